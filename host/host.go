@@ -28,10 +28,16 @@ type Options struct {
 	// SIMD names the kernels to use: auto (the default), scalar or avx2. The
 	// choice changes only the speed.
 	SIMD string
-	// Now is the clock of within_last, read once a batch. The default is [time.Now].
+	// Now is the clock of within_last and of windows, read once a batch. The default is [time.Now].
 	Now func() time.Time
 	// EventNow makes each record's time.field its "now", as a replay needs.
 	EventNow bool
+	// DedupeKeys are the fields that identify a record. For DedupeTTL after the first
+	// record with their values, on the windows' clock, others are left out as
+	// duplicates. A record that lacks one of them never is.
+	DedupeKeys []string
+	// DedupeTTL is in whole seconds, up to ten years. The default is a day.
+	DedupeTTL time.Duration
 	// Logger receives what plugins log. By default that is dropped.
 	Logger *slog.Logger
 	// CacheDir keeps compiled plugins between runs. It holds native code, so only

@@ -78,9 +78,13 @@ func LoadContext(ctx context.Context, path string, opts Options) (*Ruleset, erro
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
+	ttl := int64(cmp.Or(opts.DedupeTTL, 24*time.Hour) / time.Second)
+	if ttl < 1 || ttl > syntax.MaxWindowSeconds || slices.Contains(opts.DedupeKeys, "") {
+		return nil, fmt.Errorf("de-duplication needs the names of fields, and a span of 1 to %d seconds", syntax.MaxWindowSeconds)
+	}
 	l := &loader{path: path, opts: opts, digest: sha256.New(), inputs: plan.Inputs{
 		Lookups: map[*syntax.Lookup]plan.Set{}, Plugins: map[*syntax.Plugin]*sandbox.Module{},
-		Kernels: kernels, EventNow: opts.EventNow,
+		Kernels: kernels, EventNow: opts.EventNow, DedupeKeys: opts.DedupeKeys, DedupeSeconds: ttl,
 		Coerce: opts.Mismatch == Coerce, Reject: opts.Mismatch >= DeadLetterOnTypeError,
 	}}
 	src, _, err := l.read(ctx, RuleFile, path)

@@ -20,6 +20,7 @@ type Result struct {
 	rejected []Rejection
 	fields   []FieldReport
 	failures []PluginFailure
+	notes    []WindowNote
 
 	// Each of these is empty until it is first needed.
 	matched bitmap.Bits
@@ -60,7 +61,8 @@ func (b Band) String() string { return [...]string{"LOW", "MEDIUM", "HIGH"}[b] }
 // Rejection is a row that gets no decision.
 type Rejection struct {
 	Row int
-	// Code is FIELD_TYPE_COERCION_FAILED, PLUGIN_FAILED or RECORD_TOO_LARGE.
+	// Code is FIELD_TYPE_COERCION_FAILED, PLUGIN_FAILED, RECORD_TOO_LARGE,
+	// WINDOW_STATE_FULL or [Duplicate].
 	Code string
 	// Field names the mismatched field, if that is the cause.
 	Field  string
@@ -68,6 +70,9 @@ type Rejection struct {
 	// Fatal says that the options or the rule file ask for the run to stop here.
 	Fatal bool
 }
+
+// Duplicate is the code of a row that [Options.DedupeKeys] leaves out. It is no fault.
+const Duplicate = "DUPLICATE"
 
 // FieldReport says what a batch held for one field.
 type FieldReport struct {
@@ -92,6 +97,7 @@ type PluginFailure struct {
 var rejectionCodes = [...]string{
 	plan.TooLarge: "RECORD_TOO_LARGE", plan.Mismatch: "FIELD_TYPE_COERCION_FAILED",
 	plan.PluginFailed: "PLUGIN_FAILED", plan.PluginFatal: "PLUGIN_FAILED",
+	plan.Duplicate: Duplicate, plan.StateFull: "WINDOW_STATE_FULL",
 }
 
 // refresh starts over from a new outcome.
@@ -101,6 +107,12 @@ func (r *Result) refresh() {
 	for _, row := range r.outcome.Rejected {
 		fatal := row.Cause == plan.PluginFatal || row.Cause == plan.Mismatch && r.rules.opts.Mismatch == FailOnTypeError
 		r.rejected = append(r.rejected, Rejection{row.Row, rejectionCodes[row.Cause], row.Field, row.Reason, fatal})
+	}
+	r.notes = r.notes[:0]
+	for kind, t := range r.outcome.Notes {
+		if t.Rows > 0 {
+			r.notes = append(r.notes, WindowNote{noteKinds[kind], t.Rows, t.FirstRow})
+		}
 	}
 	for _, field := range r.outcome.Fields {
 		r.fields = append(r.fields, FieldReport{field.Present, field.Rows, field.FirstRow, field.FirstReason})

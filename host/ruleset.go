@@ -23,6 +23,7 @@ type Ruleset struct {
 	hash     string
 	rules    []Rule
 	lookups  []Lookup
+	windows  []Window
 	warnings []Problem
 	views    *arrow.Schema
 }
@@ -49,6 +50,9 @@ type Lookup struct {
 
 func (r *Ruleset) describe() {
 	r.views = r.plan.Views()
+	for _, w := range r.plan.Windows {
+		r.windows = append(r.windows, describeWindow(w))
+	}
 	for _, rule := range r.file.Rules {
 		r.rules = append(r.rules, Rule{rule.ID, rule.Name, rule.Description, rule.Label, rule.ReasonCode, rule.Tags, rule.Shadow, rule.Line})
 	}

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 
@@ -15,6 +16,7 @@ import (
 type Shard struct {
 	machine *plan.Machine
 	result  Result
+	state   *State // of Evaluate
 }
 
 // NewShard returns a shard. It is cheap: memory and plugin instances come with first use.
@@ -27,14 +29,33 @@ func (r *Ruleset) NewShard() *Shard {
 //
 // A row that cannot be decided is listed in [Result.Rejected]. An error means
 // that ctx is done or that the batch is not valid Arrow data.
-func (s *Shard) Evaluate(ctx context.Context, batch arrow.RecordBatch) (result *Result, err error) {
+//
+// To windows, the batches of one shard are one stream. Shards that share a stream
+// use [Shard.EvaluateStep].
+func (s *Shard) Evaluate(ctx context.Context, batch arrow.RecordBatch) (*Result, error) {
+	if s.state == nil && len(s.result.rules.windows) > 0 {
+		s.state = NewState(nil)
+	}
+	return s.EvaluateStep(ctx, batch, Step{State: s.state})
+}
+
+// EvaluateStep is [Shard.Evaluate] for the next batch of a stream.
+func (s *Shard) EvaluateStep(ctx context.Context, batch arrow.RecordBatch, step Step) (result *Result, err error) {
+	inner := plan.Step{Times: step.Times, Turn: step.Turn, DryRun: step.DryRun, Replay: step.Replay, Journal: step.Journal}
+	switch {
+	case len(s.result.rules.windows) == 0:
+	case step.State == nil || step.Times != nil && int64(len(step.Times)) != batch.NumRows():
+		return nil, errors.New("rules with windows need a step with a State, and with no Times or one for each row")
+	default:
+		inner.Store = step.State.store
+	}
 	defer func() {
 		if fault := recover(); fault != nil {
 			result, err = nil, fmt.Errorf("cannot evaluate the batch, whose Arrow buffers may be corrupt: %v", fault)
 		}
 	}()
 	defer runtime.KeepAlive(batch)
-	if err := s.machine.Run(ctx, batch, s.result.rules.opts.Now().UnixMilli(), &s.result.outcome); err != nil {
+	if err := s.machine.Run(ctx, batch, s.result.rules.opts.Now().UnixMilli(), inner, &s.result.outcome); err != nil {
 		return nil, err
 	}
 	s.result.refresh()

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 )
 
-// Batch is evaluated work. Each of its records is either in a span or a fault.
+// Batch is evaluated work. Each of its records is in a span, a fault or a duplicate.
 // It belongs to the worker and is valid only during the call that receives it.
 type Batch struct {
 	Work *Work
@@ -17,6 +17,10 @@ type Batch struct {
 	// Result and Rows share their indexes. Only those in Spans have a decision.
 	Result *host.Result
 	Rows   codecs.Rows
+	// Candidate and its result, with the same indexes, are set when Config.Candidate
+	// gave a rule set. It may reject other rows than the rules do.
+	Candidate       *host.Ruleset
+	CandidateResult *host.Result
 	// Number counts the domain's batches that hold records, from 0.
 	Number int64
 	// FirstRow is the row number of the first record. Row numbers count all the
@@ -25,6 +29,8 @@ type Batch struct {
 	// Records is the number of records. When a fault stops the run, the batch
 	// ends with that record.
 	Records int
+	// Duplicates counts the records that de-duplication left out.
+	Duplicates int
 	// Offsets says that the domain's first record came in a message with an
 	// offset. It is the same for all batches, so a fixed layout can go by it.
 	Offsets bool
@@ -34,7 +40,7 @@ type Batch struct {
 	Faults []Fault
 }
 
-// Span is a stretch of decided records with no fault between them.
+// Span is a stretch of decided records with no other record between them.
 type Span struct {
 	// Start and End bound the indexes into Batch.Result; End is excluded.
 	Start, End int
@@ -146,6 +152,10 @@ func (b *Batch) lay(decoded *codecs.Batch, stopAtBad bool) (rows int, stop *Faul
 		case len(bad) > 0 && (bad[0].Index <= record || rows == total):
 			fault = Fault{Location: b.at(bad[0].Place, row), Code: bad[0].Code, Reason: bad[0].Reason, bad: &bad[0]}
 			fatal, bad = stopAtBad, bad[1:]
+		case len(rejected) > 0 && rejected[0].Code == host.Duplicate:
+			rejected, rows, record = rejected[1:], rows+1, record+1
+			b.Duplicates++
+			continue
 		case len(rejected) > 0:
 			r := rejected[0]
 			fault = Fault{Location: b.Locate(r.Row, row), Code: r.Code, Field: r.Field, Reason: r.Reason, index: r.Row}

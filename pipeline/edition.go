@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,8 +15,9 @@ import (
 // scratch belongs here and not to the workers, so an idle worker holds nothing of
 // a rule set that is gone.
 type edition struct {
-	number                           int64
-	rules                            *host.Ruleset // nil in a run without rules
+	number int64
+	// sets are the rules, which are nil in a run without any, and the candidate.
+	sets                             [2]*host.Ruleset
 	views                            *arrow.Schema
 	ruleIDs, labels, fields, plugins []string
 
@@ -24,13 +26,16 @@ type edition struct {
 	tasks   int       // those not yet released; guarded by editions.mu
 }
 
-func newEdition(number int64, rules *host.Ruleset, workers int) *edition {
-	e := &edition{number: number, rules: rules, views: arrow.NewSchema(nil, nil), scratch: make([]scratch, workers)}
-	if rules != nil {
+func newEdition(number int64, sets [2]*host.Ruleset, workers int) *edition {
+	e := &edition{number: number, sets: sets, views: arrow.NewSchema(nil, nil), scratch: make([]scratch, workers)}
+	if rules := sets[0]; rules != nil {
 		e.views, e.labels, e.fields, e.plugins = rules.Views(), rules.Labels(), rules.Fields(), rules.Plugins()
 		for _, rule := range rules.Rules() {
 			e.ruleIDs = append(e.ruleIDs, rule.ID)
 		}
+	}
+	if sets[1] != nil {
+		e.views = JoinViews(e.views, sets[1].Views())
 	}
 	return e
 }
@@ -82,16 +87,19 @@ type editions struct {
 func (l *editions) acquire() *edition {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var rules *host.Ruleset
+	var sets [2]*host.Ruleset
 	if l.config.Rules != nil {
-		rules = l.config.Rules()
+		sets[0] = l.config.Rules()
+	}
+	if l.config.Candidate != nil && sets[0] != nil {
+		sets[1] = l.config.Candidate()
 	}
 	var e *edition
 	if n := len(l.live); n == 0 {
-		e = newEdition(1, rules, l.config.Executor.workers)
+		e = newEdition(1, sets, l.config.Executor.workers)
 		l.live = append(l.live, e)
-	} else if e = l.live[n-1]; e.rules != rules {
-		e = newEdition(e.number+1, rules, l.config.Executor.workers)
+	} else if e = l.live[n-1]; e.sets != sets {
+		e = newEdition(e.number+1, sets, l.config.Executor.workers)
 		l.live = append(l.live, e)
 		l.retireUnused()
 	}
@@ -111,8 +119,12 @@ func (l *editions) retireUnused() {
 		e := shift(&l.live)
 		l.err = cmp.Or(l.err, guard("retirement of a rule set", func() error {
 			err := e.close()
-			if l.config.Retire != nil && e.rules != nil {
-				l.config.Retire(e.rules)
+			for i, rules := range e.sets {
+				// A candidate may go on as the rules, and the rules beside another candidate.
+				used := slices.Contains(l.live[0].sets[:], rules) || slices.Contains(e.sets[:i], rules)
+				if l.config.Retire != nil && rules != nil && !used {
+					l.config.Retire(rules)
+				}
 			}
 			return err
 		}))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
+	"github.com/sluice-rules/sluice/host"
 )
 
 // envelopePath is a path, read as a part of a message's metadata.
@@ -73,6 +74,7 @@ type envelope struct {
 	lanes   []envelopeLane
 	kept    *envelopeRows
 	indexes []int32 // each row's message
+	millis  []int64 // and its time
 
 	// schema is that of the joined columns, while the decoder's equals decoded.
 	decoded, schema *arrow.Schema
@@ -127,6 +129,23 @@ func (e *envelope) columns(decoded *codecs.Batch, metadata []codecs.Metadata) ar
 	}
 	defer clear(e.joined)
 	return array.NewRecordBatch(e.schema, e.joined, int64(rows))
+}
+
+// times returns the timestamp of each row's message, or nil when there are no
+// messages. It is valid until the next call for another batch.
+func (e *envelope) times(decoded *codecs.Batch, metadata []codecs.Metadata) []int64 {
+	if len(metadata) == 0 {
+		return nil
+	}
+	e.millis = e.millis[:0]
+	for row := range int(decoded.Columns.NumRows()) {
+		if at := metadata[decoded.Rows.Place(row).Message].Time; at.IsZero() {
+			e.millis = append(e.millis, host.NoTime)
+		} else {
+			e.millis = append(e.millis, at.UnixMilli())
+		}
+	}
+	return e.millis
 }
 
 func (e *envelope) plan(decoded *arrow.Schema) {

@@ -13,8 +13,6 @@ package pipeline
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
@@ -47,52 +45,24 @@ type Work struct {
 	Domain *Domain
 	// Position is the source's own mark of how far the work reaches.
 	Position int64
+	// Replay says that the records were decided before. They only rebuild the
+	// domain's state: no sink sees them, and they count in no stats.
+	Replay bool
+	// DryRun decides the records, but leaves the domain's state as it is.
+	DryRun bool
+
+	// Effect is set by the runner, and may be read in [Source.Ack] or after [Runner.Decide].
+	Effect Effect
 }
 
-// Domain is one epoch of an ordered stream: a run over files, or a partition
-// from its assignment to its revocation. Rows are numbered, and work is
-// acknowledged, in order within it. The source creates it and so decides how
-// long its state lives. It serves one Runner at a time, and is spent once any of
-// its work has failed or been dropped: replay that work in a new Domain.
-type Domain struct {
-	// Name and Epoch are the source's own; the runner only carries them.
-	Name  string
-	Epoch int64
-
-	revoked atomic.Bool
-	mu      sync.Mutex
-	last    *turn
-}
-
-// Revoke ends the epoch. Work that has not reached the sinks is dropped, and no
-// more is acknowledged, apart from a call of Ack that is already under way.
-func (d *Domain) Revoke() { d.revoked.Store(true) }
-
-// Revoked reports whether Revoke was called.
-func (d *Domain) Revoked() bool { return d.revoked.Load() }
-
-// turn hands a domain's state from one batch to the next. The fields are
-// readable once over is closed.
-type turn struct {
-	over      chan struct{}
-	passed    bool
-	nextRow   int64
-	nextBatch int64
-	offsets   bool
-}
-
-// queue takes the next place in the domain's order. The caller must close
-// mine.over, whatever happens.
-func (d *Domain) queue() (before, mine *turn) {
-	mine = &turn{over: make(chan struct{})}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	before, d.last = d.last, mine
-	if before == nil {
-		before = &turn{over: make(chan struct{}), passed: true}
-		close(before.over)
-	}
-	return before, mine
+// Effect is what a unit of work did to its domain's state.
+type Effect struct {
+	// Latest and Horizon are those of [host.Result.Span].
+	Latest, Horizon int64
+	// Journal and Whole are those of [host.Result.Journal], if Config.Journal is set.
+	// A journal that is whole and empty says that the state was cleared.
+	Journal []byte
+	Whole   bool
 }
 
 // KeepAll stands for the whole record among the paths of [Sink.Keep].

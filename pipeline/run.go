@@ -128,7 +128,7 @@ func (r *run) feed(ctx context.Context) error {
 			t.evaluated <- struct{}{}
 		})
 		if !accepted {
-			close(t.mine.over)
+			t.work.Domain.spend(&t.turns)
 			r.countQueued(t, -1)
 			r.release(t)
 			return errExecutorClosed
@@ -164,9 +164,10 @@ func (r *run) write(workCtx, sinkCtx context.Context) {
 // confirmation may free the task, so nothing of it is read after the last Write starts.
 func (r *run) hand(ctx context.Context, t *task) {
 	stop := t.stop
+	sinks := r.sinksOf(t)
 	r.events <- event{handed, t}
 	var anyRefused atomic.Bool
-	for i, sink := range r.config.Sinks {
+	for i, sink := range sinks {
 		if anyRefused.Load() {
 			r.events <- event{refused, t}
 			continue
@@ -218,7 +219,7 @@ func (r *run) acknowledge() {
 		}
 		switch e.kind {
 		case handed:
-			t.waiting = len(r.config.Sinks)
+			t.waiting = len(r.sinksOf(t))
 			fallthrough
 		case skipped:
 			b.tasks = append(b.tasks, t)

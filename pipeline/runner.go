@@ -22,6 +22,15 @@ type Config struct {
 	// must not give such a set again. The last set is never retired. Retire holds
 	// up the next batch, and must not call Run or Decide.
 	Retire func(*host.Ruleset)
+	// Candidate, if set, gives a second rule set for the next batch, or nil. It is
+	// evaluated on the same decoded records, with a state of its own, and its result is
+	// only handed to the sinks. It is retired as Rules' sets are.
+	Candidate func() *host.Ruleset
+	// Budget limits the states that the runner makes for domains that have none.
+	// Nil gives each [host.DefaultStateBytes].
+	Budget *host.Budget
+	// Journal fills [Effect.Journal], so that the source can save the state with its position.
+	Journal bool
 	// Sinks each receive every batch. With none, work is only counted.
 	Sinks []Sink
 	// Executor runs the batches. Nil gives the runner its own, on all cores.
@@ -150,7 +159,8 @@ func (r *Runner) newTask(work *Work) *task {
 		t = &task{outputs: make([]Output, len(r.config.Sinks)), evaluated: make(chan struct{}, 1)}
 	}
 	t.work, t.edition, t.start = work, r.editions.acquire(), time.Now()
-	t.before, t.mine = work.Domain.queue()
+	work.Effect = Effect{Latest: host.NoTime, Horizon: host.NoTime}
+	work.Domain.queue(&t.turns)
 	return t
 }
 
@@ -164,7 +174,17 @@ func (r *Runner) release(t *task) {
 	r.tasks.Put(t)
 }
 
+func (r *Runner) sinksOf(t *task) []Sink {
+	if t.work.Replay {
+		return nil
+	}
+	return r.config.Sinks
+}
+
 func (r *Runner) record(t *task) {
+	if t.work.Replay {
+		return
+	}
 	r.mu.Lock()
 	samples := r.ledger.add(t, r.config.MaxSamples)
 	totals := r.ledger.Totals

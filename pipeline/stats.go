@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 )
 
-// Totals are the plain counts of a run. Records is always Decided + Rejected.
+// Totals are the plain counts of a run. Records is always Decided + Rejected + Duplicates.
 type Totals struct {
 	// Batches counts the batches that held records.
 	Batches int64
@@ -17,12 +17,16 @@ type Totals struct {
 	// Records counts all records, Decided those with a decision, and Rejected
 	// those that were unreadable or refused by the rules.
 	Records, Decided, Rejected int64
+	// Duplicates counts the records that de-duplication left out.
+	Duplicates int64
 	// Matched counts the decided records that some rule matched.
 	Matched int64
 	// Skipped counts what the format defines as no record, such as blank lines.
 	Skipped int64
 	// Decode, Evaluate and Encode are the workers' time in each stage, summed.
 	Decode, Evaluate, Encode time.Duration
+	// Windows is the part of Evaluate in which one batch of a domain changes its state.
+	Windows time.Duration
 }
 
 func (t *Totals) add(u Totals) {
@@ -31,6 +35,8 @@ func (t *Totals) add(u Totals) {
 	t.Records += u.Records
 	t.Decided += u.Decided
 	t.Rejected += u.Rejected
+	t.Duplicates += u.Duplicates
+	t.Windows += u.Windows
 	t.Matched += u.Matched
 	t.Skipped += u.Skipped
 	t.Decode += u.Decode
@@ -54,6 +60,8 @@ type Stats struct {
 	Decisions map[string]int64
 	// Mismatches counts, by field, the values of a type that the rules cannot use.
 	Mismatches map[string]Trouble
+	// WindowNotes counts the records of each [host.WindowNote.Kind].
+	WindowNotes map[string]Trouble
 	// PluginFailures counts, by plugin, the rows for which a needed call failed.
 	PluginFailures map[string]Trouble
 	// PluginSkips counts, by plugin, the rows that took its on_error path unseen,
@@ -102,15 +110,15 @@ type namedTrouble struct {
 // tally is one batch's share of the stats, counted on the worker.
 type tally struct {
 	Totals
-	readable        bool
-	matches         []int64         // parallel to the edition's ruleIDs
-	decisions       []int64         // to its labels
-	present         []bool          // to its fields
-	pluginTime      []time.Duration // to its plugins
-	codes           map[string]int64
-	samples         []Fault
-	mismatches      []namedTrouble
-	failures, skips []namedTrouble
+	readable          bool
+	matches           []int64         // parallel to the edition's ruleIDs
+	decisions         []int64         // to its labels
+	present           []bool          // to its fields
+	pluginTime        []time.Duration // to its plugins
+	codes             map[string]int64
+	samples           []Fault
+	mismatches, notes []namedTrouble
+	failures, skips   []namedTrouble
 }
 
 // emptied returns a blank tally that reuses the memory of t.
@@ -118,14 +126,14 @@ func (t *tally) emptied() tally {
 	clear(t.codes)
 	return tally{
 		matches: t.matches[:0], decisions: t.decisions[:0], present: t.present[:0], pluginTime: t.pluginTime[:0], codes: t.codes,
-		samples: t.samples[:0], mismatches: t.mismatches[:0], failures: t.failures[:0], skips: t.skips[:0],
+		samples: t.samples[:0], mismatches: t.mismatches[:0], notes: t.notes[:0], failures: t.failures[:0], skips: t.skips[:0],
 	}
 }
 
 // count tallies a batch, which covers the first rows of its result.
 func (t *tally) count(b *Batch, e *edition, decoded *codecs.Batch, rows int, stop *Fault, config *Config) {
-	t.Records, t.Rejected = int64(b.Records), int64(len(b.Faults))
-	t.Decided, t.Batches = t.Records-t.Rejected, min(t.Records, 1)
+	t.Records, t.Rejected, t.Duplicates = int64(b.Records), int64(len(b.Faults)), int64(b.Duplicates)
+	t.Decided, t.Batches = t.Records-t.Rejected-t.Duplicates, min(t.Records, 1)
 	t.Bytes, t.Skipped = int64(b.Work.Chunk.Bytes), int64(decoded.Skipped)
 	t.readable = decoded.Columns.NumRows() > 0
 	for i := range b.Faults {
@@ -163,6 +171,10 @@ func (t *tally) count(b *Batch, e *edition, decoded *codecs.Batch, rows int, sto
 		t.present = append(t.present, field.Present)
 		t.mismatches = note(t.mismatches, e.fields[i], field.Mismatches, field.FirstRow, field.FirstReason)
 	}
+	t.Windows = b.Result.WindowTime()
+	for _, n := range b.Result.WindowNotes() {
+		t.notes = note(t.notes, n.Kind, n.Rows, n.FirstRow, "")
+	}
 	for _, f := range b.Result.PluginFailures() {
 		list := &t.failures
 		if f.NotRun {
@@ -188,7 +200,7 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 		l.present, l.readable = map[string]bool{}, map[string]bool{}
 		l.Faults, l.RuleMatches = map[string]int64{}, map[string]int64{}
 		l.Mismatches, l.PluginFailures, l.PluginSkips = map[string]Trouble{}, map[string]Trouble{}, map[string]Trouble{}
-		l.Decisions, l.PluginTime = map[string]int64{}, map[string]time.Duration{}
+		l.Decisions, l.PluginTime, l.WindowNotes = map[string]int64{}, map[string]time.Duration{}, map[string]Trouble{}
 	}
 	if e.number > l.edition {
 		l.turnTo(e)
@@ -214,6 +226,7 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 	for code, n := range t.codes {
 		l.Faults[code] += n
 	}
+	addTroubles(l.WindowNotes, t.notes)
 	addTroubles(l.Mismatches, t.mismatches)
 	addTroubles(l.PluginFailures, t.failures)
 	addTroubles(l.PluginSkips, t.skips)
@@ -283,6 +296,7 @@ func (l *ledger) snapshot() Stats {
 		Decisions:      maps.Clone(l.Decisions),
 		PluginTime:     maps.Clone(l.PluginTime),
 		Latency:        latency,
+		WindowNotes:    maps.Clone(l.WindowNotes),
 		Mismatches:     maps.Clone(l.Mismatches),
 		PluginFailures: maps.Clone(l.PluginFailures),
 		PluginSkips:    maps.Clone(l.PluginSkips),

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,14 +22,14 @@ var (
 // task is one unit of work on its way through a runner. Tasks are pooled, with
 // their buffers.
 type task struct {
-	work         *Work
-	edition      *edition
-	start        time.Time
-	before, mine *turn
-	outputs      []Output // one for each sink
-	tally        tally
-	stop         *Fault // ends the run once the outputs are written
-	err          error  // leaves nothing to write
+	work    *Work
+	edition *edition
+	start   time.Time
+	turns   [stages]turn
+	outputs []Output // one for each sink
+	tally   tally
+	stop    *Fault // ends the run once the outputs are written
+	err     error  // leaves nothing to write
 
 	evaluated chan struct{} // takes one signal from the worker
 	bytes     int64         // of input
@@ -40,15 +41,17 @@ type task struct {
 // scratch is what one worker keeps for one edition. It is made on first use.
 type scratch struct {
 	envelope envelope
-	shard    *host.Shard
+	shards   [2]*host.Shard // parallel to the edition's sets
 	decoders map[codecs.Format]codecs.Decoder
 	encoders []Encoder
 	batch    Batch
 }
 
 func (s *scratch) reset() (err error) {
-	if s.shard != nil {
-		err = s.shard.Close()
+	for _, shard := range s.shards {
+		if shard != nil {
+			err = errors.Join(err, shard.Close())
+		}
 	}
 	*s = scratch{}
 	return err
@@ -56,8 +59,10 @@ func (s *scratch) reset() (err error) {
 
 func (s *scratch) prepare(e *edition, keep []string) {
 	s.decoders, s.envelope = map[codecs.Format]codecs.Decoder{}, newEnvelope(e.views, keep)
-	if e.rules != nil {
-		s.shard = e.rules.NewShard()
+	for i, rules := range e.sets {
+		if rules != nil {
+			s.shards[i] = rules.NewShard()
+		}
 	}
 }
 
@@ -68,12 +73,10 @@ func (r *Runner) process(ctx context.Context, t *task, s *scratch, use func(*Bat
 			// The scratch may be half updated, so none of it is used again.
 			t.err = errors.Join(fmt.Errorf("%s: internal error: %v", t.work.Origin, p), s.reset())
 		}
-		if !t.mine.passed {
-			close(t.mine.over)
-		}
+		t.work.Domain.spend(&t.turns)
 		s.batch = Batch{Spans: s.batch.Spans[:0], Faults: s.batch.Faults[:0]}
 	}()
-	if t.err = r.evaluate(ctx, t, s); t.err == nil {
+	if t.err = r.evaluate(ctx, t, s); t.err == nil && !t.work.Replay {
 		start := time.Now()
 		t.err = use(&s.batch)
 		t.tally.Encode = time.Since(start)
@@ -98,18 +101,15 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 	t.tally.Decode = time.Since(start)
 
 	b := &s.batch
-	b.Work, b.Rules, b.Rows = t.work, t.edition.rules, s.envelope.rows(decoded.Rows, t.work.Chunk.Metadata)
-	if err := t.orderedStep(b, decoded); err != nil {
+	b.Rules, b.Candidate = t.edition.sets[0], t.edition.sets[1]
+	b.Work, b.Rows = t.work, s.envelope.rows(decoded.Rows, t.work.Chunk.Metadata)
+	if err := t.work.Domain.number(&t.turns[numbering], b, int64(decoded.Records())); err != nil {
 		return err
 	}
 
 	start = time.Now()
-	if s.shard != nil {
-		columns := s.envelope.columns(decoded, t.work.Chunk.Metadata)
-		b.Result, err = s.shard.Evaluate(ctx, columns)
-		if columns.Release(); err != nil {
-			return fmt.Errorf("%s: %w", t.work.Origin, err)
-		}
+	if err := r.decide(ctx, t, s, decoded); err != nil || t.work.Replay {
+		return err
 	}
 	var rows int
 	rows, t.stop = b.lay(decoded, r.config.StopAtFault)
@@ -135,21 +135,51 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 	return decoder.Decode(ctx, work.Chunk)
 }
 
-// orderedStep is the one part of a batch's life that runs in its domain's order.
-// It waits only for the decoding of earlier batches, never for a sink.
-func (t *task) orderedStep(b *Batch, decoded *codecs.Batch) error {
-	<-t.before.over
-	if !t.before.passed {
-		return errSpent
+// decide runs the rules, and then the candidate. A stage that needs no state is
+// passed first, so that it holds up no later batch.
+func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codecs.Batch) error {
+	work, b := t.work, &s.batch
+	var steps [2]host.Step
+	for i, rules := range t.edition.sets {
+		turn := &t.turns[counting+i]
+		if rules != nil && len(rules.Windows()) > 0 {
+			steps[i] = host.Step{
+				State: work.Domain.state(i, r.config.Budget), Times: s.envelope.times(decoded, work.Chunk.Metadata), Turn: turn,
+				DryRun: work.DryRun, Replay: work.Replay, Journal: r.config.Journal && i == 0,
+			}
+			continue
+		}
+		if err := turn.Enter(); err != nil {
+			return err
+		}
+		// Windows that come back in a later rule set must not have a gap in them.
+		if !work.DryRun && work.Domain.forget(i) && i == 0 {
+			work.Effect.Whole = r.config.Journal
+		}
+		turn.Leave()
 	}
-	records := int64(decoded.Records())
-	b.FirstRow, b.Number = t.before.nextRow, t.before.nextBatch
-	t.mine.nextRow, t.mine.nextBatch = b.FirstRow+records, b.Number+min(records, 1)
-	if b.Offsets = t.before.offsets; b.FirstRow == 0 {
-		b.Offsets = len(t.work.Chunk.Metadata) > 0
+	if s.shards[0] == nil {
+		return nil
 	}
-	t.mine.offsets, t.mine.passed = b.Offsets, true
-	close(t.mine.over)
+	columns := s.envelope.columns(decoded, work.Chunk.Metadata)
+	defer columns.Release()
+	for i, result := range [...]**host.Result{&b.Result, &b.CandidateResult} {
+		if s.shards[i] == nil {
+			continue
+		}
+		var err error
+		if *result, err = s.shards[i].EvaluateStep(ctx, columns, steps[i]); err == nil {
+			err = t.turns[counting+i].pass()
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", work.Origin, err)
+		}
+	}
+	if steps[0].State != nil {
+		journal, whole := b.Result.Journal()
+		work.Effect.Latest, work.Effect.Horizon = b.Result.Span()
+		work.Effect.Journal, work.Effect.Whole = bytes.Clone(journal), whole
+	}
 	return nil
 }
 

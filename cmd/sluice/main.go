@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -19,10 +20,14 @@ import (
 
 // Exit codes. The last two are what a shell reports for SIGINT and SIGPIPE.
 const (
+	exitFailed      = 1
 	exitError       = 2
 	exitInterrupted = 130
 	exitClosedPipe  = 141
 )
+
+// errFailed ends a command that has run, and printed that a check did not pass.
+var errFailed = errors.New("a check failed")
 
 func main() { os.Exit(run(os.Args)) }
 
@@ -49,6 +54,8 @@ func run(args []string) (code int) {
 	switch _, told := errors.AsType[reported](err); {
 	case err == nil:
 		return 0
+	case errors.Is(err, errFailed):
+		return exitFailed
 	case told:
 	case ctx.Err() != nil:
 		screen.say("interrupted")
@@ -75,7 +82,7 @@ func newApp(screen *screen) *cli.App {
 		Version:                   eval.Version,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
-		Commands: []*cli.Command{
+		Commands: slices.Concat([]*cli.Command{
 			command("eval", "decide on a file of events", "--rules FILE (--path FILE | --stdin) [options]",
 				func(c *cli.Context, options eval.Options) error {
 					complete(&options.Engine, c)
@@ -103,7 +110,7 @@ func newApp(screen *screen) *cli.App {
 				func(_ *cli.Context, options eval.InfoOptions) error {
 					return printJSON(eval.Describe(options))
 				}),
-		},
+		}, caseCommands(screen), backtestCommands(screen), authoringCommands(screen)),
 	}
 }
 

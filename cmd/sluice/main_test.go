@@ -67,9 +67,6 @@ func TestConformance(t *testing.T) {
 		t.Fatal("no cases")
 	}
 	for _, folder := range folders {
-		if filepath.Base(folder) == "windows" {
-			continue
-		}
 		for mode, file := range map[string]string{"decisions-jsonl": "decisions.jsonl", "rule-counts": "counts.json"} {
 			t.Run(filepath.Base(folder)+"/"+mode, func(t *testing.T) {
 				var stderr bytes.Buffer
@@ -105,11 +102,14 @@ func jsonValues(t *testing.T, text []byte) (values []any) {
 }
 
 func TestManualNamesEveryFlagAndKey(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
+	pages, err := filepath.Glob("../../docs/*.md")
 	must(t, err)
-	kafka, err := os.ReadFile("../../docs/kafka.md")
-	must(t, err)
-	manual = append(manual, kafka...)
+	var manual []byte
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		must(t, err)
+		manual = append(manual, text...)
+	}
 	names := configKeys()
 	for _, s := range slices.Concat(settingsOf[eval.Options](), settingsOf[eval.ValidateOptions](), settingsOf[kafkaOptions]()) {
 		for _, name := range append(s.names, inertFlags...) {
@@ -118,7 +118,7 @@ func TestManualNamesEveryFlagAndKey(t *testing.T) {
 	}
 	for _, name := range names {
 		if !bytes.Contains(manual, []byte("`"+name)) {
-			t.Errorf("docs/cli.md and docs/kafka.md lack %s", name)
+			t.Errorf("the docs lack %s", name)
 		}
 	}
 }

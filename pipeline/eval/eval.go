@@ -96,7 +96,7 @@ func (p *plan) run(ctx context.Context, rules *host.Ruleset, source *input.Files
 	config.Executor = pipeline.NewExecutor(p.Workers)
 	defer config.Executor.Close()
 	config.StopAtFault = strings.EqualFold(p.IngestErrorMode, HardFail)
-	config.MaxSamples = p.MaxErrorSamples
+	config.MaxSamples, config.Budget = p.MaxErrorSamples, p.Budget()
 	config.Observe = func(_ pipeline.Totals, samples []pipeline.Fault) {
 		for i := range samples {
 			console.warnf("%v", &samples[i])

@@ -1,11 +1,13 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -43,6 +45,12 @@ type Engine struct {
 	// Now is an RFC 3339 time, a date, epoch milliseconds, or "event" for each
 	// record's own time. Empty means the system clock.
 	Now string `flag:"now" key:"engine.now" help:"pin the clock to {TIME} (RFC 3339 or epoch milliseconds), or to each record's own with \"event\""`
+	// DedupeKeys are the fields that identify a record. Empty keeps every record.
+	DedupeKeys []string `flag:"dedupe-key" key:"dedupe.key_fields" split:"," help:"leave out a record whose {FIELDS} (a,b.c) equal those of a recent one; the flag may be repeated"`
+	// DedupeTTLSeconds is how long after its first record a key makes duplicates; 0 means a day.
+	DedupeTTLSeconds int `flag:"dedupe-ttl-seconds" key:"dedupe.ttl_seconds" default:"86400" min:"1" help:"a key makes duplicates for {SECONDS} after its first record, on the windows' clock"`
+	// WindowMaxMB limits the state of windows and de-duplication; 0 means [host.DefaultStateBytes].
+	WindowMaxMB int `flag:"window-max-mb" key:"engine.window_max_mb" default:"2048" min:"1" help:"keep at most {N} MiB of window state; a record that needs more is rejected as WINDOW_STATE_FULL"`
 	// OutputDetail is counts, codes, decisions or bitmasks. It is checked and
 	// changes nothing, since each output computes just what it prints.
 	OutputDetail string `flag:"output-detail" key:"engine.output_detail" help:"{LEVEL} counts, codes, decisions or bitmasks; each output computes just what it prints, whatever the level"`
@@ -143,7 +151,8 @@ func (e Engine) plan(logger *slog.Logger) (_ *plan, err error) {
 // HostOptions checks every setting, reading no file, and returns those that go
 // to [host.Load]. The logger takes the plugins' logs.
 func (e Engine) HostOptions(logger *slog.Logger) (host.Options, error) {
-	options := host.Options{SIMD: strings.ToLower(e.SIMDBackend), Logger: logger, CacheDir: e.CacheDir}
+	options := host.Options{SIMD: strings.ToLower(e.SIMDBackend), Logger: logger, CacheDir: e.CacheDir, DedupeKeys: e.DedupeKeys}
+	options.DedupeTTL = time.Duration(min(e.DedupeTTLSeconds, math.MaxInt32)) * time.Second
 	switch {
 	case e.Rules == "":
 		return options, errors.New("no rules: name a rule file with --rules")
@@ -178,6 +187,11 @@ func (e Engine) HostOptions(logger *slog.Logger) (host.Options, error) {
 		options.Now = func() time.Time { return now }
 	}
 	return options, nil
+}
+
+// Budget returns a new budget of WindowMaxMB.
+func (e Engine) Budget() *host.Budget {
+	return host.NewBudget(cmp.Or(int64(min(e.WindowMaxMB, math.MaxInt32))<<20, host.DefaultStateBytes))
 }
 
 func (p *plan) load(ctx context.Context, console Console) (*host.Ruleset, error) {

@@ -11,7 +11,9 @@ import (
 )
 
 // Whole reports whether every piece of the input became a printed decision.
-func (r *Report) Whole() bool { return r.Rejected == 0 && r.Skipped == 0 && r.Omitted == 0 }
+func (r *Report) Whole() bool {
+	return r.Rejected == 0 && r.Skipped == 0 && r.Duplicates == 0 && r.Omitted == 0
+}
 
 // String gives the totals in a line, such as "5 records: 4 decided (1 matched), 1 rejected".
 func (r *Report) String() string {
@@ -20,6 +22,9 @@ func (r *Report) String() string {
 		line += fmt.Sprintf(", %d left out by --only", r.Omitted)
 	}
 	line += fmt.Sprintf("), %d rejected", r.Rejected)
+	if r.Duplicates > 0 {
+		line += ", " + words.Plural(r.Duplicates, "duplicate")
+	}
 	if r.Skipped > 0 {
 		line += fmt.Sprintf("; %d skipped as no record (blank lines, tombstones and the like)", r.Skipped)
 	}

@@ -66,10 +66,11 @@ type summary struct {
 	} `json:"timing_ms"`
 	Errors map[string]int64 `json:"error_counts"`
 	Totals struct {
-		Records  int64 `json:"records"`
-		Decided  int64 `json:"decided"`
-		Rejected int64 `json:"rejected"`
-		Skipped  int64 `json:"skipped"`
+		Records    int64 `json:"records"`
+		Decided    int64 `json:"decided"`
+		Rejected   int64 `json:"rejected"`
+		Skipped    int64 `json:"skipped"`
+		Duplicates int64 `json:"duplicates,omitempty"`
 	} `json:"totals"`
 }
 
@@ -80,10 +81,11 @@ func summarize(rules *host.Ruleset, stats *pipeline.Stats, elapsed time.Duration
 		Errors: map[string]int64{},
 	}
 	ms := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
-	s.Timing.Decode, s.Timing.Evaluate = ms(stats.Decode), ms(stats.Evaluate)
+	s.Timing.Decode, s.Timing.Evaluate = ms(stats.Decode), ms(stats.Evaluate-stats.Windows)
+	s.Timing.WindowWrite = ms(stats.Windows)
 	s.Timing.Encode, s.Timing.Total = ms(stats.Encode), ms(elapsed)
 	s.Totals.Records, s.Totals.Decided = stats.Records, stats.Decided
-	s.Totals.Rejected, s.Totals.Skipped = stats.Rejected, stats.Skipped
+	s.Totals.Rejected, s.Totals.Skipped, s.Totals.Duplicates = stats.Rejected, stats.Skipped, stats.Duplicates
 	maps.Copy(s.Errors, stats.Faults)
 	// A mismatch counts once a value, whether or not its record was rejected.
 	var mismatches int64

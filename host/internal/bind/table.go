@@ -130,7 +130,7 @@ func (b *Binder) fill(c *Column, t *Table, path string) {
 // Spelling makes c the characters of path, and reports whether t gives any apart
 // from its values that r should read. A row with none has its value.
 func (b *Binder) Spelling(c *Column, t *Table, path string, r Reading) bool {
-	if r.As != Text && r.As != UTF8 && r.As != Bytes && r.As != Scalar {
+	if r.As != Text && r.As != UTF8 && r.As != Bytes && r.As != Scalar && r.As != Key {
 		return false
 	}
 	for _, i := range t.spellings {

@@ -28,6 +28,7 @@ const (
 	Address             // Texts, and Numbers.Ints within 32 bits
 	List                // nothing; the Column has the elements
 	Scalar              // Texts, and Numbers and Bools as Reading says
+	Key                 // Texts, and typed times in Numbers.Ints
 )
 
 // Reading says how to read a column.
@@ -69,6 +70,9 @@ func (b *Binder) Read(v *View, c *Column, r Reading) {
 		v.Texts.Rows = b.validText(v.Texts, c.Len)
 	case Bytes:
 		v.Texts = b.spell(c, b.Coerce, b.Coerce)
+		v.Texts.Rows = b.union(v.Texts.Rows, c.Blobs, c.Len)
+	case Key:
+		v.Texts, v.Numbers.Ints = b.spell(c, true, true), c.Times
 		v.Texts.Rows = b.union(v.Texts.Rows, c.Blobs, c.Len)
 	case Bool:
 		v.Bools = b.bools(c)
@@ -213,7 +217,7 @@ func (r Reading) Wanted() string {
 	return [...]string{
 		Number: "a number", Single: "a number", Time: "a time (epoch milliseconds or RFC 3339)",
 		Integer: "an integer", Flags: "an integer", Text: "text", UTF8: "UTF-8 text", Bytes: "bytes",
-		Bool: "a boolean", Address: "an IP address", List: "an array", Scalar: "text",
+		Bool: "a boolean", Address: "an IP address", List: "an array", Scalar: "text", Key: "text or a number",
 	}[r.As]
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/match"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
+	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
 // Machine runs a Plan on one goroutine.
@@ -40,6 +41,13 @@ type Machine struct {
 	outer         bind.Table
 	columnsOfCall []*sandbox.Column
 	output        sandbox.Output
+	counted       window.Block
+	name, digits  []byte
+
+	step Step
+	// entered says that the batch has had its turn. trial is the state of a dry run.
+	entered bool
+	trial   *window.Store
 
 	ctx context.Context
 	// err is the first error of a plugin call, after which results mean nothing.
@@ -96,10 +104,12 @@ func (m *Machine) Close() (err error) {
 }
 
 // Run fills out with what the rules make of batch, when the time is now.
-func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, out *Outcome) error {
+func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, step Step, out *Outcome) error {
 	rows := int(batch.NumRows())
 	out.reset(m.plan, rows)
 	m.ctx, m.err, m.now, m.out = ctx, nil, now, out
+	m.step, m.entered = step, false
+	defer func() { m.step, m.trial = Step{}, nil }()
 	m.stack.Reset()
 	size := m.plan.blockRows()
 	for m.start = 0; m.start < rows; {
@@ -198,6 +208,13 @@ func (m *Machine) runBlock(n int) {
 	clear(m.failed)
 	m.live = m.arena.Copy(m.table(m.plan.scopes[0]).All, n)
 	m.reportFields()
+	if len(m.plan.Series) > 0 {
+		m.count(n, m.start+n == m.out.Rows)
+	}
+	if m.step.Replay || m.err != nil {
+		m.matchNone(n)
+		return
+	}
 	need, rejected := m.arena.Copy(m.live, n), len(m.out.Rejected)
 	for rule, root := range m.plan.rules {
 		matches := m.stack.None(n)
@@ -220,10 +237,18 @@ func (m *Machine) runBlock(n int) {
 	}
 }
 
+func (m *Machine) matchNone(n int) {
+	none := m.arena.None(n)
+	for rule := range m.plan.rules {
+		m.out.Matches(rule).Place(none, m.start)
+	}
+}
+
 // refuseRow rejects a row that is too large on its own.
 func (m *Machine) refuseRow() {
-	for rule := range m.plan.rules {
-		m.out.Matches(rule).Place(bitmap.Bits{0}, m.start)
+	m.matchNone(1)
+	for window := range m.plan.Windows {
+		m.out.Entities(window)[m.start] = 0
 	}
 	m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start, Cause: TooLarge, Reason: bind.ErrTooLarge.Error()})
 }

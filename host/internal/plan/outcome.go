@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
 // Outcome is what the rules make of a batch. The zero value is ready for Run.
@@ -21,6 +22,13 @@ type Outcome struct {
 	// Fields and Plugins run parallel to those of the Plan.
 	Fields  []FieldTally
 	Plugins []PluginTally
+
+	// The rest is about windows. Latest and Horizon are in seconds, or NoTime.
+	Notes           [notes]Tally
+	Latest, Horizon int64
+	WindowTime      time.Duration
+	Journal         window.Journal
+	entities        []uint64
 }
 
 // Cause is why a row is rejected.
@@ -30,6 +38,8 @@ type Cause uint8
 const (
 	TooLarge Cause = iota
 	Mismatch
+	Duplicate
+	StateFull
 	PluginFailed
 	// PluginFatal is the failure of a plugin that is to stop the run.
 	PluginFatal
@@ -78,13 +88,18 @@ func (o *Outcome) Matches(rule int) bitmap.Bits {
 	return o.matches[rule*words:][:words:words]
 }
 
+// Entities returns the hash of each row's entity in one of the plan's Windows.
+func (o *Outcome) Entities(window int) []uint64 { return o.entities[window*o.Rows:][:o.Rows:o.Rows] }
+
 func (o *Outcome) reset(p *Plan, rows int) {
 	size := len(p.rules) * bitmap.Words(rows)
 	*o = Outcome{
-		Rows: rows, matches: slices.Grow(o.matches[:0], size)[:size],
+		Rows: rows, matches: grown(o.matches, size),
 		Rejected: o.Rejected[:0], Failed: o.Failed[:0],
 		Fields:  append(o.Fields[:0], make([]FieldTally, len(p.Fields))...),
 		Plugins: append(o.Plugins[:0], make([]PluginTally, len(p.Plugins))...),
+		Latest:  NoTime, Horizon: NoTime, Journal: window.Journal{Data: o.Journal.Data[:0]},
+		entities: grown(o.entities, len(p.Windows)*rows),
 	}
 }
 
@@ -93,7 +108,8 @@ func (o *Outcome) finish() {
 		return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(b.Cause, a.Cause))
 	})
 	o.Rejected = slices.CompactFunc(o.Rejected, func(a, b Rejection) bool { return a.Row == b.Row })
-	slices.SortStableFunc(o.Failed, func(a, b FailedRule) int { return cmp.Compare(a.Row, b.Row) })
+	slices.SortFunc(o.Failed, func(a, b FailedRule) int { return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(a.Rule, b.Rule)) })
+	o.Failed = slices.Compact(o.Failed)
 }
 
 // reportFields notes which fields the block has, and its mismatches.

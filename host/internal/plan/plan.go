@@ -28,6 +28,9 @@ type Inputs struct {
 	Coerce, Reject bool
 	// EventNow makes "now" each record's own time.
 	EventNow bool
+	// A record is a duplicate for DedupeSeconds after the first with the same DedupeKeys.
+	DedupeKeys    []string
+	DedupeSeconds int64
 }
 
 // Set is a loaded lookup. One member is set.
@@ -60,13 +63,19 @@ type Plan struct {
 	Fields []string
 	// Plugins are those of the rule file.
 	Plugins []*syntax.Plugin
+	// Windows and their Series start with the de-duplication, if there is any.
+	Windows []Window
+	Series  []Series
+	// clock is the event time, when there are windows. longest is their longest span.
+	clock             *view
+	lateness, longest int64
 	// The sizes of a Machine's tables.
 	nodes, values, fields, views, groups, arguments int
 }
 
 // Compile plans the rules of f.
 func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
-	p := &Plan{inputs: inputs, zone: f.Zone, Plugins: f.Plugins}
+	p := &Plan{inputs: inputs, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
 	c := &compiler{Plan: p, file: f, hints: map[string]syntax.HintType{}, shared: map[any]any{}, reports: map[string]int{}}
 	c.path = []*scope{c.newScope(nil)}
 	for _, hint := range f.Hints {
@@ -75,11 +84,15 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 			c.field(syntax.Field{Path: hint.Path}).required = true
 		}
 	}
+	c.dedupe()
 	for _, rule := range f.Rules {
 		c.rule = rule.ID
 		root := c.cond(rule.Condition, false)
 		root.uses++
 		p.rules, p.shadow = append(p.rules, root), append(p.shadow, rule.Shadow)
+	}
+	for _, series := range p.Series {
+		p.longest = max(p.longest, series.Seconds)
 	}
 	c.index()
 	return p, c.problems

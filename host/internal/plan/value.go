@@ -145,6 +145,8 @@ func (c *compiler) expr(e syntax.Expr) *value {
 		return c.distance([4]*value{c.expr(&e.Lat), c.expr(&e.Lon), c.expr(&e.OtherLat), c.expr(&e.OtherLon)})
 	case *syntax.Vector:
 		return c.vector(e)
+	case *syntax.Window:
+		return c.window(e)
 	case *syntax.Call:
 		return c.call(e, abi.Float64)
 	}

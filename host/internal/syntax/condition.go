@@ -48,9 +48,9 @@ func (p *parser) form(m mapping, key, value *yaml.Node) Cond {
 	pos := at(m.node)
 	switch key.Value {
 	case "window":
-		return p.invalid(at(key), "this version does not evaluate windows")
+		return p.window(pos, p.block(m, key.Value, windowKeys...))
 	case "model_score":
-		return p.invalid(at(key), "this version does not evaluate models")
+		return p.model(pos, p.block(m, key.Value, modelKeys...))
 	case "vector_distance":
 		block := p.block(m, key.Value, "dims", "field", "reference", "metric")
 		return p.measured(pos, block, p.vector(pos, block), operatorByName["gt"])
@@ -97,7 +97,7 @@ func (p *parser) block(outer mapping, name string, keys ...string) mapping {
 	if inner.node == nil {
 		return inner
 	}
-	p.only(inner, append(keys, testKeys...))
+	p.only(inner, slices.Concat(keys, testKeys))
 	joined := *inner.node
 	joined.Content = slices.Clip(joined.Content)
 	for _, testKey := range testKeys {

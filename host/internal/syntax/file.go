@@ -11,6 +11,8 @@ type File struct {
 	Hints []Hint
 	// TimeField is the path of the event time, or "".
 	TimeField string
+	// Lateness is how many seconds after its window an idle entity is kept.
+	Lateness int64
 	// Zone is the zone of calendar tests. It is never nil.
 	Zone    *time.Location
 	Lookups []*Lookup

@@ -48,6 +48,8 @@ type parser struct {
 	ruleID string
 	depth  int // of conditions and expressions
 	scope  int // the number of enclosing quantifiers
+	// inWindow is set within the where of a window.
+	inWindow bool
 }
 
 // Parse reads a rule file and lists its problems in file order. The File is nil

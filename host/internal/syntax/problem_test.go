@@ -51,8 +51,6 @@ func TestConditionProblems(t *testing.T) {
 		{`{vector_distance: {dims: [a], reference: §[1, 2], value: 1}}`, "2 numbers for 1 dims"},
 		{`{wasm: {plugin: cards, function: f, op: §regex, value: x}}`, "computed number"},
 		{`{wasm: §{plugin: cards, function: f, value: 1}}`, `missing key "op"`},
-		{`{§window: {}}`, "does not evaluate windows"},
-		{`{§model_score: {}, op: gt}`, "does not evaluate models"},
 
 		{`{sql: a > 1 §ADN b}`, "expected an operator", "AND"},
 		{`{sql: "a >§"}`, "found the end"},

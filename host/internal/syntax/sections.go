@@ -126,8 +126,9 @@ func (p *parser) texts(n *yaml.Node, what string) (texts []string) {
 func (p *parser) time(n *yaml.Node) {
 	m := p.section(n, "time", "field", "zone", "lateness_seconds")
 	p.file.TimeField = p.name(m.get("field"), "field")
-	if key, _ := m.entry("lateness_seconds"); key != nil {
-		p.errorf(at(key), "lateness_seconds is for windows, which this version does not evaluate")
+	p.file.Lateness = defaultLateness
+	if n := m.get("lateness_seconds"); n != nil {
+		p.file.Lateness = p.integer(n, "lateness_seconds", 0, MaxWindowSeconds)
 	}
 	name := p.name(m.get("zone"), "zone")
 	// The machine's own zone would make a decision depend on where it is made.

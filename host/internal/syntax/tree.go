@@ -296,6 +296,51 @@ type Vector struct {
 	Reference []float64
 }
 
+// Aggregate is a window's function.
+type Aggregate uint8
+
+// The functions of windows.
+const (
+	Count Aggregate = iota
+	Sum
+	Average
+	Minimum
+	Maximum
+	Ratio
+	DistinctCount
+)
+
+// Window folds the earlier records of the same entity whose time, in whole
+// seconds, is above the record's own minus Seconds. It stands only at depth 0.
+//
+// Entity, and Value for DistinctCount, are read as keys, whatever the mode and the
+// hints: text and bytes as they are, a number or boolean as it is spelled, and a
+// typed time as its epoch milliseconds. Sums are exact and rounded once.
+type Window struct {
+	Pos
+	Function Aggregate
+	Entity   []Field
+	// Value is unset for Count, and Divisor for all but Ratio.
+	Value, Divisor Field
+	Seconds        int64
+	// Where, if set, picks the records that are counted. WhereText identifies it.
+	Where          Cond
+	WhereText      string
+	IncludeCurrent bool
+}
+
+// Model is the score of an ONNX model, given Features as float32 with NaN for
+// null. It is compared in float32. Pos is that of Name.
+type Model struct {
+	Pos
+	Name     string
+	Features []Field
+	// Output is output_index, or -1 when the rule does not say.
+	Output int
+	// Class is the class whose probability is wanted, or "".
+	Class string
+}
+
 func (*Const) cond()      {}
 func (*And) cond()        {}
 func (*Or) cond()         {}
@@ -324,3 +369,5 @@ func (*Time) expr()       {}
 func (*Length) expr()     {}
 func (*Distance) expr()   {}
 func (*Vector) expr()     {}
+func (*Window) expr()     {}
+func (*Model) expr()      {}

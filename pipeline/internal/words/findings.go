@@ -22,13 +22,28 @@ type Finding struct {
 	Text       string
 }
 
-// Findings lists the mismatches and the plugins' failures, and with absent the
+var windowNotes = map[string]string{
+	"no_time":     "windows: %s had no time and could not be counted, first at %s",
+	"future_time": "windows: %s dated more than a day ahead could not be counted, first at %s; times are in milliseconds",
+	"no_entity":   "windows: %s had no entity or key and could not be counted under it, first at %s",
+	"late":        "windows: %s came later than time.lateness_seconds allows and may have missed expired history, first at %s",
+}
+
+// Findings lists the mismatches, what the windows could not count and the plugins' failures, and with absent the
 // fields that no record had.
 func Findings(stats *pipeline.Stats, absent bool) []Finding {
 	findings := slices.Concat(
 		troubles("mismatch", "field %s: %s of the wrong type, first at %s: %s", "value", stats.Mismatches),
 		troubles("plugin_failure", "plugin %s: failed on %s, first at %s: %s", "row", stats.PluginFailures),
 		troubles("plugin_skip", "WARNING: plugin %s: on_error also took %s that it never saw, first at %s: %s", "row", stats.PluginSkips))
+	for _, kind := range slices.Sorted(maps.Keys(stats.WindowNotes)) {
+		t := stats.WindowNotes[kind]
+		findings = append(findings, Finding{"window", kind, t.Count, fmt.Sprintf(windowNotes[kind], Plural(t.Count, "record"), t.First)})
+	}
+	if n := stats.Faults["WINDOW_STATE_FULL"]; n > 0 {
+		text := fmt.Sprintf("WARNING: the window state is full, so %s got no decision; raise --window-max-mb, or shorten the windows or time.lateness_seconds", Plural(n, "record"))
+		findings = append(findings, Finding{"window", "full", n, text})
+	}
 	if n := len(stats.AbsentFields); absent && n > 0 {
 		list := strings.Join(stats.AbsentFields[:min(n, maxNamed)], ", ")
 		if n > maxNamed {

@@ -1,0 +1,217 @@
+package plan
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/sluice-rules/sluice/host/internal/arena"
+	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/window"
+)
+
+// NoTime is an entry of Step.Times for a row whose message has none.
+const NoTime = math.MinInt64
+
+// Step places a batch in its stream; see host.Step.
+type Step struct {
+	Store *window.Store
+	Times []int64
+	Turn  interface {
+		Enter() error
+		Leave()
+	}
+	DryRun, Replay, Journal bool
+}
+
+// Note is a way in which a row took no part, or an uncertain part, in the windows.
+type Note uint8
+
+// The notes.
+const (
+	Untimed Note = iota
+	Future
+	NoEntity
+	Late
+	notes
+)
+
+// count gives a block's rows to the store. All that can be done before the
+// batch's turn is, since only one batch of a stream has that at a time.
+func (m *Machine) count(n int, last bool) {
+	b := &m.counted
+	b.Rows, b.Lateness = n, m.plan.lateness
+	b.Duplicate, b.Refused, b.Late = m.arena.None(n), m.arena.None(n), m.arena.None(n)
+	b.Columns = grown(b.Columns, len(m.plan.Series))
+	for i := range m.plan.Series {
+		m.fillColumn(&b.Columns[i], &m.plan.Series[i], n)
+	}
+	m.fillTimes(n)
+	if m.err == nil && !m.entered && m.step.Turn != nil {
+		m.entered, m.err = true, m.step.Turn.Enter()
+	}
+	if m.err != nil {
+		return
+	}
+	start := time.Now()
+	switch {
+	case m.step.DryRun:
+		m.trial = m.step.Store.Try(b, m.trial)
+	case m.step.Journal:
+		m.step.Store.Apply(b, &m.out.Journal)
+	default:
+		m.step.Store.Apply(b, nil)
+	}
+	m.out.WindowTime += time.Since(start)
+	if watermark, ok, _ := m.step.Store.Clock(); ok {
+		m.out.Horizon = watermark - m.plan.lateness - m.plan.longest
+	}
+	if last && m.step.Turn != nil {
+		m.step.Turn.Leave()
+	}
+	m.reportCounted(n)
+}
+
+func grown[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+func (m *Machine) fillTimes(n int) {
+	b := &m.counted
+	b.Timed, b.Seconds = m.arena.Copy(m.live, n), arena.Make[int64](&m.arena, n)
+	switch {
+	case m.plan.clock != nil:
+		times := m.views[m.plan.clock.id].Numbers.Ints
+		m.note(Untimed, m.arena.Copy(m.live, n).Remove(times.Rows))
+		b.Timed.Keep(m.arena.Copy(times.Rows, n))
+		copy(b.Seconds, times.Values)
+	default:
+		for row := range n {
+			if b.Seconds[row] = m.now; m.step.Times != nil && m.step.Times[m.start+row] != NoTime {
+				b.Seconds[row] = m.step.Times[m.start+row]
+			}
+		}
+	}
+	const day = 24 * 60 * 60 * 1000
+	for row := range b.Timed.Rows() {
+		millis := b.Seconds[row]
+		if millis > m.now+day {
+			b.Timed.Clear(row)
+			m.out.Notes[Future].add(m.start+row, "")
+			continue
+		}
+		if b.Seconds[row] = millis / 1000; millis%1000 < 0 {
+			b.Seconds[row]--
+		}
+		m.out.Latest = max(m.out.Latest, b.Seconds[row])
+	}
+}
+
+func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
+	defer m.stack.Rewind(m.stack.Mark())
+	c.Spec, c.Keyed, c.Answered = s.Spec, m.arena.Copy(m.live, n), m.arena.None(n)
+	c.Keys, c.Hashes, c.Values, c.Answers = grown(c.Keys, n), grown(c.Hashes, n), grown(c.Values, n), grown(c.Answers, n)
+	for _, v := range s.entity {
+		c.Keyed.Keep(m.views[v.id].Known)
+	}
+	for row := range c.Keyed.Rows() {
+		c.Keys[row].Set(m.entityName(s.entity, row))
+		c.Hashes[row] = c.Keys[row].Hash()
+	}
+	c.Counted = m.arena.Copy(c.Keyed, n)
+	if s.where != nil {
+		m.filter(c.Counted, s, n)
+	}
+	switch {
+	case s.Fold == window.Once:
+		clear(c.Counted)
+	case s.distinct != nil:
+		for row := range c.Counted.Keep(m.views[s.distinct.id].Known).Rows() {
+			c.Values[row] = window.Digest(&c.Keys[row], m.keyText(s.distinct, row))
+		}
+	case s.amount == nil || s.ones:
+		if s.ones {
+			c.Counted.Keep(m.stack.Copy(m.value(s.amount, c.Counted).rows, n))
+		}
+		for row := range c.Values {
+			c.Values[row] = window.Value{Hi: 1}
+		}
+	default:
+		amounts := m.value(s.amount, c.Counted)
+		floats, inexact := m.wide(amounts, n)
+		for row := range c.Counted.Keep(m.stack.Copy(amounts.rows, n)).Rows() {
+			v := window.Value{Hi: floats[row]}
+			if inexact.Has(row) {
+				v = window.ValueOf(amounts.At(row))
+			}
+			if c.Values[row] = v; s.negated {
+				c.Values[row] = v.Negated()
+			}
+		}
+	}
+}
+
+// filter keeps the rows that pass a series' where.
+func (m *Machine) filter(rows bitmap.Bits, s *Series, n int) {
+	result, rejected := m.truth(s.where, rows), len(m.out.Rejected)
+	passed := m.stack.Copy(result.yes, n)
+	if result.maybe != nil {
+		m.settle(s.rule, s.where, m.stack.Copy(result.maybe, n).Keep(rows), passed)
+	}
+	for _, rejection := range m.out.Rejected[rejected:] {
+		m.live.Clear(rejection.Row - m.start)
+	}
+	rows.Keep(passed)
+}
+
+// keyText returns a known row of a view that is read as a key. It is valid until the next call.
+func (m *Machine) keyText(v *view, row int) []byte {
+	state := &m.views[v.id]
+	if times := &state.Numbers.Ints; times.Rows.Has(row) {
+		m.digits = strconv.AppendInt(m.digits[:0], times.Values[row], 10)
+		return m.digits
+	}
+	return state.Texts.At(row)
+}
+
+func (m *Machine) entityName(entity []*view, row int) []byte {
+	if len(entity) == 1 {
+		return m.keyText(entity[0], row)
+	}
+	m.name = m.name[:0]
+	for _, v := range entity {
+		text := m.keyText(v, row)
+		m.name = append(binary.AppendUvarint(m.name, uint64(len(text))), text...)
+	}
+	return m.name
+}
+
+func (m *Machine) note(note Note, rows bitmap.Bits) {
+	for row := range rows.Rows() {
+		m.out.Notes[note].add(m.start+row, "")
+	}
+}
+
+func (m *Machine) reportCounted(n int) {
+	b := &m.counted
+	for row := range b.Duplicate.Rows() {
+		m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: Duplicate, Reason: "an earlier record had the same key"})
+	}
+	for row := range b.Refused.Rows() {
+		m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: StateFull, Reason: "the windows have reached their limit of memory, so this record could not be counted"})
+	}
+	m.live.Remove(b.Duplicate).Remove(b.Refused)
+	counted, keyed := m.arena.Copy(b.Timed, n).Keep(m.live), m.arena.Copy(m.live, n)
+	for i, w := range m.plan.Windows {
+		c, hashes := &b.Columns[w.Series[0]], m.out.Entities(i)[m.start:][:n]
+		clear(hashes)
+		for row := range counted.Rows() {
+			if c.Keyed.Has(row) {
+				hashes[row] = c.Hashes[row]
+			}
+		}
+		keyed.Keep(c.Keyed)
+	}
+	m.note(NoEntity, counted.Remove(keyed))
+	m.note(Late, b.Late)
+}

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-rules/sluice/host/internal/bind"
+	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/window"
+)
+
+// maxSeries bounds the work of the ordered step, which one core does alone.
+const maxSeries = 1000
+
+// Window is a window that some rules share.
+type Window struct {
+	*syntax.Window
+	// Rule is the id of the first of them.
+	Rule string
+	// Series index Plan.Series. A quotient has two.
+	Series []int
+}
+
+// Series says what a block gives to one series of the store.
+type Series struct {
+	window.Spec
+	entity []*view
+	// where, if set, picks the rows that count. Its failures are those of rule.
+	where *node
+	rule  int
+	// A row adds its amount, or its distinct value, or else 1. With ones, it adds
+	// 1 where it has an amount.
+	amount        *value
+	distinct      *view
+	ones, negated bool
+}
+
+// DedupeRule stands for de-duplication where a rule's id is expected.
+const DedupeRule = ""
+
+// dedupe must come before the rules, so that its series is the first.
+func (c *compiler) dedupe() {
+	if len(c.inputs.DedupeKeys) == 0 {
+		return
+	}
+	w := &syntax.Window{Seconds: c.inputs.DedupeSeconds}
+	for _, path := range c.inputs.DedupeKeys {
+		w.Entity = append(w.Entity, syntax.Field{Path: path})
+	}
+	c.series(w, "once", Series{Spec: window.Spec{Fold: window.Once}})
+}
+
+func (c *compiler) window(w *syntax.Window) *value {
+	var amount *value
+	if w.Function != syntax.Count && w.Function != syntax.DistinctCount {
+		amount = c.expr(&w.Value)
+	}
+	first, highest := Series{amount: amount}, window.Spec{Fold: window.Max}
+	switch w.Function {
+	case syntax.Minimum, syntax.Maximum:
+		first.Spec, first.negated = highest, w.Function == syntax.Minimum
+	case syntax.DistinctCount:
+		first.Fold, first.distinct = window.Distinct, c.read(w.Value, bind.Key)
+	}
+	top := c.series(w, w.Function.String(), first)
+	single := first.Spec == highest && c.hint(w.Value) == syntax.HintFloat32
+	switch w.Function {
+	case syntax.Average:
+		return c.arithmetic('/', c.answers(top, false), c.answers(c.series(w, "values", Series{amount: amount, ones: true}), false))
+	case syntax.Ratio:
+		return c.arithmetic('/', c.answers(top, false), c.answers(c.series(w, "divisor", Series{amount: c.expr(&w.Divisor)}), false))
+	}
+	return c.answers(top, single)
+}
+
+// series completes s as one part of w, and returns its place in Plan.Series.
+func (c *compiler) series(w *syntax.Window, part string, s Series) int {
+	var paths []string
+	for _, f := range w.Entity {
+		paths, s.entity = append(paths, f.Path), append(s.entity, c.read(f, bind.Key))
+	}
+	// Saved state is found by this text, so it must stay the same in every release.
+	name := fmt.Sprintf("%q %q %q %q %q %d %t", c.file.TimeField, paths, w.Value.Path, w.Divisor.Path, w.WhereText, w.Seconds, w.IncludeCurrent)
+	sum := sha256.Sum256([]byte(part + " " + name))
+	s.ID, s.Seconds, s.Current, s.rule = [16]byte(sum[:]), w.Seconds, w.IncludeCurrent, len(c.rules)
+	i := share(c, s.Spec, func() int {
+		if len(c.Series) == maxSeries {
+			c.problem(w.Pos, "", "the rules have more than %d different windows; avg and ratio count twice", maxSeries)
+		}
+		if c.file.TimeField != "" {
+			c.clock = c.read(syntax.Field{Path: c.file.TimeField}, bind.Time)
+		}
+		if w.Where != nil {
+			s.where = c.cond(w.Where, false)
+			s.where.uses++
+		}
+		c.Series = append(c.Series, s)
+		return len(c.Series) - 1
+	})
+	if known := &c.Series[i]; known.rule < len(c.shadow) && c.shadow[known.rule] {
+		known.rule = len(c.rules)
+	}
+	type key struct {
+		name     string
+		function syntax.Aggregate
+		once     bool
+	}
+	at := share(c, key{name, w.Function, s.Fold == window.Once}, func() int {
+		c.Windows = append(c.Windows, Window{Window: w, Rule: c.rule})
+		return len(c.Windows) - 1
+	})
+	if shared := &c.Windows[at]; !slices.Contains(shared.Series, i) {
+		shared.Series = append(shared.Series, i)
+	}
+	return i
+}
+
+// answers is the value that the ordered step has left in a series' column.
+func (c *compiler) answers(series int, single bool) *value {
+	return c.value(test{"window", series, nil}, value{cost: costKernel, compute: func(m *Machine, _ bitmap.Bits, out *valueState) {
+		column, n := &m.counted.Columns[series], m.counted.Rows
+		for row := range column.Answered.Rows() {
+			answer := column.Answers[row]
+			if m.plan.Series[series].negated {
+				answer = answer.Negated()
+			}
+			switch {
+			case single:
+				out.Singles.Put(&m.binder, row, answer.Hi, n)
+			case answer.Lo == 0:
+				out.Floats.Put(&m.binder, row, answer.Hi, n)
+			default:
+				m.binder.Put(&out.Numbers, row, answer.Number(), n)
+			}
+		}
+	}})
+}

@@ -1,0 +1,262 @@
+package window
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// groupRows is how many records move the watermark together, to their median.
+const groupRows = 64
+
+// dawn is before every time, and far enough from overflow to take any span.
+const dawn = math.MinInt64 / 2
+
+// maxEntries keeps a slab's numbers, and an index's slots, within 32 bits.
+const maxEntries = 1 << 31
+
+// Budget is the memory that some stores share.
+type Budget struct {
+	Limit atomic.Int64
+	Used  atomic.Int64
+}
+
+// Store is the state of one ordered stream. Its invariants:
+//
+//   - Every answer, and the choice of the rows to refuse, depends on the order of
+//     the records and not on where blocks end: the watermark and the sweep move
+//     only after each whole group of records.
+//   - Expiry is a rule on times, which a look-up applies itself. The sweep only
+//     gives the memory back.
+//   - Expiry changes no answer to a record that is not late.
+type Store struct {
+	budget *Budget // nil is no limit
+
+	mu      sync.Mutex
+	series  []*series
+	charged int64
+	// group holds the times since the watermark last had its turn.
+	group                       []int64
+	watermark, newest, lateness int64
+	// journaled counts the bytes of changes since the last snapshot, and is -1 before the first.
+	journaled int64
+}
+
+// NewStore returns an empty store.
+func NewStore(budget *Budget) *Store {
+	return &Store{budget: budget, watermark: dawn, newest: dawn, journaled: -1}
+}
+
+// Clear forgets everything, and gives the memory back to the budget.
+func (s *Store) Clear() (held bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	held, s.journaled = s.series != nil, -1
+	s.clear()
+	return held
+}
+
+func (s *Store) clear() {
+	s.series, s.group, s.watermark, s.newest = nil, nil, dawn, dawn
+	s.charge()
+}
+
+func (s *Store) charge() {
+	var bytes int64
+	for _, series := range s.series {
+		bytes += series.bytes()
+	}
+	if s.budget != nil && bytes != s.charged {
+		s.budget.Used.Add(bytes - s.charged)
+	}
+	s.charged = bytes
+}
+
+func (s *Store) bySpec(spec Spec) *series {
+	for _, series := range s.series {
+		if series.Spec == spec {
+			return series
+		}
+	}
+	return nil
+}
+
+// adopt keeps the series that the columns name, in their order, and drops the rest.
+func (s *Store) adopt(columns []Column) {
+	same := len(columns) == len(s.series)
+	for i := 0; same && i < len(columns); i++ {
+		same = columns[i].Spec == s.series[i].Spec
+	}
+	if same {
+		return
+	}
+	kept := make([]*series, len(columns))
+	for i := range columns {
+		if kept[i] = s.bySpec(columns[i].Spec); kept[i] == nil {
+			kept[i] = newSeries(columns[i].Spec)
+		}
+	}
+	s.series = kept
+	s.charge()
+}
+
+// Apply counts the rows of b and answers them. With a journal, it records the change there.
+func (s *Store) Apply(b *Block, journal *Journal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apply(b, s.budget != nil)
+	if journal != nil {
+		s.record(b, journal)
+	}
+}
+
+func (s *Store) apply(b *Block, limited bool) {
+	s.adopt(b.Columns)
+	s.lateness = b.Lateness
+	var dearest int64
+	for _, series := range s.series {
+		dearest += entityBytes + series.bucketBytes()
+	}
+	for start, end := 0, 0; start < b.Rows; start = end {
+		end = min(start+groupRows-len(s.group), b.Rows)
+		if limited && s.room(true) < dearest*int64(end-start) {
+			if end = start + 1; b.Timed.Has(start) && !s.fits(b, start) {
+				b.Refused.Set(start)
+			}
+		}
+		s.applyRows(b, start, end)
+		s.charge()
+	}
+}
+
+// room returns the bytes that are left. The last eighth is kept from new
+// entities, so that a flood of them does not shut out the known ones.
+func (s *Store) room(forNew bool) int64 {
+	limit := min(s.budget.Limit.Load(), maxEntries*bucketBytes)
+	if forNew {
+		limit -= limit / 8
+	}
+	return limit - s.budget.Used.Load()
+}
+
+func (s *Store) fits(b *Block, row int) bool {
+	var need int64
+	fresh := false
+	for i, series := range s.series {
+		c := &b.Columns[i]
+		switch {
+		case !c.Keyed.Has(row):
+			continue
+		case series.Fold == Once && series.repeats(&c.Keys[row], c.Hashes[row], b.Seconds[row], s.watermark-s.lateness):
+			return true
+		case series.find(&c.Keys[row], c.Hashes[row]) == 0:
+			// Nearly every record brings a new key to a Once series.
+			need, fresh = need+entityBytes, fresh || series.Fold != Once
+		}
+		if c.Counted.Has(row) {
+			need += series.bucketBytes()
+		}
+	}
+	return need == 0 || need <= s.room(fresh)
+}
+
+// applyRows takes rows that do not reach past the current group.
+func (s *Store) applyRows(b *Block, start, end int) {
+	var buffer [groupRows]int
+	rows, cutoff := buffer[:0], s.watermark-s.lateness
+	for row := start; row < end; row++ {
+		if b.Refused.Has(row) {
+			s.group = append(s.group, b.Seconds[row])
+		} else if b.Timed.Has(row) {
+			rows = append(rows, row)
+		}
+	}
+	for i, series := range s.series {
+		c := &b.Columns[i]
+		series.prefetch(c.Hashes[start:end])
+		if len(rows) > 0 && series.since == math.MaxInt64 {
+			series.since = b.Seconds[rows[0]]
+		}
+		kept := rows[:0]
+		for _, row := range rows {
+			switch second := b.Seconds[row]; {
+			case !c.Keyed.Has(row):
+			case series.Fold == Once && series.repeats(&c.Keys[row], c.Hashes[row], second, cutoff):
+				b.Duplicate.Set(row)
+				continue
+			default:
+				series.apply(c, row, second, s.watermark, cutoff)
+			}
+			kept = append(kept, row)
+		}
+		rows = kept
+	}
+	for _, row := range rows {
+		second := b.Seconds[row]
+		if s.group, s.newest = append(s.group, second), max(s.newest, second); second < cutoff {
+			b.Late.Set(row)
+		}
+	}
+	if len(s.group) == groupRows {
+		slices.Sort(s.group)
+		s.watermark, s.group = max(s.watermark, s.group[(groupRows-1)/2]), s.group[:0]
+		for _, series := range s.series {
+			series.sweep(s.watermark-s.lateness, 4*groupRows)
+		}
+	}
+}
+
+// Try answers the rows of b as Apply would, and changes only trial, which starts
+// as nil and carries the rows of earlier blocks.
+func (s *Store) Try(b *Block, trial *Store) *Store {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if trial == nil {
+		trial = &Store{group: slices.Clone(s.group), watermark: s.watermark, newest: s.newest}
+	}
+	trial.adopt(b.Columns)
+	for i, to := range trial.series {
+		c, from := &b.Columns[i], s.bySpec(to.Spec)
+		if from == nil {
+			continue
+		}
+		for row := range c.Keyed.Rows() {
+			key, hash := &c.Keys[row], c.Hashes[row]
+			if n := from.find(key, hash); n != 0 && to.find(key, hash) == 0 {
+				original, copied := from.entities.at(n), to.insert(key, hash)
+				for n := original.head; n != 0; n = from.buckets.at(n).next {
+					to.push(copied, from.buckets.at(n).second, from.buckets.at(n).value)
+				}
+				copied.clock, copied.idle, copied.total, copied.drift = original.clock, original.idle, original.total, original.drift
+			}
+		}
+	}
+	trial.apply(b, false)
+	return trial
+}
+
+// Clock returns the watermark, if there is one yet, and the bytes in use.
+func (s *Store) Clock() (watermark int64, ok bool, bytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.watermark, s.watermark != dawn, s.charged
+}
+
+// Status describes a series.
+type Status struct {
+	Entities, Bytes int64
+	// Missing is how many seconds of its span lie before its first record.
+	Missing int64
+}
+
+// Status describes the series of a spec, which need not have had a record.
+func (s *Store) Status(spec Spec) Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	series := s.bySpec(spec)
+	if series == nil || series.since == math.MaxInt64 {
+		return Status{Missing: spec.Seconds}
+	}
+	return Status{series.entities.len(), series.bytes(), max(series.since+spec.Seconds-s.newest, 0)}
+}

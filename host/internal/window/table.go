@@ -1,0 +1,97 @@
+package window
+
+// The containers hold no pointers to their entries, so the collector has nothing
+// to trace, and they grow without moving them.
+
+const slabBits = 8
+
+// slab hands out entries by number. Number 0 stands for none.
+type slab[T any] struct {
+	chunks []*[1 << slabBits]T
+	// end is the highest number given out so far.
+	end  uint32
+	free []uint32
+}
+
+func (s *slab[T]) at(n uint32) *T { return &s.chunks[n>>slabBits][n&(1<<slabBits-1)] }
+
+func (s *slab[T]) len() int64 { return int64(s.end) - int64(len(s.free)) }
+
+// take returns a zero entry.
+func (s *slab[T]) take() (n uint32) {
+	if last := len(s.free) - 1; last >= 0 {
+		n, s.free = s.free[last], s.free[:last]
+		return n
+	}
+	if s.end++; int(s.end>>slabBits) == len(s.chunks) {
+		s.chunks = append(s.chunks, new([1 << slabBits]T))
+	}
+	return s.end
+}
+
+func (s *slab[T]) give(n uint32) {
+	var zero T
+	*s.at(n) = zero
+	s.free = append(s.free, n)
+}
+
+// index finds the numbers of a slab by hash, with linear probing. A slot holds
+// the top half of the hash above the number, so growing reads no entry.
+type index struct {
+	slots []uint64
+	shift uint
+	used  int
+}
+
+const tagMask = 1<<64 - 1<<32
+
+func newIndex() index { return index{slots: make([]uint64, 16), shift: 64 - 4} }
+
+func (x *index) home(hash uint64) int { return int(hash >> (x.shift & 63)) }
+
+func (x *index) after(i int) int { return (i + 1) & (len(x.slots) - 1) }
+
+// seek returns, from slot i on, the first number that may have the hash, or 0.
+func (x *index) seek(hash uint64, i int) (n uint32, at int) {
+	for x.slots[i] != 0 && (x.slots[i]^hash)&tagMask != 0 {
+		i = x.after(i)
+	}
+	return uint32(x.slots[i]), i
+}
+
+func (x *index) add(hash uint64, n uint32) {
+	if x.used++; x.used > len(x.slots)/4*3 {
+		old := x.slots
+		x.slots, x.shift = make([]uint64, 2*len(old)), x.shift-1
+		for _, slot := range old {
+			if slot != 0 {
+				x.place(slot)
+			}
+		}
+	}
+	x.place(hash&tagMask | uint64(n))
+}
+
+func (x *index) place(slot uint64) {
+	i := x.home(slot)
+	for x.slots[i] != 0 {
+		i = x.after(i)
+	}
+	x.slots[i] = slot
+}
+
+// remove closes the gap that it leaves, so that no probe ends early.
+func (x *index) remove(hash uint64, n uint32) {
+	gap := x.home(hash)
+	for uint32(x.slots[gap]) != n {
+		gap = x.after(gap)
+	}
+	mask := len(x.slots) - 1
+	for i := x.after(gap); x.slots[i] != 0; i = x.after(i) {
+		if (i-x.home(x.slots[i]))&mask >= (i-gap)&mask {
+			x.slots[gap], gap = x.slots[i], i
+		}
+	}
+	x.slots[gap] = 0
+	x.used--
+}

@@ -1,0 +1,158 @@
+package host
+
+import (
+	"time"
+
+	"github.com/sluice-rules/sluice/host/internal/plan"
+	"github.com/sluice-rules/sluice/host/internal/window"
+)
+
+// DefaultStateBytes is the limit of a [State] that has no [Budget] of its own.
+const DefaultStateBytes = 2 << 30
+
+// Budget limits the memory of the states that share it. A record that needs more
+// is rejected as WINDOW_STATE_FULL; one that brings a new entity is from seven
+// eighths of the limit on. It is safe for concurrent use.
+type Budget struct{ budget window.Budget }
+
+// NewBudget returns a budget of some bytes.
+func NewBudget(bytes int64) *Budget {
+	b := new(Budget)
+	b.SetLimit(bytes)
+	return b
+}
+
+// SetLimit changes the limit. A lower one frees nothing by itself.
+func (b *Budget) SetLimit(bytes int64) { b.budget.Limit.Store(bytes) }
+
+// Bytes returns the memory in use and the limit.
+func (b *Budget) Bytes() (used, limit int64) { return b.budget.Used.Load(), b.budget.Limit.Load() }
+
+// State is what the windows and de-duplication remember of one ordered stream.
+// It outlives rule sets: each batch keeps the windows that its rules have, and
+// drops the others. Its methods are safe for concurrent use.
+type State struct{ store *window.Store }
+
+// NewState returns an empty state. A nil budget stands for [DefaultStateBytes].
+func NewState(budget *Budget) *State {
+	if budget == nil {
+		budget = NewBudget(DefaultStateBytes)
+	}
+	return &State{window.NewStore(&budget.budget)}
+}
+
+// Clear forgets everything, and gives the memory back to the budget. It reports
+// whether there was anything to forget.
+func (s *State) Clear() bool { return s.store.Clear() }
+
+// Restore applies what [Result.Journal] gave for a batch. Start from one that was
+// whole, and skip none. After an error the state is empty.
+func (s *State) Restore(journal []byte) error { return s.store.Restore(journal) }
+
+// Window describes a window that one or more rules use, or the de-duplication.
+type Window struct {
+	// Rule is the id of the first of those rules. It is empty for de-duplication.
+	Rule string
+	// Function is the rule file's word, such as count, or else dedupe.
+	Function string
+	// Entity lists the fields that name an entity.
+	Entity   []string
+	Duration time.Duration
+}
+
+// Windows lists the rule set's different windows. Without any it needs no [State].
+func (r *Ruleset) Windows() []Window { return r.windows }
+
+func describeWindow(w plan.Window) Window {
+	described := Window{Rule: w.Rule, Function: w.Function.String(), Duration: time.Duration(w.Seconds) * time.Second}
+	if w.Rule == plan.DedupeRule {
+		described.Function = "dedupe"
+	}
+	for _, field := range w.Entity {
+		described.Entity = append(described.Entity, field.Path)
+	}
+	return described
+}
+
+// WindowStatus is what a [State] holds for a window.
+type WindowStatus struct {
+	Window
+	Entities, Bytes int64
+	// Warming is how much of the duration lies before the first record that the
+	// window saw. While it is above zero, the window may count too little.
+	Warming time.Duration
+}
+
+// Status describes each of [Ruleset.Windows].
+func (s *State) Status(rules *Ruleset) []WindowStatus {
+	all := make([]WindowStatus, len(rules.windows))
+	for i, w := range rules.plan.Windows {
+		all[i].Window = rules.windows[i]
+		for _, series := range w.Series {
+			status := s.store.Status(rules.plan.Series[series].Spec)
+			all[i].Entities, all[i].Warming = status.Entities, time.Duration(status.Missing)*time.Second
+			all[i].Bytes += status.Bytes
+		}
+	}
+	return all
+}
+
+// NoTime is the entry of [Step.Times] for a row whose message has no timestamp.
+const NoTime = plan.NoTime
+
+// Step places a batch in a stream. It means nothing to rules without windows.
+type Step struct {
+	// State is the stream's. It must be set.
+	State *State
+	// Times has each row's message timestamp in epoch milliseconds, for rules with no
+	// time.field. Without one a row is dated by [Options.Now].
+	Times []int64
+	// Turn, if set, orders the batches that several shards evaluate at once.
+	Turn Turn
+	// DryRun answers as usual, but leaves State as it is.
+	DryRun bool
+	// Replay only updates State, as when it is rebuilt. No rule matches.
+	Replay bool
+	// Journal asks for [Result.Journal]. Set it for all of a state's batches or for none.
+	Journal bool
+}
+
+// Turn guards the part of an evaluation that must follow the stream's order.
+// Either call may be left out, as for an empty batch or after an error.
+type Turn interface {
+	// Enter returns when all earlier batches have left. An error ends the evaluation.
+	Enter() error
+	// Leave says that the state is free for the next batch.
+	Leave()
+}
+
+// WindowNote counts the rows of a batch that the windows could not place well.
+type WindowNote struct {
+	// Kind is no_time, future_time or no_entity, for rows that read unknown and
+	// changed no state, or late, for rows whose history may have expired.
+	Kind           string
+	Rows, FirstRow int
+}
+
+var noteKinds = [...]string{plan.Untimed: "no_time", plan.Future: "future_time", plan.NoEntity: "no_entity", plan.Late: "late"}
+
+// WindowNotes returns the kinds of note that some row has.
+func (r *Result) WindowNotes() []WindowNote { return r.notes }
+
+// WindowTime returns how long the batch spent changing its [State].
+func (r *Result) WindowTime() time.Duration { return r.outcome.WindowTime }
+
+// Entities returns a hash of each row's entity in one of [Ruleset.Windows], or 0
+// for a row that was not counted. Hashes compare only within one process.
+func (r *Result) Entities(window int) []uint64 { return r.outcome.Entities(window) }
+
+// Span returns, in epoch seconds, the latest time in the batch and the horizon
+// after it. To rebuild the state, replay from the first record that was later than
+// the horizon. Each is [NoTime] when there is none.
+func (r *Result) Span() (latest, horizon int64) { return r.outcome.Latest, r.outcome.Horizon }
+
+// Journal returns what the batch changed in its [State], for [State.Restore]. Now
+// and then it is whole: it holds all the state, so earlier ones can be thrown away.
+func (r *Result) Journal() (journal []byte, whole bool) {
+	return r.outcome.Journal.Data, r.outcome.Journal.Whole
+}

@@ -1,0 +1,152 @@
+package pipeline
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluice-rules/sluice/host"
+)
+
+// Domain is one epoch of an ordered stream: a run over files, or a partition
+// from its assignment to its revocation. Rows are numbered, windows count, and work
+// is acknowledged, in order within it. The source creates it and so decides how
+// long its state lives. It serves one Runner at a time, and is spent once any of
+// its work has failed or been dropped: replay that work in a new Domain.
+type Domain struct {
+	// Name and Epoch are the source's own; the runner only carries them.
+	Name  string
+	Epoch int64
+	// State holds the windows. A source that restores or watches it sets it before
+	// the first work, and clears it after the last. Otherwise the runner makes one.
+	State *host.State
+
+	revoked atomic.Bool
+
+	mu    sync.Mutex
+	moved sync.Cond
+	// Work takes a ticket, and passes each stage when that is serving it. No ticket
+	// from spentAt on is served, once spent is set.
+	tickets, spentAt int64
+	spent            bool
+	serving          [stages]int64
+	// states are those of the rules and the candidate.
+	states [2]*host.State
+
+	// These belong to the work that is being numbered.
+	nextRow, nextBatch int64
+	offsets            bool
+}
+
+// The stages are the parts of a batch's life that run in its domain's order. They
+// wait only for earlier batches to get that far, never for a sink.
+const (
+	numbering = iota
+	counting  // for the rules, and then for the candidate
+	stages    = counting + 2
+)
+
+// Revoke ends the epoch. Work that has not reached the sinks is dropped, and no
+// more is acknowledged, apart from a call of Ack that is already under way.
+func (d *Domain) Revoke() { d.revoked.Store(true) }
+
+// Revoked reports whether Revoke was called.
+func (d *Domain) Revoked() bool { return d.revoked.Load() }
+
+// queue takes the next place in the domain's order. The caller must call spend, whatever happens.
+func (d *Domain) queue(turns *[stages]turn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tickets == 0 {
+		d.moved.L, d.states[0] = &d.mu, d.State
+	}
+	for stage := range turns {
+		turns[stage] = turn{domain: d, stage: stage, ticket: d.tickets}
+	}
+	d.tickets++
+}
+
+// spend fails all later work, unless every turn was taken.
+func (d *Domain) spend(turns *[stages]turn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, t := range turns {
+		if !t.left && (!d.spent || t.ticket < d.spentAt) {
+			d.spent, d.spentAt = true, t.ticket
+			d.moved.Broadcast()
+		}
+	}
+}
+
+func (d *Domain) number(t *turn, b *Batch, records int64) error {
+	if err := t.Enter(); err != nil {
+		return err
+	}
+	defer t.Leave()
+	if d.nextRow == 0 {
+		d.offsets = len(b.Work.Chunk.Metadata) > 0
+	}
+	b.FirstRow, b.Number, b.Offsets = d.nextRow, d.nextBatch, d.offsets
+	if !b.Work.Replay {
+		d.nextRow, d.nextBatch = d.nextRow+records, d.nextBatch+min(records, 1)
+	}
+	return nil
+}
+
+// state returns the state of the rules (0) or the candidate (1).
+func (d *Domain) state(set int, budget *host.Budget) *host.State {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.states[set] == nil {
+		d.states[set] = host.NewState(budget)
+	}
+	return d.states[set]
+}
+
+// forget clears a state, and reports whether it held anything.
+func (d *Domain) forget(set int) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.states[set] != nil && d.states[set].Clear()
+}
+
+// turn is one unit of work's place in one stage. It is a [host.Turn].
+type turn struct {
+	domain *Domain
+	stage  int
+	ticket int64
+	left   bool
+}
+
+func (t *turn) Enter() error {
+	d := t.domain
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.serving[t.stage] != t.ticket {
+		if d.spent && d.spentAt < t.ticket {
+			return errSpent
+		}
+		d.moved.Wait()
+	}
+	return nil
+}
+
+func (t *turn) Leave() {
+	d := t.domain
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	t.left = true
+	d.serving[t.stage]++
+	d.moved.Broadcast()
+}
+
+// pass takes the turn, unless it was taken.
+func (t *turn) pass() error {
+	if t.left {
+		return nil
+	}
+	err := t.Enter()
+	if err == nil {
+		t.Leave()
+	}
+	return err
+}
