@@ -23,6 +23,10 @@ import (
 type Options struct {
 	// Resolver reads the rule file and the files that it names. The default is [LocalFiles].
 	Resolver Resolver
+	// Models has the path of each ONNX model, by the name that rules use. Only
+	// those that a rule uses are read. A model runs outside the sandbox, and opening
+	// ONNX Runtime sets ORT_DISABLE_TELEMETRY in this process's environment.
+	Models map[string]string
 	// Mismatch says what becomes of a value that has the wrong type.
 	Mismatch MismatchMode
 	// SIMD names the kernels to use: auto (the default), scalar or avx2. The

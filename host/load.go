@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/decide"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/lookup"
+	"github.com/sluice-rules/sluice/host/internal/model"
 	"github.com/sluice-rules/sluice/host/internal/plan"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
@@ -60,8 +61,8 @@ func (p Problem) String() string {
 	return text
 }
 
-// Load compiles the rule file at path, with its lookups and plugins. It needs no
-// data, and reports all faults at once as a [*LoadError].
+// Load compiles the rule file at path, with its lookups, plugins and models. It
+// needs no data, and reports all faults at once as a [*LoadError].
 func Load(path string, opts Options) (*Ruleset, error) {
 	return LoadContext(context.Background(), path, opts)
 }
@@ -82,16 +83,17 @@ func LoadContext(ctx context.Context, path string, opts Options) (*Ruleset, erro
 	if ttl < 1 || ttl > syntax.MaxWindowSeconds || slices.Contains(opts.DedupeKeys, "") {
 		return nil, fmt.Errorf("de-duplication needs the names of fields, and a span of 1 to %d seconds", syntax.MaxWindowSeconds)
 	}
-	l := &loader{path: path, opts: opts, digest: sha256.New(), inputs: plan.Inputs{
+	l := &loader{path: path, opts: opts, digest: sha256.New(), models: map[string]loadedModel{}, inputs: plan.Inputs{
 		Lookups: map[*syntax.Lookup]plan.Set{}, Plugins: map[*syntax.Plugin]*sandbox.Module{},
 		Kernels: kernels, EventNow: opts.EventNow, DedupeKeys: opts.DedupeKeys, DedupeSeconds: ttl,
 		Coerce: opts.Mismatch == Coerce, Reject: opts.Mismatch >= DeadLetterOnTypeError,
 	}}
+	l.inputs.Score = func(e *syntax.Model) (model.Score, *syntax.Problem) { return l.score(ctx, e) }
 	src, _, err := l.read(ctx, RuleFile, path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the rule file: %w", err)
 	}
-	rules := &Ruleset{opts: opts, plugins: l.inputs.Plugins}
+	rules := &Ruleset{opts: opts, plugins: l.inputs.Plugins, models: l.models}
 	var problems []syntax.Problem
 	if rules.file, problems = syntax.Parse(src); rules.file != nil {
 		for _, declared := range rules.file.Lookups {
@@ -130,6 +132,7 @@ type loader struct {
 	// digest covers the hash of every file read, in order.
 	digest             hash.Hash
 	inputs             plan.Inputs
+	models             map[string]loadedModel
 	problems, warnings []Problem
 }
 

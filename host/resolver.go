@@ -19,6 +19,8 @@ const (
 	// LookupFile is read as UTF-8 CSV with commas and a header.
 	LookupFile
 	PluginFile
+	// ModelFile is one of [Options.Models]. Its path is not joined to the rule file's.
+	ModelFile
 )
 
 // MaxFileBytes is the size past which [LocalFiles] refuses a file.

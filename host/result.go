@@ -61,8 +61,8 @@ func (b Band) String() string { return [...]string{"LOW", "MEDIUM", "HIGH"}[b] }
 // Rejection is a row that gets no decision.
 type Rejection struct {
 	Row int
-	// Code is FIELD_TYPE_COERCION_FAILED, PLUGIN_FAILED, RECORD_TOO_LARGE,
-	// WINDOW_STATE_FULL or [Duplicate].
+	// Code is FIELD_TYPE_COERCION_FAILED, PLUGIN_FAILED, MODEL_FAILED,
+	// RECORD_TOO_LARGE, WINDOW_STATE_FULL or [Duplicate].
 	Code string
 	// Field names the mismatched field, if that is the cause.
 	Field  string
@@ -96,7 +96,7 @@ type PluginFailure struct {
 
 var rejectionCodes = [...]string{
 	plan.TooLarge: "RECORD_TOO_LARGE", plan.Mismatch: "FIELD_TYPE_COERCION_FAILED",
-	plan.PluginFailed: "PLUGIN_FAILED", plan.PluginFatal: "PLUGIN_FAILED",
+	plan.PluginFailed: "PLUGIN_FAILED", plan.PluginFatal: "PLUGIN_FAILED", plan.ModelFailed: "MODEL_FAILED",
 	plan.Duplicate: Duplicate, plan.StateFull: "WINDOW_STATE_FULL",
 }
 

@@ -20,6 +20,7 @@ type Ruleset struct {
 	plan     *plan.Plan
 	policy   *decide.Policy
 	plugins  map[*syntax.Plugin]*sandbox.Module
+	models   map[string]loadedModel
 	hash     string
 	rules    []Rule
 	lookups  []Lookup
@@ -68,7 +69,8 @@ func (r *Ruleset) Name() string { return r.file.Name }
 // Version returns the version in the rule file.
 func (r *Ruleset) Version() string { return r.file.Version }
 
-// Hash returns a SHA-256, in hex, that covers the rule file, its lookups and its plugins.
+// Hash returns a SHA-256, in hex, that covers the rule file, its lookups, its
+// plugins and the models that it uses.
 func (r *Ruleset) Hash() string { return r.hash }
 
 // Views returns the paths that the rules read, each with the types that it is
@@ -115,10 +117,15 @@ func (r *Ruleset) CountFindings() (conflicts, subsumptions, deadRules int) {
 	return conflicts, subsumptions, deadRules
 }
 
-// Close frees the compiled plugins. Close every [Shard] first.
+// Close frees the compiled plugins and the models. Close every [Shard] first.
 func (r *Ruleset) Close() (err error) {
 	for _, module := range r.plugins {
 		err = errors.Join(err, module.Close())
+	}
+	for _, loaded := range r.models {
+		if loaded.Model != nil {
+			err = errors.Join(err, loaded.Close())
+		}
 	}
 	return err
 }

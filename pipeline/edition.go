@@ -17,9 +17,9 @@ import (
 type edition struct {
 	number int64
 	// sets are the rules, which are nil in a run without any, and the candidate.
-	sets                             [2]*host.Ruleset
-	views                            *arrow.Schema
-	ruleIDs, labels, fields, plugins []string
+	sets                                     [2]*host.Ruleset
+	views                                    *arrow.Schema
+	ruleIDs, labels, fields, plugins, models []string
 
 	scratch []scratch // by worker
 	spare   spares    // for Decide
@@ -30,6 +30,7 @@ func newEdition(number int64, sets [2]*host.Ruleset, workers int) *edition {
 	e := &edition{number: number, sets: sets, views: arrow.NewSchema(nil, nil), scratch: make([]scratch, workers)}
 	if rules := sets[0]; rules != nil {
 		e.views, e.labels, e.fields, e.plugins = rules.Views(), rules.Labels(), rules.Fields(), rules.Plugins()
+		e.models = rules.Models()
 		for _, rule := range rules.Rules() {
 			e.ruleIDs = append(e.ruleIDs, rule.ID)
 		}

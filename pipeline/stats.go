@@ -27,6 +27,8 @@ type Totals struct {
 	Decode, Evaluate, Encode time.Duration
 	// Windows is the part of Evaluate in which one batch of a domain changes its state.
 	Windows time.Duration
+	// Models is the part of Evaluate that is spent in models.
+	Models time.Duration
 }
 
 func (t *Totals) add(u Totals) {
@@ -37,6 +39,7 @@ func (t *Totals) add(u Totals) {
 	t.Rejected += u.Rejected
 	t.Duplicates += u.Duplicates
 	t.Windows += u.Windows
+	t.Models += u.Models
 	t.Matched += u.Matched
 	t.Skipped += u.Skipped
 	t.Decode += u.Decode
@@ -67,6 +70,8 @@ type Stats struct {
 	// PluginSkips counts, by plugin, the rows that took its on_error path unseen,
 	// because other rows of their batch had used up its budget or it was suspended.
 	PluginSkips map[string]Trouble
+	// ModelFailures counts, by model, the rows for which a needed score could not be had.
+	ModelFailures map[string]Trouble
 	// PluginTime is the workers' time in the calls of each plugin, summed.
 	PluginTime map[string]time.Duration
 	// Latency is the time from the source's handing over a batch that holds
@@ -119,6 +124,7 @@ type tally struct {
 	samples           []Fault
 	mismatches, notes []namedTrouble
 	failures, skips   []namedTrouble
+	unscored          []namedTrouble
 }
 
 // emptied returns a blank tally that reuses the memory of t.
@@ -127,6 +133,7 @@ func (t *tally) emptied() tally {
 	return tally{
 		matches: t.matches[:0], decisions: t.decisions[:0], present: t.present[:0], pluginTime: t.pluginTime[:0], codes: t.codes,
 		samples: t.samples[:0], mismatches: t.mismatches[:0], notes: t.notes[:0], failures: t.failures[:0], skips: t.skips[:0],
+		unscored: t.unscored[:0],
 	}
 }
 
@@ -171,7 +178,10 @@ func (t *tally) count(b *Batch, e *edition, decoded *codecs.Batch, rows int, sto
 		t.present = append(t.present, field.Present)
 		t.mismatches = note(t.mismatches, e.fields[i], field.Mismatches, field.FirstRow, field.FirstReason)
 	}
-	t.Windows = b.Result.WindowTime()
+	t.Windows, t.Models = b.Result.WindowTime(), b.Result.ModelTime()
+	for _, f := range b.Result.ModelFailures() {
+		t.unscored = note(t.unscored, f.Model, f.Rows, f.FirstRow, f.FirstReason)
+	}
 	for _, n := range b.Result.WindowNotes() {
 		t.notes = note(t.notes, n.Kind, n.Rows, n.FirstRow, "")
 	}
@@ -198,7 +208,7 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 	t, e, origin := &task.tally, task.edition, task.work.Origin
 	if l.present == nil {
 		l.present, l.readable = map[string]bool{}, map[string]bool{}
-		l.Faults, l.RuleMatches = map[string]int64{}, map[string]int64{}
+		l.Faults, l.RuleMatches, l.ModelFailures = map[string]int64{}, map[string]int64{}, map[string]Trouble{}
 		l.Mismatches, l.PluginFailures, l.PluginSkips = map[string]Trouble{}, map[string]Trouble{}, map[string]Trouble{}
 		l.Decisions, l.PluginTime, l.WindowNotes = map[string]int64{}, map[string]time.Duration{}, map[string]Trouble{}
 	}
@@ -230,6 +240,7 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 	addTroubles(l.Mismatches, t.mismatches)
 	addTroubles(l.PluginFailures, t.failures)
 	addTroubles(l.PluginSkips, t.skips)
+	addTroubles(l.ModelFailures, t.unscored)
 	fresh := t.samples[:min(len(t.samples), max(maxSamples-len(l.Samples), 0))]
 	l.Samples = append(l.Samples, fresh...)
 	return fresh
@@ -244,6 +255,7 @@ func (l *ledger) turnTo(e *edition) {
 	forgetStale(l.PluginFailures, e.plugins)
 	forgetStale(l.PluginSkips, e.plugins)
 	forgetStale(l.PluginTime, e.plugins)
+	forgetStale(l.ModelFailures, e.models)
 }
 
 // forgetStale deletes the keys other than names, if there are too many of them.
@@ -300,6 +312,7 @@ func (l *ledger) snapshot() Stats {
 		Mismatches:     maps.Clone(l.Mismatches),
 		PluginFailures: maps.Clone(l.PluginFailures),
 		PluginSkips:    maps.Clone(l.PluginSkips),
+		ModelFailures:  maps.Clone(l.ModelFailures),
 		AbsentFields:   falseKeys(l.present),
 		Unreadable:     falseKeys(l.readable),
 	}

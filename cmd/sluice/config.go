@@ -17,9 +17,8 @@ import (
 
 const maxConfigBytes = 1 << 20
 
-// inertKeys are the keys of a BlazeRules config file that no command here reads.
-// They are accepted so that one file can serve both programs.
-var inertKeys = []string{"models"}
+// modelsKey holds a list of mappings, each with a name and a path.
+const modelsKey = "models"
 
 // configKeys lists the keys of all commands, since they share a file.
 func configKeys() []string {
@@ -31,7 +30,7 @@ func configKeys() []string {
 			}
 		}
 	}
-	return append(keys, inertKeys...)
+	return keys
 }
 
 // takesPairs says whether a key's value is a mapping.
@@ -95,7 +94,8 @@ func (p *configParser) section(prefix string, node *yaml.Node) {
 		switch {
 		case p.seen[key]:
 			p.problem(pair[0], "%s is given twice", key)
-		case slices.Contains(inertKeys, key):
+		case key == modelsKey && value.Kind == yaml.SequenceNode:
+			p.models(value)
 		case slices.Contains(p.keys, key):
 			p.setting(key, value)
 		case len(p.below(key+".")) > 0:
@@ -141,6 +141,19 @@ func (p *configParser) setting(key string, node *yaml.Node) {
 		}
 	}
 	p.values[key] = g
+}
+
+func (p *configParser) models(list *yaml.Node) {
+	g := given{where: p.place(list) + " " + modelsKey}
+	for _, item := range list.Content {
+		var model map[string]string
+		if err := item.Decode(&model); err != nil || len(model) != 2 || model["name"] == "" || model["path"] == "" || strings.Contains(model["name"], "=") {
+			p.problem(item, "each of %s takes a name and a path, as in {name: fraud, path: fraud.onnx}", modelsKey)
+			continue
+		}
+		g.values = append(g.values, model["name"]+"="+model["path"])
+	}
+	p.values[modelsKey] = g
 }
 
 func resolve(node *yaml.Node) *yaml.Node {

@@ -17,10 +17,6 @@ import (
 
 const configFlag = "config"
 
-// inertFlags are BlazeRules flags that scripts pass and that cannot change a
-// result here: whatever would use their values is refused on its own account.
-var inertFlags = []string{"model"}
-
 // setting is a tagged field of an options struct; see eval.Engine for the tags.
 // A secret has a variable but no names.
 type setting struct {
@@ -71,9 +67,6 @@ func command[T any](name, usage, synopsis string, action func(*cli.Context, T) e
 	flags = append(flags,
 		&cli.StringFlag{Name: configFlag, Usage: "read settings from the YAML `FILE`; flags win over it"},
 		&cli.BoolFlag{Name: "mmap", Hidden: true})
-	for _, name := range inertFlags {
-		flags = append(flags, &cli.StringFlag{Name: name, Hidden: true})
-	}
 	return &cli.Command{
 		Name: name, Usage: usage, UsageText: "sluice " + name + " " + synopsis, Flags: flags, HideHelpCommand: true,
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return err },

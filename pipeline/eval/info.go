@@ -32,6 +32,8 @@ type Info struct {
 		S3       bool `json:"s3"`
 		WASM     bool `json:"wasm"`
 	} `json:"features"`
+	// ONNXRuntime is the library that a model would be run with, or empty if none is found.
+	ONNXRuntime  string   `json:"onnx_runtime"`
 	InputFormats []string `json:"input_formats"`
 	Compressions []string `json:"compressions"`
 	OutputModes  []string `json:"output_modes"`
@@ -65,5 +67,7 @@ func Describe(options InfoOptions) (*Info, error) {
 	info.Features.Avro = slices.Contains(info.InputFormats, "avro")
 	info.Features.Protobuf = slices.Contains(info.InputFormats, "protobuf")
 	info.Features.Kafka, info.Features.S3, info.Features.WASM = kafka.Available, true, true
+	info.Features.ONNX = host.ModelsSupported
+	info.ONNXRuntime, _ = host.ModelLibrary()
 	return info, nil
 }

@@ -29,6 +29,8 @@ import (
 type Engine struct {
 	// Rules is the path or s3:// URL of the rule file.
 	Rules string `flag:"rules" key:"rules" help:"the rule {FILE}"`
+	// Models has the path or s3:// URL of each ONNX model, by the name that rules use.
+	Models map[string]string `flag:"model" key:"models" help:"register an ONNX model for model_score as {NAME=PATH}; the flag may be repeated"`
 	// Options are the settings about reading.
 	input.Options
 	// Workers is the number of workers; 0 means one for each core.
@@ -151,7 +153,7 @@ func (e Engine) plan(logger *slog.Logger) (_ *plan, err error) {
 // HostOptions checks every setting, reading no file, and returns those that go
 // to [host.Load]. The logger takes the plugins' logs.
 func (e Engine) HostOptions(logger *slog.Logger) (host.Options, error) {
-	options := host.Options{SIMD: strings.ToLower(e.SIMDBackend), Logger: logger, CacheDir: e.CacheDir, DedupeKeys: e.DedupeKeys}
+	options := host.Options{SIMD: strings.ToLower(e.SIMDBackend), Logger: logger, CacheDir: e.CacheDir, DedupeKeys: e.DedupeKeys, Models: e.Models}
 	options.DedupeTTL = time.Duration(min(e.DedupeTTLSeconds, math.MaxInt32)) * time.Second
 	switch {
 	case e.Rules == "":

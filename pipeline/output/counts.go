@@ -81,8 +81,8 @@ func summarize(rules *host.Ruleset, stats *pipeline.Stats, elapsed time.Duration
 		Errors: map[string]int64{},
 	}
 	ms := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
-	s.Timing.Decode, s.Timing.Evaluate = ms(stats.Decode), ms(stats.Evaluate-stats.Windows)
-	s.Timing.WindowWrite = ms(stats.Windows)
+	s.Timing.Decode, s.Timing.Evaluate = ms(stats.Decode), ms(stats.Evaluate-stats.Windows-stats.Models)
+	s.Timing.WindowWrite, s.Timing.ModelScore = ms(stats.Windows), ms(stats.Models)
 	s.Timing.Encode, s.Timing.Total = ms(stats.Encode), ms(elapsed)
 	s.Totals.Records, s.Totals.Decided = stats.Records, stats.Decided
 	s.Totals.Rejected, s.Totals.Skipped, s.Totals.Duplicates = stats.Rejected, stats.Skipped, stats.Duplicates

@@ -41,6 +41,7 @@ type Machine struct {
 	outer         bind.Table
 	columnsOfCall []*sandbox.Column
 	output        sandbox.Output
+	scoring       scoringScratch
 	counted       window.Block
 	name, digits  []byte
 
@@ -50,13 +51,13 @@ type Machine struct {
 	trial   *window.Store
 
 	ctx context.Context
-	// err is the first error of a plugin call, after which results mean nothing.
+	// err is the first error of a plugin call or a scoring, after which results mean nothing.
 	err error
 	now int64
 	// start is the block's first row in the batch.
 	start int
 	out   *Outcome
-	// The rows already counted, for each of the plan's Fields and Plugins.
+	// The rows already counted, for each of the plan's Fields, and of its Plugins and Models.
 	mismatched, failed []bitmap.Bits
 	// live are the rows of the block that have not been rejected.
 	live    bitmap.Bits
@@ -83,7 +84,7 @@ func (p *Plan) NewMachine() *Machine {
 		scopes:  make([]scopeState, len(p.scopes)), columns: make([]bind.Column, p.fields),
 		views: make([]viewState, p.views), truths: make([]truth, p.nodes), values: make([]valueState, p.values),
 		groups: make([]groupState, p.groups), arguments: make([]argumentState, p.arguments),
-		mismatched: make([]bitmap.Bits, len(p.Fields)), failed: make([]bitmap.Bits, len(p.Plugins)),
+		mismatched: make([]bitmap.Bits, len(p.Fields)), failed: make([]bitmap.Bits, len(p.Plugins)+len(p.Models)),
 		reasons: map[[2]string]string{},
 	}
 	m.binder = bind.Binder{Arena: &m.arena, Kernels: m.kernels, Coerce: p.inputs.Coerce}

@@ -15,6 +15,7 @@ const (
 	costRow    = 16
 	costRegex  = 64
 	costPlugin = 1024
+	costModel  = 4096
 )
 
 // node is a condition without negation above its tests.
@@ -36,10 +37,11 @@ type operation interface {
 	run(m *Machine, need bitmap.Bits, out *truth)
 }
 
-// fallible is an operation that can depend on a plugin.
+// fallible is an operation that can depend on a plugin or a model.
 type fallible interface {
 	// blame visits the failed calls that keep a row of maybe from being decided.
-	blame(m *Machine, row int, visit func(plugin int, reason string))
+	// A culprit indexes the plan's Plugins followed by its Models.
+	blame(m *Machine, row int, visit func(culprit int, reason string))
 }
 
 // truth is a node's result in the current block. It is exact on the rows that

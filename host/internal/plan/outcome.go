@@ -19,9 +19,11 @@ type Outcome struct {
 	// rule. Both are in order.
 	Rejected []Rejection
 	Failed   []FailedRule
-	// Fields and Plugins run parallel to those of the Plan.
-	Fields  []FieldTally
-	Plugins []PluginTally
+	// Fields, Plugins and Models run parallel to those of the Plan.
+	Fields    []FieldTally
+	Plugins   []PluginTally
+	Models    []Tally
+	ModelTime time.Duration
 
 	// The rest is about windows. Latest and Horizon are in seconds, or NoTime.
 	Notes           [notes]Tally
@@ -40,6 +42,7 @@ const (
 	Mismatch
 	Duplicate
 	StateFull
+	ModelFailed
 	PluginFailed
 	// PluginFatal is the failure of a plugin that is to stop the run.
 	PluginFatal
@@ -98,6 +101,7 @@ func (o *Outcome) reset(p *Plan, rows int) {
 		Rejected: o.Rejected[:0], Failed: o.Failed[:0],
 		Fields:  append(o.Fields[:0], make([]FieldTally, len(p.Fields))...),
 		Plugins: append(o.Plugins[:0], make([]PluginTally, len(p.Plugins))...),
+		Models:  append(o.Models[:0], make([]Tally, len(p.Models))...),
 		Latest:  NoTime, Horizon: NoTime, Journal: window.Journal{Data: o.Journal.Data[:0]},
 		entities: grown(o.entities, len(p.Windows)*rows),
 	}
@@ -171,14 +175,19 @@ func (m *Machine) mismatch(f *field, row int, wanted, found string) {
 	}
 }
 
-// settle applies on_error to the rows where a rule depends on a failed call.
+// settle applies on_error to the rows where a rule depends on a failed call. A
+// model has no on_error: its rows are rejected.
 func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 	for row := range rows.Rows() {
-		worst, why := syntax.OnError(0), ""
-		root.blame(m, row, func(plugin int, reason string) {
-			m.countFailure(plugin, row, reason)
-			if onError := m.plan.Plugins[plugin].OnError; why == "" || onError > worst {
-				worst, why = onError, reason
+		worst, why, cause := syntax.OnError(0), "", PluginFailed
+		root.blame(m, row, func(culprit int, reason string) {
+			m.countFailure(culprit, row, reason)
+			onError, kind := syntax.DeadLetter, ModelFailed
+			if culprit < len(m.plan.Plugins) {
+				onError, kind = m.plan.Plugins[culprit].OnError, PluginFailed
+			}
+			if why == "" || onError > worst {
+				worst, why, cause = onError, reason, kind
 			}
 		})
 		switch {
@@ -186,7 +195,7 @@ func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 		case worst == syntax.Fail:
 			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: PluginFatal, Reason: why})
 		case worst == syntax.DeadLetter:
-			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: PluginFailed, Reason: why})
+			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: cause, Reason: why})
 		default:
 			m.out.Failed = append(m.out.Failed, FailedRule{m.start + row, rule})
 			if worst == syntax.Match {
@@ -196,16 +205,20 @@ func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 	}
 }
 
-func (m *Machine) countFailure(plugin, row int, reason string) {
-	if m.failed[plugin] == nil {
-		m.failed[plugin] = m.arena.None(m.len(m.plan.scopes[0]))
+func (m *Machine) countFailure(culprit, row int, reason string) {
+	if m.failed[culprit] == nil {
+		m.failed[culprit] = m.arena.None(m.len(m.plan.scopes[0]))
 	}
-	if !m.failed[plugin].Has(row) {
-		m.failed[plugin].Set(row)
-		tally := &m.out.Plugins[plugin].Failed
-		if sandbox.NotRun(reason) {
-			tally = &m.out.Plugins[plugin].NotRun
-		}
-		tally.add(m.start+row, reason)
+	if m.failed[culprit].Has(row) {
+		return
+	}
+	m.failed[culprit].Set(row)
+	switch plugins := len(m.plan.Plugins); {
+	case culprit >= plugins:
+		m.out.Models[culprit-plugins].add(m.start+row, reason)
+	case sandbox.NotRun(reason):
+		m.out.Plugins[culprit].NotRun.add(m.start+row, reason)
+	default:
+		m.out.Plugins[culprit].Failed.add(m.start+row, reason)
 	}
 }

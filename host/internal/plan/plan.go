@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/lookup"
+	"github.com/sluice-rules/sluice/host/internal/model"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
@@ -23,6 +24,8 @@ type Inputs struct {
 	// case the plan serves only to find further problems.
 	Lookups map[*syntax.Lookup]Set
 	Plugins map[*syntax.Plugin]*sandbox.Module
+	// Score finds what a rule asks of a model, or says why it cannot be had.
+	Score   func(*syntax.Model) (model.Score, *syntax.Problem)
 	Kernels kernel.Backend
 	// Coerce allows lossless conversions; Reject refuses a row with a mismatch.
 	Coerce, Reject bool
@@ -63,6 +66,8 @@ type Plan struct {
 	Fields []string
 	// Plugins are those of the rule file.
 	Plugins []*syntax.Plugin
+	// Models names those that the rules use.
+	Models []string
 	// Windows and their Series start with the de-duplication, if there is any.
 	Windows []Window
 	Series  []Series

@@ -27,6 +27,7 @@ type value struct {
 	// The planner treats these kinds of value specially.
 	constant *number.Number
 	call     *call
+	scoring  *scoring
 	points   *[4]*value
 }
 
@@ -37,7 +38,7 @@ type valueState struct {
 	// rows have a number. failed have none, but would have if no call had failed.
 	rows, failed bitmap.Bits
 	done         bitmap.Bits
-	// bools and reasons, by row, belong to a call.
+	// bools and reasons, by row, belong to a call or a scoring.
 	bools   bitmap.Bits
 	reasons map[int]string
 	// floats and inexact belong to Machine.wide.
@@ -124,6 +125,9 @@ func (v *value) blame(m *Machine, row int, visit func(int, string)) {
 	if v.call != nil {
 		visit(v.call.plugin, s.reasons[row])
 	}
+	if v.scoring != nil {
+		visit(len(m.plan.Plugins)+v.scoring.model, s.reasons[row])
+	}
 	for _, operand := range v.operands {
 		operand.blame(m, row, visit)
 	}
@@ -147,6 +151,8 @@ func (c *compiler) expr(e syntax.Expr) *value {
 		return c.vector(e)
 	case *syntax.Window:
 		return c.window(e)
+	case *syntax.Model:
+		return c.score(e)
 	case *syntax.Call:
 		return c.call(e, abi.Float64)
 	}

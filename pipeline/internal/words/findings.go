@@ -14,9 +14,9 @@ import (
 // maxNamed is the most fields or plugins that one kind of finding names.
 const maxNamed = 20
 
-// Finding is something wrong with a run's data or plugins.
+// Finding is something wrong with a run's data, plugins or models.
 type Finding struct {
-	// Kind and Name, which is a field, a plugin or empty, tell findings apart.
+	// Kind and Name, which is a field, a plugin, a model or empty, tell findings apart.
 	Kind, Name string
 	Count      int64
 	Text       string
@@ -29,11 +29,12 @@ var windowNotes = map[string]string{
 	"late":        "windows: %s came later than time.lateness_seconds allows and may have missed expired history, first at %s",
 }
 
-// Findings lists the mismatches, what the windows could not count and the plugins' failures, and with absent the
-// fields that no record had.
+// Findings lists the mismatches, what the windows could not count and the failures of
+// models and plugins, and with absent the fields that no record had.
 func Findings(stats *pipeline.Stats, absent bool) []Finding {
 	findings := slices.Concat(
 		troubles("mismatch", "field %s: %s of the wrong type, first at %s: %s", "value", stats.Mismatches),
+		troubles("model_failure", "model %s: failed on %s, first at %s: %s", "row", stats.ModelFailures),
 		troubles("plugin_failure", "plugin %s: failed on %s, first at %s: %s", "row", stats.PluginFailures),
 		troubles("plugin_skip", "WARNING: plugin %s: on_error also took %s that it never saw, first at %s: %s", "row", stats.PluginSkips))
 	for _, kind := range slices.Sorted(maps.Keys(stats.WindowNotes)) {
