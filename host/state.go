@@ -148,7 +148,8 @@ func (r *Result) Entities(window int) []uint64 { return r.outcome.Entities(windo
 
 // Span returns, in epoch seconds, the latest time in the batch and the horizon
 // after it. To rebuild the state, replay from the first record that was later than
-// the horizon. Each is [NoTime] when there is none.
+// the horizon. Each is [NoTime] when there is none. Unlike a journal, a replay may
+// differ on late records, and on a dedupe key that keeps coming for longer than its TTL.
 func (r *Result) Span() (latest, horizon int64) { return r.outcome.Latest, r.outcome.Horizon }
 
 // Journal returns what the batch changed in its [State], for [State.Restore]. Now

@@ -17,10 +17,13 @@ type Domain struct {
 	Name  string
 	Epoch int64
 	// State holds the windows. A source that restores or watches it sets it before
-	// the first work, and clears it after the last. Otherwise the runner makes one.
+	// the first work, and clears it after the last. Otherwise the runner makes one,
+	// which holds its share of Config.Budget until Revoke.
 	State *host.State
 
 	revoked atomic.Bool
+	// admitting makes work take its rule set and its ticket in one order. It comes before mu.
+	admitting sync.Mutex
 
 	mu    sync.Mutex
 	moved sync.Cond
@@ -29,6 +32,8 @@ type Domain struct {
 	tickets, spentAt int64
 	spent            bool
 	serving          [stages]int64
+	// open counts the work between queue and spend.
+	open int
 	// states are those of the rules and the candidate.
 	states [2]*host.State
 
@@ -47,7 +52,24 @@ const (
 
 // Revoke ends the epoch. Work that has not reached the sinks is dropped, and no
 // more is acknowledged, apart from a call of Ack that is already under way.
-func (d *Domain) Revoke() { d.revoked.Store(true) }
+func (d *Domain) Revoke() {
+	d.revoked.Store(true)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.retire()
+}
+
+// retire clears the states that the runner made, once nothing can use them.
+func (d *Domain) retire() {
+	if d.open > 0 || !d.Revoked() {
+		return
+	}
+	for _, state := range d.states {
+		if state != nil && state != d.State {
+			state.Clear()
+		}
+	}
+}
 
 // Revoked reports whether Revoke was called.
 func (d *Domain) Revoked() bool { return d.revoked.Load() }
@@ -63,6 +85,7 @@ func (d *Domain) queue(turns *[stages]turn) {
 		turns[stage] = turn{domain: d, stage: stage, ticket: d.tickets}
 	}
 	d.tickets++
+	d.open++
 }
 
 // spend fails all later work, unless every turn was taken.
@@ -75,6 +98,8 @@ func (d *Domain) spend(turns *[stages]turn) {
 			d.moved.Broadcast()
 		}
 	}
+	d.open--
+	d.retire()
 }
 
 func (d *Domain) number(t *turn, b *Batch, records int64) error {

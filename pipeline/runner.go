@@ -158,6 +158,9 @@ func (r *Runner) newTask(work *Work) *task {
 	if t == nil {
 		t = &task{outputs: make([]Output, len(r.config.Sinks)), evaluated: make(chan struct{}, 1)}
 	}
+	// Older rules after newer ones would find their windows dropped.
+	work.Domain.admitting.Lock()
+	defer work.Domain.admitting.Unlock()
 	t.work, t.edition, t.start = work, r.editions.acquire(), time.Now()
 	work.Effect = Effect{Latest: host.NoTime, Horizon: host.NoTime}
 	work.Domain.queue(&t.turns)

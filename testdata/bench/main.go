@@ -55,7 +55,8 @@ func (b *bench) main(ctx context.Context, only string) error {
 	selected := slices.DeleteFunc(slices.Clone(cases), func(c benchCase) bool { return !pattern.MatchString(c.name) })
 	onKafka := slices.DeleteFunc(slices.Clone(kafkaCases), func(c kafkaCase) bool { return !pattern.MatchString(c.name) })
 	plugins := pattern.MatchString("Plugins")
-	if len(selected)+len(onKafka) == 0 && !plugins {
+	windows := pattern.MatchString(windowCase)
+	if len(selected)+len(onKafka) == 0 && !plugins && !windows {
 		return fmt.Errorf("-only %q matches no case", only)
 	}
 	if err := b.prepare(ctx); err != nil {
@@ -78,6 +79,13 @@ func (b *bench) main(ctx context.Context, only string) error {
 	fmt.Print(setting)
 	if len(results) > 0 {
 		fmt.Print(fileMethod, "\n", table(results))
+	}
+	if windows {
+		report, err := b.measureWindows(ctx)
+		if err != nil {
+			return fmt.Errorf("%s: %w", windowCase, err)
+		}
+		fmt.Print("\n", report)
 	}
 	if plugins {
 		// They run in a program of their own, which keeps the engine's memory out of this one.

@@ -67,6 +67,11 @@ func (m *Machine) count(n int, last bool) {
 	m.out.WindowTime += time.Since(start)
 	if watermark, ok, _ := m.step.Store.Clock(); ok {
 		m.out.Horizon = watermark - m.plan.lateness - m.plan.longest
+		// A replay takes a duplicate for a first when its original lies before the
+		// horizon. That must be too long ago to count, or to hide a later record.
+		if first := &m.plan.Series[0]; first.Fold == window.Once {
+			m.out.Horizon -= first.Seconds
+		}
 	}
 	if last && m.step.Turn != nil {
 		m.step.Turn.Leave()

@@ -73,20 +73,27 @@ func (s *series) prefetch(hashes []uint64) {
 		return
 	}
 	var found [groupRows]uint32
+	var ends [2 * groupRows]uint32
+	var touched uint64
+	slots := s.byKey.slots
 	for _, hash := range hashes {
-		s.touched += s.byKey.slots[s.byKey.home(hash)]
+		// A probe often runs on into the next cache line.
+		home := s.byKey.home(hash)
+		touched += slots[home] + slots[(home+3)&(len(slots)-1)]
 	}
 	for i, hash := range hashes {
 		found[i], _ = s.byKey.seek(hash, s.byKey.home(hash))
 	}
 	for i, n := range found[:len(hashes)] {
-		found[i] = s.entities.at(n).head
+		e := s.entities.at(n)
+		ends[2*i], ends[2*i+1] = e.head, e.tail
 	}
 	if s.buckets.end > 0 {
-		for _, n := range found[:len(hashes)] {
-			s.touched += uint64(s.buckets.at(n).next)
+		for _, n := range ends[:2*len(hashes)] {
+			touched += uint64(s.buckets.at(n).next)
 		}
 	}
+	s.touched = touched
 }
 
 // expired says whether e has been idle for its span at the cutoff, which is the
@@ -161,7 +168,8 @@ func (s *series) add(e *entity, second int64, v Value) {
 		if e.accumulate(v); e.tail != 0 && s.buckets.at(e.tail).second == second {
 			last := s.buckets.at(e.tail)
 			sum, drift := last.value.plus(v)
-			last.value, e.drift = sum, e.drift+float32(drift)
+			last.value = sum
+			e.blur(drift)
 			return
 		}
 	case Max:
@@ -188,7 +196,15 @@ func (s *series) add(e *entity, second int64, v Value) {
 
 func (e *entity) accumulate(v Value) {
 	total, drift := e.total.plus(v)
-	e.total, e.drift = total, e.drift+float32(drift)
+	e.total = total
+	e.blur(drift)
+}
+
+// blur adds to the drift, where even a loss that is too small for a float32 must show.
+func (e *entity) blur(drift float64) {
+	if drift != 0 {
+		e.drift += max(float32(drift), math.SmallestNonzeroFloat32)
+	}
 }
 
 func (s *series) push(e *entity, second int64, v Value) {

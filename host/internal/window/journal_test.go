@@ -1,0 +1,83 @@
+package window_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sluice-rules/sluice/host"
+)
+
+// golden is the stream whose first 120 events are in testdata/v1.journal: a snapshot after 80,
+// and a change. Neither may be altered, as saved state must keep finding its windows.
+func golden() *scenario {
+	s := &scenario{clock: "field", ttl: 50, lateness: 86400, specs: []spec{
+		{"count", large, []string{"card"}, 100, false},
+		{"sum", "", []string{"card", "user"}, 100, true},
+		{"avg", "", []string{"user"}, 100, false},
+		{"min", "", []string{"card"}, 100, false},
+		{"max", "", []string{"card"}, 100, false},
+		{"ratio", "", []string{"card"}, 100, false},
+		{"distinct_count", "", []string{"card"}, 100, false},
+	}}
+	for i := range int64(200) {
+		s.events = append(s.events, event{
+			"ts": i * 1000, "id": i - i%7/6*20, "card": strings.Repeat("c", int(1+i%3*20)), "user": i % 2,
+			"amount": float64(i*37%101-20) / 4, "limit": float64(i % 5),
+		})
+	}
+	s.solve()
+	return s
+}
+
+func goldenJournal(t testing.TB) []byte {
+	data, err := os.ReadFile("testdata/v1.journal")
+	must(t, err)
+	return data
+}
+
+func TestAJournalOfVersion1Opens(t *testing.T) {
+	s, step := golden(), fresh()
+	must(t, step.State.Restore(goldenJournal(t)))
+	e := s.start(t)
+	e.expect("restored", e.run(s.events[120:], 80, step), s.want[120:])
+}
+
+func TestABadJournalLeavesAnEmptyState(t *testing.T) {
+	good := goldenJournal(t)
+	for want, data := range map[string][]byte{"damaged": good[:len(good)-1], "version 2": append([]byte{2}, good[1:]...)} {
+		budget := host.NewBudget(1 << 20)
+		err := host.NewState(budget).Restore(data)
+		if used, _ := budget.Bytes(); !strings.Contains(fmt.Sprint(err), want) || used != 0 {
+			t.Errorf("got %v with %d bytes in use, want %q", err, used, want)
+		}
+	}
+}
+
+func FuzzRestore(f *testing.F) {
+	s := golden()
+	e := s.start(f)
+	f.Add(goldenJournal(f))
+	small := fresh()
+	small.Journal = true
+	var seed []byte
+	for row := range 2 {
+		journal, _ := e.step(s.events[row:row+1], small).Journal()
+		seed = append(seed, journal...)
+	}
+	f.Add(seed)
+	batch := e.decode(s.events[120:])
+	f.Fuzz(func(t *testing.T, data []byte) {
+		budget := host.NewBudget(1 << 30)
+		state := host.NewState(budget)
+		if state.Restore(data) == nil {
+			_, err := e.shard.EvaluateStep(t.Context(), batch, host.Step{State: state, Journal: true})
+			must(t, err)
+			state.Clear()
+		}
+		if used, _ := budget.Bytes(); used != 0 {
+			t.Errorf("%d bytes are still charged", used)
+		}
+	})
+}
