@@ -14,7 +14,7 @@ import (
 // normalize checks the command line and rewrites each flag as --name=value. The
 // flag package alone would take the "false" of "--flag false" for an argument,
 // a forgotten value's neighbour for the value, and suggest nothing. Arguments
-// become --path, where the command has it.
+// become --path, where the command has it, or else a --rules that takes several.
 func normalize(app *cli.App, args []string) ([]string, error) {
 	command, depth, err := findCommand(app, args)
 	if command == nil {
@@ -30,7 +30,11 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 			}
 		}
 	}
-	normal, takesPaths, flagsEnded := slices.Clone(args[:depth]), flags["path"] != nil, false
+	positional := "path"
+	if _, several := flags["rules"].(*cli.StringSliceFlag); several && flags[positional] == nil {
+		positional = "rules"
+	}
+	normal, takesPaths, flagsEnded := slices.Clone(args[:depth]), flags[positional] != nil, false
 	for rest := args[depth:]; len(rest) > 0; {
 		arg := rest[0]
 		rest = rest[1:]
@@ -42,7 +46,7 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 			if !takesPaths {
 				return nil, stray(arg, normal, depth)
 			}
-			normal = append(normal, "--path="+arg)
+			normal = append(normal, "--"+positional+"="+arg)
 			continue
 		}
 		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")

@@ -1,0 +1,111 @@
+package host
+
+// Explanation says how one row was decided. It marshals to JSON, and shares no
+// memory with the batch.
+type Explanation struct {
+	// Rejected is set when the row got no decision, and Verdict otherwise.
+	Rejected *Refusal `json:"rejected,omitempty"`
+	*Verdict
+	// Mismatches lists the fields whose values could not be read.
+	Mismatches []Mismatch `json:"mismatches,omitempty"`
+	// WindowNotes are the kinds of [WindowNote] that the row has.
+	WindowNotes []string `json:"window_notes,omitempty"`
+	// Rules has those that matched first, and is otherwise in file order. It is
+	// empty for a row that was rejected before any rule ran.
+	Rules []RuleExplanation `json:"rules"`
+}
+
+// Refusal is why a row got no decision; see [Rejection].
+type Refusal struct {
+	Code   string `json:"code"`
+	Field  string `json:"field,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// Verdict is a decision with its reasons.
+type Verdict struct {
+	Decision string `json:"decision"`
+	Matched  bool   `json:"matched"`
+	// MatchedRules are in file order, without shadow rules.
+	MatchedRules []string `json:"matched_rules"`
+	// Winner is a rule's id, or empty when the default stands.
+	Winner string `json:"winning_rule_id"`
+	// Why says in words why that rule won, or the default stood.
+	Why   string  `json:"why"`
+	Score float64 `json:"score"`
+	// ScoreSteps runs parallel to MatchedRules.
+	ScoreSteps []ScoreStep `json:"score_steps"`
+	Band       string      `json:"risk_band"`
+	WhyBand    string      `json:"why_band"`
+}
+
+// ScoreStep is what one rule did to the score.
+type ScoreStep struct {
+	Rule   string  `json:"rule"`
+	Weight float64 `json:"weight"`
+	// Total is the score so far. Capped says that the rule's score_cap held it down.
+	Total  float64 `json:"total"`
+	Capped bool    `json:"capped,omitempty"`
+}
+
+// Mismatch is a field that did not hold what the rules need.
+type Mismatch struct {
+	Field  string `json:"field"`
+	Reason string `json:"reason"`
+}
+
+// RuleExplanation is what one rule made of the row.
+type RuleExplanation struct {
+	ID      string `json:"id"`
+	Line    int    `json:"line"`
+	Label   string `json:"label"`
+	Shadow  bool   `json:"shadow,omitempty"`
+	Matched bool   `json:"matched"`
+	// Settled says that a call failed, and its on_error decided Matched.
+	Settled bool `json:"settled,omitempty"`
+	// Lost says in words why a rule that matched did not win.
+	Lost      string    `json:"lost,omitempty"`
+	Condition Condition `json:"condition"`
+}
+
+// Truth is the result of a condition.
+type Truth string
+
+// The results. Failed stands where the answer depends on a call that failed.
+const (
+	True    Truth = "true"
+	False   Truth = "false"
+	Unknown Truth = "unknown"
+	Failed  Truth = "failed"
+)
+
+// Condition is a part of a rule, with its result.
+type Condition struct {
+	// Text is a test such as amount > 2000; or and, or, not; or array_any or
+	// array_all with the array's name.
+	Text   string `json:"text"`
+	Line   int    `json:"line"`
+	Result Truth  `json:"result"`
+	// Failure is why a test failed.
+	Failure string  `json:"failure,omitempty"`
+	Values  []Value `json:"values,omitempty"`
+	// Terms are those of and, or and not. Under array_any and array_all there is
+	// one for each of the first 100 elements, and one for a later element that
+	// settles the result.
+	Terms []Condition `json:"terms,omitempty"`
+	// Element is the place in its array, from 0, of the element that was tested.
+	Element *int `json:"element,omitempty"`
+}
+
+// Value is a field or a computed number that a test read.
+type Value struct {
+	Name string `json:"name"`
+	// Type is number, text, boolean, time, array, object, bytes, null, or unread
+	// where the rules ask only whether there is a value.
+	Type string `json:"type"`
+	// Value is spelled as text, so that every integer survives JSON. Long texts
+	// and arrays are cut short.
+	Value string `json:"value"`
+	// Problem is a mismatch, or the failure of a call.
+	Problem string `json:"problem,omitempty"`
+}

@@ -1,0 +1,62 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/syntax"
+)
+
+// Why says what the winner, or the default for -1, has over another rule that matched.
+func (p *Policy) Why(winner, loser int) string {
+	b := p.file.Rules[loser]
+	if !slices.Contains(p.contenders, loser) {
+		return fmt.Sprintf("%s ranks below the default, %s", b.Label, p.file.Default)
+	}
+	a := p.file.Rules[winner]
+	switch {
+	case rank(p.file.Precedence, a) != rank(p.file.Precedence, b):
+		return fmt.Sprintf("%s ranks above %s", a.Label, b.Label)
+	case a.Severity != b.Severity:
+		return fmt.Sprintf("at the same rank, severity %s is above %s", a.Severity.Word(), b.Severity.Word())
+	case a.Priority != b.Priority:
+		return fmt.Sprintf("at the same rank and severity, priority %d is above %d", a.Priority, b.Priority)
+	}
+	return fmt.Sprintf("at the same rank, severity and priority, %s comes first in the file", a.ID)
+}
+
+// Totals returns the score after each of the rules that match a row, which are in file order.
+func (p *Policy) Totals(matched []int) []float64 {
+	totals, row := make([]float64, len(matched)), bitmap.Bits{1}
+	matches := make([]bitmap.Bits, len(p.file.Rules))
+	for i, rule := range matched {
+		matches[rule] = row
+		p.Decide(make([]int32, 1), totals[i:i+1], func(rule int) bitmap.Bits { return matches[rule] })
+	}
+	return totals
+}
+
+// WhyBand says what gave a row its band.
+func (p *Policy) WhyBand(winner int, score float64) string {
+	_, band := p.Outcome(int32(winner), score)
+	switch {
+	case band == Low:
+		return fmt.Sprintf("the score is under %v", p.file.Medium)
+	case band > p.outcomes[winner+1].band:
+		return fmt.Sprintf("the score is %v or more", [...]float64{Medium: p.file.Medium, High: p.file.High}[band])
+	case winner < 0:
+		return "the default is " + p.file.Default
+	}
+	return "the winner's action is " + [...]string{Medium: syntax.Review.Label(), High: syntax.Block.Label()}[band]
+}
+
+// RunnerUp returns the strongest of the matched rules but the winner, or -1.
+func (p *Policy) RunnerUp(winner int, matched []int) int {
+	for _, rule := range slices.Concat(p.contenders, matched) {
+		if _, ok := slices.BinarySearch(matched, rule); ok && rule != winner {
+			return rule
+		}
+	}
+	return -1
+}

@@ -1,0 +1,236 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice-rules/sluice/host/internal/bind"
+	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/syntax"
+)
+
+// Tracer is a Machine that can be asked, after a Run on one row, about any part
+// of any rule. Its plan is compiled with a further rule for each part, for its
+// negation and for each number that it computes. Those run only when asked for,
+// so the outcome of Run is that of the plain plan.
+//
+// A row is 0 for the record, or one that Elements gave.
+type Tracer struct {
+	*Machine
+	// Outlines runs parallel to the rules.
+	Outlines []*syntax.Outline
+	probes   map[*syntax.Outline]*probe
+}
+
+type probe struct {
+	yes, no *node
+	// values runs parallel to the outline's Reads, and is nil for a field.
+	values []*node
+}
+
+// NewTracer returns a tracer for p, which was compiled from f.
+func (p *Plan) NewTracer(f *syntax.File) *Tracer {
+	t := &Tracer{probes: map[*syntax.Outline]*probe{}}
+	derived := *f
+	derived.Rules = slices.Clip(f.Rules)
+	type target struct {
+		node  **node
+		depth int
+	}
+	var targets []target
+	add := func(to **node, c syntax.Cond, arrays []syntax.Field) {
+		for _, array := range slices.Backward(arrays) {
+			c = &syntax.Quantifier{Field: array, Where: c}
+		}
+		derived.Rules = append(derived.Rules, &syntax.Rule{Shadow: true, Condition: c})
+		targets = append(targets, target{to, len(arrays)})
+	}
+	var walk func(o *syntax.Outline, arrays []syntax.Field)
+	walk = func(o *syntax.Outline, arrays []syntax.Field) {
+		probe := &probe{values: make([]*node, len(o.Reads))}
+		t.probes[o] = probe
+		add(&probe.yes, o.Cond, arrays)
+		add(&probe.no, &syntax.Not{Term: o.Cond}, arrays)
+		for i, read := range o.Reads {
+			if _, bare := read.Expr.(*syntax.Field); !bare {
+				add(&probe.values[i], &syntax.Not{Term: &syntax.IsNull{Value: read.Expr}}, arrays)
+			}
+		}
+		if q, ok := o.Cond.(*syntax.Quantifier); ok {
+			arrays = append(slices.Clip(arrays), q.Field)
+		}
+		for _, term := range o.Terms {
+			walk(term, arrays)
+		}
+	}
+	for i, rule := range f.Rules {
+		t.Outlines = append(t.Outlines, syntax.OutlineOf(rule.Condition))
+		walk(t.Outlines[i], nil)
+	}
+
+	// The parts of rules that compiled have no problems of their own.
+	traced, _ := Compile(&derived, p.inputs)
+	for i, target := range targets {
+		n := traced.rules[len(f.Rules)+i]
+		for range target.depth {
+			n = n.op.(exists).where
+		}
+		// A node with several uses keeps its rows, and may be asked again.
+		n.uses++
+		*target.node = n
+	}
+	traced.rules = traced.rules[:len(f.Rules)]
+	t.Machine = traced.NewMachine()
+	return t
+}
+
+// Err returns what kept a question from being answered.
+func (t *Tracer) Err() error { return t.err }
+
+func (t *Tracer) only(s *scope, row int) bitmap.Bits {
+	need := t.stack.None(t.len(s))
+	need.Set(row)
+	return need
+}
+
+// Test says whether a condition is true or false on a row. When it is neither,
+// failure is set if a call is to blame.
+func (t *Tracer) Test(o *syntax.Outline, row int) (yes, no bool, failure string) {
+	defer t.stack.Rewind(t.stack.Mark())
+	p := t.probes[o]
+	need := t.only(p.yes.scope, row)
+	if yes, no = t.truth(p.yes, need).yes.Has(row), t.truth(p.no, need).yes.Has(row); !yes && !no {
+		for _, n := range [...]*node{p.yes, p.no} {
+			n.blame(t.Machine, row, func(_ int, reason string) { failure = reason })
+		}
+	}
+	return yes, no, failure
+}
+
+// Elements returns the rows on which the where of a Quantifier is tested.
+func (t *Tracer) Elements(o *syntax.Outline, row int) (start, end int) {
+	return t.elements(t.probes[o.Terms[0]].yes.scope.list, row)
+}
+
+func (t *Tracer) elements(list *field, row int) (start, end int) {
+	if column := &t.columns[list.id]; column.Lists.Has(row) {
+		return int(column.Offsets[row]), int(column.Offsets[row+1])
+	}
+	return 0, 0
+}
+
+// Seen is a value as it was read; see host.Value.
+type Seen struct{ Type, Value, Problem string }
+
+// Read returns one of a condition's Reads.
+func (t *Tracer) Read(o *syntax.Outline, read, row int) Seen {
+	defer t.stack.Rewind(t.stack.Mark())
+	p := t.probes[o]
+	if f, ok := o.Reads[read].Expr.(*syntax.Field); ok {
+		return t.field(*f, p.yes.scope, row)
+	}
+	v := p.values[read].op.(present).value
+	state := t.value(v, t.only(v.scope, row))
+	if state.rows.Has(row) {
+		return Seen{Type: "number", Value: spellNumber(&state.Numbers, row)}
+	}
+	seen := Seen{Type: "null"}
+	v.blame(t.Machine, row, func(_ int, reason string) { seen.Problem = reason })
+	return seen
+}
+
+// field finds f from a row of s.
+func (t *Tracer) field(f syntax.Field, s *scope, row int) Seen {
+	depth := 0
+	for outer := s; outer.list != nil; outer = outer.list.scope {
+		depth++
+	}
+	for ; depth > f.Depth; depth-- {
+		s, row = s.list.scope, int(t.scopes[s.id].parents[row])
+	}
+	if own := s.own(f.Path); own != nil {
+		return t.see(own, row)
+	}
+	return Seen{Type: "unread"}
+}
+
+func (s *scope) own(path string) *field {
+	if i := slices.IndexFunc(s.fields, func(f *field) bool { return f.from == s && f.path == path }); i >= 0 {
+		return s.fields[i]
+	}
+	return nil
+}
+
+func (t *Tracer) see(f *field, row int) Seen {
+	column, seen := &t.columns[f.id], Seen{}
+	switch n := &column.Numbers; {
+	case !column.Present.Has(row):
+		return Seen{Type: "null"}
+	case column.Texts.Rows.Has(row):
+		seen = Seen{Type: "text", Value: clip(column.Texts.At(row))}
+	case t.binder.Rows(n, column.Len).Has(row):
+		seen = Seen{Type: "number", Value: spellNumber(n, row)}
+	case column.Times.Rows.Has(row):
+		seen = Seen{Type: "time", Value: time.UnixMilli(column.Times.Values[row]).UTC().Format(time.RFC3339Nano)}
+	case column.Bools.Rows.Has(row):
+		seen = Seen{Type: "boolean", Value: strconv.FormatBool(column.Bools.True.Has(row))}
+	case column.Blobs.Has(row):
+		seen.Type = "bytes"
+	case column.Lists.Has(row):
+		seen = Seen{Type: "array", Value: t.spellArray(f, row)}
+	case len(f.views) == 0 && !f.untyped:
+		seen.Type = "unread"
+	default:
+		seen.Type = "object"
+	}
+	for _, v := range f.views {
+		if !t.views[v.id].Known.Has(row) {
+			seen.Problem = "expected " + v.reading.Wanted() + ", found " + column.Found(row)
+		}
+	}
+	return seen
+}
+
+// spellArray lists the elements where the rules read them whole, and else counts them.
+func (t *Tracer) spellArray(f *field, row int) string {
+	const most = 12
+	start, end := t.elements(f, row)
+	var words []string
+	for e := start; e < min(end, start+most) && f.elements != nil && f.elements.own("") != nil; e++ {
+		switch seen := t.see(f.elements.own(""), e); {
+		case seen.Type == "text":
+			words = append(words, strconv.Quote(seen.Value))
+		case seen.Value == "":
+			words = append(words, seen.Type)
+		default:
+			words = append(words, seen.Value)
+		}
+	}
+	switch rest := strconv.Itoa(end - start - len(words)); {
+	case rest == "0":
+	case len(words) > 0:
+		words = append(words, "and "+rest+" more")
+	case rest == "1":
+		words = append(words, "1 element")
+	default:
+		words = append(words, rest+" elements")
+	}
+	return "[" + strings.Join(words, ", ") + "]"
+}
+
+func spellNumber(n *bind.Numbers, row int) string {
+	if n.Singles.Rows.Has(row) {
+		return strconv.FormatFloat(n.Singles.Values[row], 'g', -1, 32)
+	}
+	return n.At(row).String()
+}
+
+func clip(text []byte) string {
+	const most = 256
+	if len(text) > most {
+		return strings.ToValidUTF8(string(text[:most]), "") + "..."
+	}
+	return string(text)
+}

@@ -1,0 +1,141 @@
+package cases
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
+)
+
+const maxRepeat = 100_000
+
+// testCase is a sequence of events that starts with empty windows.
+type testCase struct {
+	name, file string
+	line       int
+	// now is zero when the case does not pin the clock.
+	now   time.Time
+	steps []step
+}
+
+type step struct {
+	line  int
+	event []byte
+	// The event arrives at at, or when that is zero, later after the one before.
+	at     time.Time
+	later  time.Duration
+	repeat int
+	checks []check
+}
+
+type parser struct {
+	reader
+	vocabulary
+	// lines has the line of each case, by name.
+	lines map[string]int
+}
+
+// parse returns the cases of a rule file or, with alone, of a file that holds nothing else.
+func parse(file string, src []byte, alone bool, known vocabulary) (cases []testCase, _ error) {
+	p := &parser{reader{file: file}, known, map[string]int{}}
+	var keys []string
+	if alone {
+		keys = []string{"tests", "fixtures"}
+	}
+	if tests := p.fields(p.document(src), "the file", keys...)["tests"]; tests != nil && !isNull(tests) {
+		for i, n := range p.list(tests, "tests") {
+			cases = append(cases, p.testCase(n, i))
+		}
+	}
+	if len(p.problems) > 0 {
+		return nil, errors.Join(p.problems...)
+	}
+	return cases, nil
+}
+
+func (p *parser) testCase(n *yaml.Node, index int) testCase {
+	before := len(p.problems)
+	m := p.fields(n, "a case", "name", "description", "now", "event", "events", "expect")
+	wellFormed := len(p.problems) == before
+	c := testCase{name: fmt.Sprintf("case %d", index+1), file: p.file, line: n.Line, now: p.time(m["now"], "now", "")}
+	if name, ok := p.text(m["name"], "name"); ok {
+		c.name = name
+	}
+	if line, taken := p.lines[c.name]; taken {
+		p.errorf(n, "the case on line %d is also named %q", line, c.name)
+	}
+	p.lines[c.name] = n.Line
+	p.text(m["description"], "description")
+
+	if m["event"] != nil {
+		c.steps = []step{{line: n.Line, event: p.event(m["event"]), repeat: 1}}
+	}
+	for _, item := range p.list(m["events"], "events") {
+		c.steps = append(c.steps, p.step(item))
+	}
+	checks, expects := p.expect(m["expect"]), m["expect"] != nil
+	for _, s := range c.steps {
+		expects = expects || s.checks != nil
+	}
+	switch last := len(c.steps) - 1; {
+	case !wellFormed:
+	case m["event"] != nil && m["events"] != nil:
+		p.errorf(n, "give event or events, not both")
+	case len(p.problems) > before:
+	case last < 0:
+		p.errorf(n, "the case needs an event, or a list of events")
+	case !expects:
+		p.errorf(n, "the case has no expect, so it could never fail")
+	case checks != nil && c.steps[last].checks != nil:
+		p.errorf(m["expect"], "this expect is for the last event, which has its own")
+	case checks != nil:
+		c.steps[last].checks = checks
+	}
+	return c
+}
+
+func (p *parser) step(n *yaml.Node) step {
+	before := len(p.problems)
+	m := p.fields(n, "each of events", "event", "at", "repeat", "expect")
+	if m["event"] == nil {
+		p.problems = p.problems[:before]
+		p.errorf(n, "each of events needs the key event, as in: - event: {amount: 5}")
+		return step{}
+	}
+	s := step{line: n.Line, event: p.event(m["event"]), repeat: 1, checks: p.expect(m["expect"])}
+	const spans = ", or a span after the event before, such as +30s or +1h5m"
+	if at := m["at"]; at == nil || !strings.HasPrefix(at.Value, "+") {
+		s.at = p.time(at, "at", spans)
+	} else if later, err := time.ParseDuration(at.Value); err != nil {
+		p.errorf(at, "at is %q; it takes %s%s", at.Value, words.Times, spans)
+	} else {
+		s.later = later
+	}
+	if text, ok := p.text(m["repeat"], "repeat"); ok {
+		if s.repeat, _ = strconv.Atoi(text); s.repeat < 1 || s.repeat > maxRepeat {
+			p.errorf(m["repeat"], "repeat is %q; it takes a whole number from 1 to %d", text, maxRepeat)
+		}
+	}
+	return s
+}
+
+func (p *parser) event(n *yaml.Node) []byte {
+	if n.Kind != yaml.MappingNode {
+		p.errorf(n, "event must be a map of fields")
+	}
+	return p.appendJSON(nil, n, 0)
+}
+
+func (p *parser) time(n *yaml.Node, what, otherwise string) time.Time {
+	text, given := p.text(n, what)
+	at, ok := words.ParseTime(text)
+	if given && !ok {
+		p.errorf(n, "%s is %q; it takes %s%s", what, text, words.Times, otherwise)
+	}
+	return at
+}

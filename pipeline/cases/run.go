@@ -1,0 +1,178 @@
+// Package cases runs the test cases of rule files. [Run] is "sluice test".
+package cases
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/explain"
+	"github.com/sluice-rules/sluice/pipeline/internal/destination"
+	"github.com/sluice-rules/sluice/pipeline/storage"
+)
+
+// Options are the settings of [Run].
+type Options struct {
+	// Engine's Rules is not used.
+	eval.Engine
+	// Files are rule files, and folders or globs that hold some.
+	Files []string `flag:"rules" key:"rules" help:"test the rule file, or all in the folder or glob, at {PATH}; the flag may be repeated or left out"`
+	// Coverage adds each file's [Coverage] to the text.
+	Coverage bool `flag:"coverage" help:"list the rules and branches that no case has seen both true and false"`
+	// JUnit is a file to write the results to.
+	JUnit string `flag:"junit" help:"also write the results to {FILE}, as JUnit XML"`
+}
+
+// Run runs every case. A report comes with an error too when only some rule files
+// could not be tested. A case that fails is no error: see [Report.Failed].
+func Run(ctx context.Context, options Options, console eval.Console) (*Report, error) {
+	if len(options.Files) == 0 {
+		return nil, errors.New("no rules: name a rule file or a folder, as in: sluice test rules.yaml")
+	} else if options.JUnit == "-" {
+		return nil, errors.New("--junit takes a file, since the results go to standard output")
+	}
+	options.Rules = options.Files[0]
+	r := &runner{engine: options.Engine, console: console, store: storage.New(options.AWS)}
+	var err error
+	if r.options, err = options.HostOptions(console.Logger); err != nil {
+		return nil, err
+	}
+	if r.start = time.Now(); r.options.Now != nil {
+		r.start = r.options.Now()
+	}
+	r.options.Resolver, r.options.Now = r, func() time.Time { return r.now }
+	files, err := findRules(ctx, r.store, options.Files)
+	if err != nil {
+		return nil, err
+	}
+
+	report := &Report{coverage: options.Coverage}
+	for _, file := range files {
+		suite := Suite{File: file}
+		if suite.Err = r.test(ctx, &suite); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		report.Suites, err = append(report.Suites, suite), errors.Join(err, suite.Err)
+	}
+	if options.JUnit != "" {
+		err = errors.Join(err, r.save(report, options.JUnit))
+	}
+	return report, err
+}
+
+type runner struct {
+	engine  eval.Engine
+	console eval.Console
+	options host.Options
+	store   *storage.Store
+	// read lists the files that were read, so that none is overwritten.
+	read []string
+	// The clock stands still at now. A case that does not set it begins at start.
+	start, now time.Time
+}
+
+// Read implements [host.Resolver].
+func (r *runner) Read(ctx context.Context, kind host.FileKind, name string) ([]byte, error) {
+	r.read = append(r.read, storage.LocalPath(name))
+	return r.store.Read(ctx, kind, name)
+}
+
+func (r *runner) save(report *Report, path string) (err error) {
+	if err := destination.CheckPath("--junit", path); err != nil {
+		return err
+	}
+	var to destination.Set
+	defer func() { err = errors.Join(err, to.Close()) }()
+	reads := destination.Named("the rules' file", append(r.read, storage.LocalPath(r.engine.ConfigPath))...)
+	if err := to.Open(destination.Plan{Reads: reads, OutputPath: path, Stdout: r.console.Stdout}); err != nil {
+		return fmt.Errorf("--junit: %w", err)
+	}
+	if err := report.WriteJUnit(to.Main); err != nil {
+		return err
+	}
+	return to.Commit()
+}
+
+func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
+	base, _ := stem(suite.File)
+	beside, err := existing(ctx, r.store, base+".test", extensions)
+	if err != nil {
+		return err
+	}
+	for _, file := range beside {
+		r.read = append(r.read, storage.LocalPath(file))
+	}
+	rules, err := host.LoadContext(ctx, suite.File, r.options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, rules.Close()) }()
+	for i := 0; r.console.Warn != nil && i < len(rules.Warnings()); i++ {
+		r.console.Warn(fmt.Sprint("warning: ", rules.Warnings()[i]))
+	}
+
+	var cases []testCase
+	for i, file := range append([]string{suite.File}, beside...) {
+		src, readErr := r.store.Read(ctx, host.RuleFile, file)
+		more, parseErr := parse(file, src, i > 0, vocabulary{rules.Rules(), rules.Labels()})
+		if cases, err = append(cases, more...), errors.Join(err, readErr, parseErr); i > 0 && len(more) == 0 && err == nil {
+			err = fmt.Errorf("%s: no cases; list them under tests:", file)
+		}
+	}
+	if err != nil {
+		return err
+	} else if len(cases) == 0 {
+		return fmt.Errorf("%s: no cases; list them under tests: in this file, or in %s.test.yaml", suite.File, base)
+	}
+
+	events, err := explain.NewEvents(ctx, rules)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, events.Close()) }()
+	seen := tracker{}
+	for _, c := range cases {
+		result, err := r.run(ctx, c, events, seen)
+		if err != nil {
+			return err
+		}
+		suite.Cases = append(suite.Cases, result)
+	}
+	suite.Coverage = seen.coverage(rules.Rules())
+	return nil
+}
+
+// run stops at the first event that fails, since later ones depend on it.
+func (r *runner) run(ctx context.Context, c testCase, events *explain.Events, seen tracker) (Result, error) {
+	result := Result{Name: c.name, File: c.file, Line: c.line}
+	if r.options.EventNow && !c.now.IsZero() {
+		return result, fmt.Errorf("%s:%d: the case sets now, which --now event would ignore", c.file, c.line)
+	}
+	if r.now = c.now; c.now.IsZero() {
+		r.now = r.start
+	}
+	state, number := host.NewState(r.engine.Budget()), 0
+	defer state.Clear()
+	for _, s := range c.steps {
+		for range s.repeat {
+			r.now, number = cmp.Or(s.at, r.now.Add(s.later)), number+1
+			x, err := events.Explain(ctx, s.event, host.Step{State: state})
+			if err != nil {
+				return result, fmt.Errorf("%s:%d: %w", c.file, s.line, err)
+			}
+			seen.see(x)
+			if result.Wrong, result.Detail = judge(s.checks, x); result.Wrong == nil {
+				continue
+			}
+			if result.Detail = explain.Notes(x) + result.Detail; len(c.steps) > 1 || s.repeat > 1 {
+				result.Line, result.Event = s.line, number
+			}
+			return result, nil
+		}
+	}
+	return result, nil
+}

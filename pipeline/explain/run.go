@@ -1,0 +1,125 @@
+package explain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
+	"github.com/sluice-rules/sluice/pipeline/storage"
+	"github.com/sluice-rules/sluice/pipeline/suggest"
+)
+
+// Options are the settings of [Run]. Give Event, or Paths and Row.
+type Options struct {
+	eval.Engine
+	// Event is a JSON object, or "-" for one on Console.Stdin.
+	Event string `flag:"event" help:"explain this {JSON} object, or with - the one on standard input"`
+	// Paths are as in [eval.Options].
+	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}: a file, folder, glob or s3:// URL; the flag may be repeated"`
+	// Row is a row number in decimal, as in the output of [eval.Run].
+	Row string `flag:"row" help:"explain the record whose row is {N} in the output of eval, from 0; windows count all rows before it"`
+	// Only lists the ids of the rules to show. Empty shows all.
+	Only []string `flag:"rule" help:"show only the rule with this {ID}; the flag may be repeated"`
+}
+
+// Report is an explanation, with the place of its record if that came from a file.
+type Report struct {
+	Row    *int64 `json:"row,omitempty"`
+	Source string `json:"source,omitempty"`
+	*host.Explanation
+	// chosen says that the user named the rules, so that none may be left out.
+	chosen bool
+}
+
+// Run loads the rules and explains the event.
+func Run(ctx context.Context, options Options, console eval.Console) (_ *Report, err error) {
+	row, err := options.row()
+	if err != nil {
+		return nil, err
+	}
+	hostOptions, err := options.HostOptions(console.Logger)
+	if err != nil {
+		return nil, err
+	}
+	hostOptions.Resolver = storage.New(options.AWS)
+	rules, err := host.LoadContext(ctx, options.Rules, hostOptions)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, rules.Close()) }()
+	for i := 0; console.Warn != nil && i < len(rules.Warnings()); i++ {
+		console.Warn(fmt.Sprint("warning: ", rules.Warnings()[i]))
+	}
+	var ids []string
+	for _, rule := range rules.Rules() {
+		ids = append(ids, rule.ID)
+	}
+	for _, id := range options.Only {
+		if !slices.Contains(ids, id) {
+			return nil, suggest.Unknown("rule", id, ids)
+		}
+	}
+
+	report := &Report{chosen: len(options.Only) > 0}
+	if options.Event != "" {
+		report.Explanation, err = options.event(ctx, rules, console.Stdin)
+	} else {
+		report.Row = &row
+		report.Explanation, report.Source, err = options.seek(ctx, rules, row, console)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if report.chosen {
+		report.Rules = slices.DeleteFunc(report.Rules, func(r host.RuleExplanation) bool { return !slices.Contains(options.Only, r.ID) })
+	}
+	return report, nil
+}
+
+func (o *Options) row() (int64, error) {
+	switch {
+	case o.Event != "" && o.Row != "":
+		return 0, errors.New("give --event, or --path and --row, not both")
+	case o.Event != "":
+		return 0, nil
+	case o.Row == "" || len(o.Paths) == 0:
+		return 0, errors.New("nothing to explain: give --event JSON, or --path FILE and --row N")
+	}
+	row, err := strconv.ParseInt(o.Row, 10, 64)
+	if err != nil || row < 0 {
+		return 0, fmt.Errorf("--row is %q; it takes a whole number from 0", o.Row)
+	}
+	return row, nil
+}
+
+func (o *Options) event(ctx context.Context, rules *host.Ruleset, stdin io.Reader) (_ *host.Explanation, err error) {
+	event := []byte(o.Event)
+	if o.Event == "-" && stdin != nil {
+		if event, err = io.ReadAll(io.LimitReader(stdin, codecs.MaxRecordBytes+1)); err != nil {
+			return nil, err
+		} else if len(event) > codecs.MaxRecordBytes {
+			return nil, fmt.Errorf("the event is larger than %d MiB", codecs.MaxRecordBytes>>20)
+		}
+	}
+	return Event(ctx, rules, event, nil)
+}
+
+func (o *Options) seek(ctx context.Context, rules *host.Ruleset, row int64, console eval.Console) (_ *host.Explanation, place string, _ error) {
+	if o.Logger == nil {
+		o.Logger = console.Logger
+	}
+	source, err := events.Open(ctx, o.Paths, console.Stdin, o.Options)
+	if err != nil {
+		return nil, "", err
+	}
+	x, at, err := pipeline.Explain(ctx, source, rules, row, o.Budget())
+	return x, at.String(), errors.Join(err, source.Close())
+}
