@@ -1,0 +1,146 @@
+// Package backtest runs two rule files over the same events, in one pass, and says
+// how their decisions differ. [Run] is "sluice backtest"; see docs/backtest.md.
+package backtest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/internal/destination"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
+)
+
+// Options are the settings of [Run]. Engine.Rules is not used. An empty Engine.Now
+// means "event" for a rule file that has time.field, and else the start of the run.
+type Options struct {
+	// RulesA and RulesB are the paths or s3:// URLs of the rule files.
+	RulesA string `flag:"rules-a" help:"the rule {FILE} in use today"`
+	RulesB string `flag:"rules-b" help:"the rule {FILE} to compare with it"`
+	// Paths are the files, folders, globs and s3:// URLs of events, read in order as one stream.
+	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}: a file, folder, glob, s3:// URL or - for standard input; the flag may be repeated"`
+	// LabelColumn is the dotted path of the field that says which records should match.
+	LabelColumn string `flag:"label-column" help:"compute precision and recall against this {FIELD} (a.b), which holds true or false, or 1 or 0"`
+	// PositiveLabels are the labels that count as positive; all others are then negative.
+	PositiveLabels []string `flag:"positive-label" help:"count this {VALUE} of the label as positive and all others as negative; the flag may be repeated"`
+	// Samples is how many records to keep of each kind of change.
+	Samples int `flag:"samples" default:"5" help:"show the first {N} records of each kind of change"`
+	// Keep lists the paths that samples show; "*" shows all. Empty shows the first fields that the rules read.
+	Keep []string `flag:"keep" split:"," help:"show these {FIELDS} (a,b.c or '*') in samples (default: the first 6 that the rules read)"`
+	// Report is a file to write the result to, as a web page.
+	Report string `flag:"report" help:"write a self-contained HTML report to {FILE}, which appears only if the run completes"`
+	// JSON prints JSON even at a terminal.
+	JSON bool `flag:"json" help:"print JSON even at a terminal"`
+	eval.Engine
+}
+
+// maxSamples is a limit that only a slip of the finger passes.
+const maxSamples = 1000
+
+func (o *Options) check() error {
+	switch {
+	case o.RulesA == "" || o.RulesB == "":
+		return errors.New("a backtest compares two rule files: name them with --rules-a and --rules-b")
+	case len(o.Paths) == 0:
+		return errors.New("no events: name a file with --path, or - for standard input")
+	case o.Samples < 0 || o.Samples > maxSamples:
+		return fmt.Errorf("--samples is %d; it must be from 0 to %d", o.Samples, maxSamples)
+	case len(o.PositiveLabels) > 0 && o.LabelColumn == "":
+		return errors.New("--positive-label needs --label-column")
+	case o.LabelColumn == pipeline.KeepAll:
+		return errors.New("--label-column takes the name of one field")
+	case slices.Contains(o.Keep, ""):
+		return errors.New("--keep has an empty field name")
+	case o.Report != "" && destination.IsStdout(o.Report):
+		return errors.New("--report takes a file, since standard output has the result")
+	}
+	return nil
+}
+
+// Run compares the rule files and prints the result: as text on a terminal, and
+// else as one line of JSON. After an error it has written no report.
+func Run(ctx context.Context, options Options, console eval.Console) (_ *Result, err error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	options.Rules = options.RulesA
+	pass, err := options.Open(ctx, options.Paths, console)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = cmp.Or(err, pass.Close()) }()
+
+	start := time.Now().UTC().Truncate(time.Second)
+	a, errA := load(ctx, pass, options.RulesA, options.Now, start)
+	b, errB := load(ctx, pass, options.RulesB, options.Now, start)
+	if errA != nil && errB != nil && errA.Error() == errB.Error() {
+		errB = nil
+	}
+	if err := errors.Join(errA, errB); err != nil {
+		return nil, err
+	}
+	var to destination.Set
+	defer func() { err = cmp.Or(err, to.Close()) }()
+	if err := to.Open(options.destinations(pass, console)); err != nil {
+		return nil, err
+	}
+
+	sink := newSink(&options, [2]*side{a, b})
+	stats, err := pass.Run(ctx, a.rules, pipeline.Config{Candidate: func() *host.Ruleset { return b.rules }, Sinks: []pipeline.Sink{sink}})
+	if err != nil {
+		return nil, err
+	}
+	result := sink.result(&stats)
+	for _, warning := range result.Warnings {
+		if console.Warn != nil {
+			console.Warn(warning)
+		}
+	}
+	if result.Labels != nil && result.Compared > 0 && result.Labels.Unlabelled == result.Compared {
+		return nil, noLabels(&options, pass)
+	}
+	if to.Report != nil {
+		if err := result.WriteHTML(to.Report); err != nil {
+			return nil, err
+		}
+	}
+	if err := to.Commit(); err != nil {
+		return nil, err
+	}
+	if console.Terminal && !options.JSON {
+		return result, result.WriteText(to.Main)
+	}
+	encoder := json.NewEncoder(to.Main)
+	encoder.SetEscapeHTML(false)
+	return result, encoder.Encode(result)
+}
+
+func noLabels(o *Options, pass *eval.Pass) error {
+	message := fmt.Sprintf("no record has a value for --label-column %s; sluice inspect lists the fields", o.LabelColumn)
+	if inputs, _ := pass.Files(); slices.Contains(words.PartitionKeys(inputs), o.LabelColumn) {
+		message += "\n" + words.Partitions([]string{o.LabelColumn})
+	}
+	return errors.New(message)
+}
+
+func (o *Options) destinations(pass *eval.Pass, console eval.Console) destination.Plan {
+	inputs, rules := pass.Files()
+	reads := slices.Concat(
+		destination.Named("the config file", o.ConfigPath),
+		destination.Named("the rules' file", rules...),
+		destination.Named("the input", inputs...))
+	if slices.Equal(o.Paths, []string{"-"}) {
+		reads = append(reads, destination.Opened("standard input", console.Stdin))
+	}
+	return destination.Plan{Reads: reads, Stdout: console.Stdout, Report: o.Report}
+}
+
+func (o *Options) stopsAtFault() bool { return strings.EqualFold(o.IngestErrorMode, eval.HardFail) }

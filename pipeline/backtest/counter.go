@@ -1,0 +1,236 @@
+package backtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
+)
+
+// A sample shows at most maxValue bytes of a value, and a message at most maxQuoted.
+const (
+	maxValue  = 16 << 10
+	maxQuoted = 80
+)
+
+// counter is the sink's encoder: it makes a tally of each batch.
+type counter struct {
+	sink *sink
+	kept []string
+	// rows holds the compared rows of the batch, by label, as bitmaps.
+	rows  [3][]uint64
+	none  []uint64
+	value []byte
+}
+
+// Encode implements [pipeline.Encoder].
+func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	t := c.sink.newTally()
+	out.Value = t
+	words := (b.Result.Len() + 63) / 64
+	for _, bitmap := range [...]*[]uint64{&c.rows[unlabelled], &c.rows[positive], &c.rows[negative], &c.none} {
+		*bitmap = append((*bitmap)[:0], make([]uint64, words)...)
+	}
+	t.troubles.count(b)
+	if t.stop = c.countRows(b, t); t.stop == nil {
+		c.countRules(b, t)
+	}
+	return nil
+}
+
+func (c *counter) countRows(b *pipeline.Batch, t *tally) error {
+	rejected := [2][]host.Rejection{b.Result.Rejected(), b.CandidateResult.Rejected()}
+	labelField := slices.Index(c.kept, c.sink.options.LabelColumn)
+	stops := func(r *host.Rejection) bool { return refused(r) && (r.Fatal || c.sink.options.stopsAtFault()) }
+	rows := b.Result.Len()
+	// Only a fault that stops the run leaves the batch with fewer records than its rows need.
+	for rows > 0 && b.RowOf(rows-1) >= b.FirstRow+int64(b.Records) {
+		rows--
+	}
+	t.leftOut.Unreadable = int64(b.Records - rows)
+	for row := range rows {
+		var why [2]*host.Rejection
+		for i, list := range rejected {
+			if len(list) > 0 && list[0].Row == row {
+				why[i], rejected[i] = &list[0], list[1:]
+			}
+		}
+		if why[0] != nil || why[1] != nil {
+			// The runner stops at A's faults.
+			if r := why[1]; stops(r) && !stops(why[0]) {
+				return fmt.Errorf("rules B stopped at %v", &pipeline.Fault{Location: locate(b, row), Code: r.Code, Field: r.Field, Reason: r.Reason})
+			}
+			t.leftOut.count(refused(why[0]), refused(why[1]))
+			continue
+		}
+		label, err := c.label(b, t, row, labelField)
+		if err != nil {
+			return err
+		}
+		c.rows[label][row/64] |= 1 << (row % 64)
+		if err := c.compare(b, t, row, label); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func refused(r *host.Rejection) bool { return r != nil && r.Code != host.Duplicate }
+
+func (l *LeftOut) count(refusedByA, refusedByB bool) {
+	switch {
+	case refusedByA && refusedByB:
+		l.RejectedByBoth++
+	case refusedByA:
+		l.RejectedByA++
+	case refusedByB:
+		l.RejectedByB++
+	default:
+		l.Duplicates++
+	}
+}
+
+func (c *counter) label(b *pipeline.Batch, t *tally, row, field int) (_ truth, err error) {
+	if field < 0 {
+		return unlabelled, nil
+	}
+	options := c.sink.options
+	if c.value, err = b.Rows.AppendKept(c.value[:0], row, field); err != nil {
+		return unlabelled, fmt.Errorf("%s: cannot read the label %s: %w", locate(b, row), options.LabelColumn, err)
+	}
+	label, understood := readLabel(c.value, options.PositiveLabels)
+	if !understood {
+		advice := "not true, false, 1 or 0; name the positive values with --positive-label"
+		if c.value[0] == '[' || c.value[0] == '{' {
+			advice = "not a single value"
+		}
+		return unlabelled, fmt.Errorf("%s: the label %s is %s, which is %s", locate(b, row), options.LabelColumn, cut(string(c.value), maxQuoted), advice)
+	}
+	if label != unlabelled && t.label == "" {
+		t.label = cut(string(c.value), maxQuoted)
+	}
+	return label, nil
+}
+
+func (c *counter) compare(b *pipeline.Batch, t *tally, row int, label truth) error {
+	s := c.sink
+	decisions := [2]host.Decision{b.Result.Decision(row), b.CandidateResult.Decision(row)}
+	before, after := &decisions[0], &decisions[1]
+	winners := [2]int{-1, -1}
+	for i, d := range decisions {
+		if d.Rule >= 0 {
+			winners[i] = s.pairOf[i][d.Rule]
+			t.rules[winners[i]].wins[i]++
+		}
+	}
+	key := groupKey{same, s.decisionOf[0][before.Label], s.decisionOf[1][after.Label]}
+	switch {
+	case key.from != key.to:
+		key.kind = otherDecision
+		for _, winner := range slices.Compact(winners[:]) {
+			if winner >= 0 {
+				t.rules[winner].changed++
+			}
+		}
+	case after.Matched && !before.Matched:
+		key.kind = newPositive
+	case before.Matched && !after.Matched:
+		key.kind = lostPositive
+	case winners[0] != winners[1]:
+		key.kind = otherWinner
+	case before.Score != after.Score || before.Band != after.Band:
+		key.kind = otherScore
+	}
+	one, g := Count{1, bit(label == positive), bit(label == negative)}, t.group(key)
+	t.matched[bit(before.Matched)][bit(after.Matched)].add(one)
+	g.add(one)
+	if key.kind == same || len(g.samples) == s.options.Samples {
+		return nil
+	}
+	sample, err := c.sample(b, row, decisions, label)
+	g.samples = append(g.samples, sample)
+	return err
+}
+
+func (c *counter) sample(b *pipeline.Batch, row int, decisions [2]host.Decision, label truth) (_ Sample, err error) {
+	at := locate(b, row)
+	sample := Sample{
+		Row: at.Row, Source: at.Origin, Line: int64(at.Line), Fields: map[string]json.RawMessage{},
+		A: outcome(b.Rules, decisions[0]), B: outcome(b.Candidate, decisions[1]),
+	}
+	if label != unlabelled {
+		sample.Positive = new(label == positive)
+	}
+	for _, path := range c.sink.fields {
+		if path == pipeline.KeepAll {
+			c.value, err = b.Rows.AppendJSON(c.value[:0], row)
+		} else {
+			c.value, err = b.Rows.AppendKept(c.value[:0], row, slices.Index(c.kept, path))
+		}
+		if err != nil {
+			return sample, fmt.Errorf("%s: cannot copy %s into a sample: %w", at, path, err)
+		}
+		if len(c.value) > maxValue {
+			sample.Fields[path], _ = json.Marshal(cut(string(unquote(c.value)), maxValue-1))
+		} else {
+			sample.Fields[path] = slices.Clone(c.value)
+		}
+	}
+	return sample, nil
+}
+
+func outcome(rules *host.Ruleset, d host.Decision) Outcome {
+	o := Outcome{Decision: rules.Labels()[d.Label], Score: d.Score, Band: d.Band.String()}
+	if d.Rule >= 0 {
+		o.Rule = rules.Rules()[d.Rule].ID
+	}
+	return o
+}
+
+// countRules works on the rules' bitmaps, masked to the compared rows.
+func (c *counter) countRules(b *pipeline.Batch, t *tally) {
+	for i, pair := range c.sink.pairs {
+		matches := [2][]uint64{c.none, c.none}
+		for side, result := range [...]*host.Result{b.Result, b.CandidateResult} {
+			if pair[side] >= 0 {
+				matches[side] = result.Matches(pair[side])
+			}
+		}
+		rule := &t.rules[i]
+		for w := range c.none {
+			before, after := matches[0][w], matches[1][w]
+			if before|after == 0 {
+				continue
+			}
+			yes, no := c.rows[positive][w], c.rows[negative][w]
+			compared := yes | no | c.rows[unlabelled][w]
+			rule.matches[0].add(Count{ones(before & compared), ones(before & yes), ones(before & no)})
+			rule.matches[1].add(Count{ones(after & compared), ones(after & yes), ones(after & no)})
+			rule.gained += ones(after &^ before & compared)
+			rule.lost += ones(before &^ after & compared)
+		}
+	}
+}
+
+func ones(word uint64) int64 { return int64(bits.OnesCount64(word)) }
+
+func bit(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// cut ends text with an ellipsis after at most limit bytes.
+func cut(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+func locate(b *pipeline.Batch, index int) pipeline.Location { return b.Locate(index, b.RowOf(index)) }

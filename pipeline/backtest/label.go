@@ -1,0 +1,77 @@
+package backtest
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+)
+
+// truth is what a record's label says.
+type truth uint8
+
+const (
+	unlabelled truth = iota
+	positive
+	negative
+)
+
+// readLabel reads a label from its JSON. Without positives it knows true, false, 1
+// and 0, as such or as text; with them, any value that is not a list or an object.
+func readLabel(value []byte, positives []string) (_ truth, understood bool) {
+	switch {
+	case len(value) == 0 || string(value) == "null":
+		return unlabelled, true
+	case value[0] == '[' || value[0] == '{':
+		return unlabelled, false
+	}
+	text := bytes.TrimSpace(unquote(value))
+	if len(text) == 0 {
+		return unlabelled, true
+	}
+	if len(positives) > 0 {
+		for _, p := range positives {
+			if spells(text, p) {
+				return positive, true
+			}
+		}
+		return negative, true
+	}
+	switch {
+	case spells(text, "true") || spells(text, "1"):
+		return positive, true
+	case spells(text, "false") || spells(text, "0"):
+		return negative, true
+	}
+	return unlabelled, false
+}
+
+// spells ignores case, and the ".0" that a column of floats gives to whole numbers.
+func spells(text []byte, word string) bool {
+	if len(text) < len(word) || !bytes.EqualFold(text[:len(word)], []byte(word)) {
+		return false
+	}
+	rest := text[len(word):]
+	if len(rest) == 0 {
+		return true
+	}
+	if rest[0] != '.' || len(bytes.TrimLeft(rest[1:], "0")) > 0 {
+		return false
+	}
+	_, err := strconv.ParseInt(word, 10, 64)
+	return err == nil
+}
+
+// unquote returns the text of a JSON string, and any other JSON as it is.
+func unquote(value []byte) []byte {
+	if len(value) < 2 || value[0] != '"' {
+		return value
+	}
+	if bytes.IndexByte(value, '\\') < 0 {
+		return value[1 : len(value)-1]
+	}
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		return value
+	}
+	return []byte(text)
+}

@@ -1,0 +1,200 @@
+package backtest
+
+import "encoding/json"
+
+// Result is how rules B differ from rules A. Its figures cover the compared
+// records, which are those that both sides decided.
+type Result struct {
+	// Version is that of this layout.
+	Version int `json:"version"`
+	// Total is Compared plus all of LeftOut.
+	Total     int64   `json:"total_records"`
+	FireRateA float64 `json:"fire_rate_a"`
+	FireRateB float64 `json:"fire_rate_b"`
+	// NewPositives are matched by B only, and LostPositives by A only.
+	NewPositives  int64 `json:"new_positives"`
+	LostPositives int64 `json:"lost_positives"`
+	// AgreementRate is the share that both sides match, or neither.
+	AgreementRate float64 `json:"agreement_rate"`
+	// Accuracy is nil without a label column.
+	*Accuracy
+	Compared int64   `json:"compared_records"`
+	LeftOut  LeftOut `json:"left_out"`
+	MatchedA int64   `json:"matched_a"`
+	MatchedB int64   `json:"matched_b"`
+	// Changed counts the records whose decision differs.
+	Changed int64 `json:"changed_decisions"`
+	// Labels is nil without a label column.
+	Labels *Labels  `json:"labels,omitempty"`
+	A      RuleFile `json:"rules_a"`
+	B      RuleFile `json:"rules_b"`
+	// Inputs are the paths of the events, as they were given.
+	Inputs []string `json:"inputs"`
+	// Decisions lists those that either side names.
+	Decisions []Decision `json:"decisions"`
+	// Matrix has a cell for each pair of decisions that some record got.
+	Matrix []Cell `json:"matrix"`
+	// Rules lists the rules of both sides, the unchanged last, and else by Rule.Changed.
+	Rules    []Rule   `json:"rules"`
+	Changes  []Change `json:"changes"`
+	Warnings []string `json:"warnings"`
+
+	// fields are the paths that samples show.
+	fields []string
+}
+
+// Accuracy judges each side's matches by the labels. A figure is nil when it is undefined.
+type Accuracy struct {
+	PrecisionA *float64  `json:"precision_a"`
+	RecallA    *float64  `json:"recall_a"`
+	PrecisionB *float64  `json:"precision_b"`
+	RecallB    *float64  `json:"recall_b"`
+	ConfusionA Confusion `json:"confusion_a"`
+	ConfusionB Confusion `json:"confusion_b"`
+}
+
+// Confusion counts the labelled records by whether a side matched them.
+type Confusion struct {
+	TruePositives  int64 `json:"true_positives"`
+	FalsePositives int64 `json:"false_positives"`
+	FalseNegatives int64 `json:"false_negatives"`
+	TrueNegatives  int64 `json:"true_negatives"`
+}
+
+// LeftOut counts the records that were not compared, each under its first cause.
+type LeftOut struct {
+	Unreadable     int64 `json:"unreadable"`
+	RejectedByBoth int64 `json:"rejected_by_both"`
+	RejectedByA    int64 `json:"rejected_by_a"`
+	RejectedByB    int64 `json:"rejected_by_b"`
+	Duplicates     int64 `json:"duplicates"`
+}
+
+// Labels counts the compared records by label.
+type Labels struct {
+	Column     string `json:"column"`
+	Positive   int64  `json:"positive"`
+	Negative   int64  `json:"negative"`
+	Unlabelled int64  `json:"unlabelled"`
+}
+
+// RuleFile describes a side.
+type RuleFile struct {
+	Path    string `json:"path"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Hash is that of [host.Ruleset.Hash].
+	Hash  string `json:"hash"`
+	Rules int    `json:"rules"`
+	// Now is "event", or the time that the clock was pinned to.
+	Now string `json:"now"`
+}
+
+// Count is a number of records, and how many of them have each label.
+type Count struct {
+	Records  int64 `json:"records"`
+	Positive int64 `json:"positive,omitempty"`
+	Negative int64 `json:"negative,omitempty"`
+}
+
+// Decision counts the records that got one decision.
+type Decision struct {
+	Decision string `json:"decision"`
+	A        Count  `json:"a"`
+	B        Count  `json:"b"`
+}
+
+// Cell counts the records that got one decision from A and one from B.
+type Cell struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	Count
+}
+
+// The values of Rule.Status.
+const (
+	Added     = "added"
+	Removed   = "removed"
+	Changed   = "changed"
+	Unchanged = "unchanged"
+)
+
+// Rule compares the rules of one id.
+type Rule struct {
+	ID string `json:"id"`
+	// Status is Changed when the rule is written differently or matches other records.
+	Status string `json:"status"`
+	// A and B are nil for a side that lacks the rule.
+	A *RuleSide `json:"a"`
+	B *RuleSide `json:"b"`
+	// Gained counts the records that it matches in B only, and Lost in A only.
+	Gained int64 `json:"gained"`
+	Lost   int64 `json:"lost"`
+	// Changed counts the records whose decision differs and that it wins on either side.
+	Changed int64 `json:"changed_decisions"`
+}
+
+// RuleSide is what a rule does on one side.
+type RuleSide struct {
+	Decision string `json:"decision"`
+	Shadow   bool   `json:"shadow,omitempty"`
+	Matches  int64  `json:"matches"`
+	Wins     int64  `json:"wins"`
+	// Precision is nil when it matches no labelled record.
+	Precision *float64 `json:"precision"`
+}
+
+// kinds are the values of Change.Kind. A record has the first that applies.
+var kinds = [...]string{"decision", "new_positive", "lost_positive", "winner", "score"}
+
+// Change is one kind of difference, between one pair of decisions.
+type Change struct {
+	// Kind is decision or, where that stays the same, the first that applies of
+	// new_positive, lost_positive, winner and score, which covers the band too.
+	Kind string `json:"kind"`
+	Cell
+	// Samples are the first of its records, in input order.
+	Samples []Sample `json:"samples"`
+}
+
+// Sample is a record that the sides differ on.
+type Sample struct {
+	Row    int64  `json:"row"`
+	Source string `json:"source"`
+	// Line is 0 for a format without lines.
+	Line int64   `json:"line,omitempty"`
+	A    Outcome `json:"a"`
+	B    Outcome `json:"b"`
+	// Positive is nil for a record without a label.
+	Positive *bool `json:"positive,omitempty"`
+	// Fields has the kept values by path; the whole record is under "*".
+	Fields map[string]json.RawMessage `json:"fields"`
+}
+
+// Outcome is one side's answer on a record.
+type Outcome struct {
+	Decision string `json:"decision"`
+	// Rule is the winner, if there is one.
+	Rule  string  `json:"rule,omitempty"`
+	Score float64 `json:"score"`
+	Band  string  `json:"band"`
+}
+
+func (c *Count) add(d Count) {
+	c.Records += d.Records
+	c.Positive += d.Positive
+	c.Negative += d.Negative
+}
+
+func (c Count) precision() *float64 { return ratio(c.Positive, c.Positive+c.Negative) }
+
+// ratio is nil when it is undefined.
+func ratio(part, whole int64) *float64 {
+	if whole == 0 {
+		return nil
+	}
+	return new(share(part, whole))
+}
+
+// share is 0 when it is undefined.
+func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }

@@ -1,0 +1,110 @@
+package backtest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/eval"
+)
+
+// sideNames are what users call the two rule files.
+var sideNames = [2]string{"A", "B"}
+
+// side is one of the two rule files.
+type side struct {
+	path  string
+	rules *host.Ruleset
+	// now is "event", or the time that the clock is pinned to.
+	now string
+	// notes tell of a clock that the user may not expect.
+	notes []string
+	// definitions has each rule as it is written, by id, without its prose.
+	definitions map[string]map[string]any
+}
+
+// load compiles a rule file. Unless now is given, the clock is the event's where
+// it can be, and else start, so that both sides and all batches read the same time.
+func load(ctx context.Context, pass *eval.Pass, path, now string, start time.Time) (*side, error) {
+	s, file, eventNow := &side{path: path, now: now}, new(ruleFile), true
+	adjust := func(o *host.Options) {
+		file.Resolver, o.Resolver = o.Resolver, file
+		if o.Now == nil {
+			o.Now = func() time.Time { return start }
+		}
+		if now == "" {
+			o.EventNow = eventNow
+		}
+	}
+	var err error
+	s.rules, err = pass.Load(ctx, path, adjust)
+	// Only within_last without time.field loads on one clock and not on the other.
+	if _, invalid := errors.AsType[*host.LoadError](err); invalid && now == "" {
+		eventNow = false
+		s.rules, err = pass.Load(ctx, path, adjust)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	timed := s.outline(file.text)
+	if timed && now == "" {
+		s.now = "event"
+	}
+	s.now = cmp.Or(s.now, start.Format(time.RFC3339))
+	if !eventNow {
+		s.notes = append(s.notes, fmt.Sprintf("%s has no time.field, so within_last counts back from the system clock, %s; "+
+			"name the field, or pin the clock with --now TIME", path, s.now))
+	}
+	if !timed && len(s.rules.Windows()) > 0 {
+		s.notes = append(s.notes, fmt.Sprintf("WARNING: %s has no time.field, so to windows and de-duplication all records "+
+			"arrive at one instant and nothing expires; name the field with time: {field: ...}", path))
+	}
+	return s, nil
+}
+
+// outline fills in the definitions, and says whether the file names its time field.
+func (s *side) outline(text []byte) (timed bool) {
+	var file struct {
+		Time    struct{ Field string }
+		Rules   []yaml.Node
+		Ruleset struct{ Rules []yaml.Node }
+	}
+	// The file has loaded. A rule that this misses is compared by its matches alone.
+	_ = yaml.Unmarshal(text, &file)
+	s.definitions = map[string]map[string]any{}
+	for _, node := range append(file.Rules, file.Ruleset.Rules...) {
+		var rule struct {
+			ID   string
+			Rest map[string]any `yaml:",inline"`
+		}
+		if node.Decode(&rule) == nil {
+			for _, prose := range []string{"name", "description", "tags"} {
+				delete(rule.Rest, prose)
+			}
+			s.definitions[rule.ID] = rule.Rest
+		}
+	}
+	return file.Time.Field != ""
+}
+
+// ruleFile is a resolver that reads the rule file only once, since it may be a pipe.
+type ruleFile struct {
+	host.Resolver
+	text []byte
+}
+
+func (f *ruleFile) Read(ctx context.Context, kind host.FileKind, path string) (_ []byte, err error) {
+	if kind != host.RuleFile {
+		return f.Resolver.Read(ctx, kind, path)
+	}
+	if f.text == nil {
+		f.text, err = f.Resolver.Read(ctx, kind, path)
+	}
+	return f.text, err
+}

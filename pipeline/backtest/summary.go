@@ -1,0 +1,178 @@
+package backtest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
+)
+
+// result works the figures out from the sum of a complete run.
+func (s *sink) result(stats *pipeline.Stats) *Result {
+	t := s.total
+	var all Count
+	var matched [2]Count
+	for a, row := range t.matched {
+		for b, count := range row {
+			all.add(count)
+			if a == 1 {
+				matched[0].add(count)
+			}
+			if b == 1 {
+				matched[1].add(count)
+			}
+		}
+	}
+	r := &Result{
+		Version: 1, Total: stats.Records, Compared: all.Records, LeftOut: t.leftOut,
+		MatchedA: matched[0].Records, FireRateA: share(matched[0].Records, all.Records),
+		MatchedB: matched[1].Records, FireRateB: share(matched[1].Records, all.Records),
+		NewPositives: t.matched[0][1].Records, LostPositives: t.matched[1][0].Records,
+		AgreementRate: share(t.matched[0][0].Records+t.matched[1][1].Records, all.Records),
+		A:             s.sides[0].describe(), B: s.sides[1].describe(), Rules: s.compareRules(), Inputs: s.options.Paths, fields: s.fields,
+	}
+	if column := s.options.LabelColumn; column != "" {
+		confusion := func(m Count) Confusion {
+			return Confusion{m.Positive, m.Negative, all.Positive - m.Positive, all.Negative - m.Negative}
+		}
+		r.Labels = &Labels{column, all.Positive, all.Negative, all.Records - all.Positive - all.Negative}
+		r.Accuracy = &Accuracy{
+			PrecisionA: matched[0].precision(), RecallA: ratio(matched[0].Positive, all.Positive), ConfusionA: confusion(matched[0]),
+			PrecisionB: matched[1].precision(), RecallB: ratio(matched[1].Positive, all.Positive), ConfusionB: confusion(matched[1]),
+		}
+	}
+	s.compareDecisions(r)
+	r.Warnings = s.warnings(r, stats)
+	return r
+}
+
+func (s *side) describe() RuleFile {
+	return RuleFile{Path: s.path, Name: s.rules.Name(), Version: s.rules.Version(), Hash: s.rules.Hash(), Rules: len(s.rules.Rules()), Now: s.now}
+}
+
+func (s *sink) compareDecisions(r *Result) {
+	r.Matrix, r.Changes = []Cell{}, []Change{}
+	for _, name := range s.decisions {
+		r.Decisions = append(r.Decisions, Decision{Decision: name})
+	}
+	keys := slices.SortedFunc(maps.Keys(s.total.groups), func(k, l groupKey) int { return cmp.Or(k.from-l.from, k.to-l.to, k.kind-l.kind) })
+	for _, key := range keys {
+		g := s.total.groups[key]
+		cell := Cell{s.decisions[key.from], s.decisions[key.to], g.Count}
+		r.Decisions[key.from].A.add(g.Count)
+		r.Decisions[key.to].B.add(g.Count)
+		if last := len(r.Matrix) - 1; last >= 0 && r.Matrix[last].From == cell.From && r.Matrix[last].To == cell.To {
+			r.Matrix[last].add(g.Count)
+		} else {
+			r.Matrix = append(r.Matrix, cell)
+		}
+		if key.kind == otherDecision {
+			r.Changed += g.Records
+		}
+		if key.kind != same {
+			r.Changes = append(r.Changes, Change{kinds[key.kind], cell, append([]Sample{}, g.samples...)})
+		}
+	}
+	slices.SortStableFunc(r.Changes, func(c, d Change) int {
+		return cmp.Or(kindIndex(c.Kind)-kindIndex(d.Kind), cmp.Compare(d.Records, c.Records))
+	})
+}
+
+func (s *sink) compareRules() []Rule {
+	rules := make([]Rule, len(s.pairs))
+	for i, pair := range s.pairs {
+		t, rule := &s.total.rules[i], &rules[i]
+		rule.Gained, rule.Lost, rule.Changed = t.gained, t.lost, t.changed
+		for side, to := range [...]**RuleSide{&rule.A, &rule.B} {
+			if pair[side] >= 0 {
+				own := s.sides[side].rules.Rules()[pair[side]]
+				rule.ID, *to = own.ID, &RuleSide{own.Label, own.Shadow, t.matches[side].Records, t.wins[side], t.matches[side].precision()}
+			}
+		}
+		switch {
+		case rule.A == nil:
+			rule.Status = Added
+		case rule.B == nil:
+			rule.Status = Removed
+		case t.gained+t.lost > 0 || !reflect.DeepEqual(s.sides[0].definitions[rule.ID], s.sides[1].definitions[rule.ID]):
+			rule.Status = Changed
+		default:
+			rule.Status = Unchanged
+		}
+	}
+	slices.SortStableFunc(rules, func(p, q Rule) int {
+		return cmp.Or(cmp.Compare(bit(p.Status == Unchanged), bit(q.Status == Unchanged)),
+			cmp.Compare(q.Changed, p.Changed), cmp.Compare(q.Gained+q.Lost, p.Gained+p.Lost))
+	})
+	return rules
+}
+
+// warnings lists all that a reader needs to know before trusting the figures.
+func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
+	list := slices.Compact(slices.Concat(s.sides[0].notes, s.sides[1].notes))
+	own := &s.total.troubles
+	findings := [2][]words.Finding{words.Findings(stats, true), words.Findings(own.stats(s.sides[1].rules, r.Total > r.LeftOut.Unreadable), true)}
+	for i, found := range findings {
+		for _, finding := range found {
+			if !slices.Contains(findings[1-i], finding) {
+				list = append(list, fmt.Sprintf("rules %s: %s", sideNames[i], finding.Text))
+			} else if i == 0 {
+				list = append(list, finding.Text)
+			}
+		}
+	}
+	for _, code := range slices.Sorted(maps.Keys(own.rejections)) {
+		t := own.rejections[code]
+		list = append(list, fmt.Sprintf("rules B rejected %s as %s, first at %s: %s", counted(t.Count, "record"), code, t.First, t.Reason))
+	}
+	for _, origin := range stats.Unreadable {
+		list = append(list, fmt.Sprintf("WARNING: NOT ONE RECORD of %s could be read; check its format and --input", origin))
+	}
+	if r.Compared < r.Total {
+		list = append(list, fmt.Sprintf("the comparison leaves out %s of %s: %s", number(r.Total-r.Compared), counted(r.Total, "record"), r.LeftOut.causes()))
+	}
+	if r.Compared == 0 {
+		list = append(list, "WARNING: no record was compared")
+	}
+	if l := r.Labels; l != nil && l.Positive+l.Negative > 0 {
+		if l.Unlabelled > 0 {
+			list = append(list, fmt.Sprintf("precision and recall leave out %s with no value for %s", counted(l.Unlabelled, "record"), l.Column))
+		}
+		if slices.ContainsFunc(r.Rules, func(rule Rule) bool { return rule.A.approves() || rule.B.approves() }) {
+			list = append(list, "some rules approve, and their matches count as caught too; judge those by the positives of each decision")
+		}
+		if l.Positive == 0 {
+			list = append(list, fmt.Sprintf("WARNING: no record has a positive %s, so precision and recall say nothing; its first value is %s", l.Column, s.total.label))
+		}
+		if l.Negative == 0 {
+			list = append(list, fmt.Sprintf("WARNING: no record has a negative %s, so precision says nothing; a missing label does not count as negative", l.Column))
+		}
+	}
+	return append([]string{}, list...)
+}
+
+func (s *RuleSide) approves() bool { return s != nil && s.Decision == "APPROVE" && s.Wins > 0 }
+
+// causes says in words why records were left out.
+func (l LeftOut) causes() string {
+	var causes []string
+	for _, cause := range []struct {
+		count int64
+		name  string
+	}{
+		{l.Unreadable, "unreadable"}, {l.RejectedByBoth, "rejected by both sides"}, {l.RejectedByA, "rejected by A only"},
+		{l.RejectedByB, "rejected by B only"}, {l.Duplicates, "duplicate"},
+	} {
+		if cause.count > 0 {
+			causes = append(causes, number(cause.count)+" "+cause.name)
+		}
+	}
+	return strings.Join(causes, ", ")
+}
+
+func kindIndex(kind string) int { return slices.Index(kinds[:], kind) }

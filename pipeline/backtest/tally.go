@@ -1,0 +1,86 @@
+package backtest
+
+// tally is the count of one batch, or the sum of several.
+type tally struct {
+	leftOut LeftOut
+	// matched counts the records by whether A (the first index) and B matched them.
+	matched [2][2]Count
+	groups  map[groupKey]*group
+	rules   []ruleTally // parallel to sink.pairs
+	// troubles are those of B. The runner counts A's.
+	troubles troubles
+	// label is the first that was read, to show when none is positive.
+	label string
+	// stop ends the run. It waits for the batch's turn, so the first in the input is reported.
+	stop error
+}
+
+// groupKey indexes kinds, and twice sink.decisions.
+type groupKey struct{ kind, from, to int }
+
+// The indexes of kinds, and the kind of the records that the sides agree on.
+const (
+	otherDecision = iota
+	newPositive
+	lostPositive
+	otherWinner
+	otherScore
+	same
+)
+
+type group struct {
+	Count
+	samples []Sample
+}
+
+type ruleTally struct {
+	matches               [2]Count
+	wins                  [2]int64
+	gained, lost, changed int64
+}
+
+func (s *sink) newTally() *tally {
+	return &tally{groups: map[groupKey]*group{}, rules: make([]ruleTally, len(s.pairs)), troubles: newTroubles(s.sides[1].rules)}
+}
+
+func (t *tally) group(key groupKey) *group {
+	g := t.groups[key]
+	if g == nil {
+		g = new(group)
+		t.groups[key] = g
+	}
+	return g
+}
+
+// add takes in the tally of the next batch.
+func (t *tally) add(u *tally, samples int) {
+	t.leftOut.Unreadable += u.leftOut.Unreadable
+	t.leftOut.RejectedByBoth += u.leftOut.RejectedByBoth
+	t.leftOut.RejectedByA += u.leftOut.RejectedByA
+	t.leftOut.RejectedByB += u.leftOut.RejectedByB
+	t.leftOut.Duplicates += u.leftOut.Duplicates
+	for a := range 2 {
+		for b := range 2 {
+			t.matched[a][b].add(u.matched[a][b])
+		}
+	}
+	for key, more := range u.groups {
+		g := t.group(key)
+		g.add(more.Count)
+		g.samples = append(g.samples, more.samples[:min(len(more.samples), samples-len(g.samples))]...)
+	}
+	for i := range u.rules {
+		sum, more := &t.rules[i], &u.rules[i]
+		for side := range 2 {
+			sum.matches[side].add(more.matches[side])
+			sum.wins[side] += more.wins[side]
+		}
+		sum.gained += more.gained
+		sum.lost += more.lost
+		sum.changed += more.changed
+	}
+	t.troubles.add(&u.troubles)
+	if t.label == "" {
+		t.label = u.label
+	}
+}
