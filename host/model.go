@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/model"
@@ -39,7 +40,8 @@ func (r *Ruleset) Models() []string { return r.plan.Models }
 func (r *Result) ModelFailures() (failures []ModelFailure) {
 	for i, t := range r.outcome.Models {
 		if t.Rows > 0 {
-			failures = append(failures, ModelFailure{r.rules.plan.Models[i], t.Rows, t.FirstRow, t.FirstReason})
+			name := r.rules.plan.Models[i]
+			failures = append(failures, ModelFailure{name, t.Rows, t.FirstRow, strings.TrimPrefix(t.FirstReason, "model "+name+": ")})
 		}
 	}
 	return failures

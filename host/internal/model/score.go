@@ -11,7 +11,7 @@ import (
 const (
 	// runRows bounds the memory of a run, and the work of finding the rows that fail it.
 	runRows = 256
-	// ONNX Runtime multiplies a matrix of few rows by other code, which rounds
+	// ONNX Runtime multiplies a matrix of one row by other code, which rounds
 	// differently. Every run is padded to a multiple of rowMultiple, so that a
 	// score does not depend on how many rows came with it.
 	rowMultiple = 4
