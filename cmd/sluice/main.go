@@ -47,6 +47,10 @@ func run(args []string) (code int) {
 	signal.Ignore(syscall.SIGPIPE)
 
 	app := newApp(screen)
+	if len(args) > 2 && args[1] == completeWord {
+		fmt.Print(completions(app, args[2:]))
+		return 0
+	}
 	args, err := normalize(app, args)
 	if err == nil {
 		err = app.RunContext(ctx, args)
@@ -82,36 +86,36 @@ func newApp(screen *screen) *cli.App {
 		Version:                   eval.Version,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
-		Commands: slices.Concat([]*cli.Command{
-			command("eval", "decide on a file of events", "--rules FILE (--path FILE | --stdin) [options]",
-				func(c *cli.Context, options eval.Options) error {
-					complete(&options.Engine, c)
-					// Here the flag wins over a config file's input.stdin as well.
-					options.Stdin = options.Stdin && (c.IsSet("stdin") || !c.IsSet("path"))
-					if options.Stdin && c.IsSet("path") {
-						screen.say("--path is not read, because --stdin is given")
-					}
-					report, err := eval.Run(c.Context, options, screen.console())
-					if report != nil && !readerLeft(err) && (err != nil || screen.terminal || !report.Whole()) {
-						screen.say(report.String())
-					}
-					return err
-				}),
-			command("validate", "check a rule file, with its lookups and plugins", "--rules FILE [--sample FILE] [options]",
-				func(c *cli.Context, options eval.ValidateOptions) error {
-					complete(&options.Engine, c)
-					return printJSON(eval.Validate(c.Context, options, screen.console()))
-				}),
-			streamCommand(screen),
-			inspectCommand(screen),
-			convertCommand(screen),
-			pluginCommand(screen),
-			command("info", "show the version and what this build can do", "[options]",
-				func(_ *cli.Context, options eval.InfoOptions) error {
-					return printJSON(eval.Describe(options))
-				}),
-		}, caseCommands(screen), backtestCommands(screen), authoringCommands(screen)),
+		Commands: slices.Concat(
+			[]*cli.Command{initCommand(), inspectCommand(screen), validateCommand(screen)},
+			caseCommands(screen),
+			backtestCommands(screen),
+			[]*cli.Command{
+				evalCommand(screen), streamCommand(screen), convertCommand(screen), pluginCommand(screen),
+				schemaCommand(), completionCommand(),
+				command("info", "show the version and what this build can do", "[options]",
+					func(_ *cli.Context, options eval.InfoOptions) error {
+						return printJSON(eval.Describe(options))
+					}),
+			}),
 	}
+}
+
+func evalCommand(screen *screen) *cli.Command {
+	return command("eval", "decide on a file of events", "--rules FILE (--path FILE | --stdin) [options]",
+		func(c *cli.Context, options eval.Options) error {
+			complete(&options.Engine, c)
+			// Here the flag wins over a config file's input.stdin as well.
+			options.Stdin = options.Stdin && (c.IsSet("stdin") || !c.IsSet("path"))
+			if options.Stdin && c.IsSet("path") {
+				screen.say("--path is not read, because --stdin is given")
+			}
+			report, err := eval.Run(c.Context, options, screen.console())
+			if report != nil && !readerLeft(err) && (err != nil || screen.terminal || !report.Whole()) {
+				screen.say(report.String())
+			}
+			return err
+		})
 }
 
 // complete fills in the settings that come from neither flags nor a config file.

@@ -2,9 +2,14 @@ package eval
 
 import (
 	"context"
+	"os"
 
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/input"
+	"github.com/sluice-rules/sluice/pipeline/inspect"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 // ValidateOptions are the settings of [Validate].
@@ -12,11 +17,14 @@ type ValidateOptions struct {
 	Engine
 	// Sample is a file of events to try the rules on.
 	Sample string `flag:"sample" help:"also run the rules on the events in {FILE}, and report what does not fit"`
+	// Strict makes a rule file with warnings not OK.
+	Strict bool `flag:"strict" help:"exit with 1 if there are warnings"`
 }
 
 // Validation describes a rule file that loads. Its JSON is the output of
 // "sluice validate".
 type Validation struct {
+	// OK is false when there are warnings and ValidateOptions.Strict is set.
 	OK             bool   `json:"ok"`
 	RulesetVersion string `json:"ruleset_version"`
 	// Conflicts, Subsumptions and DeadRules count the rule set's findings.
@@ -27,10 +35,19 @@ type Validation struct {
 	// records. They are nil without a sample.
 	SampleRecords *int64 `json:"sample_records,omitempty"`
 	SampleSkipped *int64 `json:"sample_skipped,omitempty"`
+	// Warnings are the first thousand, and WarningCount counts them all.
+	Warnings     []host.Lint `json:"warnings,omitempty"`
+	WarningCount int         `json:"warning_count,omitempty"`
 }
 
+// The most warnings that are told to the console, and kept in a Validation.
+const (
+	maxWarningsTold = 50
+	maxWarningsKept = 1000
+)
+
 // Validate loads the rules with their lookups and plugins, and runs them on the
-// sample if there is one.
+// sample if there is one. It warns of what is valid but probably not meant.
 func Validate(ctx context.Context, options ValidateOptions, console Console) (_ *Validation, err error) {
 	p, err := options.plan(console.Logger)
 	if err != nil {
@@ -43,19 +60,60 @@ func Validate(ctx context.Context, options ValidateOptions, console Console) (_ 
 	defer closeInto(&err, rules)
 	v := &Validation{OK: true, RulesetVersion: rules.Version()}
 	v.Conflicts, v.Subsumptions, v.DeadRules = rules.CountFindings()
-	if options.Sample == "" {
-		return v, nil
+	var warnings []host.Lint
+	if options.Sample != "" {
+		stats, err := p.try(ctx, rules, options.Sample, console)
+		if err != nil {
+			return nil, err
+		}
+		v.SampleRecords, v.SampleSkipped = &stats.Decided, &stats.Rejected
+		if len(stats.AbsentFields) > 0 {
+			warnings = rules.LintFields(stats.AbsentFields, p.fieldsOf(ctx, options.Sample))
+		}
 	}
-	source, err := input.Open(ctx, []string{options.Sample}, p.input)
+	warnings = append(warnings, rules.Lint()...)
+	for _, w := range warnings[:min(len(warnings), maxWarningsTold)] {
+		console.warnf("warning: %v", w.Problem(p.Rules))
+	}
+	if more := len(warnings) - maxWarningsTold; more > 0 {
+		console.warnf("and %s; the JSON has the first %d", words.Plural(int64(more), "more warning"), min(len(warnings), maxWarningsKept))
+	}
+	// Loading has told of its own warnings already.
+	var loading []host.Lint
+	for _, w := range rules.Warnings() {
+		loading = append(loading, host.Lint{Kind: "doubt", Message: w.String()})
+	}
+	warnings = append(loading, warnings...)
+	v.Warnings, v.WarningCount = warnings[:min(len(warnings), maxWarningsKept)], len(warnings)
+	v.OK = !options.Strict || len(warnings) == 0
+	return v, nil
+}
+
+// try runs the rules on a sample, and warns of all but the fields that it lacks.
+func (p *plan) try(ctx context.Context, rules *host.Ruleset, sample string, console Console) (stats pipeline.Stats, err error) {
+	source, err := input.Open(ctx, []string{sample}, p.input)
 	if err != nil {
-		return nil, err
+		return stats, err
 	}
 	defer closeInto(&err, source)
-	stats, err := p.run(ctx, rules, source, pipeline.Config{}, console)
-	warnOfFindings(&stats, "", err == nil, console)
-	if err != nil {
-		return nil, err
+	stats, err = p.run(ctx, rules, source, pipeline.Config{}, console)
+	told := stats
+	told.AbsentFields = nil
+	warnOfFindings(&told, "", err == nil, console)
+	return stats, err
+}
+
+// fieldsOf names the fields of a sample's first records. They serve only as
+// suggestions, so there are none after an error, or from a pipe, which cannot be
+// read twice.
+func (p *plan) fieldsOf(ctx context.Context, sample string) (names []string) {
+	if info, err := os.Stat(storage.LocalPath(sample)); sample == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return nil
 	}
-	v.SampleRecords, v.SampleSkipped = &stats.Decided, &stats.Rejected
-	return v, nil
+	if report, _ := inspect.Run(ctx, inspect.Options{Paths: []string{sample}, Sample: 1000, Options: p.input}, nil); report != nil {
+		for _, field := range report.Fields {
+			names = append(names, field.Name)
+		}
+	}
+	return names
 }

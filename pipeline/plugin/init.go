@@ -7,15 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	guestsdk "github.com/sluice-rules/sluice/guest-sdk"
-	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/internal/project"
 	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
@@ -53,7 +49,7 @@ func Init(dir string, opts InitOptions) (*Project, error) {
 	if p.files, err = p.language.project(examples[i]); err != nil {
 		return nil, err
 	}
-	if err := p.files.write(dir); err != nil {
+	if err := project.Write(dir, p.files); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -114,58 +110,14 @@ func (f files) add(from, to string) error {
 	})
 }
 
-func (f files) write(dir string) error {
-	names := slices.Sorted(maps.Keys(f))
-	for _, name := range names {
-		if target := filepath.Join(dir, name); exists(target) {
-			return fmt.Errorf("%s exists, so nothing was written; choose a new or empty folder", target)
-		}
-	}
-	for _, name := range names {
-		if err := create(filepath.Join(dir, name), f[name]); err != nil {
-			return fmt.Errorf("cannot write the project: %w", err)
-		}
-	}
-	return nil
-}
-
-func create(name string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return cmp.Or(err, file.Close())
-}
-
 // String tells the author what to do next.
 func (p *Project) String() string {
-	var commands []string
-	if dir := filepath.Clean(p.dir); dir != "." {
-		commands = append(commands, "cd "+shellPath(dir))
-	}
-	commands = append(commands, "sluice plugin build")
+	commands := []string{"sluice plugin build"}
 	if p.files["rules.yaml"] != nil {
 		commands = append(commands, "sluice eval --rules rules.yaml events.ndjson --keep id")
 	} else {
 		commands = append(commands, "sluice plugin inspect")
 	}
-	return fmt.Sprintf("Wrote a plugin project. Try it:\n\n  %s\n\nThen add your functions to %s, and test them with: %s\n",
-		strings.Join(commands, "\n  "), p.language.source, p.language.test)
-}
-
-var plainPath = regexp.MustCompile(`^[\w./-]+$`)
-
-// shellPath spells a path so that pasting it into a shell runs nothing.
-func shellPath(name string) string {
-	if strings.HasPrefix(name, "-") {
-		name = "./" + name
-	}
-	if plainPath.MatchString(name) {
-		return name
-	}
-	return "'" + strings.ReplaceAll(output.Printable(name), "'", `'\''`) + "'"
+	return fmt.Sprintf("Wrote a plugin project. Try it:\n\n%s\nThen add your functions to %s, and test them with: %s\n",
+		project.Commands(p.dir, commands...), p.language.source, p.language.test)
 }

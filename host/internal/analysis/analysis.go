@@ -1,7 +1,10 @@
-// Package analysis compares the rules of a file with each other, as the conflict
-// analysis of BlazeRules does. It reads only the comparisons, ranges, eq and in
-// that a rule's outermost chain of ands demands, so a finding is a hint for the
-// author and no proof.
+// Package analysis compares the rules of a file with each other.
+//
+// [Prove] finds rules that cannot match or cannot win, and is never wrong.
+//
+// [Walk] is the conflict analysis of BlazeRules. It reads only the comparisons,
+// ranges, eq and in that a rule's outermost chain of ands demands, so its findings
+// are hints and no proof.
 package analysis
 
 import "github.com/sluice-rules/sluice/host/internal/syntax"

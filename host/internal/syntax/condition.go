@@ -13,6 +13,12 @@ var (
 	// testKeys may stand inside a block that computes a number, or beside it.
 	testKeys = []string{"op", "value", "values", "other_field"}
 
+	vectorKeys     = []string{"dims", "field", "reference", "metric"}
+	callKeys       = []string{"plugin", "function", "args"}
+	quantifierKeys = []string{"path", "where"}
+	argumentKeys   = []string{"field", "value", "literal"}
+	arithmeticKeys = []string{"op", "left", "right", "args"}
+
 	metrics = []spelled[Metric]{
 		{"cosine", Cosine}, {"l2", Euclidean}, {"euclidean", Euclidean}, {"distance", Euclidean}, {"dot", Dot}, {"inner", Dot},
 	}
@@ -52,10 +58,10 @@ func (p *parser) form(m mapping, key, value *yaml.Node) Cond {
 	case "model_score":
 		return p.model(pos, p.block(m, key.Value, modelKeys...))
 	case "vector_distance":
-		block := p.block(m, key.Value, "dims", "field", "reference", "metric")
+		block := p.block(m, key.Value, vectorKeys...)
 		return p.measured(pos, block, p.vector(pos, block), operatorByName["gt"])
 	case "wasm":
-		return p.wasm(pos, p.block(m, key.Value, "plugin", "function", "args"))
+		return p.wasm(pos, p.block(m, key.Value, callKeys...))
 	}
 	for other := range m.entries {
 		if other.Value != key.Value {
@@ -69,7 +75,7 @@ func (p *parser) form(m mapping, key, value *yaml.Node) Cond {
 		return p.sql(value)
 	case "array_any", "array_all":
 		block := p.mapping(value, key.Value)
-		p.only(block, []string{"path", "where"})
+		p.only(block, quantifierKeys)
 		q := &Quantifier{Pos: pos, Field: p.subject(block, "path"), All: key.Value == "array_all"}
 		p.scope++
 		q.Where = p.condition(p.need(block, "where"))
@@ -194,7 +200,7 @@ func (p *parser) wasm(pos Pos, m mapping) Cond {
 func (p *parser) argument(n *yaml.Node) Expr {
 	if n.Kind == yaml.MappingNode {
 		m := p.mapping(n, "an argument")
-		p.only(m, []string{"field", "value", "literal"})
+		p.only(m, argumentKeys)
 		value := p.need(m, "value", "literal", "field")
 		if value == nil || m.get("field") == nil {
 			return p.literal(value)
@@ -227,7 +233,7 @@ func (p *parser) expression(n *yaml.Node) Expr {
 	}
 	defer p.ascend()
 	m := p.mapping(n, "expr")
-	p.only(m, []string{"op", "left", "right", "args"})
+	p.only(m, arithmeticKeys)
 	op, _ := choose(p, p.need(m, "op"), "arithmetic operator", arithmeticOps)
 	var left, right *yaml.Node
 	if args := m.get("args"); args != nil {

@@ -31,6 +31,9 @@ func (p *parser) document(src []byte) *yaml.Node {
 		p.yamlError(err)
 		return nil
 	}
+	if p.oddSpaces(root) {
+		return nil
+	}
 	if second != nil {
 		p.errorf(at(second), "a second YAML document starts here; a rule file holds one")
 	}
@@ -81,6 +84,10 @@ func (p *parser) yamlError(err error) {
 		})
 		rest := text[starts[i]:]
 		pos = Pos{i + 1, len(rest) - len(bytes.TrimLeft(rest, " ")) + 1}
+	}
+	if at, cause := pasteDamage(p.source.text, pos.Line); cause != "" {
+		p.errorf(at, "invalid YAML: %s", cause)
+		return
 	}
 	p.errorf(pos, "invalid YAML: %s", printable(parts[2]))
 }

@@ -13,6 +13,8 @@ import (
 )
 
 var (
+	pluginKeys     = []string{"path", "sha256", "config", "limits", "on_error"}
+	limitKeys      = []string{"memory", "fuel_per_row", "fuel_per_byte"}
 	failureAnswers = []string{NoMatch: "no_match", Match: "match", DeadLetter: "dead_letter", Fail: "fail"}
 	sizeUnits      = map[string]int64{"": 1, "b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "kb": 1e3, "mb": 1e6, "gb": 1e9}
 )
@@ -20,9 +22,9 @@ var (
 func (p *parser) plugin(name string, n *yaml.Node) {
 	const mostFuel = 1_000_000_000
 	m := p.mapping(n, "a plugin")
-	p.only(m, []string{"path", "sha256", "config", "limits", "on_error"})
+	p.only(m, pluginKeys)
 	before := len(p.problems)
-	path, limits := p.need(m, "path"), p.section(m.get("limits"), "limits", "memory", "fuel_per_row", "fuel_per_byte")
+	path, limits := p.need(m, "path"), p.section(m.get("limits"), "limits", limitKeys...)
 	plugin := &Plugin{
 		Name:        name,
 		Path:        p.name(path, "path"),

@@ -20,7 +20,12 @@ var (
 		"id", "conditions", "action", "severity", "weight", "label", "priority", "score_cap",
 		"reason_code", "shadow", "enabled", "name", "description", "tags", "version",
 	}
-	hintKeys = []string{"type", "nullable", "entity", "is_entity_field", "values", "closed_values", "name"}
+	hintKeys     = []string{"type", "nullable", "entity", "is_entity_field", "values", "closed_values", "name"}
+	rulesetKeys  = []string{"name", "version", "description", "rules"}
+	timeKeys     = []string{"field", "zone", "lateness_seconds"}
+	lookupKeys   = []string{"type", "path"}
+	decisionKeys = []string{"default", "precedence", "bands"}
+	bandKeys     = []string{"medium", "high"}
 
 	actions     = []string{Approve: "approve", Score: "score", Flag: "flag", Review: "review", Block: "block"}
 	severities  = []string{"LOW", "MEDIUM", "HIGH", "CRITICAL"}
@@ -59,7 +64,7 @@ func (p *parser) root(n *yaml.Node) {
 
 	set := m
 	if n := m.get("ruleset"); n != nil {
-		set = p.section(n, "ruleset", "name", "version", "description", "rules")
+		set = p.section(n, "ruleset", rulesetKeys...)
 	}
 	p.file.Name = p.text(set.get("name"), "name", p.file.Name)
 	p.file.Version = p.text(set.get("version"), "version", p.file.Version)
@@ -124,7 +129,7 @@ func (p *parser) texts(n *yaml.Node, what string) (texts []string) {
 }
 
 func (p *parser) time(n *yaml.Node) {
-	m := p.section(n, "time", "field", "zone", "lateness_seconds")
+	m := p.section(n, "time", timeKeys...)
 	p.file.TimeField = p.name(m.get("field"), "field")
 	p.file.Lateness = defaultLateness
 	if n := m.get("lateness_seconds"); n != nil {
@@ -141,7 +146,7 @@ func (p *parser) time(n *yaml.Node) {
 
 func (p *parser) lookup(name string, n *yaml.Node) {
 	m := p.mapping(n, "a lookup")
-	p.only(m, []string{"type", "path"})
+	p.only(m, lookupKeys)
 	kind, pathNode := p.word(p.need(m, "type"), "lookup type", lookupKinds, -1), p.need(m, "path")
 	p.lookups[name] = nil
 	if path := p.name(pathNode, "path"); path != "" && kind >= 0 {
@@ -151,7 +156,7 @@ func (p *parser) lookup(name string, n *yaml.Node) {
 }
 
 func (p *parser) decisions(n *yaml.Node) {
-	m, f := p.section(n, "decisions", "default", "precedence", "bands"), p.file
+	m, f := p.section(n, "decisions", decisionKeys...), p.file
 	f.Default = p.label(m.get("default"), "default", Approve.Label())
 	listed := map[string]bool{}
 	for _, item := range p.optionalList(m.get("precedence"), "precedence") {
@@ -171,7 +176,7 @@ func (p *parser) decisions(n *yaml.Node) {
 		f.Precedence = slices.Insert(f.Precedence, 0, f.Default)
 	}
 
-	bands := p.section(m.get("bands"), "bands", "medium", "high")
+	bands := p.section(m.get("bands"), "bands", bandKeys...)
 	f.Medium, f.High = p.finite(bands.get("medium"), "medium", f.Medium), p.finite(bands.get("high"), "high", f.High)
 	if f.Medium > f.High {
 		p.errorf(at(bands.node), "the medium band starts at %g, above the high band at %g", f.Medium, f.High)

@@ -1,0 +1,181 @@
+package analysis
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/sluice-rules/sluice/host/internal/syntax"
+)
+
+// Defect is the kind of a Flaw.
+type Defect uint8
+
+// The defects.
+const (
+	// Never says that no record matches the rule.
+	Never Defect = iota
+	// OnlyArrays says that a record matches only if a field under eq or in is an array.
+	OnlyArrays
+	// Duplicate says that Other, an earlier rule, has the same condition.
+	Duplicate
+	// Beaten says that Other outranks the rule, and matches every record that it does.
+	Beaten
+	// Unchecked says that the work ran out at this rule.
+	Unchecked
+)
+
+// Flaw is a proven fault of a rule. A rule has at most one.
+type Flaw struct {
+	Defect Defect
+	// Rule and Other index File.Rules. Other is -1 where no other rule has a part.
+	Rule, Other int
+	// Field is one whose tests exclude each other, or "".
+	Field string
+}
+
+// The limits on the prover's steps, of some nanoseconds each.
+const (
+	stepsPerRule = 2_000_000
+	stepsPerFile = 1_000_000_000
+)
+
+// Prove returns the flaws that it can prove, in file order. Contenders are the
+// rules that can win, the strongest first.
+func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
+	b := &builder{formulas: map[string]*formula{}, ids: map[string]int{}}
+	formulas, places := make([]*formula, len(f.Rules)), make([]int, len(f.Rules))
+	for i, rule := range f.Rules {
+		formulas[i] = b.formula(rule.Condition, false)
+	}
+	var rivals []rival
+	for _, i := range contenders {
+		if places[i] = len(rivals); !settledBy(f.Rules[i], syntax.NoMatch) {
+			rivals = append(rivals, rival{formulas[i].needs, formulas[i], i})
+		}
+	}
+	first, left := map[*formula]int{}, stepsPerFile
+	for i, own := range formulas {
+		if left <= 0 {
+			return append(flaws, Flaw{Unchecked, i, -1, ""})
+		}
+		p := &prover{steps: stepsPerRule}
+		earlier, repeated := first[own]
+		if !repeated {
+			first[own] = i
+		}
+		// on_error: match makes a rule match where its condition does not.
+		exact := !settledBy(f.Rules[i], syntax.Match)
+		if defect, dead := p.dead(own); exact && dead {
+			flaws = append(flaws, Flaw{defect, i, -1, p.field()})
+		} else if repeated {
+			flaws = append(flaws, Flaw{Duplicate, i, earlier, ""})
+		} else if other := p.beater(own, rivals[:places[i]]); exact && other >= 0 {
+			flaws = append(flaws, Flaw{Beaten, i, other, ""})
+		}
+		left -= stepsPerRule - p.steps
+	}
+	return flaws
+}
+
+// rival is a rule that can win, and that matches wherever its condition is true.
+type rival struct {
+	needs     uint64
+	condition *formula
+	rule      int
+}
+
+func (p *prover) dead(f *formula) (Defect, bool) {
+	if p.never(f) {
+		return Never, true
+	}
+	p.scalars, p.clash = true, nil
+	defer func() { p.scalars = false }()
+	return OnlyArrays, p.never(f)
+}
+
+func (p *prover) field() string {
+	if p.clash == nil {
+		return ""
+	}
+	return p.clash.name
+}
+
+// beater returns the first rival that matches wherever f is true, or -1. It leaves
+// out those with the same condition, which are reported as duplicates.
+func (p *prover) beater(f *formula, rivals []rival) int {
+	p.step(len(rivals) / 8)
+	for _, r := range rivals {
+		if r.needs&^f.mentions == 0 && r.condition != f && p.implies(f, r.condition) {
+			return r.rule
+		}
+	}
+	return -1
+}
+
+// settledBy reports whether a failed plugin call can give the rule this answer.
+func settledBy(rule *syntax.Rule, answer syntax.OnError) (found bool) {
+	visit(reflect.ValueOf(rule.Condition), nil, func(node any, _ []string) {
+		if plugin, ok := node.(*syntax.Plugin); ok && plugin.OnError == answer {
+			found = true
+		}
+	})
+	return found
+}
+
+// Readers returns the rules that read each field, in file order. A field inside
+// the elements of an array is written items[].price.
+func Readers(f *syntax.File) map[string][]int {
+	readers := map[string][]int{}
+	for i, rule := range f.Rules {
+		visit(reflect.ValueOf(rule.Condition), nil, func(node any, arrays []string) {
+			if field, ok := node.(syntax.Field); ok {
+				name := fullName(field, arrays)
+				if rules := readers[name]; name != "" && (rules == nil || rules[len(rules)-1] != i) {
+					readers[name] = append(rules, i)
+				}
+			}
+		})
+	}
+	return readers
+}
+
+func fullName(f syntax.Field, arrays []string) string {
+	switch {
+	case f.Depth == 0:
+		return f.Path
+	case f.Path == "":
+		return arrays[f.Depth-1]
+	}
+	return arrays[f.Depth-1] + "[]." + f.Path
+}
+
+// visit calls see with each Field and *Plugin under v, and with the names of the
+// arrays of the quantifiers around it.
+func visit(v reflect.Value, arrays []string, see func(node any, arrays []string)) {
+	if !v.IsValid() || !v.CanInterface() {
+		return
+	}
+	switch node := v.Interface().(type) {
+	case syntax.Field, *syntax.Plugin:
+		see(node, arrays)
+		return
+	case *syntax.Quantifier:
+		see(node.Field, arrays)
+		visit(reflect.ValueOf(node.Where), append(slices.Clip(arrays), fullName(node.Field, arrays)), see)
+		return
+	case syntax.Pos, []syntax.Literal, []float64:
+		return
+	}
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		visit(v.Elem(), arrays, see)
+	case reflect.Slice:
+		for i := range v.Len() {
+			visit(v.Index(i), arrays, see)
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			visit(v.Field(i), arrays, see)
+		}
+	}
+}

@@ -1,0 +1,274 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/sluice-rules/sluice/host/internal/number"
+	"github.com/sluice-rules/sluice/host/internal/syntax"
+)
+
+// formula is a condition in normal form: not stands only on tests, and the terms
+// of a junction are flat, distinct and sorted. Each step keeps true, false and
+// unknown apart, and equal formulas are one pointer.
+type formula struct {
+	id int
+	// A formula with no atom is the conjunction of terms or, with or, their
+	// disjunction. With no terms that is true, or false.
+	*atom
+	or    bool
+	terms []*formula
+	// mentions has a bit for the topic of each test, and needs for those that
+	// every formula which implies this one mentions.
+	mentions, needs uint64
+}
+
+// atom is one test.
+type atom struct {
+	cond    syntax.Cond
+	negated bool
+	// test identifies cond.
+	test int
+	// topic identifies the field, or else the computed value, that is tested.
+	// Tests of different topics say nothing about each other.
+	topic int
+	// name is the topic in words, or "".
+	name string
+	// present says that the test is true only where its field is not null.
+	present bool
+
+	// A comparison accepts the values of subject on some sides of limit.
+	subject int
+	sides   side
+	limit   [2]number.Number // exact, and as float32
+	// members and reading belong to In, and where to Quantifier.
+	members map[member]bool
+	reading reading
+	where   *formula
+}
+
+type side uint8
+
+const (
+	below side = 1 << iota
+	at
+	above
+	anySide = below | at | above
+)
+
+var sides = [...]side{
+	syntax.Less: below, syntax.LessEqual: below | at, syntax.Equal: at, syntax.GreaterEqual: at | above, syntax.Greater: above,
+}
+
+func (s side) mirrored() side { return s&at | s&below<<2 | s&above>>2 }
+
+// member is a literal without its place.
+type member struct {
+	text             string
+	isNumber, isBool bool
+}
+
+// reading is what the literals of an In say about how its field is read.
+type reading struct{ texts, numbers, bools, times bool }
+
+// builder makes formulas.
+type builder struct {
+	formulas map[string]*formula
+	ids      map[string]int
+}
+
+func (b *builder) share(key string, f formula) *formula {
+	if b.formulas[key] == nil {
+		f.id = len(b.formulas)
+		b.formulas[key] = &f
+	}
+	return b.formulas[key]
+}
+
+func (b *builder) formula(c syntax.Cond, negated bool) *formula {
+	switch c := c.(type) {
+	case *syntax.Const:
+		return b.junction(c.Value == negated, nil, false)
+	case *syntax.Not:
+		return b.formula(c.Term, !negated)
+	case *syntax.And:
+		return b.junction(negated, c.Terms, negated)
+	case *syntax.Or:
+		return b.junction(!negated, c.Terms, negated)
+	}
+	a := &atom{cond: c, negated: negated}
+	key := b.describe(a)
+	a.test = intern(b.ids, key)
+	bit := uint64(1) << (a.topic % 64)
+	return b.share(strconv.FormatBool(a.negated)+key, formula{atom: a, mentions: bit, needs: bit})
+}
+
+func (b *builder) junction(or bool, conds []syntax.Cond, negated bool) *formula {
+	f := formula{or: or}
+	for _, c := range conds {
+		switch term := b.formula(c, negated); {
+		case term.atom == nil && term.or == or:
+			f.terms = append(f.terms, term.terms...)
+		case term.atom == nil && term.terms == nil:
+			return term
+		default:
+			f.terms = append(f.terms, term)
+		}
+	}
+	slices.SortFunc(f.terms, func(x, y *formula) int { return cmp.Compare(x.id, y.id) })
+	if f.terms = slices.Compact(f.terms); len(f.terms) == 1 {
+		return f.terms[0]
+	}
+	key := strconv.AppendBool([]byte("junction"), or)
+	for i, term := range f.terms {
+		key = strconv.AppendInt(append(key, ' '), int64(term.id), 10)
+		if f.mentions |= term.mentions; or && i > 0 {
+			f.needs &= term.needs
+		} else {
+			f.needs |= term.needs
+		}
+	}
+	return b.share(string(key), f)
+}
+
+// describe fills in a, and returns a text that only the same test has.
+func (b *builder) describe(a *atom) (key string) {
+	about := func(f syntax.Field, present bool) {
+		a.topic, a.name, a.present = b.id(f), f.Path, present
+	}
+	switch c := a.cond.(type) {
+	case *syntax.Compare:
+		switch subject := b.comparison(a, c).(type) {
+		case *syntax.Field:
+			about(*subject, true)
+		case *syntax.Length:
+			about(subject.Field, true)
+		case *syntax.Time:
+			about(subject.Field, true)
+		}
+		return fmt.Sprint("compare ", a.subject, a.sides, a.limit[0])
+	case *syntax.In:
+		about(c.Field, true)
+		return fmt.Sprint("in ", a.topic, c.All && len(c.Values) != 1, a.collect(c.Values))
+	case *syntax.Same:
+		left, right := b.id(c.Left), b.id(c.Right)
+		key = fmt.Sprint("same ", min(left, right), max(left, right))
+		a.topic = intern(b.ids, key)
+		return key
+	case *syntax.IsNull:
+		if a.topic = b.id(c.Value); isField(c.Value) {
+			about(*c.Value.(*syntax.Field), a.negated)
+		}
+	case *syntax.IsEmpty:
+		about(c.Field, a.negated)
+	case *syntax.Quantifier:
+		about(c.Field, c.All || !a.negated)
+		a.where = b.formula(c.Where, false)
+		return fmt.Sprint("quantifier ", a.topic, c.All, a.where.id)
+	case *syntax.Text:
+		about(c.Field, true)
+	case *syntax.Regex:
+		about(c.Field, true)
+	case *syntax.Flags:
+		about(c.Field, true)
+	case *syntax.Subnet:
+		about(c.Field, true)
+	case *syntax.InLookup:
+		about(c.Field, true)
+	default:
+		a.topic = b.id(c)
+	}
+	return fmt.Sprint("other ", b.id(a.cond))
+}
+
+func isField(e syntax.Expr) bool {
+	_, ok := e.(*syntax.Field)
+	return ok
+}
+
+// comparison fills in a, and returns what is compared with a constant, if anything
+// is. Two values are compared as the sign of their difference is with zero.
+func (b *builder) comparison(a *atom, c *syntax.Compare) (subject syntax.Expr) {
+	if a.sides = sides[c.Order]; a.negated {
+		a.sides, a.negated = a.sides^anySide, false
+	}
+	left, right := c.Left, c.Right
+	_, leftConstant := left.(*syntax.Literal)
+	if _, rightConstant := right.(*syntax.Literal); !rightConstant && (leftConstant || b.id(left) > b.id(right)) {
+		left, right, a.sides = right, left, a.sides.mirrored()
+	}
+	if l, ok := right.(*syntax.Literal); ok {
+		subject, a.subject, a.limit = left, b.id(left), [2]number.Number{l.Number, l.Number.Single()}
+	} else {
+		a.subject = intern(b.ids, fmt.Sprint("pair ", b.id(left), b.id(right)))
+	}
+	if _, isTime := subject.(*syntax.Time); isTime {
+		a.limit[1] = a.limit[0] // whole milliseconds, however they are stored
+	}
+	a.topic = a.subject
+	return subject
+}
+
+// collect notes the literals of an In, and returns their sorted spellings.
+func (a *atom) collect(values []syntax.Literal) (spellings []string) {
+	a.members, a.reading.times = map[member]bool{}, len(values) > 0
+	for _, l := range values {
+		_, isTime := syntax.ParseTime(l.Text)
+		r := a.reading
+		a.reading = reading{r.texts || !l.IsNumber && !l.IsBool, r.numbers || l.IsNumber, r.bools || l.IsBool, r.times && isTime}
+		a.members[member{l.Text, l.IsNumber, l.IsBool}] = true
+	}
+	for m := range a.members {
+		spellings = append(spellings, fmt.Sprintf("%q%t%t", m.text, m.isNumber, m.isBool))
+	}
+	slices.Sort(spellings)
+	return spellings
+}
+
+// id numbers a node of the tree by all that it holds but its places. It goes by
+// reflection, so that a member which a node gains tells nodes apart by itself.
+func (b *builder) id(node any) int {
+	return intern(b.ids, string(b.spell(nil, reflect.ValueOf(node))))
+}
+
+func (b *builder) spell(key []byte, v reflect.Value) []byte {
+	switch node := v.Interface().(type) {
+	case syntax.Pos:
+		return key
+	case *syntax.Lookup:
+		return strconv.AppendQuote(key, node.Name)
+	case *syntax.Plugin:
+		return strconv.AppendQuote(key, node.Name)
+	case number.Number, netip.Prefix, *regexp.Regexp:
+		return fmt.Appendf(key, "%q", node)
+	}
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		if v.IsNil() {
+			return key
+		}
+		if v.Type() == reflect.TypeFor[syntax.Cond]() {
+			return strconv.AppendInt(key, int64(b.formula(v.Interface().(syntax.Cond), false).id), 10)
+		}
+		return b.spell(key, v.Elem())
+	case reflect.Slice:
+		for i := range v.Len() {
+			key = append(b.spell(key, v.Index(i)), ' ')
+		}
+		return key
+	case reflect.Struct:
+		key = append(append(key, v.Type().Name()...), '(')
+		for field, value := range v.Fields() {
+			if field.Name != "WhereText" { // Where says the same, in YAML and SQL alike
+				key = append(b.spell(key, value), ',')
+			}
+		}
+		return append(key, ')')
+	}
+	return fmt.Appendf(key, "%#v", v.Interface())
+}

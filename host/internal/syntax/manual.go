@@ -1,0 +1,275 @@
+package syntax
+
+import (
+	"maps"
+	"slices"
+)
+
+// This file holds the type and the description of each key, for Schema.
+
+func rootShapes() map[string]shape {
+	hint := map[string]shape{
+		"type":            doc("How to read the field. Without it, each operator reads the type that it needs.", wordOf(spellings(hintTypes)...)),
+		"nullable":        doc("With false, a missing or null value is a type mismatch.", aBoolean),
+		"entity":          doc("With true, the field is read as text.", aBoolean),
+		"is_entity_field": doc("The same as entity.", aBoolean),
+		"values":          doc("The values that the field takes. Without a type, they make it text.", blank(listOf(aText))),
+		"closed_values":   doc("The same as values.", blank(listOf(aText))),
+		"name":            doc("The field's dotted path.", aScalar),
+	}
+	fields := shape{"anyOf": []shape{
+		blank(mapOf(blank(object(hintKeys[:len(hintKeys)-1], hint)))), listOf(with(object(hintKeys, hint), required("name"))),
+	}}
+	set := map[string]shape{
+		"name":        doc("The rule set's name.", aText),
+		"version":     doc("The rule set's version, which the decision log records.", aText),
+		"description": doc("What the rule set is for.", aText),
+		"rules":       doc("The rules. Of those that match, the one with the strongest action wins.", listOf(ref("rule"))),
+	}
+	root := map[string]shape{
+		"schema_version": doc("The version of the rule language.", with(aText, shape{"pattern": `^[12](\.|$)`, "default": "2.1"})),
+		"fields":         doc("Optional hints on how to read fields, by dotted path.", fields),
+		"schema":         doc("The same as fields.", fields),
+		"time": doc("Event time, for windows and calendar tests.", blank(object(timeKeys, map[string]shape{
+			"field":            doc("The field that dates a record: epoch milliseconds, RFC 3339 text or a timestamp.", aScalar),
+			"zone":             doc("The IANA zone of calendar tests, such as Europe/Paris. The default is UTC.", aScalar),
+			"lateness_seconds": doc("How long after its window an idle entity is kept. The default is a day.", seconds(0)),
+		}))),
+		"lookups": doc("Sets that are read from files, by the name that in_lookup uses.", blank(mapOf(with(object(lookupKeys, map[string]shape{
+			"type": doc("What the entries are. cidr_set takes both IP versions.", wordOf(lookupKinds...)),
+			"path": doc("A CSV file with a header, relative to the rule file.", aScalar),
+		}), required(lookupKeys...))))),
+		"plugins": doc("WebAssembly modules, by the name that conditions use.", blank(mapOf(pluginShape()))),
+		"decisions": doc("How matches become a decision and a risk band.", blank(object(decisionKeys, map[string]shape{
+			"default":    doc("The decision when no rule wins.", with(aScalar, shape{"examples": actions})),
+			"precedence": doc("Actions and labels, the weakest first.", blank(listOf(with(aScalar, shape{"examples": actions})))),
+			"bands": doc("The scores at which the risk bands start.", blank(object(bandKeys, map[string]shape{
+				"medium": doc("The default is 40.", aNumber),
+				"high":   doc("The default is 80.", aNumber),
+			}))),
+		}))),
+		"ruleset":   doc("The rules, with their name and version.", blank(object(rulesetKeys, set))),
+		"tests":     doc("Cases that sluice test runs.", blank(listOf(caseShape()))),
+		"instances": doc("Accepted from BlazeRules files, and ignored.", shape{}),
+	}
+	maps.Copy(root, set)
+	return root
+}
+
+func seconds(least int) shape {
+	return with(anInt, shape{"minimum": least, "maximum": MaxWindowSeconds})
+}
+
+func pluginShape() shape {
+	return with(required("path"), object(pluginKeys, map[string]shape{
+		"path":     doc("The .wasm file, relative to the rule file, or an s3:// URL.", aScalar),
+		"sha256":   doc("The hash that the file must have.", with(aScalar, shape{"pattern": "^[0-9a-fA-F]{64}$"})),
+		"config":   doc("Any value, which the plugin gets as JSON.", shape{}),
+		"on_error": doc("What a failed call does to a rule that depends on it. The default is dead_letter.", wordOf(failureAnswers...)),
+		"limits": doc("What the plugin may use.", blank(object(limitKeys, map[string]shape{
+			"memory":        doc("A size from 64KiB to 2GiB, such as 64MiB.", aScalar),
+			"fuel_per_row":  doc("The fuel that a call gets for each row.", anInt),
+			"fuel_per_byte": doc("The fuel that a call gets for each byte of its arguments.", anInt),
+		}))),
+	}))
+}
+
+func ruleShapes() map[string]shape {
+	return map[string]shape{
+		"id":          doc("The rule's name in decisions. It must be unique.", aScalar),
+		"conditions":  doc("The rule matches where this is true. A test of a missing value is unknown, and so is its not.", ref("condition")),
+		"action":      doc("What the rule asks for. The default is flag.", wordOf(actions...)),
+		"severity":    doc("Breaks ties between rules of one rank, and sets the default weight. The default is LOW.", wordOf(severities...)),
+		"weight":      doc("What a match adds to the score. The default is 10, 20, 30 or 40 by severity, and 0 for approve.", aNumber),
+		"label":       doc("The decision when the rule wins. The default is its action.", aScalar),
+		"priority":    doc("Breaks ties between rules of one rank and severity. The highest wins.", anInt),
+		"score_cap":   doc("After this rule matches, the score so far is at most this.", aNumber),
+		"reason_code": doc("Listed by --matched-rules. The default is the id.", aText),
+		"shadow":      doc("With true, matches are counted and change no decision.", aBoolean),
+		"enabled":     doc("With false, the rule is checked and not run.", aBoolean),
+		"name":        doc("A title for people.", aText),
+		"description": doc("Why the rule exists.", aText),
+		"tags":        doc("Words to group rules by.", blank(listOf(aText))),
+		"version":     doc("Accepted from BlazeRules files, and ignored.", aText),
+	}
+}
+
+func conditionShapes(element bool) map[string]shape {
+	self := ref("condition")
+	if element {
+		self = ref("elementCondition")
+	}
+	value := shape{"anyOf": []shape{aScalar, listOf(aScalar)}}
+	test := map[string]shape{
+		"op":          doc("How to test the number.", ref("numberOperator")),
+		"value":       doc("What to compare with. A quoted value is text.", value),
+		"values":      doc("The same as value, for a list.", value),
+		"other_field": doc("A field to compare with, in place of value.", aScalar),
+	}
+	block := func(form string, shapes map[string]shape, demands ...shape) shape {
+		maps.Copy(shapes, test)
+		return with(object(slices.Concat(blockKeys[form], testKeys), shapes), shape{"allOf": demands})
+	}
+	quantifier := with(required("where"), object(quantifierKeys, map[string]shape{
+		"path":  doc("The array's field.", aScalar),
+		"where": doc(`A condition on one element. Its fields start at the element, and "." is the element itself.`, ref("elementCondition")),
+	}))
+	if !element {
+		quantifier = with(quantifier, required(quantifierKeys...))
+	}
+	shapes := map[string]shape{
+		"and":       doc("True when all of these are.", listOf(self)),
+		"or":        doc("True when any of these is.", listOf(self)),
+		"not":       doc("True when this is false. Unknown stays unknown.", self),
+		"sql":       doc("A condition in SQL, such as: amount > 100 AND country IN ('SE', 'NO')", aScalar),
+		"array_any": doc("True when where is true for some element.", quantifier),
+		"array_all": doc("True when where is true for every element.", quantifier),
+		"window":    doc("Tests a count, sum or the like over the entity's earlier records.", block("window", windowShapes(), required("entity_field", "duration_seconds"))),
+		"model_score": doc("Tests the score of an ONNX model. The default op is gt.", block("model_score", map[string]shape{
+			"model":        doc("The name that --model gives the model.", aScalar),
+			"name":         doc("The same as model.", aScalar),
+			"features":     doc("The fields that the model takes, in its order.", listOf(aScalar)),
+			"output_index": doc("Which of the model's scores to test, from 0.", anInt),
+			"class":        doc("The class whose probability to test.", aScalar),
+		}, required("features"), oneKeyOf("model", "name"))),
+		"vector_distance": doc("Measures a vector against a reference. The default op is gt.", block("vector_distance", map[string]shape{
+			"dims":      doc("The fields that make up the vector.", listOf(aScalar)),
+			"field":     doc("An array that is the vector, in place of dims.", aScalar),
+			"reference": doc("The vector to measure against.", listOf(aNumber)),
+			"metric":    doc("The measure. The default, cosine, is a similarity: 1 for the same direction.", wordOf(spellings(metrics)...)),
+		}, required("reference"))),
+		"wasm": doc("Calls a plugin. A function that returns a number needs op and value.", block("wasm", map[string]shape{
+			"plugin":   doc("A name under plugins.", aScalar),
+			"function": doc("A function of the plugin.", aScalar),
+			"args":     doc("Fields, or literals such as {value: paypal}.", blank(listOf(ref("argument")))),
+		}, required("plugin", "function"))),
+		"field":           doc("The dotted path of the field to test.", aScalar),
+		"expr":            doc("Arithmetic to test in place of field. Text is read as sql.", shape{"anyOf": []shape{aScalar, ref("operand")}}),
+		"lookup":          doc("A name under lookups.", aScalar),
+		"mask":            doc("The bits to test, such as 0x05.", anInt),
+		"lat_field":       doc("The first point's latitude, in degrees.", aScalar),
+		"lon_field":       doc("The first point's longitude, in degrees.", aScalar),
+		"other_lat_field": doc("The second point's latitude, in degrees.", aScalar),
+		"other_lon_field": doc("The second point's longitude, in degrees.", aScalar),
+	}
+	maps.Copy(shapes, test)
+	shapes["op"] = doc("The test.", ref("operator"))
+	return shapes
+}
+
+func windowShapes() map[string]shape {
+	shapes := map[string]shape{
+		"entity_field":      doc("The field, or fields, whose value names an entity, such as a card.", shape{"anyOf": []shape{aScalar, listOf(aScalar)}}),
+		"function":          doc("What to compute. The default is count.", wordOf(aggregates...)),
+		"duration_seconds":  doc("How far back to look, in event time.", seconds(1)),
+		"denominator_field": doc("For ratio, the field whose sum divides that of value_field.", aScalar),
+		"where":             doc("Counts only the records for which this is true.", ref("condition")),
+		"include_current":   doc("With true, a record counts itself too.", aBoolean),
+	}
+	for _, key := range valueFieldKeys {
+		shapes[key] = doc("The field to compute over, for every function but count.", aScalar)
+	}
+	return shapes
+}
+
+func argumentShape() shape {
+	return shape{"anyOf": []shape{aScalar, with(oneKeyOf(argumentKeys...), object(argumentKeys, map[string]shape{
+		"field":   doc("A field's dotted path.", aScalar),
+		"value":   doc("A constant.", aScalar),
+		"literal": doc("The same as value.", aScalar),
+	}))}}
+}
+
+func arithmeticShape() shape {
+	return with(required("op"), oneKeyOf("left", "args"), object(arithmeticKeys, map[string]shape{
+		"op":    doc("The operation. Division by zero is unknown.", wordOf(spellings(arithmeticOps)...)),
+		"left":  doc("A field, a number or more arithmetic.", ref("operand")),
+		"right": doc("A field, a number or more arithmetic.", ref("operand")),
+		"args":  doc("Left and right, as a list.", with(listOf(ref("operand")), shape{"minItems": 2, "maxItems": 2})),
+	}))
+}
+
+// caseShape describes what the package that runs tests reads. A test there keeps the keys in step.
+func caseShape() shape {
+	keyed := func(shapes map[string]shape) shape { return object(slices.Collect(maps.Keys(shapes)), shapes) }
+	ids := blank(listOf(aScalar))
+	event := doc("The record's fields.", shape{"type": "object"})
+	expect := doc("What the rules must make of the event.", keyed(map[string]shape{
+		"decision":        doc("The decision.", with(aScalar, shape{"examples": actions})),
+		"matched_rules":   doc("All the rules that match, but for shadow ones.", ids),
+		"not_matched":     doc("Rules that must not match.", ids),
+		"shadow_rules":    doc("The shadow rules that match.", ids),
+		"winning_rule_id": doc("The rule that wins.", aText),
+		"score":           doc("The score.", shape{}),
+		"risk_band":       doc("The risk band.", wordOf("LOW", "MEDIUM", "HIGH")),
+		"matched":         doc("Whether any rule but a shadow one matches.", aBoolean),
+		"rejected":        doc("That the event gets no decision.", aScalar),
+		"duplicate":       doc("Whether de-duplication leaves the event out.", aBoolean),
+	}))
+	return with(oneKeyOf("event", "events"), keyed(map[string]shape{
+		"name":        doc("What the case shows.", aScalar),
+		"description": doc("More about it.", aText),
+		"now":         doc("Pins the clock: RFC 3339 or epoch milliseconds.", aScalar),
+		"event":       event,
+		"expect":      expect,
+		"events": doc("A sequence of events, which starts with empty windows.", listOf(with(required("event"), keyed(map[string]shape{
+			"event":  event,
+			"at":     doc("When the event arrives: a time, or a span after the one before, such as +30s.", aScalar),
+			"repeat": doc("How many times the event arrives.", anInt),
+			"expect": expect,
+		})))),
+	}))
+}
+
+var operatorDocs = map[string]string{
+	"gt":                  "Above value.",
+	"gte":                 "At or above value.",
+	"lt":                  "Below value.",
+	"lte":                 "At or below value.",
+	"eq":                  "Equal to value. Of an array, some element is.",
+	"neq":                 "Present, and not equal to value.",
+	"gt_field":            "Above other_field.",
+	"gte_field":           "At or above other_field.",
+	"lt_field":            "Below other_field.",
+	"lte_field":           "At or below other_field.",
+	"eq_field":            "Equal to other_field.",
+	"neq_field":           "Not equal to other_field, with both present.",
+	"between_including":   "Within value: [low, high], or at either end.",
+	"between_excluding":   "Within value: [low, high], and at neither end.",
+	"in":                  "One of values. Of an array, some element is.",
+	"not_in":              "Present, and none of values.",
+	"in_lookup":           "In the set that lookup names.",
+	"not_in_lookup":       "Present, and not in the set that lookup names.",
+	"is_null":             "Missing or null.",
+	"is_not_null":         "Neither missing nor null.",
+	"is_empty":            "Missing, null, empty text or an empty array.",
+	"is_not_empty":        "Present, and neither empty text nor an empty array.",
+	"contains":            "Text that holds value.",
+	"starts_with":         "Text that starts with value.",
+	"ends_with":           "Text that ends with value.",
+	"ci_eq":               "Text that equals value in any case.",
+	"length_gt":           "Text of more than value characters.",
+	"length_lt":           "Text of fewer than value characters.",
+	"length_eq":           "Text of exactly value characters.",
+	"regex":               "Text in which the RE2 pattern is found anywhere.",
+	"not_regex":           "Text in which the RE2 pattern is not found.",
+	"contains_any":        "An array that holds some of values.",
+	"contains_all":        "An array that holds all of values.",
+	"intersects":          "An array that holds some of values.",
+	"not_intersects":      "An array that holds none of values.",
+	"array_len_gt":        "An array of more than value elements.",
+	"array_len_lt":        "An array of fewer than value elements.",
+	"array_len_eq":        "An array of exactly value elements.",
+	"flags_any":           "An integer with some bit of mask.",
+	"flags_all":           "An integer with every bit of mask.",
+	"flags_none":          "An integer with no bit of mask.",
+	"ip_in_subnet":        "An address within the CIDR in value.",
+	"ip_not_in_subnet":    "An address outside the CIDR in value.",
+	"before":              "A time before value: epoch milliseconds or RFC 3339.",
+	"after":               "A time after value: epoch milliseconds or RFC 3339.",
+	"within_last":         "A time at most value seconds before now.",
+	"day_of_week_in":      "A time on one of these days. 0 and 7 are Sunday.",
+	"time_of_day_between": "A time within value: [from, to], in hours. It may wrap past midnight.",
+	"distance_gt":         "Two points more than value kilometres apart.",
+	"distance_lt":         "Two points less than value kilometres apart.",
+}
