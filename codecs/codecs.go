@@ -113,6 +113,14 @@ type Metadata struct {
 	Time    time.Time
 	Key     []byte
 	Headers []Header
+	// Log is set when the chunk's messages come from several logs.
+	Log *Log
+}
+
+// Log names a partition of a topic.
+type Log struct {
+	Topic     string
+	Partition int32
 }
 
 // Header is a named value that travels with a message.

@@ -36,6 +36,8 @@ type Batch struct {
 	Offsets bool
 	// Spans lists the decided records in input order.
 	Spans []Span
+	// Repeats lists the duplicates in input order.
+	Repeats []Span
 	// Faults lists the rejected records in input order.
 	Faults []Fault
 }
@@ -65,8 +67,17 @@ func (b *Batch) at(place codecs.Place, row int64) Location {
 	l := Location{Origin: b.Work.Origin, Row: row, Place: place}
 	if metadata := b.Work.Chunk.Metadata; place.Message < len(metadata) {
 		l.MessageOffset, l.InLog = metadata[place.Message].Offset, true
+		l.Origin = b.Work.Log(place.Message).Topic
 	}
 	return l
+}
+
+// Log returns the topic and the partition of one of the chunk's messages.
+func (w *Work) Log(message int) codecs.Log {
+	if metadata := w.Chunk.Metadata; message >= 0 && message < len(metadata) && metadata[message].Log != nil {
+		return *metadata[message].Log
+	}
+	return codecs.Log{Topic: w.Origin, Partition: w.Partition}
 }
 
 // String gives the origin with the message's offset, the line or the row number,
@@ -153,6 +164,7 @@ func (b *Batch) lay(decoded *codecs.Batch, stopAtBad bool) (rows int, stop *Faul
 			fault = Fault{Location: b.at(bad[0].Place, row), Code: bad[0].Code, Reason: bad[0].Reason, bad: &bad[0]}
 			fatal, bad = stopAtBad, bad[1:]
 		case len(rejected) > 0 && rejected[0].Code == host.Duplicate:
+			b.Repeats = append(b.Repeats, Span{Start: rows, End: rows + 1, Row: row})
 			rejected, rows, record = rejected[1:], rows+1, record+1
 			b.Duplicates++
 			continue

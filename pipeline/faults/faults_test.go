@@ -79,7 +79,7 @@ func (tr *trial) run(awaitOthers, restartBroker func()) {
 }
 
 // join starts a process, with timeouts that let the group get over a death in seconds.
-func (tr *trial) join() *process {
+func (tr *trial) join(more ...string) *process {
 	args := []string{
 		"--delivery", tr.delivery, "--consumer-conf", "partition.assignment.strategy=" + tr.assignor,
 		"--consumer-conf", "session.timeout.ms=4000", "--consumer-conf", "heartbeat.interval.ms=500",
@@ -89,7 +89,7 @@ func (tr *trial) join() *process {
 	if tr.delivery == "exactly-once" {
 		args = append(args, "--producer-conf", "transaction.timeout.ms=8000")
 	}
-	return tr.start(nil, args...)
+	return tr.start(nil, append(args, more...)...)
 }
 
 func (tr *trial) kill(p *process) {

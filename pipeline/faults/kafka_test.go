@@ -30,6 +30,7 @@ func TestKafka(t *testing.T) {
 		t.Run("SIGTERM,"+delivery, func(t *testing.T) { r.testTermination(t, delivery) })
 		t.Run("transactions,"+delivery, func(t *testing.T) { r.testTransactionalInput(t, delivery) })
 	}
+	t.Run("windows", r.testWindows)
 	t.Run("faults", r.testFaults)
 }
 

@@ -32,25 +32,34 @@ type batch struct {
 	// work is not reused, since others may know it for longer than its chunk lives.
 	work    *pipeline.Work
 	chunk   codecs.Chunk
-	owner   *partition
+	owner   *lane
 	headers []codecs.Header
 	blocks  []*block
 	free    []byte // of the last block
 }
 
-func newBatch(owner *partition, format codecs.Format) *batch {
+func newBatch(first *partition, format codecs.Format) *batch {
 	b, _ := batches.Get().(*batch)
 	if b == nil {
 		b = new(batch)
 		b.chunk.OnRelease = b.release
 	}
-	b.owner = owner
-	b.work = &pipeline.Work{Chunk: &b.chunk, Format: format, Origin: owner.id.Topic, Partition: owner.id.Number, Domain: owner.domain}
+	b.owner = first.lane
+	b.owner.memory.hold()
+	b.work = &pipeline.Work{Chunk: &b.chunk, Format: format, Origin: first.id.Topic, Partition: first.id.Number, Domain: b.owner.domain}
 	return b
 }
 
-func (b *batch) add(m *native.Message) {
-	metadata := codecs.Metadata{Offset: m.Offset(), Key: b.keep(m.Key())}
+// fresh counts the messages that are to be decided.
+func (b *batch) fresh() int64 {
+	if b.work.Replay {
+		return 0
+	}
+	return int64(len(b.chunk.Messages))
+}
+
+func (b *batch) add(m *native.Message, log *codecs.Log) {
+	metadata := codecs.Metadata{Offset: m.Offset(), Key: b.keep(m.Key()), Log: log}
 	if millis := m.Millis(); millis >= 0 {
 		metadata.Time = time.UnixMilli(millis)
 	}
@@ -90,6 +99,7 @@ func (b *batch) keep(data []byte) []byte {
 }
 
 func (b *batch) release() {
+	b.owner.memory.release()
 	for _, used := range b.blocks {
 		blocks.Put(used)
 	}

@@ -12,14 +12,16 @@ import (
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/kafka/internal/native"
 )
 
 // Available says whether this build can reach Kafka.
 const Available = true
 
 // Client is a member of a consumer group, and a [pipeline.Source] for one run.
-// Each of its works is messages of one partition.
+// Each of its works is messages of one partition, or of all under [ProcessScope].
 type Client struct {
 	config   Config
 	journal  *journal
@@ -29,6 +31,7 @@ type Client struct {
 	works    chan *pipeline.Work // unbuffered, so the poller knows what the runner has
 	wake     chan struct{}       // tells the poller to look again
 	draining atomic.Bool
+	inputs   atomic.Int64 // the partitions of the topics
 	ending   sync.Once
 	ended    chan struct{} // closed when Next has only endErr to give
 	endErr   error
@@ -46,7 +49,7 @@ type Client struct {
 	// call to Kafka. Only the poller changes the maps, so it reads them freely.
 	mu         sync.Mutex
 	partitions map[Partition]*partition
-	domains    map[*pipeline.Domain]*partition
+	lanes      map[*pipeline.Domain]*lane
 	status     Status
 	// spoiled is why the open transaction cannot be committed.
 	spoiled error
@@ -61,9 +64,11 @@ type Client struct {
 //     markers and never a message.
 //   - A revocation or an abort ends the epoch. Its work finds no partition any
 //     more, and so changes nothing.
+//   - A replay moves neither next nor confirmed, which start at replayTo.
 type partition struct {
-	id     Partition
-	domain *pipeline.Domain
+	id   Partition
+	lane *lane
+	log  *codecs.Log // set when the lane has other members
 
 	next      int64 // read from the consumer; only the poller changes it
 	written   int64 // given to the sink
@@ -71,14 +76,30 @@ type partition struct {
 	committed int64 // -1 while the place of a new group is not stored
 	high      int64 // the end of the log, as last heard
 
-	open    int // works that are made and not acknowledged
-	running int // those of them that the runner has
-	// unsettled counts the messages that would be read again if the epoch ended.
-	unsettled int64
+	trail         trail
+	committedFrom int64 // the trail's start, as it is stored
+	replayed      int64 // replays are acknowledged up to here
+	replaying     bool  // some are yet to be read
 
 	// The rest is the poller's.
-	heard   bool // the consumer has given a message or the partition's end
-	filling *batch
+	cursor        int64 // what the consumer gives next
+	replayTo      int64 // messages before it only rebuild the state
+	end           int64 // of the log, on Connect
+	fromBeginning bool  // the first fetch asks for the log's start
+	heard         bool  // the consumer has given a message or the partition's end
+	atEnd         bool  // the last that it gave was the end
+	stranded      bool  // the replay has met offsets that the log does not have
+	touched       bool  // in this round
+	// held is fetched and waits for its turn in a merge.
+	held []native.Message
+}
+
+// start is where fetching begins or resumes.
+func (p *partition) start() rd.TopicPartition {
+	if p.fromBeginning && !p.heard {
+		return p.id.at(rd.OffsetBeginning)
+	}
+	return p.id.at(rd.Offset(p.cursor))
 }
 
 // Next waits for a batch. It returns io.EOF at a limit of the [Config] and after Drain.
@@ -95,18 +116,27 @@ func (c *Client) Next(ctx context.Context) (*pipeline.Work, error) {
 
 // Ack lets the work's offsets be committed, unless its partition was revoked.
 func (c *Client) Ack(work *pipeline.Work) error {
+	messages, windowed, restored := len(work.Chunk.Messages), c.config.Windowed(), false
 	c.mu.Lock()
-	if p := c.domains[work.Domain]; p != nil {
-		p.confirmed = work.Position
-		p.running--
-		if p.open--; p.open == 0 {
-			p.confirmed = p.next
+	l := c.lanes[work.Domain]
+	if l != nil {
+		if work.Replay {
+			l.reach(work, messages, func(p *partition, offset int64) { p.replayed = offset })
+			l.replays--
+		} else {
+			l.reach(work, messages, func(p *partition, offset int64) { p.confirmed = offset })
+			if !c.config.ExactlyOnce {
+				l.unsettled -= int64(messages)
+			}
 		}
-		if !c.config.ExactlyOnce {
-			p.unsettled -= int64(len(work.Chunk.Messages))
-		}
+		l.remember(work, windowed)
+		l.running, l.open = l.running-1, l.open-1
+		restored = l.settle()
 	}
 	c.mu.Unlock()
+	if restored {
+		c.announceRestored(l)
+	}
 	c.nudge()
 	return nil
 }
@@ -148,7 +178,11 @@ func (c *Client) Status() Status {
 	status.Lag = make(map[Partition]int64, len(c.partitions))
 	for id, p := range c.partitions {
 		status.Lag[id] = max(p.high, p.next, p.confirmed) - p.confirmed
+		if p.lane.restoring {
+			status.Ready, status.Restoring = false, status.Restoring+max(p.committed-p.trail.end, 0)
+		}
 	}
+	status.Inputs = int(c.inputs.Load())
 	return status
 }
 
@@ -198,7 +232,7 @@ func (c *Client) all(test func(*partition) bool) bool {
 }
 
 // idle says that the runner has none of the partition's work.
-func (p *partition) idle() bool { return p.running == 0 }
+func (p *partition) idle() bool { return p.lane.running == 0 }
 
 // whole says that the sink has written nothing past what is confirmed.
 func (p *partition) whole() bool { return p.written <= p.confirmed }

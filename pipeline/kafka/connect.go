@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	c := &Client{
 		config: config, journal: newJournal(&config),
 		works: make(chan *pipeline.Work), wake: make(chan struct{}, 1), ended: make(chan struct{}), closed: make(chan struct{}),
-		partitions: map[Partition]*partition{}, domains: map[*pipeline.Domain]*partition{},
+		partitions: map[Partition]*partition{}, lanes: map[*pipeline.Domain]*lane{},
 	}
 	c.sender = newSender(c)
 	if c.consumer, err = rd.NewConsumer(config.consumerSettings()); err != nil {
@@ -43,7 +44,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 			c.journal.log(line.Level, line.Message)
 		}
 	}()
-	p := &poller{Client: c, spans: map[Partition]span{}}
+	p := &poller{Client: c, spans: map[Partition]span{}, queues: map[Partition]*native.Queue{}}
 	if err := p.connect(ctx); err != nil {
 		return nil, c.journal.secrets.Error(errors.Join(err, p.disconnect()))
 	}
@@ -71,6 +72,10 @@ func (p *poller) connect(ctx context.Context) (err error) {
 		for number := range count {
 			all = append(all, Partition{topic, number})
 		}
+	}
+	p.inputs.Store(int64(len(all)))
+	if err := p.CheckScope(); err != nil && p.config.Windowed() {
+		return err
 	}
 	for topic, out := range p.sender.topics {
 		if out.partitions, err = p.countPartitions(ctx, p.config.outputBrokers(), "output", topic, p.sender.producer.Partitions); err != nil {
@@ -189,12 +194,18 @@ func (c *Client) offsetsAt(ids []Partition, at rd.Offset, wait time.Duration) (m
 	return offsetsOf(c.consumer.OffsetsForTimes(listOf(ids, at), int(wait.Milliseconds())))
 }
 
-// groupOffsets is negative where the group has none. It waits for open transactions.
-func (c *Client) groupOffsets(ids []Partition) (map[Partition]int64, error) {
+// groupOffsets waits for open transactions.
+func (c *Client) groupOffsets(ids []Partition) (map[Partition]checkpoint, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	return offsetsOf(c.consumer.Committed(listOf(ids, rd.OffsetInvalid), int(requestWait.Milliseconds())))
+	list, err := c.consumer.Committed(listOf(ids, rd.OffsetInvalid), int(requestWait.Milliseconds()))
+	stored := make(map[Partition]checkpoint, len(list))
+	for _, entry := range list {
+		stored[idOf(entry)] = checkpoint{int64(entry.Offset), *cmp.Or(entry.Metadata, new(""))}
+	}
+	_, err = offsetsOf(list, err)
+	return stored, err
 }
 
 func (p Partition) at(offset rd.Offset) rd.TopicPartition {

@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +11,7 @@ import (
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
-	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/kafka/internal/native"
 )
 
 // maxRevokeWait bounds how long the group waits for this member's work under way.
@@ -46,10 +47,22 @@ func (p *poller) owned() []Partition { return slices.Collect(maps.Keys(p.partiti
 func (p *poller) cooperative() bool { return p.consumer.GetRebalanceProtocol() == "COOPERATIVE" }
 
 func (p *poller) assign(ids []Partition) error {
+	if p.config.Scope == ProcessScope {
+		if all, err := p.ownsAll(ids); !all {
+			p.locked(func() { p.status.Ready = false })
+			return errors.Join(err, p.consumer.Assign(nil))
+		}
+	}
 	for _, id := range ids {
-		if err := p.queue.Attach(id.Topic, id.Number); err != nil {
+		if err := p.attach(id); err != nil {
 			return err
 		}
+		if _, surveyed := p.spans[id]; !surveyed {
+			p.inputs.Store(max(p.inputs.Load(), int64(len(p.spans))+1))
+		}
+	}
+	if err := p.CheckScope(); err != nil && p.config.Windowed() {
+		return err
 	}
 	if p.config.ExactlyOnce {
 		// The offsets may be long in coming, and an open transaction would time out.
@@ -65,47 +78,46 @@ func (p *poller) assign(ids []Partition) error {
 		}
 		p.journal.warn("waiting for the group's offsets, which an open transaction may hold", err.Error())
 	}
-	starts := make([]rd.TopicPartition, len(ids))
-	for i, id := range ids {
-		starts[i] = p.begin(id, offsets[id])
-	}
-	if p.cooperative() {
-		err = p.consumer.IncrementalAssign(starts)
-	} else {
-		err = p.consumer.Assign(starts)
-	}
+	p.begin(ids, offsets)
+	p.unpark()
+	err = p.fetch(ids)
 	p.assigned = true
 	p.locked(func() { p.status.Ready, p.status.Rebalances = true, p.status.Rebalances+1 })
 	p.config.Logger.Info("partitions assigned", "partitions", fmt.Sprint(ids), "held", len(p.partitions))
 	return err
 }
 
-// begin starts an epoch at the group's offset, and returns where to fetch from.
-func (p *poller) begin(id Partition, committed int64) rd.TopicPartition {
-	known, surveyed := p.spans[id]
-	start, from := committed, rd.Offset(committed)
-	switch {
-	case committed >= 0:
-	case !surveyed || p.config.From == earliest && p.config.FromTime.IsZero():
-		// The log's start may have moved, and anyone would find it again.
-		start, committed, from = known.start, known.start, rd.OffsetBeginning
-	default:
-		// This place must be committed, or a successor would choose a later one.
-		start, committed, from = known.start, -1, rd.Offset(known.start)
+// attach directs a partition's messages to their queue.
+func (p *poller) attach(id Partition) (err error) {
+	queue := p.queue
+	if p.config.Scope == ProcessScope {
+		if queue = p.queues[id]; queue == nil {
+			if queue, err = native.NewQueue(p.consumer); err != nil {
+				return err
+			}
+			p.queues[id] = queue
+		}
 	}
-	p.epoch++
-	part := &partition{
-		id: id, domain: &pipeline.Domain{Name: id.String(), Epoch: p.epoch},
-		next: start, confirmed: start, committed: committed, high: known.end,
+	return queue.Attach(id.Topic, id.Number)
+}
+
+// fetch has the consumer read partitions from their cursors.
+func (p *poller) fetch(ids []Partition) error {
+	starts := make([]rd.TopicPartition, len(ids))
+	for i, id := range ids {
+		part := p.partitions[id]
+		starts[i], part.held, part.atEnd = part.start(), nil, false
 	}
-	p.locked(func() { p.partitions[id], p.domains[part.domain] = part, part })
-	return id.at(from)
+	if p.cooperative() {
+		return p.consumer.IncrementalAssign(starts)
+	}
+	return p.consumer.Assign(starts)
 }
 
 func (p *poller) revoke(ids []Partition) {
 	lost := p.consumer.AssignmentLost()
 	if lost || !p.cooperative() {
-		p.assigned = false
+		p.assigned, p.incumbent = false, p.incumbent && !lost
 		p.locked(func() { p.status.Ready = p.status.Ready && !lost })
 	}
 	if len(p.partitions) == 0 {
@@ -127,6 +139,9 @@ func (p *poller) revoke(ids []Partition) {
 			p.journal.warn("cannot commit before a rebalance; some messages will be read again", err.Error())
 		}
 	}
+	if !lost && !p.cooperative() {
+		p.park()
+	}
 	p.forget(ids)
 }
 
@@ -139,37 +154,22 @@ func (p *poller) await(ids []Partition) {
 	}
 }
 
-// forget ends the partitions' epochs and drops their work.
-func (p *poller) forget(ids []Partition) {
-	p.locked(func() {
-		for _, id := range ids {
-			if part := p.partitions[id]; part != nil {
-				part.domain.Revoke()
-				p.taken -= part.unsettled
-				delete(p.partitions, id)
-				delete(p.domains, part.domain)
-			}
-		}
-	})
-	p.ready = slices.DeleteFunc(p.ready, func(b *batch) bool {
-		stale := p.partitions[b.owner.id] != b.owner
-		if stale {
-			b.release()
-		}
-		return stale
-	})
-}
-
 // commitWith stores the confirmed offsets that are not stored yet.
 func (c *Client) commitWith(store func([]rd.TopicPartition) error) error {
 	c.committing.Lock()
 	defer c.committing.Unlock()
 	var parts []*partition
 	var offsets []rd.TopicPartition
+	var froms []int64
+	windowed := c.config.Windowed()
 	c.locked(func() {
 		for id, p := range c.partitions {
-			if p.confirmed != p.committed {
-				parts, offsets = append(parts, p), append(offsets, id.at(rd.Offset(p.confirmed)))
+			if from := min(p.trail.from, p.confirmed); p.confirmed != p.committed || windowed && from != p.committedFrom {
+				offset := id.at(rd.Offset(p.confirmed))
+				if windowed {
+					offset.Metadata = new(noteOf(from))
+				}
+				parts, offsets, froms = append(parts, p), append(offsets, offset), append(froms, from)
 			}
 		}
 	})
@@ -182,7 +182,7 @@ func (c *Client) commitWith(store func([]rd.TopicPartition) error) error {
 	c.locked(func() {
 		c.status.Commits++
 		for i, p := range parts {
-			p.committed = int64(offsets[i].Offset)
+			p.committed, p.committedFrom = int64(offsets[i].Offset), froms[i]
 		}
 	})
 	return nil

@@ -12,15 +12,29 @@
 //	sluice.code       the kind of fault, such as MALFORMED_JSON
 //	sluice.reason     one line of JSON that describes the fault
 //
+// Windows are rebuilt by reading again. The metadata of a committed offset names the
+// first offset that they need, and the messages between the two are replayed first.
+//
 // The package needs cgo, and the build tag nokafka leaves it out; see [Available].
 package kafka
 
 import (
+	"cmp"
 	"log/slog"
 	"strconv"
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/host"
+)
+
+// The values of [Config.Scope].
+const (
+	// PartitionScope gives each partition a window state of its own.
+	PartitionScope = "partition"
+	// ProcessScope merges all partitions by timestamp, into one state. A member
+	// that is not given them all decides nothing.
+	ProcessScope = "process"
 )
 
 // Config sets up a [Client]. Brokers, GroupID, Topics and Format are required.
@@ -72,6 +86,14 @@ type Config struct {
 	// MaxMessages and MaxBatches end the input when they are above zero.
 	MaxMessages, MaxBatches int64
 
+	// Windowed reports whether the rules in force have windows. Any goroutine may
+	// call it. Nil says that they never do.
+	Windowed func() bool
+	// Scope may be empty unless there are windows and several partitions.
+	Scope string
+	// Budget limits the window states together.
+	Budget *host.Budget
+
 	// ConsumerConf and ProducerConf are properties of librdkafka. Those that would
 	// break the guarantees are refused. A producer with no security.protocol or
 	// brokers of its own starts from the consumer's security settings.
@@ -92,11 +114,20 @@ type Partition struct {
 // String returns "topic/number".
 func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Number)) }
 
+func (p Partition) compare(q Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, q.Topic), cmp.Compare(p.Number, q.Number))
+}
+
 // Status is a client's state and its counts so far. Work that is done again,
 // after a rebalance or an aborted transaction, counts again.
 type Status struct {
-	// Ready says that the client is a member of its group and has not ended.
+	// Ready says that the client is a member of its group, has restored its
+	// windows and has not ended.
 	Ready bool
+	// Restoring counts the offsets that are yet to be replayed into the windows.
+	Restoring int64
+	// Inputs counts the partitions of the topics, whoever holds them.
+	Inputs int
 	// Lag is how far each assigned partition's end is past what is confirmed.
 	Lag map[Partition]int64
 	// Messages and Batches count what the runner was given.

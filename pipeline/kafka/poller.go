@@ -30,14 +30,23 @@ const (
 type poller struct {
 	*Client
 	queue *native.Queue
-	spans map[Partition]span
-	timer *time.Timer
+	// queues has one for each partition under ProcessScope, in place of queue.
+	queues map[Partition]*native.Queue
+	spans  map[Partition]span
+	timer  *time.Timer
 
 	ready    []*batch // made and not yet handed over
 	epoch    int64
 	assigned bool
 	taken    int64 // messages that count towards MaxMessages
 	handed   int64 // batches
+
+	// made and touched are what a round of reading has yet to publish.
+	made      []*batch
+	touched   []*partition
+	parked    []*lane
+	stranded  bool // some partition is
+	incumbent bool // under ProcessScope, this member was the last to work
 
 	polled, surveyed, offered time.Time
 	transactions
@@ -61,6 +70,10 @@ func (p *poller) run() {
 
 func (p *poller) disconnect() error {
 	p.forget(p.owned())
+	p.unpark()
+	for _, queue := range p.queues {
+		queue.Close()
+	}
 	if p.queue != nil {
 		p.queue.Close()
 	}
@@ -88,6 +101,13 @@ func (p *poller) step() {
 		p.offer()
 	case p.draining.Load():
 		p.end(io.EOF)
+	case p.stranded:
+		if err := p.skipDeleted(); permanent(err) {
+			p.end(err)
+		} else if err != nil {
+			p.journal.warn("cannot find the start of the log; retrying", err.Error())
+			p.sleep(surveyPace)
+		}
 	case p.batchesSpent() || p.messagesLeft() == 0:
 		if p.flush() {
 			p.end(io.EOF)
@@ -134,17 +154,17 @@ func (p *poller) rest() {
 func (p *poller) offer() {
 	b := p.ready[0]
 	// The batch is the runner's as soon as it is sent.
-	owner, messages := b.owner, len(b.chunk.Messages)
+	owner, messages := b.owner, b.fresh()
 	p.timer.Reset(controlPace)
 	select {
 	case p.works <- b.work:
 		p.ready = slices.Delete(p.ready, 0, 1)
-		p.handed++
+		p.handed += min(messages, 1)
 		p.offered = time.Now()
 		p.locked(func() {
 			owner.running++
-			p.status.Batches++
-			p.status.Messages += int64(messages)
+			p.status.Batches += min(messages, 1)
+			p.status.Messages += messages
 			p.status.Paused = false
 		})
 	case <-p.timer.C:
@@ -164,108 +184,11 @@ func (p *poller) messagesLeft() int {
 	return p.config.BatchSize
 }
 
-// read makes a batch for each partition from the messages that are there.
-func (p *poller) read() {
-	wait := p.config.PollTimeout
-	if p.config.ExactlyOnce {
-		wait = min(wait, controlPace)
-	}
-	// A round is read without the lock, so each partition's progress is noted here first.
-	reached := map[*partition]int64{}
-	for left, room := p.messagesLeft(), maxBatchBytes; left > 0 && room > 0 && !p.hasEnded(); wait = 0 {
-		messages := p.queue.Fetch(left, room, wait)
-		if len(messages) == 0 {
-			break
-		}
-		left -= len(messages)
-		for len(messages) > 0 && !p.hasEnded() {
-			source, n := messages[0].Source(), 1
-			for n < len(messages) && messages[n].Source() == source {
-				n++
-			}
-			if part := p.partitions[Partition{source.Topic(), source.Partition}]; part != nil {
-				next, seen := reached[part]
-				if !seen {
-					next = part.next
-				}
-				var bytes int
-				reached[part], bytes = p.take(part, next, messages[:n])
-				room -= bytes
-			}
-			messages = messages[n:]
-		}
-	}
-	p.offered = time.Now()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.status.Paused = false
-	for part, next := range reached {
-		if b := part.filling; b != nil {
-			part.filling = nil
-			part.open++
-			part.unsettled += int64(len(b.chunk.Messages))
-			p.taken += int64(len(b.chunk.Messages))
-		}
-		if part.next = next; part.open == 0 {
-			part.confirmed = next
-		}
-	}
-}
-
-// take adds messages to their partition's batch, and returns the offset after them.
-func (p *poller) take(part *partition, next int64, messages []native.Message) (after int64, bytes int) {
-	end := int64(1<<63 - 1)
-	if p.config.UntilEnd {
-		end = p.spans[part.id].end
-	}
-	mayGoBack := p.config.ConsumerConf["auto.offset.reset"] == earliest
-	for i := range messages {
-		m := &messages[i]
-		switch code, offset := m.Code(), m.Offset(); {
-		case code != rd.ErrNoError && code != rd.ErrPartitionEOF:
-			if p.fetchFailed(part, next, rd.NewError(code, string(m.Value()), false)); p.hasEnded() {
-				return next, bytes
-			}
-			continue
-		case code == rd.ErrPartitionEOF || offset >= end:
-			next = max(next, min(offset, end))
-		case offset < next && !mayGoBack:
-			// A cooperative rebalance can fetch the last message again.
-		default:
-			if part.filling == nil {
-				part.filling = newBatch(part, p.config.Format)
-				p.ready = append(p.ready, part.filling)
-			}
-			before := part.filling.chunk.Bytes
-			part.filling.add(m)
-			next, bytes = offset+1, bytes+part.filling.chunk.Bytes-before
-		}
-		part.heard = true
-	}
-	return next, bytes
-}
-
-// fetchFailed ends the input unless librdkafka fetches the same offset again.
-// After most errors of its own, such as a batch that it cannot unpack, it moves on.
-func (p *poller) fetchFailed(part *partition, offset int64, err rd.Error) {
-	retried := err.Code() >= rd.ErrUnknown || is(err, rd.ErrTransport, rd.ErrTimedOut, rd.ErrUnknownTopic, rd.ErrUnknownPartition)
-	switch {
-	case is(err, rd.ErrAutoOffsetReset, rd.ErrOffsetOutOfRange, rd.ErrLogTruncation):
-		p.end(fmt.Errorf("%s: offset %d is out of range, so events were deleted before they were read or the log was replaced; "+
-			"reset the offsets of group %q to go on: %w", part.id, offset, p.config.GroupID, err))
-	case retried && !permanent(err):
-		p.journal.note(err)
-	default:
-		p.end(fmt.Errorf("%s: cannot read offset %d: %w", part.id, offset, err))
-	}
-}
-
 // readToEnd reports whether this member's partitions have no more to read. One
 // that starts past its end may be out of range, which only a fetch shows.
 func (p *poller) readToEnd() bool {
 	return p.assigned && p.all(func(part *partition) bool {
-		end := p.spans[part.id].end
-		return part.next == end || part.next > end && part.heard
+		return part.next == part.end || part.next > part.end && part.heard && !part.replaying
 	})
 }
 
@@ -287,10 +210,10 @@ func (p *poller) groupAtEnd() bool {
 	}
 	offsets, err := p.groupOffsets(others)
 	return err == nil && !slices.ContainsFunc(others, func(id Partition) bool {
-		if offsets[id] < 0 {
+		if offsets[id].offset < 0 {
 			return p.spans[id].start < p.spans[id].end
 		}
-		return offsets[id] < p.spans[id].end
+		return offsets[id].offset < p.spans[id].end
 	})
 }
 

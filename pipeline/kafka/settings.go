@@ -71,6 +71,9 @@ func (c Config) checked() (Config, error) {
 	c.CommitInterval = cmp.Or(c.CommitInterval, 250*time.Millisecond)
 	c.FlushTimeout = cmp.Or(c.FlushTimeout, 10*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Windowed == nil {
+		c.Windowed = func() bool { return false }
+	}
 	c.Topics = slices.Compact(slices.Sorted(slices.Values(c.Topics)))
 
 	var err error
@@ -97,6 +100,10 @@ func (c Config) checked() (Config, error) {
 		return c, errors.New("the batch size, the commit interval, the flush timeout and the limits cannot be negative")
 	case c.From != earliest && c.From != latest:
 		return c, fmt.Errorf("cannot start from %q: give earliest, latest or a time", c.From)
+	case c.Scope != "" && c.Scope != PartitionScope && c.Scope != ProcessScope:
+		return c, fmt.Errorf("the window scope is %q: give process or partition", c.Scope)
+	case c.Scope == ProcessScope && (strings.EqualFold(c.ConsumerConf["group.protocol"], "consumer") || strings.Contains(c.ConsumerConf["partition.assignment.strategy"], "cooperative")):
+		return c, errors.New("--window-scope process takes all partitions at once, so it cannot go with group.protocol=consumer or a cooperative partition.assignment.strategy")
 	case c.ExactlyOnce && (!c.Commit || len(c.outputs()) == 0):
 		return c, errors.New("exactly-once delivery needs offsets to be committed and a topic to write to")
 	case c.ExactlyOnce && c.writesElsewhere():
@@ -167,6 +174,10 @@ func (c *Config) consumerSettings() *rd.ConfigMap {
 		"fetch.queue.backoff.ms":     5,
 		"fetch.wait.max.ms":          100,
 		"reconnect.backoff.max.ms":   2000,
+	}
+	if c.Scope == ProcessScope {
+		// Here each partition has a prefetch, and a merge waits to hear of their ends.
+		settings["queued.max.messages.kbytes"], settings["fetch.wait.max.ms"] = 2<<10, 10
 	}
 	if c.ConsumerConf["group.protocol"] != "consumer" {
 		// This is how long a crashed member's partitions lie idle.

@@ -22,7 +22,8 @@ const headerPrefix = "sluice."
 
 // Sink returns the sink that produces what the encoders make. It must be the
 // runner's last. A part goes to the route of its label or to the output topic,
-// with the key of its message. A dead part sends its message to the dead-letter
+// with the key of its message, or with its own if the output's Value is a [][]byte
+// that runs parallel to the parts. A dead part sends its message to the dead-letter
 // topic. Keys hash as in the Java client, and output with no key goes to the
 // partition of its input, modulo the topic's count.
 func (c *Client) Sink(keep []string, newEncoder func(*host.Ruleset, []string) (pipeline.Encoder, error)) pipeline.Sink {
@@ -49,20 +50,21 @@ func (s *sink) Write(ctx context.Context, out *pipeline.Output, confirm func(err
 			return
 		}
 	}
-	s.send(ctx, out, len(work.Chunk.Messages), work.Position, confirm)
+	s.send(ctx, out, len(work.Chunk.Messages), confirm)
 }
 
-// send produces the output of the work's first messages, which reach to an offset.
-func (s *sink) send(ctx context.Context, out *pipeline.Output, messages int, reach int64, confirm func(error)) {
-	domain, first := out.Work.Domain, out.Work.Chunk.Metadata[0].Offset
+// send produces the output of the work's first messages.
+func (s *sink) send(ctx context.Context, out *pipeline.Output, messages int, confirm func(error)) {
+	domain, metadata := out.Work.Domain, out.Work.Chunk.Metadata
+	first, last := metadata[0].Offset, metadata[max(messages, 1)-1].Offset
 	s.locked(func() {
-		if p := s.domains[domain]; p != nil {
-			p.written = reach
+		if l := s.lanes[domain]; l != nil {
+			l.reach(out.Work, messages, func(p *partition, offset int64) { p.written = offset })
 		}
 	})
 	f := s.sender.start(domain, func(err error) {
 		if err != nil {
-			err = s.judge(ctx, domain, fmt.Errorf("%s: offsets %d to %d: %w", domain.Name, first, reach-1, err))
+			err = s.judge(ctx, domain, fmt.Errorf("%s: offsets %d to %d: %w", domain.Name, first, last, err))
 		}
 		confirm(err)
 	})
@@ -95,7 +97,8 @@ func (s *sink) produce(ctx context.Context, f *flight, out *pipeline.Output, mes
 	}
 	work, end := out.Work, 0
 	label, to := "", s.route("")
-	for _, part := range out.Parts {
+	keys, rekeyed := out.Value.([][]byte)
+	for i, part := range out.Parts {
 		start := end
 		if end = part.End; part.Message >= messages {
 			continue
@@ -111,10 +114,12 @@ func (s *sink) produce(ctx context.Context, f *flight, out *pipeline.Output, mes
 		}
 		if to != nil {
 			var key []byte
-			if part.Message >= 0 {
+			if rekeyed {
+				key = keys[i]
+			} else if part.Message >= 0 {
 				key = work.Chunk.Metadata[part.Message].Key
 			}
-			to.records.Add(start, end, key, to.partition(key, work))
+			to.records.Add(start, end, key, to.partition(key, work, part.Message))
 		}
 	}
 	for _, o := range s.sender.topics {
@@ -137,11 +142,11 @@ func (s *sink) route(label string) *outlet {
 	return s.sender.topics[s.config.OutputTopic]
 }
 
-func (o *outlet) partition(key []byte, work *pipeline.Work) int32 {
+func (o *outlet) partition(key []byte, work *pipeline.Work, message int) int32 {
 	if key != nil {
 		return native.ByKey
 	}
-	return work.Partition % o.partitions
+	return work.Log(message).Partition % o.partitions
 }
 
 // bury queues a dead letter, if there is a topic for it.
@@ -160,8 +165,8 @@ func (s *sink) bury(ctx context.Context, f *flight, work *pipeline.Work, message
 	}
 	for _, h := range [][2]string{
 		{"version", "1"},
-		{"topic", work.Origin},
-		{"partition", strconv.Itoa(int(work.Partition))},
+		{"topic", work.Log(message).Topic},
+		{"partition", strconv.Itoa(int(work.Log(message).Partition))},
 		{"offset", strconv.FormatInt(letter.Offset, 10)},
 		{"timestamp", stamp},
 		{"code", faultOf(reason).Code},
@@ -170,7 +175,7 @@ func (s *sink) bury(ctx context.Context, f *flight, work *pipeline.Work, message
 		letter.Headers = append(letter.Headers, codecs.Header{Name: headerPrefix + h[0], Value: []byte(h[1])})
 	}
 	return s.sender.queue(ctx, f, func(p *native.Producer) (int, error) {
-		if err := p.ProduceOne(to.name, to.partition(letter.Key, work), work.Chunk.Messages[message], letter, f.ticket|deadBit); err != nil {
+		if err := p.ProduceOne(to.name, to.partition(letter.Key, work, message), work.Chunk.Messages[message], letter, f.ticket|deadBit); err != nil {
 			return 0, err
 		}
 		return 1, nil
@@ -204,7 +209,7 @@ func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, re
 	work := out.Work
 	offset := work.Chunk.Metadata[message].Offset
 	// The fault cancels every write in flight, so those must land first.
-	for !s.all(func(p *partition) bool { return p.whole() || p.domain.Revoked() }) {
+	for !s.all(func(p *partition) bool { return p.whole() || p.lane.domain.Revoked() }) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -214,13 +219,13 @@ func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, re
 	summary := func(p pipeline.Part) bool { return p.Message < 0 && s.route(p.Label) != nil }
 	if !slices.ContainsFunc(out.Parts, summary) {
 		done := make(chan error, 1)
-		s.send(ctx, out, message, offset, func(err error) { done <- err })
+		s.send(ctx, out, message, func(err error) { done <- err })
 		if err := <-done; err != nil {
 			return err
 		}
 		s.locked(func() {
-			if p := s.domains[work.Domain]; p != nil && !work.Domain.Revoked() {
-				p.confirmed = offset
+			if l := s.lanes[work.Domain]; l != nil && !work.Domain.Revoked() {
+				l.reach(work, message, func(p *partition, offset int64) { p.confirmed = offset })
 			}
 		})
 	}
@@ -228,6 +233,7 @@ func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, re
 		return nil
 	}
 	fault := faultOf(reason)
-	fault.Location = pipeline.Location{Origin: work.Domain.Name, MessageOffset: offset, InLog: true}
+	log := work.Log(message)
+	fault.Location = pipeline.Location{Origin: Partition{log.Topic, log.Partition}.String(), MessageOffset: offset, InLog: true}
 	return fmt.Errorf("%w (not committed; name a dead-letter topic, or skip bad messages)", fault)
 }

@@ -5,6 +5,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -87,11 +88,11 @@ func (p *poller) commitTransaction(wait time.Duration) error {
 	}
 	p.due, p.aborts = time.Now().Add(p.config.CommitInterval), 0
 	p.locked(func() {
-		for _, part := range p.partitions {
-			part.unsettled = 0
+		for _, l := range p.lanes {
+			l.unsettled = 0
 		}
 		for _, b := range p.ready {
-			b.owner.unsettled += int64(len(b.chunk.Messages))
+			b.owner.unsettled += b.fresh()
 		}
 	})
 	return nil
@@ -139,8 +140,8 @@ func (p *poller) concludeLast() error {
 
 // abort takes back the open transaction, and all work with it.
 func (p *poller) abort(cause error) {
-	for _, part := range p.partitions {
-		part.domain.Revoke()
+	for domain := range p.lanes {
+		domain.Revoke()
 	}
 	p.sender.barrier()
 	p.locked(func() { p.spoiled = nil })
@@ -193,12 +194,17 @@ func (p *poller) recover() error {
 	}
 	// A partition that has given nothing is still at its start, and may be unable to seek.
 	var starts []rd.TopicPartition
-	for _, id := range ids {
-		old := p.partitions[id]
-		p.forget([]Partition{id})
-		start := p.begin(id, offsets[id])
-		if part := p.partitions[id]; old.heard || part.next != old.next {
-			starts, part.heard = append(starts, start), true
+	before := maps.Clone(p.partitions)
+	p.forget(ids)
+	p.begin(ids, offsets)
+	for id, old := range before {
+		part := p.partitions[id]
+		if old.stranded {
+			// It cannot seek, and is assigned anew.
+			part.stranded = part.replaying
+		}
+		if !part.stranded && (old.heard || part.cursor != old.cursor) {
+			starts, part.heard = append(starts, part.start()), true
 		}
 	}
 	if len(starts) > 0 {

@@ -40,3 +40,9 @@ func (*Client) Close() error { return nil }
 
 // Status is empty.
 func (*Client) Status() Status { return Status{} }
+
+// States returns none.
+func (*Client) States() []*host.State { return nil }
+
+// CheckScope does nothing.
+func (*Client) CheckScope() error { return nil }

@@ -37,6 +37,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if c.Transport != nil {
 		s.transport(c.Transport())
 	}
+	if c.Windows != nil {
+		s.windows(c.Windows())
+	}
 }
 
 type scrape chan<- prometheus.Metric
@@ -94,22 +97,24 @@ func (s scrape) rules(rules *reload.Rules) names {
 func (s scrape) stats(stats pipeline.Stats, known names) {
 	s.family("batches_total", "Batches that held records.")(float64(stats.Batches))
 	s.family("input_bytes_total", "Bytes of input.")(float64(stats.Bytes))
-	s.family("records_total", "Records, decided or rejected.")(float64(stats.Records))
+	s.family("records_total", "Records: decided, rejected or duplicates.")(float64(stats.Records))
 	s.family("records_decided_total", "Records that got a decision.")(float64(stats.Decided))
 	s.family("records_matched_total", "Decided records that some rule matched.")(float64(stats.Matched))
 	s.family("records_rejected_total", "Records that got no decision.")(float64(stats.Rejected))
+	s.family("records_duplicate_total", "Records that de-duplication left out.")(float64(stats.Duplicates))
 	s.family("skipped_total", "Input that is no record, such as tombstones.")(float64(stats.Skipped))
 	stage := s.family("stage_seconds_total", "The workers' time, by stage.", "stage")
 	stage(stats.Decode.Seconds(), "decode")
 	stage(stats.Evaluate.Seconds(), "evaluate")
 	stage(stats.Encode.Seconds(), "encode")
 
-	count := func(n int64) float64 { return float64(n) }
 	rows := func(t pipeline.Trouble) float64 { return float64(t.Count) }
 	byName(s.family("faults_total", "Rejected records, by code.", "code"), nil, stats.Faults, count)
 	byName(s.family("decisions_total", "Decisions, by label.", "decision"), known.labels, stats.Decisions, count)
 	byName(s.family("rule_matches_total", "Records that each rule matched.", "rule"), known.rules, stats.RuleMatches, count)
 	byName(s.family("type_mismatches_total", "Values of a type that the rules cannot use.", "field"), known.fields, stats.Mismatches, rows)
+	notes := []string{"no_time", "future_time", "no_entity", "late"}
+	byName(s.family("window_notes_total", "Records that the windows could not place well.", "kind"), notes, stats.WindowNotes, rows)
 	byName(s.family("plugin_seconds_total", "The workers' time in each plugin.", "plugin"), known.plugins, stats.PluginTime, time.Duration.Seconds)
 	byName(s.family("plugin_failures_total", "Records for which a needed call failed.", "plugin"), known.plugins, stats.PluginFailures, rows)
 	byName(s.family("plugin_skips_total", "Records that a failing plugin was not given.", "plugin"), known.plugins, stats.PluginSkips, rows)
@@ -149,6 +154,24 @@ func (s scrape) transport(t Transport) {
 		lag(float64(n), partition.Topic, strconv.Itoa(int(partition.Number)))
 	}
 }
+
+func (s scrape) windows(w Windows) {
+	s.family("window_state_bytes", "Memory of all windows.")(float64(w.Bytes))
+	s.family("window_state_limit_bytes", "The most memory that the windows may take.")(float64(w.Limit))
+	s.family("window_restore_offsets", "Offsets still to be read again before decisions resume.")(float64(w.Restoring))
+	entities := s.family("window_entities", "Entities that each window holds.", "window")
+	bytes := s.family("window_bytes", "Memory of each window.", "window")
+	warming := s.family("window_warming_seconds", "The part of each window that lies before its first record.", "window")
+	for name, status := range w.Each {
+		entities(float64(status.Entities), name)
+		bytes(float64(status.Bytes), name)
+		warming(status.Warming.Seconds(), name)
+	}
+	byName(s.family("window_split_records_total", "Records whose entity was last seen in another partition.", "entity"), nil, w.Split, count)
+	byName(s.family("window_unkeyed_records_total", "Records whose entity does not follow the message key.", "entity"), nil, w.Unkeyed, count)
+}
+
+func count(n int64) float64 { return float64(n) }
 
 func bit(b bool) float64 {
 	if b {

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/reload"
 )
@@ -27,6 +28,20 @@ type Sources struct {
 	// Queue is that of the runner.
 	Queue     func() (batches int, bytes int64)
 	Transport func() Transport
+	Windows   func() Windows
+}
+
+// Windows is the state of the windows and of de-duplication.
+type Windows struct {
+	// Each has the windows by a name of their own.
+	Each map[string]host.WindowStatus
+	// Bytes and Limit are those of the budget.
+	Bytes, Limit int64
+	// Restoring counts the offsets that are yet to be replayed.
+	Restoring int64
+	// Split counts, by entity fields, the records whose entity was last seen in
+	// another partition. Unkeyed counts those that had another message key, or none.
+	Split, Unkeyed map[string]int64
 }
 
 // Transport is the state of a connection to Kafka.

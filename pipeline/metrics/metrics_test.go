@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/json"
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/metrics"
 	"github.com/sluice-rules/sluice/pipeline/reload"
@@ -74,6 +75,9 @@ func scrapeRun(t *testing.T) string {
 
 	_, body := get(t, serve(t, metrics.Sources{
 		Stats: runner.Stats, Rules: rules, Queue: func() (int, int64) { return 11, 12 },
+		Windows: func() metrics.Windows {
+			return metrics.Windows{Each: map[string]host.WindowStatus{"w": {}}, Split: map[string]int64{"card": 1}, Unkeyed: map[string]int64{"card": 2}}
+		},
 		Transport: func() metrics.Transport {
 			return metrics.Transport{
 				Ready: true, Lag: map[metrics.Partition]int64{{Topic: "in", Number: 3}: 13, {Topic: "\xff"}: 14},

@@ -2,10 +2,12 @@ package output
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
@@ -16,6 +18,8 @@ import (
 const (
 	Rows    = "rows"
 	Grouped = "grouped"
+	// Events gives each decided record itself, as JSON.
+	Events = "events"
 )
 
 // A dead letter's reason travels in headers, so its size is bounded.
@@ -29,13 +33,14 @@ const (
 type Messages struct {
 	options    Options
 	stopAtDead bool
+	key        string
 }
 
-// NewMessages takes options whose Mode is [Rows] (the default), [Grouped] or
-// [None]. With stopAtDead a batch ends at its first dead part, and says nothing
+// NewMessages takes options whose Mode is [Rows] (the default), [Grouped], [Events]
+// or [None]. With stopAtDead a batch ends at its first dead part, and says nothing
 // else of that message or later ones.
 func NewMessages(options Options, stopAtDead bool) (*Messages, error) {
-	names := []string{Rows, Grouped, None}
+	names := []string{Rows, Grouped, Events, None}
 	i, err := suggest.Choose("output mode", cmp.Or(options.Mode, Rows), names)
 	if err != nil {
 		return nil, err
@@ -44,18 +49,30 @@ func NewMessages(options Options, stopAtDead bool) (*Messages, error) {
 	if options.Keep, err = pathsToKeep(options.Keep, options.Mode == Rows); err != nil {
 		return nil, err
 	}
-	return &Messages{options, stopAtDead}, nil
+	if options.Mode == Events {
+		options.Keep = []string{pipeline.KeepAll}
+	}
+	return &Messages{options: options, stopAtDead: stopAtDead}, nil
 }
+
+// KeyBy makes each output's Value a [][]byte that runs parallel to its parts, with
+// a field of each record: text as it is, nil for null, and anything else as JSON.
+func (m *Messages) KeyBy(field string) { m.key = field }
 
 // Mode returns the name of the mode.
 func (m *Messages) Mode() string { return m.options.Mode }
 
 // Keep is that of [pipeline.Sink].
-func (m *Messages) Keep() []string { return m.options.Keep }
+func (m *Messages) Keep() []string {
+	if m.key != "" {
+		return append(slices.Clip(m.options.Keep), m.key)
+	}
+	return m.options.Keep
+}
 
 // NewEncoder is that of [pipeline.Sink].
 func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
-	e := &messageEncoder{stopAtDead: m.stopAtDead}
+	e := &messageEncoder{stopAtDead: m.stopAtDead, key: slices.Index(kept, m.key)}
 	e.selection, e.terse = newSelection(rules, kept, m.options), true
 	e.ruleset = jsontext.AppendString([]byte(`,"ruleset_version":`), rules.Version())
 	e.ruleset = jsontext.AppendString(append(e.ruleset, `,"ruleset_hash":`...), rules.Hash())
@@ -73,9 +90,12 @@ type messageEncoder struct {
 	ruleset    []byte // its keys, after a comma
 	sorted     []int  // the labels, by name
 	counts     []int64
+	key        int // among the kept fields, or -1
+	keys       [][]byte
 
-	// origin is ruleset with the keys of the batch's topic and partition.
+	// origin is ruleset with the keys of log, a topic and a partition.
 	origin []byte
+	log    codecs.Log
 	// places has an entry for each record of the batch, good or bad.
 	places []place
 }
@@ -94,12 +114,12 @@ func (e *messageEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		first := faults[0].Row - b.FirstRow
 		b = firstRecords(b, first-int64(e.places[first].index))
 	}
-	e.origin = jsontext.AppendString(append(append(e.origin[:0], e.ruleset...), `,"topic":`...), b.Work.Origin)
-	e.origin = strconv.AppendInt(append(e.origin, `,"partition":`...), int64(b.Work.Partition), 10)
+	e.nameOrigin(b.Work.Log(0))
+	e.keys = nil
 
 	var err error
 	switch e.Mode {
-	case Rows:
+	case Rows, Events:
 		faults, err = e.encodeRows(b, faults, out)
 	case Grouped:
 		err = e.encodeGroups(b, out)
@@ -107,15 +127,42 @@ func (e *messageEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	for len(faults) > 0 {
 		faults = e.encodeDead(b, faults, out)
 	}
+	if e.key >= 0 {
+		out.Value = e.keys
+	}
+	return err
+}
+
+func (e *messageEncoder) nameOrigin(log codecs.Log) {
+	e.origin = jsontext.AppendString(append(append(e.origin[:0], e.ruleset...), `,"topic":`...), log.Topic)
+	e.origin, e.log = strconv.AppendInt(append(e.origin, `,"partition":`...), int64(log.Partition), 10), log
+}
+
+// addKey notes the key of the part that comes next.
+func (e *messageEncoder) addKey(b *pipeline.Batch, index int, out *pipeline.Output) error {
+	key, err := b.Rows.AppendKept(nil, index, e.key)
+	switch {
+	case err != nil:
+		return err
+	case string(key) == "null":
+		key = nil
+	case key[0] == '"':
+		var text string
+		err = json.Unmarshal(key, &text)
+		key = append(key[:0], text...)
+	}
+	e.keys = append(append(e.keys, make([][]byte, len(out.Parts)-len(e.keys))...), key)
 	return err
 }
 
 // firstRecords cuts a batch short, ahead of its first fault.
 func firstRecords(b *pipeline.Batch, records int64) *pipeline.Batch {
 	short := *b
-	short.Records, short.Spans, short.Faults = int(records), nil, nil
-	if records > 0 {
-		short.Spans = []pipeline.Span{{End: int(records), Row: b.FirstRow}}
+	short.Records, short.Duplicates, short.Spans, short.Faults = int(records), int(records), nil, nil
+	for _, span := range b.Spans {
+		if span.End = min(span.End, span.Start+int(b.FirstRow+records-span.Row)); span.End > span.Start {
+			short.Spans, short.Duplicates = append(short.Spans, span), short.Duplicates-(span.End-span.Start)
+		}
 	}
 	return &short
 }
@@ -127,6 +174,9 @@ func (e *messageEncoder) locate(b *pipeline.Batch) {
 		for index := span.Start; index < span.End; index++ {
 			places[index-span.Start] = place{message: int32(b.Rows.Place(index).Message)}
 		}
+	}
+	for _, span := range b.Repeats {
+		e.places[span.Row-b.FirstRow] = place{message: int32(b.Rows.Place(span.Start).Message)}
 	}
 	for i := range b.Faults {
 		e.places[b.Faults[i].Row-b.FirstRow] = place{message: int32(b.Faults[i].Message)}
@@ -148,6 +198,22 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 		at := e.places[record]
 		for len(faults) > 0 && faults[0].Message <= int(at.message) {
 			faults = e.encodeDead(b, faults, out)
+		}
+		if e.key >= 0 {
+			if err := e.addKey(b, index, out); err != nil {
+				return err
+			}
+		}
+		if e.Mode == Events {
+			out.Data, err = b.Rows.AppendJSON(out.Data, index)
+			out.Data = append(out.Data, '\n')
+			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[d.Label], Message: int(at.message)})
+			return err
+		}
+		if len(metadata) > 0 {
+			if log := metadata[at.message].Log; log != nil && *log != e.log {
+				e.nameOrigin(*log)
+			}
 		}
 		dst := append(append(out.Data, `{"batch_row":`...), number.text(int64(record))...)
 		dst = append(append(dst, e.verdict(d)...), e.origin...)
@@ -177,7 +243,7 @@ func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) e
 		}
 		dst := jsontext.AppendString(append(out.Data, `{"decision":`...), e.labels[label])
 		dst = strconv.AppendInt(append(dst, `,"count":`...), e.counts[label], 10)
-		dst = strconv.AppendInt(append(dst, `,"batch_records":`...), int64(b.Records-len(b.Faults)), 10)
+		dst = strconv.AppendInt(append(dst, `,"batch_records":`...), int64(b.Records-len(b.Faults)-b.Duplicates), 10)
 		dst = append(dst, e.origin...)
 		if metadata := b.Work.Chunk.Metadata; len(metadata) > 0 {
 			dst = strconv.AppendInt(append(dst, `,"first_offset":`...), metadata[e.places[0].message].Offset, 10)

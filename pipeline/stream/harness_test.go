@@ -35,6 +35,7 @@ const (
 // client library than the one under test.
 type bed struct {
 	*testing.T
+	cluster     *kfake.Cluster
 	broker      string
 	client      *kgo.Client
 	log, stdout text
@@ -45,7 +46,7 @@ func newBed(t *testing.T) *bed {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "in", "out", "blocked", "dlq", "dlq2"))
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	b := &bed{T: t, broker: cluster.ListenAddrs()[0]}
+	b := &bed{T: t, cluster: cluster, broker: cluster.ListenAddrs()[0]}
 	b.client, err = kgo.NewClient(kgo.SeedBrokers(b.broker))
 	must(t, err)
 	t.Cleanup(b.client.Close)

@@ -61,14 +61,15 @@ func (j *journal) badMessage(work *pipeline.Work, message int, reason []byte) {
 	j.left--
 	var why struct{ Code, Reason, Field string }
 	_ = json.Unmarshal(reason, &why) // The encoder wrote it.
-	j.logger.Warn("bad message", "topic", work.Origin, "partition", work.Partition, "offset", work.Chunk.Metadata[message].Offset,
+	log := work.Log(message)
+	j.logger.Warn("bad message", "topic", log.Topic, "partition", log.Partition, "offset", work.Chunk.Metadata[message].Offset,
 		"code", why.Code, "field", why.Field, "reason", why.Reason, "fate", j.fate)
 }
 
 // review logs the findings that are new, and those that have grown since their
 // last mention, if that was long enough ago or this is the last chance.
-func (j *journal) review(stats pipeline.Stats, last bool) {
-	findings := words.Findings(&stats, last || stats.Decided >= absentAfter)
+func (j *journal) review(stats pipeline.Stats, more []words.Finding, last bool) {
+	findings := append(words.Findings(&stats, last || stats.Decided >= absentAfter), more...)
 	for code, n := range stats.Faults {
 		findings = append(findings, words.Finding{Kind: "rejected", Name: code, Count: n, Text: words.Plural(n, "record") + " rejected so far as " + code})
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
@@ -53,8 +54,10 @@ type Options struct {
 	Routes map[string]string `flag:"route" key:"output.routes" help:"send one decision to its own topic, as {DECISION=TOPIC}; may be repeated"`
 	// DLQTopic takes each bad message as it came, with the reason in headers.
 	DLQTopic string `flag:"dlq-topic" key:"output.dlq_topic" help:"send bad messages to {TOPIC}, with their origin and reason in headers"`
-	// OutputMode is rows (the default), grouped or none.
-	OutputMode string `flag:"output-mode" key:"output.message_mode" default:"rows" help:"{MODE}: rows for a message per decision, grouped for counts per batch, or none"`
+	// OutputMode is rows (the default), grouped, events or none.
+	OutputMode string `flag:"output-mode" key:"output.message_mode" default:"rows" help:"{MODE}: rows for a message per decision, grouped for counts per batch, events for the records themselves, or none"`
+	// OutputKey is the field that keys the output. Empty keeps the input's key.
+	OutputKey string `flag:"output-key" key:"output.key" help:"key each message that is sent by {FIELD} of its record (default: the key of its input)"`
 	// Keep lists the paths of the event to copy into each decision; "*" copies all.
 	Keep []string `flag:"keep" key:"output.keep" split:"," help:"copy these {FIELDS} (a,b.c or '*') into each decision"`
 	// MatchedRules adds the matching rules and their reason codes to each decision.
@@ -68,6 +71,8 @@ type Options struct {
 
 	// Delivery is at-least-once (the default) or exactly-once.
 	Delivery string `flag:"delivery" key:"stream.delivery" default:"at-least-once" help:"the {GUARANTEE}: at-least-once or exactly-once"`
+	// WindowScope is process or partition. Windows and de-duplication on several partitions need it.
+	WindowScope string `flag:"window-scope" key:"stream.window_scope" help:"the {SCOPE} of windows and de-duplication on several partitions: process to count across all in one process, or partition to count within each"`
 	// NoCommit leaves the group's offsets as they are.
 	NoCommit bool `flag:"commit-offsets" key:"stream.commit_offsets" default:"true" invert:"true" help:"commit offsets once their output is confirmed; false leaves the group as it is"`
 	// QueueDepth bounds the batches that are read and not yet confirmed; 0 means 64.
@@ -146,7 +151,7 @@ func (o Options) plan() (_ *plan, err error) {
 	if p.host, err = o.HostOptions(o.Logger); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{p.checkLimits, p.checkTopics, p.planBadMessages, p.planOutput, p.planStart, p.planClients} {
+	for _, step := range []func() error{p.checkLimits, p.checkTopics, p.planBadMessages, p.planOutput, p.planWindows, p.planStart, p.planClients} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -211,6 +216,14 @@ func (p *plan) planOutput() (err error) {
 	p.messages, err = output.NewMessages(output.Options{Mode: p.OutputMode, Keep: p.Keep, MatchedRules: p.MatchedRules, Only: p.Only}, p.stopAtBad)
 	if err != nil {
 		return err
+	}
+	if mode := p.messages.Mode(); mode == output.Rows || mode == output.Events {
+		if p.OutputKey == pipeline.KeepAll {
+			return errors.New("--output-key takes one field")
+		}
+		p.messages.KeyBy(p.OutputKey)
+	} else if p.OutputKey != "" {
+		return errors.New("--output-key needs --output-mode rows or events")
 	}
 	deliveries := []string{"at-least-once", "exactly-once"}
 	delivery, err := suggest.Choose("delivery", cmp.Or(p.Delivery, deliveries[0]), deliveries)

@@ -43,9 +43,9 @@ type outlet struct {
 
 type counts struct{ messages, emitted, omitted, deadLetters int64 }
 
-func (p *plan) newOutlet(client *kafka.Client, journal *journal) *outlet {
+func (p *plan) newOutlet(client *kafka.Client, journal *journal, splits *splits) *outlet {
 	o := &outlet{
-		Source: client, Sink: client.Sink(p.messages.Keep(), p.messages.NewEncoder),
+		Source: client, Sink: client.Sink(p.messages.Keep(), splits.watching(p.messages.NewEncoder)),
 		journal: journal, routes: p.kafka.Routes, hasDLQ: p.DLQTopic != "", pending: map[*pipeline.Work]counts{},
 		room: semaphore.NewWeighted(outputBytes),
 	}
@@ -62,6 +62,9 @@ func (o *outlet) Next(ctx context.Context) (*pipeline.Work, error) {
 	work, err := o.Source.Next(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if work.Replay {
+		return work, nil
 	}
 	chunk := work.Chunk
 	cost, release := min(int64(chunk.Bytes)*o.growth.Load(), outputBytes), chunk.OnRelease

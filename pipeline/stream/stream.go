@@ -46,11 +46,12 @@ type Report struct {
 // MarshalJSON gives the command's closing line: the keys of BlazeRules, then totals.
 func (r Report) MarshalJSON() ([]byte, error) {
 	type totals struct {
-		Records  int64 `json:"records"`
-		Decided  int64 `json:"decided"`
-		Rejected int64 `json:"rejected"`
-		Skipped  int64 `json:"skipped"`
-		Omitted  int64 `json:"omitted"`
+		Records    int64 `json:"records"`
+		Decided    int64 `json:"decided"`
+		Rejected   int64 `json:"rejected"`
+		Duplicates int64 `json:"duplicates,omitempty"`
+		Skipped    int64 `json:"skipped"`
+		Omitted    int64 `json:"omitted"`
 	}
 	return json.Marshal(struct {
 		Batches        int64  `json:"batches"`
@@ -63,7 +64,7 @@ func (r Report) MarshalJSON() ([]byte, error) {
 		Totals         totals `json:"totals"`
 	}{
 		r.Batches, r.Messages, r.Matched, r.Emitted, (r.Decode + r.Evaluate).Milliseconds(), r.DeadLetters, r.DeliveryErrors,
-		totals{r.Records, r.Decided, r.Rejected, r.Skipped, r.Omitted},
+		totals{r.Records, r.Decided, r.Rejected, r.Duplicates, r.Skipped, r.Omitted},
 	})
 }
 
@@ -87,7 +88,8 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	if p.kafka.Format, err = input.MessageFormat(ctx, cmp.Or(p.Input, p.Format), p.Engine.Options); err != nil {
 		return nil, err
 	}
-	rules, err := p.loadRules(ctx)
+	var connected atomic.Pointer[kafka.Client]
+	rules, err := p.loadRules(ctx, &connected)
 	if err != nil {
 		return nil, err
 	}
@@ -99,12 +101,14 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	}
 	p.warnOfIdleOptions()
 
+	p.kafka.Windowed = func() bool { return len(rules.Status().Ruleset.Windows()) > 0 }
 	client, err := kafka.Connect(ctx, p.kafka)
 	if err != nil {
 		return nil, err
 	}
-	journal := newJournal(p)
-	out := p.newOutlet(client, journal)
+	connected.Store(client)
+	journal, windows := newJournal(p), p.newWindows(client, rules)
+	out := p.newOutlet(client, journal, windows.splits)
 	executor := pipeline.NewExecutor(p.Workers)
 	defer executor.Close()
 	runner := pipeline.NewRunner(pipeline.Config{
@@ -116,6 +120,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	if p.MetricsListen != "" {
 		server, err := metrics.Serve(p.MetricsListen, metrics.Sources{
 			Stats: runner.Stats, Rules: rules, Queue: runner.Queue, Transport: func() metrics.Transport { return transport(client.Status()) },
+			Windows: windows.metrics,
 		})
 		if err != nil {
 			return nil, errors.Join(err, client.Close())
@@ -131,17 +136,21 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	var overdue <-chan time.Time
 	attending.Go(func() {
 		var late error
-		overdue, late = p.attend(ctx, running, client, rules, func() { journal.review(runner.Stats(), false) })
+		overdue, late = p.attend(ctx, running, client, rules, func() {
+			windows.review()
+			journal.review(runner.Stats(), windows.splits.findings(), false)
+		})
 		abandon(late)
 	})
 	err = runner.Run(running, out)
 	abandon(nil)
 	attending.Wait()
+	windows.review()
 	err = cmp.Or(err, p.leave(client, overdue))
 
 	report = out.report(runner.Stats())
 	report.DeliveryErrors = client.Status().DeliveryErrors
-	journal.review(report.Stats, true)
+	journal.review(report.Stats, windows.splits.findings(), true)
 	if _, ok := errors.AsType[*pipeline.Fault](err); ok {
 		err = fmt.Errorf("stopped at %w", err)
 	}
@@ -194,11 +203,16 @@ func (p *plan) tooSlow(step string) error {
 }
 
 // loadRules also sets the transport's routes, which later versions must fit.
-func (p *plan) loadRules(ctx context.Context) (*reload.Rules, error) {
+func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Client]) (*reload.Rules, error) {
 	var first atomic.Pointer[map[string]string]
 	rules, err := reload.Start(ctx, reload.Options{
 		Path: p.Rules, Host: p.host, Store: storage.New(p.AWS), Watch: p.Watch, Logger: p.Logger,
 		Check: func(rules *host.Ruleset) error {
+			if client := connected.Load(); client != nil && len(rules.Windows()) > 0 {
+				if err := client.CheckScope(); err != nil {
+					return fmt.Errorf("%w; restart with one of them", err)
+				}
+			}
 			routes, err := p.routes(rules)
 			if err == nil && !first.CompareAndSwap(nil, &routes) && !maps.Equal(routes, *first.Load()) {
 				err = errors.New("--route: this version spells a routed decision in another case; restart to take it")

@@ -32,6 +32,8 @@ typedef struct {
 	char *topic;
 	int32_t partition;
 	int64_t offset;
+	void *metadata;
+	size_t metadata_size;
 } rd_kafka_element_t;
 
 typedef struct {

@@ -218,7 +218,11 @@ func (p *Producer) Commit(q *Queue, held func() bool, offsets []kafka.TopicParti
 	defer C.rd_kafka_topic_partition_list_destroy(list)
 	for _, o := range offsets {
 		name := C.CString(*o.Topic)
-		C.rd_kafka_topic_partition_list_add(list, name, C.int32_t(o.Partition)).offset = C.int64_t(o.Offset)
+		entry := C.rd_kafka_topic_partition_list_add(list, name, C.int32_t(o.Partition))
+		if entry.offset = C.int64_t(o.Offset); o.Metadata != nil {
+			// The list frees it.
+			entry.metadata, entry.metadata_size = unsafe.Pointer(C.CString(*o.Metadata)), C.size_t(len(*o.Metadata))
+		}
 		C.free(unsafe.Pointer(name))
 	}
 	if err := take(C.rd_kafka_send_offsets_to_transaction(p.client, list, group, millis(wait))); err != nil {

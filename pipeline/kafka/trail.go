@@ -1,0 +1,84 @@
+//go:build cgo && !nokafka
+
+package kafka
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-rules/sluice/host"
+)
+
+const (
+	// maxMarks bounds a trail. A restore reads about a hundredth more than it needs.
+	maxMarks = 256
+	// notePrefix starts the metadata of a committed offset, and carries its version.
+	notePrefix = "sluice.windows.v1 from="
+)
+
+// trail knows from where a partition must be read to rebuild its windows: no
+// record before from is later than the horizon.
+type trail struct {
+	from int64
+	// end is the offset after the work that the marks stand for.
+	end   int64
+	marks []mark
+}
+
+// mark is a stretch of the log that ends where the next starts. Neither it nor any
+// before it has a record later than latest.
+type mark struct{ start, latest int64 }
+
+// extend adds the work up to an offset, given its latest time.
+func (t *trail) extend(end, latest int64) {
+	switch n := len(t.marks); {
+	case end == t.end || latest == host.NoTime:
+	case n == 0 || latest > t.marks[n-1].latest:
+		t.marks = append(t.marks, mark{t.end, latest})
+	}
+	if t.end = end; len(t.marks) <= maxMarks {
+		return
+	}
+	// To join the shortest neighbours keeps the stretches alike in length.
+	length := func(i int) int64 { return t.marks[i+2].start - t.marks[i].start }
+	shortest := 0
+	for i := range len(t.marks) - 2 {
+		if length(i) < length(shortest) {
+			shortest = i
+		}
+	}
+	t.marks[shortest].latest = t.marks[shortest+1].latest
+	t.marks = slices.Delete(t.marks, shortest+1, shortest+2)
+}
+
+// trim moves from up to a horizon. It leaves one stretch that lies behind, whose
+// records show a restored window that it is warm.
+func (t *trail) trim(horizon int64) {
+	behind := 0
+	for horizon != host.NoTime && behind < len(t.marks) && t.marks[behind].latest <= horizon {
+		behind++
+	}
+	if behind == len(t.marks) {
+		t.from, t.marks = t.end, t.marks[:0]
+		return
+	}
+	t.marks = slices.Delete(t.marks, 0, max(behind-1, 0))
+	t.from = t.marks[0].start
+}
+
+// checkpoint is what the group has stored for a partition.
+type checkpoint struct {
+	// offset is negative when there is none.
+	offset int64
+	note   string
+}
+
+func noteOf(from int64) string { return notePrefix + strconv.FormatInt(from, 10) }
+
+// from is false for a note that is missing, another program's or another version's.
+func (c checkpoint) from() (int64, bool) {
+	number, ours := strings.CutPrefix(c.note, notePrefix)
+	from, err := strconv.ParseInt(number, 10, 64)
+	return from, ours && err == nil && from >= 0 && from <= c.offset
+}

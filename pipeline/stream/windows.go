@@ -1,0 +1,109 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/kafka"
+	"github.com/sluice-rules/sluice/pipeline/metrics"
+	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/reload"
+	"github.com/sluice-rules/sluice/pipeline/suggest"
+)
+
+func (p *plan) planWindows() error {
+	if p.kafka.Budget = p.Budget(); p.WindowScope == "" {
+		return nil
+	}
+	scopes := []string{kafka.ProcessScope, kafka.PartitionScope}
+	scope, err := suggest.Choose("window scope", p.WindowScope, scopes)
+	if err != nil {
+		return err
+	}
+	if p.kafka.Scope = scopes[scope]; p.kafka.Scope == kafka.ProcessScope && p.messages.Mode() == output.Grouped {
+		return errors.New("--output-mode grouped sums up a batch of one partition, so it cannot go with --window-scope process")
+	}
+	return nil
+}
+
+// windows tells the log and the metrics how the windows are doing.
+type windows struct {
+	client *kafka.Client
+	rules  *reload.Rules
+	budget *host.Budget
+	logger *slog.Logger
+	splits *splits
+	// warming is what the log last said of each window. review owns it.
+	warming map[string]bool
+}
+
+func (p *plan) newWindows(client *kafka.Client, rules *reload.Rules) *windows {
+	w := &windows{client: client, rules: rules, budget: p.kafka.Budget, logger: p.Logger}
+	if p.kafka.Scope == kafka.PartitionScope && client.Status().Inputs > 1 {
+		w.splits = newSplits()
+	}
+	return w
+}
+
+// each sums the states of the partitions. A window is as cold as in the coldest
+// partition in which it holds anything.
+func (w *windows) each() map[string]host.WindowStatus {
+	rules := w.rules.Status().Ruleset
+	if len(rules.Windows()) == 0 {
+		return nil
+	}
+	sums := host.NewState(nil).Status(rules)
+	for _, state := range w.client.States() {
+		for i, status := range state.Status(rules) {
+			if status.Entities == 0 {
+				continue
+			}
+			if sums[i].Entities > 0 {
+				status.Warming = max(status.Warming, sums[i].Warming)
+			}
+			status.Entities, status.Bytes = status.Entities+sums[i].Entities, status.Bytes+sums[i].Bytes
+			sums[i] = status
+		}
+	}
+	named := map[string]host.WindowStatus{}
+	for _, sum := range sums {
+		base := fmt.Sprintf("%s by %s over %ds", strings.TrimSpace(sum.Rule+" "+sum.Function), entityName(sum.Window), int64(sum.Duration.Seconds()))
+		name := base
+		for n := 2; named[name].Function != ""; n++ {
+			name = fmt.Sprintf("%s (%d)", base, n)
+		}
+		named[name] = sum
+	}
+	return named
+}
+
+func entityName(w host.Window) string { return strings.Join(w.Entity, ",") }
+
+func (w *windows) metrics() metrics.Windows {
+	m := metrics.Windows{Each: w.each(), Restoring: w.client.Status().Restoring}
+	m.Bytes, m.Limit = w.budget.Bytes()
+	m.Split, m.Unkeyed = w.splits.counts()
+	return m
+}
+
+// review logs the windows that have begun or ceased to warm up.
+func (w *windows) review() {
+	if status := w.client.Status(); status.Restoring > 0 || len(status.Lag) == 0 {
+		return
+	}
+	warming := map[string]bool{}
+	for name, status := range w.each() {
+		warming[name] = status.Warming > 0
+		switch was, known := w.warming[name]; {
+		case known && was == warming[name]:
+		case warming[name]:
+			w.logger.Warn("window is warming up, and may count too little", "window", name, "missing", status.Warming.String())
+		default:
+			w.logger.Info("window is warm", "window", name)
+		}
+	}
+	w.warming = warming
+}
