@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs/csv"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 )
@@ -31,6 +32,7 @@ type counter struct {
 func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	t := c.sink.newTally()
 	out.Value = t
+	_, t.untyped = b.Work.Format.(*csv.Format)
 	words := (b.Result.Len() + 63) / 64
 	for _, bitmap := range [...]*[]uint64{&c.rows[unlabelled], &c.rows[positive], &c.rows[negative], &c.none} {
 		*bitmap = append((*bitmap)[:0], make([]uint64, words)...)

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/host"
@@ -91,6 +93,22 @@ func (s *side) outline(text []byte) (timed bool) {
 		}
 	}
 	return file.Time.Field != ""
+}
+
+// retyped lists the paths that both sides read, but not as the same types.
+func retyped(a, b *arrow.Schema) (paths []string) {
+	types := func(views *arrow.Schema, path string) (set uint64) {
+		for _, i := range views.FieldIndices(path) {
+			set |= 1 << views.Field(i).Type.ID()
+		}
+		return set
+	}
+	for _, view := range a.Fields() {
+		if path := view.Name; b.HasField(path) && types(a, path) != types(b, path) && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // ruleFile is a resolver that reads the rule file only once, since it may be a pipe.

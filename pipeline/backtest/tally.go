@@ -11,6 +11,8 @@ type tally struct {
 	troubles troubles
 	// label is the first that was read, to show when none is positive.
 	label string
+	// untyped says that some records were CSV, whose cells take their types from both sides.
+	untyped bool
 	// stop ends the run. It waits for the batch's turn, so the first in the input is reported.
 	stop error
 }
@@ -80,6 +82,7 @@ func (t *tally) add(u *tally, samples int) {
 		sum.changed += more.changed
 	}
 	t.troubles.add(&u.troubles)
+	t.untyped = t.untyped || u.untyped
 	if t.label == "" {
 		t.label = u.label
 	}
