@@ -100,8 +100,8 @@ type Condition struct {
 // Value is a field or a computed number that a test read.
 type Value struct {
 	Name string `json:"name"`
-	// Type is number, text, boolean, time, array, object, bytes, null, or unread
-	// where the rules ask only whether there is a value.
+	// Type is number, text, boolean, time, array, object, bytes or null; or unknown,
+	// for a number that could not be computed.
 	Type string `json:"type"`
 	// Value is spelled as text, so that every integer survives JSON. Long texts
 	// and arrays are cut short.

@@ -12,7 +12,7 @@ ruleset:
     - id: large_payment
       action: review
       conditions: {sql: "amount > 2000 AND cards.luhn_valid(card_number)"}
-# These cases record what the rules should do. Loading does not run them.
+# Run these cases with: sluice test rules.yaml
 tests:
   - name: approves a good card
     event: {amount: 25, card_number: "4111 1111 1111 1111"}

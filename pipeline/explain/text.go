@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -113,6 +114,10 @@ func Rule(rule host.RuleExplanation) string {
 		status = "matched, and lost: " + rule.Lost
 	case rule.Matched:
 		status = "matched, and won"
+	case rule.Condition.Result == host.Failed && !rule.Settled:
+		status = "failed"
+	case rule.Condition.Result == host.True:
+		status = "would match, but the record is rejected"
 	}
 	if rule.Settled {
 		status += "; a call failed, so its on_error settled the rule"
@@ -160,12 +165,10 @@ func value(v host.Value) string {
 		text = strconv.Quote(text)
 	case "null":
 		text = "null or missing"
-	case "object":
-		text = "an object"
-	case "bytes":
-		text = "bytes"
-	case "unread":
-		text = "present"
+	case "object", "array":
+		text = cmp.Or(text, "an "+v.Type)
+	case "bytes", "unknown":
+		text = v.Type
 	}
 	if v.Problem != "" {
 		text += " (" + v.Problem + ")"

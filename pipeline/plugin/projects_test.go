@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-rules/sluice/pipeline/cases"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 )
 
@@ -80,5 +81,10 @@ func testStarter(t *testing.T, dir, cache string) {
 	}
 	if want := []string{"good APPROVE", "typo BLOCK", "large REVIEW", "junk BLOCK", "cash APPROVE"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+	report, err := cases.Run(t.Context(), cases.Options{Engine: eval.Engine{CacheDir: cache}, Files: []string{filepath.Join(dir, "rules.yaml")}}, eval.Console{})
+	must(t, err)
+	if report.Failed() > 0 || len(report.Suites[0].Cases) != 3 {
+		t.Error(report)
 	}
 }

@@ -136,7 +136,7 @@ func (t *Tracer) Read(o *syntax.Outline, read, row int) Seen {
 	if state.rows.Has(row) {
 		return Seen{Type: "number", Value: spellNumber(&state.Numbers, row)}
 	}
-	seen := Seen{Type: "null"}
+	seen := Seen{Type: "unknown"}
 	v.blame(t.Machine, row, func(_ int, reason string) { seen.Problem = reason })
 	return seen
 }
@@ -150,10 +150,7 @@ func (t *Tracer) field(f syntax.Field, s *scope, row int) Seen {
 	for ; depth > f.Depth; depth-- {
 		s, row = s.list.scope, int(t.scopes[s.id].parents[row])
 	}
-	if own := s.own(f.Path); own != nil {
-		return t.see(own, row)
-	}
-	return Seen{Type: "unread"}
+	return t.see(s.own(f.Path), row)
 }
 
 func (s *scope) own(path string) *field {
@@ -178,10 +175,11 @@ func (t *Tracer) see(f *field, row int) Seen {
 		seen = Seen{Type: "boolean", Value: strconv.FormatBool(column.Bools.True.Has(row))}
 	case column.Blobs.Has(row):
 		seen.Type = "bytes"
+	case column.Lists.Has(row) && f.elements == nil:
+		// A decoder leaves out the elements that no rule reads.
+		seen.Type = "array"
 	case column.Lists.Has(row):
 		seen = Seen{Type: "array", Value: t.spellArray(f, row)}
-	case len(f.views) == 0 && !f.untyped:
-		seen.Type = "unread"
 	default:
 		seen.Type = "object"
 	}
@@ -198,7 +196,7 @@ func (t *Tracer) spellArray(f *field, row int) string {
 	const most = 12
 	start, end := t.elements(f, row)
 	var words []string
-	for e := start; e < min(end, start+most) && f.elements != nil && f.elements.own("") != nil; e++ {
+	for e := start; e < min(end, start+most) && f.elements.own("") != nil; e++ {
 		switch seen := t.see(f.elements.own(""), e); {
 		case seen.Type == "text":
 			words = append(words, strconv.Quote(seen.Value))
