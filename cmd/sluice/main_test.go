@@ -112,7 +112,7 @@ func TestManualNamesEveryFlagAndKey(t *testing.T) {
 	}
 	names := configKeys()
 	for _, s := range slices.Concat(settingsOf[eval.Options](), settingsOf[eval.ValidateOptions](), settingsOf[kafkaOptions]()) {
-		for _, name := range append(s.names, inertFlags...) {
+		for _, name := range s.names {
 			names = append(names, "--"+name)
 		}
 	}

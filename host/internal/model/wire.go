@@ -56,9 +56,10 @@ func (m message) next() (f field, ok bool) {
 	}
 	_, _, tag := protowire.ConsumeTag(m)
 	f = field{number: number, kind: kind, whole: m[:size]}
-	if kind == protowire.BytesType {
+	switch kind {
+	case protowire.BytesType:
 		f.body, _ = protowire.ConsumeBytes(m[tag:])
-	} else if kind == protowire.VarintType {
+	case protowire.VarintType:
 		f.varint, _ = protowire.ConsumeVarint(m[tag:])
 	}
 	return f, true
