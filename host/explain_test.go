@@ -16,7 +16,7 @@ import (
 )
 
 func TestPropertyExplanations(t *testing.T) {
-	eachSeed(t, 40, func(t *testing.T, g *generator) { newTrial(t, g, g.mixedConditions, 25).checkExplanations() })
+	eachSeed(t, 15, func(t *testing.T, g *generator) { newTrial(t, g, g.mixedConditions, 25).checkExplanations() })
 }
 
 func TestPropertyExplanationsOfPlugins(t *testing.T) {

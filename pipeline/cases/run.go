@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
@@ -89,7 +90,7 @@ func (r *runner) save(report *Report, path string) (err error) {
 	defer func() { err = errors.Join(err, to.Close()) }()
 	reads := destination.Named("the rules' file", append(r.read, storage.LocalPath(r.engine.ConfigPath))...)
 	if err := to.Open(destination.Plan{Reads: reads, OutputPath: path, Stdout: r.console.Stdout}); err != nil {
-		return fmt.Errorf("--junit: %w", err)
+		return errors.New(strings.Replace(err.Error(), "--output-path", "--junit", 1))
 	}
 	if err := report.WriteJUnit(to.Main); err != nil {
 		return err
