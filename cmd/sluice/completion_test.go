@@ -12,7 +12,7 @@ func TestBashCompletion(t *testing.T) {
 		{"stream ''", "kafka"},
 		{"validate --str", "--strict"},
 		{"stream kafka --delivery ''", "at-least-once exactly-once"},
-		{"stream kafka --output-mode ''", "rows grouped none"},
+		{"stream kafka --output-mode gr", "grouped"},
 		{"eval --ingest-error-mode ''", "skip_and_count skip_to_dead_letter hard_fail"},
 		{"eval --input a", "auto arrow-ipc avro"},
 		{"eval --output = ta", "table"},

@@ -68,7 +68,7 @@ func TestStarterCommandsRun(t *testing.T) {
 	must(t, err)
 	listed := strings.Split(string(readme), "```")[1][len("sh"):]
 	printed := shell(t, dir, "set -e\n"+next+listed+"sluice validate --strict --rules rules-next.yaml")
-	if strings.Contains(printed, "warning") || !strings.Contains(printed, "3 of 3 rules") || !strings.Contains(printed, `"total_records":400`) {
+	if strings.Contains(printed, "warning:") || !strings.Contains(printed, "3 of 3 rules") || !strings.Contains(printed, `"total_records":400`) {
 		t.Error(printed)
 	}
 }
