@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline"
@@ -26,6 +27,8 @@ type Plan struct {
 	// Silent says that there is no main output.
 	Silent                     bool
 	DeadLetterLog, DecisionLog string
+	// Report is a page that appears on Commit.
+	Report string
 }
 
 // IsStdout says whether an output path stands for standard output.
@@ -55,13 +58,14 @@ type Set struct {
 	// regular file, so that nothing written to it can reach the screen.
 	Staged, OnDisk bool
 	Logs           []pipeline.Sink
+	Report         io.Writer // nil if the plan has none
 	files          []*output.File
 }
 
 // Open opens the plan's outputs.
 func (s *Set) Open(p Plan) error {
 	err := cmp.Or(CheckPath("--output-path", p.OutputPath), CheckPath("--dead-letter-log", p.DeadLetterLog),
-		CheckPath("--decision-log", p.DecisionLog), p.refuseOverlap())
+		CheckPath("--decision-log", p.DecisionLog), CheckPath("--report", p.Report), p.refuseOverlap())
 	if err != nil {
 		return err
 	}
@@ -77,6 +81,13 @@ func (s *Set) Open(p Plan) error {
 			return err
 		}
 		s.files, s.Logs = append(s.files, file), append(s.Logs, log.sink(file))
+	}
+	if p.Report != "" {
+		file, err := output.Create(p.Report)
+		if err != nil {
+			return err
+		}
+		s.files, s.Report = append(s.files, file), file
 	}
 	if IsStdout(p.OutputPath) {
 		if s.Main = p.Stdout; s.Main == nil {
@@ -157,7 +168,7 @@ func (p *Plan) refuseOverlap() error {
 	} else if !p.Silent {
 		writes = append(writes, Opened("standard output", p.Stdout))
 	}
-	writes = append(append(writes, Named("--dead-letter-log", p.DeadLetterLog)...), Named("--decision-log", p.DecisionLog)...)
+	writes = slices.Concat(writes, Named("--dead-letter-log", p.DeadLetterLog), Named("--decision-log", p.DecisionLog), Named("--report", p.Report))
 	taken := p.Reads
 	for _, written := range writes {
 		for _, other := range taken {
