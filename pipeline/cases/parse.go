@@ -133,7 +133,8 @@ func (p *parser) event(n *yaml.Node) []byte {
 
 func (p *parser) time(n *yaml.Node, what, otherwise string) time.Time {
 	text, given := p.text(n, what)
-	at, ok := words.ParseTime(text)
+	// YAML allows a space in place of the T.
+	at, ok := words.ParseTime(strings.Replace(text, " ", "T", 1))
 	if given && !ok {
 		p.errorf(n, "%s is %q; it takes %s%s", what, text, words.Times, otherwise)
 	}
