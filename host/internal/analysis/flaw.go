@@ -50,9 +50,10 @@ func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
 	var rivals []rival
 	for _, i := range contenders {
 		if places[i] = len(rivals); !settledBy(f.Rules[i], syntax.NoMatch) {
-			rivals = append(rivals, rival{formulas[i].needs, formulas[i], i})
+			rivals = append(rivals, rival{formulas[i].needs, formulas[i], formulas[i].conjuncts(), i})
 		}
 	}
+	refused := make([]*formula, len(b.formulas))
 	first, left := map[*formula]int{}, stepsPerFile
 	for i, own := range formulas {
 		if left <= 0 {
@@ -69,7 +70,7 @@ func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
 			flaws = append(flaws, Flaw{defect, i, -1, p.field()})
 		} else if repeated {
 			flaws = append(flaws, Flaw{Duplicate, i, earlier, ""})
-		} else if other := p.beater(own, rivals[:places[i]]); exact && other >= 0 {
+		} else if other := p.beater(own, rivals[:places[i]], refused); exact && other >= 0 {
 			flaws = append(flaws, Flaw{Beaten, i, other, ""})
 		}
 		left -= stepsPerRule - p.steps
@@ -81,7 +82,15 @@ func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
 type rival struct {
 	needs     uint64
 	condition *formula
+	demands   []*formula
 	rule      int
+}
+
+func (f *formula) conjuncts() []*formula {
+	if f.atom == nil && !f.or {
+		return f.terms
+	}
+	return []*formula{f}
 }
 
 func (p *prover) dead(f *formula) (Defect, bool) {
@@ -101,11 +110,19 @@ func (p *prover) field() string {
 }
 
 // beater returns the first rival that matches wherever f is true, or -1. It leaves
-// out those with the same condition, which are reported as duplicates.
-func (p *prover) beater(f *formula, rivals []rival) int {
+// out those with the same condition, which are reported as duplicates. Rivals
+// share many terms, so refused holds, by id, the last f that did not imply each.
+func (p *prover) beater(f *formula, rivals []rival, refused []*formula) int {
+	isRefused := func(term *formula) bool { return refused[term.id] == f }
+	follows := func(term *formula) bool {
+		if !p.implies(f, term) {
+			refused[term.id] = f
+		}
+		return !isRefused(term)
+	}
 	p.step(len(rivals) / 8)
 	for _, r := range rivals {
-		if r.needs&^f.mentions == 0 && r.condition != f && p.implies(f, r.condition) {
+		if r.needs&^f.mentions == 0 && r.condition != f && !slices.ContainsFunc(r.demands, isRefused) && every(r.demands, follows) {
 			return r.rule
 		}
 	}
