@@ -189,7 +189,7 @@ func arithmeticShape() shape {
 	}))
 }
 
-// caseShape describes what the package that runs tests reads. A test there keeps the keys in step.
+// caseShape describes what the package that runs tests reads.
 func caseShape() shape {
 	keyed := func(shapes map[string]shape) shape { return object(slices.Collect(maps.Keys(shapes)), shapes) }
 	ids := blank(listOf(aScalar))
