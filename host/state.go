@@ -129,12 +129,17 @@ type Turn interface {
 // WindowNote counts the rows of a batch that the windows could not place well.
 type WindowNote struct {
 	// Kind is no_time, future_time or no_entity, for rows that read unknown and
-	// changed no state, or late, for rows whose history may have expired.
+	// changed no state; late, for rows whose history may have expired; out_of_order,
+	// for rows that their entity's clock moved on by a whole window or more; or
+	// seconds, for times that look like epoch seconds.
 	Kind           string
 	Rows, FirstRow int
 }
 
-var noteKinds = [...]string{plan.Untimed: "no_time", plan.Future: "future_time", plan.NoEntity: "no_entity", plan.Late: "late"}
+var noteKinds = [...]string{
+	plan.Untimed: "no_time", plan.Future: "future_time", plan.NoEntity: "no_entity", plan.Late: "late",
+	plan.Moved: "out_of_order", plan.InSeconds: "seconds",
+}
 
 // WindowNotes returns the kinds of note that some row has.
 func (r *Result) WindowNotes() []WindowNote { return r.notes }

@@ -117,6 +117,7 @@ func (s scrape) stats(stats pipeline.Stats, known names) {
 	byName(s.family("window_notes_total", "Records that the windows could not place well.", "kind"), notes, stats.WindowNotes, rows)
 	byName(s.family("plugin_seconds_total", "The workers' time in each plugin.", "plugin"), known.plugins, stats.PluginTime, time.Duration.Seconds)
 	byName(s.family("plugin_failures_total", "Records for which a needed call failed.", "plugin"), known.plugins, stats.PluginFailures, rows)
+	byName(s.family("model_failures_total", "Records for which a needed score failed.", "model"), nil, stats.ModelFailures, rows)
 	byName(s.family("plugin_skips_total", "Records that a failing plugin was not given.", "plugin"), known.plugins, stats.PluginSkips, rows)
 
 	buckets := map[float64]uint64{}

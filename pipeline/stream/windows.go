@@ -42,7 +42,7 @@ type windows struct {
 
 func (p *plan) newWindows(client *kafka.Client, rules *reload.Rules) *windows {
 	w := &windows{client: client, rules: rules, budget: p.kafka.Budget, logger: p.Logger}
-	if p.kafka.Scope == kafka.PartitionScope && client.Status().Inputs > 1 {
+	if p.kafka.Scope == kafka.PartitionScope {
 		w.splits = newSplits()
 	}
 	return w

@@ -92,3 +92,8 @@ func candidateAVX2(data []byte, text []byte) int
 //
 //go:noescape
 func parseIPv4sAVX2(dst []uint32, valid []uint64, offsets []int32, data []byte, layouts *[512][64]byte, multiplier uint64) int
+
+// Prefetch starts to load two cache lines, and does not wait for them.
+//
+//go:noescape
+func Prefetch(a *uint64, b *uint64)

@@ -2209,3 +2209,12 @@ done:
 	MOVQ R8, ret+112(FP)
 	VZEROUPPER
 	RET
+
+// func Prefetch(a *uint64, b *uint64)
+// Requires: MMX+
+TEXT ·Prefetch(SB), NOSPLIT, $0-16
+	MOVQ       a+0(FP), AX
+	PREFETCHT0 (AX)
+	MOVQ       b+8(FP), AX
+	PREFETCHT0 (AX)
+	RET

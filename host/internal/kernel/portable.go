@@ -27,3 +27,6 @@ var (
 	parseIPv4sAVX2    = func([]uint32, []uint64, []int32, []byte, *[512][64]byte, uint64) int { return 0 }
 	candidateAVX2     = func(data, text []byte) int { return bytes.Index(data, text) }
 )
+
+// Prefetch is only a hint, which this build does not give.
+func Prefetch(_, _ *uint64) {}

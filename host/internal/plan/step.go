@@ -35,6 +35,8 @@ const (
 	Future
 	NoEntity
 	Late
+	Moved
+	InSeconds
 	notes
 )
 
@@ -105,6 +107,10 @@ func (m *Machine) fillTimes(n int) {
 			m.out.Notes[Future].add(m.start+row, "")
 			continue
 		}
+		// As milliseconds these are in January and February 1970; as seconds, this century.
+		if millis > 1e9 && millis < 4e9 {
+			m.out.Notes[InSeconds].add(m.start+row, "")
+		}
 		if b.Seconds[row] = millis / 1000; millis%1000 < 0 {
 			b.Seconds[row]--
 		}
@@ -115,12 +121,15 @@ func (m *Machine) fillTimes(n int) {
 func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
 	defer m.stack.Rewind(m.stack.Mark())
 	c.Spec, c.Keyed, c.Answered = s.Spec, m.arena.Copy(m.live, n), m.arena.None(n)
+	c.Moved = m.arena.None(n)
 	c.Keys, c.Hashes, c.Values, c.Answers = grown(c.Keys, n), grown(c.Hashes, n), grown(c.Values, n), grown(c.Answers, n)
 	for _, v := range s.entity {
 		c.Keyed.Keep(m.views[v.id].Known)
 	}
 	for row := range c.Keyed.Rows() {
 		c.Keys[row].Set(m.entityName(s.entity, row))
+	}
+	for row := range c.Keys {
 		c.Hashes[row] = c.Keys[row].Hash()
 	}
 	c.Counted = m.arena.Copy(c.Keyed, n)
@@ -207,6 +216,7 @@ func (m *Machine) reportCounted(n int) {
 	}
 	m.live.Remove(b.Duplicate).Remove(b.Refused)
 	counted, keyed := m.arena.Copy(b.Timed, n).Keep(m.live), m.arena.Copy(m.live, n)
+	moved := m.arena.None(n)
 	for i, w := range m.plan.Windows {
 		c, hashes := &b.Columns[w.Series[0]], m.out.Entities(i)[m.start:][:n]
 		clear(hashes)
@@ -216,7 +226,9 @@ func (m *Machine) reportCounted(n int) {
 			}
 		}
 		keyed.Keep(c.Keyed)
+		moved.Add(c.Moved)
 	}
 	m.note(NoEntity, counted.Remove(keyed))
 	m.note(Late, b.Late)
+	m.note(Moved, moved)
 }

@@ -55,7 +55,10 @@ func appendInts(dst []byte, values ...int64) []byte {
 	return dst
 }
 
-func appendKey(dst []byte, k *Key) []byte { return append(dst, k[:min(int(k[0])+1, len(k))]...) }
+func appendKey(dst []byte, k *Key) []byte {
+	b := k.bytes()
+	return append(dst, b[:min(int(b[0])+1, len(b))]...)
+}
 
 // appendValue reverses the bytes, which makes round numbers short.
 func appendValue(dst []byte, v Value) []byte {
@@ -110,10 +113,7 @@ func (s *Store) appendSnapshot(dst []byte) []byte {
 				continue
 			}
 			dst = appendInts(appendKey(dst, &e.key), e.clock, int64(e.idle))
-			for n := e.head; n != 0; n = series.buckets.at(n).next {
-				b := series.buckets.at(n)
-				dst = appendValue(appendInts(dst, e.clock-b.second+1), b.value)
-			}
+			series.history(e, func(second int64, v Value) { dst = appendValue(appendInts(dst, e.clock-second+1), v) })
 			dst = appendInts(dst, 0)
 		}
 	}
@@ -173,10 +173,7 @@ func (s *Store) readSnapshot(r *reader, b *Block) {
 			e.clock, e.idle = r.second(), uint32(r.int(1, math.MaxUint32))
 			series.oldest = min(series.oldest, e.clock)
 			for age := r.int(0, series.Seconds); age != 0; age = r.int(0, age) {
-				v := r.value(series.Fold)
-				if series.push(e, e.clock-age+1, v); series.Fold == Sum {
-					e.accumulate(v)
-				}
+				series.add(e, e.clock-age+1, r.value(series.Fold))
 			}
 		}
 	}
@@ -226,8 +223,9 @@ func (r *reader) second() int64 { return r.int(-maxSeconds, maxSeconds) }
 func (r *reader) count(size int) int { return int(r.int(0, int64(len(r.data)/size))) }
 
 func (r *reader) key() (k Key) {
-	k[0] = r.byte()
-	r.fill(k[1:min(int(k[0])+1, len(k))])
+	b := k.bytes()
+	b[0] = r.byte()
+	r.fill(b[1:min(int(b[0])+1, len(b))])
 	return k
 }
 
@@ -250,7 +248,7 @@ func (r *reader) specs(b *Block) {
 		var spec Spec
 		r.fill(spec.ID[:])
 		spec.Fold, spec.Current, spec.Seconds = Fold(r.byte()), r.byte() != 0, r.int(1, maxSeconds)
-		if spec.Fold > Once || seen[spec] {
+		if spec.Fold > Once || spec.Fold == Once && len(seen) > 0 || seen[spec] {
 			r.fail(errDamaged)
 		}
 		seen[spec], b.Columns = true, append(b.Columns, Column{Spec: spec})
@@ -263,7 +261,7 @@ func (r *reader) change(b *Block) {
 	b.Timed, b.Duplicate, b.Refused, b.Late, b.Seconds = none().Fill(b.Rows), none(), none(), none(), make([]int64, b.Rows)
 	for i := range b.Columns {
 		c := &b.Columns[i]
-		c.Keyed, c.Counted, c.Answered = none(), none(), none()
+		c.Keyed, c.Counted, c.Answered, c.Moved = none(), none(), none(), none()
 		c.Keys, c.Hashes, c.Values, c.Answers = make([]Key, b.Rows), make([]uint64, b.Rows), make([]Value, b.Rows), make([]Value, b.Rows)
 	}
 	var last int64

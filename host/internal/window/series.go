@@ -3,6 +3,8 @@ package window
 import (
 	"hash/maphash"
 	"math"
+
+	"github.com/sluice-rules/sluice/host/internal/kernel"
 )
 
 // What an entry is charged, with its share of an index.
@@ -26,6 +28,10 @@ type entity struct {
 	total Value
 }
 
+// lone, as a head, says that the entity's only bucket is not in the slab: total is
+// its value, and tail how many seconds before clock it lies. Most entities are so.
+const lone = math.MaxUint32
+
 // bucket is, by the fold: the sum of one second; a value that no later one
 // reaches; or a distinct value, at the last time that it was seen.
 type bucket struct {
@@ -44,8 +50,6 @@ type series struct {
 	// since is the time of the first record. No entity has aged from before oldest.
 	since, oldest int64
 	swept         uint32
-	// touched keeps the loads of prefetch from being optimised away.
-	touched uint64
 }
 
 func newSeries(spec Spec) *series {
@@ -56,44 +60,27 @@ func (s *series) bucketBytes() int64 {
 	return [...]int64{Sum: bucketBytes, Max: bucketBytes, Distinct: bucketBytes + indexBytes, Once: 0}[s.Fold]
 }
 
+// growth is the most that a counted row adds, which is when it displaces a lone bucket.
+func (s *series) growth() int64 { return 2 * s.bucketBytes() }
+
 func (s *series) bytes() int64 { return s.entities.len()*entityBytes + s.buckets.len()*s.bucketBytes() }
 
 func (s *series) find(key *Key, hash uint64) uint32 {
 	n, i := s.byKey.seek(hash, s.byKey.home(hash))
-	for n != 0 && s.entities.at(n).key != *key {
+	for n != 0 && !s.entities.at(n).key.is(key) {
 		n, i = s.byKey.seek(hash, s.byKey.after(i))
 	}
 	return n
 }
 
-// prefetch reads what the rows will need. The loads of one pass do not depend on
-// each other, so the processor waits for them all at once.
-func (s *series) prefetch(hashes []uint64) {
-	if len(s.byKey.slots) < 1<<12 {
-		return
+// prefetch asks for the entity of a row a little way ahead, and for the slot of one
+// further on, so that both are in the cache when their turn comes.
+func (s *series) prefetch(hashes []uint64, row int) {
+	const ahead = 16
+	if x := &s.byKey; len(x.slots) >= 1<<12 && row+2*ahead < len(hashes) {
+		n, _ := x.seek(hashes[row+ahead], x.home(hashes[row+ahead]))
+		kernel.Prefetch(&s.entities.at(n).key[0], &x.slots[x.home(hashes[row+2*ahead])])
 	}
-	var found [groupRows]uint32
-	var ends [2 * groupRows]uint32
-	var touched uint64
-	slots := s.byKey.slots
-	for _, hash := range hashes {
-		// A probe often runs on into the next cache line.
-		home := s.byKey.home(hash)
-		touched += slots[home] + slots[(home+3)&(len(slots)-1)]
-	}
-	for i, hash := range hashes {
-		found[i], _ = s.byKey.seek(hash, s.byKey.home(hash))
-	}
-	for i, n := range found[:len(hashes)] {
-		e := s.entities.at(n)
-		ends[2*i], ends[2*i+1] = e.head, e.tail
-	}
-	if s.buckets.end > 0 {
-		for _, n := range ends[:2*len(hashes)] {
-			touched += uint64(s.buckets.at(n).next)
-		}
-	}
-	s.touched = touched
 }
 
 // expired says whether e has been idle for its span at the cutoff, which is the
@@ -128,17 +115,33 @@ func (e *entity) touch(watermark int64) {
 }
 
 // repeats reports whether a record of a Once series is a duplicate.
-func (s *series) repeats(key *Key, hash uint64, second, cutoff int64) bool {
-	n := s.find(key, hash)
+func (s *series) repeats(c *Column, row int, second, cutoff int64) bool {
+	if !c.Keyed.Has(row) {
+		return false
+	}
+	n := s.find(&c.Keys[row], c.Hashes[row])
 	return n != 0 && second < s.entities.at(n).clock+s.Seconds && !s.expired(s.entities.at(n), cutoff)
 }
 
 // apply counts a row and answers it.
 func (s *series) apply(c *Column, row int, second, watermark, cutoff int64) {
+	if s.since == math.MaxInt64 {
+		s.since = second
+	}
+	if !c.Keyed.Has(row) {
+		return
+	}
+	s.prefetch(c.Hashes, row)
 	e := s.visit(&c.Keys[row], c.Hashes[row], second, cutoff)
-	e.clock = max(e.clock, second)
+	if second > e.clock {
+		if s.evict(e, second-s.Seconds); e.head == lone {
+			e.tail += uint32(second - e.clock)
+		}
+		e.clock = second
+	} else if second <= e.clock-s.Seconds {
+		c.Moved.Set(row)
+	}
 	e.touch(watermark)
-	s.evict(e, e.clock-s.Seconds)
 	if !s.Current {
 		s.answer(e, c, row)
 	}
@@ -152,17 +155,32 @@ func (s *series) apply(c *Column, row int, second, watermark, cutoff int64) {
 
 func (s *series) answer(e *entity, c *Column, row int) {
 	switch {
-	case s.Fold == Max && e.head != 0:
-		c.Answers[row] = s.buckets.at(e.head).value
-	case s.Fold != Max && !math.IsNaN(e.total.Hi):
-		c.Answers[row] = e.total
-	default:
+	case s.Fold == Max && e.head == 0 || math.IsNaN(e.total.Hi):
 		return
+	case s.Fold == Max && e.head != lone:
+		c.Answers[row] = s.buckets.at(e.head).value
+	default:
+		c.Answers[row] = e.total
 	}
 	c.Answered.Set(row)
 }
 
 func (s *series) add(e *entity, second int64, v Value) {
+	switch {
+	case s.Fold != Sum && s.Fold != Max:
+	case e.head == 0 || e.head == lone && s.Fold == Max && !e.total.above(v):
+		e.head, e.tail, e.total = lone, uint32(e.clock-second), v
+		return
+	case e.head == lone && e.clock-int64(e.tail) == second:
+		if s.Fold == Sum {
+			e.accumulate(v)
+		}
+		return
+	case e.head == lone:
+		first := e.clock - int64(e.tail)
+		e.head, e.tail = 0, 0
+		s.push(e, first, e.total)
+	}
 	switch s.Fold {
 	case Sum:
 		if e.accumulate(v); e.tail != 0 && s.buckets.at(e.tail).second == second {
@@ -246,6 +264,12 @@ func (s *series) remove(e *entity, n uint32) {
 // evict drops the buckets up to and including a second.
 func (s *series) evict(e *entity, through int64) {
 	head := e.head
+	if head == lone {
+		if e.clock-int64(e.tail) <= through {
+			e.head, e.tail, e.total, e.drift = 0, 0, Value{}, 0
+		}
+		return
+	}
 	for e.head != 0 && s.buckets.at(e.head).second <= through {
 		s.remove(e, e.head)
 	}
@@ -258,12 +282,23 @@ func (s *series) evict(e *entity, through int64) {
 	}
 }
 
+// history visits the buckets of e, oldest first.
+func (s *series) history(e *entity, visit func(second int64, v Value)) {
+	if e.head == lone {
+		visit(e.clock-int64(e.tail), e.total)
+		return
+	}
+	for n := e.head; n != 0; n = s.buckets.at(n).next {
+		visit(s.buckets.at(n).second, s.buckets.at(n).value)
+	}
+}
+
 // sweep frees the expired among the next few entities. No answer depends on it.
-func (s *series) sweep(cutoff int64, visits int) {
+func (s *series) sweep(cutoff int64) {
 	if s.oldest > cutoff-s.Seconds {
 		return
 	}
-	for range min(visits, int(s.entities.end)) {
+	for range min(4*groupRows, int(s.entities.end)) {
 		if s.swept++; s.swept > s.entities.end {
 			s.swept = 1
 		}

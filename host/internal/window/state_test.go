@@ -75,8 +75,8 @@ func TestAReloadKeepsOnlyUnchangedWindows(t *testing.T) {
 
 func TestTheCapRefusesNewEntitiesFirstAndRecovers(t *testing.T) {
 	const full = "WINDOW_STATE_FULL"
-	e, step := byCard("count", 60, 0).start(t), host.Step{State: host.NewState(host.NewBudget(12_800))}
-	// Seven eighths of the limit hold 100 entities with a bucket each.
+	e, step := byCard("count", 60, 0).start(t), host.Step{State: host.NewState(host.NewBudget(9_216))}
+	// Seven eighths of the limit hold 100 entities and room for one to grow.
 	e.expect("a flood", e.run(crowd("x", 128, 0), 50, step), append(slices.Repeat([]string{"="}, 100), slices.Repeat([]string{full}, 28)...))
 	e.allRight("a known entity", step, visit("x0", 1, 1))
 	e.run(crowd("y", 63, 100), 50, step)

@@ -2,6 +2,7 @@ package window
 
 import (
 	"math"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,9 @@ import (
 
 // groupRows is how many records move the watermark together, to their median.
 const groupRows = 64
+
+// minSharedRows is the work that is worth waking another core for.
+const minSharedRows = 1024
 
 // dawn is before every time, and far enough from overflow to take any span.
 const dawn = math.MinInt64 / 2
@@ -41,6 +45,10 @@ type Store struct {
 	watermark, newest, lateness int64
 	// journaled counts the bytes of changes since the last snapshot, and is -1 before the first.
 	journaled int64
+
+	// These are the scratch of applyRows.
+	rows      []int32
+	stretches []stretch
 }
 
 // NewStore returns an empty store.
@@ -114,14 +122,14 @@ func (s *Store) Apply(b *Block, journal *Journal) {
 func (s *Store) apply(b *Block, limited bool) {
 	s.adopt(b.Columns)
 	s.lateness = b.Lateness
-	var dearest int64
+	dearest := int64(1)
 	for _, series := range s.series {
-		dearest += entityBytes + series.bucketBytes()
+		dearest += entityBytes + series.growth()
 	}
-	for start, end := 0, 0; start < b.Rows; start = end {
-		end = min(start+groupRows-len(s.group), b.Rows)
-		if limited && s.room(true) < dearest*int64(end-start) {
-			if end = start + 1; b.Timed.Has(start) && !s.fits(b, start) {
+	for start, end := 0, b.Rows; start < b.Rows; start, end = end, b.Rows {
+		if limited {
+			sure := s.room(true) / dearest
+			if end = start + int(min(max(sure, 1), int64(end-start))); sure < 1 && b.Timed.Has(start) && !s.fits(b, start) {
 				b.Refused.Set(start)
 			}
 		}
@@ -148,61 +156,94 @@ func (s *Store) fits(b *Block, row int) bool {
 		switch {
 		case !c.Keyed.Has(row):
 			continue
-		case series.Fold == Once && series.repeats(&c.Keys[row], c.Hashes[row], b.Seconds[row], s.watermark-s.lateness):
+		case series.Fold == Once && series.repeats(c, row, b.Seconds[row], s.watermark-s.lateness):
 			return true
 		case series.find(&c.Keys[row], c.Hashes[row]) == 0:
 			// Nearly every record brings a new key to a Once series.
 			need, fresh = need+entityBytes, fresh || series.Fold != Once
 		}
 		if c.Counted.Has(row) {
-			need += series.bucketBytes()
+			need += series.growth()
 		}
 	}
 	return need == 0 || need <= s.room(fresh)
 }
 
-// applyRows takes rows that do not reach past the current group.
+// stretch is some rows under one watermark. If they end a group, swept is the next one.
+type stretch struct {
+	rows             []int32
+	watermark, swept int64
+}
+
+// applyRows first finds the duplicates and moves the watermark. The other series
+// then need nothing from each other, so idle cores take some of them.
 func (s *Store) applyRows(b *Block, start, end int) {
-	var buffer [groupRows]int
-	rows, cutoff := buffer[:0], s.watermark-s.lateness
-	for row := start; row < end; row++ {
-		if b.Refused.Has(row) {
-			s.group = append(s.group, b.Seconds[row])
-		} else if b.Timed.Has(row) {
-			rows = append(rows, row)
-		}
+	first := 0
+	if len(s.series) > 0 && s.series[0].Fold == Once {
+		first = 1
 	}
-	for i, series := range s.series {
-		c := &b.Columns[i]
-		series.prefetch(c.Hashes[start:end])
-		if len(rows) > 0 && series.since == math.MaxInt64 {
-			series.since = b.Seconds[rows[0]]
-		}
-		kept := rows[:0]
-		for _, row := range rows {
-			switch second := b.Seconds[row]; {
-			case !c.Keyed.Has(row):
-			case series.Fold == Once && series.repeats(&c.Keys[row], c.Hashes[row], second, cutoff):
+	s.rows, s.stretches = slices.Grow(s.rows[:0], end-start), s.stretches[:0]
+	for row := start; row < end; {
+		from, cutoff := len(s.rows), s.watermark-s.lateness
+		for ; row < end && len(s.group) < groupRows; row++ {
+			second := b.Seconds[row]
+			switch {
+			case !b.Timed.Has(row):
+			case b.Refused.Has(row):
+				s.group = append(s.group, second)
+			case first == 1 && s.series[0].repeats(&b.Columns[0], row, second, cutoff):
 				b.Duplicate.Set(row)
-				continue
 			default:
-				series.apply(c, row, second, s.watermark, cutoff)
+				if first == 1 {
+					s.series[0].apply(&b.Columns[0], row, second, s.watermark, cutoff)
+				}
+				if s.rows, s.group, s.newest = append(s.rows, int32(row)), append(s.group, second), max(s.newest, second); second < cutoff {
+					b.Late.Set(row)
+				}
 			}
-			kept = append(kept, row)
 		}
-		rows = kept
-	}
-	for _, row := range rows {
-		second := b.Seconds[row]
-		if s.group, s.newest = append(s.group, second), max(s.newest, second); second < cutoff {
-			b.Late.Set(row)
+		next := stretch{rows: s.rows[from:], watermark: s.watermark, swept: dawn}
+		if len(s.group) == groupRows {
+			slices.Sort(s.group)
+			s.watermark, s.group = max(s.watermark, s.group[(groupRows-1)/2]), s.group[:0]
+			if next.swept = s.watermark; first == 1 {
+				s.series[0].sweep(s.watermark - s.lateness)
+			}
 		}
+		s.stretches = append(s.stretches, next)
 	}
-	if len(s.group) == groupRows {
-		slices.Sort(s.group)
-		s.watermark, s.group = max(s.watermark, s.group[(groupRows-1)/2]), s.group[:0]
-		for _, series := range s.series {
-			series.sweep(s.watermark-s.lateness, 4*groupRows)
+	if len(s.rows) < minSharedRows || len(s.series)-first < 2 || runtime.GOMAXPROCS(0) == 1 {
+		for i := first; i < len(s.series); i++ {
+			s.follow(b, i)
+		}
+		return
+	}
+	var helpers sync.WaitGroup
+	var fault atomic.Pointer[any]
+	for i := first; i < len(s.series); i++ {
+		helpers.Go(func() {
+			defer func() {
+				if p := recover(); p != nil {
+					fault.Store(&p)
+				}
+			}()
+			s.follow(b, i)
+		})
+	}
+	if helpers.Wait(); fault.Load() != nil {
+		panic(*fault.Load())
+	}
+}
+
+// follow takes one series through the stretches.
+func (s *Store) follow(b *Block, i int) {
+	series, c := s.series[i], &b.Columns[i]
+	for _, stretch := range s.stretches {
+		for _, row := range stretch.rows {
+			series.apply(c, int(row), b.Seconds[row], stretch.watermark, stretch.watermark-s.lateness)
+		}
+		if stretch.swept != dawn {
+			series.sweep(stretch.swept - s.lateness)
 		}
 	}
 }
@@ -225,10 +266,11 @@ func (s *Store) Try(b *Block, trial *Store) *Store {
 			key, hash := &c.Keys[row], c.Hashes[row]
 			if n := from.find(key, hash); n != 0 && to.find(key, hash) == 0 {
 				original, copied := from.entities.at(n), to.insert(key, hash)
-				for n := original.head; n != 0; n = from.buckets.at(n).next {
-					to.push(copied, from.buckets.at(n).second, from.buckets.at(n).value)
+				copied.clock, copied.idle = original.clock, original.idle
+				from.history(original, func(second int64, v Value) { to.add(copied, second, v) })
+				if to.Fold == Sum {
+					copied.total, copied.drift = original.total, original.drift
 				}
-				copied.clock, copied.idle, copied.total, copied.drift = original.clock, original.idle, original.total, original.drift
 			}
 		}
 	}

@@ -5,6 +5,17 @@ package window
 
 const slabBits = 8
 
+// fresh returns zeros that have been written. A new page that is read first faults
+// twice, and the second time interrupts every other core.
+func fresh[T any](n int) []T {
+	s := make([]T, n)
+	var zero T
+	for i := 0; i < n; i += 32 {
+		s[i] = zero
+	}
+	return s
+}
+
 // slab hands out entries by number. Number 0 stands for none.
 type slab[T any] struct {
 	chunks []*[1 << slabBits]T
@@ -24,7 +35,7 @@ func (s *slab[T]) take() (n uint32) {
 		return n
 	}
 	if s.end++; int(s.end>>slabBits) == len(s.chunks) {
-		s.chunks = append(s.chunks, new([1 << slabBits]T))
+		s.chunks = append(s.chunks, (*[1 << slabBits]T)(fresh[T](1<<slabBits)))
 	}
 	return s.end
 }
@@ -60,9 +71,9 @@ func (x *index) seek(hash uint64, i int) (n uint32, at int) {
 }
 
 func (x *index) add(hash uint64, n uint32) {
-	if x.used++; x.used > len(x.slots)/4*3 {
+	if x.used++; x.used > len(x.slots)/8*5 {
 		old := x.slots
-		x.slots, x.shift = make([]uint64, 2*len(old)), x.shift-1
+		x.slots, x.shift = fresh[uint64](2*len(old)), x.shift-1
 		for _, slot := range old {
 			if slot != 0 {
 				x.place(slot)

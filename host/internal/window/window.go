@@ -7,6 +7,9 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math"
+	"math/bits"
+	"math/rand/v2"
+	"unsafe"
 
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/number"
@@ -37,26 +40,41 @@ type Spec struct {
 
 // Key names an entity. Up to 23 bytes are held as they are; a longer name is held
 // as that much of its SHA-256, so no one can make two entities collide.
-type Key [24]byte
+type Key [3]uint64
+
+const keyBytes = 24
+
+func (k *Key) bytes() *[keyBytes]byte { return (*[keyBytes]byte)(unsafe.Pointer(k)) }
+
+func (k *Key) is(other *Key) bool { return k[0]^other[0]|(k[1]^other[1])|(k[2]^other[2]) == 0 }
 
 const digested = 0xff
 
-var seed = maphash.MakeSeed()
+// The hashes are keyed by these, so that no one can choose entities that crowd an index.
+var (
+	seed  = maphash.MakeSeed()
+	salts = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
+)
 
 // Set makes k the key of name.
 func (k *Key) Set(name []byte) {
-	if len(name) < len(k) {
-		*k = Key{byte(len(name))}
-		copy(k[1:], name)
+	*k = Key{}
+	b := k.bytes()
+	if len(name) < keyBytes {
+		b[0] = byte(copy(b[1:], name))
 		return
 	}
 	sum := sha256.Sum256(name)
-	k[0] = digested
-	copy(k[1:], sum[:])
+	b[0] = digested
+	copy(b[1:], sum[:])
 }
 
 // Hash is never 0, and differs between processes.
-func (k *Key) Hash() uint64 { return maphash.Bytes(seed, k[:]) | 1 }
+func (k *Key) Hash() uint64 {
+	high, low := bits.Mul64(k[0]^salts[0], k[1]^salts[1])
+	high, low = bits.Mul64(high^low^salts[2], k[2]^salts[3])
+	return (high^low)*0x9e3779b97f4a7c15 | 1
+}
 
 // Value is the unevaluated sum Hi + Lo, whose 106 bits hold any int64, and the sum
 // of any ordinary amounts, exactly. For Distinct its bits are a digest.
@@ -64,15 +82,15 @@ type Value struct{ Hi, Lo float64 }
 
 // ValueOf converts a number without loss.
 func ValueOf(n number.Number) Value {
-	bits, whole := n.Bits()
+	word, whole := n.Bits()
 	if !whole {
 		return Value{Hi: n.Float64()}
 	}
-	high := float64(bits &^ math.MaxUint32)
+	high := float64(word &^ math.MaxUint32)
 	if _, signed := n.Int64(); signed {
-		high = float64(int64(bits &^ math.MaxUint32))
+		high = float64(int64(word &^ math.MaxUint32))
 	}
-	return twoSum(high, float64(uint32(bits)))
+	return twoSum(high, float64(uint32(word)))
 }
 
 // Number rounds v, unless it is an integer that int64 holds.
@@ -88,9 +106,10 @@ func (v Value) Number() number.Number {
 
 // Digest returns what stands for one value of one entity in a Distinct series.
 func Digest(entity *Key, value []byte) Value {
-	var both [2 * len(Key{})]byte
-	copy(both[:], entity[:])
-	(*Key)(both[len(Key{}):]).Set(value)
+	var key Key
+	var both [2 * keyBytes]byte
+	key.Set(value)
+	copy(both[copy(both[:], entity.bytes()[:]):], key.bytes()[:])
 	sum := sha256.Sum256(both[:])
 	// Without the top bit of its exponent a float is no NaN, and so equals itself.
 	const finite = ^uint64(1 << 62)
@@ -153,4 +172,6 @@ type Column struct {
 	// Answered are the rows that have an entry in Answers.
 	Answered bitmap.Bits
 	Answers  []Value
+	// Moved are the rows that lie a whole span or more before their entity's clock.
+	Moved bitmap.Bits
 }

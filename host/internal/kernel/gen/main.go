@@ -21,7 +21,18 @@ func main() {
 	affix()
 	candidate()
 	parseIPv4s()
+	prefetch()
 	asm.Generate()
+}
+
+func prefetch() {
+	asm.TEXT("Prefetch", asm.NOSPLIT, "func(a, b *uint64)")
+	asm.Pragma("noescape")
+	asm.Doc("Prefetch starts to load two cache lines, and does not wait for them.")
+	for _, name := range []string{"a", "b"} {
+		asm.PREFETCHT0(operand.Mem{Base: asm.Load(asm.Param(name), asm.GP64())})
+	}
+	asm.RET()
 }
 
 func function(name, signature, doc string) {
