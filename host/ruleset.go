@@ -40,6 +40,8 @@ type Rule struct {
 	Shadow bool
 	// Line is where the rule starts in its file.
 	Line int
+	// Approves says that its action is approve, whatever its label.
+	Approves bool
 }
 
 // Lookup describes a loaded lookup table.
@@ -55,7 +57,9 @@ func (r *Ruleset) describe() {
 		r.windows = append(r.windows, describeWindow(w))
 	}
 	for _, rule := range r.file.Rules {
-		r.rules = append(r.rules, Rule{rule.ID, rule.Name, rule.Description, rule.Label, rule.ReasonCode, rule.Tags, rule.Shadow, rule.Line})
+		r.rules = append(r.rules, Rule{
+			rule.ID, rule.Name, rule.Description, rule.Label, rule.ReasonCode, rule.Tags, rule.Shadow, rule.Line, rule.Action == syntax.Approve,
+		})
 	}
 }
 
@@ -68,6 +72,9 @@ func (r *Ruleset) Name() string { return r.file.Name }
 
 // Version returns the version in the rule file.
 func (r *Ruleset) Version() string { return r.file.Version }
+
+// TimeField returns the path that time.field names, or "".
+func (r *Ruleset) TimeField() string { return r.file.TimeField }
 
 // Hash returns a SHA-256, in hex, that covers the rule file, its lookups, its
 // plugins and the models that it uses.

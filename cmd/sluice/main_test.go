@@ -111,7 +111,8 @@ func TestManualNamesEveryFlagAndKey(t *testing.T) {
 		manual = append(manual, text...)
 	}
 	names := configKeys()
-	for _, s := range slices.Concat(settingsOf[eval.Options](), settingsOf[eval.ValidateOptions](), settingsOf[kafkaOptions]()) {
+	for _, s := range slices.Concat(settingsOf[eval.Options](), settingsOf[eval.ValidateOptions](), settingsOf[kafkaOptions](),
+		settingsOf[backtestOptions](), settingsOf[explainOptions](), settingsOf[testOptions]()) {
 		for _, name := range s.names {
 			names = append(names, "--"+name)
 		}

@@ -156,7 +156,7 @@ func (s setting) assign(field reflect.Value, values []string) error {
 		return nil
 	}
 	if field.Kind() == reflect.Map {
-		pairs, err := parsePairs(values)
+		pairs, err := parsePairs(values, s.Tag.Get("unique") != "")
 		field.Set(reflect.ValueOf(pairs))
 		return err
 	}
@@ -189,13 +189,16 @@ func (s setting) assign(field reflect.Value, values []string) error {
 	return nil
 }
 
-// parsePairs shows no text in its errors, since any may be a password.
-func parsePairs(texts []string) (map[string]string, error) {
+// parsePairs shows no text in its errors but a unique key, since any other may be a password.
+func parsePairs(texts []string, unique bool) (map[string]string, error) {
 	pairs := map[string]string{}
 	for i, text := range texts {
 		key, value, ok := strings.Cut(text, "=")
 		if key = strings.TrimSpace(key); !ok || key == "" {
 			return nil, fmt.Errorf("takes KEY=VALUE, which its value number %d is not", i+1)
+		}
+		if _, twice := pairs[key]; twice && unique {
+			return nil, fmt.Errorf("names %q twice", key)
 		}
 		pairs[key] = value
 	}

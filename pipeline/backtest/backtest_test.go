@@ -176,3 +176,19 @@ func TestOutputIsTheSameOnAnyWorkersAndBatches(t *testing.T) {
 		}
 	}
 }
+
+func TestAnApprovedRecordIsNotCaught(t *testing.T) {
+	const big = "  - {id: big, action: block, conditions: {field: amount, op: gt, value: 10}}\n"
+	events := write(t, "e.csv", "amount,fraud\n20,1\n5,1\n5,0\n")
+	for _, label := range []string{"APPROVE", "ALLOW"} {
+		home := "  - {id: home, action: approve, label: " + label + ", conditions: {field: amount, op: lte, value: 10}}\n"
+		r, err := backtest.Run(t.Context(), backtest.Options{
+			RulesA: ruleFile(t, big), RulesB: ruleFile(t, big+home), Paths: []string{events}, LabelColumn: "fraud",
+		}, eval.Console{})
+		must(t, err)
+		want := backtest.Confusion{TruePositives: 1, FalseNegatives: 1, TrueNegatives: 1}
+		if r.ConfusionB != want || *r.RecallB != 0.5 || *r.PrecisionB != 1 || r.FireRateB != 1 {
+			t.Errorf("%s: %+v, recall %v, precision %v, fire rate %v", label, r.ConfusionB, *r.RecallB, *r.PrecisionB, r.FireRateB)
+		}
+	}
+}

@@ -149,6 +149,11 @@ func (c *counter) compare(b *pipeline.Batch, t *tally, row int, label truth) err
 	}
 	one, g := Count{1, bit(label == positive), bit(label == negative)}, t.group(key)
 	t.matched[bit(before.Matched)][bit(after.Matched)].add(one)
+	for i, d := range decisions {
+		if d.Matched && !s.sides[i].approves(d) {
+			t.caught[i].add(one)
+		}
+	}
 	g.add(one)
 	if key.kind == same || len(g.samples) == s.options.Samples {
 		return nil

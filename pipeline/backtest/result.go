@@ -43,7 +43,7 @@ type Result struct {
 	fields []string
 }
 
-// Accuracy judges each side's matches by the labels. A figure is nil when it is undefined.
+// Accuracy judges what each side catches by the labels. A figure is nil when it is undefined.
 type Accuracy struct {
 	PrecisionA *float64  `json:"precision_a"`
 	RecallA    *float64  `json:"recall_a"`
@@ -53,7 +53,7 @@ type Accuracy struct {
 	ConfusionB Confusion `json:"confusion_b"`
 }
 
-// Confusion counts the labelled records by whether a side matched them.
+// Confusion counts the labelled records by whether a side caught them: matched, and did not approve.
 type Confusion struct {
 	TruePositives  int64 `json:"true_positives"`
 	FalsePositives int64 `json:"false_positives"`

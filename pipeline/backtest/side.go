@@ -54,7 +54,8 @@ func load(ctx context.Context, pass *eval.Pass, path, now string, start time.Tim
 		return nil, err
 	}
 
-	timed := s.outline(file.text)
+	s.outline(file.text)
+	timed := s.rules.TimeField() != ""
 	if timed && now == "" {
 		s.now = "event"
 	}
@@ -70,10 +71,14 @@ func load(ctx context.Context, pass *eval.Pass, path, now string, start time.Tim
 	return s, nil
 }
 
-// outline fills in the definitions, and says whether the file names its time field.
-func (s *side) outline(text []byte) (timed bool) {
+// approves says whether a decision is APPROVE, or an approve rule's under another label.
+func (s *side) approves(d host.Decision) bool {
+	return s.rules.Labels()[d.Label] == "APPROVE" || d.Rule >= 0 && s.rules.Rules()[d.Rule].Approves
+}
+
+// outline fills in the definitions.
+func (s *side) outline(text []byte) {
 	var file struct {
-		Time    struct{ Field string }
 		Rules   []yaml.Node
 		Ruleset struct{ Rules []yaml.Node }
 	}
@@ -92,7 +97,6 @@ func (s *side) outline(text []byte) (timed bool) {
 			s.definitions[rule.ID] = rule.Rest
 		}
 	}
-	return file.Time.Field != ""
 }
 
 // retyped lists the paths that both sides read, but not as the same types.

@@ -42,8 +42,8 @@ func (s *sink) result(stats *pipeline.Stats) *Result {
 		}
 		r.Labels = &Labels{column, all.Positive, all.Negative, all.Records - all.Positive - all.Negative}
 		r.Accuracy = &Accuracy{
-			PrecisionA: matched[0].precision(), RecallA: ratio(matched[0].Positive, all.Positive), ConfusionA: confusion(matched[0]),
-			PrecisionB: matched[1].precision(), RecallB: ratio(matched[1].Positive, all.Positive), ConfusionB: confusion(matched[1]),
+			PrecisionA: t.caught[0].precision(), RecallA: ratio(t.caught[0].Positive, all.Positive), ConfusionA: confusion(t.caught[0]),
+			PrecisionB: t.caught[1].precision(), RecallB: ratio(t.caught[1].Positive, all.Positive), ConfusionB: confusion(t.caught[1]),
 		}
 	}
 	s.compareDecisions(r)
@@ -147,9 +147,6 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 		if l.Unlabelled > 0 {
 			list = append(list, fmt.Sprintf("precision and recall leave out %s with no value for %s", counted(l.Unlabelled, "record"), l.Column))
 		}
-		if slices.ContainsFunc(r.Rules, func(rule Rule) bool { return rule.A.approves() || rule.B.approves() }) {
-			list = append(list, "some rules approve, and their matches count as caught too; judge those by the positives of each decision")
-		}
 		if l.Positive == 0 {
 			list = append(list, fmt.Sprintf("WARNING: no record has a positive %s, so precision and recall say nothing; its first value is %s", l.Column, s.total.label))
 		}
@@ -159,8 +156,6 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 	}
 	return append([]string{}, list...)
 }
-
-func (s *RuleSide) approves() bool { return s != nil && s.Decision == "APPROVE" && s.Wins > 0 }
 
 // causes says in words why records were left out.
 func (l LeftOut) causes() string {

@@ -5,8 +5,10 @@ type tally struct {
 	leftOut LeftOut
 	// matched counts the records by whether A (the first index) and B matched them.
 	matched [2][2]Count
-	groups  map[groupKey]*group
-	rules   []ruleTally // parallel to sink.pairs
+	// caught counts the records that each side matched and did not approve.
+	caught [2]Count
+	groups map[groupKey]*group
+	rules  []ruleTally // parallel to sink.pairs
 	// troubles are those of B. The runner counts A's.
 	troubles troubles
 	// label is the first that was read, to show when none is positive.
@@ -62,6 +64,7 @@ func (t *tally) add(u *tally, samples int) {
 	t.leftOut.RejectedByB += u.leftOut.RejectedByB
 	t.leftOut.Duplicates += u.leftOut.Duplicates
 	for a := range 2 {
+		t.caught[a].add(u.caught[a])
 		for b := range 2 {
 			t.matched[a][b].add(u.matched[a][b])
 		}

@@ -35,6 +35,14 @@ type Result struct {
 	// Wrong has a line for each expectation that failed, and Detail the conditions behind them.
 	Wrong  []string
 	Detail string
+	// Notes tell where the windows did not run as the case may assume. They fail nothing.
+	Notes []Note
+}
+
+// Note is a remark on the step at a line.
+type Note struct {
+	Line int
+	Text string
 }
 
 // Failed counts the cases that failed.
@@ -56,11 +64,14 @@ func line(format string, args ...any) string {
 	return output.Printable(fmt.Sprintf(format, args...)) + "\n"
 }
 
-// String gives each failure, and a line for each rule file, as text that is safe for a terminal.
+// String gives each note and failure, and a line for each rule file, as text that is safe for a terminal.
 func (r *Report) String() string {
 	var b strings.Builder
 	for _, suite := range r.Suites {
 		for _, c := range suite.Cases {
+			for _, note := range c.Notes {
+				b.WriteString(line("note  %s:%d: %s: %s", c.File, note.Line, c.Name, note.Text))
+			}
 			if c.Wrong != nil {
 				b.WriteString("FAIL  " + c.failure() + "\n")
 			}

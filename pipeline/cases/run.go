@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -137,7 +138,7 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 	defer func() { err = errors.Join(err, events.Close()) }()
 	seen := tracker{}
 	for _, c := range cases {
-		result, err := r.run(ctx, c, events, seen)
+		result, err := r.run(ctx, c, rules, events, seen)
 		if err != nil {
 			return err
 		}
@@ -148,7 +149,7 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 }
 
 // run stops at the first event that fails, since later ones depend on it.
-func (r *runner) run(ctx context.Context, c testCase, events *explain.Events, seen tracker) (Result, error) {
+func (r *runner) run(ctx context.Context, c testCase, rules *host.Ruleset, events *explain.Events, seen tracker) (Result, error) {
 	result := Result{Name: c.name, File: c.file, Line: c.line}
 	if r.options.EventNow && !c.now.IsZero() {
 		return result, fmt.Errorf("%s:%d: the case sets now, which --now event would ignore", c.file, c.line)
@@ -158,7 +159,17 @@ func (r *runner) run(ctx context.Context, c testCase, events *explain.Events, se
 	}
 	state, number := host.NewState(r.engine.Budget()), 0
 	defer state.Clear()
+	// Each note is given once, at the first step that earns it.
+	var noted []string
+	note := func(s step, text string) {
+		if !slices.Contains(noted, text) {
+			noted, result.Notes = append(noted, text), append(result.Notes, Note{s.line, text})
+		}
+	}
 	for _, s := range c.steps {
+		if field := rules.TimeField(); field != "" && len(rules.Windows()) > 0 && (s.later != 0 || !s.at.IsZero()) {
+			note(s, "at does not move the windows, which count by time.field; set "+field+" in the event")
+		}
 		for range s.repeat {
 			r.now, number = cmp.Or(s.at, r.now.Add(s.later)), number+1
 			x, err := events.Explain(ctx, s.event, host.Step{State: state})
@@ -167,6 +178,9 @@ func (r *runner) run(ctx context.Context, c testCase, events *explain.Events, se
 			}
 			seen.see(x)
 			if result.Wrong, result.Detail = judge(s.checks, x); result.Wrong == nil {
+				for _, kind := range x.WindowNotes {
+					note(s, explain.WindowNote(kind))
+				}
 				continue
 			}
 			if result.Detail = explain.Notes(x) + result.Detail; len(c.steps) > 1 || s.repeat > 1 {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/output"
@@ -72,7 +71,8 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 	}
 	// The logs come first, so that no output is ever ahead of them.
 	config := pipeline.Config{Sinks: append(to.Logs, printer), CountMatches: mode.NeedsMatches}
-	stats, err := p.run(ctx, rules, source, config, console)
+	watch := &events.Watch{Files: source, Stdin: options.Stdin}
+	stats, err := p.run(ctx, rules, watch, config, console)
 	if err == nil {
 		err = printer.Finish(stats)
 	}
@@ -82,6 +82,7 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 	if err == nil {
 		err = to.Commit()
 	}
+	watch.WarnOfArrival(rules, p.Rules, console.Warn)
 	options.warnOfPartitions(source.Paths(), stats.AbsentFields, console)
 	warnOfFindings(&stats, options.DeadLetterLog, err == nil, console)
 	if err != nil && to.Staged {
@@ -91,7 +92,7 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 }
 
 // run completes config from the plan, and runs the source to its end.
-func (p *plan) run(ctx context.Context, rules *host.Ruleset, source *input.Files, config pipeline.Config, console Console) (_ pipeline.Stats, err error) {
+func (p *plan) run(ctx context.Context, rules *host.Ruleset, source *events.Watch, config pipeline.Config, console Console) (_ pipeline.Stats, err error) {
 	config.Rules = func() *host.Ruleset { return rules }
 	config.Executor = pipeline.NewExecutor(p.Workers)
 	defer config.Executor.Close()

@@ -24,13 +24,14 @@ import (
 //
 // The tags, here and in the structs that embed it, declare the command line:
 // flag lists the names, key is the place in a config file, env a variable to fall
-// back on, default and min hold for the command line only, and split lets one
-// flag carry a list. Braces in help mark the word that stands for the value.
+// back on, default and min hold for the command line only, split lets one
+// flag carry a list, and unique refuses a key that is given twice.
+// Braces in help mark the word that stands for the value.
 type Engine struct {
 	// Rules is the path or s3:// URL of the rule file.
 	Rules string `flag:"rules" key:"rules" help:"the rule {FILE}"`
 	// Models has the path or s3:// URL of each ONNX model, by the name that rules use.
-	Models map[string]string `flag:"model" key:"models" help:"register an ONNX model for model_score as {NAME=PATH}; the flag may be repeated"`
+	Models map[string]string `flag:"model" key:"models" unique:"true" help:"register an ONNX model for model_score as {NAME=PATH}; the flag may be repeated"`
 	// Options are the settings about reading.
 	input.Options
 	// Workers is the number of workers; 0 means one for each core.

@@ -57,7 +57,7 @@ func (p *Pass) Files() (inputs, rules []string) {
 // Run decides on all the events, once. Of config it sets the rules and what the
 // engine has a setting for.
 func (p *Pass) Run(ctx context.Context, rules *host.Ruleset, config pipeline.Config) (pipeline.Stats, error) {
-	return p.plan.run(ctx, rules, p.source, config, p.console)
+	return p.plan.run(ctx, rules, &events.Watch{Files: p.source}, config, p.console)
 }
 
 // Close frees the rule sets and the events.

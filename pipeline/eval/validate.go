@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/inspect"
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
@@ -96,7 +97,9 @@ func (p *plan) try(ctx context.Context, rules *host.Ruleset, sample string, cons
 		return stats, err
 	}
 	defer closeInto(&err, source)
-	stats, err = p.run(ctx, rules, source, pipeline.Config{}, console)
+	watch := &events.Watch{Files: source, Stdin: sample == "-"}
+	stats, err = p.run(ctx, rules, watch, pipeline.Config{}, console)
+	watch.WarnOfArrival(rules, p.Rules, console.Warn)
 	told := stats
 	told.AbsentFields = nil
 	warnOfFindings(&told, "", err == nil, console)

@@ -45,6 +45,10 @@ func (o *Options) warnOfIdleOptions(mode output.Mode, console Console) {
 			console.warnf("%s has no effect on --output %s", option.flag, mode.Name)
 		}
 	}
+	// The command line passes the default of a day whether or not it was asked for.
+	if ttl := o.DedupeTTLSeconds; len(o.DedupeKeys) == 0 && ttl != 0 && ttl != 24*60*60 {
+		console.warnf("--dedupe-ttl-seconds has no effect without --dedupe-key")
+	}
 	if strings.EqualFold(o.IngestErrorMode, SkipToDeadLetter) && o.DeadLetterLog == "" {
 		console.warnf("%s needs --dead-letter-log; without it bad records are only counted", SkipToDeadLetter)
 	}

@@ -120,6 +120,8 @@ func (o *Options) seek(ctx context.Context, rules *host.Ruleset, row int64, cons
 	if err != nil {
 		return nil, "", err
 	}
-	x, at, err := pipeline.Explain(ctx, source, rules, row, o.Budget())
+	watch := &events.Watch{Files: source, Stdin: slices.Equal(o.Paths, []string{"-"})}
+	x, at, err := pipeline.Explain(ctx, watch, rules, row, o.Budget())
+	watch.WarnOfArrival(rules, o.Rules, console.Warn)
 	return x, at.String(), errors.Join(err, source.Close())
 }

@@ -19,11 +19,16 @@ const (
 )
 
 var windowNotes = map[string]string{
-	"no_time":     "the record has no time, so its windows are unknown",
-	"future_time": "the record is dated over a day into the future, so its windows are unknown",
-	"no_entity":   "the record lacks the entity of a window, so that window is unknown",
-	"late":        "the record is so late that its history may have expired",
+	"no_time":      "the record has no time, so its windows are unknown",
+	"future_time":  "the record is dated over a day into the future, so its windows are unknown",
+	"out_of_order": "the record is a whole window or more older than its entity's latest, and takes that time",
+	"seconds":      "the record's time is in early 1970; times are epoch milliseconds, and this looks like seconds",
+	"no_entity":    "the record lacks the entity of a window, so that window is unknown",
+	"late":         "the record is so late that its history may have expired",
 }
+
+// WindowNote puts a [host.WindowNote.Kind] in words.
+func WindowNote(kind string) string { return cmp.Or(windowNotes[kind], kind) }
 
 // page holds lines that are safe for a terminal.
 type page struct{ strings.Builder }
@@ -94,7 +99,7 @@ func Notes(x *host.Explanation) string {
 		p.line("Mismatch  %s: %s", mismatch.Field, mismatch.Reason)
 	}
 	for _, note := range x.WindowNotes {
-		p.line("Windows   %s", windowNotes[note])
+		p.line("Windows   %s", WindowNote(note))
 	}
 	return p.String()
 }

@@ -72,8 +72,13 @@ func (m *Model) Score(ctx context.Context, features, output int, class string) (
 		return Score{}, err
 	}
 	classes := m.columnNames(out, s.columnsOfTensor)
+	// The greater of two numbers is the positive class by custom. Words are only sorted.
+	worded := slices.ContainsFunc(slices.Concat(classes, m.classes), func(label string) bool {
+		_, err := strconv.ParseFloat(label, 64)
+		return err != nil
+	})
 	switch s.column = s.columnsOfTensor - 1; {
-	case class == "" && (output >= 0 || s.columnsOfTensor <= 2):
+	case class == "" && (output >= 0 || s.columnsOfTensor <= 2 && !worded):
 	case classes == nil:
 		return Score{}, fmt.Errorf("it does not say which class each of the %d columns of %.80q stands for; export it with ZipMap, or take the last column with output_index and no class", s.columnsOfTensor, out.name)
 	case class == "":

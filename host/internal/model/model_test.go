@@ -143,6 +143,32 @@ func TestOnlyRowsThatFailAloneAreBlamed(t *testing.T) {
 	}
 }
 
+// pair gives each row's two features as its scores.
+type pair struct{ echo }
+
+func (pair) run(_ context.Context, b *Buffers, _ int, _ string) ([]float32, error) {
+	return b.inputs[0].singles, nil
+}
+
+func TestTextLabelsNeedAClass(t *testing.T) {
+	g, _, _ := readGraph(fileOf(classifier()))
+	m := &Model{g, pair{}}
+	g.classes, g.outputs[1].classes = nil, []string{"0", "1"}
+	if s, err := m.Score(t.Context(), 2, -1, ""); err != nil || s.column != 1 {
+		t.Errorf("numbers give column %d, %v", s.column, err)
+	}
+	g.outputs[1].classes = []string{"fraud", "legit"}
+	if _, err := m.Score(t.Context(), 2, -1, ""); err == nil || !strings.Contains(err.Error(), `class: one of ["fraud" "legit"]`) {
+		t.Errorf("got %v", err)
+	}
+	if s, err := m.Score(t.Context(), 2, -1, "fraud"); err != nil || s.column != 0 {
+		t.Errorf("a class gives column %d, %v", s.column, err)
+	}
+	if s, err := m.Score(t.Context(), 2, 1, ""); err != nil || s.column != 1 {
+		t.Errorf("an output_index gives column %d, %v", s.column, err)
+	}
+}
+
 func TestAMissingLibrarySaysWhatToDo(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv(libraryVariable, dir)
