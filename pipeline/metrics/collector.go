@@ -69,7 +69,7 @@ func printable(text string) string {
 
 // names are those of the rule set in force. Their series start at zero, since a
 // rate misses the first step of a series that does not.
-type names struct{ rules, labels, fields, plugins []string }
+type names struct{ rules, labels, fields, plugins, models []string }
 
 func (s scrape) rules(rules *reload.Rules) names {
 	status := rules.Status()
@@ -87,7 +87,7 @@ func (s scrape) rules(rules *reload.Rules) names {
 	reloads(float64(loaded), "loaded")
 	reloads(float64(failed), "failed")
 
-	known := names{labels: set.Labels(), fields: set.Fields(), plugins: set.Plugins()}
+	known := names{labels: set.Labels(), fields: set.Fields(), plugins: set.Plugins(), models: set.Models()}
 	for _, rule := range set.Rules() {
 		known.rules = append(known.rules, rule.ID)
 	}
@@ -113,11 +113,11 @@ func (s scrape) stats(stats pipeline.Stats, known names) {
 	byName(s.family("decisions_total", "Decisions, by label.", "decision"), known.labels, stats.Decisions, count)
 	byName(s.family("rule_matches_total", "Records that each rule matched.", "rule"), known.rules, stats.RuleMatches, count)
 	byName(s.family("type_mismatches_total", "Values of a type that the rules cannot use.", "field"), known.fields, stats.Mismatches, rows)
-	notes := []string{"no_time", "future_time", "no_entity", "late"}
+	notes := []string{"no_time", "future_time", "no_entity", "late", "out_of_order", "seconds"}
 	byName(s.family("window_notes_total", "Records that the windows could not place well.", "kind"), notes, stats.WindowNotes, rows)
 	byName(s.family("plugin_seconds_total", "The workers' time in each plugin.", "plugin"), known.plugins, stats.PluginTime, time.Duration.Seconds)
 	byName(s.family("plugin_failures_total", "Records for which a needed call failed.", "plugin"), known.plugins, stats.PluginFailures, rows)
-	byName(s.family("model_failures_total", "Records for which a needed score failed.", "model"), nil, stats.ModelFailures, rows)
+	byName(s.family("model_failures_total", "Records for which a needed score failed.", "model"), known.models, stats.ModelFailures, rows)
 	byName(s.family("plugin_skips_total", "Records that a failing plugin was not given.", "plugin"), known.plugins, stats.PluginSkips, rows)
 
 	buckets := map[float64]uint64{}

@@ -126,8 +126,14 @@ func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
 	for _, v := range s.entity {
 		c.Keyed.Keep(m.views[v.id].Known)
 	}
-	for row := range c.Keyed.Rows() {
-		c.Keys[row].Set(m.entityName(s.entity, row))
+	if first := &m.views[s.entity[0].id]; len(s.entity) == 1 && first.Numbers.Ints.Rows == nil {
+		for row := range c.Keyed.Rows() {
+			c.Keys[row].Set(first.Texts.At(row))
+		}
+	} else {
+		for row := range c.Keyed.Rows() {
+			c.Keys[row].Set(m.entityName(s.entity, row))
+		}
 	}
 	for row := range c.Keys {
 		c.Hashes[row] = c.Keys[row].Hash()

@@ -78,8 +78,7 @@ func (s *series) find(key *Key, hash uint64) uint32 {
 func (s *series) prefetch(hashes []uint64, row int) {
 	const ahead = 16
 	if x := &s.byKey; len(x.slots) >= 1<<12 && row+2*ahead < len(hashes) {
-		n, _ := x.seek(hashes[row+ahead], x.home(hashes[row+ahead]))
-		kernel.Prefetch(&s.entities.at(n).key[0], &x.slots[x.home(hashes[row+2*ahead])])
+		kernel.Prefetch(&s.entities.at(x.guess(hashes[row+ahead])).key[0], &x.slots[x.home(hashes[row+2*ahead])])
 	}
 }
 

@@ -70,6 +70,19 @@ func (x *index) seek(hash uint64, i int) (n uint32, at int) {
 	return uint32(x.slots[i]), i
 }
 
+// guess is seek within two slots, with no branch to mispredict.
+func (x *index) guess(hash uint64) uint32 {
+	i := x.home(hash)
+	slot, next := x.slots[i], x.slots[x.after(i)]
+	if (slot^hash)&tagMask != 0 {
+		slot = next
+	}
+	if (slot^hash)&tagMask != 0 {
+		slot = 0
+	}
+	return uint32(slot)
+}
+
 func (x *index) add(hash uint64, n uint32) {
 	if x.used++; x.used > len(x.slots)/8*5 {
 		old := x.slots
