@@ -92,6 +92,10 @@ func newApp(screen *screen) *cli.App {
 			backtestCommands(screen),
 			[]*cli.Command{
 				evalCommand(screen), streamCommand(screen), convertCommand(screen), pluginCommand(screen),
+			},
+			serveCommands(screen),
+			remoteCommands(screen),
+			[]*cli.Command{
 				schemaCommand(), completionCommand(),
 				command("info", "show the version and what this build can do", "[options]",
 					func(_ *cli.Context, options eval.InfoOptions) error {

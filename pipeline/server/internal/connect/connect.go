@@ -1,0 +1,129 @@
+// Package connect is the contract between jobs and the world: an [Input] for each
+// kind of source and an [Output] for each kind of sink, in the packages below it.
+//
+// Their constructors check a definition and reach nothing. Their errors and logs
+// are shown to tenants, so they hold no secret and no path of the host.
+package connect
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// Env is what a connector gets beside its own definition.
+type Env struct {
+	// Tenant goes into every id that a broker sees. Owner names the stream or the sink within it.
+	Tenant, Owner string
+	// Connection is the granted one, with its secrets. Prefix is the grant's: the
+	// constructor refuses a topic or a path that could reach outside it.
+	Connection spec.Connection
+	Prefix     string
+	// Dir is the connector's own folder in the data directory. It may not exist yet.
+	Dir string
+	// Disk is charged for what is kept in Dir.
+	Disk   Disk
+	Logger *slog.Logger
+}
+
+// Disk is a tenant's quota of storage.
+type Disk interface {
+	// Take reserves bytes, or fails with an error for the tenant.
+	Take(bytes int64) error
+	// Add counts bytes whatever the quota, such as those found at start-up. A negative number gives some back.
+	Add(bytes int64)
+}
+
+// Position is the next offset to read in each lane. A source without partitions
+// has the one lane "0".
+type Position map[string]int64
+
+// Input is a stream's source. It lives as long as the stream's definition, and is
+// safe for concurrent use.
+type Input interface {
+	// Replays says that it can have several readers at once, each from any position
+	// that it still holds. Otherwise it has one reader for each name, messages that a
+	// reader did not acknowledge come again to the next of that name, and from only
+	// says where the numbering of messages goes on.
+	Replays() bool
+	// Open starts a reader, or fails if the source cannot be reached. A lane that from
+	// lacks starts where the definition says. name is "" for the stream's shared
+	// reader, and else the job's. ctx bounds only this call.
+	Open(ctx context.Context, name string, from Position) (Reader, error)
+	// Demand says what the jobs still need. It is called whenever that changes.
+	Demand(Demand)
+	// Close frees the input, after its readers. With forget the stream is gone, so
+	// what it keeps, here or on a broker, may go too.
+	Close(forget bool) error
+}
+
+// Demand is what a stream's jobs, running or not, need of its source.
+type Demand struct {
+	// Floor is the least position that is saved for any of them. It is nil when
+	// there is no job, or one that has yet to save a position.
+	Floor Position
+	// Slowest names a job that is at the floor.
+	Slowest string
+	// Wanted says that some job is expected to run.
+	Wanted bool
+}
+
+// Reader gives a source's messages in order. Next and Ack are each called from one
+// goroutine, but not from the same one.
+type Reader interface {
+	// Start returns where the reader began, in every lane that it knew of then.
+	Start() Position
+	// Next waits for at least one message, and returns promptly once ctx ends, having
+	// lost nothing. It takes all that are waiting, up to MaxMessages and about
+	// MaxBytes. It rides out an outage by itself; an error is the end of the reader.
+	Next(ctx context.Context) (*Delivery, error)
+	// Ack says that a delivery, and each before it, needs no repeating. Its chunk may be released already.
+	Ack(*Delivery) error
+	// Close ends the reader. Its chunks stay valid until they are released.
+	Close() error
+}
+
+// The bounds of a delivery.
+const (
+	MaxMessages = 4096
+	MaxBytes    = 1 << 20
+)
+
+// Delivery is some messages of one lane.
+type Delivery struct {
+	// Chunk has Messages, and Metadata whose offsets rise. The caller releases it.
+	Chunk *codecs.Chunk
+	// Origin is the topic, or whatever else names the source to a tenant.
+	Origin    string
+	Lane      string
+	Partition int32
+	// End is the lane's position after these messages.
+	End int64
+	// Lost, if set, says that messages before these are gone for good, and why.
+	// LostMessages is their number, where that is known.
+	Lost         string
+	LostMessages int64
+	// Receipt is the reader's own.
+	Receipt any
+}
+
+// Output is a sink's destination. It is safe for concurrent use.
+type Output interface {
+	// Open connects, or fails if the destination cannot be reached or does not exist.
+	// ctx bounds only this call. While a job is updated, two writers are open at once.
+	Open(ctx context.Context) (Writer, error)
+}
+
+// Writer sends each part of an output as one message. A part is a line of JSON with
+// its newline, and there is at least one. Where Part.Message is not -1, the key of
+// that message of the work's chunk is the part's.
+type Writer interface {
+	// Write is that of [pipeline.Sink]. It confirms only what the destination has made
+	// safe, keeps the order, and retries a passing fault for a while before it fails.
+	Write(ctx context.Context, out *pipeline.Output, confirm func(error))
+	// Close is called when every write is settled.
+	Close() error
+}

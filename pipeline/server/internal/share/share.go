@@ -1,0 +1,179 @@
+// Package share lets many runners work on one decoding of a chunk: the jobs of a
+// shared stream through a [Pool], and the jobs after a memory sink through [Topics].
+package share
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline"
+)
+
+const (
+	// reviewChunks is how often the union drops what no runner asks for any more.
+	reviewChunks = 1024
+	maxIdle      = 8
+)
+
+// Pool decodes the chunks of one stream for the union of all that runners ask of
+// them. It learns that union from their requests, so jobs join, leave and change
+// their rules without telling it: a chunk that was decoded without some field is
+// decoded again for the runner that needs it. It is safe for concurrent use.
+//
+// A chunk's lock is taken before its pool's, and before that of any chunk upstream.
+type Pool struct {
+	format codecs.Format
+
+	mu     sync.Mutex
+	union  *codecs.Request // never changed in place
+	idle   []*decoding     // for the union
+	claims map[*claim]bool // those used since the last review
+	chunks int
+}
+
+// NewPool returns the pool of a stream in that format.
+func NewPool(format codecs.Format) *Pool {
+	return &Pool{format: format, union: &codecs.Request{Views: arrow.NewSchema(nil, nil)}, claims: map[*claim]bool{}}
+}
+
+// Share takes over a chunk. The caller releases the result once it has lent it to all who need it.
+func (p *Pool) Share(raw *codecs.Chunk) *Chunk {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.chunks++; p.chunks%reviewChunks == 0 && len(p.claims) > 0 {
+		needed := &codecs.Request{Views: arrow.NewSchema(nil, nil)}
+		for c := range p.claims {
+			needed = join(needed, &c.request)
+		}
+		if clear(p.claims); join(needed, p.union) != needed {
+			p.union, p.idle = needed, nil
+		}
+	}
+	c := &Chunk{pool: p, raw: raw}
+	c.holders.Store(1)
+	return c
+}
+
+// join returns a request for all that a and b ask. That is a itself, if it will do.
+func join(a, b *codecs.Request) *codecs.Request {
+	both := &codecs.Request{Views: pipeline.JoinViews(a.Views, b.Views), Keep: slices.Clip(a.Keep), KeepAll: a.KeepAll || b.KeepAll}
+	for _, path := range b.Keep {
+		if !slices.Contains(both.Keep, path) {
+			both.Keep = append(both.Keep, path)
+		}
+	}
+	if len(both.Keep) == len(a.Keep) && both.KeepAll == a.KeepAll && both.Views.Equal(a.Views) {
+		return a
+	}
+	return both
+}
+
+// take returns a decoder whose union serves c. A request that the format refuses
+// does not enter the union, and so fails no other runner.
+func (p *Pool) take(c *claim) (*decoding, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	union := p.union
+	if !c.servedBy(union) {
+		union = join(union, &c.request)
+	} else if n := len(p.idle) - 1; n >= 0 {
+		d := p.idle[n]
+		p.idle = slices.Delete(p.idle, n, n+1)
+		return d, nil
+	}
+	decoder, err := p.format.NewDecoder(*union)
+	if err != nil {
+		return nil, err
+	}
+	if union != p.union {
+		p.union, p.idle = union, nil
+	}
+	return &decoding{union: union, decoder: decoder}, nil
+}
+
+// decoding is a decoder, with the batch that it holds for one chunk.
+type decoding struct {
+	union   *codecs.Request
+	decoder codecs.Decoder
+	batch   *codecs.Batch
+	// rows guards batch.Rows, which may use the decoder's scratch memory.
+	rows sync.Mutex
+}
+
+// Chunk is a chunk that several runners can hold.
+type Chunk struct {
+	pool    *Pool
+	raw     *codecs.Chunk
+	holders atomic.Int32
+
+	mu        sync.Mutex
+	decodings []*decoding
+}
+
+// Lend returns a chunk for one runner's work, whose Format must be [Lent]. Its
+// release calls released, if that is set.
+func (c *Chunk) Lend(released func()) *codecs.Chunk {
+	c.holders.Add(1)
+	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Bytes: c.raw.Bytes, Part: c, OnRelease: func() {
+		if c.Release(); released != nil {
+			released()
+		}
+	}}
+}
+
+// From returns the messages from one on, as a chunk that is decoded apart and that
+// the caller releases. It does not take the chunks of memory topics.
+func (c *Chunk) From(message int) *Chunk {
+	c.holders.Add(1)
+	rest := &codecs.Chunk{Messages: c.raw.Messages[message:], Metadata: c.raw.Metadata[message:], OnRelease: c.Release}
+	for _, m := range rest.Messages {
+		rest.Bytes += len(m)
+	}
+	return c.pool.Share(rest)
+}
+
+// Release gives up the caller's hold. The last one releases the chunk that was shared.
+func (c *Chunk) Release() {
+	if c.holders.Add(-1) > 0 {
+		return
+	}
+	p := c.pool
+	p.mu.Lock()
+	for _, d := range c.decodings {
+		if d.batch = nil; d.union == p.union && len(p.idle) < maxIdle {
+			p.idle = append(p.idle, d)
+		}
+	}
+	p.mu.Unlock()
+	c.raw.Release()
+}
+
+// decode returns a decoding that serves the claim, and that lasts as long as the chunk.
+func (c *Chunk) decode(ctx context.Context, claim *claim) (*decoding, error) {
+	c.pool.mu.Lock()
+	c.pool.claims[claim] = true
+	c.pool.mu.Unlock()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, d := range slices.Backward(c.decodings) {
+		if claim.servedBy(d.union) {
+			return d, nil
+		}
+	}
+	d, err := c.pool.take(claim)
+	if err != nil {
+		return nil, err
+	}
+	if d.batch, err = d.decoder.Decode(ctx, c.raw); err != nil {
+		return nil, err
+	}
+	c.decodings = append(c.decodings, d)
+	claim.servedBy(d.union)
+	return d, nil
+}

@@ -1,0 +1,117 @@
+// Package spec declares what users tell the server and what it tells them. The
+// same types are the API's bodies, the store's records and the entries of an apply
+// file. Their doc tags are the descriptions in the OpenAPI document.
+package spec
+
+// Tenant is the admin's definition of a team.
+type Tenant struct {
+	Name        string  `json:"name"`
+	Quotas      Quotas  `json:"quotas,omitzero"`
+	Grants      []Grant `json:"grants,omitempty" doc:"The connections that the tenant may use."`
+	AllowModels bool    `json:"allow_models,omitempty" doc:"Lets rules load ONNX models, which run as native code."`
+}
+
+// Quotas bound what a tenant can take. Zero stands for the default.
+type Quotas struct {
+	Jobs              int64 `json:"jobs,omitempty" doc:"Jobs, and as many streams."`
+	PluginMemoryBytes int64 `json:"plugin_memory_bytes,omitempty" doc:"Memory of all plugin instances together."`
+	FuelPerRow        int64 `json:"fuel_per_row,omitempty" doc:"The most that a rule file may give a plugin for a row."`
+	FuelPerByte       int64 `json:"fuel_per_byte,omitempty" doc:"The most that a rule file may give a plugin for a byte of arguments."`
+	BufferedBytes     int64 `json:"buffered_bytes,omitempty" doc:"Events that are read and not yet delivered."`
+	WindowBytes       int64 `json:"window_bytes,omitempty" doc:"State of windows and de-duplication."`
+	UploadBytes       int64 `json:"upload_bytes,omitempty" doc:"One uploaded file."`
+	CompileMillis     int64 `json:"compile_millis,omitempty" doc:"Time to load one rule set with its plugins."`
+	Rules             int64 `json:"rules,omitempty" doc:"Loaded rules, over all jobs."`
+	LookupEntries     int64 `json:"lookup_entries,omitempty" doc:"Loaded entries of lookups, over all jobs."`
+	DiskBytes         int64 `json:"disk_bytes,omitempty" doc:"Files, revisions, pushed events and dead letters."`
+	EventsPerSecond   int64 `json:"events_per_second,omitempty" doc:"Messages read by all streams, pushed, or evaluated inline."`
+}
+
+// Grant lets a tenant use a connection.
+type Grant struct {
+	Connection string `json:"connection"`
+	Prefix     string `json:"prefix,omitempty" doc:"What every topic or path of the tenant must start with."`
+}
+
+// The kinds of connection, source and sink.
+const (
+	Kafka    = "kafka"
+	MQTT     = "mqtt"
+	HTTP     = "http"
+	File     = "file"
+	Memory   = "memory"
+	Webhook  = "webhook"
+	Registry = "registry"
+)
+
+// Connection is the admin's definition of something outside the server.
+type Connection struct {
+	Name     string            `json:"name"`
+	Type     string            `json:"type" enum:"kafka,mqtt,webhook,file,registry"`
+	Address  string            `json:"address" doc:"Kafka's brokers, a URL, or a folder."`
+	Settings map[string]string `json:"settings,omitempty" doc:"Properties of librdkafka, or the settings of the type."`
+	Secrets  map[string]string `json:"secrets,omitempty" doc:"More settings, which are never shown again. Reading gives their names with empty values, and an empty value keeps the stored one."`
+}
+
+// Stream is a source and a format.
+type Stream struct {
+	Name   string `json:"name"`
+	Source Source `json:"source"`
+	Format Format `json:"format,omitzero"`
+	Shared bool   `json:"shared,omitempty" doc:"Reads and decodes once for all jobs. HTTP and memory streams always do."`
+}
+
+// Source says where events come from.
+type Source struct {
+	Type       string `json:"type" enum:"kafka,mqtt,http,file,memory"`
+	Connection string `json:"connection,omitempty" doc:"For kafka, mqtt and file."`
+	Topic      string `json:"topic,omitempty" doc:"For kafka; for mqtt and memory a filter, which may hold + and #."`
+	Path       string `json:"path,omitempty" doc:"The file to follow, within the connection's folder."`
+	QoS        *int   `json:"qos,omitempty" doc:"For mqtt: 0, 1 (the default) or 2."`
+	From       string `json:"from,omitempty" enum:"earliest,latest" doc:"Where a kafka or file stream first starts. The default is earliest."`
+	MaxBytes   int64  `json:"max_bytes,omitempty" doc:"For http: how much may wait for the slowest job before pushes get 429."`
+}
+
+// Format says how messages are decoded.
+type Format struct {
+	Type       string   `json:"type,omitempty" doc:"json (the default), avro, protobuf, debezium, arrow, csv and so on."`
+	Schema     string   `json:"schema,omitempty" doc:"An uploaded Avro schema."`
+	Descriptor string   `json:"descriptor,omitempty" doc:"An uploaded Protobuf descriptor set or .proto file."`
+	Message    string   `json:"message,omitempty" doc:"The Protobuf message type."`
+	Framing    string   `json:"framing,omitempty" enum:"none,confluent"`
+	Registry   string   `json:"registry,omitempty" doc:"A connection to a schema registry."`
+	OpField    string   `json:"op_field,omitempty" doc:"The field that takes Debezium's operation."`
+	Columns    []string `json:"columns,omitempty" doc:"The names of CSV columns."`
+}
+
+// Job is streams in, a rule set, and sinks out.
+type Job struct {
+	Name             string            `json:"name"`
+	Streams          []string          `json:"streams,omitempty" doc:"With none, the job only answers inline calls."`
+	Rules            string            `json:"rules" doc:"An uploaded rule file. The paths in it name other uploaded files."`
+	Models           map[string]string `json:"models,omitempty" doc:"Uploaded ONNX files, by the name that rules use."`
+	Sinks            []Sink            `json:"sinks,omitempty"`
+	Buffer           Buffer            `json:"buffer,omitzero"`
+	TypeMismatchMode string            `json:"type_mismatch_mode,omitempty" enum:"coerce,null_on_type_error,dead_letter,hard_fail_type"`
+	DedupeKeys       []string          `json:"dedupe_keys,omitempty"`
+	DedupeTTLSeconds int64             `json:"dedupe_ttl_seconds,omitempty"`
+}
+
+// Buffer bounds what waits for a job.
+type Buffer struct {
+	Bytes    int64  `json:"bytes,omitempty"`
+	WhenFull string `json:"when_full,omitempty" enum:"block,drop" doc:"block (the default) holds the source back; drop counts every message that it loses."`
+}
+
+// Sink says where decisions go.
+type Sink struct {
+	Type         string   `json:"type" enum:"kafka,mqtt,webhook,file,memory"`
+	Connection   string   `json:"connection,omitempty" doc:"For all but memory."`
+	Topic        string   `json:"topic,omitempty" doc:"For kafka, mqtt and memory."`
+	Path         string   `json:"path,omitempty" doc:"A file within the connection's folder, or a path below its URL."`
+	QoS          *int     `json:"qos,omitempty" doc:"For mqtt: 0, 1 (the default) or 2."`
+	Only         []string `json:"only,omitempty" doc:"The decisions to send. The default is all."`
+	Keep         []string `json:"keep,omitempty" doc:"The fields of the event to copy, or *."`
+	MatchedRules bool     `json:"matched_rules,omitempty"`
+	DeadLetters  bool     `json:"dead_letters,omitempty" doc:"Sends dead letters in place of decisions. Without such a sink the server keeps them."`
+}
