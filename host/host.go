@@ -48,6 +48,8 @@ type Options struct {
 	// this process's user may be able to write to it. It is pruned to 512 MiB. By
 	// default nothing is kept.
 	CacheDir string
+	// Limits bound what the rule file may ask for. By default there are none.
+	Limits Limits
 }
 
 // MismatchMode says what becomes of a value that does not have the type that a

@@ -12,6 +12,14 @@ import (
 // waits for an earlier one of its lane waits for a job that is running, and the
 // ordered step cannot deadlock.
 type Executor struct {
+	*pool
+	shared bool
+}
+
+// Share returns an executor on the same workers. Closing it frees only the share.
+func (e *Executor) Share() *Executor { return &Executor{e.pool, true} }
+
+type pool struct {
 	workers int
 	exited  sync.WaitGroup
 
@@ -32,7 +40,7 @@ func NewExecutor(workers int) *Executor {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
-	e := &Executor{workers: workers}
+	e := &Executor{pool: &pool{workers: workers}}
 	e.wake.L = &e.mu
 	for worker := range workers {
 		e.exited.Go(func() {
@@ -47,6 +55,9 @@ func NewExecutor(workers int) *Executor {
 // Close finishes the queued batches and stops the workers. A runner that is
 // still going fails at its next batch.
 func (e *Executor) Close() {
+	if e.shared {
+		return
+	}
 	e.mu.Lock()
 	e.closed = true
 	e.mu.Unlock()
