@@ -1,5 +1,34 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"github.com/urfave/cli/v2"
 
-func serveCommands(*screen) []*cli.Command { return nil }
+	"github.com/sluice-rules/sluice/pipeline/server"
+)
+
+type serveOptions struct {
+	server.Options
+	LogFormat string `flag:"log-format" key:"log.format" default:"text" help:"the {FORMAT} of the log on standard error: text or json"`
+	LogLevel  string `flag:"log-level" key:"log.level" default:"info" help:"log from this {LEVEL} up: debug, info, warn or error"`
+}
+
+func serveCommands(screen *screen) []*cli.Command {
+	return []*cli.Command{command("serve", "host tenants' streams and jobs, with an API and a console", "--data-dir DIR [--listen ADDRESS] [options]",
+		func(c *cli.Context, options serveOptions) error {
+			logging := kafkaOptions{LogFormat: options.LogFormat, LogLevel: options.LogLevel}
+			logger, structured, err := logging.logger(screen)
+			if err != nil {
+				return err
+			}
+			options.Logger = logger
+			switch err = server.Run(c.Context, options.Options); {
+			case err == nil:
+				return nil
+			case structured:
+				logger.Error(err.Error())
+			default:
+				screen.complain(err)
+			}
+			return reported{err}
+		})}
+}
