@@ -30,12 +30,31 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	p, err := newPoller(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.connect(ctx); err != nil {
+		return nil, p.journal.secrets.Error(errors.Join(err, p.disconnect()))
+	}
+	p.journal.connect()
+	p.alive, p.stop = context.WithCancel(context.Background())
+	go p.run()
+	return p.Client, nil
+}
+
+func newClient(config Config) *Client {
 	c := &Client{
 		config: config, journal: newJournal(&config),
 		works: make(chan *pipeline.Work), wake: make(chan struct{}, 1), ended: make(chan struct{}), closed: make(chan struct{}),
 		partitions: map[Partition]*partition{}, lanes: map[*pipeline.Domain]*lane{},
 	}
 	c.sender = newSender(c)
+	return c
+}
+
+func newPoller(config Config) (_ *poller, err error) {
+	c := newClient(config)
 	if c.consumer, err = rd.NewConsumer(config.consumerSettings()); err != nil {
 		return nil, c.journal.secrets.Error(fmt.Errorf("the consumer's properties: %w", err))
 	}
@@ -44,16 +63,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 			c.journal.log(line.Level, line.Message)
 		}
 	}()
-	p := &poller{Client: c, spans: map[Partition]span{}, queues: map[Partition]*native.Queue{}}
-	if err := p.connect(ctx); err != nil {
-		return nil, c.journal.secrets.Error(errors.Join(err, p.disconnect()))
-	}
-	c.journal.mu.Lock()
-	c.journal.connected = true
-	c.journal.mu.Unlock()
-	c.alive, c.stop = context.WithCancel(context.Background())
-	go p.run()
-	return c, nil
+	return &poller{Client: c, spans: map[Partition]span{}, queues: map[Partition]*native.Queue{}}, nil
 }
 
 func (p *poller) connect(ctx context.Context) (err error) {
@@ -77,10 +87,8 @@ func (p *poller) connect(ctx context.Context) (err error) {
 	if err := p.CheckScope(); err != nil && p.config.Windowed() {
 		return err
 	}
-	for topic, out := range p.sender.topics {
-		if out.partitions, err = p.countPartitions(ctx, p.config.outputBrokers(), "output", topic, p.sender.producer.Partitions); err != nil {
-			return err
-		}
+	if err := p.countOutputs(ctx); err != nil {
+		return err
 	}
 	if err := p.insist(ctx, p.config.Brokers, func(wait time.Duration) error { return p.survey(all, wait) }); err != nil {
 		return fmt.Errorf("reading the offsets of the input: %w", err)
@@ -94,6 +102,15 @@ func (p *poller) connect(ctx context.Context) (err error) {
 		}
 	}
 	return p.consumer.SubscribeTopics(p.config.Topics, p.rebalance)
+}
+
+func (p *poller) countOutputs(ctx context.Context) (err error) {
+	for topic, out := range p.sender.topics {
+		if out.partitions, err = p.countPartitions(ctx, p.config.outputBrokers(), "output", topic, p.sender.producer.Partitions); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *poller) inputPartitions(topic string, wait time.Duration) (int, error) {
@@ -134,11 +151,7 @@ func (p *poller) insist(ctx context.Context, brokers string, request func(wait t
 		if !errors.As(err, new(rd.Error)) || permanent(err) {
 			return err
 		}
-		for event := p.consumer.Poll(50); event != nil; event = p.consumer.Poll(0) {
-			if e, ok := event.(rd.Error); ok {
-				p.journal.note(e)
-			}
-		}
+		p.listen(50 * time.Millisecond)
 		p.journal.mu.Lock()
 		trouble, down := p.journal.trouble, p.journal.allDown && is(err, rd.ErrTransport, rd.ErrAllBrokersDown)
 		p.journal.mu.Unlock()
@@ -154,6 +167,19 @@ func (p *poller) insist(ctx context.Context, brokers string, request func(wait t
 				err = trouble
 			}
 			return fmt.Errorf("cannot reach Kafka at %s: %w", brokers, err)
+		}
+	}
+}
+
+// listen waits for a while, in which the journal hears of any trouble.
+func (p *poller) listen(wait time.Duration) {
+	if p.consumer == nil {
+		time.Sleep(wait)
+		return
+	}
+	for event := p.consumer.Poll(int(wait.Milliseconds())); event != nil; event = p.consumer.Poll(0) {
+		if e, ok := event.(rd.Error); ok {
+			p.journal.note(e)
 		}
 	}
 }

@@ -38,6 +38,12 @@ func newJournal(config *Config) *journal {
 	return j
 }
 
+func (j *journal) connect() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.connected = true
+}
+
 // log takes a line of librdkafka's, with its syslog level.
 func (j *journal) log(level int, text string) {
 	if level <= 4 {

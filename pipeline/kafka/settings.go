@@ -64,8 +64,14 @@ var (
 	}
 )
 
-// checked returns the configuration with its defaults, or what is wrong with it.
-func (c Config) checked() (Config, error) {
+// CheckProperties refuses those properties of librdkafka that a consumer or a producer would.
+func CheckProperties(properties map[string]string) error {
+	_, err := Config{ConsumerConf: properties, ProducerConf: properties}.withDefaults()
+	return err
+}
+
+// withDefaults checks only the properties.
+func (c Config) withDefaults() (Config, error) {
 	c.BatchSize = cmp.Or(c.BatchSize, 2048)
 	c.PollTimeout = max(min(cmp.Or(c.PollTimeout, maxIdleWait), maxIdleWait), time.Millisecond)
 	c.CommitInterval = cmp.Or(c.CommitInterval, 250*time.Millisecond)
@@ -80,7 +86,14 @@ func (c Config) checked() (Config, error) {
 	if c.ConsumerConf, err = checkProperties("consumer", c.ConsumerConf, fixedConsumer); err != nil {
 		return c, err
 	}
-	if c.ProducerConf, err = checkProperties("producer", c.ProducerConf, fixedProducer); err != nil {
+	c.ProducerConf, err = checkProperties("producer", c.ProducerConf, fixedProducer)
+	return c, err
+}
+
+// checked returns a [Client]'s configuration with its defaults, or what is wrong with it.
+func (c Config) checked() (Config, error) {
+	c, err := c.withDefaults()
+	if err != nil {
 		return c, err
 	}
 	reset, known := map[string]string{

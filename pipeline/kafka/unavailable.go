@@ -46,3 +46,40 @@ func (*Client) States() []*host.State { return nil }
 
 // CheckScope does nothing.
 func (*Client) CheckScope() error { return nil }
+
+// CheckProperties says how this build was made.
+func CheckProperties(map[string]string) error { return errUnavailable }
+
+// Follower cannot be had in this build.
+type Follower struct{}
+
+// Follow says how this build was made.
+func Follow(context.Context, Config, map[int32]int64) (*Follower, error) { return nil, errUnavailable }
+
+// Offsets returns none.
+func (*Follower) Offsets() map[int32]int64 { return nil }
+
+// Next fails.
+func (*Follower) Next(context.Context, bool) (*pipeline.Work, int64, error) {
+	return nil, 0, errUnavailable
+}
+
+// Ack does nothing.
+func (*Follower) Ack(int32, int64) {}
+
+// Close does nothing.
+func (*Follower) Close() error { return nil }
+
+// Writer cannot be had in this build.
+type Writer struct{}
+
+// NewWriter says how this build was made.
+func NewWriter(context.Context, Config) (*Writer, error) { return nil, errUnavailable }
+
+// Write fails.
+func (*Writer) Write(_ context.Context, _ *pipeline.Output, confirm func(error)) {
+	confirm(errUnavailable)
+}
+
+// Close does nothing.
+func (*Writer) Close() error { return nil }

@@ -69,6 +69,8 @@ type Demand struct {
 	Slowest string
 	// Wanted says that some job is expected to run.
 	Wanted bool
+	// Windows says that some job has windows, so that lanes are to be read in the order of time.
+	Windows bool
 }
 
 // Reader gives a source's messages in order. Next and Ack are each called from one
