@@ -1,0 +1,106 @@
+package watch
+
+import (
+	"math/bits"
+
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// Inline renders the batch of an inline call, with an entry for each record, numbered
+// from 0. Unless the work is a dry run, it also counts and samples it, so that runner
+// needs no Run.
+func (j *Job) Inline(revision int, b *pipeline.Batch) []spec.Decision {
+	decisions := make([]spec.Decision, b.Records)
+	for _, span := range b.Spans {
+		for i := span.Start; i < span.End; i++ {
+			row := span.Row - b.FirstRow + int64(i-span.Start)
+			decisions[row] = decisionAt(b, i, row)
+		}
+	}
+	for _, span := range b.Repeats {
+		for i := range span.End - span.Start {
+			if row := span.Row - b.FirstRow + int64(i); row >= 0 && row < int64(b.Records) {
+				decisions[row] = spec.Decision{Row: row, Duplicate: true}
+			}
+		}
+	}
+	for i := range b.Faults {
+		d := faultAt(&b.Faults[i])
+		d.Row -= b.FirstRow
+		decisions[d.Row] = d
+	}
+	if !b.Work.DryRun && b.Records > 0 {
+		j.countInline(revision, b, decisions)
+	}
+	return decisions
+}
+
+func (j *Job) countInline(revision int, b *pipeline.Batch, decisions []spec.Decision) {
+	t := j.tally(revision, b)
+	defer t.free()
+	for i := range t.samples {
+		t.samples[i].Origin = "evaluate"
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.record(t)
+	c := &j.counted
+	c.Records += t.records
+	c.Inline += t.records
+	c.Rejected += t.rejected
+	c.Duplicates += int64(b.Duplicates)
+	for label, n := range t.counts {
+		if c.Decided += n; n > 0 {
+			add(&c.Decisions, t.labels[label], n)
+		}
+	}
+	for i := range decisions {
+		if decisions[i].Matched {
+			c.Matched++
+		}
+		for _, id := range decisions[i].MatchedRules {
+			add(&c.RuleMatches, id, 1)
+		}
+	}
+	rules := b.Rules.Rules()
+	for i := range rules {
+		if !rules[i].Shadow {
+			continue
+		}
+		for _, word := range b.Result.Matches(i) {
+			if word != 0 {
+				add(&c.RuleMatches, rules[i].ID, int64(bits.OnesCount64(word)))
+			}
+		}
+	}
+	if len(c.RuleMatches) > len(rules)+maxStaleNames {
+		live := make(map[string]int64, len(rules))
+		for i := range rules {
+			live[rules[i].ID] = 1
+		}
+		forgetStale(c.RuleMatches, live)
+	}
+}
+
+func decisionAt(b *pipeline.Batch, index int, row int64) spec.Decision {
+	d, rules := b.Result.Decision(index), b.Rules.Rules()
+	out := spec.Decision{Row: row, Matched: d.Matched, Decision: b.Rules.Labels()[d.Label], Score: d.Score, RiskBand: d.Band.String()}
+	if d.Rule >= 0 {
+		out.WinningRuleID = rules[d.Rule].ID
+	}
+	var scratch [32]int
+	if d.Matched {
+		for _, rule := range b.Result.AppendMatchedRules(scratch[:0], index) {
+			out.MatchedRules = append(out.MatchedRules, rules[rule].ID)
+		}
+	}
+	for _, rule := range b.Result.AppendFailedRules(scratch[:0], index) {
+		out.FailedRules = append(out.FailedRules, rules[rule].ID)
+	}
+	return out
+}
+
+func faultAt(f *pipeline.Fault) spec.Decision {
+	return spec.Decision{Row: f.Row, Error: &spec.Fault{Code: f.Code, Field: f.Field, Reason: cut(f.Reason, maxLineBytes)}}
+}

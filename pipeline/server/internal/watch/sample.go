@@ -1,0 +1,172 @@
+package watch
+
+import (
+	"encoding/json"
+	"slices"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+const (
+	// Each lane yields a sample every interval, and saves up to burst of them while it is quiet.
+	interval = 500 * time.Millisecond
+	burst    = 32
+
+	// A job keeps maxKept decisions and as many dead letters, or fewer that fill maxKeptBytes.
+	maxKept         = 40
+	maxKeptBytes    = 64 << 10
+	maxEventBytes   = 4 << 10
+	maxSampledRules = 100
+)
+
+// Lanes are sampled apart, so that a common decision uses up no rare one's turn. The
+// default decision has lane 0, and the other labels share the rest of labelLanes.
+const (
+	labelLanes = 8
+	deadLane   = labelLanes
+	shadowLane = labelLanes + 1
+)
+
+func laneOf(label int) int {
+	if label == 0 {
+		return 0
+	}
+	return 1 + (label-1)%(labelLanes-1)
+}
+
+// pace holds, for each lane, the time up to which its samples are spent.
+type pace [shadowLane + 1]atomic.Int64
+
+// take returns how many of the wanted samples a lane may have now.
+func (p *pace) take(lane int, now time.Time, wanted int64) int64 {
+	at := now.UnixNano()
+	for wanted > 0 {
+		old := p[lane].Load()
+		spent := min(max(old, at-int64(burst*interval)), at)
+		n := min(wanted, (at-spent)/int64(interval))
+		if n == 0 && old <= at+int64(interval) { // A later time means that the clock was set back.
+			break
+		}
+		if p[lane].CompareAndSwap(old, spent+n*int64(interval)) {
+			return n
+		}
+	}
+	return 0
+}
+
+// sampler picks the records of one batch that are worth keeping.
+type sampler struct {
+	batch     *pipeline.Batch
+	tally     *tally
+	pace      *pace
+	now       time.Time
+	revision  int
+	differing []difference
+}
+
+// decisions looks at rows only when some lane is due a sample.
+func (s *sampler) decisions() {
+	var due [labelLanes]int64
+	for label, n := range s.tally.counts {
+		due[laneOf(label)] += n
+	}
+	var left int64
+	for lane, n := range due {
+		due[lane] = s.pace.take(lane, s.now, n)
+		left += due[lane]
+	}
+	b, differing := s.batch, s.differing
+	extra := s.pace.take(shadowLane, s.now, int64(len(differing)))
+	for _, span := range b.Spans {
+		for i := span.Start; i < span.End; i++ {
+			if left+extra == 0 {
+				return
+			}
+			candidate := ""
+			if len(differing) > 0 && differing[0].index == i {
+				candidate, differing = differing[0].label, differing[1:]
+			} else if len(differing) == 0 && len(s.differing) == burst {
+				return // Later disagreements are not listed, and would pass for agreement.
+			}
+			lane := laneOf(b.Result.Decision(i).Label)
+			switch {
+			case candidate != "" && extra > 0:
+				extra--
+			case due[lane] > 0:
+			default:
+				continue
+			}
+			if due[lane] > 0 {
+				due[lane]--
+				left--
+			}
+			s.decision(i, span.Row+int64(i-span.Start), candidate)
+		}
+	}
+}
+
+func (s *sampler) decision(index int, row int64, candidate string) {
+	b := s.batch
+	r := spec.Recent{Decision: decisionAt(b, index, row), Origin: b.Locate(index, row).String(), Candidate: candidate}
+	for _, ids := range []*[]string{&r.MatchedRules, &r.FailedRules} {
+		if len(*ids) > maxSampledRules {
+			*ids = slices.Clone((*ids)[:maxSampledRules])
+		}
+	}
+	event, err := b.Rows.AppendJSON(nil, index)
+	if err != nil {
+		event = []byte(err.Error())
+	}
+	s.add(r, event)
+}
+
+func (s *sampler) deadLetters() {
+	b := s.batch
+	n := s.pace.take(deadLane, s.now, int64(len(b.Faults)))
+	for i := len(b.Faults) - int(n); i < len(b.Faults); i++ {
+		f := &b.Faults[i]
+		record, _, err := b.AppendRecord(nil, f)
+		if err != nil {
+			record = []byte(err.Error())
+		}
+		s.add(spec.Recent{Decision: faultAt(f), Origin: f.Location.String()}, record)
+	}
+}
+
+func (s *sampler) add(r spec.Recent, record []byte) {
+	r.Time, r.Revision = s.now.UTC(), s.revision
+	if len(record) <= maxEventBytes && utf8.Valid(record) && json.Valid(record) {
+		r.Event = slices.Clone(record)
+	} else {
+		r.Text = cut(string(record[:min(len(record), maxEventBytes+1)]), maxEventBytes)
+	}
+	s.tally.samples = append(s.tally.samples, r)
+}
+
+// keep appends a sample, and makes room by dropping the oldest of the commonest kind.
+func keep(kept []spec.Recent, sample spec.Recent) []spec.Recent {
+	type kind struct{ decision, candidate string }
+	kept = append(kept, sample)
+	for {
+		bytes := 0
+		for i := range kept {
+			bytes += len(kept[i].Event) + len(kept[i].Text)
+		}
+		if len(kept) <= maxKept && bytes <= maxKeptBytes {
+			return kept
+		}
+		counts := make(map[kind]int, 8)
+		drop, most := 0, 0
+		for i := len(kept) - 1; i >= 0; i-- {
+			k := kind{kept[i].Decision.Decision, kept[i].Candidate}
+			if counts[k]++; counts[k] >= most {
+				drop, most = i, counts[k]
+			}
+		}
+		kept = slices.Delete(kept, drop, drop+1)
+	}
+}
