@@ -1,0 +1,101 @@
+package api
+
+import (
+	"compress/gzip"
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// sent is a request's body, whose errors are the caller's fault and not the server's.
+type sent struct{ io.Reader }
+
+func (s sent) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if err == nil || err == io.EOF {
+		return n, err
+	}
+	return n, unreadable(err)
+}
+
+func unreadable(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return spec.Errorf(spec.Invalid, "the body came too slowly")
+	case errors.Is(err, gzip.ErrHeader), errors.Is(err, gzip.ErrChecksum):
+		return spec.Errorf(spec.Invalid, "the body is not sound gzip")
+	}
+	return spec.Errorf(spec.Invalid, "the body is cut short or damaged")
+}
+
+func (c *call) encoding() string {
+	encoding := strings.ToLower(strings.Join(c.r.Header.Values("Content-Encoding"), ","))
+	if encoding == "identity" {
+		return ""
+	}
+	return encoding
+}
+
+// upload returns the body of a file or an archive, which the tenant's quotas bound.
+func (c *call) upload() (io.Reader, error) {
+	if c.encoding() != "" {
+		return nil, spec.Errorf(spec.Invalid, "this route takes no Content-Encoding")
+	}
+	c.allowTransfer()
+	return sent{c.r.Body}, nil
+}
+
+// read returns the whole body. The limit holds both before and after decompression.
+func (c *call) read(limit int64) ([]byte, error) {
+	if c.r.ContentLength > limit {
+		return nil, tooLarge(limit)
+	}
+	raw := &io.LimitedReader{R: c.r.Body, N: limit + 1}
+	var body io.Reader = raw
+	switch encoding := c.encoding(); encoding {
+	case "":
+	case "gzip":
+		var err error
+		if body, err = gzip.NewReader(raw); err != nil {
+			return nil, unreadable(err)
+		}
+	default:
+		return nil, spec.Errorf(spec.Invalid, "the Content-Encoding may be gzip, but not %q", shorten(encoding))
+	}
+
+	// The buffer has a byte to spare, in which to find the end.
+	var buffer []byte
+	for size := max(c.r.ContentLength+1, 512); ; size = min(2*size, limit+1) {
+		if err := c.hold(size - int64(len(buffer))); err != nil {
+			return nil, err
+		}
+		buffer = append(make([]byte, 0, size), buffer...)
+		for len(buffer) < cap(buffer) {
+			n, err := body.Read(buffer[len(buffer):cap(buffer)])
+			switch buffer = buffer[:len(buffer)+n]; {
+			case raw.N == 0 || int64(len(buffer)) > limit:
+				return nil, tooLarge(limit)
+			case err == io.EOF:
+				return buffer, nil
+			case err != nil:
+				return nil, unreadable(err)
+			}
+		}
+	}
+}
+
+func tooLarge(limit int64) error {
+	return spec.Errorf(spec.TooLarge, "the body is larger than %d MiB, the limit of this route", limit>>20)
+}
+
+// hold charges memory to the tenant until the call ends.
+func (c *call) hold(bytes int64) error {
+	c.held += bytes
+	if c.desk.bytes.Add(bytes) > maxHeldBytes && c.token.Role != spec.Admin {
+		return spec.Errorf(spec.Full, "the tenant has %d MiB of requests in hand already; try again", maxHeldBytes>>20)
+	}
+	return nil
+}

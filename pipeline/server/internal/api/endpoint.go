@@ -1,0 +1,140 @@
+package api
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"reflect"
+
+	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// route is a row of the table.
+type route struct {
+	method, path, role, id, summary string
+	endpoint
+}
+
+// endpoint is a handler with its description. The functions that make one take the
+// types from the handler, so that the two cannot differ.
+type endpoint struct {
+	serve       func(*call) error
+	query       []openapi.Parameter
+	body, reply openapi.Content
+	status      int
+	// A quiet success is not audited though it is no GET, and a loud one is though it is.
+	quiet, loud bool
+	// makesTenant says that the path's tenant need not exist.
+	makesTenant bool
+}
+
+func (e endpoint) answering(status int) endpoint              { e.status = status; return e }
+func (e endpoint) asking(query ...openapi.Parameter) endpoint { e.query = query; return e }
+func (e endpoint) unaudited() endpoint                        { e.quiet = true; return e }
+func (e endpoint) alsoAudited() endpoint                      { e.loud = true; return e }
+func (e endpoint) makingTenant() endpoint                     { e.makesTenant = true; return e }
+func (e endpoint) bodyOptional() endpoint                     { e.body.Optional = true; return e }
+func (e endpoint) reading(media ...string) endpoint           { e.body.Media = media; return e }
+
+func (r *route) audited() bool { return r.loud || r.method != http.MethodGet && !r.quiet }
+
+func jsonOf(t reflect.Type) openapi.Content {
+	return openapi.Content{Media: []string{openapi.JSON}, Type: t}
+}
+
+// writes is for a handler that makes its own reply.
+func writes(serve func(*call) error, media ...string) endpoint {
+	return endpoint{serve: serve, status: http.StatusOK, reply: openapi.Content{Media: media}}
+}
+
+// does replies with no body.
+func does(act func(*call) error) endpoint {
+	return endpoint{status: http.StatusNoContent, serve: func(c *call) error {
+		err := act(c)
+		if err == nil {
+			c.begin(http.StatusNoContent)
+		}
+		return err
+	}}
+}
+
+// gives replies with JSON.
+func gives[R any](answer func(*call) (R, error)) endpoint {
+	return endpoint{status: http.StatusOK, reply: jsonOf(reflect.TypeFor[R]()), serve: func(c *call) error {
+		reply, err := answer(c)
+		if err != nil {
+			return err
+		}
+		if c.flag(dryRun.Name) {
+			return c.json(http.StatusOK, reply)
+		}
+		return c.json(c.route.status, reply)
+	}}
+}
+
+// lists replies with a list under one key.
+func lists[T any](key string, list func(*call) ([]T, error)) endpoint {
+	e := gives(func(c *call) (map[string][]T, error) {
+		items, err := list(c)
+		if items == nil {
+			items = []T{}
+		}
+		return map[string][]T{key: items}, err
+	})
+	e.reply.Type = reflect.StructOf([]reflect.StructField{
+		{Name: "Items", Type: reflect.TypeFor[[]T](), Tag: reflect.StructTag(fmt.Sprintf("json:%q", key))},
+	})
+	return e
+}
+
+// takes reads a JSON body of at most limit bytes, and replies with JSON.
+func takes[B, R any](limit int64, answer func(*call, B) (R, error)) endpoint {
+	e := takesBytes(limit, func(c *call, text []byte) (reply R, err error) {
+		var body B
+		if !c.route.body.Optional || len(bytes.TrimSpace(text)) > 0 {
+			if body, err = decode[B](text); err != nil {
+				return reply, err
+			}
+		}
+		return answer(c, body)
+	})
+	e.body = jsonOf(reflect.TypeFor[B]())
+	return e
+}
+
+// takesBytes leaves the body's meaning to the handler.
+func takesBytes[R any](limit int64, answer func(*call, []byte) (R, error)) endpoint {
+	return gives(func(c *call) (reply R, _ error) {
+		body, err := c.read(limit)
+		if err != nil {
+			return reply, err
+		}
+		return answer(c, body)
+	})
+}
+
+func describe(table []route) ([]byte, error) {
+	document := openapi.API{
+		Title: "Sluice", Version: eval.Version, Error: reflect.TypeFor[spec.Error](),
+		Description: "Hosts tenants' streams, jobs and files. Each operation's security names the least role that may call it: " +
+			"admin may do everything, and deploy may also do what read and ingest may.",
+	}
+	for _, r := range table {
+		op := openapi.Operation{
+			ID: r.id, Method: r.method, Path: r.path, Summary: r.summary,
+			Query: r.query, Body: r.body, Reply: r.reply, Statuses: []int{r.status},
+		}
+		if r.role != open {
+			op.Role = r.role
+		}
+		for _, p := range r.query {
+			if p.Name == dryRun.Name {
+				op.Statuses = append(op.Statuses, http.StatusOK)
+			}
+		}
+		document.Operations = append(document.Operations, op)
+	}
+	return document.Document()
+}
