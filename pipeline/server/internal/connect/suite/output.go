@@ -34,7 +34,7 @@ type Destination struct {
 // Lines returns a batch with a part for each message.
 func Lines(messages [][]byte) *pipeline.Output {
 	chunk := &codecs.Chunk{Messages: messages, Metadata: make([]codecs.Metadata, len(messages))}
-	out := &pipeline.Output{Work: &pipeline.Work{Chunk: chunk, Origin: "suite"}}
+	out := &pipeline.Output{Work: &pipeline.Work{Chunk: chunk, Origin: "suite", Domain: new(pipeline.Domain)}}
 	for i, m := range messages {
 		out.Data = append(append(out.Data, m...), '\n')
 		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: "APPROVE", Message: i})

@@ -1,0 +1,138 @@
+package share_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/json"
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/share"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// counting is JSON that counts its decodings, and refuses to read the field "refused".
+type counting struct {
+	json.Format
+	decodings atomic.Int64
+}
+
+type countingDecoder struct {
+	codecs.Decoder
+	format *counting
+}
+
+func (c *counting) NewDecoder(request codecs.Request) (codecs.Decoder, error) {
+	if request.Views.HasField("refused") {
+		return nil, errors.New("refused")
+	}
+	decoder, err := c.Format.NewDecoder(request)
+	return countingDecoder{decoder, c}, err
+}
+
+func (d countingDecoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
+	d.format.decodings.Add(1)
+	return d.Decoder.Decode(ctx, chunk)
+}
+
+// blocker is a runner that blocks what an SQL condition matches.
+type blocker struct {
+	*pipeline.Runner
+	rules *host.Ruleset
+}
+
+func newBlocker(t *testing.T, condition string, sinks ...pipeline.Sink) blocker {
+	path := filepath.Join(t.TempDir(), "rules.yaml")
+	must(t, os.WriteFile(path, fmt.Appendf(nil, "rules: [{id: r, action: block, conditions: {sql: %q}}]", condition), 0o600))
+	rules, err := host.Load(path, host.Options{})
+	must(t, err)
+	runner := pipeline.NewRunner(pipeline.Config{Rules: func() *host.Ruleset { return rules }, Sinks: sinks})
+	t.Cleanup(func() { must(t, runner.Close()) })
+	return blocker{runner, rules}
+}
+
+func (b blocker) decide(chunk *share.Chunk, use func(*pipeline.Batch) error) error {
+	return b.Decide(context.Background(), &pipeline.Work{Chunk: chunk.Lend(nil), Format: share.Lent, Domain: new(pipeline.Domain)}, use)
+}
+
+func (b blocker) expect(t *testing.T, chunk *share.Chunk, want ...bool) {
+	t.Helper()
+	var got []bool
+	must(t, b.decide(chunk, func(batch *pipeline.Batch) error {
+		for row := range batch.Result.Len() {
+			got = append(got, batch.Result.Decision(row).Matched)
+		}
+		return nil
+	}))
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func chunkOf(messages ...string) *codecs.Chunk {
+	chunk := &codecs.Chunk{Metadata: make([]codecs.Metadata, len(messages))}
+	for _, m := range messages {
+		chunk.Messages = append(chunk.Messages, []byte(m))
+	}
+	return chunk
+}
+
+func TestAChunkIsDecodedOnceForTheUnion(t *testing.T) {
+	format := new(counting)
+	pool := share.NewPool(format)
+	a, b, spoiler := newBlocker(t, "a > 1"), newBlocker(t, "any_match(items, x -> x.n = 2)"), newBlocker(t, "refused > 1")
+	released := 0
+	round := func() int64 {
+		before, raw := format.decodings.Load(), chunkOf(`{"a":2,"items":[{"n":1}]}`, `{"a":0,"items":[{"n":2}]}`)
+		raw.OnRelease = func() { released++ }
+		chunk := pool.Share(raw)
+		defer chunk.Release()
+		a.expect(t, chunk, true, false)
+		if spoiler.decide(chunk, nil) == nil {
+			t.Error("a request that the format refuses was served")
+		}
+		b.expect(t, chunk, false, true)
+		return format.decodings.Load() - before
+	}
+	if got := []int64{round(), round(), round()}; !slices.Equal(got, []int64{2, 1, 1}) || released != 3 {
+		t.Errorf("decodings %v, releases %d", got, released)
+	}
+
+	whole := pool.Share(chunkOf(`{"a":2}`, `{"a":0}`, `{"a":3}`))
+	rest := whole.From(1)
+	whole.Release()
+	a.expect(t, rest, false, true)
+	rest.Release()
+}
+
+func TestFiltersMatchWholeLevels(t *testing.T) {
+	for _, c := range []struct {
+		filter, topic string
+		want          bool
+	}{
+		{"a/+", "a/b", true}, {"a/+", "xa/b/c", false}, {"a/+", "a/b/c", false}, {"a/+", "a", false},
+		{"a/#", "a", true}, {"a/#", "a/b/c", true}, {"a/#", "ab", false}, {"+/b", "/b", true}, {"#", "a", true}, {"a", "a/b", false},
+	} {
+		if share.Matches(c.filter, c.topic) != c.want {
+			t.Errorf("%+v", c)
+		}
+	}
+	for _, filter := range []string{"", "a/#/b", "a+", "a/b#"} {
+		if _, err := new(share.Topics).Input(filter); err == nil {
+			t.Errorf("the filter %q was taken", filter)
+		}
+	}
+}
