@@ -1,21 +1,166 @@
-// Package push keeps the events that are pushed over HTTP in a durable log.
+// Package push keeps the events that are pushed over HTTP in a durable log, until
+// every job has finished them.
 package push
 
 import (
-	"context"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"sync"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-// Log is the source of an HTTP stream.
-type Log struct{ connect.Input }
+const (
+	lane            = "0"
+	defaultMaxBytes = 256 << 20
+)
 
-// NewInput opens the log in env.Dir.
-func NewInput(connect.Env, spec.Source) (*Log, error) { panic("todo") }
+var errClosed = spec.Errorf(spec.Unavailable, "the stream is closed")
 
-// Append adds messages, and returns once they are durable.
-func (*Log) Append(ctx context.Context, messages [][]byte) error { panic("todo") }
+// Log is the source of an HTTP stream. Only one may be open on a folder.
+//
+// Its segments describe only what is durable, and there is always a last one, whose
+// name keeps the numbering when all messages are gone. Locks are taken in the order
+// writing, trimming, mu, and mu is never held over I/O.
+type Log struct {
+	env connect.Env
+	// loaded is the end of the log at start-up.
+	loaded int64
 
-// SetMaxBytes changes how much may wait.
-func (*Log) SetMaxBytes(int64) { panic("todo") }
+	writing sync.Mutex
+	file    *os.File // of the last segment, or nil
+	// leftover says that a failed write may have left bytes after the last record.
+	leftover bool
+
+	trimming sync.Mutex
+
+	mu       sync.Mutex
+	segments []*segment
+	maxBytes int64
+	// floor is the first message that is still needed, and finished the bytes known to lie before it.
+	floor, finished int64
+	slowest         string
+	// open is the group that requests may still join. admitted counts the bytes of all unwritten groups.
+	open     *group
+	admitted int64
+	// grown is closed and replaced when there is more to read.
+	grown  chan struct{}
+	closed bool
+}
+
+// NewInput opens the log in env.Dir, and charges env.Disk for it until Close. It
+// makes nothing on disk before the first Append.
+func NewInput(env connect.Env, source spec.Source) (*Log, error) {
+	if source.MaxBytes < 0 {
+		return nil, spec.Errorf(spec.Invalid, "max_bytes cannot be negative")
+	}
+	env.Logger = cmp.Or(env.Logger, slog.New(slog.DiscardHandler))
+	l := &Log{env: env, grown: make(chan struct{})}
+	l.SetMaxBytes(source.MaxBytes)
+	if err := l.load(); err != nil {
+		return nil, fmt.Errorf("the log of pushed events cannot be read: %w", err)
+	}
+	l.loaded = l.last().end.offset
+	l.setFloor(l.savedFloor())
+	env.Disk.Add(l.stored())
+	return l, nil
+}
+
+// SetMaxBytes changes how much may wait for the slowest job. Zero is the default.
+func (l *Log) SetMaxBytes(bytes int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.maxBytes = cmp.Or(max(bytes, 0), defaultMaxBytes)
+}
+
+// Replays is true: the log holds all that is at or above the floor.
+func (*Log) Replays() bool { return true }
+
+func (l *Log) stored() int64 { return l.last().before + l.last().end.at - l.segments[0].before }
+
+func (l *Log) waiting() int64 { return l.last().before + l.last().end.at - l.finished + l.admitted }
+
+func (l *Log) setFloor(floor int64) {
+	floor = min(max(floor, l.segments[0].first), l.last().end.offset)
+	s := l.holding(floor)
+	if finished := s.before + s.seek(floor).at; floor < l.floor || finished > l.finished {
+		l.finished = finished
+	}
+	l.floor = floor
+}
+
+// Demand deletes the segments that no job needs. Without a floor the last one stays in force.
+func (l *Log) Demand(d connect.Demand) {
+	l.trimming.Lock()
+	defer l.trimming.Unlock()
+	l.mu.Lock()
+	l.slowest = d.Slowest
+	before := l.floor
+	floor, known := d.Floor[lane]
+	if known = known && !l.closed; known && floor <= l.last().end.offset {
+		l.setFloor(floor)
+	}
+	floor = l.floor
+	l.mu.Unlock()
+	if floor != before {
+		l.saveFloor(floor)
+	}
+	if known {
+		l.trim()
+	}
+}
+
+// trim needs the trimming lock. Each deletion is durable before the next, so a crash leaves no hole.
+func (l *Log) trim() {
+	for {
+		l.mu.Lock()
+		s := l.segments[0]
+		if len(l.segments) == 1 || s.end.offset > l.floor {
+			l.mu.Unlock()
+			return
+		}
+		l.mu.Unlock()
+		err := os.Remove(l.path(s))
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			err = folder.Sync(os.Open(l.env.Dir))
+		}
+		if err != nil {
+			l.env.Logger.Warn("finished events cannot be deleted", "stream", l.env.Owner, "error", folder.Cause(err))
+			return
+		}
+		l.mu.Lock()
+		l.segments[0], l.segments = nil, l.segments[1:]
+		l.mu.Unlock()
+		l.env.Disk.Add(-s.end.at)
+	}
+}
+
+// Close ends the charge to the disk quota, and with forget deletes the log.
+func (l *Log) Close(forget bool) (err error) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.trimming.Lock()
+	defer l.trimming.Unlock()
+	l.mu.Lock()
+	closed, stored := l.closed, l.stored()
+	l.closed = true
+	l.mu.Unlock()
+	if closed {
+		return nil
+	}
+	close(l.grown)
+	l.env.Disk.Add(-stored)
+	if l.file != nil {
+		err = errors.Join(l.cutLeftover(), l.file.Close())
+	}
+	if forget {
+		err = os.RemoveAll(l.env.Dir)
+	}
+	return folder.Cause(err)
+}

@@ -1,0 +1,217 @@
+package push
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// A segment is ended at a quarter of the log's limit, within these bounds.
+const (
+	minSegmentBytes = 4 << 10
+	maxSegmentBytes = 16 << 20
+)
+
+// group is the requests that come while an earlier record is written. The first of
+// them writes it as one record, and the others wait.
+type group struct {
+	requests [][][]byte
+	// charged has room for a header for each request, since each is admitted alone.
+	count, charged int64
+	done           chan struct{}
+	err            error
+}
+
+// Append adds all of the messages or none, and returns once they are durable. It
+// fails with [spec.Full] if they would bring what waits past the limit or the disk
+// quota. A request is never too much for the limit when nothing else waits.
+func (l *Log) Append(ctx context.Context, messages [][]byte) error {
+	if err := ctx.Err(); err != nil || len(messages) == 0 {
+		return err
+	}
+	size := int64(headerBytes)
+	for _, m := range messages {
+		size += int64(len(m) + (bits.Len(uint(len(m))|1)+6)/7)
+	}
+	if size > maxRequestBytes {
+		return spec.Errorf(spec.TooLarge, "one push may have at most %d MiB", maxRequestBytes>>20)
+	}
+	if err := l.env.Disk.Take(size); err != nil {
+		if l.reclaim() {
+			err = l.env.Disk.Take(size)
+		}
+		if err != nil {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			return l.full(err.Error())
+		}
+	}
+	g, first, err := l.admit(messages, size)
+	if err != nil {
+		l.env.Disk.Add(-size)
+		return err
+	}
+	if first {
+		l.commit(g)
+	}
+	<-g.done
+	return g.err
+}
+
+func (l *Log) full(why string) error {
+	who := fmt.Sprintf("job %q, which is the slowest", l.slowest)
+	switch {
+	case l.waiting() == 0:
+		return spec.Errorf(spec.Full, "the stream is full: %s", why)
+	case l.slowest == "":
+		who = "a job to read them"
+	}
+	return spec.Errorf(spec.Full, "the stream is full: %s; %d bytes wait for %s", why, l.waiting(), who)
+}
+
+func (l *Log) admit(messages [][]byte, size int64) (g *group, first bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil, false, errClosed
+	}
+	if waiting := l.waiting(); waiting > 0 && waiting+size > l.maxBytes {
+		return nil, false, l.full(fmt.Sprintf("its max_bytes is %d", l.maxBytes))
+	}
+	if first = l.open == nil || l.open.charged+size > groupBytes; first {
+		l.open = &group{done: make(chan struct{})}
+	}
+	g = l.open
+	g.requests, g.count = append(g.requests, messages), g.count+int64(len(messages))
+	g.charged += size
+	l.admitted += size
+	return g, first, nil
+}
+
+func (l *Log) commit(g *group) {
+	defer close(g.done)
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	if l.open == g {
+		l.open = nil
+	}
+	closed, end, limit := l.closed, l.last().end, min(max(l.maxBytes/4, minSegmentBytes), maxSegmentBytes)
+	l.mu.Unlock()
+
+	data := make([]byte, headerBytes, g.charged)
+	for _, m := range slices.Concat(g.requests...) {
+		data = append(binary.AppendUvarint(data, uint64(len(m))), m...)
+	}
+	seal(data, end.offset, g.count, time.Now().UnixNano())
+	if closed {
+		g.err = errClosed
+	} else if err := l.write(data, end.at >= limit); err != nil {
+		g.err = spec.Errorf(spec.Unavailable, "the events cannot be stored: %v", folder.Cause(err))
+	}
+
+	unused := g.charged
+	l.mu.Lock()
+	if l.admitted -= g.charged; g.err == nil {
+		unused -= int64(len(data))
+		l.addRecord(g.count, int64(len(data)))
+		close(l.grown)
+		l.grown = make(chan struct{})
+	}
+	l.mu.Unlock()
+	l.env.Disk.Add(-unused)
+}
+
+// The methods below need the writing lock.
+
+func (l *Log) active() *segment {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last()
+}
+
+func (l *Log) write(data []byte, roll bool) (err error) {
+	if err = l.cutLeftover(); err != nil {
+		return err
+	}
+	if roll {
+		err = l.roll()
+	} else if l.file == nil {
+		l.file, err = l.create(l.active())
+	}
+	if err != nil {
+		return err
+	}
+	if _, err = l.file.WriteAt(data, l.active().end.at); err == nil {
+		err = l.file.Sync()
+	}
+	if l.leftover = err != nil; l.leftover {
+		_ = l.cutLeftover() // the next write tries again
+	}
+	return err
+}
+
+func (l *Log) cutLeftover() (err error) {
+	if l.leftover {
+		if err = l.file.Truncate(l.active().end.at); err == nil {
+			err = l.file.Sync()
+		}
+		l.leftover = err != nil
+	}
+	return err
+}
+
+func (l *Log) create(s *segment) (*os.File, error) {
+	if err := folder.Make(l.env.Dir); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(l.path(s), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := folder.Sync(os.Open(l.env.Dir)); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func (l *Log) roll() error {
+	next := &segment{first: l.active().end.offset}
+	file, err := l.create(next)
+	if err != nil {
+		_ = os.Remove(l.path(next)) // else it would overlap the segment that stays in use
+		return err
+	}
+	if l.file != nil {
+		_ = l.file.Close() // all of it is synced
+	}
+	l.file = file
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.addSegment(next.first)
+	return nil
+}
+
+// reclaim frees the last segment too, if every job has finished it. It takes the writing lock.
+func (l *Log) reclaim() bool {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	finished := !l.closed && l.last().end.at > 0 && l.floor == l.last().end.offset
+	l.mu.Unlock()
+	if !finished || l.cutLeftover() != nil || l.roll() != nil {
+		return false
+	}
+	l.trimming.Lock()
+	defer l.trimming.Unlock()
+	l.trim()
+	return true
+}

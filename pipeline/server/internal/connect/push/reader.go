@@ -1,0 +1,142 @@
+package push
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+)
+
+type reader struct {
+	log *Log
+	// next is the offset of the next message to deliver.
+	start, next int64
+	// rest is what is left of the record that was read last.
+	rest record
+
+	// at is the next record in file. buffer never reads past limit, which is durable.
+	segment *segment
+	file    *os.File
+	buffer  *bufio.Reader
+	at      mark
+	limit   int64
+
+	lost         string
+	lostMessages int64
+}
+
+// Open starts at from, or else at the first message that is still needed.
+func (l *Log) Open(_ context.Context, _ string, from connect.Position) (connect.Reader, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil, errClosed
+	}
+	r := &reader{log: l, start: l.floor, buffer: bufio.NewReaderSize(nil, 16<<10)}
+	if offset, ok := from[lane]; ok && offset > l.last().end.offset {
+		r.start, r.lost = max(l.loaded, l.segments[0].first), "the log of pushed events ends before the saved position, so a part of it was removed"
+	} else if ok {
+		r.start = offset
+	}
+	r.next = r.start
+	return r, nil
+}
+
+func (r *reader) Start() connect.Position { return connect.Position{lane: r.start} }
+
+func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+	chunk := &codecs.Chunk{}
+	for len(chunk.Messages) < connect.MaxMessages && chunk.Bytes < connect.MaxBytes {
+		if r.rest.count > 0 {
+			offset := r.rest.first
+			if message, _ := r.rest.pop(); offset >= r.next {
+				chunk.Messages = append(chunk.Messages, message)
+				chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: offset, Time: time.Unix(0, r.rest.time)})
+				chunk.Bytes += len(message)
+				r.next = offset + 1
+			}
+			continue
+		}
+		if r.rest.body = nil; r.at.at < r.limit {
+			rec, err := readRecord(r.buffer, r.limit-r.at.at, r.at.offset)
+			if err != nil {
+				return nil, fmt.Errorf("the log of pushed events cannot be read: segment %s, byte %d: %w", r.segment.name(), r.at.at, folder.Cause(err))
+			}
+			r.rest, r.at = rec, mark{rec.first + rec.count, r.at.at + rec.size}
+			continue
+		}
+		if len(chunk.Messages) > 0 {
+			break
+		}
+		if err := r.wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+	d := &connect.Delivery{Chunk: chunk, Origin: r.log.env.Owner, Lane: lane, End: r.next, Lost: r.lost, LostMessages: r.lostMessages}
+	r.lost, r.lostMessages = "", 0
+	return d, nil
+}
+
+// wait returns when the log may have changed, or has aimed the buffer at the next message.
+func (r *reader) wait(ctx context.Context) error {
+	l := r.log
+	l.mu.Lock()
+	s := l.holding(r.next)
+	if r.next < s.first {
+		r.lost, r.lostMessages = "they were deleted once the other jobs had finished them", r.lostMessages+s.first-r.next
+		r.next = s.first
+	}
+	at, end, grown, closed := s.seek(r.next), s.end, l.grown, l.closed
+	l.mu.Unlock()
+	if closed {
+		return errClosed
+	}
+	if r.next == end.offset {
+		select {
+		case <-grown:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if s != r.segment {
+		file, err := os.Open(l.path(s))
+		if errors.Is(err, fs.ErrNotExist) && l.deleted(s) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("the log of pushed events cannot be read: segment %s: %w", s.name(), folder.Cause(err))
+		}
+		_ = r.Close()
+		r.segment, r.file, r.at = s, file, at
+	}
+	r.limit = end.at
+	r.buffer.Reset(io.NewSectionReader(r.file, r.at.at, r.limit-r.at.at))
+	return nil
+}
+
+func (l *Log) deleted(s *segment) bool {
+	l.trimming.Lock()
+	defer l.trimming.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return s.first < l.segments[0].first
+}
+
+// Ack does nothing, since it is the saved positions that let messages go.
+func (*reader) Ack(*connect.Delivery) error { return nil }
+
+func (r *reader) Close() error {
+	if r.file != nil {
+		_ = r.file.Close() // it was only read
+	}
+	return nil
+}
