@@ -171,7 +171,7 @@ func (l *link) request(older v3.ControlPacket, newer io.WriterTo) error {
 func (l *link) leave(drain func()) {
 	defer l.close()
 	defer time.AfterFunc(leaveTimeout, l.close).Stop()
-	_ = l.send([]byte{v5.DISCONNECT << 4, 0}) // A failure ends drain too.
+	_ = l.request(v3.NewControlPacket(v3.Disconnect), &v5.Disconnect{Properties: &v5.Properties{}}) // A failure ends drain too.
 	drain()
 }
 
