@@ -1,17 +1,33 @@
 // Package flow runs one tenant's streams and jobs. It knows no definitions, files
 // or tokens: it is given inputs, compiled rules and outputs.
+//
+//	reader -> feed -> an inbox for each job -> runner -> sinks -> checkpoint -> acknowledge
+//
+// Its invariants:
+//
+//   - A job's position moves only in its runner's Ack, and is saved in one step with
+//     what that batch did to the windows.
+//   - A loan stays in its inbox, with its chunk, until then. So a runner that is
+//     given up leaves its work to the next.
+//   - A reader hears of a delivery, in order, when no attached job owes it anything.
+//   - Flow.mu guards every stream, feed, inbox and job. Nothing waits under it, and
+//     stream.telling, Job.saving and inline.turn are each taken before it.
 package flow
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
 
-	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
 )
 
 // Checkpoints keeps positions and window state across restarts. Keys are the flow's own.
@@ -40,110 +56,202 @@ type Options struct {
 	Logger *slog.Logger
 }
 
+// timing holds the waits, which tests shorten.
+type timing struct {
+	// open bounds the opening of a reader, or of a revision's sinks and streams.
+	open time.Duration
+	// drain is how long sinks have to confirm what a job holds, and to end once they are cancelled.
+	drain time.Duration
+	// The back-off doubles from least to most. It starts afresh after a healthy stretch of most.
+	least, most time.Duration
+}
+
+// backOff returns the wait that follows the last one, for something that started at a time and has failed.
+func (t timing) backOff(last time.Duration, started time.Time) time.Duration {
+	if time.Since(started) >= t.most {
+		return t.least
+	}
+	return min(max(2*last, t.least), t.most)
+}
+
+var errClosed = spec.Errorf(spec.Unavailable, "the server is shutting down")
+
 // Flow is safe for concurrent use, as are its jobs.
-type Flow struct{}
+type Flow struct {
+	options Options
+	timing  timing
+	// ctx ends all evaluation and writing.
+	ctx    context.Context
+	cancel context.CancelFunc
+	begun  chan struct{}
+
+	mu      sync.Mutex
+	streams map[string]*stream
+	jobs    map[*Job]bool
+	// buffered counts the bytes of flights, and droppable those that some dropping job holds.
+	limit, buffered, droppable int64
+	droppers                   int64 // the attached inputs of dropping jobs
+	waiters                    waiters
+	loans                      int
+	// drained is made by Close, and signalled when the last loan ends.
+	drained signal
+}
 
 // New returns a flow whose streams read nothing before [Flow.Begin].
-func New(Options) *Flow { panic("todo") }
+func New(options Options) *Flow {
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	f := &Flow{
+		options: options, begun: make(chan struct{}), streams: map[string]*stream{}, jobs: map[*Job]bool{}, limit: math.MaxInt64,
+		timing: timing{open: 20 * time.Second, drain: 10 * time.Second, least: 500 * time.Millisecond, most: 30 * time.Second},
+	}
+	f.ctx, f.cancel = context.WithCancel(context.Background())
+	return f
+}
 
 // Begin is called once the saved streams and jobs are back, so that no job misses what another reads first.
-func (f *Flow) Begin() { panic("todo") }
+func (f *Flow) Begin() {
+	f.mu.Lock()
+	if !isClosed(f.begun) {
+		close(f.begun)
+	}
+	streams := slices.Collect(maps.Values(f.streams))
+	f.mu.Unlock()
+	tell(streams...)
+}
 
 // SetBufferLimit bounds the bytes that all streams have read and not yet released.
-func (f *Flow) SetBufferLimit(bytes int64) { panic("todo") }
+// A reader that holds nothing may still take one delivery, so that none starves.
+func (f *Flow) SetBufferLimit(bytes int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.limit = bytes; bytes <= 0 {
+		f.limit = math.MaxInt64
+	}
+	f.waiters.wake()
+}
 
 // Buffered returns those bytes.
-func (f *Flow) Buffered() int64 { panic("todo") }
-
-// Close drains the jobs until ctx ends, saves their positions, and closes every input and revision.
-func (f *Flow) Close(ctx context.Context) error { panic("todo") }
-
-// Stream is a source with its format.
-type Stream struct {
-	Input  connect.Input
-	Format codecs.Format
-	// Identity changes when positions in the old source mean nothing in the new one.
-	Identity string
-	Shared   bool
-	Paced    bool
-	// Borrowed says that its chunks are another stream's memory, as a memory topic's are.
-	// They must not wait for the tenant's buffer, which their sender holds until they are done.
-	Borrowed bool
+func (f *Flow) Buffered() int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.buffered
 }
 
-// PutStream adds or replaces a stream, whose input the flow then owns. Its jobs go
-// on from their positions. A replaced input is closed, unless it is the same one.
-func (f *Flow) PutStream(name string, stream Stream) { panic("todo") }
+func (f *Flow) closing() bool { return f.drained != nil }
 
-// DeleteStream removes a stream that no job names.
-func (f *Flow) DeleteStream(name string) error { panic("todo") }
+// Close drains the jobs until ctx ends, saves their positions, and closes every input
+// and revision. An update that still waits ends with a [spec.Unavailable] error.
+func (f *Flow) Close(ctx context.Context) error {
+	f.mu.Lock()
+	if f.closing() {
+		f.mu.Unlock()
+		return nil
+	}
+	// Memory streams go on, since their senders finish only when their jobs do.
+	if f.drained = newSignal(); f.loans == 0 {
+		f.drained.send()
+	}
+	jobs := slices.Collect(maps.Keys(f.jobs))
+	f.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, f.timing.drain)
+	defer cancel()
+	select {
+	case <-f.drained:
+	case <-ctx.Done():
+	}
+	f.cancel()
 
-// StreamStatus describes a stream.
-func (f *Flow) StreamStatus(name string) spec.StreamStatus { panic("todo") }
+	failures := make([]error, len(jobs))
+	var group sync.WaitGroup
+	for i, j := range jobs {
+		group.Go(func() { failures[i] = j.end(errClosed) })
+	}
+	group.Wait()
 
-// Revision is a job's definition, compiled.
-type Revision struct {
-	Number  int
-	Streams []string
-	Rules   *host.Ruleset
-	Sinks   []Sink
-	// BufferBytes is above zero.
-	BufferBytes int64
-	Drop        bool
-	// Release is called once, when the flow needs the revision no more.
-	Release func()
+	f.mu.Lock()
+	streams := slices.Collect(maps.Values(f.streams))
+	f.mu.Unlock()
+	tell(streams...)
+	for _, s := range streams {
+		failures = append(failures, s.close(false))
+	}
+	return errors.Join(failures...)
 }
 
-// Sink is one of a revision's sinks. It has an Output, or is Direct.
-type Sink struct {
-	// Name stands for the sink in errors.
-	Name   string
-	Output connect.Output
-	// Direct takes whole batches, as a memory sink does, and applies its own filter.
-	Direct       pipeline.Sink
-	Only, Keep   []string
-	MatchedRules bool
-	DeadLetters  bool
+// signal wakes one goroutine, which then looks at the state for itself.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
 }
 
-// Job is a job's place in the flow, whether it runs or not.
-type Job struct{}
+// waiters are the signals of those who wait for one thing to change.
+type waiters []signal
 
-// AddJob adds a stopped job with its first revision, and any saved position and state.
-// The job reports to the watcher, and logs to its logger.
-func (f *Flow) AddJob(name string, revision *Revision, watcher *watch.Job) *Job { panic("todo") }
-
-// Update returns at once. A job that is to run opens the revision's sinks and
-// streams, and only then swaps; if that fails it goes on as it was. Any other job,
-// and one that has failed, just takes the revision. done is called once with the
-// outcome, and a swap decides no record before it has returned. Updates take effect in order.
-func (j *Job) Update(revision *Revision, done func(error)) { panic("todo") }
-
-// Shadow evaluates a revision's rules beside those in force. Nil ends that.
-func (j *Job) Shadow(revision *Revision) { panic("todo") }
-
-// Start returns at once. The job then runs, and starts again with back-off whenever it fails.
-func (j *Job) Start() { panic("todo") }
-
-// Stop returns at once. The job finishes the work that it holds, and detaches.
-func (j *Job) Stop() { panic("todo") }
-
-// Restart stops and starts, without a gap or back-off.
-func (j *Job) Restart() { panic("todo") }
-
-// Delete stops the job, waits for that, and forgets its position and state.
-func (j *Job) Delete() error { panic("todo") }
-
-// Status fills in all but LatestRevision and UpdateError.
-func (j *Job) Status() spec.JobStatus { panic("todo") }
-
-// Evaluate decides JSON records on the calling goroutine, if the job is expected to
-// run. Its windows are the job's inline ones, which are apart from its streams' and
-// are saved too. Its decisions go to no sink.
-func (j *Job) Evaluate(ctx context.Context, body []byte, dryRun bool) (*spec.Evaluation, error) {
-	panic("todo")
+func (w *waiters) add(s signal) {
+	if !slices.Contains(*w, s) {
+		*w = append(*w, s)
+	}
 }
 
-// Inspect calls f with the rules in force and the state of the streams' windows,
-// which may be nil. Both stay valid until f returns, and f changes neither.
-func (j *Job) Inspect(f func(*host.Ruleset, *host.State) error) error { panic("todo") }
+func (w *waiters) wake() {
+	for _, s := range *w {
+		s.send()
+	}
+	*w = (*w)[:0]
+}
+
+// await lets go of f.mu until the signal comes or ctx ends.
+func (f *Flow) await(ctx context.Context, s signal) {
+	f.mu.Unlock()
+	defer f.mu.Lock()
+	select {
+	case <-s:
+	case <-ctx.Done():
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// within reports whether a channel is closed in that time.
+func within(limit time.Duration, c <-chan struct{}) bool {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-c:
+		return true
+	case <-timer.C:
+		return false
+	}
+}
+
+// guard turns a panic into an error, so that it ends one job or reader and not the process.
+func guard(f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("internal error: %v", p)
+		}
+	}()
+	return f()
+}
+
+// shield is guard for a call whose failure can only be logged.
+func (f *Flow) shield(what string, call func()) {
+	if err := guard(func() error { call(); return nil }); err != nil {
+		f.options.Logger.Error("cannot "+what, "error", err)
+	}
+}

@@ -1,0 +1,192 @@
+package flow
+
+import (
+	"maps"
+	"time"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+const (
+	maxGaps   = 16
+	gapReason = "the job was detached from a source that cannot replay"
+)
+
+// input is one job's part in one stream. Its methods need f.mu.
+type input struct {
+	job    *Job
+	stream *stream
+	place  *place
+	inbox  *inbox
+	// active says that the job wants deliveries. It then has a feed, if the stream has a source.
+	active bool
+	feed   *feed
+	// next is the position after all that was lent or dropped. It is nil until the job has one.
+	next connect.Position
+	// limit and drop are the revision's.
+	limit int64
+	drop  bool
+
+	loans int
+	bytes int64
+	// heard is when the last delivery came, and lost where the last loss was reported.
+	heard time.Time
+	lost  step
+}
+
+func (j *Job) newInput(name string, p *place, box *inbox) *input {
+	if p == nil {
+		p = new(place)
+	}
+	in := &input{job: j, stream: j.flow.stream(name), place: p, inbox: box, next: maps.Clone(p.Position), heard: p.Left}
+	in.stream.members[in] = true
+	in.identify()
+	if d := in.stream.shared(); d != nil && d.open {
+		d.place(in)
+	}
+	return in
+}
+
+// identify forgets a position in another source. Loans that are under way keep the old place.
+func (in *input) identify() {
+	s := in.stream
+	if s.Input == nil {
+		return
+	}
+	if in.place.Identity != s.Identity {
+		in.place, in.next = &place{Identity: s.Identity, Gaps: in.place.Gaps}, nil
+	}
+	s.count = max(s.count, in.place.Count)
+}
+
+// follow takes a revision's buffer.
+func (in *input) follow(r *Revision) {
+	in.countDropper(-1)
+	in.limit, in.drop = r.BufferBytes, r.Drop
+	in.countDropper(+1)
+	in.inbox.waiters.wake()
+}
+
+func (in *input) countDropper(n int64) {
+	if in.drop && in.feed != nil {
+		in.job.flow.droppers += n
+	}
+}
+
+func (in *input) attach() {
+	if !in.active {
+		in.active = true
+		in.connect()
+	}
+}
+
+// pause ends new loans, and leaves those that the job has.
+func (in *input) pause() {
+	in.active = false
+	in.disconnect()
+}
+
+// connect picks the shared feed, unless the job would miss there what it can still read.
+func (in *input) connect() {
+	switch s := in.stream; {
+	case s.Input == nil:
+	case s.Shared && !in.behind():
+		in.join("")
+	default:
+		in.join(in.job.name)
+	}
+}
+
+func (in *input) behind() bool {
+	d := in.stream.shared()
+	if d == nil || !d.replays || in.next == nil {
+		return false
+	}
+	for lane, head := range d.head {
+		if next, ok := in.next[lane]; !ok || next < head {
+			return true
+		}
+	}
+	return false
+}
+
+func (in *input) join(reader string) {
+	in.disconnect()
+	d := in.stream.feeds[reader]
+	if d == nil || len(d.inputs) == 0 {
+		d = in.stream.newFeed(reader)
+	}
+	in.feed, d.inputs[in] = d, true
+	if in.countDropper(+1); d.open {
+		d.admit(in)
+	}
+}
+
+func (in *input) disconnect() {
+	d := in.feed
+	if d == nil {
+		return
+	}
+	in.countDropper(-1)
+	in.feed = nil
+	if delete(d.inputs, in); len(d.inputs) == 0 {
+		d.cancel()
+	}
+	d.wake.send()
+}
+
+// detach gives up what the job has not finished, and goes back to its position.
+func (in *input) detach() {
+	in.pause()
+	in.inbox.abandon(in)
+	in.next = maps.Clone(in.place.Position)
+}
+
+// leave ends the job's part in the stream.
+func (in *input) leave() {
+	in.detach()
+	delete(in.stream.members, in)
+}
+
+// fault says why the input gets nothing, if that is a failure.
+func (in *input) fault() error {
+	switch {
+	case in.feed != nil:
+		return in.feed.err
+	case in.active:
+		return in.stream.blame(errUndefined)
+	}
+	return nil
+}
+
+// openGap is what the job has missed since it left.
+func (in *input) openGap() (gap spec.Gap, ok bool) {
+	s, p := in.stream, in.place
+	gap = spec.Gap{From: p.Left, Messages: s.count - p.Count, Reason: gapReason}
+	return gap, s.Shared && !s.replays && !p.Left.IsZero() && gap.Messages > 0
+}
+
+func (in *input) addGap(gap spec.Gap) {
+	gap.To = time.Now()
+	gaps := in.place.Gaps
+	in.place.Gaps = append(gaps[max(0, len(gaps)+1-maxGaps):], gap)
+	in.job.saveSoon()
+}
+
+func (in *input) status() spec.InputStatus {
+	status := spec.InputStatus{
+		Stream: in.stream.name, State: "attached", Position: maps.Clone(in.place.Position),
+		BufferedBytes: in.bytes, Gaps: append([]spec.Gap(nil), in.place.Gaps...),
+	}
+	switch {
+	case in.feed == nil:
+		status.State = "detached"
+	case in.feed.catchesUp():
+		status.State = "catching_up"
+	}
+	if gap, ok := in.openGap(); ok {
+		status.Gaps = append(status.Gaps, gap)
+	}
+	return status
+}

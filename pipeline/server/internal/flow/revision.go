@@ -1,0 +1,194 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+)
+
+// Revision is a job's definition, compiled.
+type Revision struct {
+	Number  int
+	Streams []string
+	Rules   *host.Ruleset
+	Sinks   []Sink
+	// BufferBytes is above zero.
+	BufferBytes int64
+	Drop        bool
+	// Release is called once, when the flow needs the revision no more.
+	Release func()
+}
+
+// Sink is one of a revision's sinks. It has an Output, or is Direct.
+type Sink struct {
+	// Name stands for the sink in errors.
+	Name   string
+	Output connect.Output
+	// Direct takes whole batches, as a memory sink does, and applies its own filter.
+	Direct       pipeline.Sink
+	Only, Keep   []string
+	MatchedRules bool
+	DeadLetters  bool
+}
+
+func (r *Revision) hasWindows() bool { return len(r.Rules.Windows()) > 0 }
+
+// hold keeps a revision from being released. The caller holds f.mu.
+func (j *Job) hold(r *Revision) *Revision {
+	if r != nil {
+		j.holds[r]++
+	}
+	return r
+}
+
+// release undoes hold. The caller does not hold f.mu.
+func (j *Job) release(revisions ...*Revision) {
+	for _, r := range revisions {
+		if r == nil {
+			continue
+		}
+		j.flow.mu.Lock()
+		j.holds[r]--
+		last := j.holds[r] == 0
+		if last {
+			delete(j.holds, r)
+		}
+		j.flow.mu.Unlock()
+		if last && r.Release != nil {
+			j.flow.shield("release a revision", r.Release)
+		}
+	}
+}
+
+// encoding is the half of a [pipeline.Sink] that runs on the workers.
+type encoding interface {
+	Keep() []string
+	NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error)
+}
+
+// outlet is an open sink. It is a [pipeline.Sink].
+type outlet struct {
+	encoding
+	Sink
+	writer connect.Writer
+}
+
+// openSinks opens all of a revision's sinks, or none.
+func openSinks(ctx context.Context, r *Revision) (outlets []*outlet, err error) {
+	for _, sink := range r.Sinks {
+		o := &outlet{Sink: sink}
+		if err := guard(func() error { return o.open(ctx, r.Rules) }); err != nil {
+			return nil, errors.Join(o.blame(err), closeSinks(outlets))
+		}
+		outlets = append(outlets, o)
+	}
+	return outlets, nil
+}
+
+func closeSinks(outlets []*outlet) (err error) {
+	for _, o := range outlets {
+		if o.writer != nil {
+			err = errors.Join(err, o.blame(guard(o.writer.Close)))
+		}
+	}
+	return err
+}
+
+func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
+	switch {
+	case o.Direct != nil:
+		o.encoding = o.Direct
+	case o.DeadLetters:
+		o.encoding = output.DeadLetters(nil)
+	default:
+		o.encoding, err = output.NewMessages(output.Options{Only: o.Only, Keep: o.Sink.Keep, MatchedRules: o.MatchedRules}, false)
+		if err != nil {
+			return err
+		}
+	}
+	// A sink that cannot encode for these rules fails the start, and not the first batch.
+	kept := slices.DeleteFunc(slices.Clone(o.Keep()), func(path string) bool { return path == pipeline.KeepAll })
+	if _, err = o.encoding.NewEncoder(rules, kept); err == nil && o.Direct == nil {
+		o.writer, err = o.Output.Open(ctx)
+	}
+	return err
+}
+
+func (o *outlet) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("sink %s: %w", o.Name, err)
+}
+
+func (o *outlet) Keep() []string { return o.encoding.Keep() }
+
+func (o *outlet) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
+	encoder, err := o.encoding.NewEncoder(rules, kept)
+	return outletEncoder{o, encoder}, o.blame(err)
+}
+
+func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	if o.Direct == nil && len(out.Parts) == 0 {
+		confirm(nil)
+		return
+	}
+	named := func(err error) { confirm(o.blame(err)) }
+	err := guard(func() error {
+		if o.Direct != nil {
+			o.Direct.Write(ctx, out, named)
+		} else {
+			o.writer.Write(ctx, out, named)
+		}
+		return nil
+	})
+	if err != nil {
+		named(err)
+	}
+}
+
+type outletEncoder struct {
+	outlet *outlet
+	inner  pipeline.Encoder
+}
+
+func (e outletEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	switch err := e.inner.Encode(b, out); {
+	case err != nil || e.outlet.Direct != nil || len(b.Faults) == 0:
+		return e.outlet.blame(err)
+	case e.outlet.DeadLetters:
+		cutLetters(b, out)
+	default:
+		dropDead(out)
+	}
+	return nil
+}
+
+// cutLetters makes a part of each line, of which there is one for each fault.
+func cutLetters(b *pipeline.Batch, out *pipeline.Output) {
+	end := 0
+	for i := range b.Faults {
+		end += bytes.IndexByte(out.Data[end:], '\n') + 1
+		out.Parts = append(out.Parts, pipeline.Part{End: end, Message: b.Faults[i].Message})
+	}
+}
+
+func dropDead(out *pipeline.Output) {
+	data, parts, start := out.Data[:0], out.Parts[:0], 0
+	for _, part := range out.Parts {
+		line := out.Data[start:part.End]
+		if start = part.End; !part.Dead {
+			data = append(data, line...)
+			part.End = len(data)
+			parts = append(parts, part)
+		}
+	}
+	out.Data, out.Parts = data, parts
+}
