@@ -17,13 +17,13 @@ export function activity(context) {
     const flow = [["Events", "tone-accent", "records"], ["Dead letters", "tone-block", "rejected"]]
       .map(([name, kind, key]) => ({ name, kind, values: rates.map((rate) => rate[key]) }));
     const seconds = rates.map((rate) => new Map(Object.entries(rate.decisions ?? {})));
-    const mix = [...totals.keys()].sort(byRank).map((name) => ({ name, kind: tone(name), values: seconds.map((second) => second.get(name) ?? 0) }));
+    const mix = [...new Set([totals, ...seconds].flatMap((counts) => [...counts.keys()]))].sort(byRank).map((name) => ({ name, kind: tone(name), values: seconds.map((second) => second.get(name) ?? 0) }));
     const toggle = (name) => () => { muted.delete(name) || muted.add(name); draw(); };
     return h(".halves",
       card("Events a second", null, lines("Events and dead letters a second", times, flow),
         h(".legend", flow.map(({ name, kind, values }) => h("span.key", { class: kind }, name, h("b", rate(latest(values))))))),
       card("Decisions a second", "Click a decision to hide it", stacks("Decisions a second", times, mix.filter(({ name }) => !muted.has(name))),
-        h(".legend", mix.map(({ name, kind }) => button([h("span.clip", name), h("b", percent(totals.get(name), counters.decided))], toggle(name),
+        h(".legend", mix.map(({ name, kind }) => button([h("span.clip", name), totals.has(name) && h("b", percent(totals.get(name), counters.decided))], toggle(name),
           { class: `key ${kind}`, "aria-pressed": String(!muted.has(name)) })))));
   }
 
