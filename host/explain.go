@@ -37,6 +37,7 @@ func (e *Explainer) Close() error { return e.shard.Close() }
 // gains this row unless DryRun is set. Without a State, windows have no history.
 //
 // Every part of every rule is evaluated, so plugins get calls that a shard would skip.
+// How those end has no bearing on whether a function is suspended for the shards.
 func (e *Explainer) Explain(ctx context.Context, batch arrow.RecordBatch, row int, step Step) (x *Explanation, err error) {
 	if row < 0 || int64(row) >= batch.NumRows() || step.Times != nil && int64(len(step.Times)) != batch.NumRows() {
 		return nil, fmt.Errorf("cannot explain row %d of a batch of %d, with %d Times", row, batch.NumRows(), len(step.Times))

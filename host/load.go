@@ -67,8 +67,36 @@ func Load(path string, opts Options) (*Ruleset, error) {
 	return LoadContext(context.Background(), path, opts)
 }
 
-// LoadContext is [Load] with a context that bounds the loading alone.
+// LoadContext is [Load] with a context that bounds the loading alone. It returns as
+// soon as ctx ends. The step that was under way then runs to its end in the
+// background, and all that the load has made is freed. A step is reading or parsing
+// one file, planning the rules, opening a model, or checking a plugin or compiling
+// one of its functions.
 func LoadContext(ctx context.Context, path string, opts Options) (*Ruleset, error) {
+	type loaded struct {
+		rules *Ruleset
+		err   error
+	}
+	done := make(chan loaded)
+	go func() {
+		rules, err := load(ctx, path, opts)
+		select {
+		case done <- loaded{rules, err}:
+		case <-ctx.Done():
+			if rules != nil {
+				rules.Close()
+			}
+		}
+	}()
+	select {
+	case l := <-done:
+		return l.rules, l.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error) {
 	kernels, err := kernel.Choose(opts.SIMD)
 	if err != nil {
 		return nil, err
@@ -89,18 +117,31 @@ func LoadContext(ctx context.Context, path string, opts Options) (*Ruleset, erro
 		Coerce: opts.Mismatch == Coerce, Reject: opts.Mismatch >= DeadLetterOnTypeError,
 	}}
 	l.inputs.Score = func(e *syntax.Model) (model.Score, *syntax.Problem) { return l.score(ctx, e) }
+	rules := &Ruleset{opts: opts, plugins: l.inputs.Plugins, models: l.models}
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("%s: internal error: %v", path, fault)
+		}
+		if err != nil {
+			rules.Close()
+		}
+	}()
 	src, _, err := l.read(ctx, RuleFile, path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the rule file: %w", err)
 	}
-	rules := &Ruleset{opts: opts, plugins: l.inputs.Plugins, models: l.models}
 	var problems []syntax.Problem
-	if rules.file, problems = syntax.Parse(src); rules.file != nil {
+	if rules.file, problems = syntax.Parse(src); rules.file != nil && l.allowRules(rules.file) {
 		for _, declared := range rules.file.Lookups {
-			l.loadLookup(ctx, declared)
+			if !l.allowEntries(declared, l.loadLookup(ctx, declared)) {
+				break
+			}
 		}
 		for _, declared := range rules.file.Plugins {
 			l.loadPlugin(ctx, declared)
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 		var more []syntax.Problem
 		rules.plan, more = plan.Compile(rules.file, l.inputs)
@@ -110,7 +151,6 @@ func LoadContext(ctx context.Context, path string, opts Options) (*Ruleset, erro
 		l.problems = append(l.problems, Problem{path, p.Line, p.Column, p.Rule, p.Message, p.Suggestion})
 	}
 	if len(l.problems) > 0 {
-		rules.Close()
 		slices.SortStableFunc(l.problems, func(a, b Problem) int {
 			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 		})
@@ -134,11 +174,15 @@ type loader struct {
 	inputs             plan.Inputs
 	models             map[string]loadedModel
 	problems, warnings []Problem
+	entries            int64 // of the lookups
 }
 
 func (l *loader) read(ctx context.Context, kind FileKind, path string) (data []byte, sum string, err error) {
-	if data, err = l.opts.Resolver.Read(ctx, kind, path); err != nil {
+	if err := ctx.Err(); err != nil {
 		return nil, "", err
+	}
+	if data, err = l.opts.Resolver.Read(ctx, kind, path); err != nil || ctx.Err() != nil {
+		return nil, "", cmp.Or(err, ctx.Err())
 	}
 	own := sha256.Sum256(data)
 	l.digest.Write(own[:])
@@ -169,12 +213,12 @@ func (l *loader) checkLabels(f *syntax.File) {
 	}
 }
 
-func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) {
+func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entries int) {
 	path := beside(l.path, declared.Path)
 	src, _, err := l.read(ctx, LookupFile, path)
 	if err != nil {
 		l.problem(declared.Pos, "cannot read lookup %q: %v", declared.Name, err)
-		return
+		return 0
 	}
 	var set plan.Set
 	var doubts, problems []lookup.Problem
@@ -186,7 +230,10 @@ func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) {
 	default:
 		set.Networks, problems = lookup.ReadNetworks(src, declared.Kind == syntax.IPv4Set)
 	}
-	if problems == nil && set.Len() == 0 {
+	if problems == nil {
+		entries = set.Len()
+	}
+	if problems == nil && entries == 0 {
 		doubts = append(doubts, lookup.Problem{Message: "it has no entries"})
 	}
 	add := func(to *[]Problem, found []lookup.Problem) {
@@ -197,9 +244,16 @@ func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) {
 	add(&l.problems, problems)
 	add(&l.warnings, doubts)
 	l.inputs.Lookups[declared] = set
+	return entries
 }
 
 func (l *loader) loadPlugin(ctx context.Context, declared *syntax.Plugin) {
+	limits := l.opts.Limits
+	perRow, rowOK := l.fuel(declared, "fuel_per_row", declared.FuelPerRow, sandbox.DefaultFuelPerRow, limits.FuelPerRow)
+	perByte, byteOK := l.fuel(declared, "fuel_per_byte", declared.FuelPerByte, sandbox.DefaultFuelPerByte, limits.FuelPerByte)
+	if !rowOK || !byteOK {
+		return
+	}
 	wasm, sum, err := l.read(ctx, PluginFile, beside(l.path, declared.Path))
 	if err != nil {
 		l.problem(declared.Pos, "cannot read plugin %q: %v", declared.Name, err)
@@ -211,7 +265,7 @@ func (l *loader) loadPlugin(ctx context.Context, declared *syntax.Plugin) {
 	}
 	module, err := sandbox.Compile(ctx, wasm, sandbox.Options{
 		Name: declared.Name, Config: declared.Config, Logger: l.opts.Logger, CacheDir: l.opts.CacheDir,
-		Memory: declared.Memory, FuelPerRow: declared.FuelPerRow, FuelPerByte: declared.FuelPerByte,
+		Memory: declared.Memory, FuelPerRow: perRow, FuelPerByte: perByte, Quota: limits.PluginMemory.pluginQuota(),
 	})
 	if err != nil {
 		l.problem(declared.Pos, "plugin %q: %v", declared.Name, err)

@@ -11,8 +11,8 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/plan"
 )
 
-// Shard evaluates a [Ruleset] on one goroutine at a time, with its own scratch
-// memory and plugin instances.
+// Shard evaluates a [Ruleset] on one goroutine at a time, with its own result and
+// plugin instances. Its scratch memory is borrowed for each batch.
 type Shard struct {
 	machine *plan.Machine
 	result  Result
@@ -41,7 +41,7 @@ func (s *Shard) Evaluate(ctx context.Context, batch arrow.RecordBatch) (*Result,
 
 // EvaluateStep is [Shard.Evaluate] for the next batch of a stream.
 func (s *Shard) EvaluateStep(ctx context.Context, batch arrow.RecordBatch, step Step) (result *Result, err error) {
-	inner := plan.Step{Times: step.Times, Turn: step.Turn, DryRun: step.DryRun, Replay: step.Replay, Journal: step.Journal}
+	inner := plan.Step{Times: step.Times, Turn: step.Turn, DryRun: step.DryRun, Replay: step.Replay, Journal: step.Journal, Pacer: step.Pacer}
 	switch {
 	case len(s.result.rules.windows) == 0:
 	case step.State == nil || step.Times != nil && int64(len(step.Times)) != batch.NumRows():

@@ -1,9 +1,11 @@
 package host
 
 import (
+	"sync"
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/plan"
+	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
@@ -12,8 +14,13 @@ const DefaultStateBytes = 2 << 30
 
 // Budget limits the memory of the states that share it. A record that needs more
 // is rejected as WINDOW_STATE_FULL; one that brings a new entity is from seven
-// eighths of the limit on. It is safe for concurrent use.
-type Budget struct{ budget window.Budget }
+// eighths of the limit on. As [Limits.PluginMemory] it limits plugins instead. It is
+// safe for concurrent use.
+type Budget struct {
+	budget  window.Budget
+	once    sync.Once
+	plugins *sandbox.Quota
+}
 
 // NewBudget returns a budget of some bytes.
 func NewBudget(bytes int64) *Budget {
@@ -100,7 +107,7 @@ func (s *State) Status(rules *Ruleset) []WindowStatus {
 // NoTime is the entry of [Step.Times] for a row whose message has no timestamp.
 const NoTime = plan.NoTime
 
-// Step places a batch in a stream. It means nothing to rules without windows.
+// Step places a batch in a stream. Only its Pacer means anything to rules without windows.
 type Step struct {
 	// State is the stream's. It must be set.
 	State *State
@@ -115,6 +122,18 @@ type Step struct {
 	Replay bool
 	// Journal asks for [Result.Journal]. Set it for all of a state's batches or for none.
 	Journal bool
+	// Pacer, if set, lets other work run in the midst of a long evaluation.
+	Pacer Pacer
+}
+
+// Pacer shares a core between evaluations. Its methods are called on the goroutine
+// that evaluates. The time that they take counts against no limit of a plugin.
+type Pacer interface {
+	// Yield is called between rules, and every few microseconds within a plugin. It
+	// may pause, and returns for how long it did.
+	Yield() time.Duration
+	// Idle must call wait, which blocks until another evaluation has got further.
+	Idle(wait func())
 }
 
 // Turn guards the part of an evaluation that must follow the stream's order.

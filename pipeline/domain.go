@@ -140,9 +140,25 @@ type turn struct {
 	stage  int
 	ticket int64
 	left   bool
+	pacer  host.Pacer // may be nil
 }
 
 func (t *turn) Enter() error {
+	t.domain.mu.Lock()
+	due := t.domain.serving[t.stage] == t.ticket
+	t.domain.mu.Unlock()
+	if due {
+		return nil
+	}
+	if t.pacer == nil {
+		return t.await()
+	}
+	var err error
+	t.pacer.Idle(func() { err = t.await() })
+	return err
+}
+
+func (t *turn) await() error {
 	d := t.domain
 	d.mu.Lock()
 	defer d.mu.Unlock()

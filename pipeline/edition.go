@@ -13,7 +13,7 @@ import (
 
 // edition is a rule set's time in a runner, with all that was made for it. The
 // scratch belongs here and not to the workers, so an idle worker holds nothing of
-// a rule set that is gone.
+// a rule set that is gone, and a runner has only as much as it has had batches at once.
 type edition struct {
 	number int64
 	// sets are the rules, which are nil in a run without any, and the candidate.
@@ -21,13 +21,12 @@ type edition struct {
 	views                                    *arrow.Schema
 	ruleIDs, labels, fields, plugins, models []string
 
-	scratch []scratch // by worker
-	spare   spares    // for Decide
-	tasks   int       // those not yet released; guarded by editions.mu
+	spare spares
+	tasks int // those not yet released; guarded by editions.mu
 }
 
-func newEdition(number int64, sets [2]*host.Ruleset, workers int) *edition {
-	e := &edition{number: number, sets: sets, views: arrow.NewSchema(nil, nil), scratch: make([]scratch, workers)}
+func newEdition(number int64, sets [2]*host.Ruleset) *edition {
+	e := &edition{number: number, sets: sets, views: arrow.NewSchema(nil, nil)}
 	if rules := sets[0]; rules != nil {
 		e.views, e.labels, e.fields, e.plugins = rules.Views(), rules.Labels(), rules.Fields(), rules.Plugins()
 		e.models = rules.Models()
@@ -43,9 +42,6 @@ func newEdition(number int64, sets [2]*host.Ruleset, workers int) *edition {
 
 // close frees the shards, once the edition has no tasks.
 func (e *edition) close() (err error) {
-	for i := range e.scratch {
-		err = errors.Join(err, e.scratch[i].reset())
-	}
 	for _, s := range e.spare.idle {
 		err = errors.Join(err, s.reset())
 	}
@@ -97,10 +93,10 @@ func (l *editions) acquire() *edition {
 	}
 	var e *edition
 	if n := len(l.live); n == 0 {
-		e = newEdition(1, sets, l.config.Executor.workers)
+		e = newEdition(1, sets)
 		l.live = append(l.live, e)
 	} else if e = l.live[n-1]; e.sets != sets {
-		e = newEdition(e.number+1, sets, l.config.Executor.workers)
+		e = newEdition(e.number+1, sets)
 		l.live = append(l.live, e)
 		l.retireUnused()
 	}

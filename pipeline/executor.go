@@ -3,104 +3,122 @@ package pipeline
 import (
 	"runtime"
 	"sync"
+	"time"
 )
 
-// Executor is a pool of workers that any number of runners can share. Runners
-// with work waiting take turns, a batch each.
-//
-// A lane's jobs start in the order in which they were submitted. So a job that
-// waits for an earlier one of its lane waits for a job that is running, and the
-// ordered step cannot deadlock.
+// Executor is a pool of workers that any number of runners can use. Runners with
+// work waiting take turns, a batch each. To be fair in time, see [Executor.Share].
 type Executor struct {
 	*pool
-	shared bool
+	account account
+	isShare bool
+	closed  bool           // guarded by pool.mu
+	pending sync.WaitGroup // its batches
 }
 
-// Share returns an executor on the same workers. Closing it frees only the share.
-func (e *Executor) Share() *Executor { return &Executor{e.pool, true} }
-
+// pool runs what its schedule chooses. A worker is the right to run, not a
+// goroutine: a batch that pauses keeps its goroutine and gives up its worker.
 type pool struct {
-	workers int
-	exited  sync.WaitGroup
+	epoch  time.Time
+	exited sync.WaitGroup
 
-	mu     sync.Mutex
-	wake   sync.Cond
-	ready  []*lane // the lanes that hold jobs, next to be served first
-	closed bool
+	mu sync.Mutex
+	schedule
+	idle    []chan *seat // goroutines that wait for a batch
+	stopped bool
 }
 
-// lane is one runner's queue, guarded by the executor's mutex.
-type lane struct {
-	jobs []func(worker int)
-}
-
-// NewExecutor starts the given number of workers, or one for each usable core
-// when that is not positive.
+// NewExecutor returns an executor with the given number of workers, or one for
+// each usable core when that is not positive.
 func NewExecutor(workers int) *Executor {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
-	e := &Executor{pool: &pool{workers: workers}}
-	e.wake.L = &e.mu
-	for worker := range workers {
-		e.exited.Go(func() {
-			for job := e.take(); job != nil; job = e.take() {
-				job(worker)
-			}
-		})
-	}
-	return e
+	return &Executor{pool: &pool{epoch: time.Now(), schedule: schedule{workers: workers}}}
 }
 
-// Close finishes the queued batches and stops the workers. A runner that is
-// still going fails at its next batch.
+// Share returns an executor on the same workers, such as for one tenant. Shares that
+// have work get equal time, however many runners each has and however long their
+// batches take, and an idle one saves none up. A share alone uses every worker; while
+// another has work, or had some in the last quarter of a second, it leaves one free.
+// [Runner.Decide] starts at once, but its time counts too.
+//
+// The runners of the first executor are one share among the others.
+func (e *Executor) Share() *Executor { return &Executor{pool: e.pool, isShare: true} }
+
+// Close finishes the queued batches. A runner that is still going fails at its next
+// batch. Closing a share leaves the others as they are; closing the executor that
+// [NewExecutor] gave closes all, and stops the workers.
 func (e *Executor) Close() {
-	if e.shared {
-		return
-	}
 	e.mu.Lock()
-	e.closed = true
+	if e.closed = true; !e.isShare {
+		e.stopped = true
+		for _, inbox := range e.idle {
+			close(inbox)
+		}
+		e.idle = nil
+	}
 	e.mu.Unlock()
-	e.wake.Broadcast()
-	e.exited.Wait()
+	if e.pending.Wait(); !e.isShare {
+		e.exited.Wait()
+	}
 }
 
-// submit queues a job without blocking, or reports that the executor is closed.
-func (e *Executor) submit(l *lane, job func(worker int)) bool {
+// submit queues a batch without blocking, or reports that the executor is closed.
+func (e *Executor) submit(b *seat) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.closed {
+	if e.closed || e.stopped {
 		return false
 	}
-	if len(l.jobs) == 0 {
-		e.ready = append(e.ready, l)
-	}
-	l.jobs = append(l.jobs, job)
-	e.wake.Signal()
+	e.pending.Add(1)
+	e.exited.Add(1)
+	now := e.now()
+	e.schedule.submit(b, now)
+	e.dispatch(now)
 	return true
 }
 
-func (e *Executor) take() func(worker int) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for len(e.ready) == 0 {
-		if e.closed {
-			return nil
+func (p *pool) now() time.Duration { return time.Since(p.epoch) }
+
+// dispatch sets going all that the schedule allows. The caller holds mu.
+func (p *pool) dispatch(now time.Duration) {
+	for b := p.next(now); b != nil; b = p.next(now) {
+		b.since = now
+		switch last := len(p.idle) - 1; {
+		case b.started:
+			b.granted <- struct{}{}
+		case last >= 0:
+			b.started = true
+			p.idle[last] <- b
+			p.idle = p.idle[:last]
+		default:
+			b.started = true
+			p.exited.Go(func() { p.work(b) })
 		}
-		e.wake.Wait()
 	}
-	l := shift(&e.ready)
-	job := shift(&l.jobs)
-	if len(l.jobs) > 0 {
-		e.ready = append(e.ready, l)
-	}
-	return job
 }
 
-// shift removes the head of a queue and lets go of it.
-func shift[T any](queue *[]T) T {
-	head := (*queue)[0]
-	clear((*queue)[:1])
-	*queue = (*queue)[1:]
-	return head
+// work runs batches for as long as it is needed. Its stack has grown to fit them,
+// so it waits for more unless enough other goroutines do.
+func (p *pool) work(b *seat) {
+	inbox := make(chan *seat, 1)
+	for ; b != nil; b = <-inbox {
+		b.batch.evaluate()
+		p.mu.Lock()
+		now := p.now()
+		p.finish(b, now)
+		if p.stopped || len(p.idle) > p.workers {
+			close(inbox)
+		} else {
+			p.idle = append(p.idle, inbox)
+		}
+		p.dispatch(now)
+		p.mu.Unlock()
+		// The seat may be reused as soon as the batch is handed on.
+		executor := b.executor
+		b.batch.handOn()
+		executor.pending.Done()
+		p.exited.Done()
+	}
 }

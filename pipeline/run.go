@@ -122,12 +122,9 @@ func (r *run) feed(ctx context.Context) error {
 		t := r.newTask(work)
 		t.cost, t.bytes = cost, int64(work.Chunk.Bytes)
 		r.countQueued(t, +1)
-		accepted := r.config.Executor.submit(&queue, func(worker int) {
-			s := &t.edition.scratch[worker]
-			r.process(ctx, t, s, func(b *Batch) error { return r.encode(b, t, s) })
-			t.evaluated <- struct{}{}
-		})
-		if !accepted {
+		t.runner, t.ctx = r.Runner, ctx
+		t.sit(ctx, r.config.Executor, &queue)
+		if !r.config.Executor.submit(&t.seat) {
 			t.work.Domain.spend(&t.turns)
 			r.countQueued(t, -1)
 			r.release(t)

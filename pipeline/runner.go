@@ -119,9 +119,11 @@ func (r *Runner) Run(ctx context.Context, source Source) error {
 func (r *Runner) Decide(ctx context.Context, work *Work, use func(*Batch) error) error {
 	t := r.newTask(work)
 	defer r.release(t)
-	s := t.edition.spare.take()
-	r.process(ctx, t, s, use)
-	t.edition.spare.put(s)
+	if r.config.Executor.isShare {
+		t.sit(ctx, r.config.Executor, nil)
+		t.seat.take()
+	}
+	r.process(ctx, t, use)
 	if t.err != nil {
 		return t.err
 	}
@@ -157,6 +159,7 @@ func (r *Runner) newTask(work *Work) *task {
 	t, _ := r.tasks.Get().(*task)
 	if t == nil {
 		t = &task{outputs: make([]Output, len(r.config.Sinks)), evaluated: make(chan struct{}, 1)}
+		t.seat.granted = make(chan struct{}, 1)
 	}
 	// Older rules after newer ones would find their windows dropped.
 	work.Domain.admitting.Lock()
@@ -173,7 +176,7 @@ func (r *Runner) release(t *task) {
 	for i, out := range t.outputs {
 		t.outputs[i] = Output{Data: out.Data[:0], Parts: out.Parts[:0]}
 	}
-	*t = task{outputs: t.outputs, evaluated: t.evaluated, tally: t.tally.emptied()}
+	*t = task{outputs: t.outputs, evaluated: t.evaluated, seat: seat{granted: t.seat.granted}, tally: t.tally.emptied()}
 	r.tasks.Put(t)
 }
 

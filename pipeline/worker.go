@@ -31,6 +31,12 @@ type task struct {
 	stop    *Fault // ends the run once the outputs are written
 	err     error  // leaves nothing to write
 
+	seat  seat
+	pacer host.Pacer // the seat, unless the task runs outside the executor
+	// runner and ctx are for the worker.
+	runner *Runner
+	ctx    context.Context
+
 	evaluated chan struct{} // takes one signal from the worker
 	bytes     int64         // of input
 	cost      int64         // the share of the queue's bytes that it holds
@@ -38,7 +44,28 @@ type task struct {
 	dropped   bool          // some sink does not have it; the acknowledger's
 }
 
-// scratch is what one worker keeps for one edition. It is made on first use.
+// sit makes the task's time count against an executor.
+func (t *task) sit(ctx context.Context, e *Executor, l *lane) {
+	t.seat = seat{executor: e, account: &e.account, lane: l, batch: t, cancelled: ctx.Done(), granted: t.seat.granted}
+	t.pacer = &t.seat
+	for i := range t.turns {
+		t.turns[i].pacer = t.pacer
+	}
+}
+
+func (t *task) evaluate() { t.runner.process(t.ctx, t, nil) }
+
+func (t *task) handOn() { t.evaluated <- struct{}{} }
+
+// leave ends the seat of a task that runs on its caller's goroutine.
+func (t *task) leave() {
+	if t.pacer != nil && t.seat.lane == nil {
+		t.pacer = nil
+		t.seat.leave()
+	}
+}
+
+// scratch is what one batch at a time uses of an edition. It is made on first use.
 type scratch struct {
 	envelope envelope
 	shards   [2]*host.Shard // parallel to the edition's sets
@@ -66,19 +93,28 @@ func (s *scratch) prepare(e *edition, keep []string) {
 	}
 }
 
-// process takes a task from bytes to a batch, and gives that to use.
-func (r *Runner) process(ctx context.Context, t *task, s *scratch, use func(*Batch) error) {
+// process takes a task from bytes to a batch, and gives that to use, or without
+// one to the sinks' encoders.
+func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
+	s := t.edition.spare.take()
 	defer func() {
+		t.leave()
 		if p := recover(); p != nil {
 			// The scratch may be half updated, so none of it is used again.
 			t.err = errors.Join(fmt.Errorf("%s: internal error: %v", t.work.Origin, p), s.reset())
 		}
 		t.work.Domain.spend(&t.turns)
 		s.batch = Batch{Spans: s.batch.Spans[:0], Faults: s.batch.Faults[:0]}
+		t.edition.spare.put(s)
 	}()
 	if t.err = r.evaluate(ctx, t, s); t.err == nil && !t.work.Replay {
 		start := time.Now()
-		t.err = use(&s.batch)
+		if use == nil {
+			t.err = r.encode(&s.batch, t, s)
+		} else {
+			t.leave() // use may block
+			t.err = use(&s.batch)
+		}
 		t.tally.Encode = time.Since(start)
 	}
 }
@@ -168,6 +204,7 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 			continue
 		}
 		var err error
+		steps[i].Pacer = t.pacer
 		if *result, err = s.shards[i].EvaluateStep(ctx, columns, steps[i]); err == nil {
 			err = t.turns[counting+i].pass()
 		}

@@ -16,12 +16,17 @@ import (
 // Builder is the table of a batch's records. Its buffers serve batch after batch.
 type Builder struct {
 	Table
+
+	// schema is that of the last batch, made from described.
+	schema    *arrow.Schema
+	described *arrow.StructType
+	arrays    []arrow.Array
 }
 
 // NewBuilder returns an empty builder for views, which may be nil. The paths of
 // keep get nodes in the trie, but no columns.
 func NewBuilder(views *arrow.Schema, keep []string) *Builder {
-	b := &Builder{Table{Root: &Node{}}}
+	b := &Builder{Table: Table{Root: &Node{}}}
 	if views != nil {
 		for _, view := range views.Fields() {
 			b.addView(b.Root.add(view.Name), view)
@@ -78,6 +83,12 @@ type Table struct {
 
 	columns        []*Column
 	rows, capacity int
+
+	// shape has the columns' types at the last finish, and is replaced when one changes.
+	shape  *arrow.StructType
+	list   arrow.DataType // of shape
+	fields []arrow.Field
+	data   []arrow.ArrayData
 }
 
 func (t *Table) addView(node *Node, view arrow.Field) {

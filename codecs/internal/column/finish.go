@@ -22,6 +22,30 @@ type buffers struct {
 	truth    []byte
 	float32s []uint32
 	offsets  [kindCount][]int32
+	headers  [kindCount]*header
+}
+
+// header is what Arrow wraps around the buffers of one array, kept from batch to batch.
+type header struct {
+	data    *array.Data
+	parts   [3]*memory.Buffer
+	buffers [3]memory.Buffer
+	count   int
+}
+
+// add appends a buffer.
+func (h *header) add(b []byte) {
+	h.buffers[h.count].Reset(b)
+	h.parts[h.count] = &h.buffers[h.count]
+	h.count++
+}
+
+func (h *header) wrap(typ arrow.DataType, rows, nulls int, children []arrow.ArrayData) arrow.ArrayData {
+	if h.data == nil {
+		h.data = array.NewData(typ, 0, nil, nil, 0, 0)
+	}
+	h.data.Reset(typ, rows, h.parts[:h.count], children, nulls, 0)
+	return h.data
 }
 
 var kindTypes = [kindCount]arrow.DataType{
@@ -44,28 +68,34 @@ var kindTypes = [kindCount]arrow.DataType{
 // become floats if all are exact as such. Any other mixture is a sparse union,
 // with a child of the null type if a row has no value.
 func (b *Builder) Finish() (arrow.RecordBatch, error) {
-	fields, data, err := b.finish()
-	if err != nil {
+	if err := b.finish(); err != nil {
 		return nil, err
 	}
-	arrays := make([]arrow.Array, len(data))
-	for i, d := range data {
-		arrays[i] = array.MakeFromData(d)
+	if b.described != b.shape {
+		b.schema, b.described = arrow.NewSchema(b.fields, nil), b.shape
 	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(b.rows)), nil
+	b.arrays = b.arrays[:0]
+	for _, d := range b.data {
+		b.arrays = append(b.arrays, array.MakeFromData(d))
+	}
+	return array.NewRecordBatch(b.schema, b.arrays, int64(b.rows)), nil
 }
 
-func (t *Table) finish() ([]arrow.Field, []arrow.ArrayData, error) {
-	fields := make([]arrow.Field, len(t.columns))
-	data := make([]arrow.ArrayData, len(t.columns))
+func (t *Table) finish() (err error) {
+	t.fields, t.data = resize(t.fields, len(t.columns)), resize(t.data, len(t.columns))
 	for i, c := range t.columns {
-		var err error
-		if data[i], err = c.finish(t.rows); err != nil {
-			return nil, nil, err
+		if t.data[i], err = c.finish(t.rows); err != nil {
+			return err
 		}
-		fields[i] = arrow.Field{Name: c.name, Type: data[i].DataType(), Nullable: true}
+		if typ := t.data[i].DataType(); typ != t.fields[i].Type {
+			t.fields[i], t.shape = arrow.Field{Name: c.name, Type: typ, Nullable: true}, nil
+		}
 	}
-	return fields, data, nil
+	if t.shape == nil {
+		t.shape = arrow.StructOf(t.fields...)
+		t.list = arrow.ListOf(t.shape)
+	}
+	return nil
 }
 
 func (c *Column) finish(rows int) (arrow.ArrayData, error) {
@@ -134,14 +164,18 @@ func (c *Column) widen(rows int) bool {
 
 // array returns the rows of one kind, with every other row null.
 func (c *Column) array(kind byte, rows int, seen uint) (arrow.ArrayData, error) {
-	if kind == kindNull {
-		return array.NewData(arrow.Null, rows, []*memory.Buffer{nil}, nil, rows, 0), nil
-	}
 	kinds, slots, out := c.kinds[:rows], c.slots[:rows], &c.out
-	parts, nulls := make([]*memory.Buffer, 1, 3), 0
+	if out.headers[kind] == nil {
+		out.headers[kind] = new(header)
+	}
+	h, nulls := out.headers[kind], 0
+	if h.parts[0], h.count = nil, 1; kind == kindNull {
+		return h.wrap(arrow.Null, rows, rows, nil), nil
+	}
 	if seen != 1<<kind {
 		out.validity[kind] = bitmapOf(out.validity[kind], kinds, kind)
-		parts[0], nulls = memory.NewBufferBytes(out.validity[kind]), rows-bytes.Count(kinds, []byte{kind})
+		h.count, nulls = 0, rows-bytes.Count(kinds, []byte{kind})
+		h.add(out.validity[kind])
 	}
 	switch kind {
 	case kindObject:
@@ -151,13 +185,13 @@ func (c *Column) array(kind byte, rows int, seen uint) (arrow.ArrayData, error) 
 		for i, slot := range slots {
 			out.truth[i/8] |= byte(slot&1) << (i % 8)
 		}
-		parts = append(parts, memory.NewBufferBytes(out.truth))
+		h.add(out.truth)
 	case kindFloat32:
 		out.float32s = resize(out.float32s, rows)
 		for i, slot := range slots {
 			out.float32s[i] = uint32(slot)
 		}
-		parts = append(parts, bufferOf(out.float32s))
+		h.add(arrow.GetBytes(out.float32s))
 	case kindText, kindBytes:
 		data := &c.text
 		if kind == kindBytes {
@@ -165,32 +199,32 @@ func (c *Column) array(kind byte, rows int, seen uint) (arrow.ArrayData, error) 
 		}
 		*data = slices.Grow(*data, spareBytes)
 		out.offsets[kind] = offsetsOf(out.offsets[kind], kinds, slots, kind)
-		parts = append(parts, bufferOf(out.offsets[kind]), memory.NewBufferBytes(*data))
+		h.add(arrow.GetBytes(out.offsets[kind]))
+		h.add(*data)
 	case kindList:
 		out.offsets[kind] = offsetsOf(out.offsets[kind], kinds, slots, kind)
-		elements, err := c.elements(int(out.offsets[kind][rows]))
+		typ, elements, err := c.elements(int(out.offsets[kind][rows]))
 		if err != nil {
 			return nil, err
 		}
-		parts = append(parts, bufferOf(out.offsets[kind]))
-		return array.NewData(arrow.ListOf(elements.DataType()), rows, parts, []arrow.ArrayData{elements}, nulls, 0), nil
+		h.add(arrow.GetBytes(out.offsets[kind]))
+		return h.wrap(typ, rows, nulls, elements), nil
 	default:
-		parts = append(parts, bufferOf(slots))
+		h.add(arrow.GetBytes(slots))
 	}
-	return array.NewData(kindTypes[kind], rows, parts, nil, nulls, 0), nil
+	return h.wrap(kindTypes[kind], rows, nulls, nil), nil
 }
 
-func (c *Column) elements(count int) (_ arrow.ArrayData, err error) {
-	var (
-		fields   []arrow.Field
-		children []arrow.ArrayData
-	)
-	if c.Elements != nil {
-		if fields, children, err = c.Elements.finish(); err != nil {
-			return nil, err
-		}
+// elements returns the type of the column's lists, and their elements.
+func (c *Column) elements(count int) (arrow.DataType, []arrow.ArrayData, error) {
+	t := c.Elements
+	if t == nil {
+		t = new(Table)
 	}
-	return array.NewData(arrow.StructOf(fields...), count, []*memory.Buffer{nil}, children, 0, 0), nil
+	if err := t.finish(); err != nil {
+		return nil, nil, err
+	}
+	return t.list, []arrow.ArrayData{array.NewData(t.shape, count, []*memory.Buffer{nil}, t.data, 0, 0)}, nil
 }
 
 // bitmapOf sets a bit for each row of the given kind. It takes eight rows at a
@@ -223,7 +257,3 @@ func offsetsOf(dst []int32, kinds []byte, slots []uint64, kind byte) []int32 {
 }
 
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-func bufferOf[T int32 | uint32 | uint64](values []T) *memory.Buffer {
-	return memory.NewBufferBytes(arrow.GetBytes(values))
-}

@@ -14,6 +14,16 @@ const slabWords = 64 << 10
 type Arena struct {
 	slabs      [][]uint64
 	slab, used int
+	// dirty counts, for each slab, the words that were handed out since Wipe.
+	dirty []int
+}
+
+// Wipe zeroes all that was ever handed out.
+func (a *Arena) Wipe() {
+	for i, n := range a.dirty {
+		clear(a.slabs[i][:n])
+	}
+	clear(a.dirty)
 }
 
 // Reset takes back everything that was handed out.
@@ -21,7 +31,7 @@ func (a *Arena) Reset() {
 	// Slabs that the last round left untouched belong to an earlier peak.
 	if keep := 2*a.slab + 4; len(a.slabs) > keep {
 		clear(a.slabs[keep:])
-		a.slabs = a.slabs[:keep]
+		a.slabs, a.dirty = a.slabs[:keep], a.dirty[:keep]
 	}
 	a.slab, a.used = 0, 0
 }
@@ -31,12 +41,13 @@ func (a *Arena) words(n int) []uint64 {
 		a.slab, a.used = a.slab+1, 0
 	}
 	if a.slab == len(a.slabs) {
-		a.slabs = append(a.slabs, nil)
+		a.slabs, a.dirty = append(a.slabs, nil), append(a.dirty, 0)
 	}
 	if a.used == 0 && len(a.slabs[a.slab]) < max(n, 1) {
 		a.slabs[a.slab] = make([]uint64, max(n+n/4, slabWords))
 	}
 	a.used += n
+	a.dirty[a.slab] = max(a.dirty[a.slab], a.used)
 	return a.slabs[a.slab][a.used-n : a.used : a.used]
 }
 

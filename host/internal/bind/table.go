@@ -68,6 +68,8 @@ type Table struct {
 	parts []source
 	// spellings are the parts that give another's values as they were written.
 	spellings []int
+	// schema is the one that names and spellings came from, if they are a batch's.
+	schema *arrow.Schema
 }
 
 // A format with no types, such as CSV, may give a path twice: by value, and by
@@ -80,13 +82,20 @@ func (b *Binder) reset(t *Table, n int) {
 
 // Records makes t the n rows of batch from start on.
 func (b *Binder) Records(t *Table, batch arrow.RecordBatch, start, n int) {
+	known, names, spellings := t.schema, t.names, t.spellings
 	b.reset(t, n)
-	for i, column := range batch.Columns() {
-		field := batch.Schema().Field(i)
-		if view, _ := field.Metadata.GetValue(viewKey); view == textView {
-			t.spellings = append(t.spellings, i)
+	if t.schema = batch.Schema(); t.schema == known {
+		t.names, t.spellings = names, spellings
+	} else {
+		for i := range t.schema.NumFields() {
+			field := t.schema.Field(i)
+			if view, _ := field.Metadata.GetValue(viewKey); view == textView {
+				t.spellings = append(t.spellings, i)
+			}
+			t.names = append(t.names, field.Name)
 		}
-		t.names = append(t.names, field.Name)
+	}
+	for _, column := range batch.Columns() {
 		t.parts = append(t.parts, source{data: column.Data(), start: start, rows: t.All})
 	}
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sluice-rules/sluice/abi"
 	"github.com/sluice-rules/sluice/host/internal/arena"
@@ -76,9 +75,11 @@ func (op *call) run(m *Machine, need bitmap.Bits, out *valueState, n int) {
 	}
 	failed, caller := m.stack.None(n), m.callers[op.plugin]
 	m.output = sandbox.Output{Valid: out.Floats.Rows, Bits: out.bools, Floats: out.Floats.Values, Failed: failed}
-	start := time.Now()
+	caller.Pace(m.step.Pacer)
+	start := caller.Now()
 	err := caller.Call(m.ctx, op.function, m.columnsOfCall, n, need, &m.output)
-	m.out.Plugins[op.plugin].Time += time.Since(start)
+	m.out.Plugins[op.plugin].Time += caller.Now().Sub(start)
+	caller.Pace(nil)
 	if err != nil {
 		m.err = err
 		return

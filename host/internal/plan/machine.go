@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
-	"github.com/sluice-rules/sluice/host/internal/match"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
@@ -23,10 +23,10 @@ type Machine struct {
 	plan    *Plan
 	kernels kernel.Backend
 	binder  bind.Binder
-	// arena lasts for a block; stack is rewound by whoever takes from it.
-	arena, stack arena.Arena
-	scratch      match.Scratch
-	callers      []*sandbox.Caller
+	workspace
+	// keeps says that the workspace is the machine's own, to be read after Run.
+	keeps   bool
+	callers []*sandbox.Caller
 
 	block     uint64
 	scopes    []scopeState
@@ -78,9 +78,19 @@ type viewState struct {
 
 // NewMachine returns a machine for p.
 func (p *Plan) NewMachine() *Machine {
-	m := &Machine{
+	callers := make([]*sandbox.Caller, len(p.Plugins))
+	for i, plugin := range p.Plugins {
+		callers[i] = p.inputs.Plugins[plugin].NewCaller()
+	}
+	m := new(Machine)
+	m.init(p, callers)
+	return m
+}
+
+func (m *Machine) init(p *Plan, callers []*sandbox.Caller) {
+	*m = Machine{
 		plan: p, kernels: p.inputs.Kernels,
-		callers: make([]*sandbox.Caller, len(p.Plugins)),
+		callers: callers,
 		scopes:  make([]scopeState, len(p.scopes)), columns: make([]bind.Column, p.fields),
 		views: make([]viewState, p.views), truths: make([]truth, p.nodes), values: make([]valueState, p.values),
 		groups: make([]groupState, p.groups), arguments: make([]argumentState, p.arguments),
@@ -90,10 +100,6 @@ func (p *Plan) NewMachine() *Machine {
 	m.binder = bind.Binder{Arena: &m.arena, Kernels: m.kernels, Coerce: p.inputs.Coerce}
 	m.scratch.Scalar = m.kernels == kernel.Scalar
 	m.scopes[0].table = new(bind.Table)
-	for i, plugin := range p.Plugins {
-		m.callers[i] = p.inputs.Plugins[plugin].NewCaller()
-	}
-	return m
 }
 
 // Close ends the machine's plugin instances.
@@ -108,6 +114,10 @@ func (m *Machine) Close() (err error) {
 func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, step Step, out *Outcome) error {
 	rows := int(batch.NumRows())
 	out.reset(m.plan, rows)
+	if !m.keeps {
+		m.borrow()
+		defer m.giveBack()
+	}
 	m.ctx, m.err, m.now, m.out = ctx, nil, now, out
 	m.step, m.entered = step, false
 	defer func() { m.step, m.trial = Step{}, nil }()
@@ -218,6 +228,13 @@ func (m *Machine) runBlock(n int) {
 	}
 	need, rejected := m.arena.Copy(m.live, n), len(m.out.Rejected)
 	for rule, root := range m.plan.rules {
+		// Reading the clock costs as much as a cheap rule does.
+		if m.step.Pacer != nil && (root.lazy || rule%32 == 31) {
+			m.step.Pacer.Yield()
+			if m.err = cmp.Or(m.err, m.ctx.Err()); m.err != nil {
+				return
+			}
+		}
 		matches := m.stack.None(n)
 		if root.lazy && root.uses == 1 {
 			// Nothing else reads this node, so its rows need not outlive the rule.

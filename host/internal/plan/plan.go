@@ -56,6 +56,7 @@ func (s Set) Len() int {
 
 // Plan is immutable, and shared by every Machine that runs it.
 type Plan struct {
+	serial uint64
 	inputs Inputs
 	zone   *time.Location
 	rules  []*node
@@ -80,7 +81,7 @@ type Plan struct {
 
 // Compile plans the rules of f.
 func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
-	p := &Plan{inputs: inputs, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
+	p := &Plan{serial: serials.Add(1), inputs: inputs, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
 	c := &compiler{Plan: p, file: f, hints: map[string]syntax.HintType{}, shared: map[any]any{}, reports: map[string]int{}}
 	c.path = []*scope{c.newScope(nil)}
 	for _, hint := range f.Hints {

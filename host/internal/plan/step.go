@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
@@ -24,6 +25,7 @@ type Step struct {
 		Leave()
 	}
 	DryRun, Replay, Journal bool
+	Pacer                   sandbox.Pacer
 }
 
 // Note is a way in which a row took no part, or an uncertain part, in the windows.

@@ -46,6 +46,9 @@ const (
 type Caller struct {
 	module    *Module
 	in        *instance // nil until it is needed
+	last      *instance // the one last borrowed from the module's stock
+	clock     *clock
+	breakers  []breaker
 	window    window
 	functions []functionState
 
@@ -78,13 +81,17 @@ type ledger struct {
 
 // NewCaller returns a Caller, which starts an instance when it first needs one.
 func (m *Module) NewCaller() *Caller {
-	c := &Caller{module: m, functions: make([]functionState, len(m.manifest.Functions))}
+	c := &Caller{module: m, clock: new(clock), breakers: m.breakers, functions: make([]functionState, len(m.manifest.Functions))}
 	for i := range c.functions {
 		c.functions[i] = functionState{partRows: firstPartRows, maxRows: math.MaxInt32}
 	}
 	c.NextBatch()
 	return c
 }
+
+// Isolate gives the Caller breakers of its own: its calls no longer suspend or
+// restore a function for others, nor theirs for it.
+func (c *Caller) Isolate() { c.breakers = make([]breaker, len(c.breakers)) }
 
 // NextBatch forgets placed columns and the reasons of failures, and renews the
 // budget for failures. Until the next one, a *Column must name unchanging data.
@@ -105,7 +112,7 @@ func (c *Caller) Call(ctx context.Context, function int, args []*Column, rows in
 	f := &c.module.manifest.Functions[function]
 	c.job = job{index: function, numeric: f.Returns == abi.Float64, args: args, out: out}
 	c.selectRows(rows, need, f.Nulls)
-	s, b := &c.functions[function], &c.module.breakers[function]
+	s, b := &c.functions[function], &c.breakers[function]
 	if len(c.selected) > 0 && !s.asked {
 		s.asked, s.admitted = true, b.admit()
 	}
@@ -127,6 +134,12 @@ func (c *Caller) Call(ctx context.Context, function int, args []*Column, rows in
 }
 
 func (c *Caller) runSelected(ctx context.Context, s *functionState) {
+	if c.module.stock != nil {
+		if !c.borrow(ctx) {
+			return
+		}
+		defer c.giveBack()
+	}
 	rest := c.selected
 	all := c.job.part(rest)
 	c.credit, c.outcome = baseFuel+c.earned(all), outcome{}
@@ -237,7 +250,8 @@ func (c *Caller) cutOff(s *functionState) string {
 
 // attempt makes one call into the guest and keeps the accounts.
 func (c *Caller) attempt(ctx context.Context, s *functionState, p part) *failure {
-	began := time.Now()
+	c.clock.yield()
+	began := c.Now()
 	restart := c.in == nil
 	f := c.ensureInstance(ctx)
 	if f == nil {
@@ -248,7 +262,7 @@ func (c *Caller) attempt(ctx context.Context, s *functionState, p part) *failure
 	spent := c.in.spent()
 	c.fuel += spent
 	if f != nil || restart {
-		took := time.Since(began)
+		took := c.Now().Sub(began)
 		s.wasted += took
 		c.outcome.wasted += took
 	}
@@ -276,7 +290,7 @@ func (c *Caller) ensureInstance(ctx context.Context) *failure {
 	if c.in != nil {
 		return nil
 	}
-	c.in = newInstance(c.module)
+	c.in = newInstance(c.module, c.clock)
 	f := c.in.start(ctx)
 	if f == nil {
 		f = c.in.configure()

@@ -44,6 +44,7 @@ type instanceKey struct{}
 // that is not orderly.
 type instance struct {
 	module  *Module
+	clock   *clock          // of the Caller that had it last
 	bound   context.Context // leads host functions to this instance
 	guest   api.Module
 	memory  linearMemory
@@ -67,8 +68,8 @@ type instance struct {
 	console  console
 }
 
-func newInstance(m *Module) *instance {
-	in := &instance{module: m}
+func newInstance(m *Module, clock *clock) *instance {
+	in := &instance{module: m, clock: clock}
 	in.bound = context.WithValue(context.Background(), instanceKey{}, in)
 	in.console.log = m.log
 	return in
@@ -217,12 +218,13 @@ func (in *instance) charge(fuel int64) {
 	if in.reserve -= fuel; in.reserve < 0 {
 		in.stop(failf("out of fuel: the plugin did not finish within %d units", in.limit))
 	}
+	in.clock.yield()
 	if err := in.ctx.Err(); err != nil {
 		in.stop(failf("%v", err))
 	}
-	if in.deadline.IsZero() {
-		in.deadline = time.Now().Add(maxCallTime)
-	} else if time.Until(in.deadline) < 0 {
+	if now := in.clock.now(); in.deadline.IsZero() {
+		in.deadline = now.Add(maxCallTime)
+	} else if now.After(in.deadline) {
 		in.stop(failf("out of time: the plugin did not finish within %v", maxCallTime))
 	}
 }

@@ -25,12 +25,15 @@ import (
 // MaxModuleBytes is the size of the largest module that Compile takes.
 const MaxModuleBytes = 64 << 20
 
+// The defaults of [Options].
 const (
-	defaultMemory      = 64 << 20
-	defaultFuelPerRow  = 200_000
-	defaultFuelPerByte = 10_000
+	DefaultFuelPerRow  = 200_000
+	DefaultFuelPerByte = 10_000
+)
 
-	maxMemory = 2 << 30
+const (
+	defaultMemory = 64 << 20
+	maxMemory     = 2 << 30
 	// maxFuelRate keeps the fuel for any batch within an int64.
 	maxFuelRate = 1_000_000_000
 )
@@ -43,6 +46,8 @@ type Options struct {
 	Config []byte
 	// Memory is the most linear memory that an instance may have, in bytes. Default 64 MiB.
 	Memory int64
+	// Quota, if set, pays for the instances, and may lower the default of Memory.
+	Quota *Quota
 	// FuelPerRow and FuelPerByte are the fuel that a call earns for each row
 	// and for each byte of its arguments. Defaults 200,000 and 10,000.
 	FuelPerRow, FuelPerByte int64
@@ -62,6 +67,7 @@ type Module struct {
 	compiled wazero.CompiledModule
 	manifest abi.Manifest
 	breakers []breaker // one for each function
+	stock    *stock    // nil without a quota, when each Caller keeps an instance
 }
 
 // Compile validates, meters and compiles a module, and starts one instance to
@@ -81,7 +87,10 @@ func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 			return nil, err
 		}
 	}
-	if metered.MemoryBytes > opts.Memory {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if opts.Memory = cmp.Or(opts.Memory, opts.Quota.defaultMemory(metered.MemoryBytes)); metered.MemoryBytes > opts.Memory {
 		return nil, fmt.Errorf("the module needs %s to start, and its memory limit is %s", byteSize(metered.MemoryBytes), byteSize(opts.Memory))
 	}
 	m := &Module{opts: opts, log: &guestLog{logger: opts.Logger, plugin: opts.Name}}
@@ -92,6 +101,9 @@ func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	} else {
 		entry.write(metered)
 		entry.prune(maxCacheBytes)
+	}
+	if err == nil && opts.Quota != nil {
+		m.stock, err = opts.Quota.reserve(opts.Memory)
 	}
 	if err == nil {
 		err = m.load(ctx)
@@ -110,9 +122,8 @@ func (o *Options) resolve() error {
 	if min(o.FuelPerRow, o.FuelPerByte) < 0 || max(o.FuelPerRow, o.FuelPerByte) > maxFuelRate {
 		return fmt.Errorf("fuel per row and per byte must be positive and at most %d", maxFuelRate)
 	}
-	o.Memory = cmp.Or(o.Memory, defaultMemory)
-	o.FuelPerRow = cmp.Or(o.FuelPerRow, defaultFuelPerRow)
-	o.FuelPerByte = cmp.Or(o.FuelPerByte, defaultFuelPerByte)
+	o.FuelPerRow = cmp.Or(o.FuelPerRow, DefaultFuelPerRow)
+	o.FuelPerByte = cmp.Or(o.FuelPerByte, DefaultFuelPerByte)
 	if o.Config = bytes.Clone(o.Config); len(o.Config) == 0 {
 		o.Config = []byte("null")
 	}
@@ -130,7 +141,8 @@ func (m *Module) compile(ctx context.Context, wasm []byte) (err error) {
 			err = fmt.Errorf("the module cannot be compiled: %v", p)
 		}
 	}()
-	m.compiled, err = m.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), wasm)
+	// With only one worker the compiler does not look at ctx.
+	m.compiled, err = m.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, max(runtime.GOMAXPROCS(0), 2)), wasm)
 	if err != nil {
 		return fmt.Errorf("the module is not valid: %s", printable([]byte(err.Error())))
 	}
@@ -144,7 +156,7 @@ func (m *Module) load(ctx context.Context) error {
 	if err := m.checkExports(); err != nil {
 		return err
 	}
-	in := newInstance(m)
+	in := newInstance(m, new(clock))
 	defer in.close()
 	if f := in.start(ctx); f != nil {
 		return fmt.Errorf("the plugin did not start: %s", f.reason)
@@ -212,6 +224,9 @@ func (m *Module) Imports() []string {
 
 // Close frees the compiled code. Close the module's Callers first.
 func (m *Module) Close() error {
+	if m.stock != nil {
+		m.stock.close()
+	}
 	err := m.runtime.Close(context.Background())
 	if m.cache != nil {
 		err = errors.Join(err, m.cache.Close(context.Background()))

@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"runtime"
+	"time"
+)
+
+// slice is how long a batch runs before it offers its worker to another.
+const slice = time.Millisecond
+
+// seat is one batch's claim on a worker. It is a [host.Pacer].
+type seat struct {
+	executor *Executor
+	account  *account
+	lane     *lane // nil for a batch that runs on its caller's goroutine
+	batch    interface {
+		evaluate()
+		handOn()
+	}
+	cancelled <-chan struct{}
+	granted   chan struct{} // takes one signal for each resumption
+
+	started bool
+	since   time.Duration // when it last got a worker
+}
+
+// take seats a batch on the calling goroutine, which must call leave.
+func (b *seat) take() {
+	p := b.executor.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	b.started, b.since = true, p.now()
+	p.force(b, b.since)
+}
+
+// leave gives up the worker.
+func (b *seat) leave() {
+	p := b.executor.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.now()
+	p.stop(b, now)
+	p.dispatch(now)
+}
+
+// Yield lets others run once the batch has had its slice, and returns how long they did.
+func (b *seat) Yield() time.Duration {
+	p := b.executor.pool
+	began := p.now()
+	if began-b.since < slice {
+		return 0
+	}
+	// Sources and sinks would otherwise wait for Go to preempt this goroutine.
+	runtime.Gosched()
+	b.queue(true)
+	return p.now() - began
+}
+
+// Idle gives up the worker while wait runs.
+func (b *seat) Idle(wait func()) {
+	b.leave()
+	defer b.queue(false)
+	wait()
+}
+
+// queue waits for a worker. A batch that is cancelled does not, as it is about to end.
+func (b *seat) queue(running bool) {
+	p := b.executor.pool
+	p.mu.Lock()
+	now := p.now()
+	if running {
+		p.stop(b, now)
+	}
+	p.resume(b, now)
+	p.dispatch(now)
+	p.mu.Unlock()
+	select {
+	case <-b.granted:
+	case <-b.cancelled:
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		select {
+		case <-b.granted:
+		default:
+			b.since = p.now()
+			p.force(b, b.since)
+		}
+	}
+}
