@@ -84,19 +84,13 @@ func Run(ctx context.Context, o Options) (err error) {
 	defer func() { err = errors.Join(err, trail.Close()) }()
 
 	web := api.NewServer(api.Options{Control: core, Audit: trail, Logger: log})
-	url := "https://" + listener.Addr().String()
+	url := announce(listener.Addr(), secure != nil, log)
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
-	} else {
-		url = "http://" + listener.Addr().String()
-		if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-			log.Warn("SERVING PLAIN HTTP BEYOND LOOPBACK: anyone on the network can read tokens and events; give --tls-cert and --tls-key")
-		}
 	}
 	served := make(chan error, 1)
 	go func() { served <- web.Serve(listener) }()
 	defer stop(ctx, web)
-	log.Info("serving", "url", url, "data_dir", o.DataDir)
 	if o.Ready != nil {
 		o.Ready(url)
 	}
@@ -118,6 +112,18 @@ func listen(address string) (net.Listener, error) {
 		return nil, fmt.Errorf("cannot serve: %w", err)
 	}
 	return listener, nil
+}
+
+// announce logs the server's URL, and returns it.
+func announce(address net.Addr, secure bool, log *slog.Logger) string {
+	url := "http://" + address.String()
+	if secure {
+		url = "https://" + address.String()
+	} else if tcp, ok := address.(*net.TCPAddr); !ok || !tcp.IP.IsLoopback() {
+		log.Warn("SERVING PLAIN HTTP BEYOND LOOPBACK: anyone on the network can read tokens and events; give --tls-cert and --tls-key")
+	}
+	log.Info("serving", "url", url)
+	return url
 }
 
 func (o *Options) tlsConfig() (*tls.Config, error) {
