@@ -231,3 +231,15 @@ func TestSinkReportsTheBrokersLimits(t *testing.T) {
 		check(t, w.Close())
 	}
 }
+
+func TestSinkKeepsWithinTheBrokersInflightLimit(t *testing.T) {
+	each(t, []int{1, 2}, func(t *testing.T, version string, qos int) {
+		m := testbed.StartMosquitto(t, "max_inflight_messages 2", "max_queued_messages 1000")
+		env, lines := environment(t, m.URL, version), numbers(0, 100)
+		r := open(t, env, "acme/in", 1, "")
+		w := must(must(NewOutput(env, spec.Sink{Topic: "acme/in", QoS: &qos})).Open(patient(t)))
+		defer w.Close()
+		check(t, <-write(patient(t), w, lines...))
+		read(t, r, lines...)
+	})
+}

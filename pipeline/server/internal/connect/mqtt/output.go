@@ -78,8 +78,9 @@ func (w *writer) window(l *link) int {
 	if most := l.connack.properties.ReceiveMaximum; most != nil && *most > 0 {
 		return min(int(*most), cmp.Or(w.broker.maxInflight, n))
 	}
-	if w.qos == 2 {
-		n = 20 // Mosquitto's default, which it need not announce.
+	if w.qos == 2 && !w.broker.v5 {
+		// A 3.1.1 broker can neither announce its limit nor refuse. Past it, Mosquitto confirms and discards.
+		n = 1
 	}
 	return cmp.Or(w.broker.maxInflight, n)
 }
