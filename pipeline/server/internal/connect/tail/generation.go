@@ -15,6 +15,7 @@ import (
 const (
 	fingerprintBytes = 1024
 	blockBytes       = 64 << 10
+	maxHalfLineBytes = 1 << 20
 )
 
 var ecma = crc64.MakeTable(crc64.ECMA)
@@ -108,11 +109,11 @@ func (h *history) observe(g *generation, file *os.File, final bool) (bool, error
 }
 
 // wholeLines returns the end of the last line between two bytes, or from if there is
-// none. It gives up on an unfinished line that is already too long.
+// none. It gives up on an unfinished line that is long, which the reader then scans once.
 func wholeLines(file *os.File, from, to int64) (int64, error) {
 	block := make([]byte, min(to-from, blockBytes))
 	for end := to; end > from; end -= int64(len(block)) {
-		if to-end > maxLineBytes {
+		if to-end > maxHalfLineBytes {
 			return to, nil
 		}
 		block = block[:min(end-from, blockBytes)]

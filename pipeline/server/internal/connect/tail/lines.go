@@ -8,8 +8,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 )
 
-// maxLineBytes bounds a line, with its newline.
-const maxLineBytes = 16 << 20
+// maxLineBytes bounds a line, with its CRLF.
+const maxLineBytes = codecs.MaxRecordBytes + 2
 
 // read returns the next lines and their end. It returns none while it is still
 // looking for the end of a long one, which it does a piece at a time.
@@ -62,8 +62,9 @@ func cut(data []byte, offset int64) *codecs.Chunk {
 }
 
 // tooLong stands for a line with none of its text, since a part of that could pass
-// for a whole record. The open quote makes it unreadable as JSON and as CSV.
+// for a whole record. It is padded to a length that every format refuses.
 func tooLong(offset, size int64) *codecs.Chunk {
-	message := fmt.Appendf(nil, `"this line of %d bytes is longer than the limit of %d MiB`, size, maxLineBytes>>20)
+	message := bytes.Repeat([]byte("."), codecs.MaxRecordBytes+1)
+	copy(message, fmt.Sprintf("a line of %d bytes is too long to read ", size))
 	return &codecs.Chunk{Messages: [][]byte{message}, Metadata: []codecs.Metadata{{Offset: offset}}, Bytes: len(message)}
 }

@@ -15,13 +15,15 @@ const (
 	poll = 50 * time.Millisecond
 	// slowPoll is for a path at which there is nothing to read, since each look lists the folder.
 	slowPoll = 500 * time.Millisecond
-	// A rotated file is left when it has not changed for settle, since its writer may
-	// be late to reopen, or after maxLinger at its end.
-	settle    = time.Second
+	// maxLinger bounds the wait at the end of a rotated file.
 	maxLinger = 10 * time.Second
 	// unwatched is the pause after which a file that is gone may have had unseen lines.
 	unwatched = 3 * time.Second
 )
+
+// settle is how long a rotated file must be still before it is left, since its writer
+// may be late to reopen. Tests shorten it.
+var settle = time.Second
 
 type reader struct {
 	in    *input

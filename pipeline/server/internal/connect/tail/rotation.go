@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 )
@@ -52,6 +53,10 @@ func (in *input) siblings(root *os.Root) (files []sibling, err error) {
 	return files, nil
 }
 
+func steady(before, after []sibling) bool {
+	return slices.EqualFunc(before, after, func(a, b sibling) bool { return a.name == b.name && inode(a.info) == inode(b.info) })
+}
+
 // find opens a generation's file, wherever in the folder it is now. It returns nil if that is gone.
 func (in *input) find(g *generation) (*os.File, error) {
 	root, err := in.root()
@@ -77,8 +82,7 @@ func (in *input) locate(root *os.Root, g *generation) (*os.File, sibling, error)
 		}
 		// A rotation under way can hide a file from one listing.
 		after, err := in.siblings(root)
-		steady := slices.EqualFunc(before, after, func(a, b sibling) bool { return a.name == b.name && inode(a.info) == inode(b.info) })
-		if err != nil || steady || attempt == 5 {
+		if err != nil || steady(before, after) || attempt == 5 {
 			return nil, sibling{}, err
 		}
 	}
@@ -182,16 +186,32 @@ func (in *input) between(root *os.Root, last *generation) ([]sibling, error) {
 		if since = max(last.Modified, in.Began); file != nil {
 			_, old = file.Close(), s
 		}
-	} else if in.saved.IsZero() && in.urgent {
-		return nil, nil // what was rotated before the first look is not of this stream
 	}
-	files, err := in.siblings(root)
-	return slices.DeleteFunc(files, func(s sibling) bool {
+	other := func(s sibling) bool {
 		suffix, ok := strings.CutPrefix(s.name, in.place.Name)
 		rotated := ok && rotatedSuffix.MatchString(suffix) || digits.ReplaceAllString(s.name, "0") == digits.ReplaceAllString(old.name, "0")
 		newer := old.info == nil && s.modified() >= since || old.info != nil && in.byAge(s, old) > 0
 		return !rotated || !newer || s.name == in.place.Name || s.info.Size() == 0
-	}), err
+	}
+	var lists [2][]sibling
+	for i := range lists {
+		files, err := in.siblings(root)
+		if err != nil {
+			return nil, err
+		}
+		lists[i] = slices.DeleteFunc(files, other)
+	}
+	if last == nil && in.saved.IsZero() && in.urgent {
+		// What was rotated before the first look is not of this stream.
+		for _, s := range lists[1] {
+			in.Began = min(s.modified()+1, time.Now().UnixNano())
+		}
+		return nil, nil
+	}
+	if !steady(lists[0], lists[1]) {
+		return nil, errMoving
+	}
+	return lists[0], nil
 }
 
 func (in *input) admitRotated(root *os.Root, s sibling) error {
