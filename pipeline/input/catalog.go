@@ -173,7 +173,7 @@ func (c *catalog) avro(ctx context.Context) (*avro.Format, error) {
 		return avro.NewFormat(options)
 	}
 	var err error
-	if options.Schema, err = c.store.ReadFile(ctx, c.Schema, maxSchemaBytes); err != nil {
+	if options.Schema, err = c.readSchema(ctx, c.Schema); err != nil {
 		return nil, fmt.Errorf("cannot read --schema %s: %w", c.Schema, err)
 	}
 	format, err := avro.NewFormat(options)
@@ -189,8 +189,19 @@ func (c *catalog) protobuf(ctx context.Context, delimited bool) (codecs.Format, 
 	}
 	return protobuf.NewFormat(protobuf.Options{
 		Descriptor: c.Descriptor, Message: c.Message, Delimited: delimited, Framing: c.framing,
-		ReadFile: func(path string) ([]byte, error) { return c.store.ReadFile(ctx, path, maxSchemaBytes) },
+		ReadFile: func(path string) ([]byte, error) { return c.readSchema(ctx, path) },
 	})
+}
+
+func (c *catalog) readSchema(ctx context.Context, name string) ([]byte, error) {
+	if c.ReadFile == nil {
+		return c.store.ReadFile(ctx, name, maxSchemaBytes)
+	}
+	data, err := c.ReadFile(name)
+	if len(data) > maxSchemaBytes {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxSchemaBytes>>20)
+	}
+	return data, err
 }
 
 // connect makes the registry's client, which sends nothing until it meets an id.

@@ -79,6 +79,9 @@ type Options struct {
 
 	storage.AWS
 
+	// ReadFile, if set, is the only way in which Schema and Descriptor, with its imports, are read.
+	ReadFile func(name string) ([]byte, error) `json:"-"`
+
 	// Logger hears of retries. It may be nil.
 	Logger *slog.Logger
 }

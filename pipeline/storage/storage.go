@@ -149,13 +149,16 @@ func (s *Store) ReadFile(ctx context.Context, name string, limit int64) ([]byte,
 func (s *Store) Read(ctx context.Context, kind host.FileKind, name string) ([]byte, error) {
 	data, err := s.ReadFile(ctx, name, host.MaxFileBytes)
 	if err == nil && kind == host.LookupFile {
-		data, err = csv.Normalize(data, []string{"value", "cidr"})
+		data, err = Lookup(data)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return data, nil
 }
+
+// Lookup turns a table, in any form that a spreadsheet saves, into a [host.LookupFile].
+func Lookup(table []byte) ([]byte, error) { return csv.Normalize(table, []string{"value", "cidr"}) }
 
 // LocalPath returns the path that a name stands for, or "" if it is not local.
 func LocalPath(name string) string {

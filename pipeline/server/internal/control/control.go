@@ -7,12 +7,39 @@
 package control
 
 import (
+	"cmp"
 	"context"
-	"io"
+	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
 
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+)
+
+const (
+	// loadPatience is how long Open waits for rules to compile. A tenant that takes
+	// longer goes on loading while the others are served.
+	loadPatience = 10 * time.Second
+	// drainPatience is how long the jobs of a deleted tenant may finish their work.
+	drainPatience = 2 * time.Second
+)
+
+var (
+	tenantTable     = store.Table[tenantRecord]{Scope: store.Root, Kind: "tenant"}
+	connectionTable = store.Table[spec.Connection]{Scope: store.Root, Kind: "connection"}
+	tokenTable      = store.Table[tokenRecord]{Scope: store.Root, Kind: "token"}
+
+	errClosed = spec.Errorf(spec.Unavailable, "the server is shutting down")
 )
 
 // Options set up a [Server].
@@ -26,149 +53,238 @@ type Options struct {
 }
 
 // Server is safe for concurrent use, as are its tenants.
-type Server struct{}
+type Server struct {
+	dir      string
+	workers  int
+	logger   *slog.Logger
+	store    *store.Store
+	executor *pipeline.Executor
+	// standIn holds a job's place in the flow until its own rules are compiled. It decides nothing.
+	standIn *host.Ruleset
+
+	// admin orders the admin's changes, and is taken before any other lock.
+	admin  sync.Mutex
+	closed bool
+
+	// mu guards the maps, which change only under admin too. No lock is taken under it.
+	mu          sync.RWMutex
+	tenants     map[string]*Tenant
+	connections map[string]spec.Connection
+	tokens      map[tokenHash]spec.Token
+	// given is the hash of Options.AdminToken.
+	given *tokenHash
+}
 
 // Open brings every job back to its expected status. generated is the admin's
 // token, if there was none and one was made.
-func Open(Options) (server *Server, generated string, err error) { panic("todo") }
+func Open(options Options) (server *Server, generated string, err error) {
+	if options.DataDir == "" {
+		return nil, "", errors.New("the server needs a data directory")
+	}
+	s := &Server{
+		workers: cmp.Or(max(options.Workers, 0), runtime.GOMAXPROCS(0)), logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		tenants: map[string]*Tenant{}, connections: map[string]spec.Connection{}, tokens: map[tokenHash]spec.Token{},
+	}
+	if s.dir, err = filepath.Abs(options.DataDir); err != nil {
+		return nil, "", err
+	}
+	if s.standIn, err = loadStandIn(); err != nil {
+		return nil, "", err
+	}
+	if s.store, err = store.Open(s.dir); err != nil {
+		return nil, "", err
+	}
+	s.executor = pipeline.NewExecutor(s.workers)
+	if err = s.load(); err == nil {
+		// This comes last, since a token that is made must reach the admin.
+		generated, err = s.loadTokens(options.AdminToken)
+	}
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+		defer cancel()
+		return nil, "", errors.Join(err, s.Close(ctx))
+	}
+	return s, generated, nil
+}
+
+func (s *Server) load() error {
+	connections, err := connectionTable.List(s.store, "")
+	if err != nil {
+		return err
+	}
+	for _, connection := range connections {
+		s.connections[connection.Name] = connection
+	}
+	records, err := tenantTable.List(s.store, "")
+	if err != nil {
+		return err
+	}
+	folders := map[string]bool{}
+	for _, record := range records {
+		t, err := s.openTenant(record)
+		if err != nil {
+			return fmt.Errorf("tenant %s: %w", record.Name, err)
+		}
+		s.tenants[record.Name], folders[record.ID] = t, true
+	}
+	sweep(filepath.Join(s.dir, "tenants"), folders, s.logger)
+	ctx, cancel := context.WithTimeout(context.Background(), loadPatience)
+	defer cancel()
+	for _, t := range s.tenants {
+		select {
+		case <-t.loaded:
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+// sweep removes the folders whose owners were deleted just before a crash.
+func sweep(dir string, keep map[string]bool, logger *slog.Logger) {
+	entries, _ := os.ReadDir(dir) // It may not exist.
+	for _, entry := range entries {
+		if !keep[entry.Name()] {
+			remove(filepath.Join(dir, entry.Name()), logger)
+		}
+	}
+}
+
+func remove(dir string, logger *slog.Logger) {
+	if err := os.RemoveAll(dir); err != nil {
+		logger.Warn("cannot remove a folder that is no longer needed", "error", err)
+	}
+}
 
 // Close drains the jobs until ctx ends.
-func (s *Server) Close(ctx context.Context) error { panic("todo") }
+func (s *Server) Close(ctx context.Context) error {
+	s.admin.Lock()
+	defer s.admin.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	tenants := s.Tenants()
+	errs := make([]error, len(tenants))
+	var closing sync.WaitGroup
+	for i, t := range tenants {
+		closing.Go(func() { errs[i] = t.close(ctx) })
+	}
+	closing.Wait()
+	s.executor.Close()
+	return errors.Join(append(errs, s.store.Close(), s.standIn.Close())...)
+}
 
-// Authenticate returns the token that has a secret.
-func (s *Server) Authenticate(secret string) (spec.Token, bool) { panic("todo") }
-
-// CreateToken makes a token with the given Tenant, Role and Name.
-func (s *Server) CreateToken(spec.Token) (spec.Token, error) { panic("todo") }
-
-// Tokens lists a tenant's tokens, or for "" the admin's.
-func (s *Server) Tokens(tenant string) ([]spec.Token, error) { panic("todo") }
-
-// RevokeToken ends one of those tokens.
-func (s *Server) RevokeToken(tenant, id string) error { panic("todo") }
-
-// Connections lists the connections, without the values of their secrets.
-func (s *Server) Connections() []spec.Connection { panic("todo") }
-
-// PutConnection adds or replaces a connection. Its users take up the change.
-func (s *Server) PutConnection(spec.Connection) error { panic("todo") }
-
-// DeleteConnection removes a connection that is granted to no tenant.
-func (s *Server) DeleteConnection(name string) error { panic("todo") }
+// administer makes one of the admin's changes.
+func (s *Server) administer(change func() error) error {
+	s.admin.Lock()
+	defer s.admin.Unlock()
+	if s.closed {
+		return errClosed
+	}
+	return change()
+}
 
 // Tenants lists the tenants by name.
-func (s *Server) Tenants() []*Tenant { panic("todo") }
+func (s *Server) Tenants() []*Tenant {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return byName(s.tenants)
+}
+
+// byName returns a map's values in the order of its keys. The result is not nil.
+func byName[T any](m map[string]T) []T {
+	values := make([]T, 0, len(m))
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[name])
+	}
+	return values
+}
 
 // Tenant finds a tenant.
-func (s *Server) Tenant(name string) (*Tenant, error) { panic("todo") }
+func (s *Server) Tenant(name string) (*Tenant, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if t := s.tenants[name]; t != nil {
+		return t, nil
+	}
+	return nil, notFound("tenant", name)
+}
 
 // PutTenant adds or changes a tenant. What loses its grant stops at once.
-func (s *Server) PutTenant(spec.Tenant) error { panic("todo") }
+func (s *Server) PutTenant(definition spec.Tenant) error {
+	return s.administer(func() error {
+		if err := s.checkTenant(definition); err != nil {
+			return err
+		}
+		definition.Grants = slices.Clone(definition.Grants)
+		if t := s.tenants[definition.Name]; t != nil {
+			if err := s.store.Write(tenantTable.Put(t.name, tenantRecord{definition, t.id})); err != nil {
+				return err
+			}
+			t.follow(s.termsOf(definition))
+			return nil
+		}
+		record := tenantRecord{definition, newID(definition.Name)}
+		if err := s.store.Write(store.AddScope(record.ID), tenantTable.Put(record.Name, record)); err != nil {
+			return err
+		}
+		t, err := s.openTenant(record)
+		if err != nil {
+			return errors.Join(err, s.store.Write(store.DeleteScope(record.ID), tenantTable.Delete(record.Name)))
+		}
+		<-t.loaded
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.tenants[t.name] = t
+		return nil
+	})
+}
+
+func (s *Server) checkTenant(definition spec.Tenant) error {
+	if err := cmp.Or(checkName("tenant", definition.Name), checkQuotas(definition.Quotas)); err != nil {
+		return err
+	}
+	granted := map[string]bool{}
+	for _, grant := range definition.Grants {
+		if _, ok := s.connections[grant.Connection]; !ok {
+			return spec.Errorf(spec.Invalid, "cannot grant connection %.64q, which does not exist", grant.Connection)
+		}
+		if granted[grant.Connection] {
+			return spec.Errorf(spec.Invalid, "connection %q is granted twice; for a second prefix, add a second connection", grant.Connection)
+		}
+		granted[grant.Connection] = true
+	}
+	return nil
+}
 
 // DeleteTenant stops a tenant's jobs, and removes all that it has.
-func (s *Server) DeleteTenant(name string) error { panic("todo") }
+func (s *Server) DeleteTenant(name string) error {
+	return s.administer(func() error {
+		t, err := s.Tenant(name)
+		if err != nil {
+			return err
+		}
+		changes := []store.Change{tenantTable.Delete(name), store.DeleteScope(t.id)}
+		for _, token := range s.tokens {
+			if token.Tenant == name {
+				changes = append(changes, tokenTable.Delete(token.ID))
+			}
+		}
+		if err := s.store.Write(changes...); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		delete(s.tenants, name)
+		maps.DeleteFunc(s.tokens, func(_ tokenHash, token spec.Token) bool { return token.Tenant == name })
+		s.mu.Unlock()
 
-// Tenant is one tenant's objects.
-type Tenant struct{}
-
-// Info describes the tenant.
-func (t *Tenant) Info() spec.TenantInfo { panic("todo") }
-
-// Export writes an archive of the files, streams, jobs and revisions.
-func (t *Tenant) Export(io.Writer) error { panic("todo") }
-
-// Import fills a tenant that has no streams or jobs from such an archive, under its own grants and quotas.
-func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error { panic("todo") }
-
-// Files lists the uploaded files.
-func (t *Tenant) Files() []spec.FileInfo { panic("todo") }
-
-// PutFile stores a file. No job changes until it is put again.
-func (t *Tenant) PutFile(name string, content io.Reader) (spec.FileInfo, error) { panic("todo") }
-
-// File opens an uploaded file or, given a hash, the content that some revision holds under that name.
-func (t *Tenant) File(name, sha256 string) (io.ReadCloser, error) { panic("todo") }
-
-// DeleteFile removes a file. Revisions keep their copies.
-func (t *Tenant) DeleteFile(name string) error { panic("todo") }
-
-// Streams lists the streams.
-func (t *Tenant) Streams() []spec.StreamInfo { panic("todo") }
-
-// Stream finds a stream.
-func (t *Tenant) Stream(name string) (spec.StreamInfo, error) { panic("todo") }
-
-// PutStream adds or replaces a stream.
-func (t *Tenant) PutStream(context.Context, spec.Stream) (spec.StreamInfo, error) { panic("todo") }
-
-// DeleteStream removes a stream that no job names.
-func (t *Tenant) DeleteStream(name string) error { panic("todo") }
-
-// Push adds a request's body to an HTTP stream, and returns the number of messages once they are durable.
-func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, error) { panic("todo") }
-
-// Jobs lists the jobs.
-func (t *Tenant) Jobs() []spec.JobInfo { panic("todo") }
-
-// Job finds a job.
-func (t *Tenant) Job(name string) (spec.JobInfo, error) { panic("todo") }
-
-// Put says how a job's definition is to be taken.
-type Put struct {
-	// By names the token.
-	By string
-	// Stopped keeps a new job from starting. An existing job keeps its expected status.
-	Stopped bool
-	// Shadow runs the revision beside the one in force, and not in its place.
-	Shadow bool
-	// DryRun only checks.
-	DryRun bool
+		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+		defer cancel()
+		t.deleted.Store(true)
+		if err := t.close(ctx); err != nil {
+			t.logger.Warn("the deleted tenant's jobs did not end cleanly", "error", err)
+		}
+		remove(t.dir, t.logger)
+		return nil
+	})
 }
-
-// PutJob checks a definition with the files as they are now, and makes it the next
-// revision, unless nothing differs. The revision starts after PutJob has returned.
-func (t *Tenant) PutJob(context.Context, spec.Job, Put) (spec.JobInfo, error) { panic("todo") }
-
-// Rollback makes a copy of an earlier revision, or of the shadow one, the next.
-// 0 stands for the one that was in force before the present one.
-func (t *Tenant) Rollback(ctx context.Context, job string, revision int, by string) (spec.JobInfo, error) {
-	panic("todo")
-}
-
-// EndShadow stops a job's shadow revision.
-func (t *Tenant) EndShadow(job string) error { panic("todo") }
-
-// StartJob, like StopJob and RestartJob, sets the expected status and does not wait for it.
-func (t *Tenant) StartJob(ctx context.Context, name string) (spec.JobInfo, error) { panic("todo") }
-
-// StopJob stops a job.
-func (t *Tenant) StopJob(ctx context.Context, name string) (spec.JobInfo, error) { panic("todo") }
-
-// RestartJob restarts a job.
-func (t *Tenant) RestartJob(ctx context.Context, name string) (spec.JobInfo, error) { panic("todo") }
-
-// DeleteJob removes a job with its revisions, position and state.
-func (t *Tenant) DeleteJob(name string) error { panic("todo") }
-
-// Revisions lists a job's revisions, newest first.
-func (t *Tenant) Revisions(job string) ([]spec.Revision, error) { panic("todo") }
-
-// Watch returns a job's rates, recent decisions, dead letters and log.
-func (t *Tenant) Watch(job string) (*watch.Job, error) { panic("todo") }
-
-// DeadLetterLog opens the dead letters that the server has kept for a job, as lines of JSON.
-func (t *Tenant) DeadLetterLog(job string) (io.ReadCloser, error) { panic("todo") }
-
-// ClearDeadLetters removes them.
-func (t *Tenant) ClearDeadLetters(job string) error { panic("todo") }
-
-// Evaluate decides JSON records inline.
-func (t *Tenant) Evaluate(ctx context.Context, job string, body []byte, dryRun bool) (*spec.Evaluation, error) {
-	panic("todo")
-}
-
-// Explain says why a job's rules decide a JSON event as they do, with the windows as they are now.
-func (t *Tenant) Explain(ctx context.Context, job string, event []byte) (any, error) { panic("todo") }
-
-// Try explains an event under rules that are in no job.
-func (t *Tenant) Try(context.Context, spec.Trial) (any, error) { panic("todo") }

@@ -1,0 +1,318 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/flow"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+)
+
+// The back-off of a job that cannot be built.
+const minBackOff, maxBackOff = 5 * time.Second, 10 * time.Minute
+
+// The methods of this file that do not take the job's mu are called under it.
+
+// obey tells the flow whether the job is to run.
+func (j *job) obey() {
+	j.held = j.held && len(j.pending) > 0
+	run := j.record.Expected == spec.Running && j.fault.Load() == nil && !j.held
+	if run == j.started || j.over() {
+		return
+	}
+	if j.started = run; run {
+		j.flow.Start()
+	} else {
+		j.flow.Stop()
+	}
+}
+
+func (j *job) over() bool { return j.record.Deleting || j.tenant.ctx.Err() != nil }
+
+// fail stops a job that cannot be built or may not run, and tries it again later.
+func (j *job) fail(err error) {
+	now := time.Now()
+	j.backOff = min(max(2*j.backOff, minBackOff), maxBackOff)
+	next := &fault{err: err, since: now, retry: now.Add(j.backOff)}
+	if last := j.fault.Load(); last != nil && last.err != nil && last.err.Error() == err.Error() {
+		next.since = last.since
+	} else {
+		j.watch.Logger().Error("the job cannot run", "revision", j.active.Number, "error", err)
+	}
+	j.fault.Store(next)
+	j.obey()
+	if j.retry != nil {
+		j.retry.Stop()
+	}
+	j.retry = time.AfterFunc(j.backOff, func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if j.fault.Load() != nil && j.record.Expected == spec.Running {
+			j.wake()
+		}
+	})
+}
+
+// review stops the job at once if the terms or its streams forbid it, and has the driver take up any other change.
+func (j *job) review() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.verify()
+}
+
+func (j *job) verify() {
+	terms := j.tenant.terms.Load()
+	w, err := j.wire(j.active, terms)
+	if err != nil {
+		j.fail(err)
+	}
+	if j.shadow != nil || err == nil && (j.fault.Load() != nil || w.recipe != j.active.recipe || !j.active.rules.fits(terms)) {
+		j.wake()
+	}
+}
+
+func (j *job) wire(v *version, terms *terms) (*wiring, error) {
+	return j.tenant.wire(v.Job, v.Outline.Models, terms, j.tenant.stream, j)
+}
+
+// wake has the driver look at everything.
+func (j *job) wake() {
+	j.stale = true
+	if !j.driving && !j.over() {
+		j.driving = true
+		j.tenant.spawn(j.drive)
+	}
+}
+
+// loadFirst builds the revision in force on the caller's goroutine, and leaves the rest to a driver.
+func (j *job) loadFirst() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.stale = false
+	if !j.over() {
+		j.buildActive()
+		j.buildShadow()
+	}
+	if j.driving = false; j.stale || len(j.pending) > 0 {
+		j.wake()
+	}
+}
+
+// drive holds mu except while it waits, so whatever it knew before a wait it checks again.
+func (j *job) drive() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	defer func() { j.driving = false }()
+	for !j.over() {
+		switch {
+		case len(j.pending) > 0:
+			j.tryPending(j.pending[0])
+		case j.stale:
+			j.stale = false
+			j.buildActive()
+			j.buildShadow()
+		default:
+			return
+		}
+	}
+}
+
+func (j *job) unlocked(wait func()) {
+	j.mu.Unlock()
+	defer j.mu.Lock()
+	wait()
+}
+
+// errMoot says that a revision was no longer wanted by the time that it was built.
+var errMoot = errors.New("the revision is no longer needed")
+
+// build compiles a version's rules, unless those that it has will do, and wires its sinks.
+// fresh says that they were compiled.
+func (j *job) build(v *version) (w *wiring, fresh bool, err error) {
+	t := j.tenant
+	for {
+		terms := t.terms.Load()
+		if w, err = j.wire(v, terms); err != nil || v.rules.fits(terms) {
+			return w, fresh, err
+		}
+		var rules *compiled
+		from := source{v.Job, t.pinnedUploads(v.Files), j.watch.Logger(), t.pluginMemory}
+		j.unlocked(func() {
+			defer from.files.release()
+			if err = t.compiling.wait(t.ctx); err == nil {
+				defer t.compiling.leave()
+				rules, err = t.compileNow(t.ctx, from)
+			}
+		})
+		if j.over() || !slices.Contains(j.versions(), v) {
+			rules.release()
+			return nil, false, errMoot
+		}
+		if err != nil {
+			return nil, false, err
+		}
+		v.unload()
+		v.rules, fresh = rules, true
+	}
+}
+
+func (v *version) revision(w *wiring) *flow.Revision {
+	return &flow.Revision{
+		Number: v.Number, Streams: v.Job.Streams, Rules: v.rules.Ruleset, Sinks: w.sinks,
+		BufferBytes: w.bufferBytes, Drop: v.Job.Buffer.WhenFull == "drop", Release: v.rules.hold().release,
+	}
+}
+
+// update hands the flow a version, and waits until settled has had the outcome.
+// That is under mu, and before the version decides anything.
+func (j *job) update(v *version, w *wiring, settled func(error)) {
+	revision, done := v.revision(w), make(chan struct{})
+	j.unlocked(func() {
+		j.flow.Update(revision, func(err error) {
+			defer close(done)
+			j.mu.Lock()
+			defer j.mu.Unlock()
+			// An update that a shutdown cuts short is tried again at the next start.
+			if !j.record.Deleting && (err == nil || !j.over()) {
+				settled(err)
+			}
+		})
+		select {
+		case <-done:
+		case <-j.tenant.ctx.Done():
+		}
+	})
+}
+
+// inForce notes that the flow has the active revision with a wiring, which the terms may have overtaken.
+func (j *job) inForce(w *wiring) {
+	j.active.recipe = w.recipe
+	terms := j.tenant.terms.Load()
+	now, err := j.wire(j.active, terms)
+	if err != nil {
+		j.fail(err)
+		return
+	}
+	j.stale = j.stale || now.recipe != w.recipe || !j.active.rules.fits(terms)
+	j.backOff = 0
+	j.fault.Store(nil)
+	j.obey()
+}
+
+func (j *job) buildActive() {
+	v := j.active
+	w, fresh, err := j.build(v)
+	switch {
+	case errors.Is(err, errMoot):
+	case err != nil:
+		if j.fail(err); v.Outline.Models && !j.tenant.terms.Load().AllowModels {
+			v.unload()
+		}
+	case fresh || w.recipe != v.recipe || j.fault.Load() != nil:
+		j.update(v, w, func(err error) {
+			if err == nil {
+				j.inForce(w)
+				return
+			}
+			// The old connection must not be kept. A stopped job takes any revision, and then retries it.
+			wasStarted := j.started
+			j.fail(j.tenant.terms.Load().refuse("", err))
+			j.stale = j.stale || wasStarted
+		})
+	}
+}
+
+func (j *job) tryPending(v *version) {
+	w, _, err := j.build(v)
+	if errors.Is(err, errMoot) {
+		return
+	}
+	if err != nil {
+		j.reject(v, err)
+		return
+	}
+	j.update(v, w, func(err error) {
+		if err != nil {
+			j.reject(v, fmt.Errorf("cannot start: %w", j.tenant.terms.Load().refuse("", err)))
+			return
+		}
+		old, record := j.active, j.record
+		j.active, j.pending = v, j.pending[1:]
+		v.State, old.State, record.Previous = active, superseded, old.Number
+		changes := []store.Change{j.tenant.putRevision(v.revisionRecord), j.tenant.putRevision(old.revisionRecord)}
+		if j.shadow != nil && j.shadow.Number == v.Restores {
+			changes = append(changes, j.tenant.putRevision(j.shadow.as(superseded)))
+			j.setShadow(nil)
+		}
+		j.saveOutcome(record, changes...)
+		old.unload()
+		j.watch.Logger().Info("the revision is in force", "revision", v.Number)
+		j.inForce(w)
+	})
+}
+
+func (j *job) reject(v *version, err error) {
+	j.pending = j.pending[1:]
+	v.State, v.Error = failed, clip(err.Error())
+	v.unload()
+	record := j.record
+	if v.Number == record.Latest {
+		record.UpdateError = v.Error
+	}
+	j.saveOutcome(record, j.tenant.putRevision(v.revisionRecord))
+	j.watch.Logger().Error("the revision failed, and the one before it stays in force", "revision", v.Number, "error", v.Error)
+	j.obey()
+}
+
+// saveOutcome records what has happened already. If the store fails, that is written
+// with the job's next change, or else the next start tries the revision again.
+func (j *job) saveOutcome(record jobRecord, changes ...store.Change) {
+	j.unsaved = append(j.unsaved, changes...)
+	if err := j.save(record); err != nil {
+		j.record = record
+		j.tenant.logger.Error("cannot store the outcome of an update", "job", j.name, "error", err)
+	}
+}
+
+// setShadow replaces the shadow revision with another, or with none.
+func (j *job) setShadow(v *version) {
+	if j.shadow != nil {
+		j.shadow.unload()
+	}
+	j.shadow, j.shadowError = v, ""
+	if v == nil {
+		j.endShadowing()
+	} else {
+		j.startShadowing()
+	}
+}
+
+func (j *job) startShadowing() {
+	if v := j.shadow; j.shadowing != v.rules {
+		j.shadowing, j.shadowError = v.rules, ""
+		j.flow.Shadow(v.revision(&wiring{bufferBytes: defaultBufferBytes}))
+	}
+}
+
+func (j *job) endShadowing() {
+	if j.shadowing != nil {
+		j.shadowing = nil
+		j.flow.Shadow(nil)
+	}
+}
+
+func (j *job) buildShadow() {
+	v := j.shadow
+	if v == nil || j.over() {
+		return
+	}
+	if _, _, err := j.build(v); err == nil {
+		j.startShadowing()
+	} else if !errors.Is(err, errMoot) {
+		j.shadowError = fmt.Sprintf("shadow revision %d cannot run: %v", v.Number, err)
+		j.endShadowing()
+	}
+}

@@ -1,0 +1,237 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+	"github.com/sluice-rules/sluice/pipeline/storage"
+)
+
+const maxFiles = 100_000
+
+// Files lists the uploaded files.
+func (t *Tenant) Files() []spec.FileInfo {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return byName(t.files)
+}
+
+// PutFile stores a file. No job changes until it is put again.
+func (t *Tenant) PutFile(name string, content io.Reader) (spec.FileInfo, error) {
+	if err := checkFileName(name); err != nil {
+		return spec.FileInfo{}, err
+	}
+	sum, size, err := t.upload(content)
+	if err != nil {
+		return spec.FileInfo{}, err
+	}
+	defer t.blobs.Release(sum)
+	file := spec.FileInfo{Name: name, Bytes: size, SHA256: sum, Uploaded: time.Now().UTC()}
+	err = t.change(func() error {
+		old, exists := t.files[name]
+		if old.SHA256 == sum {
+			file = old
+			return nil
+		}
+		if !exists && len(t.files) >= maxFiles {
+			return spec.Errorf(spec.OverQuota, "a tenant can have %d files", maxFiles)
+		}
+		if err := t.write(t.fileTable.Put(name, file)); err != nil {
+			return err
+		}
+		t.setFile(file)
+		return nil
+	})
+	return file, err
+}
+
+// upload stores a blob, which the caller releases.
+func (t *Tenant) upload(content io.Reader) (sum string, size int64, err error) {
+	limit := t.terms.Load().quotas.UploadBytes
+	return t.blobs.Write(&bounded{content, limit, spec.Errorf(spec.TooLarge, "the file is larger than the tenant's quota upload_bytes, which is %d", limit)})
+}
+
+// bounded fails once more has been read than was left.
+type bounded struct {
+	io.Reader
+	left     int64
+	tooLarge error
+}
+
+func (b *bounded) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if b.left -= int64(n); b.left < 0 {
+		return 0, b.tooLarge
+	}
+	return n, err
+}
+
+func (t *Tenant) setFile(file spec.FileInfo) {
+	t.blobs.Hold(file.SHA256)
+	t.mu.Lock()
+	old, existed := t.files[file.Name]
+	t.files[file.Name] = file
+	t.mu.Unlock()
+	if existed {
+		t.blobs.Release(old.SHA256)
+	}
+}
+
+// File opens an uploaded file or, given a hash, the content that some revision holds under that name.
+func (t *Tenant) File(name, sha256 string) (io.ReadCloser, error) {
+	if sha256 == "" {
+		var ok bool
+		if sha256, ok = t.holdFile(name); !ok {
+			return nil, notFound("file", name)
+		}
+		defer t.blobs.Release(sha256)
+	}
+	file, err := t.blobs.Open(sha256)
+	if errors.Is(err, store.ErrLost) {
+		return nil, spec.Errorf(spec.NotFound, "there is no copy of file %.255q with that hash", name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (t *Tenant) holdFile(name string) (sum string, ok bool) {
+	t.mu.RLock()
+	file, ok := t.files[name]
+	if ok {
+		t.blobs.Hold(file.SHA256)
+	}
+	t.mu.RUnlock()
+	return file.SHA256, ok
+}
+
+// DeleteFile removes a file. Revisions keep their copies.
+func (t *Tenant) DeleteFile(name string) error {
+	return t.change(func() error {
+		file, ok := t.files[name]
+		if !ok {
+			return notFound("file", name)
+		}
+		if err := t.write(t.fileTable.Delete(name)); err != nil {
+			return err
+		}
+		t.mu.Lock()
+		delete(t.files, name)
+		t.mu.Unlock()
+		t.blobs.Release(file.SHA256)
+		return nil
+	})
+}
+
+func (t *Tenant) hold(files map[string]string) {
+	for _, sum := range files {
+		t.blobs.Hold(sum)
+	}
+}
+
+func (t *Tenant) release(files map[string]string) {
+	for _, sum := range files {
+		t.blobs.Release(sum)
+	}
+}
+
+// current reports whether the uploads are still those.
+func (t *Tenant) current(files map[string]string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for name, sum := range files {
+		if t.files[name].SHA256 != sum {
+			return false
+		}
+	}
+	return true
+}
+
+// uploads is the [host.Resolver] of a tenant, and the only way from a definition to
+// a file. It pins each file at its first reading, and holds it until release.
+type uploads struct {
+	tenant *Tenant
+	// trial, if set, is the text of the rule file.
+	trial []byte
+
+	mu     sync.Mutex
+	pins   map[string]string
+	sealed bool // no more files are pinned
+}
+
+func (t *Tenant) latestUploads() *uploads { return &uploads{tenant: t, pins: map[string]string{}} }
+
+// pinnedUploads reads only the given files.
+func (t *Tenant) pinnedUploads(files map[string]string) *uploads {
+	t.hold(files)
+	return &uploads{tenant: t, pins: files, sealed: true}
+}
+
+// files returns what was read. A load that was abandoned may still be going, and adds nothing after this.
+func (u *uploads) files() map[string]string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.sealed = true
+	return u.pins
+}
+
+func (u *uploads) release() { u.tenant.release(u.files()) }
+
+func (u *uploads) read(name string) ([]byte, error) {
+	if !strings.Contains(name, ":/") && name != "" {
+		name = path.Clean(name)
+	}
+	if err := checkFileName(name); err != nil {
+		return nil, err
+	}
+	u.mu.Lock()
+	sum, ok := u.pins[name]
+	if !ok && !u.sealed {
+		if sum, ok = u.tenant.holdFile(name); ok {
+			u.pins[name] = sum
+		}
+	}
+	u.mu.Unlock()
+	if !ok {
+		return nil, spec.Errorf(spec.Invalid, "there is no uploaded file %q", name)
+	}
+	data, err := u.tenant.blobs.Read(sum)
+	if err != nil {
+		return nil, refusal(name, err)
+	}
+	return data, nil
+}
+
+var errNoModels = spec.Errorf(spec.Forbidden, "the tenant may not load models, which run as native code; the admin can set allow_models")
+
+func (u *uploads) Read(_ context.Context, kind host.FileKind, name string) ([]byte, error) {
+	if kind == host.RuleFile && u.trial != nil {
+		return u.trial, nil
+	}
+	if kind == host.ModelFile && !u.tenant.terms.Load().AllowModels {
+		return nil, errNoModels
+	}
+	data, err := u.read(name)
+	if err != nil {
+		return nil, err
+	}
+	switch kind {
+	case host.LookupFile:
+		return storage.Lookup(data)
+	case host.ModelFile:
+		if _, err := host.ModelLibrary(); err != nil {
+			u.tenant.logger.Error("cannot run a model", "error", err)
+			return nil, errors.New("this server cannot run models; its log tells the admin why")
+		}
+	}
+	return data, nil
+}

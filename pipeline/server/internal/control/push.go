@@ -1,0 +1,82 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	jsonformat "github.com/sluice-rules/sluice/codecs/json"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// maxPushMessages bounds what a body of very short lines can take in memory.
+const maxPushMessages = 1 << 20
+
+// Push adds a request's body to an HTTP stream, and returns the number of messages once they are durable.
+func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, error) {
+	s, err := t.stream(stream)
+	switch {
+	case err != nil:
+		return 0, err
+	case s.Source.Type != spec.HTTP:
+		return 0, spec.Errorf(spec.Conflict, "stream %q is of type %s; only one of type http takes events", stream, s.Source.Type)
+	case s.broken != nil:
+		return 0, spec.Errorf(spec.Unavailable, "stream %q takes no events: %v", stream, s.broken)
+	}
+	messages := [][]byte{body}
+	if _, isJSON := s.format.(jsonformat.Format); isJSON {
+		messages = splitJSON(body)
+	}
+	switch {
+	case len(body) == 0 || len(messages) == 0:
+		return 0, spec.Errorf(spec.Invalid, "the body holds no event")
+	case len(messages) > maxPushMessages:
+		return 0, spec.Errorf(spec.TooLarge, "the body holds more than %d events; send fewer at a time", maxPushMessages)
+	}
+	if err := t.admit(len(messages)); err != nil {
+		return 0, err
+	}
+	if err := s.input.log.Append(ctx, messages); err != nil {
+		return 0, err
+	}
+	return len(messages), nil
+}
+
+// splitJSON makes a message of each line that is not blank, unless some value may
+// span lines. The body is then one message, which the decoder reads as it would a file.
+func splitJSON(body []byte) (messages [][]byte) {
+	const space = " \t\r\n"
+	whole := [][]byte{body}
+	if bytes.HasPrefix(body, []byte{0xff, 0xfe}) || bytes.HasPrefix(body, []byte{0xfe, 0xff}) {
+		return whole // UTF-16
+	}
+	// ragged says that some line is not one object by the look of it.
+	ragged := false
+	for line := range bytes.Lines(body) {
+		if line = bytes.Trim(line, space); len(line) > 0 {
+			ragged = ragged || line[0] != '{' || line[len(line)-1] != '}'
+			if messages = append(messages, line); len(messages) > maxPushMessages {
+				break
+			}
+		}
+	}
+	if !ragged {
+		return messages
+	}
+	// Values that all parse, or a first line that opens one, are no NDJSON with a broken line.
+	if first := messages[0]; len(bytes.Trim(first, "[{"+space)) == 0 || parses(body) {
+		return whole
+	}
+	return messages
+}
+
+// parses reports whether text is a sequence of JSON values.
+func parses(text []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	for value := new(json.RawMessage); decoder.More(); {
+		if decoder.Decode(value) != nil {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,216 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+const (
+	// maxQuota keeps sums and durations far from overflow.
+	maxQuota, maxCompileMillis = 1 << 50, 24 * 60 * 60 * 1000
+	// maxWaiting bounds the calls that wait at one gate.
+	maxWaiting = 1024
+)
+
+type quota struct {
+	name          string
+	value         *int64
+	usual, utmost int64
+}
+
+func quotasOf(q *spec.Quotas) []quota {
+	return []quota{
+		{"jobs", &q.Jobs, 5000, maxQuota},
+		{"plugin_memory_bytes", &q.PluginMemoryBytes, 4 << 30, maxQuota},
+		{"fuel_per_row", &q.FuelPerRow, 20_000_000, maxQuota},
+		{"fuel_per_byte", &q.FuelPerByte, 1_000_000, maxQuota},
+		{"buffered_bytes", &q.BufferedBytes, 256 << 20, maxQuota},
+		{"window_bytes", &q.WindowBytes, 2 << 30, maxQuota},
+		{"upload_bytes", &q.UploadBytes, 256 << 20, 1 << 30},
+		{"compile_millis", &q.CompileMillis, 60_000, maxCompileMillis},
+		{"rules", &q.Rules, 1_000_000, maxQuota},
+		{"lookup_entries", &q.LookupEntries, 50_000_000, maxQuota},
+		{"disk_bytes", &q.DiskBytes, 16 << 30, maxQuota},
+		{"events_per_second", &q.EventsPerSecond, 5_000_000, 1_000_000_000},
+	}
+}
+
+func withDefaults(quotas spec.Quotas) spec.Quotas {
+	for _, q := range quotasOf(&quotas) {
+		*q.value = cmp.Or(*q.value, q.usual)
+	}
+	return quotas
+}
+
+func checkQuotas(quotas spec.Quotas) error {
+	for _, q := range quotasOf(&quotas) {
+		if *q.value < 0 || *q.value > q.utmost {
+			return spec.Errorf(spec.Invalid, "quota %s is %d; it must be from 1 to %d, or 0 for the default of %d", q.name, *q.value, q.utmost, q.usual)
+		}
+	}
+	return nil
+}
+
+func overQuota(name string, needed, limit int64) error {
+	return spec.Errorf(spec.OverQuota, "this needs %d of the tenant's quota %s, which is %d", needed, name, limit)
+}
+
+// disk is a tenant's storage. As a [connect.Disk] it leaves the last sixteenth to
+// files and revisions, so that a tenant whose events have piled up can still mend its job.
+type disk struct{ used, limit atomic.Int64 }
+
+func (d *disk) Add(bytes int64) { d.used.Add(bytes) }
+
+func (d *disk) Take(bytes int64) error { return d.take(bytes, d.limit.Load()/16) }
+
+func (d *disk) take(bytes, spare int64) error {
+	for {
+		used, limit := d.used.Load(), d.limit.Load()
+		if bytes > 0 && used+bytes > limit-spare {
+			return spec.Errorf(spec.OverQuota, "the tenant's quota disk_bytes has no room for %d more bytes: %d of %d are used", bytes, used, limit)
+		}
+		if d.used.CompareAndSwap(used, used+bytes) {
+			return nil
+		}
+	}
+}
+
+// wholeDisk is the disk as files and revisions see it.
+type wholeDisk struct{ *disk }
+
+func (d wholeDisk) Take(bytes int64) error { return d.take(bytes, 0) }
+
+// account is one folder's part of the disk, which goes back when the folder is removed.
+type account struct {
+	disk connect.Disk
+	used atomic.Int64
+}
+
+func (a *account) Take(bytes int64) error {
+	err := a.disk.Take(bytes)
+	if err == nil {
+		a.used.Add(bytes)
+	}
+	return err
+}
+
+func (a *account) Add(bytes int64) {
+	a.used.Add(bytes)
+	a.disk.Add(bytes)
+}
+
+func (a *account) settle() { a.disk.Add(-a.used.Swap(0)) }
+
+// ingest is a tenant's rate, with a burst of one second. A batch is admitted while
+// anything is left, and may leave a debt, so none is too large ever to pass.
+type ingest struct {
+	mu      sync.Mutex
+	limiter *rate.Limiter
+	// second is the present one, and now and before count its messages and those of the last.
+	second, now, before int64
+}
+
+func (i *ingest) setRate(perSecond int64) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.limiter == nil || i.limiter.Burst() != int(perSecond) {
+		i.limiter = rate.NewLimiter(rate.Limit(perSecond), int(perSecond))
+	}
+}
+
+// take counts messages, or else says how long it is until some may come.
+func (i *ingest) take(messages int) (wait time.Duration) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if left := i.limiter.Tokens(); left < 1 {
+		return time.Millisecond + time.Duration((1-left)/float64(i.limiter.Limit())*float64(time.Second))
+	}
+	i.count(messages)
+	return 0
+}
+
+// charge counts messages that are in already.
+func (i *ingest) charge(messages int) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.count(messages)
+}
+
+func (i *ingest) count(messages int) {
+	now := time.Now()
+	if second := now.Unix(); second == i.second+1 {
+		i.second, i.now, i.before = second, 0, i.now
+	} else if second != i.second {
+		i.second, i.now, i.before = second, 0, 0
+	}
+	i.now += int64(messages)
+	for burst := i.limiter.Burst(); messages > 0; messages -= burst {
+		i.limiter.ReserveN(now, min(messages, burst))
+	}
+}
+
+func (i *ingest) lastSecond() int64 {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.count(0)
+	return i.before
+}
+
+func (t *Tenant) admit(messages int) error {
+	if t.ingest.take(messages) > 0 {
+		return spec.Errorf(spec.Full, "the tenant is over its quota events_per_second, which is %d; try again shortly", t.terms.Load().quotas.EventsPerSecond)
+	}
+	return nil
+}
+
+// pace looks again each second at least, since the quota may be raised.
+func (i *ingest) pace(ctx context.Context, messages int) error {
+	for wait := i.take(messages); wait > 0; wait = i.take(messages) {
+		select {
+		case <-time.After(min(wait, time.Second)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// gate lets a few calls through at a time, in order.
+type gate struct {
+	slots   chan struct{}
+	waiting atomic.Int32
+}
+
+func newGate(slots int) *gate { return &gate{slots: make(chan struct{}, slots)} }
+
+func (g *gate) enter(ctx context.Context) error {
+	defer g.waiting.Add(-1)
+	if g.waiting.Add(1) > maxWaiting {
+		return spec.Errorf(spec.Full, "the tenant has %d such calls waiting; try again shortly", maxWaiting)
+	}
+	return g.wait(ctx)
+}
+
+// wait is enter for the server's own work, which is never turned away.
+func (g *gate) wait(ctx context.Context) error {
+	select {
+	case g.slots <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return interrupted()
+	}
+}
+
+func (g *gate) leave() { <-g.slots }
+
+func interrupted() error {
+	return spec.Errorf(spec.Unavailable, "the call was cancelled, or the server is shutting down")
+}

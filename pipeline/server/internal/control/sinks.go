@@ -1,0 +1,127 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/file"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/kafka"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/mqtt"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/webhook"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/flow"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/suggest"
+)
+
+const (
+	maxSinks, maxStreams, maxKept = 64, 256, 1024
+	defaultBufferBytes            = 16 << 20
+)
+
+var (
+	sinkTypes = []string{spec.Kafka, spec.MQTT, spec.Webhook, spec.File, spec.Memory}
+	outputs   = map[string]func(connect.Env, spec.Sink) (connect.Output, error){
+		spec.Kafka: kafka.NewOutput, spec.MQTT: mqtt.NewOutput, spec.Webhook: webhook.NewOutput, spec.File: file.NewOutput,
+	}
+)
+
+// checkJob makes the checks that need nothing but the terms, the streams and the rules.
+func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string) (*stream, error)) error {
+	terms := t.terms.Load()
+	switch b := d.Buffer; {
+	case len(d.Streams) > maxStreams || len(d.Sinks) > maxSinks:
+		return spec.Errorf(spec.Invalid, "a job can have %d streams and %d sinks", maxStreams, maxSinks)
+	case b.WhenFull != "" && b.WhenFull != "block" && b.WhenFull != "drop":
+		return spec.Errorf(spec.Invalid, "buffer: when_full is %.64q; it must be block or drop", b.WhenFull)
+	case b.Bytes < 0:
+		return spec.Errorf(spec.Invalid, "buffer: bytes cannot be negative")
+	case b.Bytes > terms.quotas.BufferedBytes:
+		return refusal("buffer", overQuota("buffered_bytes", b.Bytes, terms.quotas.BufferedBytes))
+	}
+	for i, name := range d.Streams {
+		if slices.Contains(d.Streams[:i], name) {
+			return spec.Errorf(spec.Invalid, "stream %q is named twice", name)
+		}
+	}
+	for i, sink := range d.Sinks {
+		if err := checkSink(sink, rules.Labels()); err != nil {
+			return refusal(sinkName(i, sink), err)
+		}
+	}
+	_, err := t.wire(d, len(rules.Models()) > 0, terms, streams, nil)
+	return err
+}
+
+func checkSink(s spec.Sink, labels []string) error {
+	switch {
+	case !slices.Contains(sinkTypes, s.Type):
+		return suggest.Unknown("type of sink", s.Type, sinkTypes)
+	case s.DeadLetters && (len(s.Only) > 0 || len(s.Keep) > 0 || s.MatchedRules):
+		return spec.Errorf(spec.Invalid, "a sink of dead letters takes no only, keep or matched_rules")
+	case len(s.Keep) > maxKept || slices.Contains(s.Keep, ""):
+		return spec.Errorf(spec.Invalid, "keep takes up to %d names of fields, none of them empty", maxKept)
+	}
+	for _, only := range s.Only {
+		if !slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, only) }) {
+			return spec.Errorf(spec.Invalid, "only names %.64q, which the rules never decide; they can give %s", only, strings.Join(labels, ", "))
+		}
+	}
+	return checkSettings(s.Type,
+		setting{"connection", s.Connection != "", []string{spec.Kafka, spec.MQTT, spec.Webhook, spec.File}},
+		setting{"topic", s.Topic != "", []string{spec.Kafka, spec.MQTT, spec.Memory}},
+		setting{"path", s.Path != "", []string{spec.File, spec.Webhook}},
+		setting{"qos", s.QoS != nil, []string{spec.MQTT}},
+	)
+}
+
+func sinkName(i int, s spec.Sink) string { return fmt.Sprintf("sink %d (%.16s)", i+1, s.Type) }
+
+// wiring is a job's sinks under some terms.
+type wiring struct {
+	sinks       []flow.Sink
+	bufferBytes int64
+	// recipe is what the terms put into it.
+	recipe string
+}
+
+// wire builds the sinks of a definition, or says why it may not run. j is nil for a mere check.
+func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *job) (_ *wiring, err error) {
+	defer t.contain(&err)
+	if models && !terms.AllowModels {
+		return nil, errNoModels
+	}
+	for _, name := range d.Streams {
+		if s, err := streams(name); err != nil {
+			return nil, spec.Errorf(spec.Invalid, "%v", err)
+		} else if s.broken != nil {
+			return nil, refusal(fmt.Sprintf("stream %q", name), s.broken)
+		}
+	}
+	w := &wiring{bufferBytes: min(cmp.Or(d.Buffer.Bytes, defaultBufferBytes), terms.quotas.BufferedBytes)}
+	grants := make([]grant, len(d.Sinks))
+	for i, s := range d.Sinks {
+		sink := flow.Sink{Name: sinkName(i, s), Only: s.Only, Keep: s.Keep, MatchedRules: s.MatchedRules, DeadLetters: s.DeadLetters}
+		if s.Type == spec.Memory {
+			sink.Direct, err = t.topics.Sink(s)
+		} else if grants[i], err = terms.grant(s.Connection, s.Type); err == nil {
+			// The owner has two dots, so it is neither a stream nor a stream's reader.
+			env := t.env(fmt.Sprintf("%s.sink.%d", d.Name, i+1), grants[i])
+			if j != nil {
+				env.Logger = j.watch.Logger()
+			}
+			sink.Output, err = outputs[s.Type](env, s)
+		}
+		if err != nil {
+			return nil, terms.refuse(sink.Name, err)
+		}
+		w.sinks = append(w.sinks, sink)
+	}
+	if j != nil && !slices.ContainsFunc(d.Sinks, func(s spec.Sink) bool { return s.DeadLetters }) {
+		w.sinks = append(w.sinks, flow.Sink{Name: "the kept dead letters", Output: j.kept, DeadLetters: true})
+	}
+	w.recipe = encode([]any{grants, w.bufferBytes})
+	return w, nil
+}

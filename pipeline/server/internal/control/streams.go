@@ -1,0 +1,205 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/flow"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+type streamRecord struct {
+	spec.Stream
+	// ID names the stream's folder, and changes when positions lose their meaning.
+	ID string `json:"id"`
+	// Files pins those that the format was built from.
+	Files map[string]string `json:"files,omitempty"`
+}
+
+// stream is a definition with what was built from it. It is replaced, never changed.
+type stream struct {
+	streamRecord
+	input  *feed
+	format codecs.Format
+	// registry is what the format was built with.
+	registry grant
+	// broken says why the stream cannot be read.
+	broken error
+}
+
+// Streams lists the streams.
+func (t *Tenant) Streams() []spec.StreamInfo {
+	t.mu.RLock()
+	streams := byName(t.streams)
+	t.mu.RUnlock()
+	infos := make([]spec.StreamInfo, len(streams))
+	for i, s := range streams {
+		infos[i] = t.describe(s)
+	}
+	return infos
+}
+
+// Stream finds a stream.
+func (t *Tenant) Stream(name string) (spec.StreamInfo, error) {
+	s, err := t.stream(name)
+	if err != nil {
+		return spec.StreamInfo{}, err
+	}
+	return t.describe(s), nil
+}
+
+func (t *Tenant) stream(name string) (*stream, error) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if s := t.streams[name]; s != nil {
+		return s, nil
+	}
+	return nil, notFound("stream", name)
+}
+
+func (t *Tenant) describe(s *stream) spec.StreamInfo {
+	info := spec.StreamInfo{Stream: s.Stream, Status: t.flow.StreamStatus(s.Name)}
+	if info.Status.LastError = t.terms.Load().hidden.Text(info.Status.LastError); s.broken != nil {
+		info.Status.LastError = s.broken.Error()
+	}
+	if info.Status.Jobs == nil {
+		info.Status.Jobs = []string{}
+	}
+	return info
+}
+
+// PutStream adds or replaces a stream.
+func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.StreamInfo, error) {
+	files := t.latestUploads()
+	defer files.release()
+	next, err := t.draftStream(ctx, definition, files)
+	if err != nil {
+		return spec.StreamInfo{}, err
+	}
+	err = t.change(func() error {
+		old := t.streams[next.Name]
+		if old != nil && old.broken == nil && same(old.Stream, next.Stream) && maps.Equal(old.Files, next.Files) {
+			return nil
+		}
+		if limit := t.terms.Load().quotas.Jobs; old == nil && int64(len(t.streams)) >= limit {
+			return spec.Errorf(spec.OverQuota, "the tenant has %d streams, which is all that its quota jobs allows", limit)
+		}
+		if next.Source.Type == spec.Memory && old != nil {
+			layout := t.layout()
+			layout.streams[next.Name] = next.Stream
+			if err := layout.check(func(n node) bool { return slices.Contains(n.Streams, next.Name) }); err != nil {
+				return err
+			}
+		}
+		if old != nil && sameOrigin(old.Source, next.Source) {
+			next.ID = old.ID
+		}
+		if err := t.connectStream(next, old); err != nil {
+			return err
+		}
+		if err := t.write(t.streamTable.Put(next.Name, next.streamRecord)); err != nil {
+			next.abandon(old)
+			return err
+		}
+		t.hold(next.Files)
+		t.installStream(next)
+		if old != nil {
+			t.release(old.Files)
+			for _, j := range t.jobs {
+				j.review()
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return spec.StreamInfo{}, err
+	}
+	return t.Stream(next.Name)
+}
+
+func sameOrigin(a, b spec.Source) bool {
+	return a.Type == b.Type && a.Connection == b.Connection && a.Topic == b.Topic && a.Path == b.Path
+}
+
+// draftStream checks a definition and builds its format. A schema counts as a compile.
+func (t *Tenant) draftStream(ctx context.Context, definition spec.Stream, files *uploads) (*stream, error) {
+	if err := cmp.Or(checkDefinition("stream", definition.Name, definition), checkSource(definition)); err != nil {
+		return nil, err
+	}
+	if definition.Format.Schema != "" || definition.Format.Descriptor != "" {
+		if err := t.compiling.enter(ctx); err != nil {
+			return nil, err
+		}
+		defer t.compiling.leave()
+	}
+	s := &stream{streamRecord: streamRecord{Stream: definition, ID: newID(definition.Name)}}
+	err := t.buildFormat(s, files)
+	s.Files = files.files()
+	return s, err
+}
+
+// restoreStream brings back a saved stream.
+func (t *Tenant) restoreStream(record streamRecord) {
+	t.refreshStream(&stream{streamRecord: record})
+}
+
+// refreshStream builds again whatever the terms have changed. A stream that they
+// forbid keeps its place and its positions.
+func (t *Tenant) refreshStream(old *stream) {
+	next := &stream{streamRecord: old.streamRecord, format: old.format, registry: old.registry}
+	if next.broken = t.connectStream(next, old); next.broken != nil {
+		next.format = cmp.Or(next.format, standInFormat)
+		next.input = t.brokenFeed(next, old)
+	}
+	if old.broken != nil || next.input != old.input || !same(next.registry, old.registry) {
+		t.installStream(next)
+	}
+}
+
+func (t *Tenant) installStream(s *stream) {
+	kind := s.Source.Type
+	if old := t.streams[s.Name]; old != nil && old.ID != s.ID {
+		old.input.retired.Store(true)
+	}
+	if s.input.log != nil {
+		s.input.log.SetMaxBytes(s.Source.MaxBytes)
+	}
+	t.flow.PutStream(s.Name, flow.Stream{
+		Input: s.input, Format: s.format, Identity: s.ID,
+		Shared: s.Shared || kind == spec.HTTP || kind == spec.Memory, Paced: kind != spec.HTTP && kind != spec.Memory, Borrowed: kind == spec.Memory,
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.streams[s.Name] = s
+}
+
+// DeleteStream removes a stream that no job names.
+func (t *Tenant) DeleteStream(name string) error {
+	return t.change(func() error {
+		s, err := t.stream(name)
+		if err != nil {
+			return err
+		}
+		for _, n := range t.layout().nodes {
+			if slices.Contains(n.Streams, name) {
+				return spec.Errorf(spec.Conflict, "job %q reads stream %q; change or delete the job first", n.Name, name)
+			}
+		}
+		s.input.retired.Store(true)
+		if err := t.flow.DeleteStream(name); err != nil {
+			s.input.retired.Store(false)
+			return err
+		}
+		t.mu.Lock()
+		delete(t.streams, name)
+		t.mu.Unlock()
+		if err := t.write(t.streamTable.Delete(name)); err != nil {
+			return err
+		}
+		t.release(s.Files)
+		return nil
+	})
+}

@@ -1,0 +1,259 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/flow"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/share"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+)
+
+type tenantRecord struct {
+	spec.Tenant
+	// ID names the tenant's scope in the store, and its folder.
+	ID string `json:"id"`
+}
+
+// Tenant is one tenant's objects.
+//
+// Locks are taken in the order changing, a job's mu, the tenant's mu. Nothing is
+// compiled under any of them, and events pass under none but a read of mu.
+type Tenant struct {
+	server        *Server
+	name, id, dir string
+	logger        *slog.Logger
+	terms         atomic.Pointer[terms]
+
+	fileTable     store.Table[spec.FileInfo]
+	streamTable   store.Table[streamRecord]
+	jobTable      store.Table[jobRecord]
+	revisionTable store.Table[revisionRecord]
+	blobs         *store.Blobs
+	checkpoints   *store.Checkpoints
+
+	executor *pipeline.Executor
+	flow     *flow.Flow
+	topics   share.Topics
+
+	disk                  disk
+	ingest                ingest
+	windows, pluginMemory *host.Budget
+	// trialMemory is for the plugins of the one explanation at a time, which so cannot starve a job's.
+	trialMemory                       *host.Budget
+	compiling, evaluating, explaining *gate
+
+	// ctx ends when the tenant starts to close. loaded is closed once every saved job has been tried.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	loaded  chan struct{}
+	deleted atomic.Bool
+
+	// changing orders the changes of files, streams and jobs.
+	changing sync.Mutex
+
+	// mu guards the maps, which change only under changing too.
+	mu      sync.RWMutex
+	files   map[string]spec.FileInfo
+	streams map[string]*stream
+	jobs    map[string]*job
+	// helpers counts the tenant's goroutines. None is added once ctx has ended, which it does under mu.
+	helpers sync.WaitGroup
+}
+
+func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
+	t := &Tenant{
+		server: s, name: record.Name, id: record.ID, dir: filepath.Join(s.dir, "tenants", record.ID), logger: s.logger.With("tenant", record.Name),
+		fileTable:     store.Table[spec.FileInfo]{Scope: record.ID, Kind: "file"},
+		streamTable:   store.Table[streamRecord]{Scope: record.ID, Kind: "stream"},
+		jobTable:      store.Table[jobRecord]{Scope: record.ID, Kind: "job"},
+		revisionTable: store.Table[revisionRecord]{Scope: record.ID, Kind: "revision"},
+		windows:       host.NewBudget(0), pluginMemory: host.NewBudget(0), trialMemory: host.NewBudget(0),
+		compiling: newGate(1), evaluating: newGate(max(s.workers, 2)), explaining: newGate(1), loaded: make(chan struct{}),
+		files: map[string]spec.FileInfo{}, streams: map[string]*stream{}, jobs: map[string]*job{},
+	}
+	if t.blobs, err = store.OpenBlobs(filepath.Join(t.dir, "blobs"), wholeDisk{&t.disk}); err != nil {
+		return nil, err
+	}
+	if t.checkpoints, err = store.OpenCheckpoints(t.dir); err != nil {
+		return nil, err
+	}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.executor = s.executor.Share()
+	t.flow = flow.New(flow.Options{Executor: t.executor, Checkpoints: t.checkpoints, Windows: t.windows, Pace: t.ingest.pace, Logger: t.logger})
+	t.follow(s.termsOf(record.Tenant))
+	if err := t.load(); err != nil {
+		return nil, errors.Join(err, t.close(context.Background()))
+	}
+	return t, nil
+}
+
+// load reads the records, and leaves the compiling to each job.
+func (t *Tenant) load() error {
+	db := t.server.store
+	files, err1 := t.fileTable.List(db, "")
+	streams, err2 := t.streamTable.List(db, "")
+	jobs, err3 := t.jobTable.List(db, "")
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return err
+	}
+	for _, file := range files {
+		t.blobs.Hold(file.SHA256)
+		t.files[file.Name] = file
+	}
+	streamFolders, jobFolders := map[string]bool{}, map[string]bool{}
+	for _, record := range streams {
+		t.hold(record.Files)
+		t.restoreStream(record)
+		streamFolders[record.ID] = true
+	}
+	for _, record := range jobs {
+		revisions, err := t.revisionTable.List(db, record.Name+"/")
+		if err != nil {
+			return err
+		}
+		for _, r := range revisions {
+			t.hold(r.Files)
+			t.disk.Add(r.Bytes)
+		}
+		t.addJob(record, revisions, nil)
+		jobFolders[record.Name] = true
+	}
+	t.blobs.Sweep()
+	sweep(filepath.Join(t.dir, "streams"), streamFolders, t.logger)
+	sweep(filepath.Join(t.dir, "jobs"), jobFolders, t.logger)
+
+	for _, j := range byName(t.jobs) {
+		if j.record.Deleting {
+			if err := j.finishDeleting(); err != nil {
+				return err
+			}
+		}
+	}
+	all := byName(t.jobs)
+	t.spawn(func() {
+		defer close(t.loaded)
+		for _, j := range all {
+			j.loadFirst()
+		}
+		if t.ctx.Err() == nil {
+			t.flow.Begin()
+		}
+	})
+	return nil
+}
+
+// spawn starts a goroutine that close waits for, unless the tenant is closing.
+func (t *Tenant) spawn(work func()) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.ctx.Err() == nil {
+		t.helpers.Go(func() {
+			defer t.contain(new(error))
+			work()
+		})
+	}
+}
+
+// contain is deferred, and turns a panic into an error.
+func (t *Tenant) contain(err *error) {
+	if fault := recover(); fault != nil {
+		t.logger.Error("internal error", "panic", fault, "stack", string(debug.Stack()))
+		*err = spec.Errorf(spec.Internal, "an internal error, which the server's log describes")
+	}
+}
+
+// follow takes up new terms. By its return, what they forbid has been told to stop.
+func (t *Tenant) follow(terms *terms) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	t.terms.Store(terms)
+	q := terms.quotas
+	t.disk.limit.Store(q.DiskBytes)
+	t.ingest.setRate(q.EventsPerSecond)
+	t.windows.SetLimit(q.WindowBytes)
+	t.pluginMemory.SetLimit(q.PluginMemoryBytes)
+	t.trialMemory.SetLimit(q.PluginMemoryBytes)
+	t.flow.SetBufferLimit(q.BufferedBytes)
+	for _, s := range byName(t.streams) {
+		t.refreshStream(s)
+	}
+	for _, j := range t.jobs {
+		j.review()
+	}
+}
+
+// change makes one change to the definitions.
+func (t *Tenant) change(f func() error) error {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	if t.ctx.Err() != nil {
+		return t.gone()
+	}
+	return f()
+}
+
+func (t *Tenant) write(changes ...store.Change) error {
+	err := t.server.store.Write(changes...)
+	if errors.Is(err, store.ErrNoScope) {
+		return notFound("tenant", t.name)
+	}
+	if err != nil && t.ctx.Err() != nil {
+		return t.gone()
+	}
+	return err
+}
+
+func (t *Tenant) gone() error {
+	if t.deleted.Load() {
+		return notFound("tenant", t.name)
+	}
+	return errClosed
+}
+
+// within returns a context that also ends when the tenant closes.
+func (t *Tenant) within(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(t.ctx, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+func (t *Tenant) close(ctx context.Context) error {
+	t.changing.Lock()
+	t.mu.Lock()
+	t.cancel()
+	jobs := byName(t.jobs)
+	t.mu.Unlock()
+	t.changing.Unlock()
+	t.helpers.Wait()
+	err := t.flow.Close(ctx)
+	for _, j := range jobs {
+		j.unload()
+	}
+	t.executor.Close()
+	return errors.Join(err, t.checkpoints.Close())
+}
+
+// Info describes the tenant.
+func (t *Tenant) Info() spec.TenantInfo {
+	terms := t.terms.Load()
+	info := spec.TenantInfo{Tenant: terms.Tenant}
+	info.Quotas = terms.quotas
+	used := &info.Usage
+	for _, j := range t.allJobs() {
+		size := j.size()
+		used.Jobs, used.Rules, used.LookupEntries = used.Jobs+1, used.Rules+size.Rules, used.LookupEntries+size.LookupEntries
+	}
+	used.PluginMemoryBytes, _ = t.pluginMemory.Bytes()
+	used.WindowBytes, _ = t.windows.Bytes()
+	used.BufferedBytes, used.DiskBytes, used.EventsPerSecond = t.flow.Buffered(), t.disk.used.Load(), t.ingest.lastSecond()
+	return info
+}
