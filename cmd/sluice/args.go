@@ -14,7 +14,8 @@ import (
 // normalize checks the command line and rewrites each flag as --name=value. The
 // flag package alone would take the "false" of "--flag false" for an argument,
 // a forgotten value's neighbour for the value, and suggest nothing. Arguments
-// become --path, where the command has it, or else a --rules that takes several.
+// become --path, where the command has it, or else a --rules that takes several,
+// or else a name.
 func normalize(app *cli.App, args []string) ([]string, error) {
 	command, depth, err := findCommand(app, args)
 	if command == nil {
@@ -33,6 +34,8 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 	positional := "path"
 	if _, several := flags["rules"].(*cli.StringSliceFlag); several && flags[positional] == nil {
 		positional = "rules"
+	} else if flags[argumentFlag] != nil {
+		positional = argumentFlag
 	}
 	normal, takesPaths, flagsEnded := slices.Clone(args[:depth]), flags[positional] != nil, false
 	for rest := args[depth:]; len(rest) > 0; {

@@ -1,0 +1,225 @@
+package client
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/secret"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+const (
+	maxManifestBytes = 16 << 20
+	maxSecretBytes   = 1 << 20
+)
+
+// document is one YAML document of an apply file. The decoder sets each field named Line.
+type document struct {
+	Line        int
+	Connections []connectionEntry `json:"connections"`
+	Tenants     []tenantEntry     `json:"tenants"`
+	Tenant      string            `json:"tenant"`
+	Streams     []streamEntry     `json:"streams"`
+	Jobs        []jobEntry        `json:"jobs"`
+}
+
+type connectionEntry struct {
+	Line     int
+	Name     string             `json:"name"`
+	Type     string             `json:"type" enum:"kafka,mqtt,webhook,file,registry"`
+	Address  outside            `json:"address"`
+	Settings map[string]outside `json:"settings"`
+	Secrets  map[string]outside `json:"secrets"`
+}
+
+// outside is text that may come from the client's environment, or from a file of the client's.
+type outside struct {
+	Line int
+	File string `json:"file"`
+	text string
+}
+
+type tenantEntry struct {
+	Line int
+	spec.Tenant
+}
+
+type streamEntry struct {
+	Line int
+	spec.Stream
+}
+
+type jobEntry struct {
+	Line int
+	spec.Job
+	State  string `json:"state" enum:"running,stopped"`
+	Shadow bool   `json:"shadow"`
+}
+
+// parse reads an apply file's documents, and touches nothing else.
+func parse(file string, text []byte) (documents []document, _ error) {
+	d := &decoder{file: file}
+	for stream := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var node yaml.Node
+		if err := stream.Decode(&node); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			if rest, ok := strings.CutPrefix(err.Error(), "yaml: line "); ok {
+				return nil, fmt.Errorf("%s:%s", file, rest)
+			}
+			return nil, fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		var doc document
+		if len(node.Content) > 0 {
+			d.decode(node.Content[0], reflect.ValueOf(&doc).Elem(), field{key: "a document"})
+		}
+		if doc.Connections != nil || doc.Tenants != nil || doc.Tenant != "" || doc.Streams != nil || doc.Jobs != nil {
+			documents = append(documents, doc)
+		}
+	}
+	if len(d.problems) == 0 && len(documents) == 0 {
+		return nil, fmt.Errorf("%s has no connections, tenants, streams or jobs", file)
+	}
+	return documents, errors.Join(d.problems...)
+}
+
+// manifest is what an apply file asks for, with all that it takes from the client's side.
+type manifest struct {
+	file string
+	// connections is nil when the file has no such key.
+	connections []spec.Connection
+	tenants     []tenantEntry
+	sections    []*section
+	secrets     secret.Values
+}
+
+// section is all that a file has for one tenant. Its definitions name files as the server will.
+type section struct {
+	tenant  string
+	streams []streamEntry
+	jobs    []jobEntry
+	files   map[string]*upload
+	// needs lists the files of each job, parallel to jobs, and formats those of each stream.
+	needs, formats [][]string
+}
+
+// assemble joins the documents. own is the tenant of those that name none.
+func assemble(file string, documents []document, own string) (*manifest, error) {
+	m, d := &manifest{file: file}, &decoder{file: file}
+	first := map[[3]string]int{}
+	unique := func(line int, tenant, kind, name string) {
+		if other, twice := first[[3]string{tenant, kind, name}]; name == "" {
+			d.problem(line, "the %s needs a name", kind)
+		} else if twice {
+			d.problem(line, "the %s %s is also on line %d", kind, name, other)
+		}
+		first[[3]string{tenant, kind, name}] = line
+	}
+	for _, doc := range documents {
+		if doc.Connections != nil && m.connections == nil {
+			m.connections = []spec.Connection{}
+		}
+		for _, c := range doc.Connections {
+			unique(c.Line, "", "connection", c.Name)
+			m.connections = append(m.connections, m.connection(d, c))
+		}
+		for _, t := range doc.Tenants {
+			unique(t.Line, "", "tenant", t.Name)
+			m.tenants = append(m.tenants, t)
+		}
+		if doc.Streams == nil && doc.Jobs == nil {
+			continue
+		}
+		if doc.Tenant == "" {
+			if doc.Tenant = own; own == "" {
+				d.problem(doc.Line, "these streams and jobs need a tenant: add tenant: NAME, or give --tenant")
+			}
+		}
+		s := m.section(doc.Tenant)
+		for _, stream := range doc.Streams {
+			unique(stream.Line, s.tenant, "stream", stream.Name)
+		}
+		for _, job := range doc.Jobs {
+			unique(job.Line, s.tenant, job.kind(), job.Name)
+			if job.Rules == "" {
+				d.problem(job.Line, "the job needs rules: the path of a rule file")
+			}
+		}
+		s.streams, s.jobs = append(s.streams, doc.Streams...), append(s.jobs, doc.Jobs...)
+	}
+	for _, s := range m.sections {
+		if len(d.problems) == 0 {
+			s.gather(d)
+		}
+	}
+	return m, errors.Join(d.problems...)
+}
+
+func (j *jobEntry) kind() string {
+	if j.Shadow {
+		return "shadow of job"
+	}
+	return "job"
+}
+
+func (m *manifest) section(tenant string) *section {
+	if i := slices.IndexFunc(m.sections, func(s *section) bool { return s.tenant == tenant }); i >= 0 {
+		return m.sections[i]
+	}
+	m.sections = append(m.sections, &section{tenant: tenant})
+	return m.sections[len(m.sections)-1]
+}
+
+func (m *manifest) connection(d *decoder, entry connectionEntry) spec.Connection {
+	c := spec.Connection{Name: entry.Name, Type: entry.Type, Address: entry.Address.read(d), Settings: map[string]string{}, Secrets: map[string]string{}}
+	for _, key := range slices.Sorted(maps.Keys(entry.Settings)) {
+		c.Settings[key] = entry.Settings[key].read(d)
+	}
+	for _, key := range slices.Sorted(maps.Keys(entry.Secrets)) {
+		from := entry.Secrets[key]
+		if from.File == "" && !variable.MatchString(from.text) {
+			d.problem(max(from.Line, entry.Line), "the secret %s must not stand in this file: write ${NAME} for an environment variable, or {file: PATH}", key)
+		}
+		c.Secrets[key] = from.read(d)
+		m.secrets.Add(c.Secrets[key])
+	}
+	return c
+}
+
+var variable = regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`)
+
+// read refuses an empty variable or file, which as a secret would keep the stored one.
+func (o outside) read(d *decoder) string {
+	if o.File == "" {
+		return variable.ReplaceAllStringFunc(o.text, func(reference string) string {
+			name := reference[2 : len(reference)-1]
+			if os.Getenv(name) == "" {
+				d.problem(o.Line, "the environment variable %s is not set, or is empty", name)
+			}
+			return os.Getenv(name)
+		})
+	}
+	path := o.File
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(d.file), path)
+	}
+	data, err := readFile(path, maxSecretBytes)
+	text := strings.TrimRight(string(data), "\r\n")
+	if err != nil {
+		d.problem(o.Line, "%v", err)
+	} else if text == "" {
+		d.problem(o.Line, "%s is empty", path)
+	}
+	return text
+}

@@ -1,0 +1,57 @@
+package client
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sluice-rules/sluice/pipeline/output"
+)
+
+// page is text for people. Whatever goes into it is made safe for a terminal.
+type page struct{ strings.Builder }
+
+func (p *page) line(format string, args ...any) *page {
+	p.WriteString(output.Printable(fmt.Sprintf(format, args...)) + "\n")
+	return p
+}
+
+// row adds cells, which line up with those of the rows next to it.
+func (p *page) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		if t, ok := cell.(time.Time); ok {
+			cell = t.Local().Format(time.DateTime)
+		}
+		if texts[i] = output.Printable(fmt.Sprint(cell)); texts[i] == "" {
+			texts[i] = "-"
+		}
+	}
+	p.WriteString(strings.Join(texts, "\t") + "\n")
+}
+
+func sentence(format string, args ...any) *page { return new(page).line(format, args...) }
+
+// show prints a result as JSON or as its page.
+func (c *Client) show(result any, p *page) error {
+	if c.options.JSON {
+		return json.NewEncoder(c.out).Encode(result)
+	}
+	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
+	if _, err := table.Write([]byte(p.String())); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+// brief returns the start of a message, for a table's last column.
+func brief(message string) string {
+	const most = 80
+	if message, _, _ = strings.Cut(message, "\n"); utf8.RuneCountInString(message) > most {
+		return string([]rune(message)[:most]) + "…"
+	}
+	return message
+}
