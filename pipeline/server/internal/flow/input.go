@@ -24,9 +24,9 @@ type input struct {
 	feed   *feed
 	// next is the position after all that was lent or dropped. It is nil until the job has one.
 	next connect.Position
-	// limit and drop are the revision's.
-	limit int64
-	drop  bool
+	// These are the revision's.
+	limit         int64
+	drop, windows bool
 
 	loans int
 	bytes int64
@@ -60,10 +60,10 @@ func (in *input) identify() {
 	s.count = max(s.count, in.place.Count)
 }
 
-// follow takes a revision's buffer.
+// follow takes a revision's settings.
 func (in *input) follow(r *Revision) {
 	in.countDropper(-1)
-	in.limit, in.drop = r.BufferBytes, r.Drop
+	in.limit, in.drop, in.windows = r.BufferBytes, r.Drop, r.hasWindows()
 	in.countDropper(+1)
 	in.inbox.waiters.wake()
 }

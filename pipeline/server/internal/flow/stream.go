@@ -204,7 +204,7 @@ func tell(streams ...*stream) {
 		s.telling.Lock()
 		s.flow.mu.Lock()
 		source, demand, last := s.Input, s.demand(), s.told
-		due := source != nil && isClosed(s.flow.begun) && (last == nil || last.Wanted != demand.Wanted ||
+		due := source != nil && isClosed(s.flow.begun) && (last == nil || last.Wanted != demand.Wanted || last.Windows != demand.Windows ||
 			last.Slowest != demand.Slowest || (last.Floor == nil) != (demand.Floor == nil) || !maps.Equal(last.Floor, demand.Floor))
 		if s.demandDue = false; due {
 			s.told = &demand
@@ -241,7 +241,7 @@ func (s *stream) demand() (demand connect.Demand) {
 				demand.Floor[lane] = offset
 			}
 		}
-		first, demand.Wanted = false, demand.Wanted || in.job.expected
+		first, demand.Wanted, demand.Windows = false, demand.Wanted || in.job.expected, demand.Windows || in.windows
 	}
 	if !known {
 		demand.Floor = nil
