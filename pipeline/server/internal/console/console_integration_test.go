@@ -50,7 +50,7 @@ func (r *rig) deploy() {
 	r.call("PUT", acme, spec.Tenant{Name: "acme"})
 	r.call("PUT", "/tenants/zenith", spec.Tenant{Name: "zenith"})
 	r.call("PUT", acme+"/files/rules/main.yaml", rules(1000))
-	r.call("PUT", acme+"/files/next.yaml", `{schema_version: "2.1", ruleset: {name: next, rules: [{id: any, conditions: {field: amount, op: gt, value: 0}}]}}`)
+	r.call("PUT", acme+"/files/next.yaml", `{schema_version: "2.1", ruleset: {name: next, rules: [{id: any, conditions: {field: event.amount, op: gt, value: 0}}]}}`)
 	r.call("POST", acme+"/streams", spec.Stream{Name: "payments", Source: spec.Source{Type: spec.HTTP}})
 	r.call("POST", acme+"/streams", spec.Stream{Name: "alerts", Source: spec.Source{Type: spec.Memory, Topic: "alerts/+"}})
 	r.call("POST", acme+"/jobs", screen)
