@@ -11,13 +11,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
 )
 
-const shortToken = 16
-
 // handOver puts a generated admin token in a file, since logs travel.
 func (o *Options) handOver(core *control.Server, generated string, log *slog.Logger) error {
-	if n := len(o.AdminToken); n > 0 && n < shortToken {
-		log.Warn(fmt.Sprintf("the admin's token is easy to guess: use %d random characters or more", shortToken))
-	}
 	if generated == "" {
 		return nil
 	}
