@@ -1,7 +1,7 @@
 // Command bench runs Sluice and its peers in turn on the same events, fails if
 // their results differ, and prints their times as Markdown. It needs Linux,
-// taskset and Python 3.10 or later, for Kafka also Java 17 and Maven, and for
-// plugins their toolchains. It runs in its own folder: go run .
+// taskset and Python 3.10 or later, for Kafka also Java 17 and Maven, for MQTT
+// Mosquitto, and for plugins their toolchains. It runs in its own folder: go run .
 package main
 
 import (
@@ -29,7 +29,7 @@ func main() {
 	flag.StringVar(&b.sluice, "sluice", "../../bin/sluice", "the `binary` to measure")
 	flag.IntVar(&b.rows, "rows", defaultRows, "events in each file")
 	flag.IntVar(&b.runs, "runs", 5, "timed runs of each program")
-	flag.DurationVar(&b.hold, "hold", 30*time.Second, "how long Kafka's latency and stalled-sink cases last")
+	flag.DurationVar(&b.hold, "hold", 30*time.Second, "how long the server's cases, and Kafka's of latency and a stalled sink, last")
 	only := flag.String("only", "", "run only the cases whose names match this `regexp`")
 	flag.Parse()
 
@@ -54,9 +54,10 @@ func (b *bench) main(ctx context.Context, only string) error {
 	}
 	selected := slices.DeleteFunc(slices.Clone(cases), func(c benchCase) bool { return !pattern.MatchString(c.name) })
 	onKafka := slices.DeleteFunc(slices.Clone(kafkaCases), func(c kafkaCase) bool { return !pattern.MatchString(c.name) })
+	onServer := slices.DeleteFunc(slices.Clone(serverCases), func(c serverCase) bool { return !pattern.MatchString(c.name) })
 	plugins := pattern.MatchString("Plugins")
 	windows := pattern.MatchString(windowCase)
-	if len(selected)+len(onKafka) == 0 && !plugins && !windows {
+	if len(selected)+len(onKafka)+len(onServer) == 0 && !plugins && !windows {
 		return fmt.Errorf("-only %q matches no case", only)
 	}
 	if err := b.prepare(ctx); err != nil {
@@ -96,11 +97,13 @@ func (b *bench) main(ctx context.Context, only string) error {
 			return fmt.Errorf("measuring plugins: %w", err)
 		}
 	}
-	if len(onKafka) == 0 {
-		return nil
+	// The server and Kafka come last: they make this process big, which would count in the peaks of the file cases.
+	report, err := b.measureServer(ctx, onServer)
+	fmt.Print(report)
+	if err != nil || len(onKafka) == 0 {
+		return err
 	}
-	// Kafka comes last: its client makes this process big, which would count in the peaks of the file cases.
-	report, err := b.measureKafka(ctx, onKafka)
+	report, err = b.measureKafka(ctx, onKafka)
 	fmt.Print("\n", report)
 	return err
 }

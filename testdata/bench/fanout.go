@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+	"time"
+)
+
+const (
+	fanOutJobs  = 1000
+	fanOutRules = 10
+	fanOutRate  = 5000
+	fanOutTick  = 10 * time.Millisecond
+)
+
+const fanOutHeading = `1,000 jobs, each with its own 10 of the 1,000 generated rules and no sink, read one HTTP stream. Every 10 ms the events that are due at
+5,000 a second are pushed. Backlog is how many the slowest job had yet to decide when the pushes ended, and Drain how long until every job
+was seen to be done, which includes listing them. Cores is the server's CPU time over the time of the pushes. Every job decided every
+event, and its counts agreed with BlazeRules's.
+
+| Case | Events | Pushed/s | Lost | Backlog | Drain s | Cores | Peak MB |
+|---|--:|--:|--:|--:|--:|--:|--:|
+`
+
+func (s *server) fanOut(ctx context.Context) (string, error) {
+	const rules = "rules-1000.yaml"
+	events, err := s.firstEvents(max(1, int(s.hold.Seconds()*fanOutRate)))
+	if err != nil {
+		return "", err
+	}
+	counts, err := s.trueCounts(ctx, rules, events)
+	if err != nil {
+		return "", err
+	}
+	t, err := s.newTenant(ctx, "many")
+	if err != nil {
+		return "", err
+	}
+	began := time.Now()
+	wants, err := t.deployMany(ctx, s.data(rules), counts)
+	if err != nil {
+		return "", err
+	}
+	log.Printf("  all run after %.1f s, in %.0f MB", time.Since(began).Seconds(), s.peakMegabytes())
+
+	began, cpu := time.Now(), s.cpuSeconds()
+	ticks := time.NewTicker(fanOutTick)
+	defer ticks.Stop()
+	for sent := 0; sent < len(events); {
+		<-ticks.C
+		due := min(len(events), int(time.Since(began).Seconds()*fanOutRate))
+		if due > sent {
+			if err := t.call(ctx, "POST streams/events/events", lines(events[sent:due]), nil); err != nil {
+				return "", err
+			}
+		}
+		sent = due
+	}
+	ended, cpu := time.Now(), s.cpuSeconds()-cpu
+
+	backlog := -1
+	var list struct {
+		Jobs []struct {
+			Name   string
+			Status jobStatus
+		}
+	}
+	if err := s.until(ctx, func() (bool, error) {
+		list.Jobs = nil
+		err, behind := t.call(ctx, "GET jobs", nil, &list), 0
+		for _, j := range list.Jobs {
+			if behind = max(behind, len(events)-j.Status.Counters.Records); j.Status.LastError != "" {
+				return false, fmt.Errorf("job %s: %s", j.Name, j.Status.LastError)
+			}
+		}
+		if backlog < 0 {
+			backlog = behind
+		}
+		return behind == 0, err
+	}); err != nil {
+		return "", err
+	}
+	drain, seconds := time.Since(ended).Seconds(), ended.Sub(began).Seconds()
+	lost := fanOutJobs * len(events)
+	for _, j := range list.Jobs {
+		lost -= j.Status.Counters.Decided
+	}
+	if lost != 0 {
+		return "", fmt.Errorf("%d jobs are listed, and %d decisions are missing", len(list.Jobs), lost)
+	}
+	for name, want := range wants {
+		status, err := t.await(ctx, name, len(events))
+		if err == nil {
+			err = status.check(len(events), want)
+		}
+		if err != nil {
+			return "", fmt.Errorf("job %s: %w", name, err)
+		}
+	}
+	return fmt.Sprintf("%d | %.0f | %d | %d | %.2f | %.2f | **%.0f**", len(events), float64(len(events))/seconds, lost, backlog, drain, cpu/seconds, s.peakMegabytes()), nil
+}
+
+// deployMany starts the jobs, each with a stretch of a generated rule file, and returns the counts that each should reach.
+func (t *tenant) deployMany(ctx context.Context, path string, counts map[string]int) (map[string]map[string]int, error) {
+	const opening = "\n  - id: "
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	pieces := strings.Split(strings.TrimSpace(string(text)), opening)
+	head, rules := pieces[0], pieces[1:]
+	if len(rules) < fanOutJobs {
+		return nil, fmt.Errorf("found %d rules in %s", len(rules), path)
+	}
+	if err := t.call(ctx, "POST streams", object{"name": "events", "source": object{"type": "http"}, "shared": true}, nil); err != nil {
+		return nil, err
+	}
+	wants := map[string]map[string]int{}
+	for i := range fanOutJobs {
+		name, file, want := fmt.Sprint("job-", i), head, map[string]int{}
+		for j := range fanOutRules {
+			rule := rules[(i+j)%len(rules)]
+			id, _, _ := strings.Cut(rule, "\n")
+			file, want[id] = file+opening+rule, counts[id]
+		}
+		wants[name] = want
+		if err := t.call(ctx, "PUT files/"+name+".yaml", []byte(file+"\n"), nil); err != nil {
+			return nil, err
+		}
+		if err := t.call(ctx, "POST jobs", object{"name": name, "rules": name + ".yaml", "streams": []string{"events"}}, nil); err != nil {
+			return nil, err
+		}
+	}
+	for name := range wants {
+		if _, err := t.await(ctx, name, 0); err != nil {
+			return nil, err
+		}
+	}
+	return wants, nil
+}
