@@ -16,6 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/server/client"
+	"github.com/sluice-rules/sluice/pipeline/server/demo"
 )
 
 // samples holds rules.yaml and events.ndjson, which every script starts with.
@@ -112,9 +114,15 @@ func TestManualNamesEveryFlagAndKey(t *testing.T) {
 	}
 	names := configKeys()
 	for _, s := range slices.Concat(settingsOf[eval.Options](), settingsOf[eval.ValidateOptions](), settingsOf[kafkaOptions](),
-		settingsOf[backtestOptions](), settingsOf[explainOptions](), settingsOf[testOptions]()) {
+		settingsOf[backtestOptions](), settingsOf[explainOptions](), settingsOf[testOptions](),
+		settingsOf[serveOptions](), settingsOf[demo.Options](), settingsOf[client.Options](), settingsOf[client.ApplyOptions](),
+		settingsOf[logsOptions](), settingsOf[rollbackOptions](), settingsOf[archiveOptions](), settingsOf[confirmOptions](),
+		settingsOf[tokenOptions]()) {
 		for _, name := range s.names {
-			names = append(names, "--"+name)
+			if len(name) > 1 {
+				name = "-" + name
+			}
+			names = append(names, "-"+name)
 		}
 	}
 	for _, name := range names {

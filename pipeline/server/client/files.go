@@ -127,7 +127,9 @@ func (g *gatherer) read(line int, path string) []byte {
 // rules returns a rule file's path with those of its lookups and plugins. Any other
 // fault of the file is for its loader to report.
 func (g *gatherer) rules(line int, path string) []string {
-	var declared struct{ Lookups, Plugins map[string]struct{ Path string } }
+	var declared struct {
+		Lookups, Plugins map[string]struct{ Path string }
+	}
 	_ = yaml.Unmarshal(g.read(line, path), &declared)
 	needs := []string{path}
 	for _, section := range []map[string]struct{ Path string }{declared.Lookups, declared.Plugins} {

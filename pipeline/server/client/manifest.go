@@ -184,7 +184,13 @@ func (m *manifest) section(tenant string) *section {
 func (m *manifest) connection(d *decoder, entry connectionEntry) spec.Connection {
 	c := spec.Connection{Name: entry.Name, Type: entry.Type, Address: entry.Address.read(d), Settings: map[string]string{}, Secrets: map[string]string{}}
 	for _, key := range slices.Sorted(maps.Keys(entry.Settings)) {
-		c.Settings[key] = entry.Settings[key].read(d)
+		// Settings are printed.
+		var hidden secret.Values
+		value := entry.Settings[key].read(d)
+		if hidden.AddSettings(map[string]string{key: value}); len(hidden) > 0 || key == "token" || key == "key" {
+			d.problem(entry.Settings[key].Line, "the setting %s looks like a secret: move it under secrets", key)
+		}
+		c.Settings[key] = value
 	}
 	for _, key := range slices.Sorted(maps.Keys(entry.Secrets)) {
 		from := entry.Secrets[key]

@@ -25,6 +25,9 @@ func (d *deployment) applyJob(ctx context.Context, job *jobEntry, needs []string
 	if err != nil {
 		return err
 	}
+	if c.Action == unchanged && before.UpdateError != "" && !job.Shadow {
+		c.Action, c.Note = update, fmt.Sprintf("in place of the failed revision %d", before.LatestRevision)
+	}
 	revise := c.Action != unchanged
 	verb := ""
 	if job.State != "" && before.Expected != "" && job.State != before.Expected {
@@ -44,14 +47,20 @@ func (d *deployment) applyJob(ctx context.Context, job *jobEntry, needs []string
 		return d.check(ctx, put, job, needs)
 	}
 
-	if verb == "stop" {
+	// A refusal is recorded as a failed revision, which one that only comes too early does not deserve.
+	if revise && d.dependent(job) {
+		err = d.call(ctx, http.MethodPut, put.with("dry_run", "true"), job.Job, nil)
+	}
+	if err == nil && verb == "stop" {
 		// A revision that is to be stopped must not run first.
 		err = d.call(ctx, http.MethodPost, at.to(verb), nil, nil)
 	}
 	// A revision that is still pending may differ from the file where the one in force does not.
-	if err == nil && (revise || before.LatestRevision > before.Revision && before.Shadow == nil && before.UpdateError == "") {
+	if err == nil && (revise || before.LatestRevision > before.Revision && !job.Shadow) {
 		var info spec.JobInfo
-		if err = d.call(ctx, http.MethodPut, put, job.Job, &info); err == nil {
+		err = d.call(ctx, http.MethodPut, put, job.Job, &info)
+		if err == nil && (revise || info.Status.LatestRevision > before.LatestRevision) {
+			c.Action = strings.Replace(c.Action, unchanged, update, 1)
 			err = d.awaitRevision(ctx, at, info.Status.LatestRevision)
 		}
 	}
@@ -70,7 +79,7 @@ func (d *deployment) applyJob(ctx context.Context, job *jobEntry, needs []string
 		c.Note = fmt.Sprintf("revision %d", after.Shadow.Revision)
 	}
 	if info := d.storedJobs[job.Name]; info != nil {
-		info.Status = after
+		info.Status = after // For pruning, since a promoted shadow is gone.
 	}
 	return d.report(c)
 }
@@ -115,14 +124,17 @@ func (d *deployment) compare(ctx context.Context, job *jobEntry, needs []string,
 	return c, nil
 }
 
+// dependent says that the server's verdict on an entry may turn on another in the file.
+func (d *deployment) dependent(job *jobEntry) bool {
+	return len(d.jobs) > 1 && (job.Shadow ||
+		slices.ContainsFunc(job.Sinks, func(s spec.Sink) bool { return s.Type == spec.Memory }) ||
+		slices.ContainsFunc(job.Streams, func(name string) bool { return d.filters[name] != "" }))
+}
+
 // check finds what it can of a job's faults without a change. The server judges by what
 // it has now, so a job that needs something new is loaded here instead.
 func (d *deployment) check(ctx context.Context, put route, job *jobEntry, needs []string) error {
-	linked := slices.ContainsFunc(job.Sinks, func(s spec.Sink) bool { return s.Type == spec.Memory }) ||
-		slices.ContainsFunc(job.Streams, func(name string) bool {
-			return d.storedStreams[name] != nil && d.storedStreams[name].Source.Type == spec.Memory
-		})
-	if !d.unsettled && !linked && !slices.ContainsFunc(needs, d.differs) && (!job.Shadow || d.storedJobs[job.Name] != nil) {
+	if !d.unsettled && !d.dependent(job) && !slices.ContainsFunc(needs, d.differs) {
 		return d.call(ctx, http.MethodPut, put.with("dry_run", "true"), job.Job, nil)
 	}
 	for _, name := range job.Streams {

@@ -21,6 +21,8 @@ type deployment struct {
 	storedFiles   map[string]*spec.FileInfo
 	storedStreams map[string]*spec.StreamInfo
 	storedJobs    map[string]*spec.JobInfo
+	// filters has the topic of each memory stream, as the file leaves it.
+	filters map[string]string
 }
 
 func (a *applier) applySection(ctx context.Context, s *section) error {
@@ -32,12 +34,27 @@ func (a *applier) applySection(ctx context.Context, s *section) error {
 	if err != nil {
 		return fmt.Errorf("tenant %s: %w", s.tenant, err)
 	}
+	d.findFilters()
 	for _, step := range []func(context.Context) error{d.applyFiles, d.applyStreams, d.applyJobs, d.pruneSection} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (d *deployment) findFilters() {
+	d.filters = map[string]string{}
+	for name, stream := range d.storedStreams {
+		if stream.Source.Type == spec.Memory {
+			d.filters[name] = stream.Source.Topic
+		}
+	}
+	for _, stream := range d.streams {
+		if delete(d.filters, stream.Name); stream.Source.Type == spec.Memory {
+			d.filters[stream.Name] = stream.Source.Topic
+		}
+	}
 }
 
 func (d *deployment) survey(ctx context.Context) (err error) {
@@ -108,7 +125,7 @@ func (d *deployment) applyStreams(ctx context.Context) error {
 
 // applyJobs goes on past a job that fails. The server checks a memory sink against its
 // subscribers, so which of the two must change first depends on whether a field comes or
-// goes: a job that is refused is tried again for as long as others make progress.
+// goes: such a job, if refused, is tried again for as long as others make progress.
 func (d *deployment) applyJobs(ctx context.Context) error {
 	var failures []error
 	for todo := d.order(); len(todo) > 0; {
@@ -125,7 +142,7 @@ func (d *deployment) applyJobs(ctx context.Context) error {
 			switch {
 			case ctx.Err() != nil || refused(err, spec.Unauthorized):
 				return err
-			case refused(err, spec.Invalid, spec.Conflict, spec.NotFound, spec.OverQuota) && !d.DryRun:
+			case refused(err, spec.Invalid, spec.Conflict, spec.NotFound) && d.dependent(job) && !d.DryRun:
 				again, refusals = append(again, i), append(refusals, err)
 			default:
 				failures = append(failures, err)
@@ -141,17 +158,6 @@ func (d *deployment) applyJobs(ctx context.Context) error {
 // order puts a job after those that read its memory sinks, so that none of its first
 // decisions finds no reader. Shadows come last.
 func (d *deployment) order() []int {
-	filters := map[string]string{}
-	for name, stream := range d.storedStreams {
-		if stream.Source.Type == spec.Memory {
-			filters[name] = stream.Source.Topic
-		}
-	}
-	for _, stream := range d.streams {
-		if delete(filters, stream.Name); stream.Source.Type == spec.Memory {
-			filters[stream.Name] = stream.Source.Topic
-		}
-	}
 	var order, shadows []int
 	seen := make([]bool, len(d.jobs))
 	var visit func(int)
@@ -164,7 +170,9 @@ func (d *deployment) order() []int {
 			return
 		}
 		for _, sink := range d.jobs[i].Sinks {
-			reads := func(stream string) bool { return filters[stream] != "" && share.Matches(filters[stream], sink.Topic) }
+			reads := func(stream string) bool {
+				return d.filters[stream] != "" && share.Matches(d.filters[stream], sink.Topic)
+			}
 			for reader := 0; sink.Type == spec.Memory && reader < len(d.jobs); reader++ {
 				if slices.ContainsFunc(d.jobs[reader].Streams, reads) {
 					visit(reader)

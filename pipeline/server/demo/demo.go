@@ -51,7 +51,9 @@ type Access struct {
 func (a Access) Console() string { return a.URL + "/console/#token=" + a.Token }
 
 // Run serves until ctx ends, and then returns nil.
-func Run(ctx context.Context, o Options) (err error) {
+func Run(ctx context.Context, o Options) error { return run(ctx, o, server.DefaultListen) }
+
+func run(ctx context.Context, o Options, preferred string) (err error) {
 	if o.DataDir == "" {
 		if o.DataDir, err = os.MkdirTemp("", "sluice-demo-"); err != nil {
 			return err
@@ -70,7 +72,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	ready := make(chan string, 1)
 	group.Go(func() error {
-		options := server.Options{DataDir: o.DataDir, Listen: cmp.Or(o.Listen, server.DefaultListen), AdminToken: access.Token,
+		options := server.Options{DataDir: o.DataDir, Listen: cmp.Or(o.Listen, preferred), AdminToken: access.Token,
 			Logger: o.Logger, Ready: func(url string) { ready <- url }}
 		err := server.Run(groupCtx, options)
 		if o.Listen == "" && errors.Is(err, syscall.EADDRINUSE) {
