@@ -88,12 +88,13 @@ func (t *Tenant) compile(ctx context.Context, from source) (*compiled, error) {
 		return nil, err
 	}
 	defer t.compiling.leave()
-	return t.compileNow(ctx, from)
+	return t.compileNow(from)
 }
 
-func (t *Tenant) compileNow(ctx context.Context, from source) (_ *compiled, err error) {
+// compileNow does not hear a caller hang up. The step under way would go on, so that would let loads pile up.
+func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
 	defer t.contain(&err)
-	definition, terms := from.job, t.terms.Load()
+	ctx, definition, terms := t.ctx, from.job, t.terms.Load()
 	if definition.Rules == "" {
 		return nil, spec.Errorf(spec.Invalid, "a job needs rules: the name of an uploaded rule file")
 	}

@@ -86,7 +86,7 @@ func gatherSecrets(c *spec.Connection, stored spec.Connection) error {
 			return spec.Errorf(spec.Invalid, "%.80q is both a setting and a secret", name)
 		}
 		var found secret.Values
-		if found.AddSettings(map[string]string{name: value}); len(found) > 0 || name == "token" {
+		if found.AddSettings(map[string]string{name: value}); len(found) > 0 || name == "token" || name == "key" {
 			secrets[name] = value
 		} else {
 			settings[name] = value

@@ -30,7 +30,7 @@ type draft struct {
 	Put
 	definition spec.Job
 	files      *uploads
-	// restores is the revision of the job `of` that this is a copy of.
+	// restores is the revision of the job that this is a copy of.
 	restores int
 	of       *job
 	note     string
@@ -115,6 +115,7 @@ func (t *Tenant) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 		return spec.JobInfo{}, err
 	case created != nil:
 		created.loadFirst()
+		created.proceed()
 		return created.info(), nil
 	case !d.DryRun:
 		return j.info(), nil

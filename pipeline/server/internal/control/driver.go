@@ -87,7 +87,7 @@ func (j *job) wake() {
 	}
 }
 
-// loadFirst builds the revision in force on the caller's goroutine, and leaves the rest to a driver.
+// loadFirst builds the revision in force on the caller's goroutine. The caller then calls proceed.
 func (j *job) loadFirst() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -96,6 +96,12 @@ func (j *job) loadFirst() {
 		j.buildActive()
 		j.buildShadow()
 	}
+}
+
+// proceed leaves the job to a driver, who tries the pending revisions.
+func (j *job) proceed() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	if j.driving = false; j.stale || len(j.pending) > 0 {
 		j.wake()
 	}
@@ -144,7 +150,7 @@ func (j *job) build(v *version) (w *wiring, fresh bool, err error) {
 			defer from.files.release()
 			if err = t.compiling.wait(t.ctx); err == nil {
 				defer t.compiling.leave()
-				rules, err = t.compileNow(t.ctx, from)
+				rules, err = t.compileNow(from)
 			}
 		})
 		if j.over() || !slices.Contains(j.versions(), v) {
@@ -208,9 +214,7 @@ func (j *job) buildActive() {
 	switch {
 	case errors.Is(err, errMoot):
 	case err != nil:
-		if j.fail(err); v.Outline.Models && !j.tenant.terms.Load().AllowModels {
-			v.unload()
-		}
+		j.fail(err)
 	case fresh || w.recipe != v.recipe || j.fault.Load() != nil:
 		j.update(v, w, func(err error) {
 			if err == nil {

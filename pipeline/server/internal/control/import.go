@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
@@ -61,11 +62,23 @@ func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error
 		jobs, err = a.commit()
 		return err
 	})
-	for _, j := range jobs {
-		j.watch.Logger().Info("the job was imported", "by", by)
-		j.loadFirst()
+	// Subscribers start first, since a memory topic keeps nothing for a job that is not to run.
+	for _, subscribers := range []bool{true, false} {
+		for i, j := range jobs {
+			if a.subscribes(a.jobs[i]) == subscribers {
+				j.watch.Logger().Info("the job was imported", "by", by)
+				j.loadFirst()
+				j.proceed()
+			}
+		}
 	}
 	return err
+}
+
+func (a *arrival) subscribes(j arrivingJob) bool {
+	return slices.ContainsFunc(j.revisions, func(r revisionRecord) bool {
+		return r.live() && slices.ContainsFunc(r.Job.Streams, func(name string) bool { return a.streams[name].Source.Type == spec.Memory })
+	})
 }
 
 func (t *Tenant) checkEmpty() error {

@@ -68,7 +68,7 @@ func (t *Tenant) Explain(ctx context.Context, job string, event []byte) (_ any, 
 		return nil
 	})
 	if err == nil && rules == nil {
-		// A plugin's breaker, log and memory belong to its rule set, so a reader gets a copy.
+		// Plugins take their memory and their log from their rule set, so a reader gets a copy of it.
 		defer from.files.release()
 		rules, err = t.compile(ctx, from)
 	}

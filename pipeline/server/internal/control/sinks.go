@@ -48,7 +48,7 @@ func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string)
 	}
 	for i, sink := range d.Sinks {
 		if err := checkSink(sink, rules.Labels()); err != nil {
-			return refusal(sinkName(i, sink), err)
+			return refusal("sink "+sinkName(i, sink), err)
 		}
 	}
 	_, err := t.wire(d, len(rules.Models()) > 0, terms, streams, nil)
@@ -77,7 +77,7 @@ func checkSink(s spec.Sink, labels []string) error {
 	)
 }
 
-func sinkName(i int, s spec.Sink) string { return fmt.Sprintf("sink %d (%.16s)", i+1, s.Type) }
+func sinkName(i int, s spec.Sink) string { return fmt.Sprintf("%d (%.16s)", i+1, s.Type) }
 
 // wiring is a job's sinks under some terms.
 type wiring struct {
@@ -115,12 +115,12 @@ func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string
 			sink.Output, err = outputs[s.Type](env, s)
 		}
 		if err != nil {
-			return nil, terms.refuse(sink.Name, err)
+			return nil, terms.refuse("sink "+sink.Name, err)
 		}
 		w.sinks = append(w.sinks, sink)
 	}
 	if j != nil && !slices.ContainsFunc(d.Sinks, func(s spec.Sink) bool { return s.DeadLetters }) {
-		w.sinks = append(w.sinks, flow.Sink{Name: "the kept dead letters", Output: j.kept, DeadLetters: true})
+		w.sinks = append(w.sinks, flow.Sink{Name: "of kept dead letters", Output: j.kept, DeadLetters: true})
 	}
 	w.recipe = encode([]any{grants, w.bufferBytes})
 	return w, nil

@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -141,11 +142,6 @@ func (t *Tenant) draftStream(ctx context.Context, definition spec.Stream, files 
 	return s, err
 }
 
-// restoreStream brings back a saved stream.
-func (t *Tenant) restoreStream(record streamRecord) {
-	t.refreshStream(&stream{streamRecord: record})
-}
-
 // refreshStream builds again whatever the terms have changed. A stream that they
 // forbid keeps its place and its positions.
 func (t *Tenant) refreshStream(old *stream) {
@@ -190,8 +186,11 @@ func (t *Tenant) DeleteStream(name string) error {
 		}
 		s.input.retired.Store(true)
 		if err := t.flow.DeleteStream(name); err != nil {
-			s.input.retired.Store(false)
-			return err
+			if refused, ok := errors.AsType[*spec.Error](err); ok && refused.Code == spec.Conflict {
+				s.input.retired.Store(false)
+				return err
+			}
+			t.logger.Warn("the deleted stream did not close cleanly", "stream", name, "error", err)
 		}
 		t.mu.Lock()
 		delete(t.streams, name)

@@ -112,7 +112,7 @@ func (t *Tenant) load() error {
 	streamFolders, jobFolders := map[string]bool{}, map[string]bool{}
 	for _, record := range streams {
 		t.hold(record.Files)
-		t.restoreStream(record)
+		t.refreshStream(&stream{streamRecord: record})
 		streamFolders[record.ID] = true
 	}
 	for _, record := range jobs {
@@ -146,6 +146,10 @@ func (t *Tenant) load() error {
 		}
 		if t.ctx.Err() == nil {
 			t.flow.Begin()
+		}
+		// Only now can a pending revision find out whether its streams open.
+		for _, j := range all {
+			j.proceed()
 		}
 	})
 	return nil
