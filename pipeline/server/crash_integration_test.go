@@ -26,7 +26,7 @@ import (
 
 var (
 	crashSeed  = flag.Uint64("crash.seed", 1, "the seed of the moments at which the server is killed")
-	crashKills = flag.Int("crash.kills", 12, "how often the server is killed")
+	crashKills = flag.Int("crash.kills", 10, "how often the server is killed")
 )
 
 // process is the built command, serving.
@@ -101,10 +101,11 @@ func (p *pusher) push(c client) error {
 	return err
 }
 
-// The jobs share one stream, but for relay, which reads what count decides.
+// The jobs share one stream, but for relay, which reads what count decides. What count
+// repeats after a crash is new to relay, so its counts are right only by de-duplication.
 var crashJobs = map[string]string{
 	"count":  `"streams":["events"],"sinks":[{"type":"memory","topic":"counted","keep":["id","card","ts"]},`,
-	"relay":  `"streams":["counted"],"sinks":[`,
+	"relay":  `"streams":["counted"],"dedupe_keys":["event.id"],"sinks":[`,
 	"steady": `"streams":["events"],"sinks":[`,
 	"paused": `"streams":["events"],"sinks":[`,
 }

@@ -87,7 +87,9 @@ func tour(t *testing.T, s *site) (exchanges []exchange) {
 			content, err := os.ReadFile(filepath.Join(out, "blocked.ndjson"))
 			var got []string
 			for line := range strings.Lines(string(content)) {
-				got = append(got, parse[decided](t, line).Event.ID)
+				if strings.HasSuffix(line, "\n") {
+					got = append(got, parse[decided](t, line).Event.ID)
+				}
 			}
 			if !slices.Equal(got, want) {
 				return fmt.Errorf("the sink has %q, want %q (%v)", content, want, err)

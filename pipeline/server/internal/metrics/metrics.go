@@ -87,7 +87,7 @@ func (s series) send(name, help string, value int64) {
 // summed are the quotas that have a use as well as a limit.
 var summed = map[string]bool{
 	"jobs": true, "plugin_memory_bytes": true, "buffered_bytes": true, "window_bytes": true,
-	"rules": true, "lookup_entries": true, "disk_bytes": true,
+	"rules": true, "lookup_entries": true, "disk_bytes": true, "events_per_second": true,
 }
 
 func (s series) quotas(info spec.TenantInfo) {
