@@ -1,0 +1,180 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.etcd.io/bbolt"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestOpenGuardsTheDirectory(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "a", "data")
+	ok(t, os.MkdirAll(dir, 0o755))
+	s := must(Open(dir))
+	if mode := must(os.Stat(dir)).Mode().Perm(); mode != 0o700 {
+		t.Errorf("the mode is %o", mode)
+	}
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "another server") {
+		t.Errorf("a second server got %v", err)
+	}
+	ok(t, s.Write(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) }))
+	ok(t, s.Close())
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "format 2") {
+		t.Errorf("a newer format gave %v", err)
+	}
+}
+
+func TestWritesAreAtomic(t *testing.T) {
+	s := must(Open(t.TempDir()))
+	defer s.Close()
+	table, gone := Table[int]{Root, "n"}, Table[int]{"gone", "n"}
+	ok(t, s.Write(table.Put("a/2", 2), table.Put("a/1", 1), table.Put("ab/1", 3), Table[int]{Root, "nn"}.Put("a/1", 4)))
+	if err := s.Write(table.Delete("a/1"), gone.Put("a", 5)); !errors.Is(err, ErrNoScope) {
+		t.Fatal(err)
+	}
+	if got := must(table.List(s, "a/")); !slices.Equal(got, []int{1, 2}) {
+		t.Fatal(got)
+	}
+}
+
+type meter struct{ used int64 }
+
+func (m *meter) Add(bytes int64) { m.used += bytes }
+
+func (m *meter) Take(bytes int64) error {
+	m.used += bytes
+	return nil
+}
+
+func TestBlobsLastWhileTheyAreHeld(t *testing.T) {
+	dir, disk := t.TempDir(), &meter{}
+	b := must(OpenBlobs(dir, disk))
+	write := func(content string) string {
+		sum, _, err := b.Write(strings.NewReader(content))
+		ok(t, err)
+		return sum
+	}
+	kept, _, _ := write("abc"), write("abc"), write("stray")
+	b.Release(kept)
+	if kept != "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" || string(must(b.Read(kept))) != "abc" || disk.used != 8 {
+		t.Fatal(kept, disk.used)
+	}
+
+	disk.used = 0
+	b = must(OpenBlobs(dir, disk))
+	b.Hold(kept)
+	if b.Sweep(); len(must(os.ReadDir(dir))) != 1 || disk.used != 3 {
+		t.Fatal(disk.used)
+	}
+	if b.Release(kept); len(must(os.ReadDir(dir))) != 0 || disk.used != 0 {
+		t.Fatal(disk.used)
+	}
+}
+
+func TestCheckpointsMatchAModel(t *testing.T) {
+	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
+	c := must(OpenCheckpoints(dir))
+	marks, journals := map[string][]byte{}, map[string][][]byte{}
+	for step := range 600 {
+		key := []string{"", "a", "a/b"}[random.IntN(3)]
+		switch action := random.IntN(30); action {
+		case 0:
+			ok(t, c.Close())
+			c = must(OpenCheckpoints(dir))
+		case 1:
+			ok(t, c.Delete(key))
+			marks[key], journals[key] = nil, nil
+		default:
+			var journal [][]byte
+			for range random.IntN(3) {
+				entry := make([]byte, []int{0, 10, pieceBytes, 3*pieceBytes + 1}[random.IntN(4)])
+				_, _ = rand.NewChaCha8([32]byte{byte(step)}).Read(entry)
+				journal = append(journal, entry)
+			}
+			whole := action < 7
+			if marks[key] = fmt.Append(nil, step); whole {
+				journals[key] = nil
+			}
+			journals[key] = append(journals[key], journal...)
+			c.Save(key, marks[key], journal, whole, action%3 == 0, nil)
+		}
+		mark, journal, err := c.Load(key)
+		if err != nil || !bytes.Equal(mark, marks[key]) || !slices.EqualFunc(journal, journals[key], bytes.Equal) {
+			t.Fatalf("step %d: mark %s with %d entries, %v; want %s with %d", step, mark, len(journal), err, marks[key], len(journals[key]))
+		}
+	}
+	ok(t, c.Close())
+}
+
+func TestManySavesShareACommitAndAreToldInOrder(t *testing.T) {
+	c := must(OpenCheckpoints(t.TempDir()))
+	defer c.Close()
+	transaction := func() (id int) {
+		ok(t, c.db.View(func(tx *bbolt.Tx) error { id = tx.ID(); return nil }))
+		return id
+	}
+	before, told := transaction(), 0
+	var saved sync.WaitGroup
+	c.committing.Lock()
+	for i := range 20_000 {
+		saved.Add(1)
+		c.Save(fmt.Sprint(i%1000), fmt.Append(nil, i), nil, false, false, func(err error) {
+			if err != nil || i != told {
+				t.Errorf("save %d was told in place %d: %v", i, told, err)
+			}
+			told++
+			saved.Done()
+		})
+	}
+	c.committing.Unlock()
+	if saved.Wait(); transaction() != before+1 {
+		t.Errorf("it took %d commits", transaction()-before)
+	}
+}
+
+func TestABigJournalOutlastsAFailedCommit(t *testing.T) {
+	dir := t.TempDir()
+	c := must(OpenCheckpoints(dir))
+	limit := func(bytes int) {
+		c.committing.Lock()
+		defer c.committing.Unlock()
+		c.db.MaxSize = bytes
+	}
+	big, outcome := bytes.Repeat([]byte("0123456"), 4<<20), make(chan error)
+	limit(1 << 20)
+	c.Save("k", []byte("1"), [][]byte{big}, true, true, func(err error) { outcome <- err })
+	if <-outcome == nil {
+		t.Fatal("the commit did not fail")
+	}
+	limit(0)
+	c.Save("k", []byte("2"), [][]byte{{1}}, false, true, func(err error) { outcome <- err })
+	ok(t, <-outcome)
+	ok(t, c.Close())
+	c = must(OpenCheckpoints(dir))
+	defer c.Close()
+	if mark, journal, err := c.Load("k"); err != nil || string(mark) != "2" || !slices.EqualFunc(journal, [][]byte{big, {1}}, bytes.Equal) {
+		t.Fatalf("mark %s with %d entries, %v", mark, len(journal), err)
+	}
+}
