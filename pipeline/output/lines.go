@@ -9,14 +9,16 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
-// verdictBits sizes the cache of rendered decisions.
-const verdictBits = 11
+// maxVerdicts bounds the cache of rendered decisions.
+const maxVerdicts = 2048
 
 // lineEncoder renders decisions-jsonl. A rule set gives few distinct decisions,
 // so all that follows the row number is rendered once and then copied.
 type lineEncoder struct {
 	*selection
-	verdicts [1 << verdictBits]verdict
+	// verdicts grows with its misses, since a server has an encoder for each of many small jobs.
+	verdicts []verdict
+	misses   int
 	// terse leaves out winning_rule_id when no rule won.
 	terse bool
 }
@@ -50,8 +52,13 @@ func (e *lineEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 // verdict returns the keys from matched to winning_rule_id, after a comma.
 func (e *lineEncoder) verdict(d host.Decision) []byte {
 	const golden = 0x9e3779b97f4a7c15
-	v := &e.verdicts[(math.Float64bits(d.Score)>>32^uint64(d.Rule+1)*golden)*golden>>(64-verdictBits)]
+	if e.misses >= len(e.verdicts) && len(e.verdicts) < maxVerdicts {
+		e.verdicts, e.misses = make([]verdict, max(4*len(e.verdicts), 32)), 0
+	}
+	hash := (math.Float64bits(d.Score)>>32 ^ uint64(d.Rule+1)*golden) * golden >> 32
+	v := &e.verdicts[hash*uint64(len(e.verdicts))>>32]
 	if v.decision != d || v.text == nil {
+		e.misses++
 		text := strconv.AppendBool(append(v.text[:0], `,"matched":`...), d.Matched)
 		text = jsontext.AppendString(append(text, `,"decision":`...), e.labels[d.Label])
 		text = jsontext.AppendFloat(append(text, `,"score":`...), d.Score, 64)
