@@ -143,9 +143,10 @@ const (
 // mqttClient is the least MQTT 5 client. A library's would cost more than the broker does, and hide its limit.
 type mqttClient struct {
 	net.Conn
-	in   *bufio.Reader
-	out  *bufio.Writer
-	body []byte
+	in       *bufio.Reader
+	out      *bufio.Writer
+	body     []byte
+	caughtUp bool
 }
 
 func dialMQTT(ctx context.Context, address string) (*mqttClient, error) {
@@ -164,12 +165,17 @@ func dialMQTT(ctx context.Context, address string) (*mqttClient, error) {
 	return c, nil
 }
 
-// Read sends what is buffered before it waits.
+// Read sends what is buffered before it waits. It pauses once it has caught up, since waking it for each message slows the broker.
 func (c *mqttClient) Read(b []byte) (int, error) {
 	if err := c.out.Flush(); err != nil {
 		return 0, err
 	}
-	return c.Conn.Read(b)
+	if c.caughtUp {
+		time.Sleep(time.Millisecond)
+	}
+	n, err := c.Conn.Read(b)
+	c.caughtUp = n < len(b)
+	return n, err
 }
 
 // send leaves its error for the next Flush.

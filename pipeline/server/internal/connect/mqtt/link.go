@@ -33,9 +33,27 @@ func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format
 
 func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
 
+// socket waits for gather after a read that has emptied it. A broker writes each message
+// by itself, and a reader that keeps up would wake, decide and acknowledge for each.
+type socket struct {
+	net.Conn
+	gather  time.Duration
+	emptied time.Time
+}
+
+func (s *socket) Read(b []byte) (int, error) {
+	time.Sleep(s.gather - time.Since(s.emptied))
+	n, err := s.Conn.Read(b)
+	if n < len(b) {
+		s.emptied = time.Now()
+	}
+	return n, err
+}
+
 // link is one network connection to a broker. One goroutine receives, and any may send.
 type link struct {
-	conn      net.Conn
+	socket    *socket
+	conn      net.Conn // the socket, or TLS over it
 	decoder   decoder
 	connack   packet
 	keepAlive time.Duration
@@ -48,18 +66,19 @@ type link struct {
 func (b *broker) dial(ctx context.Context, id string, persistent bool) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", b.address)
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", b.address)
 	if err != nil {
 		return nil, err
 	}
 	open, cut := context.WithCancel(context.Background())
-	l := &link{conn: socket, keepAlive: answerTimeout}
+	l := &link{socket: &socket{Conn: tcp}, keepAlive: answerTimeout}
+	l.conn = l.socket
 	l.close = func() {
 		cut()
-		_ = socket.Close() // It may be closed already.
+		_ = tcp.Close() // It may be closed already.
 	}
 	if b.tls != nil {
-		l.conn = tls.Client(socket, b.tls)
+		l.conn = tls.Client(l.socket, b.tls)
 	}
 	l.decoder = decoder{in: bufio.NewReaderSize(l, 32<<10), v5: b.v5}
 	stop := context.AfterFunc(ctx, l.close)

@@ -16,6 +16,9 @@ const (
 	unsubscribeID
 )
 
+// gatherTime is the most that a message waits for others to share its batch.
+const gatherTime = time.Millisecond
+
 // run receives on one link after another, until ctx ends or the broker refuses.
 func (r *reader) run(ctx context.Context, l *link) (err error) {
 	defer guard(&err)
@@ -46,6 +49,7 @@ func (r *reader) serve(ctx context.Context, l *link) error {
 	defer close(ended)
 	defer context.AfterFunc(ctx, func() { l.leave(func() { <-ended }) })()
 
+	l.socket.gather = gatherTime
 	stale, err := r.adopt(l)
 	if err == nil {
 		err = r.subscribe(l, stale)
