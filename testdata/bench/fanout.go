@@ -18,7 +18,7 @@ const (
 
 const fanOutHeading = `1,000 jobs, each with its own 10 of the 1,000 generated rules and no sink, read one HTTP stream. Every 10 ms the events that are due at
 5,000 a second are pushed. Backlog is how many the slowest job had yet to decide when the pushes ended, and Drain how long until every job
-was seen to be done, which includes listing them. Cores is the server's CPU time over the time of the pushes. Every job decided every
+was seen to be done, asking every 0.2 s. Cores is the server's CPU time over the time of the pushes. Every job decided every
 event, and its counts agreed with BlazeRules's.
 
 | Case | Events | Pushed/s | Lost | Backlog | Drain s | Cores | Peak MB |
@@ -69,6 +69,9 @@ func (s *server) fanOut(ctx context.Context) (string, error) {
 		}
 	}
 	if err := s.until(ctx, func() (bool, error) {
+		if backlog >= 0 {
+			time.Sleep(200 * time.Millisecond) // Listing takes CPU from the jobs.
+		}
 		list.Jobs = nil
 		err, behind := t.call(ctx, "GET jobs", nil, &list), 0
 		for _, j := range list.Jobs {
