@@ -73,6 +73,7 @@ func TestWatchingAJob(t *testing.T) {
 	r.until(all(".edge")+`.map(e => e.dataset.link).sort().join("; ")`,
 		"alerts > escalate; alerts/cards > alerts; payments > screen; screen > alerts/cards; screen > audit/cards/all")
 	r.see(".tile", "Decisions", "10", "60.0% matched")
+	r.see(".legend", "APPROVE40.0%", "FLAG50.0%", "BLOCK10.0%")
 	r.see(".quotas", "Jobs2 of")
 	r.sound()
 
@@ -114,6 +115,13 @@ func TestWatchingAJob(t *testing.T) {
 		if time.Now().After(deadline) {
 			t.Fatalf("downloaded %q, %v", got, err)
 		}
+	}
+
+	r.click("button", "Clear")
+	r.click("dialog button", "Clear")
+	r.see(".toast", "cleared")
+	if kept := r.call("GET", acme+"/jobs/screen/dead-letters/log", ""); kept != "" {
+		t.Errorf("the server still keeps %s", kept)
 	}
 
 	r.click("button", "Stop")
@@ -166,9 +174,14 @@ func TestChangingAJob(t *testing.T) {
 	}
 
 	r.click(".tabs a", "Activity")
-	r.call("PUT", acme+"/jobs/screen?shadow=true", screen)
+	renamed := screen
+	renamed.Rules = "rules/new.yaml"
+	r.call("PUT", acme+"/files/rules/new.yaml", rules(4000))
+	r.call("PUT", acme+"/jobs/screen?shadow=true", renamed)
 	r.click("button", "End shadow")
 	r.count(".shadow", 0)
+	r.click(".tabs a", "Revisions")
+	r.see(".diff header", "rules/main.yaml → rules/new.yaml", "+1 −1")
 
 	// The playground starts from the revision in force, and not from the file as last uploaded.
 	r.click("a", "Open in playground")
@@ -193,6 +206,31 @@ func TestChangingAJob(t *testing.T) {
 	r.until("(e => e.value.slice(e.selectionStart, e.selectionEnd).trim())(document.activeElement)", "- {field: id, op: equal, value: 9007199254740993}")
 	r.sound()
 	r.quiet("status of 400")
+}
+
+func TestTroubleShows(t *testing.T) {
+	r := start(t)
+	r.deploy()
+	r.call("POST", acme+"/streams", spec.Stream{Name: "raw", Source: spec.Source{Type: spec.HTTP}})
+	r.call("POST", acme+"/jobs", spec.Job{Name: "strict", Streams: []string{"raw"}, Rules: "next.yaml", TypeMismatchMode: "hard_fail_type"})
+	r.count(".jobs [data-state=running]", 3)
+	r.call("POST", acme+"/streams/raw/events", `{"event":{"amount":"much"}}`)
+	r.see(".jobs tbody tr:first-child", "strict", "failed", "expected a number")
+	r.see(".node[data-state=failed]", "strict")
+	r.click(".jobs a", "strict")
+	r.see(".notice.bad", "expected a number", "starts again at")
+	r.see(".notice.warn", "event.amount")
+	r.sound()
+
+	// A memory topic cannot replay what a stopped job misses.
+	r.Text(`location.hash = "#/acme/jobs/escalate"`)
+	r.see("h1", "escalate")
+	r.call("POST", acme+"/jobs/escalate/stop", "")
+	r.see(".head [data-state=stopped]")
+	r.push()
+	r.see(".inputs tr", "detached", "Gap", "still open")
+	r.sound()
+	r.quiet()
 }
 
 func TestTokensAndManyJobs(t *testing.T) {

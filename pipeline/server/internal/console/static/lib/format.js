@@ -3,9 +3,9 @@
 const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export const count = (n) => whole.format(n ?? 0);
+export const count = (n) => whole.format(Math.round(n ?? 0));
 export const compact = (n) => short.format(n ?? 0);
-export const rate = (n) => (n > 0 && n < 9.95 ? n.toFixed(1) : count(Math.round(n)));
+export const rate = (n) => (n > 0 && n < 9.95 ? n.toFixed(1) : count(n));
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const sum = (list, of = (n) => n) => list.reduce((total, item) => total + of(item), 0);
 

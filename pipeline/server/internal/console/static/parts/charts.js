@@ -14,7 +14,7 @@ export const sinceStart = (rates) => rates.slice(Math.max(0, Math.min(rates.find
 // ceiling is a round number, with a round half, that is no less than n.
 function ceiling(n) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(n, 1)));
-  return unit * [2, 3, 4, 6, 8, 10].find((step) => step * unit >= n && (step * unit) % 2 === 0);
+  return unit * [1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].find((step) => step * unit >= n && (step * unit) % 2 === 0);
 }
 
 const y = (value, top) => +(height * (1 - value / top)).toFixed(2);

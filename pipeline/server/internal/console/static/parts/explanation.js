@@ -31,7 +31,7 @@ function rule({ id, line, label, shadow, matched, settled, lost, condition: root
 }
 
 function verdict({ decision, why, score, score_steps: steps, risk_band: band, why_band: whyBand }) {
-  const adds = (steps ?? []).map(({ rule, weight, capped }) => `${rule} ${weight}${capped ? " (capped)" : ""}`).join(" + ");
+  const adds = (steps ?? []).map(({ rule, weight, capped }) => `${weight} from ${rule}${capped ? " (capped)" : ""}`).join(", ");
   return h(".verdict", h(".headline", badge(decision), h("p", why)),
     h("dl", h("dt", "Score"), h("dd", h("b", score), adds && h("span.soft", adds)), h("dt", "Risk"), h("dd", h("b", band), h("span.soft", whyBand))));
 }

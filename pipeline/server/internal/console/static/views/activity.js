@@ -3,29 +3,14 @@
 import { h, patch } from "../lib/dom.js";
 import { bytes, compact, count, date, duration, percent, plural, rate } from "../lib/format.js";
 import { session } from "../lib/session.js";
-import { latest, lines, sinceStart, sparkline, stacks } from "../parts/charts.js";
+import { latest, sinceStart, sparkline } from "../parts/charts.js";
 import { confirm } from "../parts/dialogs.js";
-import { badge, button, byRank, card, empty, meter, Pager, pill, table, tile, tone } from "../parts/widgets.js";
+import { rateCharts } from "../parts/rates.js";
+import { badge, button, card, empty, meter, Pager, pill, table, tile } from "../parts/widgets.js";
 
 export function activity(context) {
   let job, rates;
-  const element = h(".stack"), muted = new Set(), pager = new Pager(10, draw);
-
-  function charts(counters) {
-    if (rates.length < 2) return card("Rates", null, empty("No rates yet", "They appear once the job has run for two seconds."));
-    const times = rates.map((rate) => rate.time), totals = new Map(Object.entries(counters.decisions ?? {}));
-    const flow = [["Events", "tone-accent", "records"], ["Dead letters", "tone-block", "rejected"]]
-      .map(([name, kind, key]) => ({ name, kind, values: rates.map((rate) => rate[key]) }));
-    const seconds = rates.map((rate) => new Map(Object.entries(rate.decisions ?? {})));
-    const mix = [...new Set([totals, ...seconds].flatMap((counts) => [...counts.keys()]))].sort(byRank).map((name) => ({ name, kind: tone(name), values: seconds.map((second) => second.get(name) ?? 0) }));
-    const toggle = (name) => () => { muted.delete(name) || muted.add(name); draw(); };
-    return h(".halves",
-      card("Events a second", null, lines("Events and dead letters a second", times, flow),
-        h(".legend", flow.map(({ name, kind, values }) => h("span.key", { class: kind }, name, h("b", rate(latest(values))))))),
-      card("Decisions a second", "Click a decision to hide it", stacks("Decisions a second", times, mix.filter(({ name }) => !muted.has(name))),
-        h(".legend", mix.map(({ name, kind }) => button([h("span.clip", name), totals.has(name) && h("b", percent(totals.get(name), counters.decided))], toggle(name),
-          { class: `key ${kind}`, "aria-pressed": String(!muted.has(name)) })))));
-  }
+  const tiles = h(".tiles"), charts = rateCharts(), details = h(".stack"), pager = new Pager(10, draw);
 
   function matches({ rule_matches: byRule = {}, decided }) {
     const rules = Object.entries(byRule).sort(([, a], [, b]) => b - a);
@@ -38,20 +23,20 @@ export function activity(context) {
 
   function draw() {
     const { counters: c, shadow, inputs, windows } = job.status, perSecond = rates.map((rate) => rate.records);
-    patch(element,
-      h(".tiles",
-        tile("Events", rate(latest(perSecond)), "a second", sparkline(perSecond)),
-        tile("Decided", compact(c.decided), `of ${compact(c.records)}`, `${count(c.inline)} inline · ${plural(c.duplicates, "duplicate")}`),
-        tile("Matched a rule", percent(c.matched, c.decided), null, plural(c.matched, "event")),
-        tile("Dead letters", compact(c.rejected), percent(c.rejected, c.records), [h("span", { class: c.dropped > 0 && "error" }, `${count(c.dropped)} dropped`), `· ${count(c.skipped)} skipped`])),
-      charts(c),
+    patch(tiles,
+      tile("Events", rate(latest(perSecond)), "a second", sparkline(perSecond)),
+      tile("Decided", compact(c.decided), "since the server started", `${count(c.inline)} inline · ${plural(c.duplicates, "duplicate")}`),
+      tile("Matched a rule", percent(c.matched, c.decided), null, plural(c.matched, "event")),
+      tile("Dead letters", compact(c.rejected), percent(c.rejected, c.records), [h("span", { class: c.dropped > 0 && "error" }, `${count(c.dropped)} dropped`), `· ${count(c.skipped)} skipped`]));
+    charts.draw(rates);
+    patch(details,
       h("div", shadow && shadowCard(context, shadow, job.status.revision)),
       h(".halves", matches(c), h(".stack", inputCard(inputs), sinkCard(job.sinks))),
       windows?.length > 0 && windowCard(windows));
   }
 
   return {
-    element,
+    element: h(".stack", tiles, charts.element, details),
     async load(info) {
       [job, rates] = [info, sinceStart(await context.jobApi.at("rates").list())];
       draw();

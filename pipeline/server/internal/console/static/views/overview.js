@@ -6,26 +6,27 @@ import { poll } from "../lib/poll.js";
 import { href } from "../lib/routes.js";
 import { latest, sinceStart, sparkline } from "../parts/charts.js";
 import { dag } from "../parts/dag.js";
+import { rateCharts, total } from "../parts/rates.js";
 import { byRank, card, empty, failure, loading, meter, Pager, pill, table, tile, tone } from "../parts/widgets.js";
 
 const pageSize = 15, keptSamples = 60;
 const quotas = [
-  ["jobs", "Jobs", count], ["rules", "Rules", count], ["lookup_entries", "Lookup entries", compact],
+  ["jobs", "Jobs", count], ["rules", "Rules", compact], ["lookup_entries", "Lookup entries", compact],
   ["plugin_memory_bytes", "Plugin memory", bytes], ["buffered_bytes", "Buffered events", bytes],
   ["window_bytes", "Window state", bytes], ["disk_bytes", "Disk", bytes],
 ];
 
 const trouble = ({ status }) => status.update_error || (status.runtime_status !== "running" && status.last_error);
-const total = (jobs, counter) => sum(jobs, (job) => job.status.counters[counter]);
+const counters = (jobs) => jobs.map((job) => job.status.counters);
 
 export function overview({ api, tenant }) {
   let info, jobs, streams, rates = new Map(), last;
-  const samples = [];
+  const samples = [], charts = rateCharts();
   const [alert, tiles, graph, list, inputs, usage] = ["", ".tiles", "", "", "", ".quotas"].map((selector) => h(selector));
   const changed = () => { draw(); refresh(); };
   const pager = new Pager(pageSize, changed), streamPager = new Pager(6, draw);
   const search = h("input", { type: "search", placeholder: "Search by name, stream or status", "aria-label": "Search the jobs", oninput: () => { pager.page = 0; changed(); } });
-  const body = h(".stack", { hidden: true }, tiles,
+  const body = h(".stack", { hidden: true }, tiles, charts.element,
     card("Flow", "Streams, jobs and sinks", graph), card("Jobs", search, list),
     h(".halves", card("Streams", null, inputs), card("Quotas", null, usage)));
   const waiting = loading();
@@ -39,10 +40,7 @@ export function overview({ api, tenant }) {
 
   async function load() {
     [info, jobs, streams] = await Promise.all([api.get(), api.at("jobs").list(), api.at("streams").list()]);
-    const now = { at: performance.now(), records: total(jobs, "records") };
-    if (last && now.at - last.at > 1000) samples.push(Math.max(0, (1000 * (now.records - last.records)) / (now.at - last.at)));
-    if (!last || now.at - last.at > 1000) last = now;
-    samples.splice(0, samples.length - keptSamples);
+    sample();
     // A job may be deleted between the two calls.
     const ratesOf = async ({ name }) => [name, await api.at("jobs", name, "rates").list().catch((error) => (error.status === 404 ? [] : Promise.reject(error)))];
     rates = new Map(await Promise.all((jobs.length <= pageSize ? jobs : pager.slice(found())).map(ratesOf)));
@@ -50,18 +48,30 @@ export function overview({ api, tenant }) {
   }
 
   // The server keeps rates by job. For more jobs than a page, the counters' growth stands in for their sum.
+  function sample() {
+    const now = { time: Date.now(), ...total(counters(jobs)) }, seconds = (now.time - last?.time) / 1000;
+    if (seconds < 1) return;
+    // Counters fall when a job is deleted or the server restarts.
+    const growth = last && total([now, last], (i) => (i ? -1 : 1) / seconds);
+    if (growth && Math.min(growth.records, growth.rejected, ...Object.values(growth.decisions)) >= 0) samples.push({ time: now.time, ...growth });
+    samples.splice(0, samples.length - keptSamples);
+    last = now;
+  }
+
   function throughput() {
     if (jobs.length > pageSize) return samples;
-    const seconds = [...Map.groupBy([...rates.values()].flat(), (rate) => Date.parse(rate.time))].sort(([a], [b]) => a - b);
-    const reported = ([, each]) => each.length >= sum([...rates.values()], (list) => list.length > 0);
-    return sinceStart(seconds.slice(0, seconds.findLastIndex(reported) + 1).map(([, each]) => ({ records: sum(each, (rate) => rate.records) }))).map((rate) => rate.records);
+    // The replies may straddle a second, which then only some of them hold.
+    const lists = [...rates.values()].filter((list) => list.length);
+    return sinceStart([...Map.groupBy(lists.flat(), (rate) => rate.time)].filter(([, each]) => each.length === lists.length).map(([time, each]) => ({ time, ...total(each) })));
   }
 
   function draw() {
-    const shown = found();
+    const shown = found(), all = throughput();
     waiting.remove();
     body.hidden = false;
-    patch(tiles, summary(jobs, throughput()));
+    patch(tiles, summary(jobs, all.map((rate) => rate.records)));
+    charts.element.hidden = !jobs.length;
+    charts.draw(all);
     patch(graph, dag(tenant, streams, shown, shown.length === jobs.length));
     patch(list, shown.length ? [jobTable(tenant, pager.slice(shown), rates), pager.controls(shown)]
       : jobs.length ? empty("No job matches", "Try fewer words.") : empty("No jobs yet", "Deploy one with ", h("code", "sluice apply -f FILE"), "."));
@@ -80,23 +90,22 @@ export function overview({ api, tenant }) {
 }
 
 function summary(jobs, perSecond) {
-  const states = Map.groupBy(jobs, (job) => job.status.runtime_status), decisions = new Map();
-  for (const [name, n] of jobs.flatMap((job) => Object.entries(job.status.counters.decisions ?? {}))) decisions.set(name, (decisions.get(name) ?? 0) + n);
-  const [records, decided, matched, rejected, dropped] = ["records", "decided", "matched", "rejected", "dropped"].map((counter) => total(jobs, counter));
+  const states = Map.groupBy(jobs, (job) => job.status.runtime_status), { records, rejected, decisions } = total(counters(jobs));
+  const [decided, matched, dropped] = ["decided", "matched", "dropped"].map((name) => sum(counters(jobs), (each) => each[name]));
   const others = [...states].filter(([state]) => state !== "running");
   return [
     tile("Events, over all jobs", perSecond.length || !jobs.length ? rate(latest(perSecond)) : "…", "a second", sparkline(perSecond)),
     tile("Jobs running", count(states.get("running")?.length), `of ${count(jobs.length)}`,
       others.length ? others.map(([state, { length }]) => h("span.pill", { "data-state": state }, `${count(length)} ${state}`)) : jobs.length > 0 && "None stopped or failed"),
     tile("Decisions", compact(decided), `${percent(matched, decided)} matched a rule`,
-      meter(...[...decisions.keys()].sort(byRank).map((name) => [decisions.get(name) / (decided || 1), tone(name)]))),
+      meter(...Object.keys(decisions).sort(byRank).map((name) => [decisions[name] / (decided || 1), tone(name)]))),
     tile("Dead letters", compact(rejected), `${percent(rejected, records)} of events`,
       dropped ? h("span.error", `${plural(dropped, "message")} dropped`) : "No message dropped"),
   ];
 }
 
 function jobTable(tenant, jobs, rates) {
-  return table("jobs", ["Job", "Status", "Expected", "Revision", "Last two minutes", ">Events/s", ">Decided", ">Dead letters"], jobs.map((job) => {
+  return table("jobs", ["Job", "Status", "Expected", "Revision", "Trend", ">Events/s", ">Decided", ">Dead letters"], jobs.map((job) => {
     const { name, status } = job, values = sinceStart(rates.get(name) ?? []).map((rate) => rate.records), error = trouble(job);
     return [
       [h("a.name", { href: href(tenant, "jobs", name) }, name),

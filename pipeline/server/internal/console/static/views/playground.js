@@ -108,5 +108,5 @@ export function playground({ api, tenant }, job) {
   return h(".stack", { onkeydown },
     h(".head", h("div", h("h1", "Playground"), h("p.soft", "Try rules on an event. No job changes, and windows start empty.")),
       h(".actions", picker, button("Reset", () => { drafts.delete(key); start(); }), button(["Decide", h("kbd", { "aria-hidden": "true" }, "Ctrl ↵")], decide, { class: "primary" }))),
-    h(".halves.playground", h(".stack", card("Rules", file, rules.element), card("Event", "JSON", event.element)), card("Decision", null, result)));
+    h(".halves.playground", card("Rules", file, rules.element), h(".stack", card("Event", "JSON", event.element), card("Decision", null, result))));
 }

@@ -55,13 +55,19 @@ export function revisions({ api, jobApi, change }) {
 
 async function differences(api, before, after) {
   const [old, now] = [before, after].map((revision) => new Map(Object.entries(revision?.files ?? {})));
-  const names = [...new Set([...old.keys(), ...now.keys()])].sort(), same = names.filter((name) => old.get(name) === now.get(name));
+  // A rule file under a new name is still best read against the old one.
+  const renamed = before && !now.has(before.job.rules) && !old.has(after.job.rules);
+  const oldName = (name) => (renamed && name === after.job.rules ? before.job.rules : name);
+  const names = [...new Set([...old.keys(), ...now.keys()])].filter((name) => !renamed || name !== before.job.rules).sort();
+  const same = names.filter((name) => old.get(oldName(name)) === now.get(name));
   const [a, b] = [before, after].map((revision) => (revision ? JSON.stringify(revision.job, null, 2) : ""));
   const parts = await Promise.all(names.filter((name) => !same.includes(name)).map(async (name) => {
-    const texts = await Promise.all([old, now].map((files) => (files.has(name) ? api.fileText(name, files.get(name)) : "")));
-    if (!texts.includes(null)) return fileDiff(name, ...texts);
-    const hash = (files) => files.get(name)?.slice(0, 12) ?? "none";
-    return h(".diff", h("header", h("code", name)), h("p.soft", `Binary, or too large to compare. SHA-256: ${hash(old)} → ${hash(now)}`));
+    const sides = [[oldName(name), old.get(oldName(name))], [name, now.get(name)]];
+    const title = oldName(name) === name ? name : `${oldName(name)} → ${name}`;
+    const texts = await Promise.all(sides.map(([name, hash]) => (hash ? api.fileText(name, hash) : "")));
+    if (!texts.includes(null)) return fileDiff(title, ...texts);
+    const hashes = sides.map(([, hash]) => hash?.slice(0, 12) ?? "none").join(" → ");
+    return h(".diff", h("header", h("code", title)), h("p.soft", `Binary, or too large to compare. SHA-256: ${hashes}`));
   }));
   if (a === b) same.unshift("the definition");
   else parts.push(fileDiff("Definition", a, b));
