@@ -213,7 +213,8 @@ func TestTroubleShows(t *testing.T) {
 	r.deploy()
 	r.call("POST", acme+"/streams", spec.Stream{Name: "raw", Source: spec.Source{Type: spec.HTTP}})
 	r.call("POST", acme+"/jobs", spec.Job{Name: "strict", Streams: []string{"raw"}, Rules: "next.yaml", TypeMismatchMode: "hard_fail_type"})
-	r.count(".jobs [data-state=running]", 3)
+	r.call("POST", acme+"/jobs", spec.Job{Name: "peer", Streams: []string{"alerts"}, Rules: "next.yaml"})
+	r.count(".jobs [data-state=running]", 4)
 	r.call("POST", acme+"/streams/raw/events", `{"event":{"amount":"much"}}`)
 	r.see(".jobs tbody tr:first-child", "strict", "failed", "expected a number")
 	r.see(".node[data-state=failed]", "strict")
@@ -222,7 +223,7 @@ func TestTroubleShows(t *testing.T) {
 	r.see(".notice.warn", "event.amount")
 	r.sound()
 
-	// A memory topic cannot replay what a stopped job misses.
+	// A memory topic cannot replay what a stopped job misses while its peer reads on.
 	r.Text(`location.hash = "#/acme/jobs/escalate"`)
 	r.see("h1", "escalate")
 	r.call("POST", acme+"/jobs/escalate/stop", "")
