@@ -158,6 +158,19 @@ func TestADryRunLeavesInlineWindowsAlone(t *testing.T) {
 	}
 }
 
+func TestAnInlineCallThatCannotBeDecidedSaysWhy(t *testing.T) {
+	s := start(t)
+	acme := s.furnish("acme", "thing")
+	s.want(202, "PUT "+acme+"/jobs/strict", `{"rules":"thing.yaml","type_mismatch_mode":"hard_fail_type"}`)
+	has(t, s.want(400, "POST "+acme+"/jobs/strict/evaluate", `{"amount":"much"}`).text, "amount", "expected a number")
+	has(t, s.want(200, "POST "+acme+"/jobs/strict/evaluate", `{"amount":500}`).text, "BLOCK")
+
+	s.want(200, "PUT "+acme, `{"quotas":{"window_bytes":1}}`)
+	s.want(200, "PUT "+acme+"/files/count.yaml", countingRules(1))
+	s.want(202, "PUT "+acme+"/jobs/count", `{"rules":"count.yaml"}`)
+	has(t, s.want(200, "POST "+acme+"/jobs/count/evaluate", `{"card":"a","ts":1700000000000}`).text, "WINDOW_STATE_FULL")
+}
+
 // mostCounted is where the score of countingRules stops.
 const mostCounted = 12
 

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/codecs"
@@ -65,9 +66,22 @@ func (j *Job) Evaluate(ctx context.Context, body []byte, dryRun bool) (evaluatio
 		})
 	}
 	if err != nil {
-		return nil, err
+		return nil, j.wordInline(ctx, err)
 	}
 	return evaluation, nil
+}
+
+// wordInline tells the caller of a record that the rules stop at. Any other cause goes
+// to the job's log, as it would from a stream, since the caller may not be allowed to read that.
+func (j *Job) wordInline(ctx context.Context, err error) error {
+	if _, worded := errors.AsType[*spec.Error](err); worded || ctx.Err() != nil {
+		return err
+	}
+	if _, ok := errors.AsType[*pipeline.Fault](err); ok {
+		return spec.Errorf(spec.Invalid, "%v", err)
+	}
+	j.watcher.Logger().Error("cannot decide inline", "error", err)
+	return spec.Errorf(spec.Internal, "job %s cannot decide; its log has the cause", j.name)
 }
 
 // decideInTurn decides with the windows, or asks to be called again if the decider has been replaced.
