@@ -1,6 +1,9 @@
 package main
 
 import (
+	"os"
+	"runtime/debug"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluice-rules/sluice/pipeline/server"
@@ -21,6 +24,10 @@ func serveCommands(screen *screen) []*cli.Command {
 				return err
 			}
 			options.Logger = logger
+			// Most of a server's heap is its jobs, which Go's default would double.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(50)
+			}
 			switch err = server.Run(c.Context, options.Options); {
 			case err == nil:
 				return nil

@@ -185,7 +185,8 @@ func (in *input) status() spec.InputStatus {
 	case in.feed.catchesUp():
 		status.State = "catching_up"
 	}
-	if gap, ok := in.openGap(); ok {
+	// A memory topic with no job to run counts what it loses only when it is next read.
+	if gap, ok := in.openGap(); ok || in.stream.Borrowed && !in.job.expected && !gap.From.IsZero() {
 		status.Gaps = append(status.Gaps, gap)
 	}
 	return status

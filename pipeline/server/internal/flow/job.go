@@ -269,8 +269,12 @@ func (j *Job) Status() spec.JobStatus {
 	case j.attached || j.run != nil || j.interrupt != nil:
 		status.Runtime = spec.Stopping
 	}
+	var repeating []string
 	for _, in := range j.inputs {
 		status.Inputs = append(status.Inputs, in.status())
+		if j.revision.hasWindows() && in.stream.Input != nil && !in.stream.replays && j.revision.Rules.Windows()[0].Rule != "" {
+			repeating = append(repeating, "stream "+in.stream.name+" can repeat events after a crash, and windows would count them twice; give the job dedupe_keys")
+		}
 	}
 	j.flow.mu.Unlock()
 	_ = j.Inspect(func(rules *host.Ruleset, state *host.State) error { // A job that is gone has no windows.
@@ -285,6 +289,7 @@ func (j *Job) Status() spec.JobStatus {
 		return nil
 	})
 	j.watcher.Fill(&status)
+	status.Warnings = append(repeating, status.Warnings...)
 	return status
 }
 
