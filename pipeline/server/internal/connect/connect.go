@@ -60,6 +60,15 @@ type Input interface {
 	Close(forget bool) error
 }
 
+// Recogniser is an [Input] of one lane that does not replay, but whose deliveries have IDs.
+type Recogniser interface {
+	// Recognises says, without waiting, whether repeats can be told from new messages.
+	Recognises() bool
+}
+
+// MaxIDs is how many messages in a row have different IDs, less one.
+const MaxIDs = 65534
+
 // Demand is what a stream's jobs, running or not, need of its source.
 type Demand struct {
 	// Floor is the least position that is saved for any of them. It is nil when
@@ -108,6 +117,12 @@ type Delivery struct {
 	// LostMessages is their number, where that is known.
 	Lost         string
 	LostMessages int64
+	// IDs, from a [Recogniser], identify in order those of the messages that can come
+	// again, and Settled is the offset before which none can. Repeat says that all were
+	// sent before, so each has an ID. Repeats come in their first order, before anything new.
+	IDs     []uint64
+	Settled int64
+	Repeat  bool
 	// Receipt is the reader's own.
 	Receipt any
 }

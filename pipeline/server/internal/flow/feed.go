@@ -229,6 +229,10 @@ func (d *feed) admit(in *input) {
 	d.place(in)
 	if gap, ok := in.openGap(); ok {
 		in.addGap(gap)
+		// The source has gone on meanwhile, and may have given these IDs to other messages.
+		if gap.Messages+int64(len(in.seen)) > connect.MaxIDs/2 {
+			in.seen, in.place.Seen = nil, nil
+		}
 	}
 	if !in.place.Left.IsZero() {
 		in.place.Left, in.place.Count = time.Time{}, d.stream.count

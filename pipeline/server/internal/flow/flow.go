@@ -62,6 +62,8 @@ type timing struct {
 	open time.Duration
 	// drain is how long sinks have to confirm what a job holds, and to end once they are cancelled.
 	drain time.Duration
+	// stall is how long a sink may confirm nothing before the job says so.
+	stall time.Duration
 	// The back-off doubles from least to most. It starts afresh after a healthy stretch of most.
 	least, most time.Duration
 }
@@ -104,7 +106,7 @@ func New(options Options) *Flow {
 	}
 	f := &Flow{
 		options: options, begun: make(chan struct{}), streams: map[string]*stream{}, jobs: map[*Job]bool{}, limit: math.MaxInt64,
-		timing: timing{open: 20 * time.Second, drain: 10 * time.Second, least: 500 * time.Millisecond, most: 30 * time.Second},
+		timing: timing{open: 20 * time.Second, drain: 10 * time.Second, stall: 5 * time.Second, least: 500 * time.Millisecond, most: 30 * time.Second},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	return f

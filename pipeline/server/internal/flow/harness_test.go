@@ -72,7 +72,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{
 		T: t, format: new(countedJSON), rules: map[string]*host.Ruleset{},
 		options: Options{Executor: pipeline.NewExecutor(2), Windows: host.NewBudget(1 << 30)},
-		timing:  timing{open: time.Minute, drain: time.Minute, least: 2 * time.Millisecond, most: 20 * time.Millisecond},
+		timing:  timing{open: time.Minute, drain: time.Minute, stall: time.Minute, least: 2 * time.Millisecond, most: 20 * time.Millisecond},
 		disk:    &disk{durable: map[string]checkpoint{}, delay: 3 * time.Millisecond},
 	}
 	w.boot()

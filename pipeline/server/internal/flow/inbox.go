@@ -96,9 +96,10 @@ type step struct {
 	place      *place
 	lane       string
 	end, count int64
+	seen       trail
 }
 
-func (s step) take() { s.place.Position[s.lane], s.place.Count = s.end, s.count }
+func (s step) take() { s.place.Position[s.lane], s.place.Count, s.place.Seen = s.end, s.count, s.seen }
 
 // loan is a flight in one job's inbox.
 type loan struct {

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
@@ -24,6 +25,8 @@ type input struct {
 	feed   *feed
 	// next is the position after all that was lent or dropped. It is nil until the job has one.
 	next connect.Position
+	// seen is the place's trail at next.
+	seen trail
 	// These are the revision's.
 	limit         int64
 	drop, windows bool
@@ -39,7 +42,7 @@ func (j *Job) newInput(name string, p *place, box *inbox) *input {
 	if p == nil {
 		p = new(place)
 	}
-	in := &input{job: j, stream: j.flow.stream(name), place: p, inbox: box, next: maps.Clone(p.Position), heard: p.Left}
+	in := &input{job: j, stream: j.flow.stream(name), place: p, inbox: box, next: maps.Clone(p.Position), seen: p.Seen, heard: p.Left}
 	in.stream.members[in] = true
 	in.identify()
 	if d := in.stream.shared(); d != nil && d.open {
@@ -55,7 +58,7 @@ func (in *input) identify() {
 		return
 	}
 	if in.place.Identity != s.Identity {
-		in.place, in.next = &place{Identity: s.Identity, Gaps: in.place.Gaps}, nil
+		in.place, in.next, in.seen = &place{Identity: s.Identity, Gaps: in.place.Gaps}, nil, nil
 	}
 	s.count = max(s.count, in.place.Count)
 }
@@ -140,7 +143,7 @@ func (in *input) disconnect() {
 func (in *input) detach() {
 	in.pause()
 	in.inbox.abandon(in)
-	in.next = maps.Clone(in.place.Position)
+	in.next, in.seen = maps.Clone(in.place.Position), slices.Clip(in.place.Seen)
 }
 
 // leave ends the job's part in the stream.

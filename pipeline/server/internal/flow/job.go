@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -269,11 +270,18 @@ func (j *Job) Status() spec.JobStatus {
 	case j.attached || j.run != nil || j.interrupt != nil:
 		status.Runtime = spec.Stopping
 	}
-	var repeating []string
+	var warnings []string
 	for _, in := range j.inputs {
 		status.Inputs = append(status.Inputs, in.status())
-		if j.revision.hasWindows() && in.stream.Input != nil && !in.stream.replays && j.revision.Rules.Windows()[0].Rule != "" {
-			repeating = append(repeating, "stream "+in.stream.name+" can repeat events after a crash, and windows would count them twice; give the job dedupe_keys")
+		if j.revision.hasWindows() && in.stream.repeatsUnseen() && j.revision.Rules.Windows()[0].Rule != "" {
+			warnings = append(warnings, "stream "+in.stream.name+" can repeat events after a crash, and windows would count them twice; give the job dedupe_keys")
+		}
+	}
+	if j.run != nil {
+		for _, o := range j.run.outlets {
+			if waited, stalled := o.stall.waited(); stalled {
+				warnings = append(warnings, fmt.Sprintf("sink %s has confirmed no write for %v, and the job waits for it", o.Name, waited))
+			}
 		}
 	}
 	j.flow.mu.Unlock()
@@ -289,7 +297,7 @@ func (j *Job) Status() spec.JobStatus {
 		return nil
 	})
 	j.watcher.Fill(&status)
-	status.Warnings = append(repeating, status.Warnings...)
+	status.Warnings = append(warnings, status.Warnings...)
 	return status
 }
 

@@ -128,14 +128,22 @@ func (d *feed) lend(fl *flight, in *input) {
 		}
 		had = skipTo(raw.Metadata, next)
 	}
-	to := step{place: in.place, lane: lane, end: delivery.End, count: d.stream.count}
-	if at := (step{place: in.place, lane: lane, end: first}); delivery.Lost != "" && !ahead && (!d.replays || in.lost != at) {
-		in.lost = at
+	if !in.windows {
+		in.seen = nil
+	} else if len(delivery.IDs) > 0 {
+		had = in.seen.repeats(delivery)
+		in.seen = in.seen.extend(delivery, had)
+	}
+	to := step{place: in.place, lane: lane, end: delivery.End, count: d.stream.count, seen: in.seen}
+	told := in.lost.place == in.place && in.lost.lane == lane && in.lost.end == first
+	if delivery.Lost != "" && !ahead && (!d.replays || !told) {
+		in.lost = step{place: in.place, lane: lane, end: first}
 		in.addGap(spec.Gap{From: in.heard, Messages: delivery.LostMessages, Reason: delivery.Lost})
 	}
 	in.next[lane] = delivery.End
+	// A delivery of nothing but repeats is an empty loan, so that it is acknowledged only once their first coming is saved.
 	switch bytes := int64(raw.Bytes); {
-	case had == len(raw.Messages):
+	case had == len(raw.Messages) && !delivery.Repeat:
 	case in.fits(fl, bytes):
 		in.inbox.add(&loan{step: to, in: in, flight: fl, chunk: fl.from(had), bytes: bytes, soft: in.drop})
 	default:

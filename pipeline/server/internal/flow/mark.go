@@ -31,6 +31,8 @@ type place struct {
 	Count int64      `json:"count,omitempty"`
 	Left  time.Time  `json:"left,omitzero"`
 	Gaps  []spec.Gap `json:"gaps,omitempty"`
+	// Seen is what the windows have counted and the source may yet repeat.
+	Seen trail `json:"seen,omitempty"`
 
 	// durable is the last position that is known to be saved.
 	durable connect.Position
@@ -177,7 +179,7 @@ func (j *Job) reload() error {
 			if p.Left.IsZero() {
 				p.Left = in.place.Left
 			}
-			in.place, in.next = p, maps.Clone(p.Position)
+			in.place, in.next, in.seen = p, maps.Clone(p.Position), p.Seen
 			in.identify()
 		}
 	}

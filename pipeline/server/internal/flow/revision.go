@@ -78,6 +78,7 @@ type outlet struct {
 	encoding
 	Sink
 	writer connect.Writer
+	stall  *stall
 }
 
 // openSinks opens all of a revision's sinks, or none.
@@ -140,7 +141,11 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 		confirm(nil)
 		return
 	}
-	named := func(err error) { confirm(o.blame(err)) }
+	settle := o.stall.begin()
+	named := func(err error) {
+		settle()
+		confirm(o.blame(err))
+	}
 	err := guard(func() error {
 		if o.Direct != nil {
 			o.Direct.Write(ctx, out, named)

@@ -22,6 +22,7 @@ var errGivenUp = errors.New("the sinks did not confirm in time")
 type run struct {
 	job      *Job
 	revision *Revision
+	outlets  []*outlet
 	domain   *pipeline.Domain
 	started  time.Time
 	cancel   context.CancelFunc
@@ -41,13 +42,14 @@ type run struct {
 func (j *Job) launch(outlets []*outlet) {
 	f := j.flow
 	watched := j.watcher.Begin(j.revision.Number)
-	r := &run{job: j, revision: j.revision, domain: j.domain, started: time.Now(), ended: make(chan struct{}), closed: make(chan struct{})}
+	r := &run{job: j, revision: j.revision, outlets: outlets, domain: j.domain, started: time.Now(), ended: make(chan struct{}), closed: make(chan struct{})}
 	config := pipeline.Config{
 		Rules: func() *host.Ruleset { return r.revision.Rules }, Candidate: r.shadow, Retire: r.retire,
 		Budget: f.options.Windows, Journal: true, Executor: f.options.Executor,
 		CountMatches: true, MaxSamples: maxSamples, Observe: watched.Observe,
 	}
 	for _, o := range outlets {
+		o.stall = &stall{patience: f.timing.stall, logger: j.watcher.Logger(), sink: o.Name}
 		config.Sinks = append(config.Sinks, o)
 	}
 	config.Sinks = append(config.Sinks, watched.Sink())
@@ -63,6 +65,9 @@ func (j *Job) launch(outlets []*outlet) {
 	f.mu.Unlock()
 	go func() {
 		r.err = guard(func() error { return runner.Run(ctx, r) })
+		for _, o := range outlets {
+			o.stall.stop()
+		}
 		close(r.ended)
 		f.shield("count a run", watched.End)
 		if err := errors.Join(closeSinks(outlets), guard(runner.Close)); err != nil {

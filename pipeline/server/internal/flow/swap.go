@@ -146,7 +146,6 @@ func (j *Job) adopt(u update, added *arrivals) {
 	f.mu.Unlock()
 	close(announced)
 	j.release(old)
-	j.watcher.Logger().Info("updated", "revision", u.revision.Number)
 }
 
 func (j *Job) refuse(u update, err error) {

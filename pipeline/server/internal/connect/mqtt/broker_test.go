@@ -243,3 +243,36 @@ func TestSinkKeepsWithinTheBrokersInflightLimit(t *testing.T) {
 		read(t, r, lines...)
 	})
 }
+
+func TestRepeatsKeepTheirIDs(t *testing.T) {
+	each(t, []int{1, 2}, func(t *testing.T, version string, qos int) {
+		m := testbed.StartMosquitto(t)
+		env := environment(t, m.URL, version)
+		take := func(r connect.Reader, n int, repeat bool) (ids []uint64, last *connect.Delivery) {
+			for len(ids) < n {
+				if last = must(r.Next(patient(t))); last.Repeat != repeat {
+					t.Fatalf("Repeat is %v after %d messages", last.Repeat, len(ids))
+				}
+				ids = append(ids, last.IDs...)
+			}
+			return ids, last
+		}
+		r := open(t, env, "acme/in", qos, "").(*reader)
+		m.Publish("acme/in", qos, slices.Repeat([]string{"same"}, 15))
+		first, _ := take(r, 15, false)
+		r.link.close()
+		check(t, r.Close())
+		next := open(t, env, "acme/in", qos, "")
+		again, d := take(next, 15, true)
+		if !slices.Equal(first, again) || len(slices.Compact(first)) != 15 || d.Settled != 0 {
+			t.Fatalf("the IDs were %x and are %x, settled to %d", first, again, d.Settled)
+		}
+		check(t, next.Ack(d))
+		m.Publish("acme/in", qos, numbers(0, probeEvery))
+		read(t, next, numbers(0, probeEvery)...)
+		until(t, func() bool {
+			m.Publish("acme/in", qos, []string{"new"})
+			return read(t, next, "new").Settled >= probeEvery
+		})
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
@@ -24,6 +25,8 @@ type input struct {
 	origin string
 	filter *filter
 	qos    byte
+	// reusesIDs says that some session of the stream has [session.ReusesIDs].
+	reusesIDs atomic.Bool
 }
 
 // NewInput checks a source.
@@ -44,6 +47,8 @@ func NewInput(env connect.Env, source spec.Source) (connect.Input, error) {
 }
 
 func (*input) Replays() bool { return false }
+
+func (in *input) Recognises() bool { return !in.reusesIDs.Load() }
 
 func (*input) Demand(connect.Demand) {}
 

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v5 "github.com/eclipse/paho.golang/packets"
@@ -60,6 +61,8 @@ type link struct {
 	// close cuts the connection at once. It may be called many times.
 	close   context.CancelFunc
 	sending sync.Mutex
+	// pings counts each PINGREQ before it is sent.
+	pings atomic.Int64
 }
 
 // dial connects. With persistent it resumes the id's session, and otherwise ends it. ctx bounds only this call.
@@ -131,9 +134,14 @@ func (l *link) greet(b *broker, id string, persistent bool) error {
 
 // ping does not wait for answers, so the link stays up while nothing receives.
 func (l *link) ping(open context.Context) {
-	for sleep(open, l.keepAlive/3) && l.send([]byte{v5.PINGREQ << 4, 0}) == nil {
+	for sleep(open, l.keepAlive/3) && l.send(l.appendPing(nil)) == nil {
 		continue
 	}
+}
+
+func (l *link) appendPing(b []byte) []byte {
+	l.pings.Add(1)
+	return append(b, v5.PINGREQ<<4, 0)
 }
 
 // Read counts the broker's silence only while something waits for it.

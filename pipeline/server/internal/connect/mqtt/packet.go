@@ -34,6 +34,7 @@ type packet struct {
 
 	// These are for a PUBLISH. One that is too large has no payload or headers.
 	qos            byte
+	dup            bool
 	topic, payload []byte
 	headers        []codecs.Header
 	size           int
@@ -79,6 +80,7 @@ func (d *decoder) next() (packet, error) {
 	switch p.kind {
 	case v5.PUBLISH:
 		p.qos = first >> 1 & 3
+		p.dup = p.qos > 0 && first&8 != 0
 		err = d.publish(&p, body)
 	case v5.CONNACK:
 		if len(body) < 2 {

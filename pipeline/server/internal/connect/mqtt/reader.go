@@ -46,6 +46,9 @@ type reader struct {
 	waiting     []*connect.Delivery
 	next, acked int64
 	session     session
+	// settled is the offset before which the broker is known to have every acknowledgement.
+	settled int64
+	tally   tally
 	// lost and lostMessages go into the next delivery, and lostEnd is past its first message.
 	lost                  string
 	lostMessages, lostEnd int64
@@ -63,14 +66,16 @@ func openReader(ctx context.Context, in *input, id string, start int64) (*reader
 	if err != nil {
 		return nil, err
 	}
-	s.ClientID = id
+	if s.ClientID = id; s.ReusesIDs {
+		in.reusesIDs.Store(true)
+	}
 	l, err := in.broker.dial(ctx, id, true)
 	if err != nil {
 		return nil, err
 	}
 	life, cancel := context.WithCancel(context.Background())
 	r := &reader{
-		input: in, start: start, next: start, acked: start, session: s, lost: s.Lost, cancel: cancel,
+		input: in, start: start, next: start, acked: start, settled: start, session: s, lost: s.Lost, cancel: cancel,
 		done: make(chan struct{}), ready: make(chan struct{}), arrived: make(chan struct{}, 1), freed: make(chan struct{}, 1),
 	}
 	r.markReady = sync.OnceFunc(func() { close(r.ready) })
@@ -149,7 +154,7 @@ func (r *reader) pay() {
 		r.owed = r.owed[1:]
 	}
 	if len(acks) > 0 {
-		_ = r.link.send(acks) // After a failure the broker repeats the messages.
+		_ = r.link.send(r.probe(acks)) // After a failure the broker repeats the messages.
 		wake(r.freed)
 	}
 }
@@ -187,8 +192,10 @@ func (r *reader) queue(p *packet) {
 	if n := len(r.waiting); n > 0 {
 		d = r.waiting[n-1]
 	}
-	if d == nil || r.lost != "" || len(d.Chunk.Messages) == connect.MaxMessages || d.Chunk.Bytes+size > connect.MaxBytes {
+	repeat := p.dup && !r.session.ReusesIDs
+	if d == nil || !r.tally.queued || d.Repeat != repeat || r.lost != "" || len(d.Chunk.Messages) == connect.MaxMessages || d.Chunk.Bytes+size > connect.MaxBytes {
 		d = &connect.Delivery{Chunk: &codecs.Chunk{}, Origin: r.origin, Lane: lane, Lost: r.lost, LostMessages: r.lostMessages}
+		d.Repeat, d.Settled, r.tally.queued = repeat, r.settled, true
 		if r.lost != "" {
 			r.lost, r.lostMessages, r.lostEnd = "", 0, r.next+1
 		}
@@ -197,7 +204,9 @@ func (r *reader) queue(p *packet) {
 	}
 	d.Chunk.Messages = append(d.Chunk.Messages, p.payload)
 	d.Chunk.Metadata = append(d.Chunk.Metadata, codecs.Metadata{Offset: r.next, Time: time.Now(), Key: p.topic, Headers: p.headers})
-	d.Chunk.Bytes += size
+	if d.Chunk.Bytes += size; p.qos > 0 && !r.session.ReusesIDs {
+		d.IDs = append(d.IDs, p.identity())
+	}
 	r.next++
 	d.End = r.next
 }

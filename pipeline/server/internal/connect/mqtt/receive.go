@@ -68,14 +68,14 @@ func (r *reader) serve(ctx context.Context, l *link) error {
 func (r *reader) adopt(l *link) ([]string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.link, r.owed = l, nil
+	r.link, r.owed, r.tally = l, nil, tally{}
 	s, changed := &r.session, false
 	if len(s.Filters) > 0 && (r.qos == 0 || !l.connack.sessionPresent) {
 		s.Lost, changed = "the broker no longer had the stream's session, so messages since the last connection are gone", true
 		if r.qos == 0 {
 			s.Lost = "at QoS 0 the broker keeps no messages while the stream is not connected"
 		}
-		r.lost = s.Lost
+		r.lost, r.settled = s.Lost, r.next
 		r.env.Logger.Warn("messages may be lost", "reason", s.Lost)
 	}
 	stale := slices.DeleteFunc(slices.Clone(s.Filters), func(f string) bool { return f == r.filter.wire })
@@ -112,11 +112,16 @@ func (r *reader) receive(ctx context.Context, l *link) error {
 	}
 	switch p.kind {
 	case v5.PUBLISH:
+		if err := r.checkID(&p); err != nil {
+			return err
+		}
 		if !r.accept(&p) {
 			// A session's backlog comes before the SUBACK, and only Next makes room for it.
 			r.markReady()
 			return r.awaitRoom(ctx)
 		}
+	case v5.PINGRESP:
+		r.pong()
 	case v5.PUBREL:
 		return l.send(appendAck(nil, v5.PUBCOMP, p.id))
 	case v5.SUBACK:

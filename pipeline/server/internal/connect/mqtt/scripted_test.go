@@ -168,3 +168,23 @@ func TestWriterGivesUpOnASilentBroker(t *testing.T) {
 	check(t, p.Close())
 	wantError(t, <-done, "nothing was confirmed")
 }
+
+func TestReusedPacketIDsIdentifyNothing(t *testing.T) {
+	env, peers := scripted(t, &v5.Properties{}, 1)
+	for _, want := range [][]int{{1, 0}, {0}} {
+		in := must(NewInput(env, spec.Source{Topic: "a"}))
+		r := must(in.Open(patient(t), "", nil))
+		p := <-peers
+		for _, ids := range want {
+			p.publish("a", 1, 1)
+			d := must(r.Next(patient(t)))
+			if len(d.IDs) != ids || in.(connect.Recogniser).Recognises() != (ids > 0) {
+				t.Errorf("got IDs %v, want %d", d.IDs, ids)
+			}
+			check(t, r.Ack(d))
+			p.expect(v5.PUBACK, 1)
+		}
+		check(t, p.Close())
+		check(t, r.Close())
+	}
+}

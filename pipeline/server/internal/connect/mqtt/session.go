@@ -24,6 +24,8 @@ type session struct {
 	Filters []string `json:"filters,omitempty"`
 	// Lost is a gap that no acknowledged delivery has reported yet.
 	Lost string `json:"lost,omitempty"`
+	// ReusesIDs says that the broker does not count its packet ids up, so they identify nothing.
+	ReusesIDs bool `json:"reuses_ids,omitempty"`
 }
 
 func sessionPath(dir, id string) string {
