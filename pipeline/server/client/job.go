@@ -90,7 +90,7 @@ func (c *Client) JobStatus(ctx context.Context, name string) error {
 	for _, input := range s.Inputs {
 		p.row("Stream", fmt.Sprintf("%s: %s, %d bytes buffered", input.Stream, input.State, input.BufferedBytes))
 		for _, gap := range input.Gaps {
-			p.row("Gap", fmt.Sprintf("%s: %d messages or more: %s", input.Stream, gap.Messages, gap.Reason))
+			p.row("Gap", fmt.Sprintf("%s: %s, %d messages or more: %s", input.Stream, stretch(gap), gap.Messages, gap.Reason))
 		}
 	}
 	for _, w := range s.Windows {
@@ -137,7 +137,7 @@ func (c *Client) Revisions(ctx context.Context, name string) error {
 	var p page
 	p.row("REVISION", "STATE", "CREATED", "BY", "RULES", "NOTE")
 	for _, r := range revisions {
-		p.row(r.Number, r.State, r.Created, r.By, r.Job.Rules, brief(cmp.Or(r.Error, r.Note)))
+		p.row(r.Number, r.State, r.Created, r.By, r.Job.Rules, cause(cmp.Or(r.Error, r.Note)))
 	}
 	return c.show(map[string]any{"revisions": revisions}, &p)
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
 // page is text for people. Whatever goes into it is made safe for a terminal.
@@ -47,10 +48,35 @@ func (c *Client) show(result any, p *page) error {
 	return table.Flush()
 }
 
+// cause returns a message's first line, or a heading with the first item of its list.
+func cause(message string) string {
+	lines := strings.Split(message, "\n")
+	if len(lines) > 1 && strings.HasSuffix(lines[0], ":") {
+		lines[1] = lines[0] + " " + lines[1]
+		lines = lines[1:]
+	}
+	if len(lines) > 1 {
+		return fmt.Sprintf("%s (and %d more)", lines[0], len(lines)-1)
+	}
+	return lines[0]
+}
+
+// stretch says when a gap was.
+func stretch(gap spec.Gap) string {
+	from, to := "an unknown time", "now"
+	if !gap.From.IsZero() {
+		from = gap.From.Local().Format(time.DateTime)
+	}
+	if !gap.To.IsZero() {
+		to = gap.To.Local().Format(time.DateTime)
+	}
+	return "from " + from + " to " + to
+}
+
 // brief returns the start of a message, for a table's last column.
 func brief(message string) string {
 	const most = 80
-	if message, _, _ = strings.Cut(message, "\n"); utf8.RuneCountInString(message) > most {
+	if message = cause(message); utf8.RuneCountInString(message) > most {
 		return string([]rune(message)[:most]) + "…"
 	}
 	return message

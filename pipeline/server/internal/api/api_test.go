@@ -161,3 +161,14 @@ func TestASlowClientIsCutOff(t *testing.T) {
 		t.Errorf("%s %s", response.Status, text)
 	}
 }
+
+func TestRetryAfterIsRoundedUp(t *testing.T) {
+	for wait, want := range map[time.Duration]string{0: "1", 41*time.Second + time.Millisecond: "42"} {
+		a := newAPI(options(t, io.Discard), []route{
+			{"GET", "/full", spec.Admin, "", "", does(func(*call) error { return &spec.Error{Code: spec.Full, RetryAfter: wait} })},
+		})
+		if got := send(a, adminToken, "GET", "/full", nil).Header().Get("Retry-After"); got != want {
+			t.Errorf("a wait of %v gives %q, want %q", wait, got, want)
+		}
+	}
+}

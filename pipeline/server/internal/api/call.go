@@ -188,7 +188,8 @@ func (c *call) fail(err error) {
 	case spec.Unauthorized:
 		c.w.Header().Set("WWW-Authenticate", `Bearer realm="sluice"`)
 	case spec.Full, spec.Unavailable:
-		c.w.Header().Set("Retry-After", "1")
+		seconds := max((refusal.RetryAfter+time.Second-1)/time.Second, 1)
+		c.w.Header().Set("Retry-After", strconv.Itoa(int(seconds)))
 	}
 	// Strings always encode.
 	_ = c.json(statuses[refusal.Code], refusal)

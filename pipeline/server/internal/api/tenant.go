@@ -80,7 +80,7 @@ func (c *call) claim(kind, name string, lookup error) error {
 }
 
 type receipt struct {
-	Accepted int `json:"accepted" doc:"The messages that are now durable."`
+	Accepted int `json:"accepted" doc:"The events that are now durable. In a format other than JSON, the body counts as one."`
 }
 
 func pushEvents(c *call, body []byte) (receipt, error) {

@@ -172,9 +172,9 @@ func (t *Tenant) check(d *draft, j *job) error {
 		return err
 	}
 
-	inMemory := slices.ContainsFunc(d.definition.Sinks, func(s spec.Sink) bool { return s.Type == spec.Memory }) ||
+	linked := slices.ContainsFunc(d.definition.Sinks, t.feedsStream) ||
 		slices.ContainsFunc(d.definition.Streams, func(name string) bool { return t.streams[name].Source.Type == spec.Memory })
-	if !inMemory && !d.Shadow {
+	if !linked && !d.Shadow {
 		return nil
 	}
 	n := node{Job: d.definition, reads: outline.Fields, shadow: d.Shadow}

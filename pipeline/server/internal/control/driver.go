@@ -231,6 +231,9 @@ func (j *job) buildActive() {
 
 func (j *job) tryPending(v *version) {
 	w, _, err := j.build(v)
+	if err == nil {
+		err = j.tryIdle(v, w)
+	}
 	if errors.Is(err, errMoot) {
 		return
 	}

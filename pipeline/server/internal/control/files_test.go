@@ -79,7 +79,7 @@ func TestPushSplitsJSON(t *testing.T) {
 	} {
 		accepted, err := w.a.Push(t.Context(), "in", []byte(body))
 		w.ok(err)
-		w.equal([]any{body, accepted}, []any{body, want[0]})
+		w.equal([]any{body, len(splitJSON([]byte(body))), accepted}, []any{body, want[0], want[1]})
 		records += want[1]
 		w.until("the records of "+body, func() bool { return w.status("j").Counters.Records == records })
 	}

@@ -36,12 +36,13 @@ func (t *Tenant) Evaluate(ctx context.Context, job string, body []byte, dryRun b
 	if err != nil {
 		return nil, err
 	}
-	if err := t.admit(1); err != nil {
+	events := max(countEvents(splitJSON(body)), 1)
+	if err := t.admit(events); err != nil {
 		return nil, err
 	}
 	evaluation, err := j.flow.Evaluate(ctx, body, dryRun)
-	if err == nil && len(evaluation.Decisions) > 1 {
-		t.ingest.charge(len(evaluation.Decisions) - 1)
+	if err == nil && len(evaluation.Decisions) > events {
+		t.ingest.charge(len(evaluation.Decisions) - events)
 	}
 	return evaluation, err
 }

@@ -43,7 +43,39 @@ func (t *Tenant) layout() layout {
 	return l
 }
 
-// link is a memory sink that reaches a subscriber.
+// feedsStream reports whether what a sink sends comes back into the tenant. It is called under changing.
+func (t *Tenant) feedsStream(sink spec.Sink) bool {
+	for _, s := range t.streams {
+		if reaches(sink, s.Source) {
+			return true
+		}
+	}
+	return false
+}
+
+// reaches reports whether a source reads what a sink sends, as far as their definitions show.
+func reaches(sink spec.Sink, source spec.Source) bool {
+	if sink.Type != source.Type || sink.Connection != source.Connection {
+		return false
+	}
+	switch sink.Type {
+	case spec.Memory:
+		return share.Matches(source.Topic, sink.Topic)
+	case spec.MQTT:
+		return share.Matches(unshared(source.Topic), sink.Topic)
+	}
+	return sink.Topic == source.Topic && sink.Path == source.Path
+}
+
+// unshared returns the filter within an MQTT shared subscription, and any other as it is.
+func unshared(filter string) string {
+	if rest, shared := strings.CutPrefix(filter, "$share/"); shared {
+		_, filter, _ = strings.Cut(rest, "/")
+	}
+	return filter
+}
+
+// link is a sink that reaches a subscriber.
 type link struct {
 	sink   spec.Sink
 	stream string
@@ -55,7 +87,7 @@ func (l layout) check(changed func(node) bool) error {
 	subscribers := map[string][]*node{}
 	for i, n := range l.nodes {
 		for _, name := range n.Streams {
-			if l.streams[name].Source.Type == spec.Memory {
+			if l.streams[name].Source.Type != spec.HTTP {
 				subscribers[name] = append(subscribers[name], &l.nodes[i])
 			}
 		}
@@ -68,7 +100,7 @@ func (l layout) check(changed func(node) bool) error {
 			if !link.to.shadow {
 				next[from.Name] = append(next[from.Name], link.to.Name)
 			}
-			if from.Name != link.to.Name && (changed(from) || changed(*link.to)) {
+			if link.sink.Type == spec.Memory && from.Name != link.to.Name && (changed(from) || changed(*link.to)) {
 				if err := link.check(from.Name); err != nil {
 					return err
 				}
@@ -81,7 +113,7 @@ func (l layout) check(changed func(node) bool) error {
 			continue
 		}
 		if cycle := findCycle(next, []string{n.Name}, cleared); cycle != nil {
-			return spec.Errorf(spec.Invalid, "memory topics would make a cycle of jobs: %s", strings.Join(cycle, " -> "))
+			return spec.Errorf(spec.Invalid, "a job would read its own output, through a topic or a file, in a cycle of jobs: %s", strings.Join(cycle, " -> "))
 		}
 	}
 	return nil
@@ -89,11 +121,11 @@ func (l layout) check(changed func(node) bool) error {
 
 func (n node) links(streams []spec.Stream, subscribers map[string][]*node) (links []link) {
 	for _, sink := range n.Sinks {
-		if n.shadow || sink.Type != spec.Memory {
+		if n.shadow {
 			continue
 		}
 		for _, s := range streams {
-			if share.Matches(s.Source.Topic, sink.Topic) {
+			if reaches(sink, s.Source) {
 				for _, to := range subscribers[s.Name] {
 					links = append(links, link{sink, s.Name, to})
 				}

@@ -57,3 +57,28 @@ func TestCyclesAreRefused(t *testing.T) {
 	w.refused(w.put(sender("c", "z", "r.yaml", "x")), spec.Invalid, "c -> a -> b -> c")
 	w.refused(w.putStream("x", spec.Source{Type: spec.Memory, Topic: "z"}), spec.Invalid, "a -> b -> a")
 }
+
+func TestCyclesThroughAConnectionAreRefused(t *testing.T) {
+	w := newWorld(t)
+	w.upload("rules.yaml", over("amount", 1))
+	w.ok(w.putStream("in", fileSource("x")))
+	w.ok(w.putStream("from-a", fileSource("a")))
+	w.refused(w.put(plain("x")), spec.Invalid, "x -> x")
+	w.ok(w.put(plain("a")))
+	b := spec.Job{Name: "b", Streams: []string{"from-a"}, Rules: "rules.yaml", Sinks: []spec.Sink{fileSink("x")}}
+	w.refused(w.put(b), spec.Invalid, "b -> a -> b")
+	b.Sinks[0].Path = "b"
+	w.ok(w.put(b))
+	w.refused(w.putStream("in", fileSource("b")), spec.Invalid, "a -> b -> a")
+
+	for _, c := range []struct {
+		kind, connection, filter string
+		want                     bool
+	}{
+		{spec.Kafka, "c", "a/in", true}, {spec.Kafka, "c", "a/out", false}, {spec.Kafka, "d", "a/in", false},
+		{spec.MQTT, "c", "a/+", true}, {spec.MQTT, "c", "$share/g/a/#", true}, {spec.MQTT, "c", "a/in/+", false},
+	} {
+		got := reaches(spec.Sink{Type: c.kind, Connection: "c", Topic: "a/in"}, spec.Source{Type: c.kind, Connection: c.connection, Topic: c.filter})
+		w.equal([]any{c.filter, got}, []any{c.filter, c.want})
+	}
+}

@@ -12,7 +12,7 @@ import (
 // maxPushMessages bounds what a body of very short lines can take in memory.
 const maxPushMessages = 1 << 20
 
-// Push adds a request's body to an HTTP stream, and returns the number of messages once they are durable.
+// Push adds a request's body to an HTTP stream, and returns the number of events once they are durable.
 func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, error) {
 	s, err := t.stream(stream)
 	switch {
@@ -23,9 +23,10 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 	case s.broken != nil:
 		return 0, spec.Errorf(spec.Unavailable, "stream %q takes no events: %v", stream, s.broken)
 	}
-	messages := [][]byte{body}
+	messages, events := [][]byte{body}, 1
 	if _, isJSON := s.format.(jsonformat.Format); isJSON {
 		messages = splitJSON(body)
+		events = countEvents(messages)
 	}
 	switch {
 	case len(body) == 0 || len(messages) == 0:
@@ -33,13 +34,13 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 	case len(messages) > maxPushMessages:
 		return 0, spec.Errorf(spec.TooLarge, "the body holds more than %d events; send fewer at a time", maxPushMessages)
 	}
-	if err := t.admit(len(messages)); err != nil {
+	if err := t.admit(events); err != nil {
 		return 0, err
 	}
 	if err := s.input.log.Append(ctx, messages); err != nil {
 		return 0, err
 	}
-	return len(messages), nil
+	return events, nil
 }
 
 // splitJSON makes a message of each line that is not blank, unless some value may
@@ -79,4 +80,49 @@ func parses(text []byte) bool {
 		}
 	}
 	return true
+}
+
+func countEvents(messages [][]byte) (events int) {
+	for _, message := range messages {
+		events += countValues(message)
+	}
+	return events
+}
+
+// countValues counts the objects of a message, and the elements of its outermost arrays.
+// It goes by the punctuation alone, so it also gives a number for text that is no JSON.
+func countValues(text []byte) (values int) {
+	var depth int
+	var quoted, escaped, array bool
+	var last byte
+	for _, c := range text {
+		switch {
+		case c == 0: // half of a character of UTF-16
+			continue
+		case quoted:
+			quoted, escaped = c != '\n' && (escaped || c != '"'), !escaped && c == '\\'
+			continue
+		case c <= ' ':
+			continue
+		case c == '{' && (depth == 0 || last == '}'):
+			// An object straight after another is in none, whatever was left open.
+			values, depth, array = values+1, 0, false
+		case depth == 0 && c == '[':
+			array = true
+		case depth == 1 && array && c != ']' && (last == '[' || last == ','):
+			values++
+		}
+		switch last = c; c {
+		case '"':
+			quoted = true
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth = max(depth-1, 0)
+		}
+	}
+	if array && depth == 0 {
+		return values
+	}
+	return max(values, 1)
 }

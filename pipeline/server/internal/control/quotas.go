@@ -3,6 +3,8 @@ package control
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +20,8 @@ const (
 	maxQuota, maxCompileMillis = 1 << 50, 24 * 60 * 60 * 1000
 	// maxWaiting bounds the calls that wait at one gate.
 	maxWaiting = 1024
+	// maxDebtSeconds bounds how long one request can use up a tenant's rate.
+	maxDebtSeconds = 60
 )
 
 type quota struct {
@@ -110,7 +114,7 @@ func (a *account) Add(bytes int64) {
 func (a *account) settle() { a.disk.Add(-a.used.Swap(0)) }
 
 // ingest is a tenant's rate, with a burst of one second. A batch is admitted while
-// anything is left, and may leave a debt, so none is too large ever to pass.
+// anything is left, and may leave a debt, so that one larger than the burst can pass.
 type ingest struct {
 	mu      sync.Mutex
 	limiter *rate.Limiter
@@ -164,9 +168,16 @@ func (i *ingest) lastSecond() int64 {
 	return i.before
 }
 
-func (t *Tenant) admit(messages int) error {
-	if t.ingest.take(messages) > 0 {
-		return spec.Errorf(spec.Full, "the tenant is over its quota events_per_second, which is %d; try again shortly", t.terms.Load().quotas.EventsPerSecond)
+// admit charges a request's events to the rate, or refuses them all.
+func (t *Tenant) admit(events int) error {
+	perSecond := t.terms.Load().quotas.EventsPerSecond
+	if most := perSecond * maxDebtSeconds; int64(events) > most {
+		return spec.Errorf(spec.TooLarge, "the request holds %d events, which is more than %d seconds of the tenant's quota events_per_second (%d); "+
+			"split it into requests of at most %d", events, maxDebtSeconds, perSecond, most)
+	}
+	if wait := t.ingest.take(max(events, 1)); wait > 0 {
+		return &spec.Error{Code: spec.Full, RetryAfter: wait, Message: fmt.Sprintf(
+			"the tenant is over its quota events_per_second, which is %d; try again in %.0f s", perSecond, math.Ceil(wait.Seconds()))}
 	}
 	return nil
 }

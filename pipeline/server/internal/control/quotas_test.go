@@ -69,7 +69,7 @@ func TestIngestRate(t *testing.T) {
 	}
 	w.quotas(spec.Quotas{EventsPerSecond: 1})
 	// A batch over the rate passes, and is then paid off.
-	w.push(make([]int, 1000)...)
+	w.push(make([]int, 60)...)
 	w.refused(second(w.a.Push(t.Context(), "in", []byte("{}"))), spec.Full, "events_per_second")
 	w.refused(second(w.a.Evaluate(t.Context(), "j", []byte("{}"), false)), spec.Full, "events_per_second")
 	ended, cancel := context.WithCancel(t.Context())

@@ -80,6 +80,9 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 	if err != nil {
 		return spec.StreamInfo{}, err
 	}
+	if err := t.tryReplacement(ctx, next.Stream); err != nil {
+		return spec.StreamInfo{}, err
+	}
 	err = t.change(func() error {
 		old := t.streams[next.Name]
 		if old != nil && old.broken == nil && same(old.Stream, next.Stream) && maps.Equal(old.Files, next.Files) {
@@ -88,7 +91,7 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 		if limit := t.terms.Load().quotas.Jobs; old == nil && int64(len(t.streams)) >= limit {
 			return spec.Errorf(spec.OverQuota, "the tenant has %d streams, which is all that its quota jobs allows", limit)
 		}
-		if next.Source.Type == spec.Memory && old != nil {
+		if next.Source.Type != spec.HTTP && old != nil {
 			layout := t.layout()
 			layout.streams[next.Name] = next.Stream
 			if err := layout.check(func(n node) bool { return slices.Contains(n.Streams, next.Name) }); err != nil {

@@ -1,6 +1,9 @@
 package spec
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Error is a refusal whose text is safe to show to the caller. It is the body of
 // every reply that is no success.
@@ -8,6 +11,8 @@ type Error struct {
 	Code     Code     `json:"code"`
 	Message  string   `json:"error"`
 	Problems []string `json:"problems,omitempty" doc:"The faults of a rule file, one each."`
+	// RetryAfter is how long the caller is to wait, where that is known.
+	RetryAfter time.Duration `json:"-"`
 }
 
 // Code is a kind of refusal.

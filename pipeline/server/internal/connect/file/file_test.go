@@ -158,3 +158,12 @@ func TestKeptIsChargedUntilItIsCleared(t *testing.T) {
 		t.Errorf("read %q and then %q (%v), with %d bytes charged", old, now, err, disk.Used.Load())
 	}
 }
+
+func TestAnEmptyLogIsNotToBeCleared(t *testing.T) {
+	w, err := file.NewKept(connect.Env{Dir: t.TempDir(), Disk: &suite.Disk{Limit: 5}}).Open(t.Context())
+	check(t, err)
+	err = write(t, w, "123456789")
+	if err == nil || !strings.Contains(err.Error(), "raise disk_bytes, or give the job a sink with dead_letters") || strings.Contains(err.Error(), "DELETE") {
+		t.Fatalf("a batch larger than the quota gives %v", err)
+	}
+}

@@ -55,8 +55,12 @@ func (k *Kept) append(_ context.Context, lines []byte) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if err := k.env.Disk.Take(int64(len(lines))); err != nil {
-		return spec.Errorf(spec.OverQuota, "no more dead letters can be kept: %v; download them with GET and clear them with DELETE on "+
-			"/v1/tenants/%s/jobs/{job}/dead-letters/log, or give the job a sink with dead_letters", err, k.env.Tenant)
+		advice := "ask the admin to raise disk_bytes, or give the job a sink with dead_letters"
+		if k.charged > 0 {
+			advice = fmt.Sprintf("download the %d bytes that are kept with GET and clear them with DELETE on /v1/tenants/%s/jobs/{job}/dead-letters/log, %s",
+				k.charged, k.env.Tenant, advice)
+		}
+		return spec.Errorf(spec.OverQuota, "the dead letters cannot be kept: %v; %s", err, advice)
 	}
 	fresh := k.charged == 0
 	k.charged += int64(len(lines))

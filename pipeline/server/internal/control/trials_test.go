@@ -1,0 +1,54 @@
+package control
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+func fileSource(path string) spec.Source {
+	return spec.Source{Type: spec.File, Connection: "out", Path: path}
+}
+
+func TestAStoppedJobKeepsItsRevisionIfTheNextCannotStart(t *testing.T) {
+	w := newWorld(t)
+	w.start(over("amount", 10))
+	w.ok(os.Mkdir(filepath.Join(w.out, "folder"), 0o700))
+	w.ok(w.putStream("bad", fileSource("folder")))
+	badSink, badStream := plain("j"), plain("j")
+	badSink.Sinks[0].Path, badStream.Streams = "folder", []string{"bad"}
+	for words, job := range map[string]spec.Job{"cannot start: sink 1": badSink, `cannot start: stream "bad"`: badStream} {
+		w.ok(second(w.a.StopJob(t.Context(), "j")))
+		w.ok(w.put(job))
+		w.until(words, func() bool { return strings.Contains(w.status("j").UpdateError, words) })
+		w.ok(second(w.a.StartJob(t.Context(), "j")))
+		w.running("j", 1)
+	}
+	w.push(50)
+	w.decided("j", block)
+	w.equal(w.states("j"), []string{active, failed, failed})
+}
+
+func TestANewSourceIsTriedBeforeItReplacesOneInUse(t *testing.T) {
+	w := newWorld(t)
+	w.upload("rules.yaml", over("amount", 10))
+	w.ok(os.Mkdir(filepath.Join(w.out, "folder"), 0o700))
+	w.ok(os.WriteFile(filepath.Join(w.out, "one"), []byte("{\"amount\":50}\n"), 0o600))
+	w.ok(os.WriteFile(filepath.Join(w.out, "two"), []byte("{\"amount\":5}\n"), 0o600))
+	w.ok(w.putStream("in", fileSource("one")))
+	w.ok(w.put(plain("j")))
+	w.decided("j", block)
+	w.until("the count", func() bool { return w.status("j").Counters.Records == 1 })
+
+	w.refused(w.putStream("in", fileSource("folder")), spec.Invalid, `cannot be opened: file "folder"`)
+	w.equal(w.a.Streams()[0].Source.Path, "one")
+	w.running("j", 1)
+	w.ok(w.putStream("in", fileSource("two")))
+	w.decided("j", block, approve)
+	left, err := filepath.Glob(filepath.Join(w.a.dir, "streams", "trial.*"))
+	w.ok(err)
+	w.equal(len(left), 0)
+}
