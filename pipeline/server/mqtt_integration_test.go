@@ -1,0 +1,79 @@
+//go:build integration
+
+package server_test
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	paho "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+func confirmed(tokens ...paho.Token) error {
+	for _, token := range tokens {
+		if !token.WaitTimeout(time.Minute) {
+			return errors.New("the broker does not answer")
+		}
+		if err := token.Error(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func mqttClient(t *testing.T, broker *testbed.Mosquitto, id string) paho.Client {
+	t.Helper()
+	c := paho.NewClient(paho.NewClientOptions().AddBroker(broker.URL).SetClientID(id).SetAutoReconnect(false))
+	if err := confirmed(c.Connect()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { c.Disconnect(0) })
+	return c
+}
+
+// The job relay subscribes to what count publishes, all at QoS 1.
+func TestAPipelineOverMQTTOutlivesSIGKILL(t *testing.T) {
+	binary := testbed.Build(t, "-ldflags=-w")
+	for _, version := range []string{"5", "3.1.1"} {
+		t.Run(version, func(t *testing.T) {
+			dir, broker := t.TempDir(), testbed.StartMosquitto(t, "max_inflight_messages 10000")
+			sinks := map[string]*text{"count": new(text), "relay": new(text)}
+			for job, lines := range sinks {
+				gather := func(_ paho.Client, m paho.Message) { fmt.Fprintf(lines, "%s\n", m.Payload()) }
+				if err := confirmed(mqttClient(t, broker, job).Subscribe("acme/"+job, 1, gather)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			publisher := mqttClient(t, broker, "publisher")
+			f := newFeed(t, func(batch []payment) error {
+				var tokens []paho.Token
+				for _, p := range batch {
+					tokens = append(tokens, publisher.Publish("acme/events", 1, false, p.text))
+				}
+				return confirmed(tokens...)
+			})
+
+			p := serve(t, binary, dir)
+			p.want(200, "PUT /v1/connections/broker", fmt.Sprintf(`{"type":"mqtt","address":%q,"settings":{"version":%q}}`, broker.URL, version))
+			p.want(200, "PUT "+tenantPath, `{"grants":[{"connection":"broker","prefix":"acme"}]}`)
+			p.want(200, "PUT "+tenantPath+"/streams/events", brokerStream(spec.MQTT, "acme/events"))
+			p.want(200, "PUT "+tenantPath+"/streams/counted", brokerStream(spec.MQTT, "acme/count"))
+			p.deployOn(spec.MQTT, "relay", "counted", "acme/relay", rulesOf("relay", 0))
+			p.deployOn(spec.MQTT, "count", "events", "acme/count", rulesOf("count", 0))
+
+			p = f.crash(p, binary, dir)
+			for job, lines := range sinks {
+				f.checkCounts(job, f.decisions(p.client, job, lines))
+			}
+			if err := p.end(syscall.SIGTERM); err != nil {
+				t.Errorf("after SIGTERM: %v\n%s", err, p.log)
+			}
+		})
+	}
+}
