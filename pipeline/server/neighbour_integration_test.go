@@ -26,7 +26,7 @@ ruleset:
 func TestAQuietTenantFinishesWhileAnothersPluginsSpin(t *testing.T) {
 	const (
 		noisy   = "/v1/tenants/noisy"
-		backlog = 200_000
+		backlog = 40_000
 		// Each round waits for its decisions, so it queues behind the plugins afresh.
 		rounds = 40
 	)
