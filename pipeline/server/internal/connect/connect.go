@@ -60,13 +60,13 @@ type Input interface {
 	Close(forget bool) error
 }
 
-// Recogniser is an [Input] of one lane that does not replay, but whose deliveries have IDs.
+// Recogniser is a [Reader] of one lane that does not replay, but whose deliveries have IDs.
 type Recogniser interface {
 	// Recognises says, without waiting, whether repeats can be told from new messages.
 	Recognises() bool
 }
 
-// MaxIDs is how many messages in a row have different IDs, less one.
+// MaxIDs is how many IDs are worth keeping: no run of that many, with the next, has two alike.
 const MaxIDs = 65534
 
 // Demand is what a stream's jobs, running or not, need of its source.

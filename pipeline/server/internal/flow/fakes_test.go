@@ -96,7 +96,7 @@ type tap struct {
 
 func (t *tap) Replays() bool { return t.replays }
 
-func (t *tap) Recognises() bool { return t.identifies }
+func (r *reader) Recognises() bool { return r.identifies }
 
 func (t *tap) Open(_ context.Context, name string, from connect.Position) (connect.Reader, error) {
 	t.Lock()

@@ -29,6 +29,8 @@ type feed struct {
 	// head is the position after the last delivery. It is set while the reader opens, too.
 	head connect.Position
 	open bool
+	// recogniser is the open reader, if it is one.
+	recogniser connect.Recogniser
 	// watchers wait for it to open or fail.
 	watchers          waiters
 	err               error
@@ -93,7 +95,8 @@ func (d *feed) session() {
 		opened, err := d.source.Open(opening, d.name, d.origin())
 		if err == nil {
 			reader = opened
-			d.opened(reader.Start())
+			recogniser, _ := reader.(connect.Recogniser)
+			d.opened(reader.Start(), recogniser)
 		}
 		return err
 	})
@@ -179,7 +182,7 @@ func (d *feed) origin() connect.Position {
 	return maps.Clone(d.head)
 }
 
-func (d *feed) opened(start connect.Position) {
+func (d *feed) opened(start connect.Position, recogniser connect.Recogniser) {
 	d.flow.mu.Lock()
 	defer d.flow.mu.Unlock()
 	if len(d.inputs) == 0 {
@@ -193,7 +196,7 @@ func (d *feed) opened(start connect.Position) {
 			}
 		}
 	}
-	d.open, d.err = true, nil
+	d.open, d.err, d.recogniser = true, nil, recogniser
 	d.watchers.wake()
 	if d.name == "" {
 		for in := range d.stream.members {

@@ -273,7 +273,7 @@ func (j *Job) Status() spec.JobStatus {
 	var warnings []string
 	for _, in := range j.inputs {
 		status.Inputs = append(status.Inputs, in.status())
-		if j.revision.hasWindows() && in.stream.repeatsUnseen() && j.revision.Rules.Windows()[0].Rule != "" {
+		if j.revision.hasWindows() && in.repeatsUnseen() && j.revision.Rules.Windows()[0].Rule != "" {
 			warnings = append(warnings, "stream "+in.stream.name+" can repeat events after a crash, and windows would count them twice; give the job dedupe_keys")
 		}
 	}

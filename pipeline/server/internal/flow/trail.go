@@ -52,7 +52,10 @@ func (t *trail) UnmarshalText(text []byte) error {
 }
 
 // repeatsUnseen says that the source can repeat messages which pass for new ones.
-func (s *stream) repeatsUnseen() bool {
-	source, ok := s.Input.(connect.Recogniser)
-	return s.Input != nil && !s.replays && (!ok || !source.Recognises())
+// But for a memory topic, that is known only while it is read.
+func (in *input) repeatsUnseen() bool {
+	if d := in.feed; d != nil && d.open {
+		return !d.replays && (d.recogniser == nil || !d.recogniser.Recognises())
+	}
+	return in.stream.Borrowed
 }

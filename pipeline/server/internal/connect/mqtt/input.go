@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
@@ -25,8 +24,6 @@ type input struct {
 	origin string
 	filter *filter
 	qos    byte
-	// reusesIDs says that some session of the stream has [session.ReusesIDs].
-	reusesIDs atomic.Bool
 }
 
 // NewInput checks a source.
@@ -47,8 +44,6 @@ func NewInput(env connect.Env, source spec.Source) (connect.Input, error) {
 }
 
 func (*input) Replays() bool { return false }
-
-func (in *input) Recognises() bool { return !in.reusesIDs.Load() }
 
 func (*input) Demand(connect.Demand) {}
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v5 "github.com/eclipse/paho.golang/packets"
@@ -38,6 +39,8 @@ type reader struct {
 	markReady func()
 	// arrived and freed wake Next and the receiver.
 	arrived, freed chan struct{}
+	// reusesIDs is the session's, for those who cannot wait for mu.
+	reusesIDs atomic.Bool
 
 	// mu is held while acknowledgements are sent, which keeps them in order.
 	mu          sync.Mutex
@@ -66,9 +69,7 @@ func openReader(ctx context.Context, in *input, id string, start int64) (*reader
 	if err != nil {
 		return nil, err
 	}
-	if s.ClientID = id; s.ReusesIDs {
-		in.reusesIDs.Store(true)
-	}
+	s.ClientID = id
 	l, err := in.broker.dial(ctx, id, true)
 	if err != nil {
 		return nil, err
@@ -78,6 +79,7 @@ func openReader(ctx context.Context, in *input, id string, start int64) (*reader
 		input: in, start: start, next: start, acked: start, settled: start, session: s, lost: s.Lost, cancel: cancel,
 		done: make(chan struct{}), ready: make(chan struct{}), arrived: make(chan struct{}, 1), freed: make(chan struct{}, 1),
 	}
+	r.reusesIDs.Store(s.ReusesIDs)
 	r.markReady = sync.OnceFunc(func() { close(r.ready) })
 	go func() {
 		defer close(r.done)

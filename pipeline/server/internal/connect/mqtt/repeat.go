@@ -26,6 +26,8 @@ type tally struct {
 	pongs, awaited, probed int64
 }
 
+func (r *reader) Recognises() bool { return !r.reusesIDs.Load() }
+
 // probe adds a ping to some acknowledgements, if one is due. A crash can lose those
 // that are written, but a broker answers in order. The caller holds mu.
 func (r *reader) probe(acks []byte) []byte {

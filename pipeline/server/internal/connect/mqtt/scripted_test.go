@@ -178,7 +178,7 @@ func TestReusedPacketIDsIdentifyNothing(t *testing.T) {
 		for _, ids := range want {
 			p.publish("a", 1, 1)
 			d := must(r.Next(patient(t)))
-			if len(d.IDs) != ids || in.(connect.Recogniser).Recognises() != (ids > 0) {
+			if len(d.IDs) != ids || r.(connect.Recogniser).Recognises() != (ids > 0) {
 				t.Errorf("got IDs %v, want %d", d.IDs, ids)
 			}
 			check(t, r.Ack(d))
