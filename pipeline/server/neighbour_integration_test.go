@@ -67,7 +67,7 @@ func TestAQuietTenantFinishesWhileAnothersPluginsSpin(t *testing.T) {
 	after, all := burnt(), int64(backlog*len(burners))
 	t.Logf("the plugins went from %d to %d of %d rows", before, after, all)
 	if after > all/2 {
-		t.Errorf("the quiet tenant finished only when the plugins had done %d of %d rows", after, all)
+		t.Fatalf("the quiet tenant finished only when the plugins had done %d of %d rows", after, all)
 	}
 	// The plugins were at work, and not stuck or suspended.
 	status := p.await(burners[0], func(spec.JobStatus) bool { return burnt() > after })
