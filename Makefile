@@ -1,6 +1,6 @@
 # build, test and demo need only Go, make and a C compiler.
 
-.PHONY: build build-lean demo test test-integration lint generate bench clean
+.PHONY: build build-lean demo test test-integration test-arm64 lint generate bench dist clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -21,6 +21,11 @@ test-integration:
 	go test -tags integration -timeout 20m ./...
 	cd testdata/bench && go test ./...
 
+# Left out: the tests that start their own binary, which the emulator cannot do, and those that need cgo.
+test-arm64:
+	CGO_ENABLED=0 GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 $$(go list ./... | grep -v -e /cmd/ -e /pipeline/plugin)
+
 lint:
 	golangci-lint run ./...
 	cd testdata/bench && golangci-lint run ./...
@@ -34,5 +39,20 @@ generate:
 bench: build
 	cd testdata/bench && go run . -sluice $(CURDIR)/bin/sluice $(BENCH)
 
+RELEASE = sluice-$(shell sed -n 's/^const Version = "\(.*\)"/\1/p' pipeline/eval/info.go)-$(shell go env GOOS)-$(shell go env GOARCH)
+
+# The binary, the manual, and the licences of all that is linked in.
+dist:
+	rm -rf dist
+	mkdir -p dist/$(RELEASE)
+	go build -trimpath -ldflags='-s -w' -o dist/$(RELEASE)/sluice ./cmd/sluice
+	cp -R README.md LICENSE docs dist/$(RELEASE)
+	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Dir}} {{.Path}}{{end}}{{end}}' ./cmd/sluice | sort -u | while read -r dir module; do \
+		find "$$dir" -maxdepth 3 -type f \( -iname 'licen[cs]e*' -o -name 'NOTICE*' -o -name 'COPYING*' \) ! -name '*.go' | sort | \
+			while read -r file; do printf '\n==== %s ====\n\n' "$$module$${file#"$$dir"}"; cat "$$file"; done; \
+	done >dist/$(RELEASE)/THIRD-PARTY-LICENSES.txt
+	tar -C dist -czf dist/$(RELEASE).tar.gz $(RELEASE)
+	rm -rf dist/$(RELEASE)
+
 clean:
-	rm -rf bin .cache
+	rm -rf bin dist .cache
