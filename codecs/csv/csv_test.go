@@ -293,6 +293,7 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 		read(t, csv.Options{Columns: []string{"amount", "name"}}, list, text)
+		sameWithoutVectors(t, csv.Options{}, list, text)
 		csv.Resembles([]byte(text))
 		_, _ = csv.Normalize([]byte(text), []string{"name"})
 	})

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -36,6 +35,10 @@ type decoder struct {
 	in      *input
 	binding *binding
 	message int
+	// steps and pointIsSure follow from the binding.
+	steps       []step
+	pointIsSure bool
+	padded      rowCopy
 	// surveyed says that in.survey has been taken, and failure why it could not be.
 	surveyed bool
 	failure  error
@@ -126,7 +129,9 @@ func (d *decoder) enter(in *input) error {
 		if err != nil {
 			return err
 		}
-		d.binding = b
+		stated := d.format.stated & decimals
+		d.pointIsSure = stated == decimalPoint || (stated == 0 && in.separator == ',')
+		d.binding, d.steps = b, planSteps(b.targets, d.pointIsSure)
 	}
 	d.in, d.separator, d.surveyed = in, in.separator, false
 	return nil
@@ -220,95 +225,6 @@ func (d *decoder) decodeLine(ctx context.Context, line *lines.Line) {
 		}
 	}
 	d.batch.Bad = append(d.batch.Bad, line.Bad(d.records(), d.message, codeMalformed, reason))
-}
-
-// addRow returns the reason why it adds none.
-func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
-	text, valid := line.Text, utf8.Valid(line.Text)
-	if !valid && !d.in.unicode {
-		start := len(d.converted)
-		if d.converted, valid = charset.AppendWestern(d.converted, text); !valid {
-			return "the row " + unknownEncoding
-		}
-		text = d.converted[start:]
-	}
-	if _, fault := d.split(text); fault != "" {
-		return fmt.Sprintf("column %d %s", len(d.cells)+1, fault)
-	}
-	t := d.in.table
-	if len(d.cells) != len(t.names) {
-		if reason := d.misfit(ctx); reason != "" {
-			return reason
-		}
-	}
-	row := d.values.AddRow()
-	d.texts.AddRow()
-	stated := d.format.stated & decimals
-	pointIsSure := stated == decimalPoint || (stated == 0 && d.separator == ',')
-	for i := range d.binding.targets {
-		to := &d.binding.targets[i]
-		if to.index < 0 {
-			if to.typed != nil && anyValue(d.cells, to.members) {
-				to.typed.SetObject(row)
-			}
-			continue
-		}
-		c := d.cells[to.index]
-		if c.null() {
-			continue
-		}
-		value := d.value(text, c)
-		if !valid && !utf8.Valid(value) {
-			for _, col := range [...]*column.Column{to.text, to.typed} {
-				if col != nil {
-					col.SetBytes(row, value)
-				}
-			}
-			continue
-		}
-		if to.wants == wantText|wantList && !mayBeList(value) {
-			// The value is its characters, so one column serves both views.
-			to.typed.SetText(row, value)
-			continue
-		}
-		if to.text != nil {
-			to.text.SetText(row, value)
-		}
-		if to.typed == nil || (to.wants&(wantNumber|wantTime) == wantNumber && pointIsSure && setShort(to.typed, row, value, true)) {
-			continue
-		}
-		if doubt := d.setTyped(ctx, to, row, value); doubt != "" {
-			d.values.DropRow()
-			d.texts.DropRow()
-			return fmt.Sprintf("%s in column %s %s", quote(value), quote(t.names[to.index]), doubt)
-		}
-	}
-	d.rows.records = append(d.rows.records, record{line.Text, text, line.Place(d.message), d.binding})
-	return ""
-}
-
-// mayBeList is false for text that cannot be an array, padded or not.
-func mayBeList(value []byte) bool {
-	return len(value) > 0 && (value[0] == '[' || value[0] <= ' ' || value[0] >= utf8.RuneSelf)
-}
-
-func anyValue(cells []cell, members []member) bool {
-	return slices.ContainsFunc(members, func(m member) bool { return !cells[m.index].null() })
-}
-
-// misfit says why a row with another number of cells than there are names is
-// bad. An empty cell too many may come of a separator inside a value, which
-// shifts the cells after it, so it passes only if the header or every row has it.
-func (d *decoder) misfit(ctx context.Context) string {
-	t := d.in.table
-	cells, names := len(d.cells), len(t.names)
-	switch {
-	case cells < names:
-		return fmt.Sprintf("the row has cells for only %d of the %d columns", cells, names)
-	case d.extent() <= names && (cells <= t.width || d.survey(ctx).overhang):
-		return ""
-	}
-	return fmt.Sprintf("the row has %d cells and the header names %d; quote each value that holds %q, or check --csv-separator and --csv-header-row", cells, names, t.separator)
 }
 
 func (d *decoder) survey(ctx context.Context) *survey {
