@@ -273,6 +273,45 @@ func TestMoreKeysThanTheDecoderRemembers(t *testing.T) {
 	}
 }
 
+func TestKeysStayInTheirObject(t *testing.T) {
+	json.OnEveryPath(t, func(t *testing.T) {
+		// Keys this long are not remembered.
+		long := strings.Repeat("k", 1000)
+		d := newDecoder(views(long+".a", "a"))
+		b := decodeMessages(t, d, `{"`+long+`":{"`+long+`":0,"a":1},"a":2}`)
+		for i, a := range b.Columns.Columns() {
+			if got := cell(a, 0); got != int64(i+1) {
+				t.Errorf("column %d = %v", i, got)
+			}
+		}
+	})
+}
+
+func TestKeysOfEveryLengthInAnyOrder(t *testing.T) {
+	json.OnEveryPath(t, func(t *testing.T) {
+		g := newGenerator(9)
+		var names, messages []string
+		for size := range 70 {
+			names = append(names, strings.Repeat("k", size)+"a", strings.Repeat("k", size)+"b")
+		}
+		for range 50 {
+			var members []string
+			for _, i := range g.Perm(len(names)) {
+				members = append(members, fmt.Sprintf("%s%q%s:%s%d%s", g.space(), names[i], g.space(), g.space(), i, g.space()))
+			}
+			messages = append(messages, "{"+strings.Join(members, ",")+"}")
+		}
+		b := decodeMessages(t, newDecoder(views(names...)), messages...)
+		for i, a := range b.Columns.Columns() {
+			for row := range messages {
+				if got := cell(a, row); got != int64(i) {
+					t.Fatalf("row %d, key %s = %v, want %d", row, names[i], got, i)
+				}
+			}
+		}
+	})
+}
+
 func TestAllocationsDoNotGrowWithRows(t *testing.T) {
 	d := newDecoder(oracleViews, "n")
 	allocations := func(rows int) float64 {

@@ -40,6 +40,9 @@ type scope struct {
 	node *column.Node
 	// start.next is the first key of the last object.
 	start key
+	// stranger stands for any key that is not remembered. Each scope has its own,
+	// so that its guess is never a key of another.
+	stranger key
 	// table is open-addressed, a power of two long, and at most a quarter full.
 	table []*key
 	count int
@@ -64,15 +67,19 @@ func (k *key) endsAt(p cursor, i int) bool {
 	return p.word(i+last) == text.word(last)
 }
 
+// mixes are odd numbers with no pattern, by which hashKey multiplies words in turn.
+var mixes = [4]uint64{0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9, 0x94d049bb133111eb, 0xd6e8feb86659fd93}
+
 // hashKey hashes the size bytes of a quoted key. The assembly does the same.
 func hashKey(p cursor, size int) int {
-	const mix = 0x9e3779b97f4a7c15
 	var h uint64
-	i := 0
-	for ; size-i > 8; i += 8 {
-		h = bits.RotateLeft64((h^p.word(i))*mix, 29)
+	for i := 0; i < size; i += 8 {
+		if i%32 == 0 {
+			h = bits.RotateLeft64(h, 29) * mixes[0]
+		}
+		h += (p.word(i) & (1<<uint(8*(size-i)) - 1)) * mixes[i/8%4]
 	}
-	return int(bits.ReverseBytes64((h ^ p.word(i)<<(uint(-8*size)&63)) * mix))
+	return int(bits.ReverseBytes64(h))
 }
 
 // find returns the key that is spelled as the size bytes at p, or nil.

@@ -15,13 +15,13 @@ import (
 var useVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 
 // members is the loop of projector.object for the common case, in AVX2. From the
-// value of k at i, it takes plain strings, short numbers and literals for as long
-// as each key is known. It returns the last key, and the position of its
-// value, or the one after the value if it is done with that. It never fails:
+// key at i, which follows k, it takes plain strings, short numbers and literals for
+// as long as each key is known. It returns where it stopped, the last key that it
+// passed, and how far it has come in that member or the next. It never fails:
 // whatever is unusual or invalid is left to the caller.
 //
 //go:noescape
-func members(text unsafe.Pointer, i int, sc *scope, k *key, row int, untidy *bool) (next int, last *key, done bool)
+func members(text unsafe.Pointer, i int, sc *scope, k *key, row int, untidy *bool) (next int, last *key, reached stage)
 
 // The assembly reads these through go_asm.h, so it follows any change of layout.
 //

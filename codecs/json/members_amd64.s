@@ -5,9 +5,9 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func members(text *byte, i int, sc *byte, k *byte, row int, untidy *bool) (next int, last *byte, done bool)
-// Requires: AVX, AVX2, BMI, BMI2
-TEXT ·members(SB), NOSPLIT, $0-65
+// func members(text *byte, i int, sc *byte, k *byte, row int, untidy *bool) (next int, last *byte, reached int)
+// Requires: AVX, AVX2, BMI
+TEXT ·members(SB), NOSPLIT, $0-72
 	MOVQ    text+0(FP), AX
 	MOVQ    i+8(FP), CX
 	MOVQ    k+24(FP), BX
@@ -15,6 +15,22 @@ TEXT ·members(SB), NOSPLIT, $0-65
 	VMOVDQU quotes<>+0(SB), Y0
 	VMOVDQU backslashes<>+0(SB), Y1
 	VMOVDQU spaces<>+0(SB), Y2
+
+key:
+	CMPB      (AX)(CX*1), $0x20
+	JBE       spaceBeforeKey
+	MOVQ      key_next+0(BX), DX
+	MOVQ      key_text+8(DX), SI
+	VMOVDQU   (AX)(CX*1), Y3
+	MOVQ      key_text+0(DX), R8
+	VPCMPEQB  (R8), Y3, Y3
+	VPMOVMSKB Y3, R8
+	NOTQ      R8
+	TZCNTQ    R8, R8
+	CMPQ      R8, SI
+	JB        lookup
+	ADDQ      SI, CX
+	MOVQ      DX, BX
 
 value:
 	MOVQ      const_keyColumn+0(BX), SI
@@ -211,90 +227,14 @@ copyVector:
 
 comma:
 	CMPB (AX)(DX*1), $0x2c
-	JNE  done
+	JNE  spaceBeforeComma
 	LEAQ 1(DX), CX
-
-key:
-	CMPB      (AX)(CX*1), $0x20
-	JBE       spaceBeforeKey
-	MOVQ      key_next+0(BX), SI
-	VMOVDQU   (AX)(CX*1), Y3
-	MOVQ      key_text+0(SI), R8
-	VPCMPEQB  (R8), Y3, Y3
-	VPMOVMSKB Y3, R8
-	NOTQ      R8
-	TZCNTQ    R8, R8
-	MOVQ      key_text+8(SI), R9
-	CMPQ      R8, R9
-	JB        lookup
-	ADDQ      R9, CX
-	MOVQ      SI, BX
-	JMP       value
-
-lookup:
-	CMPB      (AX)(CX*1), $0x22
-	JNE       done
-	LEAQ      (AX)(CX*1), SI
-	VMOVDQU   1(SI), Y3
-	VPCMPEQB  Y3, Y0, Y4
-	VPCMPEQB  Y3, Y1, Y5
-	VPOR      Y5, Y4, Y4
-	VPCMPGTB  Y3, Y2, Y5
-	VPOR      Y5, Y4, Y4
-	VPMOVMSKB Y4, R9
-	TZCNTL    R9, R9
-	JC        done
-	CMPB      1(SI)(R9*1), $0x22
-	JNE       done
-	ADDQ      $0x02, R9
-	XORL      R8, R8
-
-hashWord:
-	CMPQ  R9, $0x08
-	JBE   hashRest
-	XORQ  (SI), R8
-	IMULQ mix<>+0(SB), R8
-	ROLQ  $0x1d, R8
-	ADDQ  $0x08, SI
-	SUBQ  $0x08, R9
-	JMP   hashWord
-
-hashRest:
-	SHLQ   $0x03, R9
-	NEGQ   R9
-	SHLXQ  R9, (SI), SI
-	XORQ   SI, R8
-	IMULQ  mix<>+0(SB), R8
-	BSWAPQ R8
-	MOVQ   sc+16(FP), SI
-
-probe:
-	MOVQ      scope_table+8(SI), R9
-	DECQ      R9
-	ANDQ      R9, R8
-	MOVQ      scope_table+0(SI), R9
-	MOVQ      (R9)(R8*8), R9
-	INCQ      R8
-	TESTQ     R9, R9
-	JZ        done
-	VMOVDQU   (AX)(CX*1), Y3
-	MOVQ      key_text+0(R9), R10
-	VPCMPEQB  (R10), Y3, Y3
-	VPMOVMSKB Y3, R10
-	NOTQ      R10
-	TZCNTQ    R10, R10
-	MOVQ      key_text+8(R9), R11
-	CMPQ      R10, R11
-	JB        probe
-	ADDQ      R11, CX
-
-	// The scope keeps its keys alive, so this store needs no write barrier.
-	MOVQ R9, key_next+0(BX)
-	MOVQ R9, BX
-	JMP  value
+	JMP  key
 
 spaceBeforeValue:
 	MOVBQZX (AX)(CX*1), DX
+	CMPQ    DX, $0x20
+	JA      leave
 	MOVQ    $0x0000000100002600, SI
 	BTQ     DX, SI
 	JCC     leave
@@ -303,29 +243,132 @@ spaceBeforeValue:
 	INCQ    CX
 	JMP     value
 
-spaceBeforeKey:
-	MOVBQZX (AX)(CX*1), SI
-	MOVQ    $0x0000000100002600, R8
-	BTQ     SI, R8
+spaceBeforeComma:
+	MOVBQZX (AX)(DX*1), CX
+	CMPQ    CX, $0x20
+	JA      done
+	MOVQ    $0x0000000100002600, SI
+	BTQ     CX, SI
 	JCC     done
-	MOVQ    untidy+40(FP), SI
-	MOVB    $0x01, (SI)
+	MOVQ    untidy+40(FP), CX
+	MOVB    $0x01, (CX)
+	INCQ    DX
+	JMP     comma
+
+spaceBeforeKey:
+	MOVBQZX (AX)(CX*1), DX
+	CMPQ    DX, $0x20
+	JA      leaveKey
+	MOVQ    $0x0000000100002600, SI
+	BTQ     DX, SI
+	JCC     leaveKey
+	MOVQ    untidy+40(FP), DX
+	MOVB    $0x01, (DX)
 	INCQ    CX
 	JMP     key
 
-leave:
-	MOVB $0x00, AL
+lookup:
+	CMPB      (AX)(CX*1), $0x22
+	JNE       leaveKey
+	VMOVDQU   1(AX)(CX*1), Y3
+	VPCMPEQB  Y3, Y0, Y4
+	VPCMPEQB  Y3, Y1, Y5
+	VPOR      Y5, Y4, Y4
+	VPCMPGTB  Y3, Y2, Y5
+	VPOR      Y5, Y4, Y4
+	VPMOVMSKB Y4, SI
+	TZCNTL    SI, SI
+	ADDQ      $0x02, SI
+	CMPQ      SI, $0x20
+	JA        leaveKey
+	LEAQ      (CX)(SI*1), DX
+	CMPB      -1(AX)(DX*1), $0x22
+	JNE       leaveKey
+	LEAQ      prefixes<>+32(SB), R8
+	SUBQ      SI, R8
+	XORL      R9, R9
+	MOVQ      (AX)(CX*1), R10
+	ANDQ      (R8), R10
+	IMULQ     ·mixes+0(SB), R10
+	ADDQ      R10, R9
+	MOVQ      8(AX)(CX*1), R10
+	ANDQ      8(R8), R10
+	IMULQ     ·mixes+8(SB), R10
+	ADDQ      R10, R9
+	MOVQ      16(AX)(CX*1), R10
+	ANDQ      16(R8), R10
+	IMULQ     ·mixes+16(SB), R10
+	ADDQ      R10, R9
+	MOVQ      24(AX)(CX*1), R10
+	ANDQ      24(R8), R10
+	IMULQ     ·mixes+24(SB), R10
+	ADDQ      R10, R9
+	BSWAPQ    R9
+	MOVQ      sc+16(FP), R8
+
+probe:
+	MOVQ  scope_table+8(R8), R10
+	DECQ  R10
+	ANDQ  R10, R9
+	MOVQ  scope_table+0(R8), R10
+	MOVQ  (R10)(R9*8), R10
+	INCQ  R9
+	TESTQ R10, R10
+	JZ    leaveKey
+
+	// The bytes compared include the closing quote, so the key is no longer.
+	VMOVDQU   (AX)(CX*1), Y3
+	MOVQ      key_text+0(R10), R11
+	VPCMPEQB  (R11), Y3, Y3
+	VPMOVMSKB Y3, R11
+	NOTQ      R11
+	TZCNTQ    R11, R11
+	CMPQ      R11, SI
+	JB        probe
+
+colon:
+	CMPB (AX)(DX*1), $0x3a
+	JNE  spaceBeforeColon
+	LEAQ 1(DX), CX
+
+	// The scope keeps its keys alive, so this store needs no write barrier.
+	MOVQ R10, key_next+0(BX)
+	MOVQ R10, BX
+	JMP  value
+
+spaceBeforeColon:
+	MOVBQZX (AX)(DX*1), SI
+	CMPQ    SI, $0x20
+	JA      leaveKey
+	MOVQ    $0x0000000100002600, R8
+	BTQ     SI, R8
+	JCC     leaveKey
+	MOVQ    untidy+40(FP), SI
+	MOVB    $0x01, (SI)
+	INCQ    DX
+	JMP     colon
+
+leaveKey:
 	MOVQ CX, next+48(FP)
 	MOVQ BX, last+56(FP)
-	MOVB AL, done+64(FP)
+	MOVQ $0x00000000, AX
+	MOVQ AX, reached+64(FP)
+	VZEROUPPER
+	RET
+
+leave:
+	MOVQ CX, next+48(FP)
+	MOVQ BX, last+56(FP)
+	MOVQ $0x00000001, AX
+	MOVQ AX, reached+64(FP)
 	VZEROUPPER
 	RET
 
 done:
-	MOVB $0x01, AL
 	MOVQ DX, next+48(FP)
 	MOVQ BX, last+56(FP)
-	MOVB AL, done+64(FP)
+	MOVQ $0x00000002, AX
+	MOVQ AX, reached+64(FP)
 	VZEROUPPER
 	RET
 
@@ -377,8 +420,12 @@ DATA nines<>+16(SB)/8, $0x0909090909090909
 DATA nines<>+24(SB)/8, $0x0909090909090909
 GLOBL nines<>(SB), RODATA|NOPTR, $32
 
-DATA mix<>+0(SB)/8, $0x9e3779b97f4a7c15
-DATA mix<>+8(SB)/8, $0x9e3779b97f4a7c15
-DATA mix<>+16(SB)/8, $0x9e3779b97f4a7c15
-DATA mix<>+24(SB)/8, $0x9e3779b97f4a7c15
-GLOBL mix<>(SB), RODATA|NOPTR, $32
+DATA prefixes<>+0(SB)/8, $0xffffffffffffffff
+DATA prefixes<>+8(SB)/8, $0xffffffffffffffff
+DATA prefixes<>+16(SB)/8, $0xffffffffffffffff
+DATA prefixes<>+24(SB)/8, $0xffffffffffffffff
+DATA prefixes<>+32(SB)/8, $0x0000000000000000
+DATA prefixes<>+40(SB)/8, $0x0000000000000000
+DATA prefixes<>+48(SB)/8, $0x0000000000000000
+DATA prefixes<>+56(SB)/8, $0x0000000000000000
+GLOBL prefixes<>(SB), RODATA|NOPTR, $64

@@ -16,9 +16,8 @@ type span struct{ start, end uint32 }
 type projector struct {
 	root    *target
 	targets map[*column.Node]*target
-	// keys counts the keys in all scopes, and stranger stands for any other key.
-	keys     int
-	stranger key
+	// keys counts the keys in all scopes.
+	keys int
 	// spans are where the current record has its kept values.
 	spans   []span
 	scratch []byte
@@ -45,6 +44,15 @@ func (d *projector) targetOf(node *column.Node) *target {
 	return to
 }
 
+// stage is how far the scan of a member has come. The assembly knows the values.
+type stage int
+
+const (
+	atKey stage = iota
+	atValue
+	afterValue
+)
+
 // object scans an object within depth arrays and objects. Strings and numbers,
 // the common values, are handled here to spare a call. This loop does everything
 // that members does, and is its twin where there is no AVX2.
@@ -56,18 +64,20 @@ func (d *projector) object(p cursor, i int, sc *scope, row, depth int) int {
 		return i + 1
 	}
 	for k := &sc.start; ; {
-		if guess := k.next; guess.startsAt(p, i) && (len(guess.text) <= 16 || guess.endsAt(p, i)) {
-			k, i = guess, i+len(guess.text)
-		} else if k, i = d.key(p, i, sc, k); i == failed {
-			return failed
-		}
-		i = d.space(p, i)
-		var done bool
+		reached := atKey
 		if useVectors {
-			i, k, done = members(p.base, i, sc, k, row, &d.untidy)
+			i, k, reached = members(p.base, i, sc, k, row, &d.untidy)
+		}
+		if reached == atKey {
+			if guess := k.next; guess.startsAt(p, i) && (len(guess.text) <= 16 || guess.endsAt(p, i)) {
+				k, i = guess, i+len(guess.text)
+			} else if k, i = d.key(p, i, sc, k); i == failed {
+				return failed
+			}
+			i = d.space(p, i)
 		}
 		switch c := p.at(i); {
-		case done:
+		case reached == afterValue:
 		case k.kept != nil:
 			i = d.keep(p, i, &k.target, row, depth+1)
 		case c == '"':
@@ -128,8 +138,8 @@ func (d *projector) learn(quoted []byte, sc *scope) *key {
 	d.scratch = appendUnescaped(d.scratch[:0], quoted[1:len(quoted)-1])
 	to := d.targetOf(sc.node.Child(d.scratch))
 	if d.keys == maxKeys || len(quoted) > maxKeyBytes {
-		d.stranger = key{next: noKey, target: *to}
-		return &d.stranger
+		sc.stranger = key{next: noKey, target: *to}
+		return &sc.stranger
 	}
 	d.keys++
 	k := sc.add(quoted, to)

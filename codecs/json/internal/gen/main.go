@@ -71,12 +71,15 @@ func (g *generator) vector(name string, word uint64) op.Mem {
 	return op.NewDataAddr(op.NewStaticSymbol(name), 0)
 }
 
+// The values of the decoder's type stage.
+const atKey, atValue, afterValue = 0, 1, 2
+
 const ones = 0x0101010101010101
 
 func (g *generator) members() {
 	g.Function("members")
 	g.Attributes(attr.NOSPLIT)
-	g.SignatureExpr("func(text *byte, i int, sc, k *byte, row int, untidy *bool) (next int, last *byte, done bool)")
+	g.SignatureExpr("func(text *byte, i int, sc, k *byte, row int, untidy *bool) (next int, last *byte, reached int)")
 	g.text, g.pos, g.end, g.key, g.col, g.row = g.GP64(), g.GP64(), g.GP64(), g.GP64(), g.GP64(), g.GP64()
 	g.quotes, g.backslashes, g.spaces = g.YMM(), g.YMM(), g.YMM()
 	g.Load(g.Param("text"), g.text)
@@ -91,6 +94,8 @@ func (g *generator) members() {
 		g.vector("hundreds", (1<<16|100)*(1<<32|1)),
 		g.vector("myriads", (1<<16|10000)*(1<<32|1)),
 	}
+
+	g.nextKey()
 
 	g.Label("value")
 	g.MOVQ(field(g.key, "const_keyColumn", 0), g.col)
@@ -109,27 +114,35 @@ func (g *generator) members() {
 	g.literal()
 	g.Label("string")
 	g.plainString()
-	g.nextKey()
+	g.Label("comma")
+	g.CMPB(g.at(g.end), op.U8(','))
+	g.JNE(op.LabelRef("spaceBeforeComma"))
+	g.LEAQ(op.Mem{Base: g.end, Disp: 1}, g.pos)
+	g.JMP(op.LabelRef("key"))
 
 	g.Label("spaceBeforeValue")
 	g.space(g.pos, "leave")
 	g.JMP(op.LabelRef("value"))
+	g.Label("spaceBeforeComma")
+	g.space(g.end, "done")
+	g.JMP(op.LabelRef("comma"))
 	g.Label("spaceBeforeKey")
-	g.space(g.pos, "done")
+	g.space(g.pos, "leaveKey")
 	g.JMP(op.LabelRef("key"))
+	g.lookUpKey()
 
+	g.Label("leaveKey")
+	g.result(g.pos, atKey)
 	g.Label("leave")
-	g.result(g.pos, 0)
+	g.result(g.pos, atValue)
 	g.Label("done")
-	g.result(g.end, 1)
+	g.result(g.end, afterValue)
 }
 
-func (g *generator) result(next reg.Register, done uint8) {
-	isDone := g.GP8()
-	g.MOVB(op.U8(done), isDone)
+func (g *generator) result(next reg.Register, stage uint32) {
 	g.Store(next, g.Return("next"))
 	g.Store(g.key, g.Return("last"))
-	g.Store(isDone, g.Return("done"))
+	g.Store(g.load(op.U32(stage)), g.Return("reached"))
 	g.VZEROUPPER()
 	g.RET()
 }
@@ -138,88 +151,12 @@ func (g *generator) result(next reg.Register, done uint8) {
 func (g *generator) space(i reg.Register, otherwise string) {
 	c := g.GP64()
 	g.MOVBQZX(g.at(i), c)
+	g.CMPQ(c, op.U8(' '))
+	g.JA(op.LabelRef(otherwise))
 	g.BTQ(c, g.load(op.U64(1<<' '|1<<'\t'|1<<'\n'|1<<'\r')))
 	g.JCC(op.LabelRef(otherwise))
 	g.MOVB(op.U8(1), op.Mem{Base: g.Load(g.Param("untidy"), g.GP64())})
 	g.INCQ(i)
-}
-
-// nextKey goes from the end of a value to the next, if its key is known.
-func (g *generator) nextKey() {
-	g.Label("comma")
-	g.CMPB(g.at(g.end), op.U8(','))
-	g.JNE(op.LabelRef("done"))
-	g.LEAQ(op.Mem{Base: g.end, Disp: 1}, g.pos)
-	g.Label("key")
-	g.CMPB(g.at(g.pos), op.U8(' '))
-	g.JBE(op.LabelRef("spaceBeforeKey"))
-	guess := g.load(field(g.key, "key_next", 0))
-	g.match(guess, "lookup")
-	g.MOVQ(guess, g.key)
-	g.JMP(op.LabelRef("value"))
-
-	g.Label("lookup")
-	slot := g.hashKey()
-	scope := g.Load(g.Param("sc"), g.GP64())
-	g.Label("probe")
-	mask := g.load(field(scope, "scope_table", length))
-	g.DECQ(mask)
-	g.ANDQ(mask, slot)
-	found := g.load(index(g.load(field(scope, "scope_table", 0)), slot, 8))
-	g.INCQ(slot)
-	g.TESTQ(found, found)
-	g.JZ(op.LabelRef("done"))
-	g.match(found, "probe")
-	g.Comment("The scope keeps its keys alive, so this store needs no write barrier.")
-	g.MOVQ(found, field(g.key, "key_next", 0))
-	g.MOVQ(found, g.key)
-	g.JMP(op.LabelRef("value"))
-}
-
-// match passes the text of a key, or jumps away. Over 32 bytes never match.
-func (g *generator) match(key reg.Register, otherwise string) {
-	y, same := g.YMM(), g.GP64()
-	g.VMOVDQU(g.at(g.pos), y)
-	g.VPCMPEQB(op.Mem{Base: g.load(field(key, "key_text", 0))}, y, y)
-	g.VPMOVMSKB(y, same.As32())
-	g.NOTQ(same)
-	g.TZCNTQ(same, same)
-	size := g.load(field(key, "key_text", length))
-	g.CMPQ(same, size)
-	g.JB(op.LabelRef(otherwise))
-	g.ADDQ(size, g.pos)
-}
-
-// hashKey follows the decoder's function of that name, for a short, plain key.
-func (g *generator) hashKey() reg.GPVirtual {
-	at, hash := g.GP64(), g.GP64()
-	g.CMPB(g.at(g.pos), op.U8('"'))
-	g.JNE(op.LabelRef("done"))
-	g.LEAQ(g.at(g.pos), at)
-	_, size := g.stops(op.Mem{Base: at, Disp: 1})
-	g.JC(op.LabelRef("done"))
-	g.CMPB(index(at, size, 1).Offset(1), op.U8('"'))
-	g.JNE(op.LabelRef("done"))
-	g.ADDQ(op.U8(2), size)
-	g.XORL(hash.As32(), hash.As32())
-	mix := g.vector("mix", 0x9e3779b97f4a7c15)
-	g.Label("hashWord")
-	g.CMPQ(size, op.U8(8))
-	g.JBE(op.LabelRef("hashRest"))
-	g.XORQ(op.Mem{Base: at}, hash)
-	g.IMULQ(mix, hash)
-	g.ROLQ(op.U8(29), hash)
-	g.ADDQ(op.U8(8), at)
-	g.SUBQ(op.U8(8), size)
-	g.JMP(op.LabelRef("hashWord"))
-	g.Label("hashRest")
-	g.SHLQ(op.U8(3), size)
-	g.NEGQ(size)
-	g.SHLXQ(size, op.Mem{Base: at}, at)
-	g.XORQ(at, hash)
-	g.IMULQ(mix, hash)
-	g.BSWAPQ(hash)
-	return hash
 }
 
 // ifUnused jumps when the key has no column.
