@@ -91,3 +91,42 @@ func TestPercentile(t *testing.T) {
 		}
 	}
 }
+
+func TestTargetTable(t *testing.T) {
+	var b bench
+	b.noteResult(result{"Avro to rule-counts", 1, map[*program][]sample{sluice: {{1, 0}}, blazeRules: {{8, 0}}}})
+	b.noteResult(result{"Arrow IPC to rule-counts, 10,000 rules", 2, map[*program][]sample{sluice: {{2, 400_000}}, blazeRules: {{59, 0}}}})
+	b.note(luhnFigure, 1, 4)
+	b.note("Something with no target", 1, 1)
+	want := `---|
+| Avro to rule-counts, against BlazeRules | 1 | 8 times | 8.00 times | met |
+| Arrow IPC to rule-counts, 10,000 rules, against BlazeRules | 2 | 30 times | 29.50 times | **missed** |
+| Arrow IPC to rule-counts, 10,000 rules, peak memory | 2 | under 300 MB | 410 MB | **missed** |
+| ` + luhnFigure + ` | 1 | within 10% | +4.0% | met |
+`
+	if got := targetTable(b.figures); !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%swant the end\n%s", got, want)
+	}
+}
+
+// A case that is renamed must not drop out of the targets unnoticed.
+func TestEveryTargetHasACase(t *testing.T) {
+	names := []string{luhnFigure, pluginStartUp, manyStartUp}
+	for _, c := range cases {
+		names = append(names, memoryOf(c.name))
+		for _, peer := range c.peers {
+			names = append(names, against(c.name, peer))
+		}
+	}
+	for _, c := range kafkaCases {
+		names = append(names, cpuOf(c.name))
+	}
+	for _, f := range scalingFormats {
+		names = append(names, scalingFigure(f))
+	}
+	for _, target := range targets() {
+		if !slices.Contains(names, target.name) {
+			t.Errorf("no case measures %q", target.name)
+		}
+	}
+}

@@ -14,16 +14,24 @@ type benchCase struct {
 	times int
 }
 
+// slowPeers says that a peer takes minutes, and so runs once on each number of cores.
+func (c benchCase) slowPeers() bool { return c.rules == "rules-10000.yaml" }
+
 var cases = []benchCase{
 	{"NDJSON to rule-counts", ndjson, "rules.yaml", counts, allPeers, 1},
 	{"NDJSON to decisions-jsonl", ndjson, "rules.yaml", decisions, rulePeers, 1},
+	{"Varied NDJSON to rule-counts", varied, "rules.yaml", counts, rulePeers, 1},
 	{"Arrow IPC to rule-counts", arrowIPC, "rules.yaml", counts, allPeers, 1},
 	{"Arrow IPC to decisions-jsonl", arrowIPC, "rules.yaml", decisions, rulePeers, 1},
 	{"Arrow IPC to rule-counts, 1,000 rules", arrowIPC, "rules-1000.yaml", counts, rulePeers, 1},
+	{"Arrow IPC to rule-counts, 10,000 rules", arrowIPC, "rules-10000.yaml", counts, rulePeers, 1},
 	{"Parquet to rule-counts", parquet, "rules.yaml", counts, allPeers, 1},
 	{"Avro to rule-counts", avro, "rules.yaml", counts, rulePeers, 1},
 	{"Protobuf to rule-counts", protobuf, "rules.yaml", counts, rulePeers, 1},
 	{"CSV to rule-counts", csv, "rules.yaml", counts, rulePeers, 1},
+	{"Wide NDJSON to rule-counts", wideNDJSON, "rules.yaml", counts, rulePeers, 1},
+	{"Wide Arrow IPC to rule-counts", wideArrow, "rules.yaml", counts, rulePeers, 1},
+	{"Wide Parquet to rule-counts", wideParquet, "rules.yaml", counts, rulePeers, 1},
 	{"NDJSON to rule-counts, 10x events", ndjson, "rules.yaml", counts, rulePeers, 10},
 	{"NDJSON to decisions-jsonl, 10x events", ndjson, "rules.yaml", decisions, rulePeers, 10},
 	{"Arrow IPC to rule-counts, 10x events", arrowIPC, "rules.yaml", counts, rulePeers, 10},
@@ -35,6 +43,7 @@ var cases = []benchCase{
 }
 
 // format is a file of events, with its names for --input and for generate.py.
+// Those that have no generator come from reshape.py.
 type format struct {
 	file, input, generator string
 	// message, if set, is the type in payment.desc that the events have.
@@ -51,6 +60,11 @@ var (
 	protobuf = format{file: "events.pb", input: "protobuf-delimited", generator: "protobuf", message: "bench.Payment"}
 	// BlazeRules reads an empty cell as text, not null, and so miscounts one rule.
 	csv = format{file: "events.csv", input: "csv", generator: "csv", truth: &arrowIPC}
+
+	varied      = format{file: "varied.ndjson", input: "ndjson"}
+	wideNDJSON  = format{file: "wide.ndjson", input: "ndjson"}
+	wideArrow   = format{file: "wide.arrow", input: "arrow-ipc"}
+	wideParquet = format{file: "wide.parquet", input: "parquet"}
 )
 
 // output is an --output mode, and the way to tell whether two results agree.
@@ -68,7 +82,8 @@ var (
 type job struct {
 	benchCase
 	events string
-	cores  int
+	// The job is pinned to that many of the benchmark's cores, from firstCore on.
+	cores, firstCore int
 }
 
 // program is something that can do a job, printing the result on standard output.

@@ -127,18 +127,27 @@ func (k *broker) compare(ctx context.Context, mode string) (string, error) {
 		ours, theirs = append(ours, a), append(theirs, b)
 	}
 	// The first turn warms up the broker's compiler.
-	return drainCells(k.rows, ours[1:], theirs[1:]), nil
+	ours, theirs = ours[1:], theirs[1:]
+	k.note(cpuOf("Kafka to "+mode), len(k.cpus), medianCPU(theirs)/medianCPU(ours))
+	return drainCells(k.rows, ours, theirs), nil
+}
+
+func medianCPU(runs []drained) float64 {
+	var seconds []float64
+	for _, run := range runs {
+		seconds = append(seconds, run.cpuSeconds)
+	}
+	return median(seconds)
 }
 
 func drainCells(events int, ours, theirs []drained) string {
 	figures := func(runs []drained) (rate, microseconds, megabytes float64) {
 		var samples []sample
-		var cpu []float64
 		for _, run := range runs {
-			samples, cpu = append(samples, run.sample), append(cpu, run.cpuSeconds)
+			samples = append(samples, run.sample)
 		}
 		s := summarize(samples)
-		return float64(events) / s.seconds, median(cpu) * 1e6 / float64(events), s.megabytes()
+		return float64(events) / s.seconds, medianCPU(runs) * 1e6 / float64(events), s.megabytes()
 	}
 	rate, cpu, memory := figures(ours)
 	peerRate, peerCPU, peerMemory := figures(theirs)

@@ -1,7 +1,8 @@
 // Command bench runs Sluice and its peers in turn on the same events, fails if
 // their results differ, and prints their times as Markdown. It needs Linux,
 // taskset and Python 3.10 or later, for Kafka also Java 17 and Maven, for MQTT
-// Mosquitto, and for plugins their toolchains. It runs in its own folder: go run .
+// Mosquitto, for the Luhn and start-up cases Rust, and for plugins all their
+// toolchains. It runs in its own folder: go run .
 package main
 
 import (
@@ -15,6 +16,7 @@ import (
 	"os/signal"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -55,55 +57,90 @@ func (b *bench) main(ctx context.Context, only string) error {
 	selected := slices.DeleteFunc(slices.Clone(cases), func(c benchCase) bool { return !pattern.MatchString(c.name) })
 	onKafka := slices.DeleteFunc(slices.Clone(kafkaCases), func(c kafkaCase) bool { return !pattern.MatchString(c.name) })
 	onServer := slices.DeleteFunc(slices.Clone(serverCases), func(c serverCase) bool { return !pattern.MatchString(c.name) })
-	plugins := pattern.MatchString("Plugins")
-	windows := pattern.MatchString(windowCase)
-	if len(selected)+len(onKafka)+len(onServer) == 0 && !plugins && !windows {
+	parts := slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return !pattern.MatchString(s.name) })
+	if len(selected) > 0 {
+		parts = slices.Insert(parts, 0, section{"Files", func(b *bench, ctx context.Context) (string, error) { return b.measureFiles(ctx, selected) }})
+	}
+	// The server and Kafka come last: they make this process big, which would count in the peaks of the file cases.
+	if len(onServer) > 0 {
+		parts = append(parts, section{"Server", func(b *bench, ctx context.Context) (string, error) { return b.measureServer(ctx, onServer) }})
+	}
+	if len(onKafka) > 0 {
+		parts = append(parts, section{"Kafka", func(b *bench, ctx context.Context) (string, error) { return b.measureKafka(ctx, onKafka) }})
+	}
+	if len(parts) == 0 {
 		return fmt.Errorf("-only %q matches no case", only)
 	}
-	if err := b.prepare(ctx); err != nil {
+	if err := b.prepare(ctx, selected); err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)
+	return b.report(ctx, parts)
+}
 
-	var results []result
-	for _, c := range selected {
-		measured, err := b.measure(ctx, c)
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err)
-		}
-		results = append(results, measured...)
-	}
+// section is a part of the report, with the way to measure it.
+type section struct {
+	name string
+	// measure returns Markdown, as far as it got.
+	measure func(*bench, context.Context) (string, error)
+}
+
+var sections = []section{
+	{scalingCase, (*bench).measureScaling},
+	{luhnCase, (*bench).measureLuhn},
+	{startUpCase, (*bench).measureStartUp},
+	{windowCase, (*bench).measureWindows},
+	{"Plugins", (*bench).measurePlugins},
+}
+
+// report prints the targets and then the sections. One that fails does not stop the rest.
+func (b *bench) report(ctx context.Context, parts []section) error {
 	setting, err := b.describe()
 	if err != nil {
 		return err
 	}
-	fmt.Print(setting)
-	if len(results) > 0 {
-		fmt.Print(fileMethod, "\n", table(results))
-	}
-	if windows {
-		report, err := b.measureWindows(ctx)
+	var tables strings.Builder
+	var failures []error
+	for _, s := range parts {
+		text, err := s.measure(b, ctx)
+		if text != "" {
+			tables.WriteString("\n" + strings.TrimPrefix(text, "\n"))
+		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", windowCase, err)
+			log.Printf("%s failed", s.name)
+			failures = append(failures, fmt.Errorf("%s: %w", s.name, err))
 		}
-		fmt.Print("\n", report)
-	}
-	if plugins {
-		// They run in a program of their own, which keeps the engine's memory out of this one.
-		cmd := exec.CommandContext(ctx, "go", "run", "./plugins", "-sluice", b.sluice, "-work", b.scratch)
-		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-		fmt.Println()
-		if err := cmd.Run(); err != nil {
-			return fmt.Errorf("measuring plugins: %w", err)
+		if ctx.Err() != nil {
+			break
 		}
 	}
-	// The server and Kafka come last: they make this process big, which would count in the peaks of the file cases.
-	report, err := b.measureServer(ctx, onServer)
-	fmt.Print(report)
-	if err != nil || len(onKafka) == 0 {
-		return err
+	fmt.Print(setting, targetTable(b.figures), tables.String())
+	return errors.Join(failures...)
+}
+
+func (b *bench) measureFiles(ctx context.Context, selected []benchCase) (string, error) {
+	var results []result
+	var failures []error
+	for _, c := range selected {
+		measured, err := b.measure(ctx, c)
+		results = append(results, measured...)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", c.name, err))
+		}
+		if ctx.Err() != nil {
+			break
+		}
 	}
-	report, err = b.measureKafka(ctx, onKafka)
-	fmt.Print("\n", report)
-	return err
+	if len(results) == 0 {
+		return "", errors.Join(failures...)
+	}
+	return fileMethod + "\n" + table(results), errors.Join(failures...)
+}
+
+// measurePlugins runs a program of its own, which keeps the engine's memory out of this one.
+func (b *bench) measurePlugins(ctx context.Context) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", "run", "./plugins", "-sluice", b.sluice, "-work", b.scratch)
+	cmd.Stderr = os.Stderr
+	report, err := cmd.Output()
+	return string(report), err
 }

@@ -35,17 +35,16 @@ func (b *bench) measure(ctx context.Context, c benchCase) ([]result, error) {
 	expected := b.outputOf
 	if c.times > 1 || c.format.truth != nil {
 		// The peers answer once, on the events that they can read rightly.
-		once := j
-		once.format = *cmp.Or(c.format.truth, &c.format)
-		once.events = b.data(once.format.file)
-		expected = func(p *program) string { return b.outputOf(p) + ".once" }
+		once := b.job(*cmp.Or(c.format.truth, &c.format), c.rules, c.output)
+		answers := map[*program]string{}
+		expected = func(p *program) string { return answers[p] }
 		for _, peer := range c.peers {
-			if _, err := b.run(ctx, peer, once); err != nil {
+			path, err := b.answer(ctx, peer, once)
+			if err != nil {
 				return nil, err
 			}
-			if err := os.Rename(b.outputOf(peer), expected(peer)); err != nil {
-				return nil, err
-			}
+			defer os.Remove(path)
+			answers[peer] = path
 		}
 	}
 	if c.times > 1 {
@@ -56,16 +55,20 @@ func (b *bench) measure(ctx context.Context, c benchCase) ([]result, error) {
 		}
 		j.events, programs, runs = repeated, programs[:1], 1
 	}
-	if err := warm(j.events); err != nil {
-		return nil, err
-	}
 
 	var results []result
 	for j.cores = 1; j.cores <= len(b.cpus); j.cores++ {
 		log.Printf("%s, cores: %d", c.name, j.cores)
 		r := result{c.name, j.cores, map[*program][]sample{}}
-		for range runs {
+		for turn := range runs {
+			// Some machines drop pages that have been idle for a while.
+			if err := warm(j.events); err != nil {
+				return nil, err
+			}
 			for _, p := range programs {
+				if turn > 0 && p != sluice && c.slowPeers() {
+					continue
+				}
 				s, err := b.run(ctx, p, j)
 				if err != nil {
 					return nil, err
@@ -78,9 +81,20 @@ func (b *bench) measure(ctx context.Context, c benchCase) ([]result, error) {
 				}
 			}
 		}
+		b.noteResult(r)
 		results = append(results, r)
 	}
 	return results, nil
+}
+
+func (b *bench) noteResult(r result) {
+	ours := summarize(r.samples[sluice])
+	b.note(memoryOf(r.name), r.cores, ours.megabytes())
+	for p, samples := range r.samples {
+		if p != sluice {
+			b.note(against(r.name, p), r.cores, summarize(samples).seconds/ours.seconds)
+		}
+	}
 }
 
 func (b *bench) outputOf(p *program) string { return filepath.Join(b.scratch, p.name+".out") }
@@ -98,7 +112,7 @@ func (b *bench) run(ctx context.Context, p *program, j job) (sample, error) {
 	}
 	defer out.Close()
 	var stderr strings.Builder
-	cmd := pinned(ctx, b.cpus[:j.cores], p.command(b, j))
+	cmd := pinned(ctx, b.cpus[j.firstCore:][:j.cores], p.command(b, j))
 	cmd.Stdout, cmd.Stderr = out, &stderr
 	start := time.Now()
 	if err := cmd.Run(); err != nil {

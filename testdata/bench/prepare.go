@@ -27,6 +27,8 @@ type bench struct {
 	hold         time.Duration
 	scratch      string   // is removed when the run ends
 	cpus         []string // that programs are pinned to
+	figures      []figure // that have been measured so far
+	luhnCounts   string   // is set by prepareLuhn
 }
 
 func (b *bench) peer(name string) string { return filepath.Join(b.work, "peers", "bin", name) }
@@ -39,7 +41,7 @@ func (b *bench) data(name string) string {
 }
 
 // prepare installs the peers and generates the events, unless that has been done.
-func (b *bench) prepare(ctx context.Context) (err error) {
+func (b *bench) prepare(ctx context.Context, selected []benchCase) (err error) {
 	if missing(workload) {
 		return fmt.Errorf("there is no %s here: run this in testdata/bench", workload)
 	}
@@ -69,8 +71,15 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	if err := b.generate(ctx); err != nil {
 		return err
 	}
-	b.scratch, err = os.MkdirTemp(b.work, "run-")
-	return err
+	for _, c := range selected {
+		if err := b.reshape(ctx, c.format.file); err != nil {
+			return err
+		}
+	}
+	if b.scratch, err = os.MkdirTemp(b.work, "run-"); err != nil {
+		return err
+	}
+	return os.Setenv("SLUICE_CACHE_DIR", filepath.Join(b.scratch, "cache"))
 }
 
 // generate moves files into place only when they are whole.
@@ -78,6 +87,9 @@ func (b *bench) generate(ctx context.Context) error {
 	var formats []string
 	complete := true
 	for _, c := range cases {
+		if c.format.generator == "" {
+			continue
+		}
 		complete = complete && !missing(b.data(c.format.file)) && !missing(b.data(c.rules))
 		if !slices.Contains(formats, c.format.generator) {
 			formats = append(formats, c.format.generator)
@@ -102,6 +114,23 @@ func (b *bench) generate(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// reshape derives a file from the generated events, unless it is there.
+func (b *bench) reshape(ctx context.Context, file string) error {
+	if !missing(b.data(file)) {
+		return nil
+	}
+	log.Print("generating ", file)
+	partial := b.data("partial")
+	defer os.RemoveAll(partial)
+	if err := os.MkdirAll(partial, 0o750); err != nil {
+		return err
+	}
+	if err := execute(ctx, b.peer("python"), workload+"reshape.py", b.data(arrowIPC.file), filepath.Join(partial, file)); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(partial, file), b.data(file))
 }
 
 // allowedCPUs returns up to maxCores of the CPUs that a process may run on.

@@ -150,7 +150,7 @@ func lines(events [][]byte) []byte { return append(bytes.Join(events, []byte("\n
 
 // truth returns the file of what BlazeRules makes of the events, or with none of the whole workload.
 func (b *bench) truth(ctx context.Context, rules string, mode output, events [][]byte) (string, error) {
-	j := job{benchCase{format: ndjson, rules: rules, output: mode}, b.data(ndjson.file), len(b.cpus)}
+	j := b.job(ndjson, rules, mode).on(len(b.cpus))
 	if events != nil {
 		j.events = filepath.Join(b.scratch, ndjson.file)
 		defer os.Remove(j.events)
