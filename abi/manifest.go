@@ -32,7 +32,7 @@ type Function struct {
 }
 
 // A name is an identifier so that SQL conditions can call it.
-var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // ParseManifest decodes and validates a manifest. It ignores keys that it does not know.
 func ParseManifest(text []byte) (Manifest, error) {
@@ -66,7 +66,7 @@ func (m Manifest) validate() error {
 	}
 	seen := make(map[string]bool, len(m.Functions))
 	for _, f := range m.Functions {
-		if !identifier.MatchString(f.Name) {
+		if len(f.Name) > 128 || !identifier.MatchString(f.Name) {
 			return fmt.Errorf("function name %.128q must be 1 to 128 letters, digits or underscores, and not start with a digit", f.Name)
 		}
 		if seen[f.Name] {

@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -30,7 +31,7 @@ type Result struct {
 	starts []int
 	byRow  []int32
 
-	open bitmap.Bits // scratch of AppendLabelCounts
+	open, tiers bitmap.Bits // scratch of AppendLabelCounts
 }
 
 // Decision is the answer for one row.
@@ -134,7 +135,7 @@ func (r *Result) Len() int { return r.outcome.Rows }
 func (r *Result) Decision(row int) Decision {
 	if len(r.winners) == 0 {
 		r.winners, r.scores = resize(r.winners, r.Len()), resize(r.scores, r.Len())
-		r.rules.policy.Decide(r.winners, r.scores, r.outcome.Matches)
+		r.rules.policy.Decide(r.winners, r.scores, r.outcome.Hits)
 		r.Matched()
 	}
 	winner, score := r.winners[row], r.scores[row]
@@ -146,7 +147,7 @@ func (r *Result) Decision(row int) Decision {
 func (r *Result) Matched() []uint64 {
 	if len(r.matched) == 0 {
 		r.matched = resize(r.matched, bitmap.Words(r.Len()))
-		r.rules.policy.Matched(r.matched, r.outcome.Matches)
+		r.rules.policy.Matched(r.matched, r.outcome.Hits)
 	}
 	return r.matched
 }
@@ -165,7 +166,20 @@ func (r *Result) AppendLabelCounts(dst []int64, end int) []int64 {
 	}
 	start := len(dst)
 	dst = append(dst, make([]int64, len(r.rules.policy.Labels))...)
-	r.rules.policy.CountLabels(dst[start:], r.open, r.outcome.Matches)
+	r.tiers = r.rules.policy.CountLabels(dst[start:], r.open, r.outcome.Hits, r.tiers)
+	return dst
+}
+
+// AppendMatchCounts appends, for each of [Ruleset.Rules], how many rows before end
+// it matches. With many rules it is far cheaper than [Result.Matches].
+func (r *Result) AppendMatchCounts(dst []int64, end int) []int64 {
+	start := len(dst)
+	dst = append(dst, make([]int64, len(r.rules.rules))...)
+	for _, hit := range r.outcome.Hits {
+		if before := end - 64*int(hit.Word); before > 0 {
+			dst[start+int(hit.Set)] += int64(bits.OnesCount64(hit.Bits << max(64-before, 0)))
+		}
+	}
 	return dst
 }
 
@@ -184,10 +198,10 @@ func (r *Result) AppendMatchedRules(dst []int, row int) []int {
 // transpose sorts the matches by row, by counting.
 func (r *Result) transpose() {
 	each := func(visit func(row, rule int)) {
-		for i := range r.rules.rules {
-			if !r.rules.rules[i].Shadow {
-				for row := range r.outcome.Matches(i).Rows() {
-					visit(row, i)
+		for _, hit := range r.outcome.Hits {
+			if !r.rules.rules[hit.Set].Shadow {
+				for row := range hit.Rows() {
+					visit(row, int(hit.Set))
 				}
 			}
 		}

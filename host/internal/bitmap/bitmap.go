@@ -113,18 +113,20 @@ func (b Bits) Load(src []byte, offset, n int) Bits {
 	return b.trim(n)
 }
 
-// Place writes src into b from row start on. The rows of b from there on are lost.
-func (b Bits) Place(src Bits, start int) {
-	b, shift := b[start>>6:], start&63
-	if shift == 0 {
-		copy(b, src)
-		return
-	}
-	carry := b[0] & (1<<shift - 1)
-	for i, w := range src {
-		b[i], carry = carry|w<<shift, w>>(64-shift)
-	}
-	if len(src) < len(b) {
-		b[len(src)] = carry
+// Piece is one word of one of many sets. A list of pieces leaves out the empty
+// words, so reading it costs nothing for the sets that have no rows.
+type Piece struct {
+	Set, Word int32
+	Bits      uint64
+}
+
+// Rows yields the rows of the piece in order.
+func (p Piece) Rows() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for w := p.Bits; w != 0; w &= w - 1 {
+			if !yield(int(p.Word)<<6 | bits.TrailingZeros64(w)) {
+				return
+			}
+		}
 	}
 }

@@ -27,6 +27,19 @@ type Policy struct {
 	contenders []int
 	// outcomes is indexed by the winner plus one.
 	outcomes []outcome
+	// effects is indexed by rule.
+	effects []effect
+	// tiers has the label of each run of contenders that give the same one.
+	tiers []int
+}
+
+// effect is what a match of a rule does.
+type effect struct {
+	weight, cap float64
+	// place is the rule's among the contenders, and tier that of its run. Both are
+	// one past the last for a rule that cannot win.
+	place, tier int32
+	shadow      bool
 }
 
 // outcome is a winner's label, and the lowest band that it allows.
@@ -51,7 +64,25 @@ func NewPolicy(f *syntax.File) *Policy {
 		a, b := f.Rules[i], f.Rules[j]
 		return cmp.Or(cmp.Compare(ranks[j], ranks[i]), cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.Priority, a.Priority))
 	})
+	p.findEffects()
 	return p
+}
+
+func (p *Policy) findEffects() {
+	for _, rule := range p.contenders {
+		p.tiers = append(p.tiers, p.outcomes[rule+1].label)
+	}
+	p.tiers = slices.Compact(p.tiers)
+	for _, rule := range p.file.Rules {
+		p.effects = append(p.effects, effect{rule.Weight, rule.ScoreCap, int32(len(p.contenders)), int32(len(p.tiers)), rule.Shadow})
+	}
+	tier := 0
+	for place, rule := range p.contenders {
+		if p.outcomes[rule+1].label != p.tiers[tier] {
+			tier++
+		}
+		p.effects[rule].place, p.effects[rule].tier = int32(place), int32(tier)
+	}
 }
 
 func leastBand(label string) int {
@@ -99,52 +130,63 @@ func rank(precedence []string, rule *syntax.Rule) int {
 }
 
 // Matched sets in matched, which starts empty, the rows that any rule but a
-// shadow matches.
-func (p *Policy) Matched(matched bitmap.Bits, matches func(rule int) bitmap.Bits) {
-	for i, rule := range p.file.Rules {
-		if !rule.Shadow {
-			matched.Add(matches(i))
+// shadow matches. Here and below, the sets of hits are the rules.
+func (p *Policy) Matched(matched bitmap.Bits, hits []bitmap.Piece) {
+	for _, hit := range hits {
+		if !p.effects[hit.Set].shadow {
+			matched[hit.Word] |= hit.Bits
 		}
 	}
 }
 
 // Decide fills winners with each row's winning rule, or -1, and scores with its score.
-func (p *Policy) Decide(winners []int32, scores []float64, matches func(rule int) bitmap.Bits) {
+// The hits of any one row must be in the order of the rules.
+func (p *Policy) Decide(winners []int32, scores []float64, hits []bitmap.Piece) {
+	// Until the end, winners holds places among the contenders.
+	none := int32(len(p.contenders))
 	for row := range winners {
-		winners[row] = -1
-	}
-	for _, rule := range slices.Backward(p.contenders) {
-		for row := range matches(rule).Rows() {
-			winners[row] = int32(rule)
-		}
+		winners[row] = none
 	}
 	clear(scores)
-	for i, rule := range p.file.Rules {
-		if rule.Shadow {
+	for _, hit := range hits {
+		e := p.effects[hit.Set]
+		if e.shadow {
 			continue
 		}
-		for row := range matches(i).Rows() {
-			if scores[row] += rule.Weight; rule.ScoreCap > 0 {
-				scores[row] = min(scores[row], rule.ScoreCap)
+		for row := range hit.Rows() {
+			winners[row] = min(winners[row], e.place)
+			if scores[row] += e.weight; e.cap > 0 {
+				scores[row] = min(scores[row], e.cap)
 			}
+		}
+	}
+	for row, place := range winners {
+		if winners[row] = -1; place != none {
+			winners[row] = int32(p.contenders[place])
 		}
 	}
 }
 
 // CountLabels adds to counts, by label, the rows of open that each one is given
-// to. It changes open.
-func (p *Policy) CountLabels(counts []int64, open bitmap.Bits, matches func(rule int) bitmap.Bits) {
-	for _, rule := range p.contenders {
-		won, matched := 0, matches(rule)
-		for i, word := range open {
-			won += bits.OnesCount64(word & matched[i])
-			open[i] = word &^ matched[i]
+// to. It changes open, and returns scratch for the next call.
+func (p *Policy) CountLabels(counts []int64, open bitmap.Bits, hits []bitmap.Piece, scratch []uint64) []uint64 {
+	words := len(open)
+	byTier := append(scratch[:0], make([]uint64, (len(p.tiers)+1)*words)...)
+	for _, hit := range hits {
+		if int(hit.Word) < words {
+			byTier[int(p.effects[hit.Set].tier)*words+int(hit.Word)] |= hit.Bits
 		}
-		counts[p.outcomes[rule+1].label] += int64(won)
+	}
+	for tier, label := range p.tiers {
+		for i, matched := range byTier[tier*words:][:words] {
+			counts[label] += int64(bits.OnesCount64(open[i] & matched))
+			open[i] &^= matched
+		}
 	}
 	for _, word := range open {
 		counts[0] += int64(bits.OnesCount64(word))
 	}
+	return byTier
 }
 
 // Outcome returns the label, as an index of Labels, and the band of a row.

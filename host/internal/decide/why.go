@@ -28,11 +28,11 @@ func (p *Policy) Why(winner, loser int) string {
 
 // Totals returns the score after each of the rules that match a row, which are in file order.
 func (p *Policy) Totals(matched []int) []float64 {
-	totals, row := make([]float64, len(matched)), bitmap.Bits{1}
-	matches := make([]bitmap.Bits, len(p.file.Rules))
+	totals := make([]float64, len(matched))
+	var hits []bitmap.Piece
 	for i, rule := range matched {
-		matches[rule] = row
-		p.Decide(make([]int32, 1), totals[i:i+1], func(rule int) bitmap.Bits { return matches[rule] })
+		hits = append(hits, bitmap.Piece{Set: int32(rule), Bits: 1})
+		p.Decide(make([]int32, 1), totals[i:i+1], hits)
 	}
 	return totals
 }

@@ -87,6 +87,24 @@ func (n *Networks) Contains4(addr uint32) bool {
 	return n.touched[block/64]>>(block%64)&1 != 0 && n.search(addr)
 }
 
+// Match4 adds to dst the rows of need whose address [Networks.Contains4] accepts.
+func (n *Networks) Match4(dst, need, addrs []uint64) {
+	touched, shift := n.touched, n.shift&31
+	for w, word := range need {
+		var near uint64
+		for ; word != 0; word &= word - 1 {
+			i := bits.TrailingZeros64(word) & 63
+			block := uint32(addrs[w*64+i]) >> shift
+			near |= touched[block/64] >> (block % 64) & 1 << i
+		}
+		for ; near != 0; near &= near - 1 {
+			if n.search(uint32(addrs[w*64+bits.TrailingZeros64(near)])) {
+				dst[w] |= near & -near
+			}
+		}
+	}
+}
+
 // search tests addr against the first span that ends at or after it.
 func (n *Networks) search(addr uint32) bool {
 	word := addr >> n.shift / 64

@@ -8,14 +8,17 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/match"
 )
 
-// Strings is a set of byte strings. It takes about 18 bytes for each value, beside the text.
+// Strings is a set of byte strings. It takes about 20 bytes for each value, beside the text.
 type Strings struct {
 	table
 	positions []uint32 // by slot
 	offsets   []int    // value i is data[offsets[i]:offsets[i+1]]
 	data      []byte
-	distinct  int
-	longSeed  maphash.Seed
+	// filter has three bits of one word set for each value, and so turns down all but
+	// about one in a hundred of the others without a branch.
+	filter   []uint64
+	distinct int
+	longSeed maphash.Seed
 }
 
 // NewStrings returns the set of values, which may repeat.
@@ -35,15 +38,19 @@ func NewStrings(values []string) *Strings {
 func indexStrings(data []byte, offsets []int) *Strings {
 	s := &Strings{table: newTable(len(offsets) - 1), offsets: offsets, data: data, longSeed: maphash.MakeSeed()}
 	s.positions = make([]uint32, s.slots())
+	s.filter = make([]uint64, len(s.tags))
 	for i := range len(offsets) - 1 {
 		value := s.value(i)
 		if hash := s.hashText(value); s.find(value, hash) < 0 {
 			s.positions[s.add(hash)] = uint32(i)
+			s.filter[s.home(hash)] |= marks(hash)
 			s.distinct++
 		}
 	}
 	return s
 }
+
+func marks(hash uint64) uint64 { return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) }
 
 func (s *Strings) value(i int) []byte { return s.data[s.offsets[i]:s.offsets[i+1]] }
 
@@ -54,13 +61,18 @@ func (s *Strings) hashText(b []byte) uint64 {
 	case n > 16:
 		return maphash.Bytes(s.longSeed, b)
 	case n >= 8:
-		x, y = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
+		return s.hashWords(b)
 	case n >= 4:
 		x, y = uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
 	case n > 0:
 		x = uint64(b[0]) | uint64(b[n/2])<<8 | uint64(b[n-1])<<16
 	}
 	return s.hash(x, y) + uint64(len(b))
+}
+
+// hashWords is hashText for 8 to 16 bytes.
+func (t *table) hashWords(b []byte) uint64 {
+	return t.hash(binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[len(b)-8:])) + uint64(len(b))
 }
 
 func (s *Strings) find(b []byte, hash uint64) int {
@@ -86,11 +98,27 @@ func (s *Strings) Len() int { return s.distinct }
 // Match implements match.Matcher.
 func (s *Strings) Match(dst, need []uint64, col match.Column, _ *match.Scratch) {
 	for w, word := range need {
-		for ; word != 0; word &= word - 1 {
-			text := col.Row(w*64 + bits.TrailingZeros64(word))
-			if s.find(text, s.hashText(text)) >= 0 {
+		for word = s.sift(word, col, w*64); word != 0; word &= word - 1 {
+			if s.Index(col.Row(w*64+bits.TrailingZeros64(word))) >= 0 {
 				dst[w] |= word & -word
 			}
 		}
 	}
+}
+
+// sift returns those of 64 rows from first that the filter lets through.
+func (s *Strings) sift(rows uint64, col match.Column, first int) (passed uint64) {
+	for ; rows != 0; rows &= rows - 1 {
+		i := bits.TrailingZeros64(rows)
+		var hash uint64
+		// The usual length of a key is spared a call.
+		if text := col.Row(first + i); len(text) >= 8 && len(text) <= 16 {
+			hash = s.hashWords(text)
+		} else {
+			hash = s.hashText(text)
+		}
+		missing := marks(hash) &^ s.filter[s.home(hash)]
+		passed |= ^(missing | -missing) >> 63 << (i & 63)
+	}
+	return passed
 }

@@ -95,11 +95,7 @@ func (c *compiler) inNetworks(f syntax.Field, name any, set *lookup.Networks, ne
 	return c.negateIf(negated, c.sparse("networks", v, name, costRow, func() sparse {
 		return func(m *Machine, yes, need bitmap.Bits) {
 			a := m.addresses(v, need)
-			for row := range m.temp(need, need).Keep(a.four).Rows() {
-				if set.Contains4(uint32(a.values[row])) {
-					yes.Set(row)
-				}
-			}
+			set.Match4(yes, m.temp(need, need).Keep(a.four), a.values)
 			for row := range need.Keep(a.six).Rows() {
 				if addr, _ := lookup.ParseIPv6(m.views[v.id].Texts.At(row)); set.Contains6(addr) {
 					yes.Set(row)

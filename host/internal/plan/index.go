@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
@@ -131,47 +132,75 @@ func (c *compiler) indexSubstrings(v *view, nodes []*node) {
 	g.serve(nodes)
 }
 
-// ladder serves the thresholds of one value with a search for each row. Set 2i
-// of its group has the rows at or above limit i, and set 2i+1 those above it.
+// ladder serves the thresholds of one value with a search for each row. Rank 2i
+// stands for the rows at or above limit i, and rank 2i+1 for those above it.
 type ladder struct {
 	*group
-	value *value
+	value  *value
+	limits []float64
+	// steps has, at one more than a rank, the last set of the group that stands for
+	// that rank or a lower one. Only the ranks that tests read have a set; set 0
+	// takes the rows below them all.
+	steps []int32
 }
 
 func (c *compiler) indexThresholds(v *value, nodes []*node) {
-	var limits []float64
+	l := &ladder{value: v}
 	for _, n := range nodes {
-		limits = append(limits, n.op.(*threshold).limit.Float64())
+		l.limits = append(l.limits, n.op.(*threshold).limit.Float64())
 	}
-	slices.Sort(limits)
-	limits = slices.Compact(limits)
-	l := &ladder{value: v, group: c.group(2*len(limits), func(m *Machine, sets []bitmap.Bits) {
-		s := m.value(v, nil)
-		floats, _ := m.wide(s, m.len(v.scope))
-		for row := range s.rows.Rows() {
-			if rank := rank(limits, floats[row]); rank >= 0 {
-				sets[rank].Set(row)
-			}
-		}
-		for i := len(sets) - 2; i >= 0; i-- {
-			m.kernels.Or(sets[i], sets[i], sets[i+1])
-		}
-	})}
+	slices.Sort(l.limits)
+	l.limits = slices.Compact(l.limits)
+	l.steps = make([]int32, 2*len(l.limits)+1)
 	for _, n := range nodes {
 		op := n.op.(*threshold)
 		op.ladder = l
-		op.rung, _ = slices.BinarySearch(limits, op.limit.Float64())
+		op.rung, _ = slices.BinarySearch(l.limits, op.limit.Float64())
+		// A test reads the ranks at which its answer changes.
+		for i, accepted := range accepts[op.order][1:] {
+			if accepted != accepts[op.order][i] {
+				l.steps[2*op.rung+i+1] = 1
+			}
+		}
+	}
+	for i := range l.steps[1:] {
+		l.steps[i+1] += l.steps[i]
+	}
+	l.group = c.group(int(l.steps[len(l.steps)-1])+1, l.climb)
+}
+
+func (l *ladder) climb(m *Machine, sets []bitmap.Bits) {
+	s := m.value(l.value, nil)
+	floats, _ := m.wide(s, m.len(l.scope))
+	var lows [64]int
+	for w, word := range s.rows {
+		if word == 0 {
+			continue
+		}
+		values := floats[w*64 : min(w*64+64, m.len(l.scope))]
+		search(lows[:len(values)], l.limits, values)
+		for ; word != 0; word &= word - 1 {
+			i := bits.TrailingZeros64(word)
+			limit := l.limits[lows[i]]
+			sets[l.steps[2*lows[i]+bit(limit <= values[i])+bit(limit < values[i])]][w] |= word & -word
+		}
+	}
+	for i := len(sets) - 2; i > 0; i-- {
+		m.kernels.Or(sets[i], sets[i], sets[i+1])
 	}
 }
 
-// rank returns the last set of a ladder that holds v, or -1. The search has no
-// branch on the data, which could not be predicted.
-func rank(limits []float64, v float64) int {
-	low := 0
+// search finds for each value the last limit that is not above it, or else the first.
+// The searches go in step, so that none waits for its own last load, and have no branch
+// on the data, which could not be predicted.
+func search(lows []int, limits, values []float64) {
+	clear(lows)
 	for n := len(limits); n > 1; n -= n / 2 {
-		low += n / 2 & -bit(limits[low+n/2] <= v)
+		half := n / 2
+		for i, v := range values[:len(lows)] {
+			lows[i] += half & -bit(limits[lows[i]+half] <= v)
+		}
 	}
-	return 2*low - 1 + bit(limits[low] <= v) + bit(limits[low] < v)
 }
 
 func bit(b bool) int {
@@ -189,7 +218,7 @@ func (l *ladder) rows(m *Machine, rung int, o kernel.Order) bitmap.Bits {
 		return nil
 	}
 	sets := l.sets(m)
-	atOrAbove, above := sets[2*rung], sets[2*rung+1]
+	atOrAbove, above := sets[l.steps[2*rung+1]], sets[l.steps[2*rung+2]]
 	without := func(a, b bitmap.Bits) bitmap.Bits {
 		rows := m.arena.Bits(n)
 		m.kernels.AndNot(rows, a, b)

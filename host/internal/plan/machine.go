@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -35,6 +34,7 @@ type Machine struct {
 	truths    []truth
 	values    []valueState
 	groups    []groupState
+	factors   []factor
 	arguments []argumentState
 	// These are reused from call to call.
 	spelling      bind.Column
@@ -44,6 +44,7 @@ type Machine struct {
 	scoring       scoringScratch
 	counted       window.Block
 	name, digits  []byte
+	found         [64]uint64
 
 	step Step
 	// entered says that the batch has had its turn. trial is the state of a dry run.
@@ -95,7 +96,7 @@ func (m *Machine) init(p *Plan, callers []*sandbox.Caller) {
 		views: make([]viewState, p.views), truths: make([]truth, p.nodes), values: make([]valueState, p.values),
 		groups: make([]groupState, p.groups), arguments: make([]argumentState, p.arguments),
 		mismatched: make([]bitmap.Bits, len(p.Fields)), failed: make([]bitmap.Bits, len(p.Plugins)+len(p.Models)),
-		reasons: map[[2]string]string{},
+		factors: make([]factor, len(p.factors)), reasons: map[[2]string]string{},
 	}
 	m.binder = bind.Binder{Arena: &m.arena, Kernels: m.kernels, Coerce: p.inputs.Coerce}
 	m.scratch.Scalar = m.kernels == kernel.Scalar
@@ -222,49 +223,13 @@ func (m *Machine) runBlock(n int) {
 	if len(m.plan.Series) > 0 {
 		m.count(n, m.start+n == m.out.Rows)
 	}
-	if m.step.Replay || m.err != nil {
-		m.matchNone(n)
-		return
-	}
-	need, rejected := m.arena.Copy(m.live, n), len(m.out.Rejected)
-	for rule, root := range m.plan.rules {
-		// Reading the clock costs as much as a cheap rule does.
-		if m.step.Pacer != nil && (root.lazy || rule%32 == 31) {
-			m.step.Pacer.Yield()
-			if m.err = cmp.Or(m.err, m.ctx.Err()); m.err != nil {
-				return
-			}
-		}
-		matches := m.stack.None(n)
-		if root.lazy && root.uses == 1 {
-			// Nothing else reads this node, so its rows need not outlive the rule.
-			m.truths[root.id] = truth{block: m.block, yes: matches}
-		}
-		result := m.truth(root, need)
-		m.kernels.And(matches, result.yes, need)
-		if result.maybe != nil {
-			m.settle(rule, root, m.stack.Copy(result.maybe, n).Keep(need), matches)
-		}
-		m.out.Matches(rule).Place(matches, m.start)
-		m.stack.Rewind(arena.Mark{})
-	}
-	for _, rejection := range m.out.Rejected[rejected:] {
-		for rule := range m.plan.rules {
-			m.out.Matches(rule).Clear(rejection.Row)
-		}
-	}
-}
-
-func (m *Machine) matchNone(n int) {
-	none := m.arena.None(n)
-	for rule := range m.plan.rules {
-		m.out.Matches(rule).Place(none, m.start)
+	if !m.step.Replay && m.err == nil {
+		m.runRules(n)
 	}
 }
 
 // refuseRow rejects a row that is too large on its own.
 func (m *Machine) refuseRow() {
-	m.matchNone(1)
 	for window := range m.plan.Windows {
 		m.out.Entities(window)[m.start] = 0
 	}

@@ -13,8 +13,14 @@ import (
 
 // Outcome is what the rules make of a batch. The zero value is ready for Run.
 type Outcome struct {
-	Rows    int
-	matches []uint64
+	Rows int
+	// Hits are the rows that each rule matches. The pieces that hold any one row
+	// are in the order of the rules.
+	Hits []bitmap.Piece
+	// matches is Hits spread into a set for each rule, and empty until that is needed.
+	matches  []uint64
+	rules    int
+	rejected bitmap.Bits // scratch of finish
 	// Rejected has at most one entry for a row, and Failed one for a row and
 	// rule. Both are in order.
 	Rejected []Rejection
@@ -88,6 +94,13 @@ type PluginTally struct {
 // Matches returns the rows that a rule matches.
 func (o *Outcome) Matches(rule int) bitmap.Bits {
 	words := bitmap.Words(o.Rows)
+	if len(o.matches) == 0 {
+		o.matches = grown(o.matches, o.rules*words)
+		clear(o.matches)
+		for _, hit := range o.Hits {
+			o.matches[int(hit.Set)*words+int(hit.Word)] |= hit.Bits
+		}
+	}
 	return o.matches[rule*words:][:words:words]
 }
 
@@ -95,9 +108,8 @@ func (o *Outcome) Matches(rule int) bitmap.Bits {
 func (o *Outcome) Entities(window int) []uint64 { return o.entities[window*o.Rows:][:o.Rows:o.Rows] }
 
 func (o *Outcome) reset(p *Plan, rows int) {
-	size := len(p.rules) * bitmap.Words(rows)
 	*o = Outcome{
-		Rows: rows, matches: grown(o.matches, size),
+		Rows: rows, Hits: o.Hits[:0], matches: o.matches[:0], rules: len(p.rules), rejected: o.rejected,
 		Rejected: o.Rejected[:0], Failed: o.Failed[:0],
 		Fields:  append(o.Fields[:0], make([]FieldTally, len(p.Fields))...),
 		Plugins: append(o.Plugins[:0], make([]PluginTally, len(p.Plugins))...),
@@ -114,6 +126,17 @@ func (o *Outcome) finish() {
 	o.Rejected = slices.CompactFunc(o.Rejected, func(a, b Rejection) bool { return a.Row == b.Row })
 	slices.SortFunc(o.Failed, func(a, b FailedRule) int { return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(a.Rule, b.Rule)) })
 	o.Failed = slices.Compact(o.Failed)
+	if len(o.Rejected) == 0 {
+		return
+	}
+	o.rejected = grown(o.rejected, bitmap.Words(o.Rows))
+	clear(o.rejected)
+	for _, rejection := range o.Rejected {
+		o.rejected.Set(rejection.Row)
+	}
+	for i := range o.Hits {
+		o.Hits[i].Bits &^= o.rejected[o.Hits[i].Word]
+	}
 }
 
 // reportFields notes which fields the block has, and its mismatches.

@@ -61,6 +61,10 @@ type Plan struct {
 	zone   *time.Location
 	rules  []*node
 	shadow []bool
+	// products has, for each rule, the places in factors of the nodes that it is the
+	// conjunction of, or nil if it needs a node that is lazy.
+	products [][]int32
+	factors  []*node
 	// scopes has the records first, and each scope before those inside it.
 	scopes []*scope
 	// Fields names the fields that the rules read.
@@ -101,14 +105,17 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 		p.longest = max(p.longest, series.Seconds)
 	}
 	c.index()
+	p.factorize()
 	return p, c.problems
 }
+
+const maxBlockRows = 16384
 
 // blockRows returns how many rows to run at once. Large blocks spread the cost
 // of visiting a node, up to a bound on the memory of all their bitmaps.
 func (p *Plan) blockRows() int {
 	const budgetBits = 64 << 20 * 8
-	return min(max(budgetBits/(p.nodes+1)&^1023, 1024), 16384)
+	return min(max(budgetBits/(p.nodes+1)&^1023, 1024), maxBlockRows)
 }
 
 type compiler struct {
