@@ -46,7 +46,7 @@ func (b *bench) describe() (string, error) {
 }
 
 const fileMethod = `- Seconds with the page cache warm. Sluice and BlazeRules are timed as whole processes, DuckDB and Polars by their
-  query alone. Rows with 10x events are one run, and so is BlazeRules with 10,000 rules, most of whose time is loading.
+  query alone. Rows with 10x events are one run, and so is BlazeRules with 10,000 rules, much of whose time is loading.
 - Varied NDJSON has the same events, each with its own order of keys, and with spaces, escapes and optional keys. Wide files
   have a tenth of the events, with 200 fields of which the rules read the same 22.
 - A ratio is the peer's time over Sluice's. All results agreed, except that BlazeRules reads an empty CSV cell as text;
