@@ -160,9 +160,7 @@ func (t *tally) count(b *Batch, e *edition, decoded *codecs.Batch, rows int, sto
 	}
 	if config.CountMatches {
 		t.decisions = b.Result.AppendLabelCounts(t.decisions, rows)
-		for rule := range e.ruleIDs {
-			t.matches = append(t.matches, countBits(b.Result.Matches(rule), 0, rows))
-		}
+		t.matches = b.Result.AppendMatchCounts(t.matches, rows)
 	}
 	for plugin := range e.plugins {
 		t.pluginTime = append(t.pluginTime, b.Result.PluginTime(plugin))
@@ -200,7 +198,11 @@ type ledger struct {
 	present  map[string]bool               // by field
 	readable map[string]bool               // by origin
 	latency  [len(latencyBounds) + 1]int64 // by the first bound that is not exceeded
-	edition  int64                         // the number of the newest that was counted
+	// matches has, in the order of ruleIDs, the counts of the newest edition that are not
+	// yet in RuleMatches. Adding each batch's by name would be dear with many rules.
+	matches []int64
+	ruleIDs []string
+	edition int64 // the number of the newest that was counted
 }
 
 // add returns the faults that became samples.
@@ -230,7 +232,13 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 			l.present[e.fields[i]] = present
 		}
 	}
-	addByName(l.RuleMatches, e.ruleIDs, t.matches)
+	if e.number == l.edition && len(t.matches) == len(l.matches) {
+		for i, n := range t.matches {
+			l.matches[i] += n
+		}
+	} else {
+		addByName(l.RuleMatches, e.ruleIDs, t.matches)
+	}
 	addByName(l.Decisions, e.labels, t.decisions)
 	addByName(l.PluginTime, e.plugins, t.pluginTime)
 	for code, n := range t.codes {
@@ -247,7 +255,8 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 }
 
 func (l *ledger) turnTo(e *edition) {
-	l.edition = e.number
+	addByName(l.RuleMatches, l.ruleIDs, l.matches)
+	l.edition, l.ruleIDs, l.matches = e.number, e.ruleIDs, make([]int64, len(e.ruleIDs))
 	forgetStale(l.RuleMatches, e.ruleIDs)
 	forgetStale(l.Decisions, e.labels)
 	forgetStale(l.present, e.fields)
@@ -300,11 +309,13 @@ func (l *ledger) snapshot() Stats {
 			latency.AtMost[latencyBounds[i]] = latency.Count
 		}
 	}
+	matches := maps.Clone(l.RuleMatches)
+	addByName(matches, l.ruleIDs, l.matches)
 	return Stats{
 		Totals:         l.Totals,
 		Faults:         maps.Clone(l.Faults),
 		Samples:        slices.Clone(l.Samples),
-		RuleMatches:    maps.Clone(l.RuleMatches),
+		RuleMatches:    matches,
 		Decisions:      maps.Clone(l.Decisions),
 		PluginTime:     maps.Clone(l.PluginTime),
 		Latency:        latency,

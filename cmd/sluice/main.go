@@ -15,6 +15,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	_ "github.com/sluice-rules/sluice/cmd/sluice/internal/heap"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 )
 

@@ -117,6 +117,15 @@ func TestNetworksAgreeWithPrefixContains(t *testing.T) {
 			if want := slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(addr) }); n.Contains4(v) != want {
 				t.Fatalf("%v in %v is %v", addr, prefixes, !want)
 			}
+			row, got := r.IntN(128), make([]uint64, 2)
+			need, addrs := make([]uint64, 2), slices.Repeat([]uint64{uint64(v)}, 128)
+			need[row/64] = 1 << (row % 64)
+			if n.Match4(got, need, addrs); !n.Contains4(v) {
+				clear(need)
+			}
+			if !slices.Equal(got, need) {
+				t.Fatalf("Match4 of %v in row %d gives %x, want %x", addr, row, got, need)
+			}
 		}
 	}
 }
