@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"log/slog"
 	"os"
 	"os/signal"
 	"reflect"
@@ -12,14 +11,12 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluice-rules/sluice/pipeline/stream"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 type kafkaOptions struct {
 	stream.Options
-	PartitionAffine bool   `flag:"partition-affine" help:"accepted for BlazeRules' sake; each partition always keeps its order"`
-	LogFormat       string `flag:"log-format" key:"log.format" default:"text" help:"the {FORMAT} of the log on standard error: text or json"`
-	LogLevel        string `flag:"log-level" key:"log.level" default:"info" help:"log from this {LEVEL} up: debug, info, warn or error"`
+	PartitionAffine bool `flag:"partition-affine" help:"accepted for BlazeRules' sake; each partition always keeps its order"`
+	logOptions
 }
 
 // retag implements retagger.
@@ -33,9 +30,6 @@ func (kafkaOptions) retag() map[string]reflect.StructTag {
 	}
 }
 
-// reported is an error that the user has been told of.
-type reported struct{ error }
-
 func streamCommand(screen *screen) *cli.Command {
 	kafka := command("kafka", "decide on Kafka topics until stopped", "",
 		func(c *cli.Context, options kafkaOptions) error { return streamKafka(c, options, screen) })
@@ -46,15 +40,15 @@ func streamCommand(screen *screen) *cli.Command {
 	}
 }
 
-func streamKafka(c *cli.Context, options kafkaOptions, screen *screen) (err error) {
+func streamKafka(c *cli.Context, options kafkaOptions, screen *screen) error {
 	complete(&options.Engine, c)
-	var structured bool
-	if options.Logger, structured, err = options.logger(screen); err != nil {
+	log, err := options.openLog(screen)
+	if err != nil {
 		return err
 	}
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	options.Stdout, options.Reload = os.Stdout, hangups
+	options.Logger, options.Stdout, options.Reload = log.Logger, os.Stdout, hangups
 
 	report, err := stream.Run(c.Context, options.Options)
 	if readerLeft(err) {
@@ -67,26 +61,5 @@ func streamKafka(c *cli.Context, options kafkaOptions, screen *screen) (err erro
 		}
 		err = cmp.Or(err, json.NewEncoder(to).Encode(report))
 	}
-	switch {
-	case err == nil:
-		return nil
-	case structured:
-		options.Logger.Error(err.Error())
-	default:
-		screen.complain(err)
-	}
-	return reported{err}
-}
-
-func (o *kafkaOptions) logger(screen *screen) (_ *slog.Logger, structured bool, _ error) {
-	level, err := suggest.Choose("log level", o.LogLevel, []string{"debug", "info", "warn", "error"})
-	if err != nil {
-		return nil, false, err
-	}
-	settings := &slog.HandlerOptions{Level: []slog.Level{slog.LevelDebug, slog.LevelInfo, slog.LevelWarn, slog.LevelError}[level]}
-	format, err := suggest.Choose("log format", o.LogFormat, []string{"text", "json"})
-	if format == 1 {
-		return slog.New(slog.NewJSONHandler(screen, settings)), true, err
-	}
-	return slog.New(slog.NewTextHandler(screen, settings)), false, err
+	return log.report(err)
 }

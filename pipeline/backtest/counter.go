@@ -2,14 +2,16 @@ package backtest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/sluice-rules/sluice/codecs/csv"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/shape"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 )
 
 // A sample shows at most maxValue bytes of a value, and a message at most maxQuoted.
@@ -64,7 +66,9 @@ func (c *counter) countRows(b *pipeline.Batch, t *tally) error {
 		if why[0] != nil || why[1] != nil {
 			// The runner stops at A's faults.
 			if r := why[1]; stops(r) && !stops(why[0]) {
-				return fmt.Errorf("rules B stopped at %v", &pipeline.Fault{Location: locate(b, row), Code: r.Code, Field: r.Field, Reason: r.Reason})
+				// A wrapped fault would be reported as the runner's own, without the side.
+				fault := pipeline.Fault{Location: locate(b, row), Code: r.Code, Field: r.Field, Reason: r.Reason}
+				return errors.New("rules B stopped at " + fault.Error())
 			}
 			t.leftOut.count(refused(why[0]), refused(why[1]))
 			continue
@@ -110,10 +114,10 @@ func (c *counter) label(b *pipeline.Batch, t *tally, row, field int) (_ truth, e
 		if c.value[0] == '[' || c.value[0] == '{' {
 			advice = "not a single value"
 		}
-		return unlabelled, fmt.Errorf("%s: the label %s is %s, which is %s", locate(b, row), options.LabelColumn, cut(string(c.value), maxQuoted), advice)
+		return unlabelled, fmt.Errorf("%s: the label %s is %s, which is %s", locate(b, row), options.LabelColumn, words.Cut(string(c.value), maxQuoted), advice)
 	}
 	if label != unlabelled && t.label == "" {
-		t.label = cut(string(c.value), maxQuoted)
+		t.label = words.Cut(string(c.value), maxQuoted)
 	}
 	return label, nil
 }
@@ -166,7 +170,7 @@ func (c *counter) compare(b *pipeline.Batch, t *tally, row int, label truth) err
 func (c *counter) sample(b *pipeline.Batch, row int, decisions [2]host.Decision, label truth) (_ Sample, err error) {
 	at := locate(b, row)
 	sample := Sample{
-		Row: at.Row, Source: at.Origin, Line: int64(at.Line), Fields: map[string]json.RawMessage{},
+		Row: at.Row, Source: at.Origin, Line: at.Line, Fields: map[string]json.RawMessage{},
 		A: outcome(b.Rules, decisions[0]), B: outcome(b.Candidate, decisions[1]),
 	}
 	if label != unlabelled {
@@ -182,7 +186,7 @@ func (c *counter) sample(b *pipeline.Batch, row int, decisions [2]host.Decision,
 			return sample, fmt.Errorf("%s: cannot copy %s into a sample: %w", at, path, err)
 		}
 		if len(c.value) > maxValue {
-			sample.Fields[path], _ = json.Marshal(cut(string(unquote(c.value)), maxValue-1))
+			sample.Fields[path], _ = json.Marshal(words.Cut(string(shape.Text(c.value)), maxValue-1))
 		} else {
 			sample.Fields[path] = slices.Clone(c.value)
 		}
@@ -230,14 +234,6 @@ func bit(b bool) int64 {
 		return 1
 	}
 	return 0
-}
-
-// cut ends text with an ellipsis after at most limit bytes.
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 func locate(b *pipeline.Batch, index int) pipeline.Location { return b.Locate(index, b.RowOf(index)) }

@@ -2,8 +2,9 @@ package backtest
 
 import (
 	"bytes"
-	"encoding/json"
 	"strconv"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 )
 
 // truth is what a record's label says.
@@ -24,7 +25,7 @@ func readLabel(value []byte, positives []string) (_ truth, understood bool) {
 	case value[0] == '[' || value[0] == '{':
 		return unlabelled, false
 	}
-	text := bytes.TrimSpace(unquote(value))
+	text := bytes.TrimSpace(shape.Text(value))
 	if len(text) == 0 {
 		return unlabelled, true
 	}
@@ -59,19 +60,4 @@ func spells(text []byte, word string) bool {
 	}
 	_, err := strconv.ParseInt(word, 10, 64)
 	return err == nil
-}
-
-// unquote returns the text of a JSON string, and any other JSON as it is.
-func unquote(value []byte) []byte {
-	if len(value) < 2 || value[0] != '"' {
-		return value
-	}
-	if bytes.IndexByte(value, '\\') < 0 {
-		return value[1 : len(value)-1]
-	}
-	var text string
-	if json.Unmarshal(value, &text) != nil {
-		return value
-	}
-	return []byte(text)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/shape"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
@@ -226,7 +228,7 @@ func (p *page) sampleRow(s *Sample) sampleRow {
 	for _, path := range p.fields {
 		value := undefined
 		if raw := s.Fields[path]; string(raw) != "null" {
-			value = output.Printable(cut(string(unquote(raw)), maxCell))
+			value = output.Printable(words.Cut(string(shape.Text(raw)), maxCell))
 		}
 		row.Values = append(row.Values, value)
 	}

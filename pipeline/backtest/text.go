@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
@@ -58,7 +59,7 @@ func (r *Result) WriteText(to io.Writer) error {
 				first += " " + path + "=" + string(c.Samples[0].Fields[path])
 			}
 		}
-		line(title, number(c.Records), cut(first, maxQuoted))
+		line(title, number(c.Records), words.Cut(first, maxQuoted))
 	}
 	more(len(r.Changes))
 

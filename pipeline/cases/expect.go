@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/host"
-	"github.com/sluice-rules/sluice/pipeline/explain"
+	"github.com/sluice-rules/sluice/pipeline/internal/reasons"
 	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
@@ -144,7 +144,7 @@ func (p *parser) rejected(n *yaml.Node) check {
 		if x.Rejected == nil || isDuplicate(x) {
 			return want == "false", "false", nil
 		}
-		return want == "true" || want == x.Rejected.Code, explain.Refusal(x.Rejected), failedRules(x)
+		return want == "true" || want == x.Rejected.Code, reasons.Refusal(x.Rejected), failedRules(x)
 	}}
 }
 
@@ -224,7 +224,7 @@ func judge(checks []check, x *host.Explanation) (wrong []string, detail string) 
 	}
 	excused := slices.ContainsFunc(checks, check.wantsNoDecision) || isDuplicate(x) && !slices.ContainsFunc(checks, check.needsDecision)
 	if x.Rejected != nil && !excused && len(wrong) == 0 {
-		wrong, blamed = []string{"expected a decision, got " + explain.Refusal(x.Rejected)}, failedRules(x)
+		wrong, blamed = []string{"expected a decision, got " + reasons.Refusal(x.Rejected)}, failedRules(x)
 	}
 	if len(wrong) == 0 {
 		return nil, ""
@@ -235,7 +235,7 @@ func judge(checks []check, x *host.Explanation) (wrong []string, detail string) 
 			continue
 		}
 		if shown++; shown <= maxShown {
-			detail += explain.Rule(rule)
+			detail += reasons.Rule(rule)
 		}
 	}
 	if shown > maxShown {

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/explain"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
+	"github.com/sluice-rules/sluice/pipeline/internal/reasons"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
@@ -84,14 +84,11 @@ func (r *runner) Read(ctx context.Context, kind host.FileKind, name string) ([]b
 }
 
 func (r *runner) save(report *Report, path string) (err error) {
-	if err := destination.CheckPath("--junit", path); err != nil {
-		return err
-	}
 	var to destination.Set
 	defer func() { err = errors.Join(err, to.Close()) }()
 	reads := destination.Named("the rules' file", append(r.read, storage.LocalPath(r.engine.ConfigPath))...)
-	if err := to.Open(destination.Plan{Reads: reads, OutputPath: path, Stdout: r.console.Stdout}); err != nil {
-		return errors.New(strings.Replace(err.Error(), "--output-path", "--junit", 1))
+	if err := to.Open(destination.Plan{Reads: reads, OutputPath: path, OutputFlag: "--junit", Stdout: r.console.Stdout}); err != nil {
+		return err
 	}
 	if err := report.WriteJUnit(to.Main); err != nil {
 		return err
@@ -122,7 +119,7 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 		src, readErr := r.store.Read(ctx, host.RuleFile, file)
 		more, parseErr := parse(file, src, i > 0, vocabulary{rules.Rules(), rules.Labels()})
 		if cases, err = append(cases, more...), errors.Join(err, readErr, parseErr); i > 0 && len(more) == 0 && err == nil {
-			err = fmt.Errorf("%s: no cases; list them under tests:", file)
+			err = fmt.Errorf("%s: no cases; list them under tests: in this file", file)
 		}
 	}
 	if err != nil {
@@ -179,11 +176,11 @@ func (r *runner) run(ctx context.Context, c testCase, rules *host.Ruleset, event
 			seen.see(x)
 			if result.Wrong, result.Detail = judge(s.checks, x); result.Wrong == nil {
 				for _, kind := range x.WindowNotes {
-					note(s, explain.WindowNote(kind))
+					note(s, reasons.WindowNote(kind))
 				}
 				continue
 			}
-			if result.Detail = explain.Notes(x) + result.Detail; len(c.steps) > 1 || s.repeat > 1 {
+			if result.Detail = reasons.Notes(x) + result.Detail; len(c.steps) > 1 || s.repeat > 1 {
 				result.Line, result.Event = s.line, number
 			}
 			return result, nil

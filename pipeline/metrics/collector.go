@@ -2,25 +2,16 @@ package metrics
 
 import (
 	"strconv"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/exposition"
 	"github.com/sluice-rules/sluice/pipeline/reload"
 )
 
-// collector reads the sources when it is scraped, so that the hot path knows
-// nothing of Prometheus.
-type collector struct{ Sources }
-
-// Describe sends nothing, which makes the collector an unchecked one.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
+func (c Sources) collect(out chan<- prometheus.Metric) {
 	s := scrape(out)
 	var known names
 	if c.Rules != nil {
@@ -44,27 +35,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 
 type scrape chan<- prometheus.Metric
 
-// family returns what sends the samples of a metric. A name that ends in _total
-// is a counter's, and any other a gauge's.
-func (s scrape) family(name, help string, labels ...string) func(value float64, labels ...string) {
-	desc, kind := prometheus.NewDesc("sluice_"+name, help, labels, nil), prometheus.GaugeValue
-	if strings.HasSuffix(name, "_total") {
-		kind = prometheus.CounterValue
-	}
-	return func(value float64, labels ...string) {
-		for i, label := range labels {
-			labels[i] = printable(label)
-		}
-		s <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
-	}
-}
-
-// printable quotes text that Prometheus would refuse or a terminal would obey.
-func printable(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return text
-	}
-	return strconv.Quote(text)
+func (s scrape) family(name, help string, labels ...string) exposition.Family {
+	return exposition.NewFamily(s, name, help, labels...)
 }
 
 // names are those of the rule set in force. Their series start at zero, since a
@@ -77,7 +49,7 @@ func (s scrape) rules(rules *reload.Rules) names {
 	s.family("ruleset_info", "The rule set in force.", "name", "version", "hash")(1, set.Name(), set.Version(), set.Hash())
 	s.family("ruleset_rules", "Enabled rules in force.")(float64(len(set.Rules())))
 	s.family("ruleset_loaded_timestamp_seconds", "When the rule set came into force.")(float64(status.Since.UnixMilli()) / 1000)
-	s.family("ruleset_behind", "1 while the files hold a version that was refused.")(bit(status.Behind))
+	s.family("ruleset_behind", "1 while the files hold a version that was refused.")(exposition.Bit(status.Behind))
 	entries := s.family("lookup_entries", "Entries of each lookup in force.", "lookup")
 	for _, lookup := range set.Lookups() {
 		entries(float64(lookup.Entries), lookup.Name)
@@ -128,7 +100,7 @@ func (s scrape) stats(stats pipeline.Stats, known names) {
 	s <- prometheus.MustNewConstHistogram(desc, uint64(stats.Latency.Count), stats.Latency.Sum.Seconds(), buckets)
 }
 
-func byName[V any](send func(float64, ...string), known []string, values map[string]V, number func(V) float64) {
+func byName[V any](send exposition.Family, known []string, values map[string]V, number func(V) float64) {
 	all := map[string]float64{}
 	for _, name := range known {
 		all[name] = 0
@@ -142,8 +114,8 @@ func byName[V any](send func(float64, ...string), known []string, values map[str
 }
 
 func (s scrape) transport(t Transport) {
-	s.family("ready", "1 while /readyz answers 200.")(bit(t.Ready))
-	s.family("kafka_paused", "1 while reading waits for the output.")(bit(t.Paused))
+	s.family("ready", "1 while /readyz answers 200.")(exposition.Bit(t.Ready))
+	s.family("kafka_paused", "1 while reading waits for the output.")(exposition.Bit(t.Paused))
 	s.family("kafka_messages_total", "Messages read.")(float64(t.Messages))
 	s.family("kafka_produced_total", "Decision messages delivered.")(float64(t.Produced))
 	s.family("kafka_dead_letters_total", "Dead letters delivered.")(float64(t.DeadLetters))
@@ -173,10 +145,3 @@ func (s scrape) windows(w Windows) {
 }
 
 func count(n int64) float64 { return float64(n) }
-
-func bit(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
-}

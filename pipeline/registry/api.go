@@ -23,6 +23,7 @@ import (
 	"unicode"
 
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 const (
@@ -168,10 +169,8 @@ func (a *api) get(ctx context.Context, path string) (*document, error) {
 			}
 		}
 		a.logger.WarnContext(ctx, "the schema registry is unavailable", "url", a.root+path, "error", down.error, "retry_in", wait.Round(time.Millisecond))
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := sleep.For(ctx, wait); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
@@ -97,7 +99,7 @@ func (r *Rules) compile(ctx context.Context, first bool) *attempt {
 	a := &attempt{store: r.opts.Store, first: first, settle: r.timing.settle, files: versions{}}
 	opts := r.opts.Host
 	opts.Resolver = a
-	a.err = guard(func() (err error) {
+	a.err = guard.In("loading the rules", func() (err error) {
 		a.rules, err = host.LoadContext(ctx, r.opts.Path, opts)
 		return err
 	})
@@ -137,7 +139,7 @@ func (a *attempt) Read(ctx context.Context, kind host.FileKind, name string) ([]
 // findRestless lets the files of an attempt settle. It then names one that is not
 // as it was read or that has a writer, or returns "".
 func (r *Rules) findRestless(ctx context.Context, a *attempt) string {
-	if a.writing != "" || !sleep(ctx, time.Until(a.settled)) {
+	if a.writing != "" || sleep.For(ctx, time.Until(a.settled)) != nil {
 		return a.writing
 	}
 	// A file's time is too coarse to show a rewrite that follows a write at once.
@@ -155,7 +157,7 @@ func (r *Rules) findRestless(ctx context.Context, a *attempt) string {
 // awaitRest returns true once another attempt is worth its cost: when the files
 // are at rest, or when there is a new rule file, which may name others.
 func (r *Rules) awaitRest(ctx context.Context, tried versions) bool {
-	for before, path := tried, r.opts.Path; sleep(ctx, r.timing.settle); {
+	for before, path := tried, r.opts.Path; sleep.For(ctx, r.timing.settle) == nil; {
 		now := r.look(ctx, before, true)
 		if restless(before, now) == "" || now[path] != tried[path] && now[path] == before[path] {
 			return true
@@ -205,13 +207,4 @@ func versionOf(ctx context.Context, store *storage.Store, name string) string {
 func modifiedWithin(path string, d time.Duration) bool {
 	info, err := os.Stat(path)
 	return err == nil && time.Since(info.ModTime()) < d
-}
-
-// sleep reports whether ctx lasted that long.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

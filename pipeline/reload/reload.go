@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
@@ -226,7 +226,7 @@ func (r *Rules) check(a *attempt) error {
 	if a.err != nil || r.opts.Check == nil {
 		return a.err
 	}
-	err := guard(func() error { return r.opts.Check(a.rules) })
+	err := guard.In("loading the rules", func() error { return r.opts.Check(a.rules) })
 	if err != nil {
 		r.discard(a.rules)
 	}
@@ -254,14 +254,4 @@ func (r *Rules) discard(rules *host.Ruleset) {
 	if err := rules.Close(); err != nil {
 		r.opts.Logger.Warn("cannot free old rules", "ruleset_hash", rules.Hash(), "error", err.Error())
 	}
-}
-
-// guard turns a panic into an error, so that no new version can end the process.
-func guard(f func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("internal error in loading the rules: %v", p)
-		}
-	}()
-	return f()
 }

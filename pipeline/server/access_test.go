@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -132,7 +133,7 @@ func TestEveryRouteRefusesWhoMayNotCallIt(t *testing.T) {
 			if !strings.Contains(allowed[route], role) {
 				continue
 			}
-			if r := s.with(own[role]).do(fill(route, "acme", "nothing"), `{}`); r.StatusCode == 401 || r.StatusCode == 403 {
+			if r := s.with(own[role]).do(fill(route, "acme", "nothing"), `{}`); r.StatusCode == http.StatusUnauthorized || r.StatusCode == http.StatusForbidden {
 				t.Errorf("%s refuses the role %s: %s", route, role, r.text)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -93,9 +94,9 @@ func (p *pusher) push(c client) error {
 	r, err := c.try("POST "+tenantPath+"/streams/events/events", body.String())
 	switch {
 	case err != nil:
-	case r.StatusCode == 200:
+	case r.StatusCode == http.StatusOK:
 		p.acknowledged = append(p.acknowledged, ids...)
-	case r.StatusCode != 429:
+	case r.StatusCode != http.StatusTooManyRequests:
 		c.t.Errorf("push: %s %s", r.Status, r.text)
 	}
 	return err

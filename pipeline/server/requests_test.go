@@ -3,6 +3,7 @@ package server_test
 import (
 	"compress/gzip"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -58,9 +59,9 @@ func TestOnlyOnePostTakesAName(t *testing.T) {
 	for range 8 {
 		group.Go(func() {
 			switch r, err := s.try("POST "+acme+"/jobs", `{"name":"new","rules":"thing.yaml"}`); {
-			case err == nil && r.StatusCode == 202:
+			case err == nil && r.StatusCode == http.StatusAccepted:
 				made.Add(1)
-			case err == nil && r.StatusCode == 409:
+			case err == nil && r.StatusCode == http.StatusConflict:
 				refused.Add(1)
 			}
 		})
@@ -104,17 +105,17 @@ func TestAFullStreamSaysWhenToRetry(t *testing.T) {
 	var accepted int64
 	for ; ; accepted++ {
 		r := s.do("POST "+acme+"/streams/thing/events", event)
-		if r.StatusCode == 429 && r.Header.Get("Retry-After") == "1" && accepted > 0 {
+		if r.StatusCode == http.StatusTooManyRequests && r.Header.Get("Retry-After") == "1" && accepted > 0 {
 			break
 		}
-		if r.StatusCode != 200 || accepted > 100 {
+		if r.StatusCode != http.StatusOK || accepted > 100 {
 			t.Fatalf("push %d: %s %v %s", accepted, r.Status, r.Header, r.text)
 		}
 	}
 	s.want(202, "POST "+acme+"/jobs/thing/start", "")
 	s.await(acme+"/jobs/thing", func(s spec.JobStatus) bool { return s.Counters.Decided == accepted })
 	eventually(t, func() error {
-		if r := s.do("POST "+acme+"/streams/thing/events", event); r.StatusCode != 200 {
+		if r := s.do("POST "+acme+"/streams/thing/events", event); r.StatusCode != http.StatusOK {
 			return fmt.Errorf("the stream stays full: %s", r.text)
 		}
 		return nil

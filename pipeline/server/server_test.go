@@ -95,7 +95,7 @@ func TestTLS(t *testing.T) {
 	roots.AppendCertsFromPEM(chain)
 	s.http.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
 	has(t, s.get("/v1/whoami"), "admin")
-	if r, err := newClient(t, strings.Replace(s.url, "https", "http", 1), "").try("GET /healthz", ""); err == nil && r.StatusCode != 400 {
+	if r, err := newClient(t, strings.Replace(s.url, "https", "http", 1), "").try("GET /healthz", ""); err == nil && r.StatusCode != http.StatusBadRequest {
 		t.Errorf("plain HTTP got %s", r.Status)
 	}
 }

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -92,7 +93,7 @@ func tour(t *testing.T, s *site) (exchanges []exchange) {
 				}
 			}
 			if !slices.Equal(got, want) {
-				return fmt.Errorf("the sink has %q, want %q (%v)", content, want, err)
+				return errors.Join(fmt.Errorf("the sink has %q, want %q", content, want), err)
 			}
 			return nil
 		})

@@ -23,6 +23,8 @@ type Plan struct {
 	Reads []Place
 	// OutputPath takes the main output, unless it [IsStdout].
 	OutputPath string
+	// OutputFlag names OutputPath in errors. The default is --output-path.
+	OutputFlag string
 	Stdout     io.Writer
 	// Silent says that there is no main output.
 	Silent                     bool
@@ -64,7 +66,8 @@ type Set struct {
 
 // Open opens the plan's outputs.
 func (s *Set) Open(p Plan) error {
-	err := cmp.Or(CheckPath("--output-path", p.OutputPath), CheckPath("--dead-letter-log", p.DeadLetterLog),
+	p.OutputFlag = cmp.Or(p.OutputFlag, "--output-path")
+	err := cmp.Or(CheckPath(p.OutputFlag, p.OutputPath), CheckPath("--dead-letter-log", p.DeadLetterLog),
 		CheckPath("--decision-log", p.DecisionLog), CheckPath("--report", p.Report), p.refuseOverlap())
 	if err != nil {
 		return err
@@ -164,7 +167,7 @@ func (p Place) is(q Place) bool {
 func (p *Plan) refuseOverlap() error {
 	var writes []Place
 	if !IsStdout(p.OutputPath) {
-		writes = Named("--output-path", p.OutputPath)
+		writes = Named(p.OutputFlag, p.OutputPath)
 	} else if !p.Silent {
 		writes = append(writes, Opened("standard output", p.Stdout))
 	}

@@ -72,14 +72,14 @@ func TestApplyUploadsWhatRulesName(t *testing.T) {
 	u.write("app/rules.yaml", "lookups: {bad: {type: string_set, path: ../shared/list.csv}}\nplugins: {cards: {path: plugins/luhn.wasm}}\n"+
 		blocks("NOT cards.luhn_valid(card)")+"    - {id: listed, action: review, conditions: {field: user, op: in_lookup, lookup: bad}}\n")
 	u.says(u.apply(oneJob, ApplyOptions{}), "created file acme/app/plugins/luhn.wasm", "created file acme/shared/list.csv", "created file acme/app/rules.yaml")
-	u.decides("screen", `{"card":"4111111111111112"}`, "BLOCK")
-	u.decides("screen", `{"card":"4111111111111111","user":"eve"}`, "APPROVE")
+	u.decides(`{"card":"4111111111111112"}`, "BLOCK")
+	u.decides(`{"card":"4111111111111111","user":"eve"}`, "APPROVE")
 	u.says(u.apply(oneJob, ApplyOptions{}), "!file", "revision 1", "nothing to change")
 
 	u.write("shared/list.csv", "value\neve\n")
 	u.says(u.apply(oneJob+"    dedupe_keys: [id]\n", ApplyOptions{DryRun: true}), "^    -mallory$", `^    \+eve$`, `^    \+dedupe_keys:$`, "with the new shared/list.csv")
 	u.says(u.apply(oneJob, ApplyOptions{}), "updated file acme/shared/list.csv", "!luhn", "updated job acme/screen: revision 2, running")
-	u.decides("screen", `{"card":"4111111111111111","user":"eve"}`, "REVIEW")
+	u.decides(`{"card":"4111111111111111","user":"eve"}`, "REVIEW")
 
 	u.says(u.Rollback(u.ctx, "screen", 0))
 	u.says(u.apply(oneJob, ApplyOptions{DryRun: true}), "!update file", "^    -mallory$")
@@ -114,7 +114,7 @@ func TestAFailedRevisionFailsApply(t *testing.T) {
 	u.fails(u.apply(unopenable, ApplyOptions{}), "revision 3 failed, and the one before it stays in force: .*out")
 	u.fails(u.apply(unopenable, ApplyOptions{}), `revision \d failed`)
 	u.says(u.ListJobs(u.ctx), `screen +running +running +1 .*revision \d failed`)
-	u.decides("screen", `{"n":3}`, "BLOCK")
+	u.decides(`{"n":3}`, "BLOCK")
 	u.write("app/rules.yaml", blocks("n > 1"))
 	u.says(u.apply(oneJob, ApplyOptions{}), "updated job")
 	u.says(u.apply(oneJob, ApplyOptions{}), "nothing to change")
@@ -122,10 +122,10 @@ func TestAFailedRevisionFailsApply(t *testing.T) {
 
 	u.write("app/rules.yaml", blocks("n > 5"))
 	u.fails(u.apply(strings.Replace(unopenable, "screen", "fresh", 1), ApplyOptions{Prune: true}), "job fresh: revision 1 .*out")
-	u.decides("screen", `{"n":3}`, "BLOCK")
+	u.decides(`{"n":3}`, "BLOCK")
 	must(t, os.RemoveAll(u.path("disk/out")))
 	u.says(u.apply(unopenable, ApplyOptions{}), "updated job acme/screen")
-	u.decides("screen", `{"n":3}`, "APPROVE")
+	u.decides(`{"n":3}`, "APPROVE")
 	u.says(u.RestartJob(u.ctx, "fresh"), "is running")
 }
 
@@ -166,7 +166,7 @@ func TestStateShadowAndPrune(t *testing.T) {
 	u.says(u.apply(oneJob, ApplyOptions{}), "nothing to change")
 	u.says(u.apply(shadowed, ApplyOptions{}), "created shadow")
 	u.says(u.apply(strings.Replace(oneJob, "rules.yaml", "next.yaml", 1), ApplyOptions{}), "updated job")
-	u.decides("screen", `{"n":3}`, "APPROVE")
+	u.decides(`{"n":3}`, "APPROVE")
 
 	u.says(u.apply("jobs: []", ApplyOptions{}), "nothing to change")
 	u.says(u.apply("jobs: []", ApplyOptions{Prune: true, DryRun: true}), "would delete job acme/screen")

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -20,18 +21,9 @@ func (c *Client) await(ctx context.Context, check func() (waiting string, _ erro
 		if time.Now().After(deadline) {
 			return fmt.Errorf("gave up waiting after %v, though the server goes on: %s", c.timeout, waiting)
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 

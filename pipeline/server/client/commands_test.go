@@ -41,9 +41,9 @@ func TestJobCommands(t *testing.T) {
 	u.says(u.StartJob(u.ctx, "screen"), "job screen is running")
 	u.says(u.RestartJob(u.ctx, "screen"), "job screen is running")
 	u.says(u.Rollback(u.ctx, "screen", 0), "at revision 3")
-	u.decides("screen", `{"n":3}`, "BLOCK")
+	u.decides(`{"n":3}`, "BLOCK")
 	u.says(u.Rollback(u.ctx, "screen", 2), "at revision 4")
-	u.decides("screen", `{"n":3}`, "APPROVE")
+	u.decides(`{"n":3}`, "APPROVE")
 	u.fails(u.Rollback(u.ctx, "screen", 99), "99")
 	u.says(u.Revisions(u.ctx, "screen"), `^4 +active .* ci +rules.yaml`, `^1 +superseded`)
 
@@ -103,7 +103,7 @@ func TestTenantCommands(t *testing.T) {
 	admin.says(admin.Import(u.ctx, "copy", archive))
 	copied := admin.withRole("copy", "deploy")
 	copied.says(copied.apply(oneJob, ApplyOptions{}), "nothing to change")
-	copied.decides("screen", `{"n":3}`, "BLOCK")
+	copied.decides(`{"n":3}`, "BLOCK")
 	admin.says(admin.DeleteTenant(u.ctx, "acme"))
 	admin.says(admin.ListTenants(u.ctx), "!acme")
 }

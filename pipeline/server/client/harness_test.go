@@ -129,15 +129,15 @@ func (u *user) status(job string) spec.JobStatus {
 	return status
 }
 
-// decides checks a job's answer to an event.
-func (u *user) decides(job, event, want string) {
+// decides checks the answer of the job "screen" to an event.
+func (u *user) decides(event, want string) {
 	u.t.Helper()
-	at, _, err := u.job(u.ctx, job)
+	at, _, err := u.job(u.ctx, "screen")
 	must(u.t, err)
 	var got spec.Evaluation
 	must(u.t, u.call(u.ctx, http.MethodPost, at.to("evaluate"), strings.NewReader(event), &got))
 	if got.Decisions[0].Decision != want {
-		u.t.Fatalf("%s gives %+v for %s, want %s", job, got, event, want)
+		u.t.Fatalf("the job gives %+v for %s, want %s", got, event, want)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -235,7 +236,7 @@ func (c *Client) Logs(ctx context.Context, name string, follow bool) error {
 		if !follow {
 			return nil
 		}
-		if err := sleep(ctx, followInterval); err != nil {
+		if err := sleep.For(ctx, followInterval); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"errors"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -115,7 +116,8 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, methods map[string]*
 		c.route = methods[http.MethodGet]
 	}
 	defer func() {
-		if p := recover(); p == http.ErrAbortHandler {
+		p := recover()
+		if err, _ := p.(error); errors.Is(err, http.ErrAbortHandler) {
 			panic(p)
 		} else if p != nil {
 			a.Logger.Error("a request panicked", "route", r.Pattern, "panic", p, "stack", string(debug.Stack()))

@@ -74,7 +74,7 @@ func TestSecretsAreWriteOnly(t *testing.T) {
 	shown.Name = "other"
 	w.refused(w.PutConnection(shown), spec.Invalid, "none is stored")
 	c.Address = "http://u:swordfish@127.0.0.1:1"
-	w.equal(strings.Contains(w.refused(w.PutConnection(c), spec.Invalid, "under secrets").Message, "swordfish"), false)
+	w.equal(strings.Contains(w.refusal(w.PutConnection(c), spec.Invalid, "under secrets").Message, "swordfish"), false)
 	w.refused(w.DeleteConnection("out"), spec.Conflict, "granted")
 	w.ok(w.DeleteConnection("registry"))
 	w.refused(w.PutTenant(spec.Tenant{Name: "b", Grants: []spec.Grant{{Connection: "registry"}}}), spec.Invalid, "does not exist")
@@ -129,9 +129,9 @@ func TestUngrantedConnectionReadsAsMissing(t *testing.T) {
 	w.start(over("amount", 10))
 	job := plain("k")
 	job.Sinks[0].Connection = "hidden"
-	missing := w.refused(w.put(job), spec.Invalid, "no connection")
+	missing := w.refusal(w.put(job), spec.Invalid, "no connection")
 	w.ok(w.PutConnection(spec.Connection{Name: "hidden", Type: spec.File, Address: w.out}))
-	w.equal(w.refused(w.put(job), spec.Invalid, ""), missing)
+	w.equal(w.refusal(w.put(job), spec.Invalid, ""), missing)
 
 	w.tenant(spec.Tenant{Name: "a", Grants: []spec.Grant{{Connection: "hidden", Prefix: "mine/"}}})
 	if err := w.put(job); err == nil || !strings.Contains(err.Error(), "mine/") {
@@ -149,7 +149,7 @@ func TestLosingAGrantStopsAJobAndKeepsItsPosition(t *testing.T) {
 	w.tenant(spec.Tenant{Name: "a"})
 	for range 2 {
 		w.equal(w.status("j").Runtime, spec.Failed)
-		w.failed("j", `no connection "out"`)
+		w.failed(`no connection "out"`)
 		w.refused(second(w.a.Evaluate(t.Context(), "j", []byte("{}"), false)), spec.Unavailable, "no connection")
 		w.reopen()
 	}
@@ -173,9 +173,9 @@ func TestAStreamThatLosesItsGrantGoesOnFromItsPosition(t *testing.T) {
 	w.until("the position", func() bool { return w.status("j").Inputs[0].Position["0"] > 0 })
 
 	w.quotas(spec.Quotas{})
-	w.failed("j", `no connection "logs"`)
+	w.failed(`no connection "logs"`)
 	w.reopen()
-	w.failed("j", `no connection "logs"`)
+	w.failed(`no connection "logs"`)
 	w.equal(strings.Contains(w.a.Streams()[0].Status.LastError, "no connection"), true)
 	file, err := os.OpenFile(events, os.O_WRONLY|os.O_APPEND, 0)
 	w.ok(err)
@@ -199,7 +199,7 @@ func TestAChangedConnectionIsTakenUp(t *testing.T) {
 		w.ok(w.PutConnection(spec.Connection{Name: "out", Type: spec.File, Address: w.out}))
 		if blocked {
 			// The job must not go on with the old folder.
-			w.failed("j", "sink 1")
+			w.failed("sink 1")
 			w.ok(os.Remove(path))
 		}
 		j, _ := w.a.job("j")
@@ -211,5 +211,5 @@ func TestAChangedConnectionIsTakenUp(t *testing.T) {
 		w.push(11)
 		w.decided("j", block)
 	}
-	w.equal(w.states("j"), []string{active})
+	w.equal(w.states(), []string{active})
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
@@ -137,7 +138,7 @@ func (d *draft) record(state string) revisionRecord {
 		if refused, ok := errors.AsType[*spec.Error](d.fault); ok && len(refused.Problems) > 1 {
 			r.Error = "the rules do not load:\n" + strings.Join(refused.Problems, "\n")
 		}
-		r.Error = clip(r.Error)
+		r.Error = words.Cut(r.Error, maxErrorBytes)
 	} else {
 		r.Outline = d.rules.outline()
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/flow"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
@@ -263,7 +264,7 @@ func (j *job) tryPending(v *version) {
 
 func (j *job) reject(v *version, err error) {
 	j.pending = j.pending[1:]
-	v.State, v.Error = failed, clip(err.Error())
+	v.State, v.Error = failed, words.Cut(err.Error(), maxErrorBytes)
 	v.unload()
 	record := j.record
 	if v.Number == record.Latest {

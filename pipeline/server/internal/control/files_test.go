@@ -36,7 +36,7 @@ func TestModelsNeedPermission(t *testing.T) {
 	job := spec.Job{Name: "j", Rules: "rules.yaml", Models: map[string]string{"m": "m.onnx"}}
 	w.refused(w.put(job), spec.Invalid, "allow_models")
 	w.tenant(spec.Tenant{Name: "a", Grants: grantOut, AllowModels: true})
-	w.equal(strings.Contains(w.refused(w.put(job), spec.Invalid, "cannot load model").Message, "allow_models"), false)
+	w.equal(strings.Contains(w.refusal(w.put(job), spec.Invalid, "cannot load model").Message, "allow_models"), false)
 
 	// No runtime for models is needed to see that a revision with one loses its right to run.
 	w.start(over("amount", 10))
@@ -45,7 +45,7 @@ func TestModelsNeedPermission(t *testing.T) {
 	j.active.Outline.Models = true
 	j.mu.Unlock()
 	w.quotas(spec.Quotas{})
-	w.failed("j", "allow_models")
+	w.failed("allow_models")
 }
 
 func TestAStreamPinsItsDescriptorWithItsImports(t *testing.T) {

@@ -58,7 +58,13 @@ func (w *world) ok(err error) {
 }
 
 // refused wants an error with a code and some words, and with no path of the host.
-func (w *world) refused(err error, code spec.Code, words string) *spec.Error {
+func (w *world) refused(err error, code spec.Code, words string) {
+	w.Helper()
+	_ = w.refusal(err, code, words)
+}
+
+// refusal is refused for a test that looks further into the error.
+func (w *world) refusal(err error, code spec.Code, words string) *spec.Error {
 	w.Helper()
 	refusal, ok := errors.AsType[*spec.Error](err)
 	if !ok || refusal.Code != code || !strings.Contains(refusal.Message, words) {
@@ -161,10 +167,11 @@ func (w *world) running(job string, revision int) {
 	})
 }
 
-func (w *world) failed(job, words string) {
+// failed waits for the job j to fail.
+func (w *world) failed(words string) {
 	w.Helper()
-	w.until(job+" fail with "+words, func() bool {
-		s := w.status(job)
+	w.until("j fail with "+words, func() bool {
+		s := w.status("j")
 		return s.Runtime == spec.Failed && strings.Contains(s.LastError, words)
 	})
 }
@@ -196,10 +203,10 @@ func (w *world) decided(path string, want ...string) {
 	w.equal(got, want)
 }
 
-// states lists those of a job's revisions, oldest first.
-func (w *world) states(job string) (states []string) {
+// states lists those of the job j's revisions, oldest first.
+func (w *world) states() (states []string) {
 	w.Helper()
-	revisions, err := w.a.Revisions(job)
+	revisions, err := w.a.Revisions("j")
 	w.ok(err)
 	for _, r := range slices.Backward(revisions) {
 		states = append(states, r.State)
@@ -207,9 +214,10 @@ func (w *world) states(job string) (states []string) {
 	return states
 }
 
-func (w *world) evaluate(job, event string) string {
+// evaluate returns the job j's decision.
+func (w *world) evaluate(event string) string {
 	w.Helper()
-	evaluation, err := w.a.Evaluate(w.Context(), job, []byte(event), false)
+	evaluation, err := w.a.Evaluate(w.Context(), "j", []byte(event), false)
 	w.ok(err)
 	return evaluation.Decisions[0].Decision
 }

@@ -187,7 +187,7 @@ func (j *job) sizes() (inForce, inShadow size) {
 	return inForce, inShadow
 }
 
-// StartJob, like StopJob and RestartJob, sets the expected status and does not wait for it.
+// StartJob sets the expected status. Like StopJob and RestartJob, it does not wait for it.
 func (t *Tenant) StartJob(_ context.Context, name string) (spec.JobInfo, error) {
 	return t.expect(name, spec.Running, false)
 }

@@ -36,7 +36,7 @@ func TestAnArrayIsChargedByItsElements(t *testing.T) {
 		w.quotas(spec.Quotas{EventsPerSecond: int64(rate)})
 		w.refused(send(array(60*rate+1)), spec.TooLarge, "split it")
 		w.ok(send(array(60 * rate)))
-		if wait := w.refused(send(array(1)), spec.Full, "events_per_second").RetryAfter; wait < 20*time.Second || wait > time.Minute {
+		if wait := w.refusal(send(array(1)), spec.Full, "events_per_second").RetryAfter; wait < 20*time.Second || wait > time.Minute {
 			t.Errorf("a minute of the quota gives a wait of %v", wait)
 		}
 	}

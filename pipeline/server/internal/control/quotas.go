@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -185,10 +186,8 @@ func (t *Tenant) admit(events int) error {
 // pace looks again each second at least, since the quota may be raised.
 func (i *ingest) pace(ctx context.Context, messages int) error {
 	for wait := i.take(messages); wait > 0; wait = i.take(messages) {
-		select {
-		case <-time.After(min(wait, time.Second)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep.For(ctx, min(wait, time.Second)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -12,19 +12,19 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-func inline(name, rules string) spec.Job { return spec.Job{Name: name, Rules: rules} }
+func inline(name string) spec.Job { return spec.Job{Name: name, Rules: "r.yaml"} }
 
 func TestQuotasOverAllJobs(t *testing.T) {
 	w := newWorld(t)
 	w.refused(w.PutTenant(spec.Tenant{Name: "a", Quotas: spec.Quotas{Rules: -1}}), spec.Invalid, "quota rules")
 	w.upload("l.csv", "value\na\nb\nc\n")
 	w.upload("r.yaml", "lookups: {l: {type: string_set, path: l.csv}}\n"+over("x", 1))
-	w.ok(w.put(inline("j", "r.yaml")))
+	w.ok(w.put(inline("j")))
 	for words, quotas := range map[string]spec.Quotas{"quota jobs": {Jobs: 1}, "quota rules": {Rules: 1}, "quota lookup_entries": {LookupEntries: 5}} {
 		w.quotas(quotas)
-		w.refused(w.put(inline("k", "r.yaml")), spec.OverQuota, words)
+		w.refused(w.put(inline("k")), spec.OverQuota, words)
 		// An update takes the place of what it replaces.
-		update := inline("j", "r.yaml")
+		update := inline("j")
 		update.Buffer.Bytes = int64(len(words))
 		w.ok(w.put(update))
 	}
@@ -55,7 +55,7 @@ func TestUploadAndDiskQuotas(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.upload("r.yaml", over("x", 1))
-	w.ok(w.put(inline("j", "r.yaml")))
+	w.ok(w.put(inline("j")))
 	before := w.a.Info().Usage.DiskBytes
 	w.reopen()
 	w.equal(w.a.Info().Usage.DiskBytes, before)
@@ -82,7 +82,7 @@ func TestIngestRate(t *testing.T) {
 func TestWindowQuota(t *testing.T) {
 	w := newWorld(t)
 	w.start(counting)
-	w.evaluate("j", `{"card":"c"}`)
+	w.evaluate(`{"card":"c"}`)
 	w.equal(w.a.Info().Usage.WindowBytes > 0, true)
 	w.quotas(spec.Quotas{WindowBytes: 1})
 	var body []byte
@@ -102,7 +102,7 @@ func TestCompileTimeQuota(t *testing.T) {
 	}
 	w.upload("r.yaml", string(rules))
 	w.quotas(spec.Quotas{CompileMillis: 1})
-	w.refused(w.put(inline("j", "r.yaml")), spec.OverQuota, "compile_millis")
+	w.refused(w.put(inline("j")), spec.OverQuota, "compile_millis")
 }
 
 func TestASlowCompileHoldsUpOnlyItsTenantsCompiles(t *testing.T) {
@@ -117,7 +117,7 @@ func TestASlowCompileHoldsUpOnlyItsTenantsCompiles(t *testing.T) {
 
 	w.push(11)
 	w.decided("j", block)
-	w.equal(w.evaluate("j", `{"amount":11}`), block)
+	w.equal(w.evaluate(`{"amount":11}`), block)
 	w.ok(second(slow.StopJob(t.Context(), "j")))
 	w.quotas(spec.Quotas{Jobs: 10})
 	w.a = w.tenant(spec.Tenant{Name: "b", Grants: grantOut})
@@ -139,7 +139,7 @@ func TestInlineCallsAreBounded(t *testing.T) {
 	}
 	w.until("the queue fill", func() bool { return w.a.explaining.waiting.Load() == maxWaiting })
 	w.refused(second(w.a.Explain(ctx, "j", []byte("{}"))), spec.Full, "waiting")
-	w.equal(w.evaluate("j", "{}"), approve)
+	w.equal(w.evaluate("{}"), approve)
 	cancel()
 	for range maxWaiting {
 		w.refused(<-errs, spec.Unavailable, "cancelled")
@@ -161,11 +161,11 @@ func TestPluginQuotas(t *testing.T) {
 	cached, err := os.ReadDir(filepath.Join(w.data, "plugins"))
 	w.ok(err)
 	w.equal(len(cached) > 0, true)
-	w.evaluate("j", `{"n":2}`)
+	w.evaluate(`{"n":2}`)
 	w.equal(w.a.Info().Usage.PluginMemoryBytes > 0, true)
 
 	w.quotas(spec.Quotas{FuelPerRow: 4000})
-	w.failed("j", "fuel_per_row")
+	w.failed("fuel_per_row")
 	w.quotas(spec.Quotas{})
 	w.running("j", 1)
 	w.quotas(spec.Quotas{PluginMemoryBytes: 1})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
@@ -47,13 +46,6 @@ func (r revisionRecord) as(state string) revisionRecord {
 
 func (r revisionRecord) live() bool {
 	return r.State == active || r.State == pending || r.State == shadow
-}
-
-func clip(text string) string {
-	if len(text) > maxErrorBytes {
-		return strings.ToValidUTF8(text[:maxErrorBytes], "") + "..."
-	}
-	return text
 }
 
 func (t *Tenant) putRevision(r revisionRecord) store.Change { return t.revisionTable.Put(r.key(), r) }

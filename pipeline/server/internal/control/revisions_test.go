@@ -42,9 +42,9 @@ func TestAnUpdateThatFailsLeavesTheJobRunning(t *testing.T) {
 	w.start(over("amount", 10))
 	w.upload("rules.yaml", "rules: [{id: a, action: blok, conditions: {field: x, op: gtt, value: 1}}]")
 	w.refused(second(w.a.PutJob(t.Context(), plain("j"), Put{DryRun: true})), spec.Invalid, "rules.yaml:1")
-	w.equal(w.states("j"), []string{active})
+	w.equal(w.states(), []string{active})
 	for range 2 {
-		w.equal(len(w.refused(w.put(plain("j")), spec.Invalid, "rules.yaml:1").Problems), 2)
+		w.equal(len(w.refusal(w.put(plain("j")), spec.Invalid, "rules.yaml:1").Problems), 2)
 	}
 	s := w.status("j")
 	w.equal([]any{s.Revision, s.LatestRevision, strings.Contains(s.UpdateError, "blok")}, []any{1, 2, true})
@@ -59,7 +59,7 @@ func TestAnUpdateThatFailsLeavesTheJobRunning(t *testing.T) {
 	w.decided("j", block)
 	w.reopen()
 	w.running("j", 1)
-	w.equal(w.states("j"), []string{active, failed, failed})
+	w.equal(w.states(), []string{active, failed, failed})
 
 	// The same definition is tried again.
 	w.ok(os.Remove(filepath.Join(w.out, "taken")))
@@ -75,20 +75,20 @@ func TestRevisionsPinTheirFiles(t *testing.T) {
 	w.upload("lists/cards.csv", "\ufeffname;value\r\nx;c\r\n")
 	w.start("lookups: {stolen: {type: string_set, path: lists/cards.csv}}\nrules: [{id: s, action: block, conditions: {field: card, op: in_lookup, lookup: stolen}}]")
 	w.ok(w.put(plain("j")))
-	w.equal(w.states("j"), []string{active})
+	w.equal(w.states(), []string{active})
 	w.refused(second(w.a.Rollback(t.Context(), "j", 0, "")), spec.Conflict, "no other revision")
 
 	w.upload("lists/cards.csv", "value\nd\n")
 	w.reopen()
-	w.equal(w.evaluate("j", `{"card":"c"}`), block)
+	w.equal(w.evaluate(`{"card":"c"}`), block)
 	w.ok(w.put(plain("j")))
 	w.running("j", 2)
-	w.equal(w.evaluate("j", `{"card":"c"}`), approve)
+	w.equal(w.evaluate(`{"card":"c"}`), approve)
 
 	w.ok(w.a.DeleteFile("lists/cards.csv"))
 	w.ok(second(w.a.Rollback(t.Context(), "j", 0, "ann")))
 	w.running("j", 3)
-	w.equal(w.evaluate("j", `{"card":"c"}`), block)
+	w.equal(w.evaluate(`{"card":"c"}`), block)
 	revisions, err := w.a.Revisions("j")
 	w.ok(err)
 	w.equal([]any{revisions[0].By, revisions[0].Note, revisions[0].Files}, []any{"ann", "restores revision 1", revisions[2].Files})
@@ -110,7 +110,7 @@ func TestOldRevisionsAreDropped(t *testing.T) {
 		w.upload("rules.yaml", fmt.Sprint("broken: ", i))
 		w.refused(w.put(plain("j")), spec.Invalid, "")
 	}
-	states := w.states("j")
+	states := w.states()
 	w.equal([]any{len(states), states[0], w.blobs()}, []any{keptRevisions + 1, active, keptRevisions + 1})
 	w.refused(second(w.a.Rollback(t.Context(), "j", 2, "")), spec.NotFound, "no revision 2")
 }
@@ -132,17 +132,17 @@ func TestAPendingRevisionSurvivesACrash(t *testing.T) {
 		job := plain("j")
 		job.Sinks[0].Path = "next"
 		w.ok(w.put(job))
-		w.equal(w.states("j"), []string{active, pending})
+		w.equal(w.states(), []string{active, pending})
 		if !starts {
 			w.ok(os.Mkdir(filepath.Join(w.out, "next"), 0o700))
 		}
 		w.reopen()
-		w.until("the outcome", func() bool { return w.states("j")[1] != pending })
+		w.until("the outcome", func() bool { return w.states()[1] != pending })
 		if w.push(50); starts {
 			w.decided("next", approve)
 		} else {
 			w.decided("j", block)
-			w.equal(w.states("j"), []string{active, failed})
+			w.equal(w.states(), []string{active, failed})
 		}
 	}
 }
@@ -171,7 +171,7 @@ func TestAShadowSurvivesARestartAndIsPromoted(t *testing.T) {
 		w.ok(second(w.a.PutJob(t.Context(), plain("j"), Put{Shadow: true})))
 	}
 	w.reopen()
-	w.equal(w.states("j"), []string{active, shadow})
+	w.equal(w.states(), []string{active, shadow})
 	w.push(1, 50)
 	w.decided("j", approve, block)
 	w.until("the disagreement", func() bool {
@@ -180,7 +180,7 @@ func TestAShadowSurvivesARestartAndIsPromoted(t *testing.T) {
 	})
 	w.ok(second(w.a.Rollback(t.Context(), "j", 2, "")))
 	w.running("j", 3)
-	w.equal([]any{w.states("j"), w.status("j").Shadow}, []any{[]string{superseded, superseded, active}, nil})
+	w.equal([]any{w.states(), w.status("j").Shadow}, []any{[]string{superseded, superseded, active}, nil})
 	w.refused(w.a.EndShadow("j"), spec.NotFound, "no shadow")
 	w.ok(second(w.a.PutJob(t.Context(), plain("j"), Put{Shadow: true})))
 	w.ok(w.a.EndShadow("j"))
@@ -194,7 +194,7 @@ func TestAJobThatCannotBeBuiltAtStartCanBeUpdated(t *testing.T) {
 	w.decided("j", approve, approve)
 	w.ok(os.WriteFile(filepath.Join(w.a.dir, "blobs", w.a.Files()[0].SHA256), []byte("rules: []"), 0o600))
 	w.reopen()
-	w.failed("j", "damaged")
+	w.failed("damaged")
 	w.push(1)
 	w.upload("rules.yaml", counting+"\n")
 	w.ok(w.put(plain("j")))
@@ -207,8 +207,8 @@ func TestADeletedJobLeavesNothingToItsNamesake(t *testing.T) {
 		w.start(counting)
 		w.ok(second(w.a.Push(t.Context(), "in", []byte("not json"))))
 		w.until("a dead letter", func() bool { return strings.Contains(w.read(w.a.DeadLetterLog("j")), "not json") })
-		w.evaluate("j", `{"card":"c"}`)
-		w.evaluate("j", `{"card":"c"}`)
+		w.evaluate(`{"card":"c"}`)
+		w.evaluate(`{"card":"c"}`)
 		if crash {
 			w.ok(w.a.write(w.a.jobTable.Put("j", jobRecord{Name: "j", Deleting: true})))
 			w.reopen()
@@ -216,7 +216,7 @@ func TestADeletedJobLeavesNothingToItsNamesake(t *testing.T) {
 			w.ok(w.a.DeleteJob("j"))
 		}
 		w.ok(w.put(spec.Job{Name: "j", Rules: "rules.yaml"}))
-		w.equal([]any{w.evaluate("j", `{"card":"c"}`), w.states("j"), w.read(w.a.DeadLetterLog("j"))}, []any{approve, []string{active}, ""})
+		w.equal([]any{w.evaluate(`{"card":"c"}`), w.states(), w.read(w.a.DeadLetterLog("j"))}, []any{approve, []string{active}, ""})
 	}
 }
 

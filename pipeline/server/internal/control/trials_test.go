@@ -29,7 +29,7 @@ func TestAStoppedJobKeepsItsRevisionIfTheNextCannotStart(t *testing.T) {
 	}
 	w.push(50)
 	w.decided("j", block)
-	w.equal(w.states("j"), []string{active, failed, failed})
+	w.equal(w.states(), []string{active, failed, failed})
 }
 
 func TestANewSourceIsTriedBeforeItReplacesOneInUse(t *testing.T) {

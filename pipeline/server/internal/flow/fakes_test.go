@@ -75,8 +75,9 @@ func (s *source) change(f func()) {
 	s.grown = make(chan struct{})
 }
 
-func (s *source) ackedBy(reader string) int64 {
-	return locked(s, func() int64 { return s.acked[reader]["0"] })
+// acknowledged is how far the shared reader has acknowledged.
+func (s *source) acknowledged() int64 {
+	return locked(s, func() int64 { return s.acked[""]["0"] })
 }
 
 func (s *source) opened() []string {

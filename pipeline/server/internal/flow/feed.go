@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 )
 
@@ -89,7 +90,7 @@ func (d *feed) session() {
 	ctx, stop := context.WithCancel(d.ctx)
 	defer stop()
 	var reader connect.Reader
-	err := guard(func() error {
+	err := guard.Call(func() error {
 		opening, cancel := context.WithTimeout(ctx, f.timing.open)
 		defer cancel()
 		opened, err := d.source.Open(opening, d.name, d.origin())
@@ -106,7 +107,7 @@ func (d *feed) session() {
 		read := make(chan struct{})
 		patience, giveUp := context.WithCancel(context.Background())
 		go func() {
-			if err := guard(func() error { return d.read(ctx, reader) }); ctx.Err() == nil {
+			if err := guard.Call(func() error { return d.read(ctx, reader) }); ctx.Err() == nil {
 				d.fail(err)
 			}
 			close(read)
@@ -129,7 +130,7 @@ func (d *feed) session() {
 	d.open, d.head, d.flights = false, nil, nil
 	f.mu.Unlock()
 	if reader != nil {
-		if err := guard(reader.Close); err != nil {
+		if err := guard.Call(reader.Close); err != nil {
 			f.options.Logger.Warn("cannot close a reader", "stream", d.stream.name, "error", err)
 		}
 	}
@@ -264,7 +265,7 @@ func (d *feed) acknowledge(patience context.Context, reader connect.Reader, read
 		case len(d.flights) > 0 && d.flights[0].owed == 0 && !d.flights[0].again:
 			delivery := d.flights[0].delivery
 			f.mu.Unlock()
-			err := guard(func() error { return reader.Ack(delivery) })
+			err := guard.Call(func() error { return reader.Ack(delivery) })
 			if f.mu.Lock(); err != nil {
 				return err
 			}

@@ -17,7 +17,6 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"math"
@@ -27,6 +26,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -241,19 +241,9 @@ func within(limit time.Duration, c <-chan struct{}) bool {
 	}
 }
 
-// guard turns a panic into an error, so that it ends one job or reader and not the process.
-func guard(f func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("internal error: %v", p)
-		}
-	}()
-	return f()
-}
-
-// shield is guard for a call whose failure can only be logged.
+// shield guards a call whose failure can only be logged.
 func (f *Flow) shield(what string, call func()) {
-	if err := guard(func() error { call(); return nil }); err != nil {
+	if err := guard.Call(func() error { call(); return nil }); err != nil {
 		f.options.Logger.Error("cannot "+what, "error", err)
 	}
 }

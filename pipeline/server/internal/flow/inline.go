@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -42,7 +43,7 @@ type decider struct {
 // out of those windows. Calls take turns only if the rules have windows.
 func (j *Job) Evaluate(ctx context.Context, body []byte, dryRun bool) (evaluation *spec.Evaluation, err error) {
 	for again := true; again; {
-		err = guard(func() error {
+		err = guard.Call(func() error {
 			again = false
 			d, err := j.enter(ctx)
 			if err != nil {
@@ -168,7 +169,7 @@ func (j *Job) enter(ctx context.Context) (*decider, error) {
 
 func (j *Job) exit(d *decider) {
 	if d.users.Add(-1) == 0 {
-		if err := guard(d.Close); err != nil {
+		if err := guard.Call(d.Close); err != nil {
 			j.watcher.Logger().Warn("cannot close", "error", err)
 		}
 		j.release(d.revision)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
 )
@@ -226,7 +227,7 @@ func (j *Job) end(why error) error {
 		return nil
 	}
 	saved := make(chan error, 1)
-	err := guard(func() error { j.saveMark(func(err error) { saved <- err }); return <-saved })
+	err := guard.Call(func() error { j.saveMark(func(err error) { saved <- err }); return <-saved })
 	j.saving.Lock()
 	f.mu.Lock()
 	j.sealed = true
@@ -338,5 +339,5 @@ func (j *Job) Inspect(f func(*host.Ruleset, *host.State) error) error {
 	}
 	j.flow.mu.Unlock()
 	defer j.release(revision)
-	return guard(func() error { return f(revision.Rules, state) })
+	return guard.Call(func() error { return f(revision.Rules, state) })
 }

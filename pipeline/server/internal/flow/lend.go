@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -70,7 +71,7 @@ func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int,
 
 	if s.Paced && f.options.Pace != nil {
 		f.mu.Unlock()
-		err = guard(func() error { return f.options.Pace(ctx, len(raw.Messages)) })
+		err = guard.Call(func() error { return f.options.Pace(ctx, len(raw.Messages)) })
 		if f.mu.Lock(); err != nil {
 			return 0, err
 		}

@@ -223,13 +223,13 @@ func TestStuckSinkHangsNothing(t *testing.T) {
 				w.Begin()
 				j := w.running("a", counting)
 				s.push(10)
-				w.until("the acknowledgement", func() bool { return s.ackedBy("") == 10 })
+				w.until("the acknowledgement", func() bool { return s.acknowledged() == 10 })
 				j.set(mode)
 				s.push(40)
 				w.until("the sink to stick", j.blocks)
 				if action(w, j); name != "update" {
 					pause()
-					equal(w, "acknowledged", s.ackedBy(""), 10)
+					equal(w, "acknowledged", s.acknowledged(), 10)
 				}
 			})
 		}
@@ -311,7 +311,7 @@ func TestCloseDrainsAndSaves(t *testing.T) {
 	stop := s.traffic()
 	w.until("traffic", func() bool { return j.count() > 50 })
 	w.reboot()
-	equal(w, "acknowledged", s.ackedBy(""), int64(j.count()))
+	equal(w, "acknowledged", s.acknowledged(), int64(j.count()))
 	equal(w, "closes that keep", slices.Equal(locked(s, func() []bool { return s.closes }), []bool{false}), true)
 	var refusal *spec.Error
 	if err := j.update(w.revision(2, plain, nil)); !errors.As(err, &refusal) || refusal.Code != spec.Unavailable {

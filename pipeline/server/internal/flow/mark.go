@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -43,7 +44,7 @@ func inlineKey(job string) string  { return "inline/" + job }
 
 func (f *Flow) load(key string) (m mark, journal [][]byte, err error) {
 	var data []byte
-	err = guard(func() (err error) {
+	err = guard.Call(func() (err error) {
 		if data, journal, err = f.options.Checkpoints.Load(key); err != nil || len(data) == 0 {
 			return err
 		}
@@ -77,7 +78,7 @@ func (f *Flow) restore(key string, logger *slog.Logger) (state *host.State, leng
 		return state, m.Journal, nil
 	}
 	for _, entry := range journal {
-		if err := guard(func() error { return state.Restore(entry) }); err != nil {
+		if err := guard.Call(func() error { return state.Restore(entry) }); err != nil {
 			state.Clear()
 			return nil, 0, err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 )
@@ -85,7 +86,7 @@ type outlet struct {
 func openSinks(ctx context.Context, r *Revision) (outlets []*outlet, err error) {
 	for _, sink := range r.Sinks {
 		o := &outlet{Sink: sink}
-		if err := guard(func() error { return o.open(ctx, r.Rules) }); err != nil {
+		if err := guard.Call(func() error { return o.open(ctx, r.Rules) }); err != nil {
 			return nil, errors.Join(o.blame(err), closeSinks(outlets))
 		}
 		outlets = append(outlets, o)
@@ -96,7 +97,7 @@ func openSinks(ctx context.Context, r *Revision) (outlets []*outlet, err error) 
 func closeSinks(outlets []*outlet) (err error) {
 	for _, o := range outlets {
 		if o.writer != nil {
-			err = errors.Join(err, o.blame(guard(o.writer.Close)))
+			err = errors.Join(err, o.blame(guard.Call(o.writer.Close)))
 		}
 	}
 	return err
@@ -146,7 +147,7 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 		settle()
 		confirm(o.blame(err))
 	}
-	err := guard(func() error {
+	err := guard.Call(func() error {
 		if o.Direct != nil {
 			o.Direct.Write(ctx, out, named)
 		} else {

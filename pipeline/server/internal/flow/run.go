@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/share"
 )
 
@@ -64,13 +65,13 @@ func (j *Job) launch(outlets []*outlet) {
 	j.hold(r.revision)
 	f.mu.Unlock()
 	go func() {
-		r.err = guard(func() error { return runner.Run(ctx, r) })
+		r.err = guard.Call(func() error { return runner.Run(ctx, r) })
 		for _, o := range outlets {
 			o.stall.stop()
 		}
 		close(r.ended)
 		f.shield("count a run", watched.End)
-		if err := errors.Join(closeSinks(outlets), guard(runner.Close)); err != nil {
+		if err := errors.Join(closeSinks(outlets), guard.Call(runner.Close)); err != nil {
 			j.watcher.Logger().Warn("cannot close", "error", err)
 		}
 		cancel()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/share"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -116,7 +117,7 @@ func (s *stream) retire(closeInput, forget bool) (finish func() error) {
 		}
 		s.telling.Lock()
 		defer s.telling.Unlock()
-		return s.blame(guard(func() error { return source.Close(forget) }))
+		return s.blame(guard.Call(func() error { return source.Close(forget) }))
 	}
 }
 

@@ -80,11 +80,11 @@ func TestFullBufferHoldsTheSourceBack(t *testing.T) {
 		if held := slow.in().BufferedBytes; held > max(limit, 700) || fast.count() > 40 {
 			t.Errorf("%d bytes are held, and the other job has %d events", held, fast.count())
 		}
-		equal(w, "acknowledged", s.ackedBy(""), 0)
+		equal(w, "acknowledged", s.acknowledged(), 0)
 		slow.set(healthy)
 		slow.receivesOnce(300)
 		fast.receivesOnce(300)
-		w.until("the acknowledgement", func() bool { return s.ackedBy("") == 300 })
+		w.until("the acknowledgement", func() bool { return s.acknowledged() == 300 })
 	}
 }
 
@@ -106,7 +106,7 @@ func TestDropCountsEveryDropAndStarvesNoOne(t *testing.T) {
 			if dropped < 900 || dropped+int64(lossy.count()) != 1000 {
 				t.Errorf("%d were dropped and %d delivered", dropped, lossy.count())
 			}
-			w.until("the acknowledgement", func() bool { return s.ackedBy("") == 1000 })
+			w.until("the acknowledgement", func() bool { return s.acknowledged() == 1000 })
 		})
 	}
 }
@@ -123,7 +123,7 @@ func TestDeliveriesDoNotPileUpBehindAStuckJobThatDrops(t *testing.T) {
 		t.Errorf("%d deliveries wait", n)
 	}
 	j.set(healthy)
-	w.until("the acknowledgement", func() bool { return s.ackedBy("") == events })
+	w.until("the acknowledgement", func() bool { return s.acknowledged() == events })
 }
 
 func TestTenantLimitsHoldTheSourceBack(t *testing.T) {
@@ -163,7 +163,7 @@ func TestSourceThatCannotReplayWaitsForWindowsToBeDurable(t *testing.T) {
 	w.until("a durable start", func() bool { return s.demanded().Floor != nil })
 	w.disk.hold(true)
 	s.send(0, `{"id":"x","n":1}`)
-	w.until("an acknowledgement without the disk", func() bool { return s.ackedBy("") == 1 })
+	w.until("an acknowledgement without the disk", func() bool { return s.acknowledged() == 1 })
 	w.disk.hold(false)
 
 	stateful := w.running("b", counting)
@@ -173,9 +173,9 @@ func TestSourceThatCannotReplayWaitsForWindowsToBeDurable(t *testing.T) {
 	stateless.reaches(11)
 	stateful.reaches(11)
 	pause()
-	equal(w, "acknowledged", s.ackedBy(""), 1)
+	equal(w, "acknowledged", s.acknowledged(), 1)
 	w.disk.hold(false)
-	w.until("the acknowledgement", func() bool { return s.ackedBy("") == 11 })
+	w.until("the acknowledgement", func() bool { return s.acknowledged() == 11 })
 }
 
 func TestLastJobLeavesItsUnfinishedWorkWithTheSource(t *testing.T) {
@@ -186,7 +186,7 @@ func TestLastJobLeavesItsUnfinishedWorkWithTheSource(t *testing.T) {
 	j.set(refusing)
 	s.push(50)
 	w.until("restarts", func() bool { return j.Status().Restarts >= 2 })
-	equal(w, "acknowledged", s.ackedBy(""), 10)
+	equal(w, "acknowledged", s.acknowledged(), 10)
 	j.set(healthy)
 	j.receivesOnce(60)
 	equal(w, "gaps", len(j.in().Gaps), 0)

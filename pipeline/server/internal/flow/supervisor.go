@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 )
 
 // supervise does one thing at a time until the job is as it should be. A job that is stopped has no goroutine.
@@ -18,14 +20,17 @@ func (j *Job) supervise() {
 		if j.run != nil {
 			started = j.run.started
 		}
-		if err := guard(act); err != nil {
+		if err := guard.Call(act); err != nil {
 			j.flow.shield("stop a failed job", func() { j.fail(err, started) })
 		}
 	}
 }
 
-// plan returns the next thing to do, whose error fails the job.
-func (j *Job) plan() func() error {
+// action is one thing that the supervisor does. Its error fails the job.
+type action func() error
+
+// plan returns the next action, or nil if none is left.
+func (j *Job) plan() action {
 	j.flow.mu.Lock()
 	defer j.flow.mu.Unlock()
 	r, wanted := j.run, j.wanted()
@@ -95,7 +100,7 @@ func (j *Job) opening(open func(context.Context) error) error {
 		cancel()
 	}
 	f.mu.Unlock()
-	err := guard(func() error { return open(ctx) })
+	err := guard.Call(func() error { return open(ctx) })
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if j.interrupt = nil; err != nil && errors.Is(ctx.Err(), context.Canceled) {
@@ -139,7 +144,7 @@ func (j *Job) begin() error {
 
 // resume gives open sinks to a new runner.
 func (j *Job) resume(outlets []*outlet) error {
-	err := guard(func() error {
+	err := guard.Call(func() error {
 		if err := j.restoreState(); err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func TestWindowsPassOverRepeatsAfterACrash(t *testing.T) {
 	s.change(func() { s.deaf = false })
 	s.push(10)
 	j.receivesOnce(100)
-	w.until("the acknowledgements", func() bool { return s.ackedBy("") == 100 })
+	w.until("the acknowledgements", func() bool { return s.acknowledged() == 100 })
 	equal(w, "warnings", len(j.Status().Warnings), 0)
 	s.push(1)
 	j.reaches(101)

@@ -7,13 +7,10 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/exposition"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -26,30 +23,22 @@ type Tenant struct {
 
 // Handler shows those tenants and, if asked, the process, whose load all tenants have a part in.
 func Handler(tenants []Tenant, process bool) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(tenants))
-	if process {
-		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	collect := func(out chan<- prometheus.Metric) {
+		series{out: out, families: map[string]exposition.Family{}}.tenants(tenants)
 	}
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+	return exposition.Handler(collect, exposition.Options{Process: process})
 }
 
-type collector []Tenant
-
-// Describe sends nothing, which makes the collector an unchecked one.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	all := series{out: out, families: map[string]*prometheus.Desc{}}
-	for _, t := range c {
-		s := all.with("tenant", t.Info.Name)
-		s.quotas(t.Info)
+func (s series) tenants(tenants []Tenant) {
+	for _, t := range tenants {
+		tenant := s.with("tenant", t.Info.Name)
+		tenant.quotas(t.Info)
 		for _, stream := range t.Streams {
-			s.with("stream", stream.Name).stream(stream.Status)
+			tenant.with("stream", stream.Name).stream(stream.Status)
 		}
 		for _, job := range t.Jobs {
 			// Prometheus keeps the label "job" for itself.
-			s.with("job_name", job.Name).job(job.Status)
+			tenant.with("job_name", job.Name).job(job.Status)
 		}
 	}
 }
@@ -57,31 +46,29 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 // series is a set of labels.
 type series struct {
 	out           chan<- prometheus.Metric
-	families      map[string]*prometheus.Desc
+	families      map[string]exposition.Family
 	names, values []string
 }
 
-// with quotes text that Prometheus would refuse or a terminal would obey.
 func (s series) with(name, value string) series {
-	if !utf8.ValidString(value) || strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		value = strconv.Quote(value)
-	}
 	n := len(s.names)
 	s.names, s.values = append(s.names[:n:n], name), append(s.values[:n:n], value)
 	return s
 }
 
-// send sends a counter if the name ends in _total, and otherwise a gauge.
+func (s series) family(name, help string) exposition.Family {
+	if s.families[name] == nil {
+		s.families[name] = exposition.NewFamily(s.out, name, help, s.names...)
+	}
+	return s.families[name]
+}
+
 func (s series) send(name, help string, value int64) {
-	desc, kind := s.families[name], prometheus.GaugeValue
-	if desc == nil {
-		desc = prometheus.NewDesc("sluice_"+name, help, s.names, nil)
-		s.families[name] = desc
-	}
-	if strings.HasSuffix(name, "_total") {
-		kind = prometheus.CounterValue
-	}
-	s.out <- prometheus.MustNewConstMetric(desc, kind, float64(value), s.values...)
+	s.family(name, help)(float64(value), s.values...)
+}
+
+func (s series) flag(name, help string, value bool) {
+	s.family(name, help)(exposition.Bit(value), s.values...)
 }
 
 // summed are the quotas that have a use as well as a limit.
@@ -103,8 +90,8 @@ func (s series) quotas(info spec.TenantInfo) {
 }
 
 func (s series) stream(status spec.StreamStatus) {
-	s.send("stream_reading", "1 while the stream is read.", bit(status.Reading))
-	s.send("stream_failing", "1 while the stream's status has an error.", bit(status.LastError != ""))
+	s.flag("stream_reading", "1 while the stream is read.", status.Reading)
+	s.flag("stream_failing", "1 while the stream's status has an error.", status.LastError != "")
 	s.send("stream_jobs", "Jobs that name the stream.", int64(len(status.Jobs)))
 	s.send("stream_messages_total", "Messages read.", status.Messages)
 	s.send("stream_bytes_total", "Bytes read.", status.Bytes)
@@ -113,7 +100,7 @@ func (s series) stream(status spec.StreamStatus) {
 func (s series) job(status spec.JobStatus) {
 	s.with("expected", status.Expected).with("runtime", status.Runtime).send("job_status", "Always 1; the labels give the job's status.", 1)
 	s.send("job_revision", "The revision in force.", int64(status.Revision))
-	s.send("job_update_failed", "1 while the latest revision is one that could not start.", bit(status.UpdateError != ""))
+	s.flag("job_update_failed", "1 while the latest revision is one that could not start.", status.UpdateError != "")
 	s.send("job_restarts_total", "Starts after a failure.", status.Restarts)
 
 	c := status.Counters
@@ -133,7 +120,7 @@ func (s series) job(status spec.JobStatus) {
 	}
 	for _, input := range status.Inputs {
 		in := s.with("stream", input.Stream)
-		in.send("job_attached", "1 while the job is level with the stream.", bit(input.State == "attached"))
+		in.flag("job_attached", "1 while the job is level with the stream.", input.State == "attached")
 		in.send("job_buffered_bytes", "Input that waits for the job.", input.BufferedBytes)
 		in.send("job_gaps", "Stretches of the stream that the job's status lists as missed.", int64(len(input.Gaps)))
 	}
@@ -148,11 +135,4 @@ func (s series) job(status spec.JobStatus) {
 		candidate.send("job_shadow_compared_total", "Records that the shadow revision has seen.", shadow.Compared)
 		candidate.send("job_shadow_disagreements_total", "Records that the shadow revision decides in another way.", shadow.Disagreements)
 	}
-}
-
-func bit(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
 }

@@ -54,12 +54,12 @@ type blocker struct {
 	rules *host.Ruleset
 }
 
-func newBlocker(t *testing.T, condition string, sinks ...pipeline.Sink) blocker {
+func newBlocker(t *testing.T, condition string) blocker {
 	path := filepath.Join(t.TempDir(), "rules.yaml")
 	must(t, os.WriteFile(path, fmt.Appendf(nil, "rules: [{id: r, action: block, conditions: {sql: %q}}]", condition), 0o600))
 	rules, err := host.Load(path, host.Options{})
 	must(t, err)
-	runner := pipeline.NewRunner(pipeline.Config{Rules: func() *host.Ruleset { return rules }, Sinks: sinks})
+	runner := pipeline.NewRunner(pipeline.Config{Rules: func() *host.Ruleset { return rules }})
 	t.Cleanup(func() { must(t, runner.Close()) })
 	return blocker{runner, rules}
 }

@@ -31,7 +31,7 @@ type blob struct {
 
 // OpenBlobs opens a folder of blobs, and charges them to disk.
 func OpenBlobs(dir string, disk connect.Disk) (*Blobs, error) {
-	if err := MakeDir(dir); err != nil {
+	if err := makeDir(dir); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(dir)

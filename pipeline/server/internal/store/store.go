@@ -36,7 +36,7 @@ const Root = "root"
 
 // Open opens the definitions in a data directory, which it makes if need be.
 func Open(dir string) (*Store, error) {
-	if err := MakeDir(dir); err != nil {
+	if err := makeDir(dir); err != nil {
 		return nil, fmt.Errorf("cannot make the data directory: %w", err)
 	}
 	db, err := openDB(filepath.Join(dir, "definitions.db"), []byte(Root))
@@ -163,14 +163,14 @@ func (t Table[T]) List(s *Store, prefix string) (records []T, err error) {
 	return records, err
 }
 
-// MakeDir makes a private folder, with those above it, so that it survives a power cut.
-func MakeDir(dir string) error {
+// makeDir makes a private folder, with those above it, so that it survives a power cut.
+func makeDir(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	parent := filepath.Dir(filepath.Clean(dir))
 	if parent != dir {
-		if err := MakeDir(parent); err != nil {
+		if err := makeDir(parent); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -102,5 +103,5 @@ func decisionAt(b *pipeline.Batch, index int, row int64) spec.Decision {
 }
 
 func faultAt(f *pipeline.Fault) spec.Decision {
-	return spec.Decision{Row: f.Row, Error: &spec.Fault{Code: f.Code, Field: f.Field, Reason: cut(f.Reason, maxLineBytes)}}
+	return spec.Decision{Row: f.Row, Error: &spec.Fault{Code: f.Code, Field: f.Field, Reason: words.Cut(f.Reason, maxLineBytes)}}
 }

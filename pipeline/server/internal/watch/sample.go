@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -133,7 +134,7 @@ func (s *sampler) deadLetters() {
 		if err != nil {
 			record = []byte(err.Error())
 		}
-		s.add(spec.Recent{Decision: faultAt(f), Origin: f.Location.String()}, record)
+		s.add(spec.Recent{Decision: faultAt(f), Origin: f.String()}, record)
 	}
 }
 
@@ -142,7 +143,7 @@ func (s *sampler) add(r spec.Recent, record []byte) {
 	if len(record) <= maxEventBytes && utf8.Valid(record) && json.Valid(record) {
 		r.Event = slices.Clone(record)
 	} else {
-		r.Text = cut(string(record[:min(len(record), maxEventBytes+1)]), maxEventBytes)
+		r.Text = words.Cut(string(record[:min(len(record), maxEventBytes+1)]), maxEventBytes)
 	}
 	s.tally.samples = append(s.tally.samples, r)
 }

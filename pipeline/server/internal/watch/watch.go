@@ -167,15 +167,7 @@ var serverTerms = strings.NewReplacer("WARNING: ", "", "--window-max-mb", "the t
 
 func warnings(stats *pipeline.Stats) (texts []string) {
 	for _, finding := range words.Findings(stats, true) {
-		texts = append(texts, cut(serverTerms.Replace(finding.Text), maxLineBytes))
+		texts = append(texts, words.Cut(serverTerms.Replace(finding.Text), maxLineBytes))
 	}
 	return texts
-}
-
-// cut returns the start of a text, as valid UTF-8 that holds none of the rest in memory.
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

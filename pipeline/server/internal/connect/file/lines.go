@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // lockPatience bounds the wait for another writer of the file.
@@ -26,10 +27,8 @@ func lock(ctx context.Context, file *os.File) error {
 		if time.Now().After(deadline) {
 			return errors.New("another writer has kept it locked for a minute")
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

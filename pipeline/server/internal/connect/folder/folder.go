@@ -99,13 +99,13 @@ func Cause(err error) error {
 	return err
 }
 
-// ErrIrregular is the refusal of a folder, a pipe or a device.
-var ErrIrregular = errors.New("it is not a regular file")
+// errIrregular is the refusal of a folder, a pipe or a device.
+var errIrregular = errors.New("it is not a regular file")
 
 // Open opens a regular file, and never waits for the other end of a pipe.
 func Open(root *os.Root, name string, flags int) (*os.File, fs.FileInfo, error) {
 	if info, err := root.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return nil, nil, ErrIrregular
+		return nil, nil, errIrregular
 	}
 	file, err := root.OpenFile(name, flags|syscall.O_NONBLOCK, 0o640)
 	if err != nil {
@@ -113,7 +113,7 @@ func Open(root *os.Root, name string, flags int) (*os.File, fs.FileInfo, error) 
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = ErrIrregular
+		err = errIrregular
 	}
 	if err != nil {
 		_ = file.Close()

@@ -16,6 +16,8 @@ import (
 
 	v5 "github.com/eclipse/paho.golang/packets"
 	v3 "github.com/eclipse/paho.mqtt.golang/packets"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 const (
@@ -134,7 +136,7 @@ func (l *link) greet(b *broker, id string, persistent bool) error {
 
 // ping does not wait for answers, so the link stays up while nothing receives.
 func (l *link) ping(open context.Context) {
-	for sleep(open, l.keepAlive/3) && l.send(l.appendPing(nil)) == nil {
+	for sleep.For(open, l.keepAlive/3) == nil && l.send(l.appendPing(nil)) == nil {
 		continue
 	}
 }
@@ -209,23 +211,14 @@ func (l *link) drain() {
 // backOff waits, longer for each failure in a row, and says whether ctx still lives.
 func backOff(ctx context.Context, failures int) bool {
 	wait := min(firstRetry<<min(failures, 10), slowestRetry)
-	return sleep(ctx, wait/2+rand.N(wait/2))
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	return sleep.For(ctx, wait/2+rand.N(wait/2)) == nil
 }
 
 // fault names the connection in an error.
 func (b *broker) fault(err error) error { return fmt.Errorf("MQTT connection %q: %w", b.name, err) }
 
-// guard, when deferred, turns a panic into an error.
-func guard(err *error) {
+// refusePanic, when deferred, turns a panic into a refusal, which is not tried again.
+func refusePanic(err *error) {
 	if r := recover(); r != nil {
 		*err = refuse("internal error: %v", r)
 	}

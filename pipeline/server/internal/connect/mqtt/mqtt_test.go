@@ -3,6 +3,7 @@ package mqtt
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -133,7 +134,7 @@ func FuzzDecoder(f *testing.F) {
 		if p, err := d.next(); err != nil || string(p.topic) != "a/b" || p.id != id || p.qos != qos || !bytes.Equal(p.payload, data) {
 			t.Fatalf("read %+v (%v)", p, err)
 		}
-		if _, err := d.next(); err != io.EOF {
+		if _, err := d.next(); !errors.Is(err, io.EOF) {
 			t.Fatalf("after the last packet: %v", err)
 		}
 	})

@@ -64,7 +64,7 @@ func startPublisher(w *writer, l *link) *publisher {
 var errClosed = refuse("the writer is closed")
 
 func (p *publisher) run(ctx context.Context, l *link) (err error) {
-	defer guard(&err)
+	defer refusePanic(&err)
 	for failures := 0; ; failures++ {
 		if l == nil {
 			if len(p.pending) == 0 {
@@ -132,7 +132,7 @@ func (p *publisher) serve(ctx context.Context, l *link) error {
 	var broken error
 	go func() {
 		defer close(answers)
-		defer guard(&broken)
+		defer refusePanic(&broken)
 		for broken == nil {
 			var got packet
 			if got, broken = l.receive(); broken == nil && got.kind != v5.PINGRESP {

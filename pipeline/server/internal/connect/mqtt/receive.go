@@ -21,7 +21,7 @@ const gatherTime = time.Millisecond
 
 // run receives on one link after another, until ctx ends or the broker refuses.
 func (r *reader) run(ctx context.Context, l *link) (err error) {
-	defer guard(&err)
+	defer refusePanic(&err)
 	for failures := 0; ; {
 		began := time.Now()
 		err = r.serve(ctx, l)

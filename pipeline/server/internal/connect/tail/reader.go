@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 )
 
@@ -52,9 +53,8 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 			r.lost = ""
 			return d, nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(r.pause):
+		if err := sleep.For(ctx, r.pause); err != nil {
+			return nil, err
 		}
 	}
 	return nil, ctx.Err()

@@ -111,7 +111,8 @@ func TestARenamedFileIsFollowedUntilTheNewOneHasLines(t *testing.T) {
 
 func TestLossesAreReported(t *testing.T) {
 	long := strings.Repeat("x", 2*fingerprintBytes)
-	for name, lose := range map[string]func(*bed) (left []string){
+	type loss func(*bed) (left []string)
+	for name, lose := range map[string]loss{
 		"deleted while down": func(b *bed) []string {
 			b.check(os.Remove(b.path(live)))
 			return nil

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 )
 
@@ -97,10 +98,8 @@ func (w *writer) deliver(ctx context.Context, body []byte) error {
 			return fmt.Errorf("webhook %q: %s", w.name, f.text)
 		}
 		left := time.Until(deadline)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(min(max(pause/2+rand.N(pause/2), f.after), left)):
+		if err := sleep.For(ctx, min(max(pause/2+rand.N(pause/2), f.after), left)); err != nil {
+			return err
 		}
 		if f.after >= left {
 			return fmt.Errorf("webhook %q still fails after %v: %s", w.name, w.retryFor, f.text)
