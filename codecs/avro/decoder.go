@@ -207,7 +207,10 @@ func (d *decoder) accept(raw []byte, start int, offset int64) {
 			return
 		}
 	}
-	d.rows.records = append(d.rows.records, record{raw, s, offset, int32(d.message), int32(start)})
+	// A record that is built whole and then copied stalls on its own stores.
+	d.rows.records = append(d.rows.records, record{})
+	r := &d.rows.records[len(d.rows.records)-1]
+	r.raw, r.shape, r.offset, r.message, r.start = raw, s, offset, int32(d.message), int32(start)
 }
 
 // decodeContainer decodes blocks up to a fault, which makes the rest a bad record.

@@ -10,10 +10,9 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 )
 
-// A chunk ends at the block that takes it past these sizes.
 const (
-	plainChunkBytes      = 4 << 20
-	compressedChunkBytes = 1 << 20
+	// A chunk ends at the block that takes it past chunkBytes.
+	chunkBytes = 1 << 20
 	// maxSpareBytes is the largest buffer that is kept for another chunk.
 	maxSpareBytes = 16 << 20
 )
@@ -134,7 +133,7 @@ func (r *reader) gather(p *part) {
 			p.blocks = append(p.blocks, b)
 		}
 		room -= b.count
-		if r.opts.Live || len(p.buffer) >= plainChunkBytes || b.codec != codecNull && len(p.buffer) >= compressedChunkBytes {
+		if r.opts.Live || len(p.buffer) >= chunkBytes {
 			return
 		}
 	}

@@ -78,7 +78,10 @@ func fold(name string) string { return string(appendFolded(nil, norm.NFC.Bytes([
 // separatorHint reads Excel's "sep=;" line.
 func separatorHint(text []byte) (byte, bool) {
 	const prefix = "sep="
-	if text = bytes.TrimPrefix(text, []byte{'"'}); len(text) <= len(prefix) || text[3] != '=' || !bytes.EqualFold(text[:len(prefix)], []byte(prefix)) {
+	if len(text) > 0 && text[0] == '"' {
+		text = text[1:]
+	}
+	if len(text) <= len(prefix) || text[3] != '=' || !bytes.EqualFold(text[:len(prefix)], []byte(prefix)) {
 		return 0, false
 	}
 	c := text[len(prefix)]

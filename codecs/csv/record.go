@@ -51,7 +51,10 @@ func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 			return reason
 		}
 	}
-	d.rows.records = append(d.rows.records, record{line.Text, text, line.Place(d.message), d.binding})
+	// A record that is built whole and then copied stalls on its own stores.
+	d.rows.records = append(d.rows.records, record{})
+	r := &d.rows.records[len(d.rows.records)-1]
+	r.raw, r.text, r.place, r.binding = line.Text, text, line.Place(d.message), d.binding
 	return ""
 }
 

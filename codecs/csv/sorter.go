@@ -18,8 +18,8 @@ type sorter struct {
 	folded []string
 	known  map[string]int
 	seen   []bool
-	// spelling marks the bytes that some spelling of the header may hold.
-	spelling [256]bool
+	// spelling has 1 for the bytes that some spelling of the header may hold.
+	spelling [256]byte
 	// titles are the rows above the header.
 	titles []string
 	buf    []byte
@@ -38,10 +38,10 @@ func newSorter(t *table) *sorter {
 	s.seen = make([]bool, len(names))
 	letters := strings.Join(s.folded, "")
 	for _, c := range []byte(letters + strings.ToUpper(letters) + "_-. \t\r\n\"" + string(rune(t.separator))) {
-		s.spelling[c] = true
+		s.spelling[c] = 1
 	}
 	for c := utf8.RuneSelf; c < len(s.spelling); c++ {
-		s.spelling[c] = true
+		s.spelling[c] = 1
 	}
 	for _, r := range t.sample {
 		if r.line < t.line && r.extent < t.extent {
@@ -79,8 +79,11 @@ func (s *sorter) IsRecord(line *lines.Line) (bool, error) {
 	if string(text) == t.text || slices.ContainsFunc(s.titles, func(title string) bool { return title == string(text) }) {
 		return false, nil
 	}
+	if len(text) >= 8 && !s.maySpell((*[8]byte)(text)) {
+		return true, nil
+	}
 	for _, c := range text {
-		if !s.spelling[c] {
+		if s.spelling[c] == 0 {
 			return true, nil
 		}
 	}
@@ -106,6 +109,15 @@ func (s *sorter) IsRecord(line *lines.Line) (bool, error) {
 		return false, fmt.Errorf("line %d repeats the header with the columns in another order; give each table as a file of its own", line.Number)
 	}
 	return !same, nil
+}
+
+// maySpell settles most rows with no branch that depends on where they differ from the header.
+func (s *sorter) maySpell(head *[8]byte) bool {
+	all := byte(1)
+	for _, c := range head {
+		all &= s.spelling[c]
+	}
+	return all != 0
 }
 
 // column returns the index of a name, or -1.

@@ -71,6 +71,8 @@ func TestVectorsReadLikePlainGo(t *testing.T) {
 		{Separator: "\t"}, {Separator: " "}, {Separator: "x"}, {Separator: "y"}, {Separator: "="},
 	} {
 		var text strings.Builder
+		// The header also keeps a NUL, which would announce UTF-16, out of the first bytes.
+		text.WriteString(strings.Join(names, opts.Separator) + "\n")
 		for range rows {
 			cells := make([]string, len(names))
 			for i := range cells {
@@ -78,7 +80,7 @@ func TestVectorsReadLikePlainGo(t *testing.T) {
 			}
 			text.WriteString(strings.Join(cells, opts.Separator) + "\n")
 		}
-		opts.Columns = names
+		opts.HeaderRow = 1
 		if got := sameWithoutVectors(t, opts, list, text.String()); len(got.json) < rows/20 {
 			t.Errorf("%+v: only %d rows are good; %s", opts, len(got.json), got.err)
 		}

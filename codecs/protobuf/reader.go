@@ -12,8 +12,13 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 )
 
-// bufferBytes is the usual size of a chunk. Only a longer record needs more.
-const bufferBytes = 1 << 20
+const (
+	// bufferBytes is the usual size of a chunk. Only a longer record needs more.
+	bufferBytes = 1 << 20
+	// readBytes is little enough to stay in the cache. Each length leads to the
+	// next, so misses in following them cannot overlap.
+	readBytes = 128 << 10
+)
 
 const expectedDelimited = " (protobuf-delimited expects each message to follow its length as a varint; for a bare message, use protobuf)"
 
@@ -83,6 +88,8 @@ type reader struct {
 	// pending holds what has been read, of which the first taken bytes are in chunks.
 	pending *part
 	taken   int
+	// After those come size bytes that are count whole records.
+	size, count int
 	// err is what ended the stream.
 	err error
 }
@@ -98,17 +105,9 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 		if offset == 0 && (ended || len(rest) >= bufferBytes) && r.format.isBare(new(tree), rest, ended) {
 			return nil, errBare
 		}
-		var (
-			size, end int
-			fault     error
-		)
-		for n := 0; n < r.opts.BatchSize && fault == nil; n++ {
-			_, end, fault = delimit(rest[size:])
-			size += end
-		}
-		switch {
-		case size > 0:
-			return r.cut(size), nil
+		switch fault := r.measure(); {
+		case r.size > 0:
+			return r.cut(), nil
 		case errors.Is(fault, errLong) || (ended && len(rest) > 0):
 			return nil, fmt.Errorf("at byte %d, %w%s", offset, fault, expectedDelimited)
 		case r.err != nil:
@@ -116,6 +115,18 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 		}
 		r.fill(ctx)
 	}
+}
+
+// measure passes whole records, up to a batch, and returns what stops it short of one.
+func (r *reader) measure() error {
+	for rest := r.pending.data[r.taken:]; r.count < r.opts.BatchSize; r.count++ {
+		_, end, err := delimit(rest[r.size:])
+		if err != nil {
+			return err
+		}
+		r.size += end
+	}
+	return nil
 }
 
 // fill drops what has been taken and reads more. The buffer grows only as bytes
@@ -130,17 +141,19 @@ func (r *reader) fill(ctx context.Context) {
 	}
 	for limit := min(cap(p.data), len(p.data)+bufferBytes); len(p.data) < limit && r.err == nil && ctx.Err() == nil; {
 		var n int
-		n, r.err = r.stream.Read(p.data[len(p.data):limit])
+		n, r.err = r.stream.Read(p.data[len(p.data):min(limit, len(p.data)+readBytes)])
 		if p.data = p.data[:len(p.data)+n]; r.opts.Live && n > 0 {
 			return
 		}
+		_ = r.measure() // Next meets any fault again.
 	}
 }
 
-// cut makes a chunk of the next bytes. It hands over the buffer if they fill
+// cut makes a chunk of the measured bytes. It hands over the buffer if they fill
 // most of it, and otherwise copies them.
-func (r *reader) cut(size int) *codecs.Chunk {
-	p, end := r.pending, r.taken+size
+func (r *reader) cut() *codecs.Chunk {
+	p, size, end := r.pending, r.size, r.taken+r.size
+	r.size, r.count = 0, 0
 	if r.taken > 0 || size < bufferBytes/2 {
 		p = &part{data: slices.Clone(p.data[r.taken:end]), offset: p.offset + int64(r.taken)}
 		r.taken = end
