@@ -62,6 +62,9 @@ void rd_kafka_error_destroy(rd_kafka_error_t *);
 rd_kafka_conf_t *rd_kafka_conf_new(void);
 int rd_kafka_conf_set(rd_kafka_conf_t *, const char *, const char *, char *, size_t);
 void rd_kafka_conf_set_events(rd_kafka_conf_t *, int);
+int rd_kafka_conf_interceptor_add_on_new(rd_kafka_conf_t *, const char *,
+	int (*)(rd_kafka_t *, const rd_kafka_conf_t *, void *, char *, size_t), void *);
+int rd_kafka_interceptor_add_on_thread_start(rd_kafka_t *, const char *, int (*)(rd_kafka_t *, int, const char *, void *), void *);
 void rd_kafka_conf_destroy(rd_kafka_conf_t *);
 rd_kafka_t *rd_kafka_new(int, rd_kafka_conf_t *, char *, size_t);
 const char *rd_kafka_name(const rd_kafka_t *);
@@ -116,7 +119,7 @@ rd_kafka_error_t *rd_kafka_send_offsets_to_transaction(rd_kafka_t *, const rd_ka
 rd_kafka_error_t *rd_kafka_commit_transaction(rd_kafka_t *, int);
 rd_kafka_error_t *rd_kafka_abort_transaction(rd_kafka_t *, int);
 
-// The rest is defined in native.c.
+// The rest is defined in native.c and spin.c.
 
 // fetched_t is a consumed message, or an error or the end of a partition.
 typedef struct {
@@ -150,3 +153,4 @@ int sluice_produce(rd_kafka_topic_t *topic, record_t *records, int count, char *
 int sluice_produce_one(rd_kafka_t *client, rd_kafka_topic_t *topic, int32_t partition, void *value, size_t value_len,
 	void *key, size_t key_len, rd_kafka_headers_t *headers, uintptr_t ticket);
 int sluice_reports(rd_kafka_event_t *event, report_t *out, int max);
+void sluice_forbid_spinning(rd_kafka_conf_t *conf);

@@ -2,6 +2,7 @@
 
 package native
 
+// #cgo linux LDFLAGS: -Wl,--wrap=poll
 // #include "native.h"
 import "C"
 
@@ -58,6 +59,7 @@ func NewProducer(settings []Setting, topics []string, listener Listener) (*Produ
 		}
 	}
 	C.rd_kafka_conf_set_events(conf, C.EVENT_REPORT|C.EVENT_LOG|C.EVENT_ERROR)
+	C.sluice_forbid_spinning(conf)
 	client := C.rd_kafka_new(0, conf, &text[0], C.size_t(len(text)))
 	if client == nil {
 		return refuse()
