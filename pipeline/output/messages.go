@@ -92,6 +92,7 @@ type messageEncoder struct {
 	counts     []int64
 	key        int // among the kept fields, or -1
 	keys       [][]byte
+	lastBytes  int // of the rows of the batch before
 
 	// origin is ruleset with the keys of log, a topic and a partition.
 	origin []byte
@@ -192,6 +193,9 @@ func (e *messageEncoder) locate(b *pipeline.Batch) {
 func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, out *pipeline.Output) ([]pipeline.Fault, error) {
 	anyFailed := len(b.Result.PluginFailures()) > 0
 	metadata := b.Work.Chunk.Metadata
+	// Outputs wait for their delivery, so many are in use, and growing each by appends
+	// would touch five times its size in new memory.
+	out.Data, out.Parts = slices.Grow(out.Data, e.lastBytes), slices.Grow(out.Parts, b.Records)
 	var number, offset counter
 	err := e.each(b, out, func(index int, row int64, d host.Decision) (err error) {
 		record := int(row - b.FirstRow)
@@ -228,6 +232,7 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[d.Label], Message: int(at.message)})
 		return err
 	})
+	e.lastBytes = len(out.Data)
 	return faults, err
 }
 
