@@ -23,11 +23,16 @@ func (b buffer[T]) bytes() []byte {
 // extend adds n elements with any content, and returns them.
 func (b *buffer[T]) extend(n int) []T {
 	old := len(*b)
-	if n > cap(*b)-old {
-		b.grow(n)
-	}
+	b.reserve(n)
 	*b = (*b)[:old+n]
 	return (*b)[old:]
+}
+
+// reserve makes room for n more elements.
+func (b *buffer[T]) reserve(n int) {
+	if n > cap(*b)-len(*b) {
+		b.grow(n)
+	}
 }
 
 func (b *buffer[T]) grow(n int) {

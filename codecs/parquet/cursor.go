@@ -33,11 +33,6 @@ type cursor struct {
 	block   buffer[byte]
 }
 
-type dictionary struct {
-	values
-	size int
-}
-
 // read appends whole rows to p.
 func (c *cursor) read(p *piece, rows int) {
 	if c.leaf.rep > 0 {
@@ -126,13 +121,14 @@ func (c *cursor) readEntries(p *piece, n int) {
 		c.values.read(&p.values, n)
 	case c.dictionary == nil:
 		fail("the page refers to a dictionary, but the column has none")
-	case c.leaf.stored == 0 && c.leaf.convert == nil && len(p.indexes) == p.count:
+	case c.leaf.stored == 0 && c.leaf.convert == nil && len(p.indexes) == p.count && (c.dictionary.width == 0 || c.leaf.rep > 0):
+		// Long text and the text of lists stay as indexes, since they could expand to any size.
 		p.dictionary = c.dictionary
 		c.values.indexes(p.indexes.extend(n), c.dictionary.size)
 	default:
 		indexes := c.values.scratch.resize(n)
 		c.values.indexes(indexes, c.dictionary.size)
-		p.values.gather(&c.dictionary.values, indexes, c.leaf.stored)
+		c.dictionary.lookUp(&p.values, indexes, c.leaf.stored)
 	}
 	p.count += n
 }
@@ -175,6 +171,9 @@ func (c *cursor) readDictionary(h pageHeader) {
 	c.dictionary.data.grow(len(body))
 	c.values.reset(c.leaf, encodingPlain, body)
 	c.values.read(&c.dictionary.values, h.values)
+	if c.leaf.stored == 0 {
+		c.dictionary.measure()
+	}
 	// The pages that follow are mostly far smaller, and another column can use the room.
 	c.expanded.free()
 }

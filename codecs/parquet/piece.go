@@ -33,7 +33,7 @@ type slots struct {
 // inline replaces indexes by their values.
 func (p *piece) inline() {
 	if p.dictionary != nil {
-		p.values.gather(&p.dictionary.values, p.indexes, 0)
+		p.dictionary.lookUp(&p.values, p.indexes, 0)
 		p.indexes.free()
 		p.dictionary = nil
 	}
