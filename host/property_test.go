@@ -224,6 +224,17 @@ func (c *trial) checkBatch(how string, rules *host.Ruleset, result *host.Result,
 			firstMismatch, reason = f.FirstRow, rules.Fields()[i]+": "+f.FirstReason
 		}
 	}
+	for _, end := range []int{len(rows) * 2 / 3, len(rows)} {
+		want := make([]int64, len(rules.Rules()))
+		for _, row := range rows[:end] {
+			for _, rule := range row.want.Matches {
+				want[rule]++
+			}
+		}
+		if got := result.AppendMatchCounts(nil, end); !slices.Equal(got, want) {
+			c.Errorf("%s: the first %d rows have the match counts %v, want %v", how, end, got, want)
+		}
+	}
 	failures := map[string]int{}
 	for i, got := range outcomesOf(rules, result) {
 		if i <= firstMismatch && (i == firstMismatch) != (len(rows[i].want.mismatches) > 0) {

@@ -91,10 +91,8 @@ type threshold struct {
 
 func (op *threshold) run(m *Machine, need bitmap.Bits, out *truth) {
 	n := m.len(op.scope)
-	if op.ladder != nil {
-		if out.yes = op.ladder.rows(m, op.rung, op.order); out.yes != nil {
-			return
-		}
+	if op.ladder != nil && op.ladder.answer(m, op.rung, op.order, out) {
+		return
 	}
 	if out.yes == nil {
 		out.yes = m.arena.None(n)

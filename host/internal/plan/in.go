@@ -72,16 +72,16 @@ func (c *compiler) inReading(cond *syntax.In) bind.Reading {
 type oneOf struct{ scalar, elements *node }
 
 func (op oneOf) run(m *Machine, need bitmap.Bits, out *truth) {
-	yes := m.truth(op.scalar, need).yes
+	scalar := m.truth(op.scalar, need)
 	lists := m.table(op.elements.op.(exists).list.elements) != nil
 	if !lists {
-		out.yes = yes
+		out.yes, out.occupied = scalar.yes, scalar.occupied
 		return
 	}
 	if out.yes == nil {
 		out.yes = m.arena.None(m.len(op.scalar.scope))
 	}
-	out.yes.Add(yes).Add(m.truth(op.elements, need).yes)
+	out.yes.Add(scalar.yes).Add(m.truth(op.elements, need).yes)
 }
 
 // among returns the node that is true where a scalar of v is one of values.

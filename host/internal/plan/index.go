@@ -23,32 +23,55 @@ const (
 type group struct {
 	id, size int
 	scope    *scope
-	// fill adds rows to sets, which start empty.
-	fill func(m *Machine, sets []bitmap.Bits)
+	// fill adds rows to the sets, which start empty. If they are to be served, it also
+	// notes the words that they occupy.
+	fill func(*Machine, *groupState)
 }
 
 type groupState struct {
 	block uint64
 	sets  []bitmap.Bits
+	// occupied runs parallel to sets. It means something only in the scope of the records.
+	occupied []occupancy
 	// words holds the same sets, in the form that package match takes.
 	words [][]uint64
 }
 
-func (c *compiler) group(size int, fill func(*Machine, []bitmap.Bits)) *group {
+func (s *groupState) add(set, row int) {
+	s.sets[set].Set(row)
+	s.occupied[set].add(row / 64)
+}
+
+// serve makes one of the sets the result of a node.
+func (s *groupState) serve(set int, out *truth) {
+	out.yes, out.occupied = s.sets[set], &s.occupied[set]
+}
+
+func (c *compiler) group(size int, fill func(*Machine, *groupState)) *group {
 	return &group{id: next(&c.groups), size: size, scope: c.scope(), fill: fill}
 }
 
-func (g *group) sets(m *Machine) []bitmap.Bits {
+func (g *group) state(m *Machine) *groupState {
 	s := &m.groups[g.id]
 	if s.block != m.block {
 		s.block, s.sets = m.block, s.sets[:0]
 		for range g.size {
 			s.sets = append(s.sets, m.arena.None(m.len(g.scope)))
 		}
-		g.fill(m, s.sets)
+		s.occupied = grown(s.occupied, g.size)
+		clear(s.occupied)
+		g.fill(m, s)
 	}
-	return s.sets
+	return s
 }
+
+// member is one set of a group.
+type member struct {
+	group *group
+	set   int
+}
+
+func (op *member) run(m *Machine, _ bitmap.Bits, out *truth) { op.group.state(m).serve(op.set, out) }
 
 // index finds the fields that many tests read, and serves those tests together.
 func (c *compiler) index() {
@@ -92,7 +115,7 @@ func (c *compiler) index() {
 // serve makes each node the set of g at its own position.
 func (g *group) serve(nodes []*node) {
 	for i, n := range nodes {
-		n.lazy, n.op = false, dense(func(m *Machine) bitmap.Bits { return g.sets(m)[i] })
+		n.lazy, n.op = false, &member{g, i}
 	}
 }
 
@@ -102,11 +125,11 @@ func (c *compiler) indexEqualities(v *view, nodes []*node) {
 		values[i] = n.op.(equalText).text
 	}
 	set := lookup.NewStrings(values)
-	c.group(len(nodes), func(m *Machine, sets []bitmap.Bits) {
+	c.group(len(nodes), func(m *Machine, state *groupState) {
 		texts := &m.views[v.id].Texts
 		for row := range texts.Rows.Rows() {
 			if i := set.Index(texts.At(row)); i >= 0 {
-				sets[i].Set(row)
+				state.add(i, row)
 			}
 		}
 	}).serve(nodes)
@@ -118,18 +141,18 @@ func (c *compiler) indexSubstrings(v *view, nodes []*node) {
 		patterns[i] = n.op.(*contains).text
 	}
 	automaton := match.NewSubstrings(patterns)
-	var g *group
-	g = c.group(len(nodes), func(m *Machine, sets []bitmap.Bits) {
-		state := &m.groups[g.id]
+	c.group(len(nodes), func(m *Machine, state *groupState) {
 		state.words = state.words[:0]
-		for _, set := range sets {
+		for _, set := range state.sets {
 			state.words = append(state.words, set)
 		}
 		if texts := &m.views[v.id].Texts; texts.Rows != nil {
 			automaton.Match(state.words, texts.Rows, texts.Column)
 		}
-	})
-	g.serve(nodes)
+		for i, set := range state.sets {
+			state.occupied[i] = occupied(set)
+		}
+	}).serve(nodes)
 }
 
 // ladder serves the thresholds of one value with a search for each row. Rank 2i
@@ -169,7 +192,7 @@ func (c *compiler) indexThresholds(v *value, nodes []*node) {
 	l.group = c.group(int(l.steps[len(l.steps)-1])+1, l.climb)
 }
 
-func (l *ladder) climb(m *Machine, sets []bitmap.Bits) {
+func (l *ladder) climb(m *Machine, state *groupState) {
 	s := m.value(l.value, nil)
 	floats, _ := m.wide(s, m.len(l.scope))
 	var lows [64]int
@@ -182,11 +205,12 @@ func (l *ladder) climb(m *Machine, sets []bitmap.Bits) {
 		for ; word != 0; word &= word - 1 {
 			i := bits.TrailingZeros64(word)
 			limit := l.limits[lows[i]]
-			sets[l.steps[2*lows[i]+bit(limit <= values[i])+bit(limit < values[i])]][w] |= word & -word
+			state.add(int(l.steps[2*lows[i]+bit(limit <= values[i])+bit(limit < values[i])]), w*64+i)
 		}
 	}
-	for i := len(sets) - 2; i > 0; i-- {
-		m.kernels.Or(sets[i], sets[i], sets[i+1])
+	for i := len(state.sets) - 2; i > 0; i-- {
+		m.kernels.Or(state.sets[i], state.sets[i], state.sets[i+1])
+		bitmap.Bits(state.occupied[i][:]).Add(state.occupied[i+1][:])
 	}
 }
 
@@ -210,32 +234,33 @@ func bit(b bool) int {
 	return 0
 }
 
-// rows returns the rows in order o to a limit, or nil if the block holds a
+// answer sets out to the rows in order o to a limit, unless the block holds a
 // number that cannot be compared in float64.
-func (l *ladder) rows(m *Machine, rung int, o kernel.Order) bitmap.Bits {
+func (l *ladder) answer(m *Machine, rung int, o kernel.Order, out *truth) bool {
 	s, n := m.value(l.value, nil), m.len(l.scope)
 	if _, inexact := m.wide(s, n); s.Singles.Rows != nil || s.rows == nil || inexact.Any() {
-		return nil
+		return false
 	}
-	sets := l.sets(m)
-	atOrAbove, above := sets[l.steps[2*rung+1]], sets[l.steps[2*rung+2]]
-	without := func(a, b bitmap.Bits) bitmap.Bits {
-		rows := m.arena.Bits(n)
-		m.kernels.AndNot(rows, a, b)
-		return rows
+	state := l.state(m)
+	atOrAbove, above := int(l.steps[2*rung+1]), int(l.steps[2*rung+2])
+	without := func(rows bitmap.Bits, set int) {
+		out.yes = m.arena.Bits(n)
+		m.kernels.AndNot(out.yes, rows, state.sets[set])
 	}
 	switch o {
 	case kernel.Greater:
-		return above
+		state.serve(above, out)
 	case kernel.GreaterEqual:
-		return atOrAbove
+		state.serve(atOrAbove, out)
 	case kernel.Less:
-		return without(s.rows, atOrAbove)
+		without(s.rows, atOrAbove)
 	case kernel.LessEqual:
-		return without(s.rows, above)
+		without(s.rows, above)
 	case kernel.Equal:
-		return without(atOrAbove, above)
+		without(state.sets[atOrAbove], above)
 	default:
-		return without(s.rows, atOrAbove).Add(above)
+		without(s.rows, atOrAbove)
+		out.yes.Add(state.sets[above])
 	}
+	return true
 }

@@ -53,6 +53,8 @@ type truth struct {
 	// calls that failed. It is nil when there are none.
 	maybe bitmap.Bits
 	done  bitmap.Bits
+	// occupied is that of yes, if it is known without reading yes.
+	occupied *occupancy
 }
 
 func (c *compiler) node(cost int, lazy bool, op operation) *node {

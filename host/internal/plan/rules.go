@@ -11,6 +11,8 @@ import (
 // occupancy has a bit for each word of a block's set of rows.
 type occupancy [maxBlockRows / 64 / 64]uint64
 
+func (o *occupancy) add(word int) { o[uint(word)/64%uint(len(o))] |= 1 << (word & 63) }
+
 // factor is the result of a node that runs on every row, with the words of it that
 // are not empty. In a large rule set most rules match few rows of a block or none,
 // and a conjunction of factors reads only the words that all of them occupy.
@@ -72,8 +74,12 @@ func (m *Machine) runProduct(rule int, product []int32, need bitmap.Bits, needed
 	for _, place := range product {
 		f := &m.factors[place]
 		if f.block != m.block {
-			f.block, f.rows = m.block, m.truth(m.plan.factors[place], need).yes
-			f.occupied = occupied(f.rows)
+			t := m.truth(m.plan.factors[place], need)
+			if f.block, f.rows = m.block, t.yes; t.occupied != nil {
+				f.occupied = *t.occupied
+			} else {
+				f.occupied = occupied(t.yes)
+			}
 			m.stack.Rewind(arena.Mark{})
 		}
 		var left uint64
@@ -142,16 +148,19 @@ func (m *Machine) hit(rule, word int, rows uint64) {
 }
 
 func occupied(rows bitmap.Bits) (o occupancy) {
-	for i := 0; i < len(rows); i += 64 {
+	for i := 0; i < min(len(rows), 64*len(o)); i += 64 {
 		o[i/64] = nonzero(rows[i:min(i+64, len(rows))])
 	}
 	return o
 }
 
 // nonzero has a bit for each of at most 64 words, which is set unless the word is 0.
+// Inlined, its loop would keep its variables on the stack.
+//
+//go:noinline
 func nonzero(words []uint64) (set uint64) {
-	for i := len(words) - 1; i >= 0; i-- {
-		set = set<<1 | (words[i]|-words[i])>>63
+	for _, word := range words {
+		set = set>>1 | (word|-word)&(1<<63)
 	}
-	return set
+	return set >> (64 - len(words))
 }

@@ -30,15 +30,15 @@ func (c *compiler) same(cond *syntax.Same, negated bool) *node {
 	c.either(left)
 	c.either(right)
 	pair := share(c, test{"pair", left, right}, func() *group {
-		pair := c.group(2, func(m *Machine, sets []bitmap.Bits) { m.pairUp(left, right, sets[0], sets[1]) })
-		left.scope.checks = append(left.scope.checks, func(m *Machine) { pair.sets(m) })
+		pair := c.group(2, func(m *Machine, state *groupState) { m.pairUp(left, right, state.sets[0], state.sets[1]) })
+		left.scope.checks = append(left.scope.checks, func(m *Machine) { pair.state(m) })
 		return pair
 	})
 	member := 0
 	if negated {
 		member = 1
 	}
-	return c.dense(test{"same", pair, member}, func(m *Machine) bitmap.Bits { return pair.sets(m)[member] })
+	return c.dense(test{"same", pair, member}, func(m *Machine) bitmap.Bits { return pair.state(m).sets[member] })
 }
 
 // either notes that f is read as whichever type it holds.
