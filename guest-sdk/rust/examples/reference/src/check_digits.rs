@@ -7,13 +7,19 @@ pub fn luhn_valid(card: &str) -> bool {
     const DOUBLED: [usize; 10] = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
     let value = |byte: u8| usize::from(byte).wrapping_sub(usize::from(b'0'));
 
-    // Each turn of a loop costs fuel, so plain digits go four at a time.
+    // Each turn of a loop costs fuel, so plain digits go eight at a time, a byte each.
+    const BYTES: u64 = 0x0101_0101_0101_0101;
+    const EVEN_BYTES: u64 = 0x0001_0001_0001_0001;
     let (mut sum, mut rest) = (0, card.as_bytes());
-    while let Some((head, four)) = rest.split_last_chunk() {
-        let [a @ 0..=9, b @ 0..=9, c @ 0..=9, d @ 0..=9] = four.map(value) else {
+    while let Some((head, eight)) = rest.split_last_chunk() {
+        let digits = u64::from_le_bytes(*eight) ^ (BYTES * 0x30);
+        if (digits | digits.wrapping_add(BYTES * 0x76)) & (BYTES * 0x80) != 0 {
             break;
-        };
-        sum += (DOUBLED[a] + b + DOUBLED[c] + d) as u64;
+        }
+        // Twice a digit above 4 has two digits, whose sum is 9 less.
+        let twice = digits & (EVEN_BYTES * 0xff);
+        let carries = ((twice + EVEN_BYTES * 3) >> 3) & EVEN_BYTES;
+        sum += (digits + twice - 9 * carries).wrapping_mul(BYTES) >> 56;
         rest = head;
     }
     let mut digits = card.len() - rest.len();
