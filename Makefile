@@ -24,7 +24,7 @@ test-integration:
 # Left out: the tests that start their own binary, which the emulator cannot do, and those that need cgo.
 test-arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go build ./...
-	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 $$(go list ./... | grep -v -e /cmd/ -e /pipeline/plugin)
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec qemu-aarch64 $$(go list ./... | grep -v -e /cmd/ -e /pipeline/plugin)
 
 lint:
 	golangci-lint run ./...

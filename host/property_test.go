@@ -28,7 +28,11 @@ var propertyScale = flag.Int("property.scale", 1, "multiplies the number of seed
 
 // eachSeed names each case by its seed, so that -run repeats it.
 func eachSeed(t *testing.T, seeds int, test func(*testing.T, *generator)) {
-	for seed := range uint64(seeds * *propertyScale) {
+	tried := seeds * *propertyScale
+	if testing.Short() {
+		tried = max(seeds/10, 1)
+	}
+	for seed := range uint64(tried) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			g := &generator{Rand: rand.New(rand.NewPCG(seed, uint64(seeds))), habits: map[sampleField]habit{}, hints: map[string]string{}}
 			g.edges, g.strays = pick(g, 0, 3, 30), pick(g, 0, 0, 10, 25)

@@ -21,7 +21,7 @@ import (
 // deliveryMillis is how long a sink retries before its job fails and starts again.
 const deliveryMillis = "120000"
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // CheckConnection refuses the properties that would break a guarantee, or take a tenant's name off its ids.
 func CheckConnection(c spec.Connection) error {
@@ -58,7 +58,7 @@ func newEndpoint(env connect.Env, topic string) (*endpoint, error) {
 	switch {
 	case !client.Available:
 		return nil, spec.Errorf(spec.Invalid, "this server was built without Kafka")
-	case !topicName.MatchString(topic):
+	case len(topic) > 249 || !topicName.MatchString(topic):
 		return nil, spec.Errorf(spec.Invalid, "a Kafka topic has 1 to 249 letters, digits, dots, dashes and underscores, which %.300q has not", topic)
 	case !strings.HasPrefix(topic, env.Prefix):
 		return nil, spec.Errorf(spec.Forbidden, "topic %q does not start with %q, the tenant's prefix on connection %q", topic, env.Prefix, env.Connection.Name)
