@@ -20,10 +20,10 @@ const (
 
 // A name has no dot, so ids that join names with dots cannot collide. It has no
 // capital, since some file systems ignore case.
-var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 
 func checkName(kind, name string) error {
-	if !validName.MatchString(name) {
+	if len(name) > 63 || !validName.MatchString(name) {
 		return spec.Errorf(spec.Invalid, "%.80q is no name for a %s: use 1 to 63 of a-z, 0-9, - and _, starting with a letter or a digit", name, kind)
 	}
 	return nil
