@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 )
 
 // edition is a rule set's time in a runner, with all that was made for it. The
@@ -114,7 +115,7 @@ func (l *editions) release(e *edition) {
 func (l *editions) retireUnused() {
 	for len(l.live) > 1 && l.live[0].tasks == 0 {
 		e := shift(&l.live)
-		l.err = cmp.Or(l.err, guard("retirement of a rule set", func() error {
+		l.err = cmp.Or(l.err, guard.In("the retirement of a rule set", func() error {
 			err := e.close()
 			for i, rules := range e.sets {
 				// A candidate may go on as the rules, and the rules beside another candidate.

@@ -3,12 +3,13 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 )
 
 var errExecutorClosed = errors.New("the executor is closed")
@@ -74,7 +75,7 @@ func (r *run) run(ctx context.Context) error {
 	var sourceErr error
 	go func() {
 		defer close(r.submitted)
-		sourceErr = guard("source", func() error { return r.feed(workCtx) })
+		sourceErr = guard.In("the source", func() error { return r.feed(workCtx) })
 	}()
 	go r.write(workCtx, sinkCtx)
 	r.acknowledge()
@@ -182,7 +183,7 @@ func (r *run) hand(ctx context.Context, t *task) {
 			}
 		}
 		out := &t.outputs[i]
-		if err := guard("sink", func() error { sink.Write(ctx, out, confirm); return nil }); err != nil {
+		if err := guard.In("the sink", func() error { sink.Write(ctx, out, confirm); return nil }); err != nil {
 			r.abort(err)
 			confirm(err)
 		}
@@ -238,7 +239,7 @@ func (r *run) acknowledge() {
 func (r *run) settle(t *task, b *backlog) {
 	b.gap = b.gap || t.dropped || t.work.Domain.Revoked()
 	if !b.gap {
-		err := guard("acknowledgement", func() error {
+		err := guard.In("the acknowledgement", func() error {
 			r.record(t)
 			if t.stop != nil {
 				return nil
@@ -255,14 +256,4 @@ func (r *run) settle(t *task, b *backlog) {
 	r.release(t)
 	r.bytes.Release(cost)
 	r.entries.Release(1)
-}
-
-// guard turns a panic into an error, so that it ends one run and not the process.
-func guard(part string, f func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("internal error in the %s: %v", part, p)
-		}
-	}()
-	return f()
 }
