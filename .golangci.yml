@@ -93,6 +93,7 @@ linters:
           list-mode: strict
           allow:
             - $gostd
+            - github.com/sluice-rules/sluice/cmd/sluice/internal/
             - github.com/sluice-rules/sluice/host$
             - github.com/sluice-rules/sluice/pipeline/
             - github.com/schollz/progressbar/v3
