@@ -1,0 +1,5 @@
+//go:build !linux
+
+package window
+
+func preferHugePages([]uint64) {}
