@@ -5,11 +5,12 @@ package window
 
 const slabBits = 8
 
-// written writes to each page of new memory. A page that is read first faults twice,
-// and the second time interrupts every other core.
-func written[T any](s []T) []T {
+// fresh returns zeros that have been written. A new page that is read first faults
+// twice, and the second time interrupts every other core.
+func fresh[T any](n int) []T {
+	s := make([]T, n)
 	var zero T
-	for i := 0; i < len(s); i += 32 {
+	for i := 0; i < n; i += 32 {
 		s[i] = zero
 	}
 	return s
@@ -34,7 +35,7 @@ func (s *slab[T]) take() (n uint32) {
 		return n
 	}
 	if s.end++; int(s.end>>slabBits) == len(s.chunks) {
-		s.chunks = append(s.chunks, (*[1 << slabBits]T)(written(make([]T, 1<<slabBits))))
+		s.chunks = append(s.chunks, (*[1 << slabBits]T)(fresh[T](1<<slabBits)))
 	}
 	return s.end
 }
@@ -85,9 +86,7 @@ func (x *index) guess(hash uint64) uint32 {
 func (x *index) add(hash uint64, n uint32) {
 	if x.used++; x.used > len(x.slots)/8*5 {
 		old := x.slots
-		x.slots, x.shift = make([]uint64, 2*len(old)), x.shift-1
-		preferHugePages(x.slots)
-		written(x.slots)
+		x.slots, x.shift = fresh[uint64](2*len(old)), x.shift-1
 		for _, slot := range old {
 			if slot != 0 {
 				x.place(slot)
