@@ -69,7 +69,7 @@ func (m *Machine) count(n int, last bool) {
 		m.step.Store.Apply(b, nil)
 	}
 	m.out.WindowTime += time.Since(start)
-	if watermark, ok, _ := m.step.Store.Clock(); ok {
+	if watermark, ok := m.step.Store.Watermark(); ok {
 		m.out.Horizon = watermark - m.plan.lateness - m.plan.longest
 		// A replay takes a duplicate for a first when its original lies before the
 		// horizon. That must be too long ago to count, or to hide a later record.

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
-// maxSeries bounds the work of the ordered step, which one core does alone.
+// maxSeries bounds the work of the ordered step, which only one batch of a stream is in at a time.
 const maxSeries = 1000
 
 // Window is a window that some rules share.

@@ -278,11 +278,11 @@ func (s *Store) Try(b *Block, trial *Store) *Store {
 	return trial
 }
 
-// Clock returns the watermark, if there is one yet, and the bytes in use.
-func (s *Store) Clock() (watermark int64, ok bool, bytes int64) {
+// Watermark returns the watermark, if there is one yet.
+func (s *Store) Watermark() (second int64, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.watermark, s.watermark != dawn, s.charged
+	return s.watermark, s.watermark != dawn
 }
 
 // Status describes a series.
