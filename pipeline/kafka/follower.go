@@ -176,14 +176,7 @@ func (f *Follower) Next(ctx context.Context, inOrder bool) (work *pipeline.Work,
 	}
 }
 
-// second is the timestamp of the message that a partition holds. One that is far
-// ahead counts as none, or it would hold its partition back.
-func second(part *partition, ahead int64) int64 {
-	if at := part.held[0].Millis(); at <= ahead {
-		return at / 1000
-	}
-	return -1
-}
+func second(part *partition, ahead int64) int64 { return part.heldTime(ahead) / 1000 }
 
 // choose returns the partition to read next, and the last second to take of it.
 func (f *Follower) choose(inOrder bool) (first *partition, through int64) {

@@ -83,10 +83,7 @@ func (p *poller) merge(members []*partition, wait time.Duration) {
 			if len(part.held) == 0 {
 				continue
 			}
-			replays, at := part.cursor < part.replayTo, part.held[0].Millis()
-			if at > ahead {
-				at = -1
-			}
+			replays, at := part.cursor < part.replayTo, part.heldTime(ahead)
 			if first == nil || replays && !firstReplays || replays == firstReplays && at < firstTime {
 				first, firstReplays, firstTime = part, replays, at
 			}
@@ -102,6 +99,15 @@ func (p *poller) merge(members []*partition, wait time.Duration) {
 			return
 		}
 	}
+}
+
+// heldTime is the timestamp of the message that waits in a merge. One that is past
+// ahead counts as none, or it would hold its partition back.
+func (p *partition) heldTime(ahead int64) int64 {
+	if at := p.held[0].Millis(); at <= ahead {
+		return at
+	}
+	return -1
 }
 
 // peek reports whether a partition holds its next message, or is known to have none.
