@@ -66,6 +66,9 @@ func (s *series) growth() int64 { return 2 * s.bucketBytes() }
 func (s *series) bytes() int64 { return s.entities.len()*entityBytes + s.buckets.len()*s.bucketBytes() }
 
 func (s *series) find(key *Key, hash uint64) uint32 {
+	if n, absent := s.byKey.guess(hash); n != 0 && s.entities.at(n).key.is(key) || n == 0 && absent {
+		return n
+	}
 	n, i := s.byKey.seek(hash, s.byKey.home(hash))
 	for n != 0 && !s.entities.at(n).key.is(key) {
 		n, i = s.byKey.seek(hash, s.byKey.after(i))
@@ -78,7 +81,8 @@ func (s *series) find(key *Key, hash uint64) uint32 {
 func (s *series) prefetch(hashes []uint64, row int) {
 	const ahead = 16
 	if x := &s.byKey; len(x.slots) >= 1<<12 && row+2*ahead < len(hashes) {
-		kernel.Prefetch(&s.entities.at(x.guess(hashes[row+ahead])).key[0], &x.slots[x.home(hashes[row+2*ahead])])
+		n, _ := x.guess(hashes[row+ahead])
+		kernel.Prefetch(&s.entities.at(n).key[0], &x.slots[x.home(hashes[row+2*ahead])])
 	}
 }
 

@@ -1,5 +1,7 @@
 package window
 
+import "math"
+
 // The containers hold no pointers to their entries, so the collector has nothing
 // to trace, and they grow without moving them.
 
@@ -18,7 +20,9 @@ func fresh[T any](n int) []T {
 
 // slab hands out entries by number. Number 0 stands for none.
 type slab[T any] struct {
-	chunks []*[1 << slabBits]T
+	// chunks are slices since Go checks a pointer to an array by reading its first
+	// entry, which is one more miss in the cache.
+	chunks [][]T
 	// end is the highest number given out so far.
 	end  uint32
 	free []uint32
@@ -35,7 +39,7 @@ func (s *slab[T]) take() (n uint32) {
 		return n
 	}
 	if s.end++; int(s.end>>slabBits) == len(s.chunks) {
-		s.chunks = append(s.chunks, (*[1 << slabBits]T)(fresh[T](1<<slabBits)))
+		s.chunks = append(s.chunks, fresh[T](1<<slabBits))
 	}
 	return s.end
 }
@@ -46,19 +50,23 @@ func (s *slab[T]) give(n uint32) {
 	s.free = append(s.free, n)
 }
 
-// index finds the numbers of a slab by hash, with linear probing. A slot holds
-// the top half of the hash above the number, so growing reads no entry.
+// index finds the numbers of a slab by hash, with linear probing from the start of a
+// cache line, so that most probes read that line alone. A slot holds the top half of
+// the hash above the number, so growing reads no entry.
 type index struct {
 	slots []uint64
 	shift uint
 	used  int
 }
 
-const tagMask = 1<<64 - 1<<32
+const (
+	tagMask   = 1<<64 - 1<<32
+	lineSlots = 8
+)
 
 func newIndex() index { return index{slots: make([]uint64, 16), shift: 64 - 4} }
 
-func (x *index) home(hash uint64) int { return int(hash >> (x.shift & 63)) }
+func (x *index) home(hash uint64) int { return int(hash>>(x.shift&63)) &^ (lineSlots - 1) }
 
 func (x *index) after(i int) int { return (i + 1) & (len(x.slots) - 1) }
 
@@ -70,17 +78,17 @@ func (x *index) seek(hash uint64, i int) (n uint32, at int) {
 	return uint32(x.slots[i]), i
 }
 
-// guess is seek within two slots, with no branch to mispredict.
-func (x *index) guess(hash uint64) uint32 {
-	i := x.home(hash)
-	slot, next := x.slots[i], x.slots[x.after(i)]
-	if (slot^hash)&tagMask != 0 {
-		slot = next
+func (x *index) line(i int) *[lineSlots]uint64 { return (*[lineSlots]uint64)(x.slots[i:]) }
+
+// guess returns a number of the first line that may have the hash, with no branch to
+// mispredict. Without one, absent says whether the other lines cannot have it either.
+func (x *index) guess(hash uint64) (n uint32, absent bool) {
+	line, tag := x.line(x.home(hash)), hash&tagMask
+	least := min(min(line[0]^tag, line[1]^tag), min(line[2]^tag, line[3]^tag), min(line[4]^tag, line[5]^tag), min(line[6]^tag, line[7]^tag))
+	if least > math.MaxUint32 {
+		least = 0
 	}
-	if (slot^hash)&tagMask != 0 {
-		slot = 0
-	}
-	return uint32(slot)
+	return uint32(least), line[lineSlots-1] == 0 && tag != 0
 }
 
 func (x *index) add(hash uint64, n uint32) {
@@ -96,13 +104,21 @@ func (x *index) add(hash uint64, n uint32) {
 	x.place(hash&tagMask | uint64(n))
 }
 
+// place relies on a line's filling from its start.
 func (x *index) place(slot uint64) {
 	i := x.home(slot)
-	for x.slots[i] != 0 {
-		i = x.after(i)
+	for x.slots[i+lineSlots-1] != 0 {
+		i = x.after(i + lineSlots - 1)
 	}
-	x.slots[i] = slot
+	line, at := x.line(i), uint64(0)
+	at += 4 * taken(line[3])
+	at += 2 * taken(line[(at+1)%lineSlots])
+	at += taken(line[at%lineSlots])
+	line[at%lineSlots] = slot
 }
+
+// taken is 1 for a slot in use, and otherwise 0.
+func taken(slot uint64) uint64 { return (slot | -slot) >> 63 }
 
 // remove closes the gap that it leaves, so that no probe ends early.
 func (x *index) remove(hash uint64, n uint32) {
