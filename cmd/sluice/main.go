@@ -47,7 +47,7 @@ func run(args []string) (code int) {
 	// A closed pipe becomes an error of the write, so that clean-up still runs.
 	signal.Ignore(syscall.SIGPIPE)
 
-	app := newApp(screen)
+	app := newApp(commandsFor(args, screen))
 	if len(args) > 2 && args[1] == completeWord {
 		fmt.Print(completions(app, args[2:]))
 		return 0
@@ -79,7 +79,7 @@ func readerLeft(err error) bool {
 	return ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE)
 }
 
-func newApp(screen *screen) *cli.App {
+func newApp(commands []*cli.Command) *cli.App {
 	cli.VersionPrinter = func(c *cli.Context) { fmt.Fprintln(c.App.Writer, c.App.Version) }
 	return &cli.App{
 		Name:                      "sluice",
@@ -87,23 +87,29 @@ func newApp(screen *screen) *cli.App {
 		Version:                   eval.Version,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
-		Commands: slices.Concat(
-			[]*cli.Command{initCommand(), inspectCommand(screen), validateCommand(screen)},
-			caseCommands(screen),
-			backtestCommands(screen),
-			[]*cli.Command{
-				evalCommand(screen), streamCommand(screen), convertCommand(screen), pluginCommand(screen),
-			},
-			serveCommands(screen),
-			remoteCommands(screen),
-			[]*cli.Command{
-				schemaCommand(), completionCommand(),
-				command("info", "show the version and what this build can do", "[options]",
-					func(_ *cli.Context, options eval.InfoOptions) error {
-						return printJSON(eval.Describe(options))
-					}),
-			}),
+		Commands:                  commands,
 	}
+}
+
+// commandsFor spares eval, whose start-up counts, the making of every other command's flags.
+func commandsFor(args []string, screen *screen) []*cli.Command {
+	if len(args) > 1 && args[1] == "eval" {
+		return []*cli.Command{evalCommand(screen)}
+	}
+	return slices.Concat(
+		[]*cli.Command{initCommand(), inspectCommand(screen), validateCommand(screen)},
+		caseCommands(screen),
+		backtestCommands(screen),
+		[]*cli.Command{evalCommand(screen), streamCommand(screen), convertCommand(screen), pluginCommand(screen)},
+		serveCommands(screen),
+		remoteCommands(screen),
+		[]*cli.Command{
+			schemaCommand(), completionCommand(),
+			command("info", "show the version and what this build can do", "[options]",
+				func(_ *cli.Context, options eval.InfoOptions) error {
+					return printJSON(eval.Describe(options))
+				}),
+		})
 }
 
 func evalCommand(screen *screen) *cli.Command {

@@ -146,7 +146,7 @@ func FuzzConfig(f *testing.F) {
 
 func FuzzNormalize(f *testing.F) {
 	f.Add("--stdin false --threads=2 --keep a,b --mmap")
-	app := newApp(newScreen())
+	app := newApp(commandsFor(nil, newScreen()))
 	f.Fuzz(func(t *testing.T, line string) {
 		once, err := normalize(app, append([]string{"sluice", "eval"}, strings.Fields(line)...))
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -89,8 +90,10 @@ func command[T any](name, usage, synopsis string, action func(*cli.Context, T) e
 }
 
 func fill[T any](c *cli.Context, config map[string]given) (options T, err error) {
+	// IsSet would run a regular expression on the names of all flags, for each of them.
+	set := c.LocalFlagNames()
 	for _, s := range settingsOf[T]() {
-		if given := s.lookUp(c, config); len(given.values) > 0 {
+		if given := s.lookUp(c, set, config); len(given.values) > 0 {
 			if err := s.assign(reflect.ValueOf(&options).Elem().FieldByIndex(s.Index), given.values); err != nil {
 				return options, fmt.Errorf("%s %w", given.where, err)
 			}
@@ -121,8 +124,8 @@ type given struct {
 	values []string
 }
 
-func (s setting) lookUp(c *cli.Context, config map[string]given) given {
-	if len(s.names) > 0 && c.IsSet(s.names[0]) {
+func (s setting) lookUp(c *cli.Context, set []string, config map[string]given) given {
+	if len(s.names) > 0 && slices.Contains(set, s.names[0]) {
 		name := s.names[0]
 		if s.Type.Kind() == reflect.Slice || s.Type.Kind() == reflect.Map {
 			return given{"--" + name, c.StringSlice(name)}

@@ -64,6 +64,9 @@ func Normalize(src []byte, wanted []string) ([]byte, error) {
 
 // appendClean appends a record with commas, on one line but for one column.
 func (s *splitter) appendClean(dst, text []byte, verbatim int) []byte {
+	if s.separator == ',' && isBare(text) {
+		return append(dst, text...)
+	}
 	if _, fault := s.split(text); fault != "" {
 		return append(dst, text...)
 	}
@@ -88,6 +91,11 @@ func (s *splitter) appendClean(dst, text []byte, verbatim int) []byte {
 		dst = append(dst, '"')
 	}
 	return dst
+}
+
+// isBare reports whether text has no quote, padding or line break.
+func isBare(text []byte) bool {
+	return !slices.ContainsFunc(text, func(c byte) bool { return c <= '"' })
 }
 
 // lookupTable finds the header, and the column that holds the entries. A list

@@ -5,6 +5,7 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -137,11 +138,12 @@ func (s *Store) ReadFile(ctx context.Context, name string, limit int64) ([]byte,
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
+	data := bytes.NewBuffer(make([]byte, 0, max(entry.Size, 0)+bytes.MinRead))
+	size, err := data.ReadFrom(io.LimitReader(file, limit+1))
+	if size > limit {
 		return nil, tooLarge
 	}
-	return data, cause(err)
+	return data.Bytes(), cause(err)
 }
 
 // Read implements [host.Resolver]. A lookup table may be in any form that a

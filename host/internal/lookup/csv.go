@@ -58,6 +58,9 @@ func readColumn(src []byte, name string, isEntry func([]byte) bool, add func([]b
 	return problems
 }
 
+// likelyEntries is the room to start with, in entries.
+func likelyEntries(src []byte) int { return min(bytes.Count(src, []byte("\n")), 1<<20) }
+
 func filled(cell []byte) bool { return len(cell) > 0 }
 
 func chooseColumn(header [][]byte, name string, isEntry func([]byte) bool) (int, error) {
@@ -80,6 +83,8 @@ func chooseColumn(header [][]byte, name string, isEntry func([]byte) bool) (int,
 func splitLine(cells [][]byte, line []byte) ([][]byte, error) {
 	line = trim(line)
 	switch {
+	case !slices.ContainsFunc(line, func(c byte) bool { return int8(c) <= ',' }):
+		return append(cells, line), nil // one cell of plain ASCII
 	case !utf8.Valid(line):
 		return cells, errors.New("the line is not valid UTF-8; save the file as UTF-8")
 	case bytes.IndexByte(line, '\r') >= 0:

@@ -29,7 +29,7 @@ type span struct{ first, last uint32 }
 // An IPv4-mapped prefix stands for its IPv4 network.
 func NewNetworks(prefixes []netip.Prefix) *Networks {
 	n := new(Networks)
-	var v4 []uint64 // the address above the length, which sorts a network before those inside it
+	v4 := make([]uint64, 0, len(prefixes)) // the address above the length, which sorts a network before those inside it
 	for _, p := range prefixes {
 		if p = canonical(p); p.Addr().Is4() {
 			v4 = append(v4, uint64(number(p.Addr()))<<8|uint64(p.Bits()))
@@ -43,7 +43,7 @@ func NewNetworks(prefixes []netip.Prefix) *Networks {
 	}
 	slices.Sort(v4)
 	v4 = slices.Compact(v4)
-	n.distinct += len(v4)
+	n.distinct, n.spans = n.distinct+len(v4), make([]span, 0, len(v4))
 	for _, p := range v4 {
 		if first := uint32(p >> 8); len(n.spans) == 0 || first > n.spans[len(n.spans)-1].last {
 			n.spans = append(n.spans, span{first, first | ^uint32(0)>>uint8(p)})

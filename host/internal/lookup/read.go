@@ -15,7 +15,7 @@ var reformatted = regexp.MustCompile(`^(\d\.\d+E\+\d+|\d{6,}\.0)$`)
 // ReadStrings reads a lookup file of text, from its column "value" or else its first.
 // With any problem the set is nil. Any text can be an entry, so signs of a damaged file are only doubts.
 func ReadStrings(src []byte) (set *Strings, doubts, problems []Problem) {
-	data, offsets := make([]byte, 0, len(src)), []int{0}
+	data, offsets := make([]byte, 0, len(src)), make([]int, 1, 1+likelyEntries(src))
 	unnamed := func(header []byte) bool {
 		doubts = append(doubts, Problem{1, fmt.Sprintf(`no column is headed "value", so the first is read; its top cell, %s, is taken as the header and is no entry`, quote(header))})
 		return false
@@ -68,7 +68,7 @@ func ReadNetworks(src []byte, v4Only bool) (*Networks, []Problem) {
 // readParsed reads a column whose entries can be told from a header, for which parse gives the zero
 // value and an error.
 func readParsed[T comparable](src []byte, column string, parse func([]byte) (T, error)) ([]T, []Problem) {
-	var values []T
+	values := make([]T, 0, likelyEntries(src))
 	isEntry := func(cell []byte) bool {
 		var zero T
 		v, err := parse(cell)
