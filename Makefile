@@ -18,7 +18,7 @@ test:
 
 # These need the programs that .ci/run installs; see docs/development.md.
 test-integration:
-	go test -tags integration -timeout 20m ./...
+	go test -tags integration -timeout 20m $$(grep -rl --include='*_test.go' '^//go:build.*integration' . | xargs -n1 dirname | sort -u)
 	cd testdata/bench && go test ./...
 
 # Left out: the tests that start their own binary, which the emulator cannot do, and those that need cgo.
@@ -43,10 +43,11 @@ bench: build
 RELEASE = sluice-$(shell sed -n 's/^const Version = "\(.*\)"/\1/p' pipeline/eval/info.go)-$(shell go env GOOS)-$(shell go env GOARCH)
 
 # The binary, the manual, and the licences of all that is linked in.
+DIST_FLAGS = -trimpath
 dist:
 	rm -rf dist
 	mkdir -p dist/$(RELEASE)
-	go build -trimpath -ldflags='-s -w' -o dist/$(RELEASE)/sluice ./cmd/sluice
+	go build $(DIST_FLAGS) -ldflags='-s -w' -o dist/$(RELEASE)/sluice ./cmd/sluice
 	cp -R README.md LICENSE docs dist/$(RELEASE)
 	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Dir}} {{.Path}}{{end}}{{end}}' ./cmd/sluice | sort -u | while read -r dir module; do \
 		find "$$dir" -maxdepth 3 -type f \( -iname 'licen[cs]e*' -o -name 'NOTICE*' -o -name 'COPYING*' \) ! -name '*.go' | sort | \
