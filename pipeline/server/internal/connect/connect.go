@@ -144,3 +144,9 @@ type Writer interface {
 	// Close is called when every write is settled.
 	Close() error
 }
+
+// Waiter is a [Writer] that can say why it holds a write back.
+type Waiter interface {
+	// Obstacle returns the reason at once, or nil.
+	Obstacle() error
+}

@@ -185,6 +185,14 @@ func (w *world) push(amounts ...int) {
 	w.ok(second(w.a.Push(w.Context(), "in", body)))
 }
 
+// appendTo adds to a file of the connection's folder.
+func (w *world) appendTo(path, text string) {
+	w.Helper()
+	file, err := os.OpenFile(filepath.Join(w.out, path), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	w.ok(err)
+	w.ok(errors.Join(second(file.WriteString(text)), file.Close()))
+}
+
 // decided waits until a file holds just these decisions.
 func (w *world) decided(path string, want ...string) {
 	w.Helper()

@@ -56,7 +56,10 @@ func TestUploadAndDiskQuotas(t *testing.T) {
 	}
 	w.upload("r.yaml", over("x", 1))
 	w.ok(w.put(inline("j")))
+	w.running("j", 1)
+	w.reopen()
 	before := w.a.Info().Usage.DiskBytes
+	w.equal(before > 28_000, true)
 	w.reopen()
 	w.equal(w.a.Info().Usage.DiskBytes, before)
 }

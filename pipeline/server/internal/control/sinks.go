@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/file"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/mqtt"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/webhook"
@@ -21,12 +20,20 @@ const (
 	defaultBufferBytes            = 16 << 20
 )
 
-var (
-	sinkTypes = []string{spec.Kafka, spec.MQTT, spec.Webhook, spec.File, spec.Memory}
-	outputs   = map[string]func(connect.Env, spec.Sink) (connect.Output, error){
-		spec.Kafka: kafka.NewOutput, spec.MQTT: mqtt.NewOutput, spec.Webhook: webhook.NewOutput, spec.File: file.NewOutput,
+var sinkTypes = []string{spec.Kafka, spec.MQTT, spec.Webhook, spec.File, spec.Memory}
+
+// newOutput takes a sink of any type but memory.
+func (t *Tenant) newOutput(env connect.Env, s spec.Sink) (connect.Output, error) {
+	switch s.Type {
+	case spec.Kafka:
+		return kafka.NewOutput(env, s)
+	case spec.MQTT:
+		return mqtt.NewOutput(env, s)
+	case spec.Webhook:
+		return webhook.NewOutput(env, s)
 	}
-)
+	return t.ledger.NewOutput(env, s)
+}
 
 // checkJob makes the checks that need nothing but the terms, the streams and the rules.
 func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string) (*stream, error)) error {
@@ -112,7 +119,7 @@ func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string
 			if j != nil {
 				env.Logger = j.watch.Logger()
 			}
-			sink.Output, err = outputs[s.Type](env, s)
+			sink.Output, err = t.newOutput(env, s)
 		}
 		if err != nil {
 			return nil, terms.refuse("sink "+sink.Name, err)

@@ -145,7 +145,7 @@ func (f *feed) Recognises() bool {
 
 // newFeed returns a feed that lacks its input. It keeps the folder of old, if that has the same id.
 func (t *Tenant) newFeed(s, old *stream) *feed {
-	f := &feed{tenant: t, dir: filepath.Join(t.dir, "streams", s.ID), account: &account{disk: &t.disk}}
+	f := &feed{tenant: t, dir: filepath.Join(t.dir, "streams", s.ID), account: &account{disk: intakeDisk{&t.disk}}}
 	if old != nil && old.input != nil && old.ID == s.ID {
 		f.account = old.input.account
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/file"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/flow"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/share"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -39,6 +40,7 @@ type Tenant struct {
 	revisionTable store.Table[revisionRecord]
 	blobs         *store.Blobs
 	checkpoints   *store.Checkpoints
+	ledger        *file.Ledger
 
 	executor *pipeline.Executor
 	flow     *flow.Flow
@@ -83,12 +85,18 @@ func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
 	if t.blobs, err = store.OpenBlobs(filepath.Join(t.dir, "blobs"), wholeDisk{&t.disk}); err != nil {
 		return nil, err
 	}
-	if t.checkpoints, err = store.OpenCheckpoints(t.dir); err != nil {
+	if t.ledger, err = file.OpenLedger(t.dir, &t.disk); err != nil {
+		return nil, err
+	}
+	if t.checkpoints, err = store.OpenCheckpoints(t.dir, &t.disk); err != nil {
 		return nil, err
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.executor = s.executor.Share()
-	t.flow = flow.New(flow.Options{Executor: t.executor, Checkpoints: t.checkpoints, Windows: t.windows, Pace: t.ingest.pace, Logger: t.logger})
+	t.flow = flow.New(flow.Options{
+		Executor: t.executor, Checkpoints: t.checkpoints, Room: t.disk.room, Windows: t.windows, Pace: t.ingest.pace, Logger: t.logger,
+	})
+	t.spawn(func() { t.ledger.Watch(t.ctx) })
 	t.follow(s.termsOf(record.Tenant))
 	if err := t.load(); err != nil {
 		return nil, errors.Join(err, t.close(context.Background()))

@@ -49,6 +49,8 @@ type Options struct {
 	// Executor is the tenant's share of the workers.
 	Executor    *pipeline.Executor
 	Checkpoints Checkpoints
+	// Room, if set, fails at once while the checkpoints may not grow. Jobs with windows then wait.
+	Room func() error
 	// Windows is the tenant's budget of window state.
 	Windows *host.Budget
 	// Pace waits until the tenant's rate allows that many more messages from a stream that is Paced.
@@ -103,6 +105,9 @@ type Flow struct {
 func New(options Options) *Flow {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	if options.Room == nil {
+		options.Room = func() error { return nil }
 	}
 	f := &Flow{
 		options: options, begun: make(chan struct{}), streams: map[string]*stream{}, jobs: map[*Job]bool{}, limit: math.MaxInt64,

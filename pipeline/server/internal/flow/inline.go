@@ -62,6 +62,9 @@ func (j *Job) Evaluate(ctx context.Context, body []byte, dryRun bool) (evaluatio
 			if !d.revision.hasWindows() {
 				return d.Decide(ctx, work, use)
 			}
+			if err := j.flow.options.Room(); err != nil && !dryRun {
+				return err
+			}
 			again, err = j.decideInTurn(ctx, d, work, use)
 			return err
 		})

@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -279,11 +278,7 @@ func (j *Job) Status() spec.JobStatus {
 		}
 	}
 	if j.run != nil {
-		for _, o := range j.run.outlets {
-			if waited, stalled := o.stall.waited(); stalled {
-				warnings = append(warnings, fmt.Sprintf("sink %s has confirmed no write for %v, and the job waits for it", o.Name, waited))
-			}
-		}
+		warnings = append(warnings, j.run.warnings()...)
 	}
 	j.flow.mu.Unlock()
 	_ = j.Inspect(func(rules *host.Ruleset, state *host.State) error { // A job that is gone has no windows.

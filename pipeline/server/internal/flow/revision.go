@@ -130,6 +130,13 @@ func (o *outlet) blame(err error) error {
 	return fmt.Errorf("sink %s: %w", o.Name, err)
 }
 
+func (o *outlet) obstacle() error {
+	if waiter, ok := o.writer.(connect.Waiter); ok {
+		return waiter.Obstacle()
+	}
+	return nil
+}
+
 func (o *outlet) Keep() []string { return o.encoding.Keep() }
 
 func (o *outlet) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {

@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync/atomic"
@@ -14,8 +15,12 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/share"
 )
 
-// maxSamples bounds the faults that a runner describes to its watcher.
-const maxSamples = 10
+const (
+	// maxSamples bounds the faults that a runner describes to its watcher.
+	maxSamples = 10
+	// roomPause is how often a job that waits for the disk quota asks again.
+	roomPause = 250 * time.Millisecond
+)
 
 var errGivenUp = errors.New("the sinks did not confirm in time")
 
@@ -116,6 +121,14 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 			return nil, ctx.Err()
 		case r.yielding || r.dismissed || r.emptying && box.taken == len(box.loans):
 			return nil, io.EOF
+		case box.taken < len(box.loans) && r.obstacle() != nil:
+			if r.emptying {
+				return nil, io.EOF
+			}
+			pause, cancel := context.WithTimeout(ctx, roomPause)
+			f.await(pause, box.filled)
+			cancel()
+			continue
 		case box.taken < len(box.loans) && box.loans[box.taken].startSaved():
 			l := box.loans[box.taken]
 			box.taken++
@@ -127,6 +140,29 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 		}
 		f.await(ctx, box.filled)
 	}
+}
+
+// obstacle says why the run may decide nothing for now, if so.
+func (r *run) obstacle() error {
+	if !r.revision.hasWindows() {
+		return nil
+	}
+	return r.job.flow.options.Room()
+}
+
+// warnings says what the run waits for.
+func (r *run) warnings() (warnings []string) {
+	if err := r.obstacle(); err != nil {
+		warnings = append(warnings, fmt.Sprintf("the job waits, since %v", err))
+	}
+	for _, o := range r.outlets {
+		if err := o.obstacle(); err != nil {
+			warnings = append(warnings, fmt.Sprintf("sink %s and the job wait, since %v", o.Name, err))
+		} else if waited, stalled := o.stall.waited(); stalled {
+			warnings = append(warnings, fmt.Sprintf("sink %s has confirmed no write for %v, and the job waits for it", o.Name, waited))
+		}
+	}
+	return warnings
 }
 
 // startSaved reports whether a crash would bring the job back to this loan, and not

@@ -23,7 +23,7 @@ type Quotas struct {
 	CompileMillis     int64 `json:"compile_millis,omitempty" doc:"Time to load one rule set with its plugins."`
 	Rules             int64 `json:"rules,omitempty" doc:"Loaded rules, over all jobs."`
 	LookupEntries     int64 `json:"lookup_entries,omitempty" doc:"Loaded entries of lookups, over all jobs."`
-	DiskBytes         int64 `json:"disk_bytes,omitempty" doc:"Files, revisions, pushed events and dead letters."`
+	DiskBytes         int64 `json:"disk_bytes,omitempty" doc:"Files, revisions, pushed events, kept dead letters, checkpoints, and what file sinks have written."`
 	EventsPerSecond   int64 `json:"events_per_second,omitempty" doc:"Messages read by all streams, pushed, or evaluated inline."`
 }
 

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 )
 
 const (
@@ -33,17 +35,22 @@ var (
 // again, so a stored journal never skips an entry that its mark counts.
 type Checkpoints struct {
 	db           *bbolt.DB
+	disk         connect.Disk
 	wake, urgent chan struct{}
 	exited       chan error
 
 	// committing is held while saves are neither waiting nor stored. It is taken before mu.
 	committing sync.Mutex
+	// sizes are those of what is stored, by stored key. They are guarded by committing.
+	sizes map[string]size
 
 	mu      sync.Mutex
 	waiting map[string]*save
 	dones   []func(error)
 	closed  bool
 }
+
+type size struct{ mark, journal int64 }
 
 type save struct {
 	mark    []byte
@@ -63,15 +70,57 @@ func (s *save) then(next *save) *save {
 	return s
 }
 
-// OpenCheckpoints opens the checkpoints in a tenant's folder.
-func OpenCheckpoints(dir string) (*Checkpoints, error) {
+// OpenCheckpoints opens the checkpoints in a tenant's folder. It charges disk for what they
+// hold, and refuses no save: the decisions that a save stands for have been delivered.
+func OpenCheckpoints(dir string, disk connect.Disk) (*Checkpoints, error) {
 	db, err := openDB(filepath.Join(dir, "checkpoints.db"), marksBucket, journalsBucket)
 	if err != nil {
 		return nil, err
 	}
-	c := &Checkpoints{db: db, wake: make(chan struct{}, 1), urgent: make(chan struct{}, 1), exited: make(chan error, 1), waiting: map[string]*save{}}
+	c := &Checkpoints{
+		db: db, disk: disk, wake: make(chan struct{}, 1), urgent: make(chan struct{}, 1), exited: make(chan error, 1),
+		sizes: map[string]size{}, waiting: map[string]*save{},
+	}
+	if err := db.View(c.measure); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	go c.run()
 	return c, nil
+}
+
+func (c *Checkpoints) measure(tx *bbolt.Tx) error {
+	return tx.Bucket(marksBucket).ForEach(func(key, mark []byte) (err error) {
+		found := size{mark: int64(len(mark))}
+		if pieces := tx.Bucket(journalsBucket).Bucket(key); pieces != nil {
+			err = pieces.ForEach(func(_, piece []byte) error {
+				found.journal += int64(len(piece))
+				return nil
+			})
+		}
+		c.charge(key, found)
+		return err
+	})
+}
+
+// charge notes the new size of a stored key.
+func (c *Checkpoints) charge(key []byte, now size) {
+	before := c.sizes[string(key)]
+	c.disk.Add(now.mark + now.journal - before.mark - before.journal)
+	if c.sizes[string(key)] = now; now == (size{}) {
+		delete(c.sizes, string(key))
+	}
+}
+
+// onto returns the size of a key after the save.
+func (s *save) onto(before size) size {
+	after := size{mark: int64(len(s.mark))}
+	if !s.whole {
+		after.journal = before.journal
+	}
+	for _, entry := range s.journal {
+		after.journal += int64(len(entry))
+	}
+	return after
 }
 
 // Save implements flow.Checkpoints. It copies what it is given.
@@ -149,8 +198,13 @@ func (c *Checkpoints) commit() (dones []func(error), last bool, err error) {
 		for key, s := range saves {
 			c.waiting[key] = s.then(c.waiting[key])
 		}
+		return dones, last, pathless(err)
 	}
-	return dones, last, pathless(err)
+	for key, s := range saves {
+		stored := storedKey(key)
+		c.charge(stored, s.onto(c.sizes[string(stored)]))
+	}
+	return dones, last, nil
 }
 
 // storedKey is never empty, which bbolt refuses.
@@ -222,14 +276,18 @@ func (c *Checkpoints) Delete(key string) error {
 	c.mu.Lock()
 	delete(c.waiting, key)
 	c.mu.Unlock()
-	return pathless(c.db.Update(func(tx *bbolt.Tx) error {
+	err := c.db.Update(func(tx *bbolt.Tx) error {
 		if journals := tx.Bucket(journalsBucket); journals.Bucket(storedKey(key)) != nil {
 			if err := journals.DeleteBucket(storedKey(key)); err != nil {
 				return err
 			}
 		}
 		return tx.Bucket(marksBucket).Delete(storedKey(key))
-	}))
+	})
+	if err == nil {
+		c.charge(storedKey(key), size{})
+	}
+	return pathless(err)
 }
 
 // Close commits what waits. Call it once.

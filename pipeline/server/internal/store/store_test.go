@@ -95,14 +95,23 @@ func TestBlobsLastWhileTheyAreHeld(t *testing.T) {
 
 func TestCheckpointsMatchAModel(t *testing.T) {
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
-	c := must(OpenCheckpoints(dir))
+	disk := &meter{}
+	c := must(OpenCheckpoints(dir, disk))
 	marks, journals := map[string][]byte{}, map[string][][]byte{}
 	for step := range 600 {
 		key := []string{"", "a", "a/b"}[random.IntN(3)]
 		switch action := random.IntN(30); action {
 		case 0:
 			ok(t, c.Close())
-			c = must(OpenCheckpoints(dir))
+			var stored int64
+			for key, mark := range marks {
+				stored += int64(len(mark) + len(bytes.Join(journals[key], nil)))
+			}
+			if disk.used != stored {
+				t.Fatalf("step %d: %d bytes are charged, and %d stored", step, disk.used, stored)
+			}
+			disk = &meter{}
+			c = must(OpenCheckpoints(dir, disk))
 		case 1:
 			ok(t, c.Delete(key))
 			marks[key], journals[key] = nil, nil
@@ -129,7 +138,7 @@ func TestCheckpointsMatchAModel(t *testing.T) {
 }
 
 func TestManySavesShareACommitAndAreToldInOrder(t *testing.T) {
-	c := must(OpenCheckpoints(t.TempDir()))
+	c := must(OpenCheckpoints(t.TempDir(), &meter{}))
 	defer c.Close()
 	transaction := func() (id int) {
 		ok(t, c.db.View(func(tx *bbolt.Tx) error { id = tx.ID(); return nil }))
@@ -156,7 +165,7 @@ func TestManySavesShareACommitAndAreToldInOrder(t *testing.T) {
 
 func TestABigJournalOutlastsAFailedCommit(t *testing.T) {
 	dir := t.TempDir()
-	c := must(OpenCheckpoints(dir))
+	c := must(OpenCheckpoints(dir, &meter{}))
 	limit := func(bytes int) {
 		c.committing.Lock()
 		defer c.committing.Unlock()
@@ -172,7 +181,7 @@ func TestABigJournalOutlastsAFailedCommit(t *testing.T) {
 	c.Save("k", []byte("2"), [][]byte{{1}}, false, true, func(err error) { outcome <- err })
 	ok(t, <-outcome)
 	ok(t, c.Close())
-	c = must(OpenCheckpoints(dir))
+	c = must(OpenCheckpoints(dir, &meter{}))
 	defer c.Close()
 	if mark, journal, err := c.Load("k"); err != nil || string(mark) != "2" || !slices.EqualFunc(journal, [][]byte{big, {1}}, bytes.Equal) {
 		t.Fatalf("mark %s with %d entries, %v", mark, len(journal), err)

@@ -6,32 +6,57 @@ import (
 	"context"
 	"os"
 	"path"
+	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
+// roomPause is how often a write that waits for the disk quota asks again.
+const roomPause = 250 * time.Millisecond
+
 // CheckConnection checks the admin's definition of a folder.
 func CheckConnection(c spec.Connection) error { return folder.Check(c) }
 
-// NewOutput returns the destination of a file sink.
-func NewOutput(env connect.Env, sink spec.Sink) (connect.Output, error) {
+// NewOutput returns the destination of a file sink, whose writes wait while the ledger's disk has no room.
+func (l *Ledger) NewOutput(env connect.Env, sink spec.Sink) (connect.Output, error) {
 	place, err := folder.Find(env, sink.Path)
 	if err != nil {
 		return nil, err
 	}
-	return output{place}, nil
+	return output{place, filepath.Join(env.Connection.Address, place.Path), l}, nil
 }
 
-type output struct{ place folder.Place }
+type output struct {
+	place folder.Place
+	// path is the host's, which the tenant is not shown.
+	path   string
+	ledger *Ledger
+}
 
 func (o output) Open(ctx context.Context) (connect.Writer, error) {
-	if err := o.append(ctx, nil); err != nil {
+	w := new(writer)
+	w.append = func(ctx context.Context, lines []byte) error {
+		if err := w.awaitRoom(ctx, o.ledger.disk, int64(len(lines))); err != nil {
+			return err
+		}
+		e, err := o.ledger.begin(o.path)
+		if err != nil {
+			o.ledger.disk.Add(-int64(len(lines)))
+			return o.place.Fault(err)
+		}
+		defer o.ledger.end(e, int64(len(lines)))
+		return o.append(ctx, lines)
+	}
+	if err := w.append(ctx, nil); err != nil {
 		return nil, err
 	}
-	return &writer{append: o.append}, nil
+	return w, nil
 }
 
 // append opens the file by its name each time, which costs little beside the fsync
@@ -63,6 +88,31 @@ func (o output) append(ctx context.Context, lines []byte) (err error) {
 type writer struct {
 	append func(ctx context.Context, lines []byte) error
 	failed error
+	// short is the quota's last refusal, while a write waits.
+	short atomic.Pointer[error]
+}
+
+// awaitRoom takes bytes of the quota. To fail instead would detach the job, which loses events on some streams.
+func (w *writer) awaitRoom(ctx context.Context, disk connect.Disk, bytes int64) error {
+	defer w.short.Store(nil)
+	for {
+		refusal := disk.Take(bytes)
+		if refusal == nil {
+			return nil
+		}
+		w.short.Store(&refusal)
+		if err := sleep.For(ctx, roomPause); err != nil {
+			return err
+		}
+	}
+}
+
+// Obstacle implements [connect.Waiter].
+func (w *writer) Obstacle() error {
+	if refusal := w.short.Load(); refusal != nil {
+		return *refusal
+	}
+	return nil
 }
 
 func (w *writer) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {

@@ -24,12 +24,14 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func output(dir, path string) (connect.Output, error) {
-	return file.NewOutput(connect.Env{Connection: spec.Connection{Address: dir}, Prefix: "a"}, spec.Sink{Path: path})
+func output(t *testing.T, dir, path string) (connect.Output, error) {
+	ledger, err := file.OpenLedger(t.TempDir(), &suite.Disk{})
+	check(t, err)
+	return ledger.NewOutput(connect.Env{Connection: spec.Connection{Address: dir}, Prefix: "a"}, spec.Sink{Path: path})
 }
 
 func open(t *testing.T, dir, path string) (connect.Writer, error) {
-	o, err := output(dir, path)
+	o, err := output(t, dir, path)
 	if err != nil {
 		return nil, err
 	}
@@ -64,9 +66,9 @@ func TestDeliverySuite(t *testing.T) {
 	suite.Output(t, func(t *testing.T) suite.Destination {
 		dir := t.TempDir()
 		path := filepath.Join(dir, "a/new/out.ndjson")
-		o, err := output(dir, "a/new/out.ndjson")
+		o, err := output(t, dir, "a/new/out.ndjson")
 		check(t, err)
-		missing, err := output(filepath.Join(dir, "missing"), "a/out.ndjson")
+		missing, err := output(t, filepath.Join(dir, "missing"), "a/out.ndjson")
 		check(t, err)
 		return suite.Destination{
 			Output: o, Unreachable: missing,
