@@ -24,7 +24,7 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 		return 0, spec.Errorf(spec.Unavailable, "stream %q takes no events: %v", stream, s.broken)
 	}
 	messages, events := [][]byte{body}, 1
-	if _, isJSON := s.format.(jsonformat.Format); isJSON {
+	if s.countsPushes() {
 		messages = splitJSON(body)
 		events = countEvents(messages)
 	}
@@ -41,6 +41,12 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 		return 0, err
 	}
 	return events, nil
+}
+
+// countsPushes says that the events of a body can be counted without decoding it.
+func (s *stream) countsPushes() bool {
+	_, isJSON := s.format.(jsonformat.Format)
+	return isJSON
 }
 
 // splitJSON makes a message of each line that is not blank, unless some value may

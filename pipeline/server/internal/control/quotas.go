@@ -132,7 +132,7 @@ func (a *account) settle() { a.disk.Add(-a.used.Swap(0)) }
 type ingest struct {
 	mu      sync.Mutex
 	limiter *rate.Limiter
-	// second is the present one, and now and before count its messages and those of the last.
+	// second is the present one, and now and before count its events and those of the last.
 	second, now, before int64
 }
 
@@ -144,34 +144,34 @@ func (i *ingest) setRate(perSecond int64) {
 	}
 }
 
-// take counts messages, or else says how long it is until some may come.
-func (i *ingest) take(messages int) (wait time.Duration) {
+// take counts events, or else says how long it is until some may come.
+func (i *ingest) take(events int) (wait time.Duration) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if left := i.limiter.Tokens(); left < 1 {
 		return time.Millisecond + time.Duration((1-left)/float64(i.limiter.Limit())*float64(time.Second))
 	}
-	i.count(messages)
+	i.count(events)
 	return 0
 }
 
-// charge counts messages that are in already.
-func (i *ingest) charge(messages int) {
+// charge counts events that are in already.
+func (i *ingest) charge(events int) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.count(messages)
+	i.count(events)
 }
 
-func (i *ingest) count(messages int) {
+func (i *ingest) count(events int) {
 	now := time.Now()
 	if second := now.Unix(); second == i.second+1 {
 		i.second, i.now, i.before = second, 0, i.now
 	} else if second != i.second {
 		i.second, i.now, i.before = second, 0, 0
 	}
-	i.now += int64(messages)
-	for burst := i.limiter.Burst(); messages > 0; messages -= burst {
-		i.limiter.ReserveN(now, min(messages, burst))
+	i.now += int64(events)
+	for burst := i.limiter.Burst(); events > 0; events -= burst {
+		i.limiter.ReserveN(now, min(events, burst))
 	}
 }
 
@@ -197,8 +197,8 @@ func (t *Tenant) admit(events int) error {
 }
 
 // pace looks again each second at least, since the quota may be raised.
-func (i *ingest) pace(ctx context.Context, messages int) error {
-	for wait := i.take(messages); wait > 0; wait = i.take(messages) {
+func (i *ingest) pace(ctx context.Context, events int) error {
+	for wait := i.take(events); wait > 0; wait = i.take(events) {
 		if err := sleep.For(ctx, min(wait, time.Second)); err != nil {
 			return err
 		}

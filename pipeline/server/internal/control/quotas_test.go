@@ -82,6 +82,32 @@ func TestIngestRate(t *testing.T) {
 	w.ok(w.a.ingest.pace(ended, 1))
 }
 
+func TestIngestRateCountsTheEventsWithinAMessage(t *testing.T) {
+	for name, c := range map[string]struct {
+		stream  spec.Stream
+		message string
+	}{
+		"file": {spec.Stream{Name: "in", Source: fileSource("in")}, "[" + strings.Repeat("{},", 4999) + "{}]\n"},
+		"push": {spec.Stream{Name: "in", Source: spec.Source{Type: spec.HTTP}, Format: spec.Format{Type: "csv", Columns: []string{"amount"}}}, strings.Repeat("1\n", 5000)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.quotas(spec.Quotas{EventsPerSecond: 10})
+			w.upload("rules.yaml", over("amount", 10))
+			w.ok(second(w.a.PutStream(t.Context(), c.stream)))
+			w.ok(w.put(plain("j")))
+			if c.stream.Source.Type == spec.HTTP {
+				w.ok(second(w.a.Push(t.Context(), "in", []byte(c.message))))
+			} else {
+				w.appendTo("in", c.message)
+			}
+			w.until("the decisions", func() bool { return w.status("j").Counters.Decided == 5000 })
+			debt := w.refusal(w.a.admit(1), spec.Full, "events_per_second").RetryAfter.Seconds()
+			w.equal(debt > 400 && debt < 500, true)
+		})
+	}
+}
+
 func TestWindowQuota(t *testing.T) {
 	w := newWorld(t)
 	w.start(counting)

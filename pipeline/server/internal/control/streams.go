@@ -166,8 +166,13 @@ func (t *Tenant) installStream(s *stream) {
 	if s.input.log != nil {
 		s.input.log.SetMaxBytes(s.Source.MaxBytes)
 	}
+	// Messages are charged as they come in, and the rest of their events when a job decodes them.
+	var surplus func(int)
+	if kind != spec.HTTP || !s.countsPushes() {
+		surplus = t.ingest.charge
+	}
 	t.flow.PutStream(s.Name, flow.Stream{
-		Input: s.input, Format: s.format, Identity: s.ID,
+		Input: s.input, Format: s.format, Identity: s.ID, Surplus: surplus,
 		Shared: s.Shared || kind == spec.HTTP || kind == spec.Memory, Paced: kind != spec.HTTP && kind != spec.Memory, Borrowed: kind == spec.Memory,
 	})
 	t.mu.Lock()

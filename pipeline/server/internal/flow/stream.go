@@ -26,6 +26,8 @@ type Stream struct {
 	Identity string
 	Shared   bool
 	Paced    bool
+	// Surplus, if set, hears of the events that messages turn out to hold beyond one each.
+	Surplus func(events int)
 	// Borrowed says that its chunks are another stream's memory, as a memory topic's are.
 	// They must not wait for the tenant's buffer, which their sender holds until they are done.
 	Borrowed bool
@@ -73,7 +75,7 @@ func (f *Flow) PutStream(name string, stream Stream) {
 		return
 	}
 	s := f.stream(name)
-	s.pool = share.NewPool(stream.Format)
+	s.pool = share.NewPool(stream.Format, stream.Surplus)
 	if stream.Input == s.Input && stream.Identity == s.Identity && stream.Shared == s.Shared {
 		s.Stream = stream
 		f.mu.Unlock()

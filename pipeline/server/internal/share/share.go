@@ -27,7 +27,8 @@ const (
 //
 // A chunk's lock is taken before its pool's, and before that of any chunk upstream.
 type Pool struct {
-	format codecs.Format
+	format  codecs.Format
+	surplus func(records int)
 
 	mu     sync.Mutex
 	union  *codecs.Request // never changed in place
@@ -36,9 +37,10 @@ type Pool struct {
 	chunks int
 }
 
-// NewPool returns the pool of a stream in that format.
-func NewPool(format codecs.Format) *Pool {
-	return &Pool{format: format, union: &codecs.Request{Views: arrow.NewSchema(nil, nil)}, claims: map[*claim]bool{}}
+// NewPool returns the pool of a stream in that format. surplus, if set, hears by how many a
+// chunk's records outnumber its messages, once for each chunk in which they do.
+func NewPool(format codecs.Format, surplus func(records int)) *Pool {
+	return &Pool{format: format, surplus: surplus, union: &codecs.Request{Views: arrow.NewSchema(nil, nil)}, claims: map[*claim]bool{}}
 }
 
 // Share takes over a chunk. The caller releases the result once it has lent it to all who need it.
@@ -172,6 +174,9 @@ func (c *Chunk) decode(ctx context.Context, claim *claim) (*decoding, error) {
 	}
 	if d.batch, err = d.decoder.Decode(ctx, c.raw); err != nil {
 		return nil, err
+	}
+	if more := d.batch.Records() - len(c.raw.Messages); more > 0 && len(c.decodings) == 0 && c.pool.surplus != nil {
+		c.pool.surplus(more)
 	}
 	c.decodings = append(c.decodings, d)
 	claim.servedBy(d.union)

@@ -92,7 +92,7 @@ func chunkOf(messages ...string) *codecs.Chunk {
 
 func TestAChunkIsDecodedOnceForTheUnion(t *testing.T) {
 	format := new(counting)
-	pool := share.NewPool(format)
+	pool := share.NewPool(format, nil)
 	a, b, spoiler := newBlocker(t, "a > 1"), newBlocker(t, "any_match(items, x -> x.n = 2)"), newBlocker(t, "refused > 1")
 	released := 0
 	round := func() int64 {

@@ -28,7 +28,7 @@ type sender struct {
 func newSender(t *testing.T, topics *share.Topics, format codecs.Format, condition string, definition spec.Sink) *sender {
 	sink, err := topics.Sink(definition)
 	must(t, err)
-	return &sender{sink, t, newBlocker(t, condition), share.NewPool(format)}
+	return &sender{sink, t, newBlocker(t, condition), share.NewPool(format, nil)}
 }
 
 func (s *sender) Open(context.Context) (connect.Writer, error) { return s, nil }
@@ -139,7 +139,7 @@ func TestASubscriberReadsTheSendersColumns(t *testing.T) {
 	topics, format := new(share.Topics), new(counting)
 	s := newSender(t, topics, format, "amount > 10", spec.Sink{Topic: "t", Only: []string{"block"}, Keep: []string{"card", "id"}, MatchedRules: true})
 	_, reader := subscribe(t, topics, "t")
-	pool := share.NewPool(share.Decisions)
+	pool := share.NewPool(share.Decisions, nil)
 	second := newBlocker(t, "decision = 'BLOCK' AND matched_rules = 'r' AND score = 10 AND event.card.bin = 42")
 	snoop := newBlocker(t, "event.amount > 0")
 	for round, want := range []int64{2, 1} {

@@ -24,7 +24,7 @@ type Quotas struct {
 	Rules             int64 `json:"rules,omitempty" doc:"Loaded rules, over all jobs."`
 	LookupEntries     int64 `json:"lookup_entries,omitempty" doc:"Loaded entries of lookups, over all jobs."`
 	DiskBytes         int64 `json:"disk_bytes,omitempty" doc:"Files, revisions, pushed events, kept dead letters, checkpoints, and what file sinks have written."`
-	EventsPerSecond   int64 `json:"events_per_second,omitempty" doc:"Messages read by all streams, pushed, or evaluated inline."`
+	EventsPerSecond   int64 `json:"events_per_second,omitempty" doc:"Events read by all streams, pushed, or evaluated inline."`
 }
 
 // Grant lets a tenant use a connection.
