@@ -60,7 +60,7 @@ type Input interface {
 	Close(forget bool) error
 }
 
-// Recogniser is a [Reader] of one lane that does not replay, but whose deliveries have IDs.
+// Recogniser is a [Reader] of one lane that does not replay, but whose deliveries have IDs or Ranks.
 type Recogniser interface {
 	// Recognises says, without waiting, whether repeats can be told from new messages.
 	Recognises() bool
@@ -123,8 +123,23 @@ type Delivery struct {
 	IDs     []uint64
 	Settled int64
 	Repeat  bool
+	// Ranks, from a Recogniser too, place each message in the series that Sender names.
+	// They rise, and a message that comes again has the rank that it had.
+	Sender uint64
+	Ranks  []Rank
 	// Receipt is the reader's own.
 	Receipt any
+}
+
+// Rank is a record's place in a log that can be read again.
+type Rank struct {
+	// Offset is that of its message, within which Record counts from 0.
+	Offset, Record int64
+}
+
+// After reports whether r comes later than other.
+func (r Rank) After(other Rank) bool {
+	return r.Offset > other.Offset || r.Offset == other.Offset && r.Record > other.Record
 }
 
 // Output is a sink's destination. It is safe for concurrent use.

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -43,6 +44,31 @@ func TestMemorySinksAreCheckedFromBothSides(t *testing.T) {
 
 	w.push(50, 500)
 	w.decided("last", approve, block)
+}
+
+func TestAnEventThatFailsItsJobIsCountedOnce(t *testing.T) {
+	w := newWorld(t)
+	w.upload("rules.yaml", counting+"\n  - {id: big, conditions: {field: amount, op: gt, value: 10}}")
+	w.upload("last.yaml", strings.Replace(counting, "card", "event.card", 1))
+	w.ok(w.putStream("in", spec.Source{Type: spec.HTTP}))
+	w.ok(w.putStream("scored", spec.Source{Type: spec.Memory, Topic: "scored"}))
+	w.ok(w.put(spec.Job{Name: "last", Streams: []string{"scored"}, Rules: "last.yaml", Sinks: []spec.Sink{fileSink("last")}}))
+	job := sender("j", "in", "rules.yaml", "scored", "card")
+	job.TypeMismatchMode = "hard_fail_type"
+	w.ok(w.put(job))
+	// The job stops in the middle of the one message, and sends its start again at each try.
+	w.ok(second(w.a.Push(t.Context(), "in", []byte(`[{"card":"c","amount":1},{"card":"c","amount":true},{"card":"c","amount":1}]`))))
+	for range 3 {
+		w.failed("amount")
+		w.ok(second(w.a.RestartJob(t.Context(), "j")))
+	}
+	w.failed("amount")
+	w.decided("last", approve)
+
+	job.TypeMismatchMode, job.Sinks = "null_on_type_error", append(job.Sinks, fileSink("j"))
+	w.ok(w.put(job))
+	w.decided("j", approve, approve, block)
+	w.decided("last", approve, approve, block)
 }
 
 func TestCyclesAreRefused(t *testing.T) {

@@ -112,7 +112,7 @@ func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string
 	for i, s := range d.Sinks {
 		sink := flow.Sink{Name: sinkName(i, s), Only: s.Only, Keep: s.Keep, MatchedRules: s.MatchedRules, DeadLetters: s.DeadLetters}
 		if s.Type == spec.Memory {
-			sink.Direct, err = t.topics.Sink(s)
+			sink.Direct, err = t.topics.Sink(sink.Name, s)
 		} else if grants[i], err = terms.grant(s.Connection, s.Type); err == nil {
 			// The owner has two dots, so it is neither a stream nor a stream's reader.
 			env := t.env(fmt.Sprintf("%s.sink.%d", d.Name, i+1), grants[i])

@@ -137,12 +137,6 @@ func (f *feed) Close(forget bool) error {
 	return err
 }
 
-// Recognises passes on the input's answer, which embedding would hide from the flow.
-func (f *feed) Recognises() bool {
-	source, ok := f.Input.(interface{ Recognises() bool })
-	return ok && source.Recognises()
-}
-
 // newFeed returns a feed that lacks its input. It keeps the folder of old, if that has the same id.
 func (t *Tenant) newFeed(s, old *stream) *feed {
 	f := &feed{tenant: t, dir: filepath.Join(t.dir, "streams", s.ID), account: &account{disk: intakeDisk{&t.disk}}}

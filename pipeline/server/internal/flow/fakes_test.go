@@ -43,7 +43,9 @@ type source struct {
 	opens           []string
 	openErr, broken error
 	lost            string
-	demand          connect.Demand
+	// rewound sends the reader back to the start.
+	rewound bool
+	demand  connect.Demand
 	// floor is the highest that a demand has allowed, below which the log may be gone.
 	floor    connect.Position
 	closes   []bool
@@ -172,6 +174,9 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 }
 
 func (r *reader) take(healthy bool) *connect.Delivery {
+	if r.rewound {
+		r.at, r.rewound = connect.Position{}, false
+	}
 	for range r.lanes {
 		r.turn = (r.turn + 1) % len(r.lanes)
 		lane := strconv.Itoa(r.turn)

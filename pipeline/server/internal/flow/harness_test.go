@@ -211,6 +211,9 @@ func (w *world) destination() *destination {
 // revision flags the events that meet a condition. Its number is its rules' version.
 func (w *world) revision(number int, condition string, to *destination, streams ...string) *Revision {
 	text := fmt.Sprintf(`{schema_version: "2.1", time: {field: ts}, ruleset: {name: t, version: "%d", rules: [{id: r, action: flag, conditions: %s}]}}`, number, condition)
+	if strings.Contains(condition, "event.") {
+		text = strings.Replace(text, "time: {field: ts}, ", "", 1) // A memory topic has no such field.
+	}
 	if w.rules[text] == nil {
 		path := filepath.Join(w.TempDir(), "rules.yaml")
 		w.must(os.WriteFile(path, []byte(text), 0o600))

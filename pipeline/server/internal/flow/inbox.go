@@ -97,9 +97,12 @@ type step struct {
 	lane       string
 	end, count int64
 	seen       trail
+	tally      tally
 }
 
-func (s step) take() { s.place.Position[s.lane], s.place.Count, s.place.Seen = s.end, s.count, s.seen }
+func (s step) take() {
+	s.place.Position[s.lane], s.place.Count, s.place.Seen, s.place.Tally = s.end, s.count, s.seen, s.tally
+}
 
 // loan is a flight in one job's inbox.
 type loan struct {
@@ -109,6 +112,7 @@ type loan struct {
 	chunk  *share.Chunk
 	bytes  int64
 	soft   bool
+	epoch  uint64
 	// dropped are the steps past what was dropped after it, one for each lane.
 	dropped []step
 }

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -25,8 +26,9 @@ type input struct {
 	feed   *feed
 	// next is the position after all that was lent or dropped. It is nil until the job has one.
 	next connect.Position
-	// seen is the place's trail at next.
-	seen trail
+	// seen and tally are the place's at next.
+	seen  trail
+	tally tally
 	// These are the revision's.
 	limit         int64
 	drop, windows bool
@@ -42,7 +44,7 @@ func (j *Job) newInput(name string, p *place, box *inbox) *input {
 	if p == nil {
 		p = new(place)
 	}
-	in := &input{job: j, stream: j.flow.stream(name), place: p, inbox: box, next: maps.Clone(p.Position), seen: p.Seen, heard: p.Left}
+	in := &input{job: j, stream: j.flow.stream(name), place: p, inbox: box, next: maps.Clone(p.Position), seen: p.Seen, tally: p.Tally, heard: p.Left}
 	in.stream.members[in] = true
 	in.identify()
 	if d := in.stream.shared(); d != nil && d.open {
@@ -58,7 +60,10 @@ func (in *input) identify() {
 		return
 	}
 	if in.place.Identity != s.Identity {
-		in.place, in.next, in.seen = &place{Identity: s.Identity, Gaps: in.place.Gaps}, nil, nil
+		in.place, in.next, in.seen, in.tally = &place{Identity: s.Identity, Gaps: in.place.Gaps}, nil, nil, nil
+	}
+	if in.place.Epoch == 0 {
+		in.place.Epoch = rand.Uint64()
 	}
 	s.count = max(s.count, in.place.Count)
 }
@@ -143,7 +148,7 @@ func (in *input) disconnect() {
 func (in *input) detach() {
 	in.pause()
 	in.inbox.abandon(in)
-	in.next, in.seen = maps.Clone(in.place.Position), slices.Clip(in.place.Seen)
+	in.next, in.seen, in.tally = maps.Clone(in.place.Position), slices.Clip(in.place.Seen), in.place.Tally
 }
 
 // leave ends the job's part in the stream.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"math/rand/v2"
 	"sort"
 	"time"
 
@@ -128,14 +129,21 @@ func (d *feed) lend(fl *flight, in *input) {
 			return
 		}
 		had = skipTo(raw.Metadata, next)
+	} else if d.replays && next > first {
+		// Subscribers must not take the new numbers for repeats.
+		in.place.Epoch = rand.Uint64()
 	}
-	if !in.windows {
-		in.seen = nil
-	} else if len(delivery.IDs) > 0 {
+	switch {
+	case !in.windows:
+		in.seen, in.tally = nil, nil
+	case len(delivery.IDs) > 0:
 		had = in.seen.repeats(delivery)
 		in.seen = in.seen.extend(delivery, had)
+	case len(delivery.Ranks) > 0:
+		had = in.tally.repeats(delivery)
+		in.tally = in.tally.extend(delivery, had)
 	}
-	to := step{place: in.place, lane: lane, end: delivery.End, count: d.stream.count, seen: in.seen}
+	to := step{place: in.place, lane: lane, end: delivery.End, count: d.stream.count, seen: in.seen, tally: in.tally}
 	told := in.lost.place == in.place && in.lost.lane == lane && in.lost.end == first
 	if delivery.Lost != "" && !ahead && (!d.replays || !told) {
 		in.lost = step{place: in.place, lane: lane, end: first}
@@ -144,9 +152,9 @@ func (d *feed) lend(fl *flight, in *input) {
 	in.next[lane] = delivery.End
 	// A delivery of nothing but repeats is an empty loan, so that it is acknowledged only once their first coming is saved.
 	switch bytes := int64(raw.Bytes); {
-	case had == len(raw.Messages) && !delivery.Repeat:
+	case had == len(raw.Messages) && !delivery.Repeat && len(delivery.Ranks) == 0:
 	case in.fits(fl, bytes):
-		in.inbox.add(&loan{step: to, in: in, flight: fl, chunk: fl.from(had), bytes: bytes, soft: in.drop})
+		in.inbox.add(&loan{step: to, in: in, flight: fl, chunk: fl.from(had), bytes: bytes, soft: in.drop, epoch: in.place.Epoch})
 	default:
 		in.inbox.skip(in, to)
 		in.job.watcher.Dropped(len(raw.Messages) - had)

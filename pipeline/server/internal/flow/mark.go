@@ -32,8 +32,11 @@ type place struct {
 	Count int64      `json:"count,omitempty"`
 	Left  time.Time  `json:"left,omitzero"`
 	Gaps  []spec.Gap `json:"gaps,omitempty"`
-	// Seen is what the windows have counted and the source may yet repeat.
-	Seen trail `json:"seen,omitempty"`
+	// Seen and Tally are what the windows have counted and the source may yet repeat.
+	Seen  trail `json:"seen,omitempty"`
+	Tally tally `json:"tally,omitempty"`
+	// Epoch is that of the job's share.Reading.
+	Epoch uint64 `json:"epoch,omitempty"`
 
 	// durable is the last position that is known to be saved.
 	durable connect.Position
@@ -180,7 +183,7 @@ func (j *Job) reload() error {
 			if p.Left.IsZero() {
 				p.Left = in.place.Left
 			}
-			in.place, in.next, in.seen = p, maps.Clone(p.Position), p.Seen
+			in.place, in.next, in.seen, in.tally = p, maps.Clone(p.Position), p.Seen, p.Tally
 			in.identify()
 		}
 	}

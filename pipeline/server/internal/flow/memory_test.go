@@ -12,7 +12,7 @@ func (w *world) chain(s *source, to *destination) (sender, subscriber job) {
 	topics := new(share.Topics)
 	input, err := topics.Input("scored/#")
 	w.must(err)
-	sink, err := topics.Sink(spec.Sink{Topic: "scored/all", Keep: []string{"id"}})
+	sink, err := topics.Sink("memory", spec.Sink{Topic: "scored/all", Keep: []string{"id"}})
 	w.must(err)
 	w.put(s)
 	w.PutStream("m", Stream{Input: input, Format: share.Decisions, Identity: "m", Shared: true, Borrowed: true})

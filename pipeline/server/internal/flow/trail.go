@@ -35,27 +35,33 @@ func (t trail) extend(d *connect.Delivery, had int) trail {
 }
 
 // MarshalText takes half the room of a list of numbers.
-func (t trail) MarshalText() ([]byte, error) {
-	data, err := binary.Append(nil, binary.BigEndian, []uint64(t))
-	return base64.StdEncoding.AppendEncode(nil, data), err
-}
+func (t trail) MarshalText() ([]byte, error) { return pack([]uint64(t)) }
 
 // UnmarshalText undoes MarshalText.
-func (t *trail) UnmarshalText(text []byte) error {
-	data, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err != nil {
-		return err
-	}
-	*t = make(trail, len(data)/8)
-	_, err = binary.Decode(data, binary.BigEndian, []uint64(*t))
+func (t *trail) UnmarshalText(text []byte) (err error) {
+	*t, err = unpack[uint64](text)
 	return err
 }
 
-// repeatsUnseen says that the source can repeat messages which pass for new ones.
-// But for a memory topic, that is known only while it is read.
-func (in *input) repeatsUnseen() bool {
-	if d := in.feed; d != nil && d.open {
-		return !d.replays && (d.recogniser == nil || !d.recogniser.Recognises())
+// pack gives values of a fixed size as text.
+func pack[T any](values []T) ([]byte, error) {
+	data, err := binary.Append(nil, binary.BigEndian, values)
+	return base64.StdEncoding.AppendEncode(nil, data), err
+}
+
+func unpack[T any](text []byte) ([]T, error) {
+	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil {
+		return nil, err
 	}
-	return in.stream.Borrowed
+	values := make([]T, len(data)/binary.Size(new(T)))
+	_, err = binary.Decode(data, binary.BigEndian, values)
+	return values, err
+}
+
+// repeatsUnseen says that the source can repeat messages which pass for new ones.
+// That is known only while it is read.
+func (in *input) repeatsUnseen() bool {
+	d := in.feed
+	return d != nil && d.open && !d.replays && (d.recogniser == nil || !d.recogniser.Recognises())
 }

@@ -51,7 +51,7 @@ func (c *claim) servedBy(union *codecs.Request) bool {
 }
 
 func (c *claim) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
-	return c.borrow(ctx, chunk.Part.(*Chunk))
+	return c.borrow(ctx, chunk.Part.(*loan).chunk)
 }
 
 func (c *claim) borrow(ctx context.Context, chunk *Chunk) (_ *codecs.Batch, err error) {

@@ -117,24 +117,27 @@ type Chunk struct {
 	decodings []*decoding
 }
 
-// Lend returns a chunk for one runner's work, whose Format must be [Lent]. Its
-// release calls released, if that is set.
-func (c *Chunk) Lend(released func()) *codecs.Chunk {
-	c.holders.Add(1)
-	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Bytes: c.raw.Bytes, Part: c, OnRelease: func() {
-		if c.Release(); released != nil {
-			released()
-		}
-	}}
+// loan is the Part of a chunk that is lent.
+type loan struct {
+	chunk   *Chunk
+	reading Reading
 }
 
-// From returns the messages from one on, as a chunk that is decoded apart and that
-// the caller releases. It does not take the chunks of memory topics.
+// Lend returns a chunk for one runner's work, whose Format must be [Lent].
+func (c *Chunk) Lend(reading Reading) *codecs.Chunk {
+	c.holders.Add(1)
+	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Bytes: c.raw.Bytes, Part: &loan{c, reading}, OnRelease: c.Release}
+}
+
+// From returns the messages from one on, as a chunk that is decoded apart and that the caller releases.
 func (c *Chunk) From(message int) *Chunk {
 	c.holders.Add(1)
 	rest := &codecs.Chunk{Messages: c.raw.Messages[message:], Metadata: c.raw.Metadata[message:], OnRelease: c.Release}
 	for _, m := range rest.Messages {
 		rest.Bytes += len(m)
+	}
+	if d, ok := c.raw.Part.(*decided); ok {
+		rest.Part = d.from(message)
 	}
 	return c.pool.Share(rest)
 }

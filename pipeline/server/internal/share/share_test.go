@@ -65,7 +65,7 @@ func newBlocker(t *testing.T, condition string) blocker {
 }
 
 func (b blocker) decide(chunk *share.Chunk, use func(*pipeline.Batch) error) error {
-	return b.Decide(context.Background(), &pipeline.Work{Chunk: chunk.Lend(nil), Format: share.Lent, Domain: new(pipeline.Domain)}, use)
+	return b.Decide(context.Background(), &pipeline.Work{Chunk: chunk.Lend(share.Reading{}), Format: share.Lent, Domain: new(pipeline.Domain)}, use)
 }
 
 func (b blocker) expect(t *testing.T, chunk *share.Chunk, want ...bool) {

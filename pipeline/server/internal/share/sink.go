@@ -3,11 +3,13 @@ package share
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -40,7 +42,8 @@ func Carries(sink spec.Sink, field string) bool {
 
 // Sink returns a memory sink, for a runner whose chunks all come from [Chunk.Lend].
 // It confirms a batch when all the streams that it was sent to have acknowledged it.
-func (t *Topics) Sink(definition spec.Sink) (pipeline.Sink, error) {
+// name tells it from the job's other sinks.
+func (t *Topics) Sink(name string, definition spec.Sink) (pipeline.Sink, error) {
 	if definition.DeadLetters {
 		return nil, spec.Errorf(spec.Invalid, "a memory sink cannot take dead letters, since they may not be readable")
 	}
@@ -52,13 +55,16 @@ func (t *Topics) Sink(definition spec.Sink) (pipeline.Sink, error) {
 	if err := checkTopic(definition.Topic, false); err != nil {
 		return nil, err
 	}
-	return &sink{topics: t, topic: definition.Topic, definition: definition}, nil
+	identity := fmt.Sprintf("%q %q %q", name, definition.Topic, definition.Only)
+	return &sink{topics: t, topic: definition.Topic, definition: definition, identity: identity}, nil
 }
 
 type sink struct {
 	topics     *Topics
 	topic      string
 	definition spec.Sink
+	// identity is the same in later revisions, while the sink sends the same records to the same place.
+	identity string
 }
 
 // decided is the part of a batch that a sink lets through. It copies no value of the
@@ -74,6 +80,9 @@ type decided struct {
 	// The rules that match row r are matches[ends[r]:ends[r+1]], if the sink asks for them.
 	matches []int
 	ends    []int32
+	// sender and ranks are those of a [connect.Delivery], if the rows have them.
+	sender uint64
+	ranks  []connect.Rank
 }
 
 // Keep is empty, since it is the subscribers who say what is to be decoded.
@@ -97,11 +106,11 @@ type encoder struct {
 }
 
 func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	source, ok := b.Work.Chunk.Part.(*Chunk)
+	lent, ok := b.Work.Chunk.Part.(*loan)
 	if !ok {
 		return errors.New("a memory sink needs a shared chunk")
 	}
-	d := &decided{sink: e.sink, source: source, total: b.Result.Len(), labels: e.labels, ids: e.ids, ends: []int32{0}}
+	d := &decided{sink: e.sink, source: lent.chunk, total: b.Result.Len(), labels: e.labels, ids: e.ids, ends: []int32{0}}
 	for _, span := range b.Spans {
 		for row := span.Start; row < span.End; row++ {
 			decision := b.Result.Decision(row)
@@ -116,6 +125,7 @@ func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 			}
 		}
 	}
+	d.rank(b, lent.reading)
 	out.Value = d
 	return nil
 }

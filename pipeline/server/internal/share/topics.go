@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
@@ -75,19 +76,30 @@ type parcel struct {
 	*decided
 	// waiting counts the subscriptions that have it in their queues.
 	waiting int
-	settle  func(error) // nil once it has been called
+	settle  func(error) // nil once it is being called
+	// ctx ends when the sender gives up this parcel and, at the same moment, all its later
+	// ones. So no subscriber has a record of a sender without those before it.
+	ctx     context.Context
+	settled bool
 }
+
+// void reports whether the sender no longer waits for the parcel. The caller holds mu.
+func (p *parcel) void() bool { return p.settled || p.ctx.Err() != nil }
 
 // publish settles when every subscription has acknowledged the batch, or ctx ends.
 func (t *Topics) publish(ctx context.Context, d *decided, confirm func(error)) {
-	p := &parcel{decided: d, waiting: 1}
+	p := &parcel{decided: d, waiting: 1, ctx: ctx}
 	d.source.holders.Add(1)
 	t.mu.Lock()
 	stop := context.AfterFunc(ctx, func() { t.recall(p, ctx.Err()) })
 	p.settle = func(err error) {
 		stop()
-		d.source.Release()
+		// An error ends ctx, which must come before the parcel is passed over.
 		confirm(err)
+		t.mu.Lock()
+		p.settled = true
+		t.mu.Unlock()
+		d.source.Release()
 	}
 	for _, s := range t.subscriptions {
 		switch {
@@ -143,6 +155,8 @@ type subscription struct {
 	read  int
 	// offset numbers the rows. missed counts those that came while no job was to run.
 	offset, missed int64
+	// unranked says that some sender's repeats cannot be told.
+	unranked atomic.Bool
 }
 
 func (*subscription) Replays() bool { return false }
@@ -202,6 +216,8 @@ type reader struct {
 
 func (r *reader) Start() connect.Position { return connect.Position{"0": r.start} }
 
+func (r *reader) Recognises() bool { return !r.unranked.Load() }
+
 func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 	for {
 		if delivery := r.take(); delivery != nil {
@@ -218,7 +234,7 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 func (r *reader) take() *connect.Delivery {
 	r.topics.mu.Lock()
 	defer r.topics.mu.Unlock()
-	for r.read < len(r.queue) && r.queue[r.read].settle == nil {
+	for r.read < len(r.queue) && r.queue[r.read].void() {
 		r.queue = slices.Delete(r.queue, r.read, r.read+1)
 	}
 	if r.read == len(r.queue) {
@@ -236,7 +252,10 @@ func (r *reader) take() *connect.Delivery {
 		chunk.Metadata[i] = codecs.Metadata{Offset: r.offset + int64(i), Time: original.Time, Key: original.Key}
 	}
 	r.offset += int64(len(p.rows))
-	delivery := &connect.Delivery{Chunk: chunk, Origin: p.sink.topic, Lane: "0", End: r.offset, Receipt: p}
+	delivery := &connect.Delivery{Chunk: chunk, Origin: p.sink.topic, Lane: "0", End: r.offset, Sender: p.sender, Ranks: p.ranks, Receipt: p}
+	if p.ranks == nil {
+		r.unranked.Store(true)
+	}
 	if r.missed > 0 {
 		delivery.Lost, delivery.LostMessages, r.missed = "they were sent while no job of the stream was to run", r.missed, 0
 	}

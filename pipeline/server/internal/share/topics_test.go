@@ -26,7 +26,7 @@ type sender struct {
 }
 
 func newSender(t *testing.T, topics *share.Topics, format codecs.Format, condition string, definition spec.Sink) *sender {
-	sink, err := topics.Sink(definition)
+	sink, err := topics.Sink("out", definition)
 	must(t, err)
 	return &sender{sink, t, newBlocker(t, condition), share.NewPool(format, nil)}
 }
@@ -188,5 +188,19 @@ func TestASenderWaitsForEverySubscriberThatIsToRun(t *testing.T) {
 	}
 	if must(t, input.Close(false)); <-confirmed == nil {
 		t.Error("what a closed stream had not finished was confirmed")
+	}
+}
+
+func TestASenderThatGivesUpWithdrawsAllItsBatchesAtOnce(t *testing.T) {
+	topics := new(share.Topics)
+	s := newSender(t, topics, json.Format{}, "n > 0", everything)
+	_, reader := subscribe(t, topics, "#")
+	ctx, giveUp := context.WithCancel(t.Context())
+	for range 100 {
+		s.Write(ctx, s.encode(chunkOf(`{"n":1}`)), func(error) {})
+	}
+	giveUp()
+	if d, err := reader.Next(ctx); err == nil {
+		t.Errorf("a batch that was given up is delivered: %+v", d)
 	}
 }

@@ -1,0 +1,54 @@
+package flow
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+)
+
+// maxSenders bounds a tally. The sender that has been silent for longest is forgotten.
+const maxSenders = 4096
+
+// tally holds how far a job with windows has had each sender of a memory stream, the
+// latest last. It is replaced, never changed, so each step keeps its own.
+type tally []reach
+
+type reach struct {
+	Sender uint64
+	Last   connect.Rank
+}
+
+func (t tally) find(sender uint64) int {
+	return slices.IndexFunc(t, func(r reach) bool { return r.Sender == sender })
+}
+
+// repeats counts the messages at the start of a delivery that the job has had.
+func (t tally) repeats(d *connect.Delivery) int {
+	i := t.find(d.Sender)
+	if i < 0 {
+		return 0
+	}
+	return sort.Search(len(d.Ranks), func(n int) bool { return d.Ranks[n].After(t[i].Last) })
+}
+
+// extend adds what is new in a delivery.
+func (t tally) extend(d *connect.Delivery, had int) tally {
+	if had == len(d.Ranks) {
+		return t
+	}
+	latest := tally{{d.Sender, d.Ranks[len(d.Ranks)-1]}}
+	if i := t.find(d.Sender); i >= 0 {
+		return slices.Concat(t[:i], t[i+1:], latest)
+	}
+	return slices.Concat(t[max(0, len(t)+1-maxSenders):], latest)
+}
+
+// MarshalText is as compact as that of a trail.
+func (t tally) MarshalText() ([]byte, error) { return pack([]reach(t)) }
+
+// UnmarshalText undoes MarshalText.
+func (t *tally) UnmarshalText(text []byte) (err error) {
+	*t, err = unpack[reach](text)
+	return err
+}
