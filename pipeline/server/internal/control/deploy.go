@@ -78,6 +78,9 @@ func (j *job) has(definition spec.Job, inShadow bool) bool {
 	} else if len(j.pending) > 0 {
 		v = j.pending[len(j.pending)-1]
 	}
+	if v != nil && v.State == superseded {
+		return false // The job may yet fail to fall back to it.
+	}
 	if fault := j.fault.Load(); v == nil || j.record.Deleting || j.record.UpdateError != "" || fault != nil && fault.err != nil && v == j.active {
 		return false
 	}

@@ -20,7 +20,7 @@ const minBackOff, maxBackOff = 5 * time.Second, 10 * time.Minute
 // obey tells the flow whether the job is to run.
 func (j *job) obey() {
 	j.held = j.held && len(j.pending) > 0
-	run := j.record.Expected == spec.Running && j.fault.Load() == nil && !j.held
+	run := j.record.Expected == spec.Running && j.fault.Load() == nil && !j.held && !j.unproven()
 	if run == j.started || j.over() {
 		return
 	}
@@ -103,7 +103,7 @@ func (j *job) loadFirst() {
 func (j *job) proceed() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.driving = false; j.stale || len(j.pending) > 0 {
+	if j.driving = false; j.stale || len(j.pending) > 0 || j.unproven() {
 		j.wake()
 	}
 }
@@ -121,6 +121,8 @@ func (j *job) drive() {
 			j.stale = false
 			j.buildActive()
 			j.buildShadow()
+		case j.unproven():
+			j.prove()
 		default:
 			return
 		}
@@ -233,7 +235,7 @@ func (j *job) buildActive() {
 func (j *job) tryPending(v *version) {
 	w, _, err := j.build(v)
 	if err == nil {
-		err = j.tryIdle(v, w)
+		err = j.tryIdle(j.active.Job, v, w)
 	}
 	if errors.Is(err, errMoot) {
 		return
@@ -247,19 +249,25 @@ func (j *job) tryPending(v *version) {
 			j.reject(v, fmt.Errorf("cannot start: %w", j.tenant.terms.Load().refuse("", err)))
 			return
 		}
-		old, record := j.active, j.record
-		j.active, j.pending = v, j.pending[1:]
-		v.State, old.State, record.Previous = active, superseded, old.Number
-		changes := []store.Change{j.tenant.putRevision(v.revisionRecord), j.tenant.putRevision(old.revisionRecord)}
-		if j.shadow != nil && j.shadow.Number == v.Restores {
-			changes = append(changes, j.tenant.putRevision(j.shadow.as(superseded)))
-			j.setShadow(nil)
-		}
-		j.saveOutcome(record, changes...)
-		old.unload()
-		j.watch.Logger().Info("the revision is in force", "revision", v.Number)
-		j.inForce(w)
+		record := j.record
+		j.active.State, record.Previous, record.Fallback = superseded, j.active.Number, j.fallbackAfter(v)
+		j.takeOver(v, w, record)
 	})
+}
+
+// takeOver makes the first pending version the active one, whose new state the caller has set.
+func (j *job) takeOver(v *version, w *wiring, record jobRecord) {
+	old := j.active
+	j.active, j.pending, v.State = v, j.pending[1:], active
+	changes := []store.Change{j.tenant.putRevision(v.revisionRecord), j.tenant.putRevision(old.revisionRecord)}
+	if j.shadow != nil && j.shadow.Number == v.Restores {
+		changes = append(changes, j.tenant.putRevision(j.shadow.as(superseded)))
+		j.setShadow(nil)
+	}
+	j.saveOutcome(record, changes...)
+	old.unload()
+	j.watch.Logger().Info("the revision is in force", "revision", v.Number)
+	j.inForce(w)
 }
 
 func (j *job) reject(v *version, err error) {

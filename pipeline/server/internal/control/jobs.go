@@ -23,6 +23,8 @@ type jobRecord struct {
 	Previous    int    `json:"previous,omitempty"`
 	Latest      int    `json:"latest"`
 	UpdateError string `json:"update_error,omitempty"`
+	// Fallback is set while the revision in force has sinks or streams that the job has never started with.
+	Fallback fallback `json:"fallback,omitzero"`
 	// Deleting says that the job is gone, but that its position may not be yet.
 	Deleting bool `json:"deleting,omitempty"`
 }
@@ -149,7 +151,7 @@ func (t *Tenant) Job(name string) (spec.JobInfo, error) {
 
 func (j *job) info() spec.JobInfo {
 	j.mu.Lock()
-	definition, number, record, fault, held, shadowError := j.active.Job, j.active.Number, j.record, j.fault.Load(), j.held, j.shadowError
+	definition, number, record, fault, held, shadowError := j.active.Job, j.active.Number, j.record, j.fault.Load(), j.held || j.unproven(), j.shadowError
 	j.mu.Unlock()
 	s := j.flow.Status()
 	s.Expected, s.Revision, s.LatestRevision, s.UpdateError = record.Expected, number, record.Latest, record.UpdateError
@@ -218,7 +220,7 @@ func (t *Tenant) expect(name, status string, restart bool) (spec.JobInfo, error)
 		if restart && j.started {
 			j.flow.Restart()
 		}
-		if j.obey(); status == spec.Running && j.fault.Load() != nil {
+		if j.obey(); status == spec.Running && j.fault.Load() != nil || j.unproven() {
 			j.wake()
 		}
 		return nil

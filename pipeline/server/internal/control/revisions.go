@@ -86,7 +86,8 @@ func (j *job) add(r *revisionRecord, more ...store.Change) error {
 			return err
 		}
 		old = slices.DeleteFunc(all, func(other revisionRecord) bool {
-			return other.Number > r.Number-keptRevisions || other.live() || other.Number == record.Previous
+			return other.Number > r.Number-keptRevisions || other.live() ||
+				other.Number == record.Previous || other.Number == record.Fallback.Revision
 		})
 	}
 	if err := t.charge(r); err != nil {

@@ -78,10 +78,10 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 	return reader.Close()
 }
 
-// tryIdle opens the sinks and streams that a version adds, unless the job is running:
+// tryIdle opens the sinks and streams that a version adds to a definition, unless the job is running:
 // the flow tries a revision only when it has a runner to replace. It is called under mu.
-func (j *job) tryIdle(v *version, w *wiring) (err error) {
-	before, rules, started := j.active.Job, v.rules.hold(), j.started
+func (j *job) tryIdle(before spec.Job, v *version, w *wiring) (err error) {
+	rules, started := v.rules.hold(), j.started
 	defer rules.release()
 	j.unlocked(func() {
 		if !started || j.flow.Status().Runtime != spec.Running {

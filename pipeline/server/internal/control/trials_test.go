@@ -32,6 +32,52 @@ func TestAStoppedJobKeepsItsRevisionIfTheNextCannotStart(t *testing.T) {
 	w.equal(w.states(), []string{active, failed, failed})
 }
 
+func TestAStoppedJobFallsBackIfItsNewRevisionLaterCannotStart(t *testing.T) {
+	w := newWorld(t)
+	w.start(counting)
+	w.push(1, 1)
+	w.decided("j", approve, approve)
+	putStopped := func(path string, revision int) {
+		w.ok(second(w.a.StopJob(t.Context(), "j")))
+		job := plain("j")
+		job.Sinks[0].Path = path
+		w.ok(w.put(job))
+		w.until("the revision in force", func() bool { return w.status("j").Revision == revision })
+	}
+	spoil := func(path string) {
+		w.ok(os.Remove(filepath.Join(w.out, path)))
+		w.ok(os.Mkdir(filepath.Join(w.out, path), 0o700))
+	}
+	putStopped("two", 2)
+	putStopped("three", 3)
+	spoil("three")
+	w.push(1)
+	w.reopen()
+	w.ok(second(w.a.StartJob(t.Context(), "j")))
+	w.running("j", 1)
+	w.decided("j", approve, approve, block)
+	w.reopen()
+	w.running("j", 1)
+	w.equal([]any{w.states(), strings.Contains(w.status("j").UpdateError, "cannot start: sink 1")}, []any{[]string{active, superseded, failed}, true})
+	w.refused(second(w.a.Rollback(t.Context(), "j", 0, "")), spec.Conflict, "no other revision")
+
+	// One that has started stays.
+	putStopped("four", 4)
+	w.ok(second(w.a.StartJob(t.Context(), "j")))
+	w.running("j", 4)
+	spoil("four")
+	w.reopen()
+	w.failed("four")
+	w.equal(w.status("j").Revision, 4)
+
+	// So does one that is no worse than the one before.
+	putStopped("five", 5)
+	spoil("five")
+	w.ok(second(w.a.StartJob(t.Context(), "j")))
+	w.failed("five")
+	w.equal(w.states()[3:], []string{superseded, active})
+}
+
 func TestANewSourceIsTriedBeforeItReplacesOneInUse(t *testing.T) {
 	w := newWorld(t)
 	w.upload("rules.yaml", over("amount", 10))
