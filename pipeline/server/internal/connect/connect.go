@@ -80,6 +80,9 @@ type Demand struct {
 	Wanted bool
 	// Windows says that some job has windows, so that lanes are to be read in the order of time.
 	Windows bool
+	// Readers, unless it is nil, has the names of all readers that may be opened again. What a
+	// source that does not replay keeps for any other may go.
+	Readers map[string]bool
 }
 
 // Reader gives a source's messages in order. Next and Ack are each called from one

@@ -208,7 +208,8 @@ func tell(streams ...*stream) {
 		s.flow.mu.Lock()
 		source, demand, last := s.Input, s.demand(), s.told
 		due := source != nil && isClosed(s.flow.begun) && (last == nil || last.Wanted != demand.Wanted || last.Windows != demand.Windows ||
-			last.Slowest != demand.Slowest || (last.Floor == nil) != (demand.Floor == nil) || !maps.Equal(last.Floor, demand.Floor))
+			last.Slowest != demand.Slowest || (last.Floor == nil) != (demand.Floor == nil) || !maps.Equal(last.Floor, demand.Floor) ||
+			!maps.Equal(last.Readers, demand.Readers))
 		if s.demandDue = false; due {
 			s.told = &demand
 		}
@@ -223,7 +224,17 @@ func tell(streams ...*stream) {
 func (s *stream) demand() (demand connect.Demand) {
 	var least int64
 	first, known := true, true
+	if !s.replays {
+		demand.Readers = map[string]bool{}
+	}
 	for in := range s.members {
+		switch {
+		case s.replays:
+		case s.Shared:
+			demand.Readers[""] = true
+		default:
+			demand.Readers[in.job.name] = true
+		}
 		saved, sum := in.place.durable, int64(0)
 		for _, offset := range saved {
 			sum += offset

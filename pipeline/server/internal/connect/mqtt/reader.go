@@ -31,6 +31,8 @@ type reader struct {
 	*input
 	start  int64
 	cancel context.CancelFunc
+	// closed tells the input, once the reader has been handed out.
+	closed func()
 	// done is closed when the receiving goroutine has ended, for the reason in err.
 	done chan struct{}
 	err  error
@@ -144,7 +146,9 @@ func (r *reader) Ack(d *connect.Delivery) error {
 
 func (r *reader) Close() error {
 	r.cancel()
-	<-r.done
+	if <-r.done; r.closed != nil {
+		r.closed()
+	}
 	return nil
 }
 

@@ -32,6 +32,20 @@ func sessionPath(dir, id string) string {
 	return filepath.Join(dir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(id)))+sessionSuffix)
 }
 
+// sessionPaths lists the notes in a stream's folder, which may not exist.
+func sessionPaths(dir string) (paths []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == sessionSuffix {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths, err
+}
+
 // loadSession gives an empty session when there is no file.
 func loadSession(path string) (session, error) {
 	var s session
