@@ -33,7 +33,7 @@ func TestAQuietTenantFinishesWhileAnothersPluginsSpin(t *testing.T) {
 	p := serve(t, testbed.Build(t, "-ldflags=-w"), t.TempDir())
 	quiet := p.furnish("quiet", "pay")
 	p.want(200, "PUT "+noisy, `{}`)
-	p.want(200, "PUT "+noisy+"/files/spin.wasm", readFile(t, "../../testdata/bench/workload/spin.wasm"))
+	p.want(200, "PUT "+noisy+"/files/spin.wasm", string(testbed.Run(t, "wat2wasm", "--output=-", "testdata/spin.wat")))
 	p.want(200, "PUT "+noisy+"/streams/events", `{"source":{"type":"http"}}`)
 	var burners []string
 	for i, function := range []string{"burn", "burn", "spin", "burn", "burn", "spin"} {
