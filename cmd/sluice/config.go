@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/yamlfile"
 )
 
 const maxConfigBytes = 1 << 20
@@ -53,55 +53,45 @@ func readConfig(ctx context.Context, path string, aws storage.AWS) (map[string]g
 }
 
 func parseConfig(path string, text []byte) (map[string]given, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	p := configParser{path: path, keys: configKeys(), values: map[string]given{}, seen: map[string]bool{}}
-	for _, root := range document.Content {
-		p.section("", root)
-	}
-	return p.values, errors.Join(p.problems...)
+	p := configParser{Reader: yamlfile.Reader{File: path}, keys: configKeys(), values: map[string]given{}, seen: map[string]bool{}}
+	p.section("", p.Document(text))
+	return p.values, p.Err()
 }
 
 type configParser struct {
-	path     string
-	keys     []string
-	values   map[string]given
-	seen     map[string]bool
-	problems []error
+	yamlfile.Reader
+	keys   []string
+	values map[string]given
+	// seen has the dotted keys, since a key can be written whole or in its section.
+	seen map[string]bool
 }
 
-func (p *configParser) place(n *yaml.Node) string {
-	return fmt.Sprintf("%s:%d:%d:", p.path, n.Line, n.Column)
-}
-
-func (p *configParser) problem(n *yaml.Node, format string, args ...any) {
-	p.problems = append(p.problems, fmt.Errorf("%s %s", p.place(n), fmt.Sprintf(format, args...)))
+func (p *configParser) given(key string, n *yaml.Node) given {
+	return given{where: fmt.Sprintf("%s:%d: %s", p.File, n.Line, key)}
 }
 
 // section reads a mapping whose keys all start with prefix.
 func (p *configParser) section(prefix string, node *yaml.Node) {
-	if isNull(node) {
+	if node == nil || yamlfile.IsNull(node) {
 		return
 	}
 	if node.Kind != yaml.MappingNode {
-		p.problem(node, "expected keys with values, such as %q", p.below(prefix)[0])
+		p.Errorf(node.Line, "expected keys with values, such as %q", p.below(prefix)[0])
 		return
 	}
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := prefix+pair[0].Value, resolve(pair[1])
+	for _, e := range p.Entries(node, prefix, 0) {
+		key := prefix + e.Key.Value
 		switch {
 		case p.seen[key]:
-			p.problem(pair[0], "%s is given twice", key)
-		case key == modelsKey && value.Kind == yaml.SequenceNode:
-			p.models(value)
+			p.Errorf(e.Key.Line, "key %q is given twice", key)
+		case key == modelsKey && e.Value.Kind == yaml.SequenceNode:
+			p.models(e.Value)
 		case slices.Contains(p.keys, key):
-			p.setting(key, value)
+			p.setting(key, e.Value)
 		case len(p.below(key+".")) > 0:
-			p.section(key+".", value)
+			p.section(key+".", e.Value)
 		default:
-			p.problem(pair[0], "%v", suggest.Unknown("key", key, p.below(prefix)))
+			p.Errorf(e.Key.Line, "%v", suggest.Unknown("key", key, p.below(prefix)))
 		}
 		p.seen[key] = true
 	}
@@ -121,46 +111,39 @@ func (p *configParser) below(prefix string) []string {
 }
 
 func (p *configParser) setting(key string, node *yaml.Node) {
-	if isNull(node) {
+	g := p.given(key, node)
+	add := func(prefix string, item *yaml.Node) {
+		if item.Kind != yaml.ScalarNode {
+			p.Errorf(item.Line, "%s takes a plain value", key)
+		}
+		g.values = append(g.values, prefix+item.Value)
+	}
+	switch {
+	case yamlfile.IsNull(node):
 		return
-	}
-	items, pairs := []*yaml.Node{node}, node.Kind == yaml.MappingNode && takesPairs(key)
-	if node.Kind == yaml.SequenceNode || pairs {
-		items = node.Content
-	}
-	g := given{where: p.place(node) + " " + key}
-	for i, item := range items {
-		if item = resolve(item); item.Kind != yaml.ScalarNode {
-			p.problem(item, "%s takes a plain value", key)
-			return
+	case node.Kind == yaml.MappingNode && takesPairs(key):
+		for _, e := range p.Entries(node, key, 0) {
+			add(e.Key.Value+"=", e.Value)
 		}
-		if pairs && i%2 == 1 {
-			g.values[i/2] += "=" + item.Value
-		} else {
-			g.values = append(g.values, item.Value)
+	case node.Kind == yaml.SequenceNode:
+		for _, item := range p.List(node, key) {
+			add("", item)
 		}
+	default:
+		add("", node)
 	}
 	p.values[key] = g
 }
 
 func (p *configParser) models(list *yaml.Node) {
-	g := given{where: p.place(list) + " " + modelsKey}
-	for _, item := range list.Content {
+	g := p.given(modelsKey, list)
+	for _, item := range p.List(list, modelsKey) {
 		var model map[string]string
 		if err := item.Decode(&model); err != nil || len(model) != 2 || model["name"] == "" || model["path"] == "" || strings.Contains(model["name"], "=") {
-			p.problem(item, "each of %s takes a name and a path, as in {name: fraud, path: fraud.onnx}", modelsKey)
+			p.Errorf(item.Line, "each of %s takes a name and a path, as in {name: fraud, path: fraud.onnx}", modelsKey)
 			continue
 		}
 		g.values = append(g.values, model["name"]+"="+model["path"])
 	}
 	p.values[modelsKey] = g
 }
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }

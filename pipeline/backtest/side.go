@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/yamlfile"
 )
 
 // sideNames are what users call the two rule files.
@@ -83,7 +84,7 @@ func (s *side) outline(text []byte) {
 		Ruleset struct{ Rules []yaml.Node }
 	}
 	// The file has loaded. A rule that this misses is compared by its matches alone.
-	_ = yaml.Unmarshal(text, &file)
+	yamlfile.Skim(text, &file)
 	s.definitions = map[string]map[string]any{}
 	for _, node := range append(file.Rules, file.Ruleset.Rules...) {
 		var rule struct {

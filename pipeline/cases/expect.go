@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/reasons"
 	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/yamlfile"
 )
 
 // vocabulary is what an expectation may name.
@@ -40,11 +41,11 @@ const noWinner = "null"
 func (p *parser) expect(n *yaml.Node) (checks []check) {
 	if n == nil {
 		return nil
-	} else if isNull(n) || n.Kind == yaml.MappingNode && len(n.Content) == 0 {
-		p.errorf(n, "expect is empty, so it could never fail; give one of %s", strings.Join(expectKeys, ", "))
+	} else if yamlfile.IsNull(n) || n.Kind == yaml.MappingNode && len(n.Content) == 0 {
+		p.Errorf(n.Line, "expect is empty, so it could never fail; give one of %s", strings.Join(expectKeys, ", "))
 		return nil
 	}
-	m := p.fields(n, "expect", expectKeys...)
+	m := p.Fields(n, "expect", expectKeys...)
 	for _, key := range expectKeys {
 		if m[key] != nil {
 			c := p.check(key, m[key])
@@ -53,7 +54,7 @@ func (p *parser) expect(n *yaml.Node) (checks []check) {
 		}
 	}
 	if len(checks) > 1 && slices.ContainsFunc(checks, check.wantsNoDecision) && slices.ContainsFunc(checks, check.needsDecision) {
-		p.errorf(n, "an event that is rejected or a duplicate has no decision to expect")
+		p.Errorf(n.Line, "an event that is rejected or a duplicate has no decision to expect")
 	}
 	return checks
 }
@@ -86,7 +87,7 @@ func (p *parser) check(key string, n *yaml.Node) check {
 	case "not_matched":
 		want := p.ruleList(n, key, nil)
 		if n.Kind == yaml.SequenceNode && len(n.Content) == 0 {
-			p.errorf(n, "not_matched is empty, so it could never fail")
+			p.Errorf(n.Line, "not_matched is empty, so it could never fail")
 		}
 		return check{want: "none of " + spell(want) + " to match", test: func(x *host.Explanation) (bool, string, []string) {
 			got := ids(x, func(r host.RuleExplanation) bool { return r.Matched && slices.Contains(want, r.ID) })
@@ -94,7 +95,7 @@ func (p *parser) check(key string, n *yaml.Node) check {
 		}}
 	case "winning_rule_id":
 		want := noWinner
-		if !isNull(n) {
+		if !yamlfile.IsNull(n) {
 			want = p.rule(n, key, new(false))
 		}
 		return equal(want, func(x *host.Explanation) (string, []string) {
@@ -122,10 +123,10 @@ func (p *parser) check(key string, n *yaml.Node) check {
 var booleans = []string{"true", "false"}
 
 func (p *parser) score(n *yaml.Node) check {
-	text, given := p.text(n, "score")
+	text, given := p.Text(n, "score")
 	want, err := strconv.ParseFloat(text, 64)
 	if given && (err != nil || math.IsNaN(want) || math.IsInf(want, 0)) {
-		p.errorf(n, "score must be a number, not %q", text)
+		p.Errorf(n.Line, "score must be a number, not %q", text)
 	}
 	return check{want: text, test: func(x *host.Explanation) (bool, string, []string) {
 		// Weights of 0.1 and 0.2 make 0.3 to the one who writes the case.
@@ -134,11 +135,11 @@ func (p *parser) score(n *yaml.Node) check {
 }
 
 func (p *parser) rejected(n *yaml.Node) check {
-	want, _ := p.text(n, "rejected")
+	want, _ := p.Text(n, "rejected")
 	if want = strings.ToUpper(want); want == "TRUE" || want == "FALSE" {
 		want = strings.ToLower(want)
 	} else if want != "" && !strings.Contains(want, "_") {
-		p.errorf(n, "rejected is %q; it takes true, false or a code such as PLUGIN_FAILED", n.Value)
+		p.Errorf(n.Line, "rejected is %q; it takes true, false or a code such as PLUGIN_FAILED", n.Value)
 	}
 	return check{want: want, test: func(x *host.Explanation) (bool, string, []string) {
 		if x.Rejected == nil || isDuplicate(x) {
@@ -149,36 +150,36 @@ func (p *parser) rejected(n *yaml.Node) check {
 }
 
 func (p *parser) choice(n *yaml.Node, kind string, valid []string) string {
-	text, ok := p.text(n, kind)
+	text, ok := p.Text(n, kind)
 	i, err := suggest.Choose(kind, text, valid)
 	if ok && err != nil {
-		p.errorf(n, "%v", err)
+		p.Errorf(n.Line, "%v", err)
 	}
 	return valid[i]
 }
 
 // rule reads the id of a rule which, if shadow is set, must be a shadow rule or not.
 func (p *parser) rule(n *yaml.Node, key string, shadow *bool) string {
-	id, ok := p.text(n, "a rule's id")
+	id, ok := p.Text(n, "a rule's id")
 	switch i := slices.IndexFunc(p.rules, func(r host.Rule) bool { return r.ID == id }); {
-	case !ok || len(p.problems) >= maxProblems:
+	case !ok || p.Full():
 	case i < 0:
 		var known []string
 		for _, rule := range p.rules {
 			known = append(known, rule.ID)
 		}
-		p.errorf(n, "%v", suggest.Unknown("or disabled rule", id, known))
+		p.Errorf(n.Line, "%v", suggest.Unknown("or disabled rule", id, known))
 	case shadow == nil || p.rules[i].Shadow == *shadow:
 	case *shadow:
-		p.errorf(n, "%q is no shadow rule; expect it under matched_rules", id)
+		p.Errorf(n.Line, "%q is no shadow rule; expect it under matched_rules", id)
 	default:
-		p.errorf(n, "%q is a shadow rule, which is never in %s; expect it under shadow_rules", id, key)
+		p.Errorf(n.Line, "%q is a shadow rule, which is never in %s; expect it under shadow_rules", id, key)
 	}
 	return id
 }
 
 func (p *parser) ruleList(n *yaml.Node, key string, shadow *bool) (list []string) {
-	for _, item := range p.list(n, key) {
+	for _, item := range p.List(n, key) {
 		list = append(list, p.rule(item, key, shadow))
 	}
 	return list

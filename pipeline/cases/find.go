@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/storage"
+	"github.com/sluice-rules/sluice/pipeline/yamlfile"
 )
 
 var extensions = []string{".yaml", ".yml"}
@@ -75,13 +76,13 @@ func findRules(ctx context.Context, store *storage.Store, names []string) (files
 // config file, so that a broken rule file is not passed over.
 func mayHoldRules(ctx context.Context, store *storage.Store, name string) bool {
 	src, err := store.ReadFile(ctx, name, host.MaxFileBytes)
-	var doc yaml.Node
-	if err != nil || yaml.Unmarshal(src, &doc) != nil {
+	var r yamlfile.Reader
+	roots := r.Documents(src)
+	if err != nil || r.Err() != nil {
 		return true
-	}
-	if len(doc.Content) == 0 {
+	} else if len(roots) == 0 {
 		return false
 	}
-	m := new(reader).fields(doc.Content[0], "")
+	m := r.Fields(roots[0], "")
 	return m["ruleset"] != nil || m["schema_version"] != nil || m["tests"] != nil || m["rules"] != nil && m["rules"].Kind == yaml.SequenceNode
 }

@@ -1,7 +1,6 @@
 package cases
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,9 +9,15 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/pipeline/yamlfile"
 )
 
 const maxRepeat = 100_000
+
+var (
+	caseKeys = []string{"name", "description", "now", "event", "events", "expect"}
+	stepKeys = []string{"event", "at", "repeat", "expect"}
+)
 
 // testCase is a sequence of events that starts with empty windows.
 type testCase struct {
@@ -34,7 +39,7 @@ type step struct {
 }
 
 type parser struct {
-	reader
+	yamlfile.Reader
 	vocabulary
 	// lines has the line of each case, by name.
 	lines map[string]int
@@ -42,40 +47,40 @@ type parser struct {
 
 // parse returns the cases of a rule file or, with alone, of a file that holds nothing else.
 func parse(file string, src []byte, alone bool, known vocabulary) (cases []testCase, _ error) {
-	p := &parser{reader{file: file}, known, map[string]int{}}
+	p := &parser{yamlfile.Reader{File: file}, known, map[string]int{}}
 	var keys []string
 	if alone {
 		keys = []string{"tests", "fixtures"}
 	}
-	if tests := p.fields(p.document(src), "the file", keys...)["tests"]; tests != nil && !isNull(tests) {
-		for i, n := range p.list(tests, "tests") {
+	if tests := p.Fields(p.Document(src), "the file", keys...)["tests"]; tests != nil && !yamlfile.IsNull(tests) {
+		for i, n := range p.List(tests, "tests") {
 			cases = append(cases, p.testCase(n, i))
 		}
 	}
-	if len(p.problems) > 0 {
-		return nil, errors.Join(p.problems...)
+	if len(p.Problems) > 0 {
+		return nil, p.Err()
 	}
 	return cases, nil
 }
 
 func (p *parser) testCase(n *yaml.Node, index int) testCase {
-	before := len(p.problems)
-	m := p.fields(n, "a case", "name", "description", "now", "event", "events", "expect")
-	wellFormed := len(p.problems) == before
-	c := testCase{name: fmt.Sprintf("case %d", index+1), file: p.file, line: n.Line, now: p.time(m["now"], "now", "")}
-	if name, ok := p.text(m["name"], "name"); ok {
+	before := len(p.Problems)
+	m := p.Fields(n, "a case", caseKeys...)
+	wellFormed := len(p.Problems) == before
+	c := testCase{name: fmt.Sprintf("case %d", index+1), file: p.File, line: n.Line, now: p.time(m["now"], "now", "")}
+	if name, ok := p.Text(m["name"], "name"); ok {
 		c.name = name
 	}
 	if line, taken := p.lines[c.name]; taken {
-		p.errorf(n, "the case on line %d is also named %q", line, c.name)
+		p.Errorf(n.Line, "the case on line %d is also named %q", line, c.name)
 	}
 	p.lines[c.name] = n.Line
-	p.text(m["description"], "description")
+	p.Text(m["description"], "description")
 
 	if m["event"] != nil {
 		c.steps = []step{{line: n.Line, event: p.event(m["event"]), repeat: 1}}
 	}
-	for _, item := range p.list(m["events"], "events") {
+	for _, item := range p.List(m["events"], "events") {
 		c.steps = append(c.steps, p.step(item))
 	}
 	checks, expects := p.expect(m["expect"]), m["expect"] != nil
@@ -85,14 +90,14 @@ func (p *parser) testCase(n *yaml.Node, index int) testCase {
 	switch last := len(c.steps) - 1; {
 	case !wellFormed:
 	case m["event"] != nil && m["events"] != nil:
-		p.errorf(n, "give event or events, not both")
-	case len(p.problems) > before:
+		p.Errorf(n.Line, "give event or events, not both")
+	case len(p.Problems) > before:
 	case last < 0:
-		p.errorf(n, "the case needs an event, or a list of events")
+		p.Errorf(n.Line, "the case needs an event, or a list of events")
 	case !expects:
-		p.errorf(n, "the case has no expect, so it could never fail")
+		p.Errorf(n.Line, "the case has no expect, so it could never fail")
 	case checks != nil && c.steps[last].checks != nil:
-		p.errorf(m["expect"], "this expect is for the last event, which has its own")
+		p.Errorf(m["expect"].Line, "this expect is for the last event, which has its own")
 	case checks != nil:
 		c.steps[last].checks = checks
 	}
@@ -100,11 +105,11 @@ func (p *parser) testCase(n *yaml.Node, index int) testCase {
 }
 
 func (p *parser) step(n *yaml.Node) step {
-	before := len(p.problems)
-	m := p.fields(n, "each of events", "event", "at", "repeat", "expect")
+	before := len(p.Problems)
+	m := p.Fields(n, "each of events", stepKeys...)
 	if m["event"] == nil {
-		p.problems = p.problems[:before]
-		p.errorf(n, "each of events needs the key event, as in: - event: {amount: 5}")
+		p.Problems = p.Problems[:before]
+		p.Errorf(n.Line, "each of events needs the key event, as in: - event: {amount: 5}")
 		return step{}
 	}
 	s := step{line: n.Line, event: p.event(m["event"]), repeat: 1, checks: p.expect(m["expect"])}
@@ -112,13 +117,13 @@ func (p *parser) step(n *yaml.Node) step {
 	if at := m["at"]; at == nil || !strings.HasPrefix(at.Value, "+") {
 		s.at = p.time(at, "at", spans)
 	} else if later, err := time.ParseDuration(at.Value); err != nil {
-		p.errorf(at, "at is %q; it takes %s%s", at.Value, words.Times, spans)
+		p.Errorf(at.Line, "at is %q; it takes %s%s", at.Value, words.Times, spans)
 	} else {
 		s.later = later
 	}
-	if text, ok := p.text(m["repeat"], "repeat"); ok {
+	if text, ok := p.Text(m["repeat"], "repeat"); ok {
 		if s.repeat, _ = strconv.Atoi(text); s.repeat < 1 || s.repeat > maxRepeat {
-			p.errorf(m["repeat"], "repeat is %q; it takes a whole number from 1 to %d", text, maxRepeat)
+			p.Errorf(m["repeat"].Line, "repeat is %q; it takes a whole number from 1 to %d", text, maxRepeat)
 		}
 	}
 	return s
@@ -126,17 +131,17 @@ func (p *parser) step(n *yaml.Node) step {
 
 func (p *parser) event(n *yaml.Node) []byte {
 	if n.Kind != yaml.MappingNode {
-		p.errorf(n, "event must be a map of fields")
+		p.Errorf(n.Line, "event must be a map of fields")
 	}
 	return p.appendJSON(nil, n, 0)
 }
 
 func (p *parser) time(n *yaml.Node, what, otherwise string) time.Time {
-	text, given := p.text(n, what)
+	text, given := p.Text(n, what)
 	// YAML allows a space in place of the T.
 	at, ok := words.ParseTime(strings.Replace(text, " ", "T", 1))
 	if given && !ok {
-		p.errorf(n, "%s is %q; it takes %s%s", what, text, words.Times, otherwise)
+		p.Errorf(n.Line, "%s is %q; it takes %s%s", what, text, words.Times, otherwise)
 	}
 	return at
 }

@@ -2,6 +2,8 @@ package cases
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,6 +73,31 @@ func TestAliasesAreBounded(t *testing.T) {
 	_, err := parse("f", []byte(src+"tests: [{event: {a: *z}, expect: {score: 0}}]"), true, known)
 	if err == nil || !strings.Contains(err.Error(), "more than 64 MiB") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheSchemaHasTheKeysOfCases(t *testing.T) {
+	type shape struct {
+		Properties map[string]*shape
+		Items      *shape
+	}
+	var root shape
+	if err := json.Unmarshal(host.JSONSchema(), &root); err != nil {
+		t.Fatal(err)
+	}
+	aCase := root.Properties["tests"].Items
+	aStep := aCase.Properties["events"].Items
+	for s, keys := range map[*shape][]string{aCase: caseKeys, aStep: stepKeys, aCase.Properties["expect"]: expectKeys, aStep.Properties["expect"]: expectKeys} {
+		if got := slices.Sorted(maps.Keys(s.Properties)); !slices.Equal(got, slices.Sorted(slices.Values(keys))) {
+			t.Errorf("the schema has %q, and the reader %q", got, keys)
+		}
+	}
+}
+
+func TestCasesInARuleFileOfJSONAreRead(t *testing.T) {
+	cases, err := parse("f", []byte("\t"+`{"tests": [{"event": {"a": "\/\ud83d\ude00"}, "expect": {"score": 0}}]}`), false, known)
+	if err != nil || string(cases[0].steps[0].event) != `{"a":"/😀"}` {
+		t.Errorf("got %+v, %v", cases, err)
 	}
 }
 

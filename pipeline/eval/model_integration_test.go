@@ -47,7 +47,7 @@ ruleset:
 	want(decisions, "--output", "decisions-jsonl", "--model", "iris="+forest, "--model", "unused=absent.onnx")
 	want(decisions, "--output", "decisions-jsonl", "--config", "config.yaml")
 	want(`"model_score":[0-9.]*[1-9]`, "--output", "summary", "--config", "config.yaml")
-	want(`typo.yaml:1:10: each of models takes a name and a path`, "--config", "typo.yaml")
+	want(`typo.yaml:1: each of models takes a name and a path`, "--config", "typo.yaml")
 	want(`rules.yaml:5:\d+: rule "high": model "iris" is not registered`, "--output", "none")
 	want(`"onnx":true.*"onnx_runtime":"[^"]*libonnxruntime`, "info")
 

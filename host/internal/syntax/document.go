@@ -1,95 +1,37 @@
 package syntax
 
 import (
-	"bytes"
-	"errors"
-	"io"
-	"regexp"
 	"slices"
-	"sort"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/host/yamltext"
 )
 
 // document returns the file's one YAML document, with no alias or merge key left
 // in it, or nil.
 func (p *parser) document(src []byte) *yaml.Node {
-	start := Pos{1, 1}
 	if len(src) > MaxFileSize {
-		p.errorf(start, "the rule file is larger than %d MiB", MaxFileSize>>20)
+		p.errorf(Pos{1, 1}, "the rule file is larger than %d MiB", MaxFileSize>>20)
 		return nil
 	}
-	text, ok := toUTF8(src)
-	if !ok {
-		p.errorf(start, "the rule file starts as UTF-16 but is not valid UTF-16")
+	file, fault := yamltext.Parse(src)
+	if fault != nil {
+		p.errorf(Pos{fault.Line, fault.Column}, "invalid YAML: %s", fault.Cause)
 		return nil
 	}
-	p.source.text = fromJSON(text)
-	root, second, err := decode(p.source.text)
-	if err != nil {
-		p.yamlError(err)
-		return nil
+	if len(file.Documents) == 0 {
+		return &yaml.Node{Kind: yaml.MappingNode, Line: 1, Column: 1}
+	} else if len(file.Documents) > 1 {
+		p.errorf(at(file.Documents[1]), "a second YAML document starts here; a rule file holds one")
 	}
-	if p.oddSpaces(root) {
-		return nil
-	}
-	if second != nil {
-		p.errorf(at(second), "a second YAML document starts here; a rule file holds one")
-	}
+	p.source.text = file.Text
+	root := file.Documents[0].Content[0]
 	e := expander{parser: p, sizes: map[*yaml.Node]int{}}
 	if e.size(root); e.failed {
 		return nil
 	}
 	return root
-}
-
-// decode returns the first document and the next one that is not empty, if any.
-func decode(text []byte) (root, second *yaml.Node, err error) {
-	root = &yaml.Node{Kind: yaml.MappingNode, Line: 1, Column: 1}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for found := false; ; {
-		var doc yaml.Node
-		switch err := decoder.Decode(&doc); {
-		case errors.Is(err, io.EOF):
-			return root, nil, nil
-		case err != nil:
-			return nil, nil, err
-		case isNull(doc.Content[0]):
-		case found:
-			return root, &doc, nil
-		default:
-			root, found = doc.Content[0], true
-		}
-	}
-}
-
-var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-
-// yamlError reports a syntax error. The library names no line, or the start of
-// the enclosing block, so the shortest run of lines that fails alike is sought.
-func (p *parser) yamlError(err error) {
-	const largestSearched = 1 << 20
-	parts := yamlMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	pos := Pos{max(line, 1), 1}
-	if text := p.source.text; len(text) <= largestSearched {
-		starts := []int{0}
-		for l := range bytes.Lines(text) {
-			starts = append(starts, starts[len(starts)-1]+len(l))
-		}
-		i := sort.Search(len(starts)-2, func(i int) bool {
-			_, _, again := decode(text[:starts[i+1]])
-			return again != nil && again.Error() == err.Error()
-		})
-		rest := text[starts[i]:]
-		pos = Pos{i + 1, len(rest) - len(bytes.TrimLeft(rest, " ")) + 1}
-	}
-	if at, cause := pasteDamage(p.source.text, pos.Line); cause != "" {
-		p.errorf(at, "invalid YAML: %s", cause)
-		return
-	}
-	p.errorf(pos, "invalid YAML: %s", printable(parts[2]))
 }
 
 // expander points aliases at their anchors and carries out merges. Nodes end up

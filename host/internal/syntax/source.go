@@ -2,58 +2,11 @@ package syntax
 
 import (
 	"bytes"
-	"encoding/binary"
-	"encoding/json"
-	"fmt"
-	"regexp"
-	"slices"
 	"strconv"
 	"unicode"
-	"unicode/utf16"
 
 	"go.yaml.in/yaml/v3"
 )
-
-// toUTF8 removes a byte order mark, and decodes UTF-16 when the mark says so.
-func toUTF8(src []byte) (text []byte, ok bool) {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(src, []byte{0xFF, 0xFE}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(src, []byte{0xFE, 0xFF}):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(src, []byte("\uFEFF")), true
-	}
-	units := make([]uint16, len(src)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(src[2+2*i:])
-	}
-	runes := utf16.Decode(units)
-	return []byte(string(runes)), len(src)%2 == 0 && slices.Equal(units, utf16.Encode(runes))
-}
-
-var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
-
-// fromJSON respells what JSON allows and the YAML library does not: surrogate
-// pairs, an escaped slash, and tabs around the outermost value.
-func fromJSON(src []byte) []byte {
-	if !json.Valid(src) {
-		return src
-	}
-	src = bytes.ReplaceAll(src, []byte("\t"), []byte(" "))
-	return jsonEscape.ReplaceAllFunc(src, func(escape []byte) []byte {
-		switch {
-		case escape[1] == '/':
-			return escape[1:]
-		case len(escape) == 2:
-			return escape
-		}
-		high, _ := strconv.ParseUint(string(escape[2:6]), 16, 16)
-		low, _ := strconv.ParseUint(string(escape[8:]), 16, 16)
-		return fmt.Appendf(nil, `\U%08X`, utf16.DecodeRune(rune(high), rune(low)))
-	})
-}
 
 // source finds places inside scalars, of which the YAML library gives only the start.
 type source struct {

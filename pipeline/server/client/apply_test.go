@@ -186,7 +186,7 @@ func TestAFaultyFileChangesNothing(t *testing.T) {
 	for text, want := range map[string]string{
 		"jobs:\n  - name: a\n    rule: r.yaml":                                  `deploy.yaml:5: unknown key "rule".*"rules"`,
 		"streams: [{name: a, source: {type: htp}}]":                             `deploy.yaml:3: .*"htp".*http`,
-		"jobs: [{name: a, rules: r, streams: in}]":                              "streams takes a list",
+		"jobs: [{name: a, rules: r, streams: in}]":                              "streams must be a list",
 		"jobs: [{name: a, name: b}]":                                            `"name" is given twice`,
 		"jobs: [{name: a, shadow: maybe}]":                                      "shadow takes true or false",
 		"tenants: [{name: a, quotas: {jobs: 1KiB}}]":                            "jobs takes a whole number",
@@ -201,8 +201,8 @@ func TestAFaultyFileChangesNothing(t *testing.T) {
 		"connections: [{name: c, secrets: {password: '${SLUICE_TEST_UNSET}'}}]": "SLUICE_TEST_UNSET is not set",
 		"connections: [{name: c, secrets: {password: {file: empty}}}]":          "empty is empty",
 		"connections: [{name: c, settings: {sasl.password: hunter2}}]":          "move it under secrets",
-		"jobs: [&a {<<: *a}]":                                                   "<< nests more than",
-		"jobs: [":                                                               `deploy.yaml:\d: `,
+		"jobs: [&a {<<: *a}]":                                                   "inside its own anchor",
+		"jobs: [":                                                               `deploy.yaml:\d:\d: invalid YAML`,
 	} {
 		admin.fails(admin.apply(good+text, ApplyOptions{}), want, "!hunter2")
 	}
@@ -221,6 +221,22 @@ func TestAnchorsAndUnits(t *testing.T) {
 	_, err = parse("f", []byte("jobs: [&a {<<: ["+strings.Repeat("*a,", 50)+"]}]"))
 	if err == nil {
 		t.Error("aliases without end are accepted")
+	}
+}
+
+func TestFilesAreReadAsEditorsSaveThem(t *testing.T) {
+	u := &user{t: t, folder: t.TempDir()}
+	u.write("secret", "\uFEFFsesame\r\n")
+	u.write("l.csv", "value\nx\n")
+	u.write("rules.json", `{"lookups": {"l": {"type": "string_set", "path": ".\/l.csv"}}}`)
+	documents, err := parse("f", []byte("connections: [{name: c, secrets: {password: {file: secret}}}]\r\njobs: [{name: j, rules: rules.json}]"))
+	must(t, err)
+	m, err := assemble(u.path("f"), documents, "acme")
+	must(t, err)
+	c, err := New(Options{TokenFile: u.path("secret")}, nil)
+	must(t, err)
+	if password, files := m.connections[0].Secrets["password"], m.sections[0].files; password != "sesame" || c.token != "sesame" || files["l.csv"] == nil {
+		t.Errorf("got the secret %q, the token %q and the files %v", password, c.token, files)
 	}
 }
 

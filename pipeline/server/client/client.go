@@ -64,11 +64,9 @@ func New(o Options, out io.Writer) (*Client, error) {
 	}
 	c.base = strings.TrimRight(address.String(), "/")
 	if o.TokenFile != "" {
-		text, err := readFile(o.TokenFile, maxSecretBytes)
-		if err != nil {
+		if c.token, err = readSecret(o.TokenFile); err != nil {
 			return nil, fmt.Errorf("cannot read the token: %w", err)
 		}
-		c.token = string(text)
 	}
 	switch c.token = strings.TrimSpace(c.token); {
 	case c.token == "":
@@ -256,4 +254,10 @@ func readFile(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
 	}
 	return data, err
+}
+
+// readSecret reads a file without what editors add: a byte order mark, and the last line breaks.
+func readSecret(path string) (string, error) {
+	data, err := readFile(path, maxSecretBytes)
+	return strings.TrimRight(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n"), err
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/bufbuild/protocompile/ast"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/reporter"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/yamlfile"
 )
 
 // importLevels is how far above a .proto file its imports are sought.
@@ -41,10 +41,10 @@ type gatherer struct {
 // them. A name is the path from the lowest folder that no path climbs out of, so
 // relative paths mean on the server what they mean here.
 func (s *section) gather(d *decoder) {
-	g := &gatherer{decoder: d, folder: filepath.Dir(d.file), files: map[string]*upload{}}
+	g := &gatherer{decoder: d, folder: filepath.Dir(d.File), files: map[string]*upload{}}
 	base, err := filepath.Abs(g.folder)
 	if err != nil {
-		d.problem(1, "%v", err)
+		d.Errorf(1, "%v", err)
 		return
 	}
 	relative := func(path string) string {
@@ -117,7 +117,7 @@ func (g *gatherer) read(line int, path string) []byte {
 	local := filepath.Join(g.folder, path)
 	data, err := readFile(local, host.MaxFileBytes)
 	if err != nil {
-		g.problem(line, "%v", err)
+		g.Errorf(line, "%v", err)
 	}
 	sum := sha256.Sum256(data)
 	g.files[path] = &upload{local, data, hex.EncodeToString(sum[:])}
@@ -130,14 +130,14 @@ func (g *gatherer) rules(line int, path string) []string {
 	var declared struct {
 		Lookups, Plugins map[string]struct{ Path string }
 	}
-	_ = yaml.Unmarshal(g.read(line, path), &declared)
+	yamlfile.Skim(g.read(line, path), &declared)
 	needs := []string{path}
 	for _, section := range []map[string]struct{ Path string }{declared.Lookups, declared.Plugins} {
 		for _, name := range slices.Sorted(maps.Keys(section)) {
 			switch named := section[name].Path; {
 			case named == "":
 			case filepath.IsAbs(named) || strings.Contains(named, "://"):
-				g.problem(line, "%s: the path of %s must be relative to the rule file, since a server reads only uploaded files", filepath.Join(g.folder, path), name)
+				g.Errorf(line, "%s: the path of %s must be relative to the rule file, since a server reads only uploaded files", filepath.Join(g.folder, path), name)
 			default:
 				needs = append(needs, filepath.Join(filepath.Dir(path), named))
 				g.read(line, needs[len(needs)-1])

@@ -1,19 +1,13 @@
 package client
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -69,29 +63,18 @@ type jobEntry struct {
 
 // parse reads an apply file's documents, and touches nothing else.
 func parse(file string, text []byte) (documents []document, _ error) {
-	d := &decoder{file: file}
-	for stream := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var node yaml.Node
-		if err := stream.Decode(&node); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			if rest, ok := strings.CutPrefix(err.Error(), "yaml: line "); ok {
-				return nil, fmt.Errorf("%s:%s", file, rest)
-			}
-			return nil, fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
-		}
+	d := newDecoder(file)
+	for _, root := range d.Documents(text) {
 		var doc document
-		if len(node.Content) > 0 {
-			d.decode(node.Content[0], reflect.ValueOf(&doc).Elem(), field{key: "a document"})
-		}
+		d.decode(root, reflect.ValueOf(&doc).Elem(), field{key: "a document"})
 		if doc.Connections != nil || doc.Tenants != nil || doc.Tenant != "" || doc.Streams != nil || doc.Jobs != nil {
 			documents = append(documents, doc)
 		}
 	}
-	if len(d.problems) == 0 && len(documents) == 0 {
+	if len(d.Problems) == 0 && len(documents) == 0 {
 		return nil, fmt.Errorf("%s has no connections, tenants, streams or jobs", file)
 	}
-	return documents, errors.Join(d.problems...)
+	return documents, d.Err()
 }
 
 // manifest is what an apply file asks for, with all that it takes from the client's side.
@@ -116,13 +99,13 @@ type section struct {
 
 // assemble joins the documents. own is the tenant of those that name none.
 func assemble(file string, documents []document, own string) (*manifest, error) {
-	m, d := &manifest{file: file}, &decoder{file: file}
+	m, d := &manifest{file: file}, newDecoder(file)
 	first := map[[3]string]int{}
 	unique := func(line int, tenant, kind, name string) {
 		if other, twice := first[[3]string{tenant, kind, name}]; name == "" {
-			d.problem(line, "the %s needs a name", kind)
+			d.Errorf(line, "the %s needs a name", kind)
 		} else if twice {
-			d.problem(line, "the %s %s is also on line %d", kind, name, other)
+			d.Errorf(line, "the %s %s is also on line %d", kind, name, other)
 		}
 		first[[3]string{tenant, kind, name}] = line
 	}
@@ -143,7 +126,7 @@ func assemble(file string, documents []document, own string) (*manifest, error) 
 		}
 		if doc.Tenant == "" {
 			if doc.Tenant = own; own == "" {
-				d.problem(doc.Line, "these streams and jobs need a tenant: add tenant: NAME, or give --tenant")
+				d.Errorf(doc.Line, "these streams and jobs need a tenant: add tenant: NAME, or give --tenant")
 			}
 		}
 		s := m.section(doc.Tenant)
@@ -153,17 +136,17 @@ func assemble(file string, documents []document, own string) (*manifest, error) 
 		for _, job := range doc.Jobs {
 			unique(job.Line, s.tenant, job.kind(), job.Name)
 			if job.Rules == "" {
-				d.problem(job.Line, "the job needs rules: the path of a rule file")
+				d.Errorf(job.Line, "the job needs rules: the path of a rule file")
 			}
 		}
 		s.streams, s.jobs = append(s.streams, doc.Streams...), append(s.jobs, doc.Jobs...)
 	}
 	for _, s := range m.sections {
-		if len(d.problems) == 0 {
+		if len(d.Problems) == 0 {
 			s.gather(d)
 		}
 	}
-	return m, errors.Join(d.problems...)
+	return m, d.Err()
 }
 
 func (j *jobEntry) kind() string {
@@ -188,14 +171,14 @@ func (m *manifest) connection(d *decoder, entry connectionEntry) spec.Connection
 		var hidden secret.Values
 		value := entry.Settings[key].read(d)
 		if hidden.AddSettings(map[string]string{key: value}); len(hidden) > 0 || key == "token" || key == "key" {
-			d.problem(entry.Settings[key].Line, "the setting %s looks like a secret: move it under secrets", key)
+			d.Errorf(entry.Settings[key].Line, "the setting %s looks like a secret: move it under secrets", key)
 		}
 		c.Settings[key] = value
 	}
 	for _, key := range slices.Sorted(maps.Keys(entry.Secrets)) {
 		from := entry.Secrets[key]
 		if from.File == "" && !variable.MatchString(from.text) {
-			d.problem(max(from.Line, entry.Line), "the secret %s must not stand in this file: write ${NAME} for an environment variable, or {file: PATH}", key)
+			d.Errorf(max(from.Line, entry.Line), "the secret %s must not stand in this file: write ${NAME} for an environment variable, or {file: PATH}", key)
 		}
 		c.Secrets[key] = from.read(d)
 		m.secrets.Add(c.Secrets[key])
@@ -211,21 +194,20 @@ func (o outside) read(d *decoder) string {
 		return variable.ReplaceAllStringFunc(o.text, func(reference string) string {
 			name := reference[2 : len(reference)-1]
 			if os.Getenv(name) == "" {
-				d.problem(o.Line, "the environment variable %s is not set, or is empty", name)
+				d.Errorf(o.Line, "the environment variable %s is not set, or is empty", name)
 			}
 			return os.Getenv(name)
 		})
 	}
 	path := o.File
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(d.file), path)
+		path = filepath.Join(filepath.Dir(d.File), path)
 	}
-	data, err := readFile(path, maxSecretBytes)
-	text := strings.TrimRight(string(data), "\r\n")
+	text, err := readSecret(path)
 	if err != nil {
-		d.problem(o.Line, "%v", err)
+		d.Errorf(o.Line, "%v", err)
 	} else if text == "" {
-		d.problem(o.Line, "%s is empty", path)
+		d.Errorf(o.Line, "%s is empty", path)
 	}
 	return text
 }

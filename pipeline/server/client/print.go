@@ -6,8 +6,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode/utf8"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -74,10 +74,4 @@ func stretch(gap spec.Gap) string {
 }
 
 // brief returns the start of a message, for a table's last column.
-func brief(message string) string {
-	const most = 80
-	if message = cause(message); utf8.RuneCountInString(message) > most {
-		return string([]rune(message)[:most]) + "…"
-	}
-	return message
-}
+func brief(message string) string { return words.Cut(cause(message), 80) }

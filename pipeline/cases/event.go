@@ -1,0 +1,46 @@
+package cases
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/codecs/jsontext"
+	"github.com/sluice-rules/sluice/pipeline/yamlfile"
+)
+
+// appendJSON keeps each scalar's spelling. Only what JSON would take for a number
+// is one, so 01234, NO and 2026-01-31 are text, and no integer is rounded.
+func (p *parser) appendJSON(dst []byte, n *yaml.Node, depth int) []byte {
+	if n = p.Visit(n, depth); n == nil {
+		return dst
+	}
+	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
+		p.Errorf(n.Line, "YAML tag %q is not supported; quote a text that starts with !", n.Tag)
+	}
+	switch word := strings.ToLower(n.Value); {
+	case n.Kind == yaml.MappingNode:
+		dst = append(dst, '{')
+		for _, e := range p.Entries(n, "", depth) {
+			dst = append(jsontext.AppendString(dst, e.Key.Value), ':')
+			dst = append(p.appendJSON(dst, e.Value, depth+1), ',')
+		}
+		return append(bytes.TrimSuffix(dst, []byte(",")), '}')
+	case n.Kind == yaml.SequenceNode:
+		dst = append(dst, '[')
+		for _, item := range n.Content {
+			dst = append(p.appendJSON(dst, item, depth+1), ',')
+		}
+		return append(bytes.TrimSuffix(dst, []byte(",")), ']')
+	case n.Style != 0:
+	case yamlfile.IsNull(n):
+		return append(dst, "null"...)
+	case word == "true" || word == "false":
+		return append(dst, word...)
+	case strings.IndexAny(word, "-0123456789") == 0 && json.Valid([]byte(word)):
+		return append(dst, n.Value...)
+	}
+	return jsontext.AppendString(dst, n.Value)
+}
