@@ -7,11 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/closing"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/output"
@@ -43,17 +43,17 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 	if err != nil {
 		return nil, err
 	}
-	defer closeInto(&err, source)
+	defer closing.Into(&err, source)
 	// No output may be one of the files that folders and globs turn out to hold.
 	options.Stdin, options.Paths = options.readsStdin(), append(source.Paths(), storage.LocalPath(p.Schema), storage.LocalPath(p.Descriptor))
 	rules, err := p.load(ctx, console)
 	if err != nil {
 		return nil, err
 	}
-	defer closeInto(&err, rules)
+	defer closing.Into(&err, rules)
 
 	var to destination.Set
-	defer closeInto(&err, &to)
+	defer closing.Into(&err, &to)
 	if err := to.Open(options.destinations(p.files.paths, console)); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 	if err != nil {
 		return nil, err
 	}
-	defer closeInto(&err, printer)
+	defer closing.Into(&err, printer)
 	options.warnOfIdleOptions(mode, console)
 
 	if mode.Streams && !to.OnDisk {
@@ -110,7 +110,7 @@ func (p *plan) run(ctx context.Context, rules *host.Ruleset, source *events.Watc
 		defer console.Progress.Clear()
 	}
 	runner := pipeline.NewRunner(config)
-	defer closeInto(&err, runner)
+	defer closing.Into(&err, runner)
 	err = runner.Run(ctx, source)
 	if fault, ok := errors.AsType[*pipeline.Fault](err); ok {
 		err = fmt.Errorf("stopped at %w", fault)
@@ -136,11 +136,4 @@ func (o *Options) mode(console Console) (output.Mode, error) {
 		err = destination.NotForTerminals(mode.Name)
 	}
 	return mode, err
-}
-
-// closeInto closes c, and keeps its error unless there is one already.
-func closeInto(err *error, c io.Closer) {
-	if closeErr := c.Close(); *err == nil {
-		*err = closeErr
-	}
 }

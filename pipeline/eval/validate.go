@@ -3,11 +3,13 @@ package eval
 import (
 	"context"
 	"os"
+	"sync"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/inspect"
+	"github.com/sluice-rules/sluice/pipeline/internal/closing"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/storage"
@@ -58,9 +60,11 @@ func Validate(ctx context.Context, options ValidateOptions, console Console) (_ 
 	if err != nil {
 		return nil, err
 	}
-	defer closeInto(&err, rules)
+	defer closing.Into(&err, rules)
 	v := &Validation{OK: true, RulesetVersion: rules.Version()}
-	v.Conflicts, v.Subsumptions, v.DeadRules = rules.CountFindings()
+	var counting sync.WaitGroup
+	counting.Go(func() { v.Conflicts, v.Subsumptions, v.DeadRules = rules.CountFindings() })
+	defer counting.Wait()
 	var warnings []host.Lint
 	if options.Sample != "" {
 		stats, err := p.try(ctx, rules, options.Sample, console)
@@ -96,7 +100,7 @@ func (p *plan) try(ctx context.Context, rules *host.Ruleset, sample string, cons
 	if err != nil {
 		return stats, err
 	}
-	defer closeInto(&err, source)
+	defer closing.Into(&err, source)
 	watch := &events.Watch{Files: source, Stdin: sample == "-"}
 	stats, err = p.run(ctx, rules, watch, pipeline.Config{}, console)
 	watch.WarnOfArrival(rules, p.Rules, console.Warn)

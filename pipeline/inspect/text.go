@@ -13,8 +13,8 @@ import (
 const (
 	// maxPadded keeps one long name from pushing every line aside.
 	maxPadded = 48
-	// maxRowRunes is where a record is cut short.
-	maxRowRunes = 1000
+	// maxRowBytes is where a record is cut short.
+	maxRowBytes = 1000
 )
 
 // String lays the report out for a person, with control characters escaped.
@@ -37,11 +37,7 @@ func (r *Report) String() string {
 		text.WriteString("\nRows:\n")
 	}
 	for _, row := range r.Rows {
-		line := fmt.Sprintf("%.*s", maxRowRunes, row)
-		if len(line) < len(row) {
-			line += "..."
-		}
-		fmt.Fprintln(&text, output.Printable(line))
+		fmt.Fprintln(&text, output.Printable(words.Cut(string(row), maxRowBytes)))
 	}
 	if len(r.Bad) > 0 {
 		text.WriteString("\nBad records:\n")

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
@@ -264,8 +265,8 @@ func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) e
 func (e *messageEncoder) encodeDead(b *pipeline.Batch, faults []pipeline.Fault, out *pipeline.Output) []pipeline.Fault {
 	first, n := &faults[0], sameMessage(faults)
 	dst := jsontext.AppendString(append(out.Data, `{"code":`...), first.Code)
-	dst = jsontext.AppendString(append(dst, `,"reason":`...), clip(first.Reason))
-	dst = jsontext.AppendString(append(dst, `,"field":`...), clip(first.Field))
+	dst = jsontext.AppendString(append(dst, `,"reason":`...), words.Cut(first.Reason, maxReasonBytes))
+	dst = jsontext.AppendString(append(dst, `,"field":`...), words.Cut(first.Field, maxReasonBytes))
 	dst = strconv.AppendInt(append(dst, `,"bad_records":`...), int64(n), 10)
 	dst = append(dst, `,"records":[`...)
 	for i := range min(n, maxNamedRecords) {
@@ -283,11 +284,4 @@ func sameMessage(faults []pipeline.Fault) int {
 		n++
 	}
 	return n
-}
-
-func clip(text string) string {
-	if len(text) <= maxReasonBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxReasonBytes], "") + "..."
 }

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/input"
+	"github.com/sluice-rules/sluice/pipeline/internal/closing"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
 	"github.com/sluice-rules/sluice/pipeline/kafka"
 	"github.com/sluice-rules/sluice/pipeline/metrics"
@@ -93,9 +93,9 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closeInto(&err, rules)
+	defer closing.Into(&err, rules)
 	var to destination.Set
-	defer closeInto(&err, &to)
+	defer closing.Into(&err, &to)
 	if err := to.Open(p.destinations()); err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 		// The logs come first, so that no output is ever ahead of them.
 		Sinks: append(to.Logs, out), CountMatches: p.MetricsListen != "",
 	})
-	defer closeInto(&err, runner)
+	defer closing.Into(&err, runner)
 	if p.MetricsListen != "" {
 		server, err := metrics.Serve(p.MetricsListen, metrics.Sources{
 			Stats: runner.Stats, Rules: rules, Queue: runner.Queue, Transport: func() metrics.Transport { return transport(client.Status()) },
@@ -246,6 +246,3 @@ func transport(s kafka.Status) metrics.Transport {
 		DeliveryErrors: s.DeliveryErrors, Commits: s.Commits, Rebalances: s.Rebalances,
 	}
 }
-
-// closeInto closes c, and keeps its error unless there is one already.
-func closeInto(err *error, c io.Closer) { *err = cmp.Or(*err, c.Close()) }
