@@ -53,6 +53,10 @@ func (r *Ruleset) Lint() (lints []Lint) {
 			if l.Kind, l.Message = "never_matches", "can never match"; l.Field != "" {
 				l.Message += ": its tests of " + field + " exclude each other"
 			}
+		case analysis.Negative:
+			l.Kind, l.Message = "never_matches", "can never match: no count, length or distance is below 0"
+		case analysis.Itself:
+			l.Kind, l.Message = "never_matches", "can never match: it compares "+field+" with itself"
 		case analysis.OnlyArrays:
 			l.Kind, l.Message = "needs_array", "asks "+field+" to equal different values at once, which only an array can; for either value use in"
 		case analysis.Duplicate:

@@ -28,7 +28,9 @@ func TestLintNamesRulesAndLines(t *testing.T) {
 - {id: again, conditions: {field: a, op: gt, value: 5.0}}
 - {id: dead, conditions: {sql: b > 2 AND b < 1}}
 - {id: watching, conditions: {sql: a > 10}, shadow: true}
-- {id: items, conditions: {sql: "any_match(items, x -> x.price > b)"}}`)})
+- {id: items, conditions: {sql: "any_match(items, x -> x.price > b)"}}
+- {id: self, conditions: {field: c, op: gt_field, other_field: c}}
+- {id: few, conditions: {window: {entity_field: c, duration_seconds: 9, op: lt, value: 0}}}`)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,6 +42,8 @@ func TestLintNamesRulesAndLines(t *testing.T) {
 		`r.yaml:2: rule "weak": never wins: "strong" (line 3) outranks it and matches every record that it does; it still adds 5 to the score`,
 		`r.yaml:4: rule "again": has the same condition as "strong" (line 3)`,
 		`r.yaml:5: rule "dead": can never match: its tests of "b" exclude each other`,
+		`r.yaml:8: rule "self": can never match: it compares "c" with itself`,
+		`r.yaml:9: rule "few": can never match: no count, length or distance is below 0`,
 		`r.yaml:5: rule "dead": no record has a value for "b", also read by items; did you mean "x.b"?`,
 		`r.yaml:7: rule "items": no record has a value for "items[].price"; did you mean "items[].prise"?`,
 	}
@@ -56,7 +60,7 @@ func (g *generator) relatedConditions() []string {
 	window := fmt.Sprintf("entity_field: vip, duration_seconds: 86400, value_field: %s, where: %s", f.path, pick(g, tests...))
 	for range 3 {
 		tests = append(tests, fmt.Sprintf("{window: {%s, function: %s, op: %s, value: %d}}", window,
-			pick(g, "count", "count", "max"), pick(g, "gt", "lte", "eq", "neq"), g.IntN(4)))
+			pick(g, "count", "count", "max"), pick(g, "gt", "lte", "eq", "neq"), g.IntN(5)-1))
 	}
 	if g.hints[f.path] == "" {
 		// These differ as written, and are alike after coercion or in float32.

@@ -111,17 +111,8 @@ func (r *Ruleset) Fields() []string { return r.plan.Fields }
 // which one is narrower than the other, and the rules that contradict themselves.
 // The work grows with the square of the number of rules.
 func (r *Ruleset) CountFindings() (conflicts, subsumptions, deadRules int) {
-	analysis.Walk(r.file, func(f analysis.Finding) {
-		switch f.Kind {
-		case analysis.Conflict:
-			conflicts++
-		case analysis.Subsumption:
-			subsumptions++
-		default:
-			deadRules++
-		}
-	})
-	return conflicts, subsumptions, deadRules
+	counts := analysis.Count(r.file)
+	return counts.Conflicts, counts.Subsumptions, counts.DeadRules
 }
 
 // Close frees the compiled plugins and the models. Close every [Shard] first.

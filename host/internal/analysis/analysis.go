@@ -2,85 +2,99 @@
 //
 // [Prove] finds rules that cannot match or cannot win, and is never wrong.
 //
-// [Walk] is the conflict analysis of BlazeRules. It reads only the comparisons,
+// [Count] is the conflict analysis of BlazeRules. It reads only the comparisons,
 // ranges, eq and in that a rule's outermost chain of ands demands, so its findings
 // are hints and no proof.
 package analysis
 
-import "github.com/sluice-rules/sluice/host/internal/syntax"
+import (
+	"bytes"
 
-// Kind is the kind of a Finding.
-type Kind uint8
-
-// The kinds of finding.
-const (
-	// Conflict says that what A and B allow for Field does not overlap.
-	Conflict Kind = iota
-	// Subsumption says that, on every field that both test, A allows all that B
-	// does, and on some field more. Field is the first of the latter.
-	Subsumption
-	// DeadRule says that no value of Field passes all of A's comparisons.
-	DeadRule
+	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
-// Finding is one observation about a rule or a pair of rules.
-type Finding struct {
-	Kind Kind
-	// A and B index File.Rules. B is -1 for a DeadRule.
-	A, B  int
-	Field string
+// Counts are the findings of [Count].
+type Counts struct {
+	// Conflicts counts, for each pair of rules, the fields of which they allow no common value.
+	Conflicts int
+	// Subsumptions counts the pairs with no conflict in which one rule allows all that
+	// the other does of every field that both test, and more of some field.
+	Subsumptions int
+	// DeadRules counts the rules with a field of which no value passes all comparisons.
+	DeadRules int
 }
 
-// Walk calls visit with each finding: the dead rules, then pair after pair in
-// file order. It takes time in the square of the number of rules, but no memory
-// for each pair.
-func Walk(f *syntax.File, visit func(Finding)) {
+// The bits that say how a rule stands to an earlier one.
+const (
+	allowsMore = 1 << iota
+	allowsLess
+	conflicts
+)
+
+// Count takes time in the square of the number of rules, but no memory for each pair.
+func Count(f *syntax.File) (counts Counts) {
 	rules := demandsOf(f.Rules)
+	columns, relations := map[int]*column{}, make([]byte, len(rules))
 	for i, r := range rules {
-		if r.dead != "" {
-			visit(Finding{DeadRule, i, -1, r.dead})
-		}
-	}
-	for i := range rules {
-		for j := i + 1; j < len(rules); j++ {
-			if rules[i].subjects&rules[j].subjects != 0 {
-				comparePair(i, j, rules[i].demands, rules[j].demands, visit)
+		counts.DeadRules += bit(r.dead)
+		for _, d := range r.demands {
+			if columns[d.id] == nil {
+				columns[d.id] = &column{holders: map[int][]int{}}
 			}
+			counts.Conflicts += columns[d.id].add(i, d, relations)
 		}
+		counts.Subsumptions += bytes.Count(relations[:i], []byte{allowsMore}) + bytes.Count(relations[:i], []byte{allowsLess})
+		clear(relations[:i])
 	}
+	return counts
 }
 
-func comparePair(i, j int, a, b []demand, visit func(Finding)) {
-	conflict := false
-	var widerA, widerB string // a field of which that rule allows what the other does not
-	for len(a) > 0 && len(b) > 0 {
-		x, y := &a[0], &b[0]
-		if x.id <= y.id {
-			a = a[1:]
+// column holds what the rules so far allow of one subject.
+type column struct {
+	entries []entry
+	// holders lists, for each text, the entries whose set has it.
+	holders map[int][]int
+}
+
+type entry struct {
+	rule, low, high int
+	// size is that of a set, and common counts its texts that the set being added has.
+	size, common int
+}
+
+// add notes in relations how a rule's demand stands to each earlier one, and
+// returns the number of conflicts.
+func (c *column) add(rule int, d demand, relations []byte) (found int) {
+	if d.isSet {
+		for _, text := range d.members {
+			for _, i := range c.holders[text] {
+				c.entries[i].common++
+			}
+			c.holders[text] = append(c.holders[text], len(c.entries))
 		}
-		if y.id <= x.id {
-			b = b[1:]
+		for i := range c.entries {
+			e := &c.entries[i]
+			apart := bit(e.common == 0)
+			relations[e.rule] |= byte(apart*conflicts | bit(len(d.members) > e.common)*allowsMore | bit(e.size > e.common)*allowsLess)
+			found, e.common = found+apart, 0
 		}
-		if x.id != y.id {
-			continue
-		}
-		shared, onlyX, onlyY := x.overlap(y)
-		if !shared {
-			conflict = true
-			visit(Finding{Conflict, i, j, x.field})
-		}
-		if onlyX && widerA == "" {
-			widerA = x.field
-		}
-		if onlyY && widerB == "" {
-			widerB = x.field
+	} else {
+		for i := range c.entries {
+			e := &c.entries[i]
+			apart := bit(max(d.low, e.low) > min(d.high, e.high))
+			more, less := bit(d.low < e.low)|bit(d.high > e.high), bit(e.low < d.low)|bit(e.high > d.high)
+			relations[e.rule] |= byte(apart*conflicts | more*allowsMore | less*allowsLess)
+			found += apart
 		}
 	}
-	switch {
-	case conflict:
-	case widerA != "" && widerB == "":
-		visit(Finding{Subsumption, i, j, widerA})
-	case widerB != "" && widerA == "":
-		visit(Finding{Subsumption, j, i, widerB})
+	c.entries = append(c.entries, entry{rule: rule, low: d.low, high: d.high, size: len(d.members)})
+	return found
+}
+
+// bit keeps branches, which no processor could predict, out of the loops over pairs.
+func bit(b bool) int {
+	if b {
+		return 1
 	}
+	return 0
 }

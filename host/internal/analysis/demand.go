@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -26,29 +25,9 @@ type demand struct {
 	members   []int // of a set: the ids of its texts, ascending
 }
 
-// overlap reports whether some value is allowed by both, by d alone, and by e alone.
-func (d *demand) overlap(e *demand) (shared, onlyD, onlyE bool) {
-	if !d.isSet {
-		return max(d.low, e.low) <= min(d.high, e.high), d.low < e.low || d.high > e.high, e.low < d.low || e.high > d.high
-	}
-	common := 0
-	for a, b := d.members, e.members; len(a) > 0 && len(b) > 0; {
-		switch {
-		case a[0] < b[0]:
-			a = a[1:]
-		case a[0] > b[0]:
-			b = b[1:]
-		default:
-			a, b, common = a[1:], b[1:], common+1
-		}
-	}
-	return common > 0, len(d.members) > common, len(e.members) > common
-}
-
 type rule struct {
-	demands  []demand // by ascending id
-	subjects uint64   // bit id%64 of each demand, to pass over most unrelated pairs
-	dead     string   // the first field whose comparisons exclude each other
+	demands []demand
+	dead    bool // some field's comparisons exclude each other
 }
 
 // bound is one comparison of a field with a number.
@@ -89,7 +68,6 @@ func demandsOf(rules []*syntax.Rule) []rule {
 				r.demands = append(r.demands, demand{subject: t.subject, id: intern(subjects, t.subject), low: math.MinInt, high: math.MaxInt})
 			}
 			d := &r.demands[place]
-			r.subjects |= 1 << (d.id % 64)
 			for _, l := range t.texts {
 				d.members = append(d.members, intern(texts, l.Text))
 			}
@@ -97,15 +75,12 @@ func demandsOf(rules []*syntax.Rule) []rule {
 				n, _ := slices.BinarySearchFunc(scale, b.value, number.Compare)
 				d.narrow(b.order, 2*n)
 			}
-			if !first && d.low > d.high && r.dead == "" {
-				r.dead = d.field
-			}
+			r.dead = r.dead || !first && d.low > d.high
 		}
 		for j := range r.demands {
 			slices.Sort(r.demands[j].members)
 			r.demands[j].members = slices.Compact(r.demands[j].members)
 		}
-		slices.SortFunc(r.demands, func(a, b demand) int { return cmp.Compare(a.id, b.id) })
 	}
 	return result
 }

@@ -14,6 +14,10 @@ type Defect uint8
 const (
 	// Never says that no record matches the rule.
 	Never Defect = iota
+	// Negative is Never, because the rule needs a count, length or distance below 0.
+	Negative
+	// Itself is Never, because the rule needs a value to differ from itself.
+	Itself
 	// OnlyArrays says that a record matches only if a field under eq or in is an array.
 	OnlyArrays
 	// Duplicate says that Other, an earlier rule, has the same condition.
@@ -29,7 +33,7 @@ type Flaw struct {
 	Defect Defect
 	// Rule and Other index File.Rules. Other is -1 where no other rule has a part.
 	Rule, Other int
-	// Field is one whose tests exclude each other, or "".
+	// Field is one whose tests cannot be passed, or "".
 	Field string
 }
 
@@ -50,7 +54,11 @@ func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
 	var rivals []rival
 	for _, i := range contenders {
 		if places[i] = len(rivals); !settledBy(f.Rules[i], syntax.NoMatch) {
-			rivals = append(rivals, rival{formulas[i].needs, formulas[i], formulas[i].conjuncts(), i})
+			r := rival{needs: formulas[i].needs, condition: formulas[i], demands: formulas[i].conjuncts(), rule: i}
+			for _, term := range r.demands {
+				r.ids = append(r.ids, term.id)
+			}
+			rivals = append(rivals, r)
 		}
 	}
 	refused := make([]*formula, len(b.formulas))
@@ -83,7 +91,9 @@ type rival struct {
 	needs     uint64
 	condition *formula
 	demands   []*formula
-	rule      int
+	// ids are those of demands. Most rivals are refused by them, without a look at the formulas.
+	ids  []int
+	rule int
 }
 
 func (f *formula) conjuncts() []*formula {
@@ -95,6 +105,9 @@ func (f *formula) conjuncts() []*formula {
 
 func (p *prover) dead(f *formula) (Defect, bool) {
 	if p.never(f) {
+		if p.clash != nil {
+			return p.clash.defect, true
+		}
 		return Never, true
 	}
 	p.scalars, p.clash = true, nil
@@ -113,16 +126,16 @@ func (p *prover) field() string {
 // out those with the same condition, which are reported as duplicates. Rivals
 // share many terms, so refused holds, by id, the last f that did not imply each.
 func (p *prover) beater(f *formula, rivals []rival, refused []*formula) int {
-	isRefused := func(term *formula) bool { return refused[term.id] == f }
+	isRefused := func(id int) bool { return refused[id] == f }
 	follows := func(term *formula) bool {
 		if !p.implies(f, term) {
 			refused[term.id] = f
 		}
-		return !isRefused(term)
+		return !isRefused(term.id)
 	}
 	p.step(len(rivals) / 8)
-	for _, r := range rivals {
-		if r.needs&^f.mentions == 0 && r.condition != f && !slices.ContainsFunc(r.demands, isRefused) && every(r.demands, follows) {
+	for i := range rivals {
+		if r := &rivals[i]; r.needs&^f.mentions == 0 && r.condition != f && !slices.ContainsFunc(r.ids, isRefused) && every(r.demands, follows) {
 			return r.rule
 		}
 	}

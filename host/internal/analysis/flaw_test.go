@@ -25,7 +25,7 @@ func proven(t *testing.T, conditions ...string) string {
 	}
 	for _, flaw := range Prove(f, contenders) {
 		if flaw.Rule == len(conditions)-1 {
-			return [...]string{"never", "arrays", "duplicate", "beaten", "unchecked"}[flaw.Defect]
+			return [...]string{"never", "negative", "itself", "arrays", "duplicate", "beaten", "unchecked"}[flaw.Defect]
 		}
 	}
 	return ""
@@ -34,6 +34,12 @@ func proven(t *testing.T, conditions ...string) string {
 func TestProve(t *testing.T) {
 	window := func(more string, above int) string {
 		return fmt.Sprintf("{window: {entity_field: c, duration_seconds: 9, %s op: gt, value: %d}}", more, above)
+	}
+	count := func(function, op string, value int) string {
+		if function != "count" {
+			function += ", value_field: v"
+		}
+		return fmt.Sprintf("{window: {entity_field: c, duration_seconds: 9, function: %s, op: %s, value: %d}}", function, op, value)
 	}
 	model := func(more, op, value string) string {
 		return fmt.Sprintf("{model_score: {model: m, features: [a], %s op: %s, value: %s}}", more, op, value)
@@ -51,6 +57,20 @@ func TestProve(t *testing.T) {
 		{"", "all_match(xs, x -> x > 2 AND x < 1)"},
 		{"", "a >= 16777217 AND a <= 16777216"},
 		{"", "any_match(xs, x -> x > 2) AND any_match(xs, x -> x < 1)"},
+		{"negative", count("count", "lt", 0)},
+		{"negative", count("distinct_count", "eq", -1)},
+		{"negative", "{not: " + count("count", "gte", 0) + "}"},
+		{"negative", "{and: [{sql: b > 1}, {field: a, op: length_lt, value: 0}]}"},
+		{"", count("count", "lte", 0)},
+		{"", count("count", "neq", -1)},
+		{"", count("sum", "lt", 0)},
+		{"itself", "a > a"},
+		{"itself", "b = 1 AND a <> a"},
+		{"itself", "NOT a + 1 <= a + 1"},
+		{"", "a >= a"},
+		{"", "a = a"},
+		{"", "a > a OR b = 1"},
+		{"", "any_match(xs, x -> x.a > a)"},
 		{"arrays", "a = 'SE' AND a = 'NO'"},
 		{"", "a = 1 AND a = '1.0'"},
 

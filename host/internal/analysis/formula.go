@@ -23,8 +23,8 @@ type formula struct {
 	*atom
 	or    bool
 	terms []*formula
-	// mentions has a bit for the topic of each test, and needs for those that
-	// every formula which implies this one mentions.
+	// mentions has a bit for the topic of each test, and one for each equality, which
+	// only itself implies. needs has those that every formula which implies this one mentions.
 	mentions, needs uint64
 }
 
@@ -41,6 +41,8 @@ type atom struct {
 	name string
 	// present says that the test is true only where its field is not null.
 	present bool
+	// defect is Negative or Itself if the test is true nowhere, and else Never.
+	defect Defect
 
 	// A comparison accepts the values of subject on some sides of limit.
 	subject int
@@ -104,8 +106,11 @@ func (b *builder) formula(c syntax.Cond, negated bool) *formula {
 	a := &atom{cond: c, negated: negated}
 	key := b.describe(a)
 	a.test = intern(b.ids, key)
-	bit := uint64(1) << (a.topic % 64)
-	return b.share(strconv.FormatBool(a.negated)+key, formula{atom: a, mentions: bit, needs: bit})
+	bits := uint64(1) << (a.topic % 64)
+	if len(a.members) == 1 && !a.negated {
+		bits |= 1 << (a.test % 64)
+	}
+	return b.share(strconv.FormatBool(a.negated)+key, formula{atom: a, mentions: bits, needs: bits})
 }
 
 func (b *builder) junction(or bool, conds []syntax.Cond, negated bool) *formula {
@@ -158,7 +163,9 @@ func (b *builder) describe(a *atom) (key string) {
 	case *syntax.Same:
 		left, right := b.id(c.Left), b.id(c.Right)
 		key = fmt.Sprint("same ", min(left, right), max(left, right))
-		a.topic = intern(b.ids, key)
+		if a.topic = intern(b.ids, key); left == right && a.negated {
+			a.defect, a.name = Itself, c.Left.Path
+		}
 		return key
 	case *syntax.IsNull:
 		if a.topic = b.id(c.Value); isField(c.Value) {
@@ -191,6 +198,19 @@ func isField(e syntax.Expr) bool {
 	return ok
 }
 
+// isMagnitude reports whether e is never below 0.
+func isMagnitude(e syntax.Expr) bool {
+	switch e := e.(type) {
+	case *syntax.Length, *syntax.Distance:
+		return true
+	case *syntax.Vector:
+		return e.Metric == syntax.Euclidean
+	case *syntax.Window:
+		return e.Function == syntax.Count || e.Function == syntax.DistinctCount
+	}
+	return false
+}
+
 // comparison fills in a, and returns what is compared with a constant, if anything
 // is. Two values are compared as the sign of their difference is with zero.
 func (b *builder) comparison(a *atom, c *syntax.Compare) (subject syntax.Expr) {
@@ -205,7 +225,15 @@ func (b *builder) comparison(a *atom, c *syntax.Compare) (subject syntax.Expr) {
 	if l, ok := right.(*syntax.Literal); ok {
 		subject, a.subject, a.limit = left, b.id(left), [2]number.Number{l.Number, l.Number.Single()}
 	} else {
-		a.subject = intern(b.ids, fmt.Sprint("pair ", b.id(left), b.id(right)))
+		x, y := b.id(left), b.id(right)
+		if a.subject = intern(b.ids, fmt.Sprint("pair ", x, y)); x == y && a.sides&at == 0 {
+			if a.defect = Itself; isField(left) {
+				a.name = left.(*syntax.Field).Path
+			}
+		}
+	}
+	if zero := number.Int(0); isMagnitude(subject) && within(a.sides, a.limit, below, [2]number.Number{zero, zero}) {
+		a.defect = Negative
 	}
 	if _, isTime := subject.(*syntax.Time); isTime {
 		a.limit[1] = a.limit[0] // whole milliseconds, however they are stored

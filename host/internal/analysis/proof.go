@@ -20,7 +20,7 @@ type prover struct {
 	steps int
 	// scalars assumes that no field under an In is an array.
 	scalars bool
-	// clash is one of the last two tests that were found to exclude each other.
+	// clash is the last test that was found to be true nowhere, alone or beside another.
 	clash *atom
 }
 
@@ -54,6 +54,12 @@ func (p *prover) implies(a, b *formula) bool {
 
 // never reports whether f is true nowhere.
 func (p *prover) never(f *formula) bool {
+	if f.atom != nil && f.defect != Never {
+		if !p.scalars {
+			p.clash = f.atom
+		}
+		return true
+	}
 	switch c := f.condition().(type) {
 	case nil:
 	case *syntax.In:
