@@ -69,7 +69,7 @@ func (l *loader) score(ctx context.Context, e *syntax.Model) (model.Score, *synt
 	if !ok {
 		var file []byte
 		if file, _, loaded.err = l.read(ctx, ModelFile, path); loaded.err == nil {
-			loaded.Model, loaded.err = model.Load(file)
+			loaded.Model, loaded.err = model.Load(e.Name, file)
 		}
 		l.models[e.Name] = loaded
 	}

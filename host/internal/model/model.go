@@ -12,13 +12,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Model is a loaded model. It is safe for concurrent use.
 type Model struct {
 	*graph
 	session session
+	name    string
+	// limit is the time that one run may take.
+	limit time.Duration
 }
+
+// runLimit is thousands of times what a run takes, since passing it ends the
+// evaluation: a record's fate must not depend on how busy the machine is.
+const runLimit = 30 * time.Second
 
 // session runs a graph.
 type session interface {
@@ -27,8 +35,8 @@ type session interface {
 	Close() error
 }
 
-// Load checks and prepares the model in an ONNX file.
-func Load(file []byte) (*Model, error) {
+// Load checks and prepares the model in an ONNX file. The name is for errors.
+func Load(name string, file []byte) (*Model, error) {
 	g, runnable, err := readGraph(file)
 	if err != nil {
 		return nil, err
@@ -37,7 +45,7 @@ func Load(file []byte) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{g, s}, nil
+	return &Model{g, s, name, runLimit}, nil
 }
 
 // Close frees the model, which nothing may be using.
@@ -124,7 +132,9 @@ func (g *graph) output(index int) (port, error) {
 // Zero may be a value that the model refuses, and then the file is believed.
 func (s Score) countColumns(ctx context.Context, out port) (int, error) {
 	values, rows, err := s.run(ctx, &Buffers{}, make([][]float64, s.features), []int{0})
-	if err != nil {
+	if errors.Is(err, errOverdue) {
+		return 0, err
+	} else if err != nil {
 		for _, declared := range []int{len(out.classes), out.columns(), len(s.model.classes)} {
 			if declared > 0 && s.model.inputs[0].columns() > 0 && ctx.Err() == nil {
 				return declared, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -88,7 +89,7 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 		{fileOf(classifier().with(graphInput, info("y", float32Type, 1<<40, 1))), "export it for any number"},
 		{fileOf(message{}.with(graphInput, info("x", float32Type, 0, 1))), "no output"},
 	} {
-		if _, err := Load(c.file); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Load("m", c.file); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -113,7 +114,7 @@ func (e echo) run(_ context.Context, b *Buffers, _ int, _ string) (values []floa
 func TestOnlyRowsThatFailAloneAreBlamed(t *testing.T) {
 	g, _, _ := readGraph(fileOf(classifier()))
 	var runs int
-	score, err := (&Model{g, echo{&runs}}).Score(t.Context(), 2, -1, "30")
+	score, err := (&Model{g, echo{&runs}, "m", runLimit}).Score(t.Context(), 2, -1, "30")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -143,6 +144,30 @@ func TestOnlyRowsThatFailAloneAreBlamed(t *testing.T) {
 	}
 }
 
+// stuck is an echo that never returns by itself from a row that starts with a 7.
+type stuck struct{ echo }
+
+func (s stuck) run(ctx context.Context, b *Buffers, rows int, tensor string) ([]float32, error) {
+	if values, err := s.echo.run(ctx, b, rows, tensor); b.inputs[0].singles[0] != 7 {
+		return values, err
+	}
+	<-ctx.Done()
+	return nil, errors.New("terminated")
+}
+
+func TestAnOverdueRunIsAnErrorAndIsNotRepeated(t *testing.T) {
+	g, _, _ := readGraph(fileOf(classifier()))
+	var runs int
+	score, err := (&Model{g, stuck{echo{&runs}}, "m", time.Millisecond}).Score(t.Context(), 2, -1, "30")
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = score.Compute(t.Context(), &Buffers{}, [][]float64{{7, 7}, {0, 0}}, []int{0, 1}, make([]float64, 2), nil)
+	if err == nil || err.Error() != `model "m": it was stopped after 1ms without a score` || runs != 2 {
+		t.Errorf("got %v in %d runs", err, runs)
+	}
+}
+
 // pair gives each row's two features as its scores.
 type pair struct{ echo }
 
@@ -152,7 +177,7 @@ func (pair) run(_ context.Context, b *Buffers, _ int, _ string) ([]float32, erro
 
 func TestTextLabelsNeedAClass(t *testing.T) {
 	g, _, _ := readGraph(fileOf(classifier()))
-	m := &Model{g, pair{}}
+	m := &Model{g, pair{}, "m", runLimit}
 	g.classes, g.outputs[1].classes = nil, []string{"0", "1"}
 	if s, err := m.Score(t.Context(), 2, -1, ""); err != nil || s.column != 1 {
 		t.Errorf("numbers give column %d, %v", s.column, err)
@@ -177,7 +202,7 @@ func TestAMissingLibrarySaysWhatToDo(t *testing.T) {
 		if !Supported {
 			text = "CGO_ENABLED=1"
 		}
-		if _, err := Load(fileOf(classifier())); err == nil || !strings.Contains(err.Error(), text) {
+		if _, err := Load("m", fileOf(classifier())); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("got %v, want %q", err, text)
 		}
 	}

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -17,6 +18,8 @@ const (
 	rowMultiple = 4
 )
 
+var errOverdue = errors.New("it was stopped")
+
 // Buffers hold the features of a run. The zero value is ready, for one goroutine.
 type Buffers struct {
 	inputs []buffer // parallel to the graph's
@@ -30,17 +33,24 @@ type buffer struct {
 }
 
 // Compute sets scores[row], for each of rows, from features[i][row]. For a row on
-// which the model fails alone, or gives NaN, it calls fail instead. The only error
-// is that of ctx.
+// which the model fails alone, or gives NaN, it calls fail instead. An error is
+// that of ctx, or says that a run passed its time limit.
 func (s Score) Compute(ctx context.Context, b *Buffers, features [][]float64, rows []int, scores []float64, fail func(row int, reason string)) error {
+	try := func(rows []int) (failure, fatal error) {
+		if failure = s.place(ctx, b, features, rows, scores, fail); errors.Is(failure, errOverdue) {
+			return nil, fmt.Errorf("model %q: %w", s.model.name, failure)
+		}
+		return failure, ctx.Err()
+	}
 	for some := range slices.Chunk(rows, cmp.Or(s.model.rows, runRows)) {
-		err := s.place(ctx, b, features, some, scores, fail)
-		for i := 0; err != nil && i < len(some) && ctx.Err() == nil; i++ {
-			if alone := s.place(ctx, b, features, some[i:i+1], scores, fail); alone != nil {
+		failure, err := try(some)
+		for i := 0; err == nil && failure != nil && i < len(some); i++ {
+			var alone error
+			if alone, err = try(some[i : i+1]); err == nil && alone != nil {
 				fail(some[i], alone.Error())
 			}
 		}
-		if err := ctx.Err(); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -84,7 +94,11 @@ func (s Score) run(ctx context.Context, b *Buffers, features [][]float64, rows [
 		}
 		features = features[to.columns:]
 	}
-	values, err = s.model.session.run(ctx, b, padded, s.tensor)
+	ctx, cancel := context.WithTimeoutCause(ctx, s.model.limit, errOverdue)
+	defer cancel()
+	if values, err = s.model.session.run(ctx, b, padded, s.tensor); err != nil && errors.Is(context.Cause(ctx), errOverdue) {
+		err = fmt.Errorf("%w after %v without a score", errOverdue, s.model.limit)
+	}
 	return values, padded, err
 }
 
