@@ -9,9 +9,9 @@ import (
 
 // troubles gathers for the candidate what the runner's stats hold for the rules.
 type troubles struct {
-	mismatches, notes, failures, skips byName
-	rejections                         byName // by code
-	present                            []bool // parallel to the candidate's fields
+	mismatches, notes, failures, skips, unscored byName
+	rejections                                   byName // by code
+	present                                      []bool // parallel to the candidate's fields
 }
 
 type byName map[string]pipeline.Trouble
@@ -56,6 +56,9 @@ func (t *troubles) count(b *pipeline.Batch) {
 		}
 		note(m, f.Plugin, f.Rows, f.FirstRow, f.FirstReason)
 	}
+	for _, f := range b.CandidateResult.ModelFailures() {
+		note(&t.unscored, f.Model, f.Rows, f.FirstRow, f.FirstReason)
+	}
 	for _, r := range b.CandidateResult.Rejected() {
 		if r.Code != host.Duplicate {
 			note(&t.rejections, r.Code, 1, r.Row, r.Reason)
@@ -63,8 +66,8 @@ func (t *troubles) count(b *pipeline.Batch) {
 	}
 }
 
-func (t *troubles) maps() [5]*byName {
-	return [...]*byName{&t.mismatches, &t.notes, &t.failures, &t.skips, &t.rejections}
+func (t *troubles) maps() [6]*byName {
+	return [...]*byName{&t.mismatches, &t.notes, &t.failures, &t.skips, &t.unscored, &t.rejections}
 }
 
 func (t *troubles) add(u *troubles) {
@@ -81,7 +84,8 @@ func (t *troubles) add(u *troubles) {
 // stats gives the troubles in the runner's form. Fields can be absent only if some record was read.
 func (t *troubles) stats(rules *host.Ruleset, read bool) *pipeline.Stats {
 	stats := &pipeline.Stats{
-		Mismatches: t.mismatches, WindowNotes: t.notes, PluginFailures: t.failures, PluginSkips: t.skips, Faults: map[string]int64{},
+		Mismatches: t.mismatches, WindowNotes: t.notes, PluginFailures: t.failures, PluginSkips: t.skips,
+		ModelFailures: t.unscored, Faults: map[string]int64{},
 	}
 	for code, trouble := range t.rejections {
 		stats.Faults[code] = trouble.Count
