@@ -4,6 +4,8 @@ import (
 	"math"
 	"net/netip"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -246,10 +248,20 @@ func (p *parser) isLiteral(n *yaml.Node) bool {
 		p.expected(n, "a value", "a number, text or boolean")
 	case isNull(n):
 		p.errorf(at(n), nullLiteral, "is_null or is_not_null")
+	case isPlain(n) && inCurlyQuotes(n.Value):
+		p.errorf(at(n), `%s is in curly quotes, which YAML takes as part of the text; replace them with ", or put " around them`, quote(n.Value))
 	default:
 		return true
 	}
 	return false
+}
+
+// inCurlyQuotes reports whether text is quoted as a word processor would do it.
+func inCurlyQuotes(text string) bool {
+	const marks = "“”„‘’‚"
+	first, size := utf8.DecodeRuneInString(text)
+	last, _ := utf8.DecodeLastRuneInString(text[size:])
+	return first >= utf8.RuneSelf && strings.ContainsRune(marks, first) && strings.ContainsRune(marks, last)
 }
 
 // literal reads a scalar. Its stand-in is 0.
