@@ -14,8 +14,7 @@ import (
 // normalize checks the command line and rewrites each flag as --name=value. The
 // flag package alone would take the "false" of "--flag false" for an argument,
 // a forgotten value's neighbour for the value, and suggest nothing. Arguments
-// become --path, where the command has it, or else a --rules that takes several,
-// or else a name.
+// become the command's positionalFlag.
 func normalize(app *cli.App, args []string) ([]string, error) {
 	command, depth, err := findCommand(app, args)
 	if command == nil {
@@ -31,13 +30,9 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 			}
 		}
 	}
-	positional := "path"
-	if _, several := flags["rules"].(*cli.StringSliceFlag); several && flags[positional] == nil {
-		positional = "rules"
-	} else if flags[argumentFlag] != nil {
-		positional = argumentFlag
-	}
+	positional := positionalFlag(command)
 	normal, takesPaths, flagsEnded := slices.Clone(args[:depth]), flags[positional] != nil, false
+	var bare string
 	for rest := args[depth:]; len(rest) > 0; {
 		arg := rest[0]
 		rest = rest[1:]
@@ -49,7 +44,7 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 			if !takesPaths {
 				return nil, stray(arg, normal, depth)
 			}
-			normal = append(normal, "--"+positional+"="+arg)
+			normal, bare = append(normal, "--"+positional+"="+arg), arg
 			continue
 		}
 		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
@@ -81,7 +76,23 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 		}
 		normal = append(normal, "--"+flag.Names()[0]+"="+value)
 	}
+	// The last of a repeated flag wins, which would pass over most of what a glob gave.
+	isPositional := func(arg string) bool { return strings.HasPrefix(arg, "--"+positional+"=") }
+	if _, single := flags[positional].(*cli.StringFlag); single && bare != "" && len(slices.DeleteFunc(slices.Clone(normal), isPositional)) < len(normal)-1 {
+		return nil, fmt.Errorf("unexpected argument %q; %s takes one file", bare, command.Name)
+	}
 	return normal, nil
+}
+
+// positionalFlag names the flag that a command's bare arguments stand for, if it has that flag.
+func positionalFlag(command *cli.Command) string {
+	switch {
+	case flagNamed(command, argumentFlag) != nil:
+		return argumentFlag
+	case command.Name == "test" || command.Name == "validate":
+		return "rules"
+	}
+	return "path"
 }
 
 // findCommand follows the first arguments down to a command that takes flags,

@@ -116,7 +116,7 @@ func completions(app *cli.App, words []string) string {
 		}
 	case strings.Contains(command.ArgsUsage, "|"):
 		candidates = strings.Split(command.ArgsUsage, "|")
-	case flagNamed(command, positionalFlag(command)) != nil:
+	case positionalFlag(command) != argumentFlag && flagNamed(command, positionalFlag(command)) != nil:
 		return anyFile
 	}
 	var lines strings.Builder
@@ -126,14 +126,6 @@ func completions(app *cli.App, words []string) string {
 		}
 	}
 	return lines.String()
-}
-
-// positionalFlag names the flag that a command's bare arguments stand for, if it takes any.
-func positionalFlag(command *cli.Command) string {
-	if _, several := flagNamed(command, "rules").(*cli.StringSliceFlag); several {
-		return "rules"
-	}
-	return "path"
 }
 
 func flagNamed(command *cli.Command, name string) cli.DocGenerationFlag {
@@ -148,8 +140,8 @@ func flagNamed(command *cli.Command, name string) cli.DocGenerationFlag {
 // awaitsValue returns the flag whose value comes after these words, if any.
 func awaitsValue(command *cli.Command, words []string) cli.DocGenerationFlag {
 	if len(words) > 0 {
-		name, isFlag := strings.CutPrefix(words[len(words)-1], "--")
-		if flag := flagNamed(command, name); isFlag && flag != nil && flag.TakesValue() {
+		name, isFlag := strings.CutPrefix(words[len(words)-1], "-")
+		if flag := flagNamed(command, strings.TrimPrefix(name, "-")); isFlag && flag != nil && flag.TakesValue() {
 			return flag
 		}
 	}

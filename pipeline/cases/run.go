@@ -73,6 +73,8 @@ type runner struct {
 	store   *storage.Store
 	// read lists the files that were read, so that none is overwritten.
 	read []string
+	// ruleFile is the text that was loaded last. It holds cases too, and may be a pipe.
+	ruleFile []byte
 	// The clock stands still at now. A case that does not set it begins at start.
 	start, now time.Time
 }
@@ -80,7 +82,11 @@ type runner struct {
 // Read implements [host.Resolver].
 func (r *runner) Read(ctx context.Context, kind host.FileKind, name string) ([]byte, error) {
 	r.read = append(r.read, storage.LocalPath(name))
-	return r.store.Read(ctx, kind, name)
+	text, err := r.store.Read(ctx, kind, name)
+	if kind == host.RuleFile {
+		r.ruleFile = text
+	}
+	return text, err
 }
 
 func (r *runner) save(report *Report, path string) (err error) {
@@ -114,11 +120,12 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 		r.console.Warn(fmt.Sprint("warning: ", rules.Warnings()[i]))
 	}
 
-	var cases []testCase
-	for i, file := range append([]string{suite.File}, beside...) {
+	known := vocabulary{rules.Rules(), rules.Labels()}
+	cases, err := parse(suite.File, r.ruleFile, false, known)
+	for _, file := range beside {
 		src, readErr := r.store.Read(ctx, host.RuleFile, file)
-		more, parseErr := parse(file, src, i > 0, vocabulary{rules.Rules(), rules.Labels()})
-		if cases, err = append(cases, more...), errors.Join(err, readErr, parseErr); i > 0 && len(more) == 0 && err == nil {
+		more, parseErr := parse(file, src, true, known)
+		if cases, err = append(cases, more...), errors.Join(err, readErr, parseErr); len(more) == 0 && err == nil {
 			err = fmt.Errorf("%s: no cases; list them under tests: in this file", file)
 		}
 	}

@@ -64,7 +64,7 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 	}
 	for _, id := range options.Only {
 		if !slices.Contains(ids, id) {
-			return nil, suggest.Unknown("rule", id, ids)
+			return nil, suggest.Unknown("or disabled rule", id, ids)
 		}
 	}
 
