@@ -28,7 +28,7 @@ func (j *job) fallbackAfter(v *version) fallback {
 	case !covers(after.Streams, before.Streams):
 		// A stream's position goes with it, so going back would lose or repeat events.
 		return fallback{}
-	case kept.Revision == 0 && j.record.Expected == spec.Stopped && !(covers(before.Streams, after.Streams) && covers(before.Sinks, after.Sinks)):
+	case kept.Revision == 0 && j.record.Expected == spec.Stopped && (!covers(before.Streams, after.Streams) || !covers(before.Sinks, after.Sinks)):
 		return fallback{j.active.Number, j.record.Previous}
 	}
 	return kept
