@@ -52,6 +52,19 @@ func TestLintNamesRulesAndLines(t *testing.T) {
 	}
 }
 
+func TestCurlyQuotesLoadWithAWarning(t *testing.T) {
+	rules, err := host.Load("r.yaml", host.Options{Resolver: lintedText(`rules:
+- {id: pasted, conditions: {field: a, op: eq, value: “SE”}}
+- {id: meant, conditions: {field: a, op: in, values: ["“SE”", l’été, ’]}}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `r.yaml:2:54: rule "pasted": "“SE”" is in curly quotes`
+	if got := rules.Warnings(); len(got) != 1 || !strings.HasPrefix(got[0].String(), want) {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
 // relatedConditions combine a few tests of two fields, so that many rules repeat,
 // imply or contradict each other.
 func (g *generator) relatedConditions() []string {

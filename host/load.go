@@ -147,10 +147,7 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 		rules.plan, more = plan.Compile(rules.file, l.inputs)
 		problems = append(problems, more...)
 	}
-	for _, p := range problems {
-		l.problems = append(l.problems, Problem{path, p.Line, p.Column, p.Rule, p.Message, p.Suggestion})
-	}
-	if len(l.problems) > 0 {
+	if l.problems = append(l.problems, l.placed(problems)...); len(l.problems) > 0 {
 		slices.SortStableFunc(l.problems, func(a, b Problem) int {
 			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 		})
@@ -158,7 +155,7 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 	}
 	rules.hash, rules.policy = hex.EncodeToString(l.digest.Sum(nil)), decide.NewPolicy(rules.file)
 	l.checkLabels(rules.file)
-	rules.warnings = l.warnings
+	rules.warnings = slices.Concat(l.placed(rules.file.Doubts), l.warnings)
 	for _, declared := range rules.file.Lookups {
 		rules.lookups = append(rules.lookups, Lookup{declared.Name, l.inputs.Lookups[declared].Len()})
 	}
@@ -191,6 +188,14 @@ func (l *loader) read(ctx context.Context, kind FileKind, path string) (data []b
 
 func (l *loader) problem(at syntax.Pos, format string, args ...any) {
 	l.problems = append(l.problems, Problem{File: l.path, Line: at.Line, Column: at.Column, Message: fmt.Sprintf(format, args...)})
+}
+
+// placed names the rule file in what its parser or planner found.
+func (l *loader) placed(found []syntax.Problem) (problems []Problem) {
+	for _, p := range found {
+		problems = append(problems, Problem{l.path, p.Line, p.Column, p.Rule, p.Message, p.Suggestion})
+	}
+	return problems
 }
 
 // checkLabels warns of a label under decisions that no rule gives and that is

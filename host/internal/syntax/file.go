@@ -25,6 +25,8 @@ type File struct {
 	Medium, High float64
 	// Rules are the enabled rules, in file order.
 	Rules []*Rule
+	// Doubts are the first hundred things that are valid, but probably not meant.
+	Doubts []Problem
 }
 
 // HintType is what a hint says about how to read a field.

@@ -248,9 +248,13 @@ func (p *parser) isLiteral(n *yaml.Node) bool {
 		p.expected(n, "a value", "a number, text or boolean")
 	case isNull(n):
 		p.errorf(at(n), nullLiteral, "is_null or is_not_null")
-	case isPlain(n) && inCurlyQuotes(n.Value):
-		p.errorf(at(n), `%s is in curly quotes, which YAML takes as part of the text; replace them with ", or put " around them`, quote(n.Value))
 	default:
+		if isPlain(n) && inCurlyQuotes(n.Value) && len(p.file.Doubts) < maxProblems {
+			doubt := Problem{at(n), p.ruleID, quote(n.Value) + ` is in curly quotes, which are part of the text; replace them with ", or put " around them`, ""}
+			if !slices.Contains(p.file.Doubts, doubt) {
+				p.file.Doubts = append(p.file.Doubts, doubt)
+			}
+		}
 		return true
 	}
 	return false
@@ -261,7 +265,7 @@ func inCurlyQuotes(text string) bool {
 	const marks = "“”„‘’‚"
 	first, size := utf8.DecodeRuneInString(text)
 	last, _ := utf8.DecodeLastRuneInString(text[size:])
-	return first >= utf8.RuneSelf && strings.ContainsRune(marks, first) && strings.ContainsRune(marks, last)
+	return strings.ContainsRune(marks, first) && strings.ContainsRune(marks, last)
 }
 
 // literal reads a scalar. Its stand-in is 0.

@@ -14,12 +14,8 @@ func TestPasteDamageIsNamed(t *testing.T) {
 		{"rules:\n  - id: r\n    action:§\u00a0block\n    conditions: {sql: a > 1}\n", "no-break space"},
 		{"rules:\n  - id: r\n    conditions: {field:§\u00a0a, op: is_null}\n", "no-break space"},
 		{"rules:\n  - id: r\n  §\u2003 conditions: {sql: a > 1}\n", "special space (U+2003)"},
-		{"rules:\n  - id: r\n    conditions: {field: a, op: eq, value: §“SE”}\n", "curly quotes"},
-		{"rules:\n  - id: r\n    conditions: {field: a, op: in, values: [x, §‘SE’]}\n", "curly quotes"},
-		{"rules:\n  - id: r\n    conditions: {field: a, op: contains, value: §„x“}\n", "curly quotes"},
 	} {
 		checkProblem(t, c[0], c[1], "")
 	}
-	mustParse(t, `rules: [{id: r, description: “a”, conditions: {field: a, op: in, values: ["“a”", “, it’s]}}]`)
 	mustParse(t, "description: |\n  ```\n  \ta\u00a0b\n  ```\nfields: {a\u00a0b: {type: text}}\nrules:\n"+rule)
 }
