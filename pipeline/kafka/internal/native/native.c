@@ -4,7 +4,7 @@
 
 #include "native.h"
 
-enum { FLAG_COPY = 2, FLAG_PARTITION = 8, ANY_PARTITION = -1, SLICE = 128 };
+enum { FLAG_COPY = 2, FLAG_PARTITION = 8, ANY_PARTITION = -1, SLICE = 128, LINE = 64, PREFETCHED = 1024, LAG = 3 };
 enum { V_END, V_TOPIC = 2, V_PARTITION, V_VALUE, V_KEY, V_OPAQUE, V_FLAGS, V_HEADERS = 10 };
 
 // librdkafka allocates a parser even to find no headers. In the record format
@@ -14,10 +14,12 @@ static int has_no_headers(const rd_kafka_message_t *m) {
 	return m->value_len > 0 && rd_kafka_message_leader_epoch(m) >= 0 && ((char *)m->value)[m->value_len] == 0;
 }
 
-static void list_headers(fetched_t *f) {
+// list_headers returns their size.
+static size_t list_headers(fetched_t *f) {
 	rd_kafka_headers_t *headers;
-	if (has_no_headers(f->message) || rd_kafka_message_headers(f->message, &headers) != 0)
-		return;
+	size_t bytes = 0;
+	if (f->message->err != 0 || has_no_headers(f->message) || rd_kafka_message_headers(f->message, &headers) != 0)
+		return 0;
 	f->header_count = rd_kafka_header_cnt(headers);
 	f->headers = calloc(f->header_count + 1, sizeof(header_t));
 	if (!f->headers)
@@ -26,7 +28,9 @@ static void list_headers(fetched_t *f) {
 		header_t *h = &f->headers[i];
 		rd_kafka_header_get_all(headers, i, &h->name, &h->value, &h->value_len);
 		h->name_len = strlen(h->name);
+		bytes += h->name_len + h->value_len;
 	}
+	return bytes;
 }
 
 // sluice_fetch frees the first held entries of out and fills it anew. It waits
@@ -39,20 +43,25 @@ int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, siz
 		free(out[i].headers);
 		rd_kafka_message_destroy(out[i].message);
 	}
-	int n = 0;
+	int n = 0, listed = 0;
 	for (size_t bytes = 0; n < max && bytes < max_bytes; n++) {
+		// Headers are listed some messages late, when their bytes have arrived.
+		if (n >= LAG)
+			bytes += list_headers(&out[listed++]);
 		rd_kafka_message_t *m = rd_kafka_consume_queue(queue, n == 0 ? wait_ms : 0);
 		if (!m)
 			break;
 		out[n] = (fetched_t){.message = m, .name = m->topic ? (char *)rd_kafka_topic_name(m->topic) : NULL};
 		if (m->err == 0) {
 			out[n].time = rd_kafka_message_timestamp(m, NULL);
-			list_headers(&out[n]);
+			// A fetch has left the cache by the time that its messages are taken.
+			for (size_t at = 0; at < m->value_len + LINE && at < PREFETCHED; at += LINE)
+				__builtin_prefetch((void *)((uintptr_t)m->value + at));
 			bytes += m->value_len + m->key_len;
-			for (size_t i = 0; i < out[n].header_count; i++)
-				bytes += out[n].headers[i].name_len + out[n].headers[i].value_len;
 		}
 	}
+	for (; listed < n; listed++)
+		list_headers(&out[listed]);
 	return n;
 }
 

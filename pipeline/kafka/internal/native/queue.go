@@ -15,8 +15,9 @@ import (
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
 
-// fetchSlots is small enough for a fetch to stay in the cache until it is freed.
-const fetchSlots = 256
+// fetchSlots is small enough for a fetch to stay in the cache until it is freed, and
+// for the call to return before Go gives its processor to another thread.
+const fetchSlots = 24
 
 // Queue takes the messages of chosen partitions away from a consumer's Poll,
 // which is left with rebalances and errors. While nobody reads the queue,
@@ -58,8 +59,8 @@ func (q *Queue) Attach(topic string, partition int32) error {
 }
 
 // Fetch returns some of the messages that are there, and waits only if there are
-// none. It stops at the message that reaches maxBytes. The messages and all that
-// they point to are valid until the next call.
+// none. It stops at the message that reaches maxBytes, or up to three later if it takes
+// headers to do so. The messages and all that they point to are valid until the next call.
 func (q *Queue) Fetch(limit, maxBytes int, wait time.Duration) []Message {
 	q.held = int(C.sluice_fetch(q.queue, &q.slots[0].c, C.int(q.held), C.int(min(limit, fetchSlots)), C.size_t(maxBytes), millis(wait)))
 	return q.slots[:q.held]
