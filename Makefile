@@ -17,8 +17,9 @@ test:
 	go test ./...
 
 # These need the programs that .ci/run installs; see docs/development.md.
+TAGGED = $(shell grep -rl --include='*_test.go' '^//go:build.*integration' .)
 test-integration:
-	go test -tags integration -timeout 20m $$(grep -rl --include='*_test.go' '^//go:build.*integration' . | xargs -n1 dirname | sort -u)
+	@go test -tags integration -timeout 20m -run "^($$(grep -ho '^func Test[A-Za-z0-9_]*' $(TAGGED) | cut -c6- | paste -sd'|' -))$$" $(sort $(dir $(TAGGED)))
 	cd testdata/bench && go test ./...
 
 # Left out: the tests that start their own binary, which the emulator cannot do, and those that need cgo.
