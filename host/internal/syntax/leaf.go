@@ -249,11 +249,8 @@ func (p *parser) isLiteral(n *yaml.Node) bool {
 	case isNull(n):
 		p.errorf(at(n), nullLiteral, "is_null or is_not_null")
 	default:
-		if isPlain(n) && inCurlyQuotes(n.Value) && len(p.file.Doubts) < maxProblems {
-			doubt := Problem{at(n), p.ruleID, quote(n.Value) + ` is in curly quotes, which are part of the text; replace them with ", or put " around them`, ""}
-			if !slices.Contains(p.file.Doubts, doubt) {
-				p.file.Doubts = append(p.file.Doubts, doubt)
-			}
+		if isPlain(n) && inCurlyQuotes(n.Value) {
+			p.record(&p.file.Doubts, at(n), quote(n.Value)+` is in curly quotes, which are part of the text; replace them with ", or put " around them`, "")
 		}
 		return true
 	}

@@ -80,10 +80,15 @@ func Parse(src []byte) (*File, []Problem) {
 func (p *parser) full() bool { return len(p.problems) >= maxProblems }
 
 func (p *parser) report(at Pos, message, suggestion string) {
+	p.record(&p.problems, at, message, suggestion)
+}
+
+// record adds a problem to a list, once, unless that is full.
+func (p *parser) record(list *[]Problem, at Pos, message, suggestion string) {
 	problem := Problem{at, p.ruleID, message, suggestion}
-	if !p.full() && !p.reported[problem] {
+	if len(*list) < maxProblems && !p.reported[problem] {
 		p.reported[problem] = true
-		p.problems = append(p.problems, problem)
+		*list = append(*list, problem)
 	}
 }
 

@@ -19,3 +19,21 @@ func TestPasteDamageIsNamed(t *testing.T) {
 	}
 	mustParse(t, "description: |\n  ```\n  \ta\u00a0b\n  ```\nfields: {a\u00a0b: {type: text}}\nrules:\n"+rule)
 }
+
+func TestCurlyQuotesAreDoubted(t *testing.T) {
+	for condition, want := range map[string]int{
+		`{field: a, op: eq, value: “SE”}`:               1,
+		`{field: a, op: in, values: [x, ‘SE’]}`:         1,
+		`{field: a, op: contains, value: „x“}`:          1,
+		`{or: [&c {field: a, op: eq, value: “x”}, *c]}`: 1,
+		`{field: a, op: in, values: ["“a”", “, it’s]}`:  0,
+	} {
+		file, problems := Parse([]byte(`rules: [{id: r, description: “a”, conditions: ` + condition + `}]`))
+		if len(problems) > 0 {
+			t.Fatalf("%s: %+v", condition, problems)
+		}
+		if len(file.Doubts) != want {
+			t.Errorf("%s: got %+v, want %d doubts", condition, file.Doubts, want)
+		}
+	}
+}
