@@ -30,6 +30,10 @@
 // with no types, such as CSV, types its cells by the views. Where a path is
 // wanted both as text and otherwise, it may add a column of the characters, with
 // the field metadata sluice.view=text, which is null where the value is that text.
+//
+// A time keeps what its format says of it: an instant is a timestamp with a time
+// zone, a reading of a wall clock is a timestamp with none, and a day is a date.
+// A time that is written as text stays text.
 package codecs
 
 import (

@@ -1,9 +1,7 @@
 package host
 
 import (
-	"cmp"
 	"math/bits"
-	"slices"
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
@@ -221,15 +219,16 @@ func (r *Result) transpose() {
 // AppendFailedRules appends the rules that a plugin's on_error of match or
 // no_match settled for a row, in file order.
 func (r *Result) AppendFailedRules(dst []int, row int) []int {
-	failed := r.outcome.Failed
-	if len(failed) == 0 {
-		return dst
-	}
-	i, _ := slices.BinarySearchFunc(failed, row, func(f plan.FailedRule, row int) int { return cmp.Compare(f.Row, row) })
-	for ; i < len(failed) && failed[i].Row == row; i++ {
-		dst = append(dst, failed[i].Rule)
-	}
-	return dst
+	return r.outcome.Failed.Append(dst, row)
+}
+
+// AppendLateRules appends the rules that are unknown for a row because history that
+// their windows need was let go, in file order.
+func (r *Result) AppendLateRules(dst []int, row int) []int { return r.outcome.Late.Append(dst, row) }
+
+// AppendMismatchedFields appends those of [Ruleset.Fields] that could not be read in a row.
+func (r *Result) AppendMismatchedFields(dst []int, row int) []int {
+	return r.outcome.Mismatched.Append(dst, row)
 }
 
 // Rejected returns the rows that get no decision, in order.

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
-	"github.com/sluice-rules/sluice/host/internal/sandbox"
-	"github.com/sluice-rules/sluice/host/internal/syntax"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
@@ -21,10 +19,11 @@ type Outcome struct {
 	matches  []uint64
 	rules    int
 	rejected bitmap.Bits // scratch of finish
-	// Rejected has at most one entry for a row, and Failed one for a row and
-	// rule. Both are in order.
+	// Rejected has at most one entry for a row, in order.
 	Rejected []Rejection
-	Failed   []FailedRule
+	// Failed are the rules that a plugin's failure left without an answer of their
+	// own, and Late those that lacked history. Mismatched index the plan's Fields.
+	Failed, Late, Mismatched RowLists
 	// Fields, Plugins and Models run parallel to those of the Plan.
 	Fields    []FieldTally
 	Plugins   []PluginTally
@@ -60,9 +59,6 @@ type Rejection struct {
 	Cause         Cause
 	Field, Reason string
 }
-
-// FailedRule is a rule that a plugin's on_error settled for a row.
-type FailedRule struct{ Row, Rule int }
 
 // Tally counts rows and describes the first.
 type Tally struct {
@@ -110,7 +106,7 @@ func (o *Outcome) Entities(window int) []uint64 { return o.entities[window*o.Row
 func (o *Outcome) reset(p *Plan, rows int) {
 	*o = Outcome{
 		Rows: rows, Hits: o.Hits[:0], matches: o.matches[:0], rules: len(p.rules), rejected: o.rejected,
-		Rejected: o.Rejected[:0], Failed: o.Failed[:0],
+		Rejected: o.Rejected[:0], Failed: o.Failed[:0], Late: o.Late[:0], Mismatched: o.Mismatched[:0],
 		Fields:  append(o.Fields[:0], make([]FieldTally, len(p.Fields))...),
 		Plugins: append(o.Plugins[:0], make([]PluginTally, len(p.Plugins))...),
 		Models:  append(o.Models[:0], make([]Tally, len(p.Models))...),
@@ -124,8 +120,9 @@ func (o *Outcome) finish() {
 		return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(b.Cause, a.Cause))
 	})
 	o.Rejected = slices.CompactFunc(o.Rejected, func(a, b Rejection) bool { return a.Row == b.Row })
-	slices.SortFunc(o.Failed, func(a, b FailedRule) int { return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(a.Rule, b.Rule)) })
-	o.Failed = slices.Compact(o.Failed)
+	o.Failed.sort()
+	o.Late.sort()
+	o.Mismatched.sort()
 	if len(o.Rejected) == 0 {
 		return
 	}
@@ -136,112 +133,5 @@ func (o *Outcome) finish() {
 	}
 	for i := range o.Hits {
 		o.Hits[i].Bits &^= o.rejected[o.Hits[i].Word]
-	}
-}
-
-// reportFields notes which fields the block has, and its mismatches.
-func (m *Machine) reportFields() {
-	clear(m.mismatched)
-	for _, s := range m.plan.scopes {
-		if m.table(s) == nil {
-			continue
-		}
-		for _, f := range s.fields {
-			if f.original == nil {
-				m.reportField(f)
-			}
-		}
-		for _, check := range s.checks {
-			check(m)
-		}
-	}
-}
-
-func (m *Machine) reportField(f *field) {
-	defer m.stack.Rewind(m.stack.Mark())
-	column := &m.columns[f.id]
-	if column.Present.Any() {
-		m.out.Fields[f.report].Present = true
-	}
-	if f.required {
-		for row := range m.stack.Copy(m.table(f.scope).All, column.Len).Remove(column.Present).Rows() {
-			m.mismatch(f, row, "a value, as nullable is false", column.Found(row))
-		}
-	}
-	for _, v := range f.views {
-		for row := range m.stack.Copy(column.Present, column.Len).Remove(m.views[v.id].Known).Rows() {
-			m.mismatch(f, row, v.reading.Wanted(), column.Found(row))
-		}
-	}
-}
-
-// mismatch counts the record that holds a row of f's scope, once for each field.
-func (m *Machine) mismatch(f *field, row int, wanted, found string) {
-	for s := f.scope; s.list != nil; s = s.list.scope {
-		row = int(m.scopes[s.id].parents[row])
-	}
-	if m.mismatched[f.report] == nil {
-		m.mismatched[f.report] = m.arena.None(m.len(m.plan.scopes[0]))
-	} else if m.mismatched[f.report].Has(row) {
-		return
-	}
-	m.mismatched[f.report].Set(row)
-	reason, ok := m.reasons[[2]string{wanted, found}]
-	if !ok {
-		reason = "expected " + wanted + ", found " + found
-		m.reasons[[2]string{wanted, found}] = reason
-	}
-	m.out.Fields[f.report].add(m.start+row, reason)
-	if m.plan.inputs.Reject && m.live.Has(row) {
-		m.live.Clear(row)
-		m.out.Rejected = append(m.out.Rejected, Rejection{m.start + row, Mismatch, m.plan.Fields[f.report], reason})
-	}
-}
-
-// settle applies on_error to the rows where a rule depends on a failed call. A
-// model has no on_error: its rows are rejected.
-func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
-	for row := range rows.Rows() {
-		worst, why, cause := syntax.OnError(0), "", PluginFailed
-		root.blame(m, row, func(culprit int, reason string) {
-			m.countFailure(culprit, row, reason)
-			onError, kind := syntax.DeadLetter, ModelFailed
-			if culprit < len(m.plan.Plugins) {
-				onError, kind = m.plan.Plugins[culprit].OnError, PluginFailed
-			}
-			if why == "" || onError > worst {
-				worst, why, cause = onError, reason, kind
-			}
-		})
-		switch {
-		case m.plan.shadow[rule]:
-		case worst == syntax.Fail:
-			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: PluginFatal, Reason: why})
-		case worst == syntax.DeadLetter:
-			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: cause, Reason: why})
-		default:
-			m.out.Failed = append(m.out.Failed, FailedRule{m.start + row, rule})
-			if worst == syntax.Match {
-				matches.Set(row)
-			}
-		}
-	}
-}
-
-func (m *Machine) countFailure(culprit, row int, reason string) {
-	if m.failed[culprit] == nil {
-		m.failed[culprit] = m.arena.None(m.len(m.plan.scopes[0]))
-	}
-	if m.failed[culprit].Has(row) {
-		return
-	}
-	m.failed[culprit].Set(row)
-	switch plugins := len(m.plan.Plugins); {
-	case culprit >= plugins:
-		m.out.Models[culprit-plugins].add(m.start+row, reason)
-	case sandbox.NotRun(reason):
-		m.out.Plugins[culprit].NotRun.add(m.start+row, reason)
-	default:
-		m.out.Plugins[culprit].Failed.add(m.start+row, reason)
 	}
 }
