@@ -2,18 +2,53 @@ package csv
 
 import (
 	"bytes"
+	"math"
 	"strings"
 	"time"
 )
 
 // date is a cell that reads as a time.
 type date struct {
-	// byDay and byMonth are epoch milliseconds if the day or the month comes first.
-	byDay, byMonth int64
+	// day and month change places if the month comes first.
+	year, month, day int
 	// orders are those under which the date exists. It is 0 when no order is needed.
 	orders habits
 	// dotted dates put the day first by custom.
 	dotted bool
+	// clock is the time of day if timed, and offset the seconds east of UTC if zoned.
+	clock        time.Duration
+	offset       int
+	timed, zoned bool
+}
+
+// appendISO appends what the cell says and no more: a day, a wall clock, or a time with its offset.
+func (d date) appendISO(dst []byte, order habits) []byte {
+	if d.orders != 0 && order == monthFirst {
+		d.day, d.month = d.month, d.day
+	}
+	layout := time.DateOnly
+	if d.timed {
+		layout = "2006-01-02T15:04:05.999999999"
+	}
+	dst = time.Date(d.year, time.Month(d.month), d.day, 0, 0, 0, 0, time.UTC).Add(d.clock).AppendFormat(dst, layout)
+	if !d.zoned {
+		return dst
+	}
+	sign := byte('+')
+	if d.offset < 0 {
+		sign, d.offset = '-', -d.offset
+	}
+	return time.Unix(int64(d.offset), 0).UTC().AppendFormat(append(dst, sign), "15:04")
+}
+
+// isISO reports whether text is laid out as ISO 8601 and SQL lay out times, which
+// is for the caller to parse. A spreadsheet's 2024-01-31 9:05 or 03:00 PM is not.
+func isISO(text []byte) bool {
+	if len(text) < len(time.DateOnly) || text[4] != '-' || text[7] != '-' || digitRun(text) != 4 || digitRun(text[8:]) != 2 {
+		return false
+	}
+	clock := text[len(time.DateOnly):]
+	return len(clock) == 0 || (len(clock) > 3 && clock[3] == ':' && isDigit(clock[1]) && !bytes.ContainsAny(clock, "Mm"))
 }
 
 // cursor consumes text.
@@ -115,66 +150,65 @@ func parseDate(text []byte) (d date, ok bool) {
 		}
 		d.dotted = separator == '.'
 	}
-	clock, ok := c.clock()
-	if !ok || year < 0 {
+	if year < 0 || !c.clock(&d) {
 		return d, false
 	}
-	d.byDay, ok = instant(year, month, day, clock)
-	if d.byMonth = d.byDay; !ordered || day == month {
+	d.year, d.month, d.day = year, month, day
+	if ok = exists(year, month, day); !ordered || day == month {
 		return d, ok
 	}
 	if ok {
 		d.orders = dayFirst
 	}
-	if d.byMonth, ok = instant(year, day, month, clock); ok {
+	if exists(year, day, month) {
 		d.orders |= monthFirst
 	}
 	return d, d.orders != 0
 }
 
-func instant(year, month, day int, clock int64) (int64, bool) {
-	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	return t.UnixMilli() + clock, month >= 1 && month <= 12 && day <= 31 && t.Day() == day
+func exists(year, month, day int) bool {
+	return month >= 1 && month <= 12 && day <= 31 && time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() == day
 }
 
-// clock takes the rest of the text, and returns the milliseconds from midnight in UTC.
-func (c *cursor) clock() (int64, bool) {
+// clock takes the rest of the text as the date's time of day and zone.
+func (c *cursor) clock(d *date) bool {
 	if len(*c) == 0 {
-		return 0, true
+		return true
 	}
 	if c.oneOf("Tt ,") == 0 {
-		return 0, false
+		return false
 	}
 	c.spaces()
 	hour, count := c.digits()
 	if count == 0 || c.oneOf(":") == 0 {
-		return 0, false
+		return false
 	}
 	minute, count := c.digits()
-	var second, milli int
+	var second, nanos int
 	if count == 2 && c.oneOf(":") != 0 {
-		if second, count = c.digits(); c.oneOf(".,") != 0 {
-			fraction := (*c)[:digitRun(*c)]
-			for i := range 3 {
-				if milli *= 10; i < len(fraction) {
-					milli += int(fraction[i] - '0')
-				}
+		second, count = c.digits()
+		if c.oneOf(".,") != 0 {
+			var places int
+			for nanos, places = c.digits(); places < 9; places++ {
+				nanos *= 10
 			}
-			*c = (*c)[len(fraction):]
 		}
 	}
 	c.spaces()
 	if late := c.word("PM"); late || c.word("AM") {
 		if hour > 12 {
-			return 0, false
+			return false
 		}
 		if hour %= 12; late {
 			hour += 12
 		}
 		c.spaces()
 	}
-	offset, ok := c.zone()
-	return int64((hour*60+minute-offset)*60+second)*1000 + int64(milli), ok && count == 2 && hour < 24 && minute < 60 && second < 60
+	d.timed, d.zoned = true, len(*c) > 0
+	d.clock = time.Duration((hour*60+minute)*60+second)*time.Second + time.Duration(nanos)
+	minutes, ok := c.zone()
+	d.offset = 60 * minutes
+	return ok && count == 2 && hour < 24 && minute < 60 && second < 60
 }
 
 // zone takes the rest of the text, and returns the minutes east of UTC.
@@ -200,7 +234,10 @@ func (c *cursor) zone() (int, bool) {
 
 // serialDate reads a spreadsheet's count of days, for the years 1954 to 2099. As
 // epoch milliseconds, such a number would lie in the first 74 seconds of 1970.
-func serialDate(days float64) (int64, bool) {
-	const first, last, epoch, dayMillis = 20_000, 73_051, 25_569, 86_400_000
-	return int64((days-epoch)*dayMillis + 0.5), days >= first && days < last
+func serialDate(days float64) (date, bool) {
+	const first, last, dayMillis = 20_000, 73_051, 86_400_000
+	whole, fraction := math.Modf(days)
+	clock := time.Duration(math.Round(fraction*dayMillis)) * time.Millisecond
+	// Day 0 is 30 December 1899, and time.Date carries the days over into years.
+	return date{year: 1899, month: 12, day: 30 + int(whole), clock: clock, timed: fraction != 0}, days >= first && days < last
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"time"
 	"unicode/utf16"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -56,8 +55,6 @@ func show(a arrow.Array, row int) string {
 			// The builder turns these into floats when the batch has any.
 			return fmt.Sprint(float64(v))
 		}
-	case *array.Timestamp:
-		return time.UnixMilli(int64(a.Value(row))).UTC().Format(time.RFC3339Nano)
 	case *array.List:
 		for i, end := a.ValueOffsets(row); i < end; i++ {
 			parts = append(parts, show(a.ListValues(), int(i)))

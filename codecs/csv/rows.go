@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/codecs"
@@ -106,7 +105,7 @@ func (r *rows) appendCell(dst []byte, index int) []byte {
 		}
 	}
 	if when, ok := r.statedDate(text); ok {
-		return append(when.AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+		return append(when.appendISO(append(dst, '"'), r.format.stated&orders), '"')
 	}
 	return jsontext.AppendString(dst, value)
 }
@@ -137,17 +136,13 @@ func (r *rows) appendNumber(dst []byte, index int, text []byte) ([]byte, bool) {
 }
 
 // statedDate reads a date by Options.DateOrder. One in the order of ISO 8601 needs no rewriting.
-func (r *rows) statedDate(text []byte) (time.Time, bool) {
+func (r *rows) statedDate(text []byte) (date, bool) {
 	order := r.format.stated & orders
-	if order == 0 || (len(text) > 4 && digitRun(text) == 4 && text[4] == '-') {
-		return time.Time{}, false
+	if order == 0 || isISO(text) {
+		return date{}, false
 	}
 	when, ok := parseDate(text)
-	millis := when.byDay
-	if order == monthFirst {
-		millis = when.byMonth
-	}
-	return time.UnixMilli(millis).UTC(), ok && (when.orders == 0 || when.orders&order != 0)
+	return when, ok && (when.orders == 0 || when.orders&order != 0)
 }
 
 // survey is that of the current record's file or message.

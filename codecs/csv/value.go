@@ -29,6 +29,10 @@ func (d *decoder) setTyped(ctx context.Context, to *boundTarget, row int, value 
 		}
 		return ""
 	}
+	if to.wants&wantTime != 0 && isISO(text) {
+		col.SetText(row, text)
+		return ""
+	}
 	if to.wants&(wantNumber|wantTime) != 0 {
 		if marks := decimalMarks(text); marks != 0 {
 			return d.setNumber(ctx, to, row, text, marks)
@@ -105,12 +109,11 @@ func (d *decoder) setNumber(ctx context.Context, to *boundTarget, row int, text 
 	d.plain, _ = appendPlain(d.plain[:0], text, mark)
 	if to.wants&wantTime != 0 && digitRun(d.plain) == dayDigits {
 		days, _ := strconv.ParseFloat(borrow(d.plain), 64)
-		if ms, ok := serialDate(days); ok {
+		if when, ok := serialDate(days); ok {
 			if d.format.stated&orders == 0 {
 				return "may be a spreadsheet's day number or epoch milliseconds; give --csv-date-order to read it as a day, or write it as a date"
 			}
-			to.typed.SetTime(row, ms)
-			return ""
+			return d.setDate(ctx, to, row, when)
 		}
 	}
 	if !setShort(to.typed, row, d.plain, true) {
@@ -119,6 +122,7 @@ func (d *decoder) setNumber(ctx context.Context, to *boundTarget, row int, text 
 	return ""
 }
 
+// setDate sets a date that a spreadsheet wrote as text in the layout of ISO 8601.
 func (d *decoder) setDate(ctx context.Context, to *boundTarget, row int, when date) (doubt string) {
 	order := d.format.stated & orders
 	switch {
@@ -137,11 +141,8 @@ func (d *decoder) setDate(ctx context.Context, to *boundTarget, row int, when da
 			return "may have the day or the month first; give --csv-date-order dmy or --csv-date-order mdy"
 		}
 	}
-	if order == monthFirst {
-		to.typed.SetTime(row, when.byMonth)
-	} else {
-		to.typed.SetTime(row, when.byDay)
-	}
+	d.plain = when.appendISO(d.plain[:0], order)
+	to.typed.SetText(row, d.plain)
 	return ""
 }
 
