@@ -157,3 +157,21 @@ func Sync(file *os.File, err error) error {
 	}
 	return errors.Join(file.Sync(), file.Close())
 }
+
+// Replace durably gives a file of the server's own new content, all at once.
+func Replace(dir, name string, data []byte) error {
+	path := filepath.Join(dir, name)
+	if err := Make(dir); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	if err := Sync(os.Open(path + ".new")); err != nil {
+		return err
+	}
+	if err := os.Rename(path+".new", path); err != nil {
+		return err
+	}
+	return Sync(os.Open(dir))
+}

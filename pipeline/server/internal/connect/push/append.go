@@ -79,8 +79,8 @@ func (l *Log) full(why string) error {
 func (l *Log) admit(messages [][]byte, size int64) (g *group, first bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed {
-		return nil, false, errClosed
+	if err := l.refusal(); err != nil {
+		return nil, false, err
 	}
 	if waiting := l.waiting(); waiting > 0 && waiting+size > l.maxBytes {
 		return nil, false, l.full(fmt.Sprintf("its max_bytes is %d", l.maxBytes))
@@ -103,7 +103,7 @@ func (l *Log) commit(g *group) {
 	if l.open == g {
 		l.open = nil
 	}
-	closed, end, limit := l.closed, l.last().end, min(max(l.maxBytes/4, minSegmentBytes), maxSegmentBytes)
+	refusal, end, limit := l.refusal(), l.last().end, min(max(l.maxBytes/4, minSegmentBytes), maxSegmentBytes)
 	l.mu.Unlock()
 
 	data := make([]byte, headerBytes, g.charged)
@@ -111,10 +111,12 @@ func (l *Log) commit(g *group) {
 		data = append(binary.AppendUvarint(data, uint64(len(m))), m...)
 	}
 	seal(data, end.offset, g.count, time.Now().UnixNano())
-	if closed {
-		g.err = errClosed
+	if refusal != nil {
+		g.err = refusal
 	} else if err := l.write(data, end.at >= limit); err != nil {
 		g.err = spec.Errorf(spec.Unavailable, "the events cannot be stored: %v", folder.Cause(err))
+	} else {
+		l.saveBounds(0, end.offset+g.count)
 	}
 
 	unused := g.charged
@@ -205,7 +207,7 @@ func (l *Log) reclaim() bool {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
-	finished := !l.closed && l.last().end.at > 0 && l.floor == l.last().end.offset
+	finished := l.refusal() == nil && l.last().end.at > 0 && l.floor == l.last().end.offset
 	l.mu.Unlock()
 	if !finished || l.cutLeftover() != nil || l.roll() != nil {
 		return false

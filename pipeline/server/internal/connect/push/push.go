@@ -5,14 +5,15 @@ package push
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/note"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -28,10 +29,15 @@ var errClosed = spec.Errorf(spec.Unavailable, "the stream is closed")
 // Its segments describe only what is durable, and there is always a last one, whose
 // name keeps the numbering when all messages are gone. Locks are taken in the order
 // writing, trimming, mu, and mu is never held over I/O.
+//
+// A log that has lost any of what it accepted is damaged: it refuses every push and
+// reader, and deletes nothing, until it is recovered.
 type Log struct {
 	env connect.Env
-	// loaded is the end of the log at start-up.
-	loaded int64
+
+	// noting guards the bounds and their note. No lock is taken under it.
+	noting     sync.Mutex
+	first, end int64
 
 	writing sync.Mutex
 	file    *os.File // of the last segment, or nil
@@ -52,10 +58,11 @@ type Log struct {
 	// grown is closed and replaced when there is more to read.
 	grown  chan struct{}
 	closed bool
+	damage error
 }
 
 // NewInput opens the log in env.Dir, and charges env.Disk for it until Close. It
-// makes nothing on disk before the first Append.
+// makes nothing on disk before the first Append. A damaged log opens too; see [Log.Damage].
 func NewInput(env connect.Env, source spec.Source) (*Log, error) {
 	if source.MaxBytes < 0 {
 		return nil, spec.Errorf(spec.Invalid, "max_bytes cannot be negative")
@@ -64,10 +71,8 @@ func NewInput(env connect.Env, source spec.Source) (*Log, error) {
 	l := &Log{env: env, grown: make(chan struct{})}
 	l.SetMaxBytes(source.MaxBytes)
 	if err := l.load(); err != nil {
-		return nil, fmt.Errorf("the log of pushed events cannot be read: %w", err)
+		_ = l.setDamage(err)
 	}
-	l.loaded = l.last().end.offset
-	l.setFloor(l.savedFloor())
 	env.Disk.Add(l.stored())
 	return l, nil
 }
@@ -103,13 +108,14 @@ func (l *Log) Demand(d connect.Demand) {
 	l.slowest = d.Slowest
 	before := l.floor
 	floor, known := d.Floor[lane]
-	if known = known && !l.closed; known && floor <= l.last().end.offset {
+	known = known && !l.closed && l.damage == nil
+	if known && floor <= l.last().end.offset {
 		l.setFloor(floor)
 	}
 	floor = l.floor
 	l.mu.Unlock()
 	if floor != before {
-		l.saveFloor(floor)
+		note.Write(filepath.Join(l.env.Dir, floorFile), floor)
 	}
 	if known {
 		l.trim()
@@ -125,9 +131,16 @@ func (l *Log) trim() {
 			l.mu.Unlock()
 			return
 		}
+		next := l.segments[1].first
 		l.mu.Unlock()
-		err := os.Remove(l.path(s))
+		// The new start is durable first, or a crash would make the deletion look like a loss.
+		l.saveBounds(next, next)
+		err := folder.Sync(os.Open(filepath.Join(l.env.Dir, boundsFile)))
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			err = os.Remove(l.path(s))
+		}
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			_ = os.Remove(l.path(s) + gapSuffix) // Most segments have none.
 			err = folder.Sync(os.Open(l.env.Dir))
 		}
 		if err != nil {
@@ -141,12 +154,28 @@ func (l *Log) trim() {
 	}
 }
 
+// Pause keeps the log's files as they are until resume is called. Pushes wait meanwhile.
+func (l *Log) Pause() (resume func()) {
+	l.writing.Lock()
+	l.trimming.Lock()
+	return func() {
+		l.trimming.Unlock()
+		l.writing.Unlock()
+	}
+}
+
+// refusal says why the log cannot be used, if so. The caller holds mu.
+func (l *Log) refusal() error {
+	if l.closed {
+		return errClosed
+	}
+	return l.damage
+}
+
 // Close ends the charge to the disk quota, and with forget deletes the log.
 func (l *Log) Close(forget bool) (err error) {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	l.trimming.Lock()
-	defer l.trimming.Unlock()
+	resume := l.Pause()
+	defer resume()
 	l.mu.Lock()
 	closed, stored := l.closed, l.stored()
 	l.closed = true

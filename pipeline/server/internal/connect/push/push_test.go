@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/suite"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/note"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -178,7 +179,7 @@ func TestWhereReadersStart(t *testing.T) {
 		{"with no job ever", -1, nil, 6, false},
 		{"at the floor, after a restart", 5, nil, 1, false},
 		{"below what is kept", 4, connect.Position{lane: 1}, 2, true},
-		{"past the end", -1, connect.Position{lane: 99}, 0, true},
+		{"past the end", -1, connect.Position{lane: 99}, 6, true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			env := newEnv(t, &suite.Disk{})
@@ -215,34 +216,19 @@ func TestATornTailIsCutAndOtherDamageIsAnError(t *testing.T) {
 		zeroed := append(bytes.Clone(whole[:i]), make([]byte, len(whole)-i)...)
 		if int64(i) < firstRecord {
 			check(t, os.WriteFile(names[0], flipped, 0o600))
-			if _, err := NewInput(env, spec.Source{}); err == nil || !strings.Contains(err.Error(), "byte 0") || strings.Contains(err.Error(), env.Dir) {
+			if err := openLog(t, env, 0).Damage(); err == nil || !strings.Contains(err.Error(), "byte 0") || strings.Contains(err.Error(), env.Dir) {
 				t.Fatalf("damage at byte %d gives %v", i, err)
 			}
 			continue
 		}
 		for _, torn := range [][]byte{whole[:i], zeroed} {
 			check(t, os.WriteFile(names[0], torn, 0o600))
+			note.Write(filepath.Join(env.Dir, boundsFile), 0, 2)
 			l := openLog(t, env, 0)
 			if got, _ := readAll(t, l, nil); !slices.Equal(got, []string{"a", "b"}) {
 				t.Fatalf("a tear at byte %d leaves %q", i, got)
 			}
 			check(t, l.Close(false))
-		}
-	}
-}
-
-func TestAMissingOrShortSegmentIsAnError(t *testing.T) {
-	for _, damage := range []func(string) error{os.Remove, func(name string) error { return os.Truncate(name, 100) }} {
-		env := newEnv(t, &suite.Disk{})
-		l := openLog(t, env, 20_000)
-		for range 3 {
-			check(t, add(l, strings.Repeat("x", 6000)))
-		}
-		check(t, l.Close(false))
-		names, _ := segments(t, env)
-		check(t, damage(names[1]))
-		if _, err := NewInput(env, spec.Source{}); err == nil {
-			t.Error("the damaged log was opened")
 		}
 	}
 }

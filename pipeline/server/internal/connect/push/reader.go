@@ -37,12 +37,12 @@ type reader struct {
 func (l *Log) Open(_ context.Context, _ string, from connect.Position) (connect.Reader, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed {
-		return nil, errClosed
+	if err := l.refusal(); err != nil {
+		return nil, err
 	}
 	r := &reader{log: l, start: l.floor, buffer: bufio.NewReaderSize(nil, 16<<10)}
 	if offset, ok := from[lane]; ok && offset > l.last().end.offset {
-		r.start, r.lost = max(l.loaded, l.segments[0].first), "the log of pushed events ends before the saved position, so a part of it was removed"
+		r.lost = "the log of pushed events ends before the saved position, so a part of it was removed"
 	} else if ok {
 		r.start = offset
 	}
@@ -68,7 +68,7 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 		if r.rest.body = nil; r.at.at < r.limit {
 			rec, err := readRecord(r.buffer, r.limit-r.at.at, r.at.offset)
 			if err != nil {
-				return nil, fmt.Errorf("the log of pushed events cannot be read: segment %s, byte %d: %w", r.segment.name(), r.at.at, folder.Cause(err))
+				return nil, r.log.setDamage(fmt.Errorf("segment %s, byte %d: %w", r.segment.name(), r.at.at, folder.Cause(err)))
 			}
 			r.rest, r.at = rec, mark{rec.first + rec.count, r.at.at + rec.size}
 			continue
@@ -92,12 +92,15 @@ func (r *reader) wait(ctx context.Context) error {
 	s := l.holding(r.next)
 	if r.next < s.first {
 		r.lost, r.lostMessages = "they were deleted once the other jobs had finished them", r.lostMessages+s.first-r.next
+		if s.afterGap {
+			r.lost = "they were in a damaged part of the stream's log"
+		}
 		r.next = s.first
 	}
-	at, end, grown, closed := s.seek(r.next), s.end, l.grown, l.closed
+	at, end, grown, refusal := s.seek(r.next), s.end, l.grown, l.refusal()
 	l.mu.Unlock()
-	if closed {
-		return errClosed
+	if refusal != nil {
+		return refusal
 	}
 	if r.next == end.offset {
 		select {
@@ -111,6 +114,9 @@ func (r *reader) wait(ctx context.Context) error {
 		file, err := os.Open(l.path(s))
 		if errors.Is(err, fs.ErrNotExist) && l.deleted(s) {
 			return nil
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return l.setDamage(fmt.Errorf("segment %s is missing", s.name()))
 		}
 		if err != nil {
 			return fmt.Errorf("the log of pushed events cannot be read: segment %s: %w", s.name(), folder.Cause(err))

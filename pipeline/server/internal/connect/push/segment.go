@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,10 +13,12 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/note"
 )
 
 const (
-	suffix    = ".log"
+	suffix = ".log"
+	// floorFile notes the floor, only to spare a new job what earlier ones have finished.
 	floorFile = "floor"
 	// markBytes is the most that lies between two marks, but for one record.
 	markBytes = 4096
@@ -33,13 +34,15 @@ type segment struct {
 	// before counts the bytes of earlier segments, deleted or not, since start-up.
 	before int64
 	marks  []mark
+	// afterGap says that the messages just before it were lost to damage.
+	afterGap bool
 }
 
 func (s *segment) name() string { return fmt.Sprintf("%020d%s", s.first, suffix) }
 
 // seek returns the last known start of a record at or before an offset.
 func (s *segment) seek(offset int64) mark {
-	if offset >= s.end.offset {
+	if offset >= s.end.offset || len(s.marks) == 0 {
 		return s.end
 	}
 	return s.marks[max(0, sort.Search(len(s.marks), func(i int) bool { return s.marks[i].offset > offset })-1)]
@@ -49,9 +52,9 @@ func (l *Log) path(s *segment) string { return filepath.Join(l.env.Dir, s.name()
 
 func (l *Log) last() *segment { return l.segments[len(l.segments)-1] }
 
-// holding returns the segment of an offset, or the nearest one.
+// holding returns the segment of an offset, or else the next one, or else the last.
 func (l *Log) holding(offset int64) *segment {
-	return l.segments[max(0, sort.Search(len(l.segments), func(i int) bool { return l.segments[i].first > offset })-1)]
+	return l.segments[sort.Search(len(l.segments)-1, func(i int) bool { return l.segments[i].end.offset > offset })]
 }
 
 func (l *Log) addSegment(first int64) *segment {
@@ -71,31 +74,57 @@ func (l *Log) addRecord(count, size int64) {
 	s.end = mark{s.end.offset + count, s.end.at + size}
 }
 
-// load checks every record, and cuts a torn one off the end.
-func (l *Log) load() error {
+// list returns the first offsets of the segments on disk, in order.
+func (l *Log) list() (firsts []int64, _ error) {
 	entries, err := os.ReadDir(l.env.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return folder.Cause(err)
+		return nil, folder.Cause(err)
 	}
-	var firsts []int64
 	for _, entry := range entries {
 		first, err := strconv.ParseUint(strings.TrimSuffix(entry.Name(), suffix), 10, 62)
 		if err == nil && (&segment{first: int64(first)}).name() == entry.Name() {
 			firsts = append(firsts, int64(first))
 		}
 	}
+	return firsts, nil
+}
+
+// load checks every record, and cuts a torn one off the end. It leaves a last segment even if it fails.
+func (l *Log) load() error {
+	defer func() {
+		if len(l.segments) == 0 {
+			l.addSegment(0)
+		}
+		floor, _ := note.Read(filepath.Join(l.env.Dir, floorFile), 1)
+		l.setFloor(floor[0])
+	}()
+	bounds, noted := note.Read(filepath.Join(l.env.Dir, boundsFile), 2)
+	l.first, l.end = bounds[0], bounds[1]
+	firsts, err := l.list()
+	if err != nil {
+		return err
+	}
+	if !noted && len(firsts) > 0 {
+		l.first = firsts[0]
+	}
+	end := l.first
 	for i, first := range firsts {
-		if i > 0 && first != l.last().end.offset {
-			return fmt.Errorf("segment %s ends at offset %d, but the next starts at %d", l.last().name(), l.last().end.offset, first)
+		afterGap := l.followsGap(first)
+		// A crash can leave a segment that lies before the noted start.
+		if first > end && !afterGap || first < end && i > 0 {
+			return fmt.Errorf("offset %d is followed by the segment %s", end, (&segment{first: first}).name())
 		}
 		s := l.addSegment(first)
+		s.afterGap = afterGap
 		if err := l.scan(s, i == len(firsts)-1); err != nil {
 			return fmt.Errorf("segment %s, byte %d: %w", s.name(), s.end.at, folder.Cause(err))
 		}
+		end = s.end.offset
 	}
-	if len(firsts) == 0 {
-		l.addSegment(0)
+	if end < l.end || len(firsts) == 0 && l.end > 0 {
+		return fmt.Errorf("it ends at offset %d, but events were accepted up to %d", end, l.end)
 	}
+	l.end = end
 	return nil
 }
 
@@ -118,7 +147,7 @@ func (l *Log) scan(s *segment, last bool) error {
 		}
 		torn := errors.Is(err, errShort) || errors.Is(err, errBody) && rec.size == left ||
 			errors.Is(err, errHeader) && !holdsHeader(file, s.end.at, left)
-		if !last || !torn {
+		if !last || !torn || s.end.offset < l.end {
 			return err
 		}
 		if err := file.Truncate(s.end.at); err != nil {
@@ -151,28 +180,4 @@ func holdsHeader(file *os.File, at, size int64) bool {
 		rest = rest[i:]
 	}
 	return true
-}
-
-// The floor is saved only to spare a new job what earlier ones have finished, so it
-// is not synced, and a bad one counts as none.
-func encodeFloor(floor int64) []byte {
-	data := order.AppendUint64(append([]byte(magic), version), uint64(floor))
-	return order.AppendUint32(data, crc32.Checksum(data, castagnoli))
-}
-
-func (l *Log) saveFloor(floor int64) {
-	if file, err := os.OpenFile(filepath.Join(l.env.Dir, floorFile), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-		_, _ = file.Write(encodeFloor(floor))
-		_ = file.Close()
-	}
-}
-
-func (l *Log) savedFloor() int64 {
-	data, _ := os.ReadFile(filepath.Join(l.env.Dir, floorFile))
-	if len(data) >= 12 {
-		if floor := int64(order.Uint64(data[4:])); bytes.Equal(data, encodeFloor(floor)) {
-			return floor
-		}
-	}
-	return 0
 }

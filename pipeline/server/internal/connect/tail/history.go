@@ -86,28 +86,11 @@ func (in *input) save() error {
 	}
 	data, err := json.Marshal(&in.history)
 	if err == nil {
-		err = replace(in.dir, historyFile, data)
+		err = folder.Replace(in.dir, historyFile, data)
 	}
 	if err != nil {
 		return fmt.Errorf("its history of rotations cannot be saved: %w", folder.Cause(err))
 	}
 	in.changed, in.urgent, in.saved = false, false, time.Now()
 	return nil
-}
-
-func replace(dir, name string, data []byte) error {
-	path := filepath.Join(dir, name)
-	if err := folder.Make(dir); err != nil {
-		return err
-	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	if err := folder.Sync(os.Open(path + ".new")); err != nil {
-		return err
-	}
-	if err := os.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return folder.Sync(os.Open(dir))
 }
