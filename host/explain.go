@@ -89,6 +89,8 @@ func (e *Explainer) verdict(result *Result) *Verdict {
 	v := &Verdict{
 		Decision: policy.Labels[d.Label], Matched: d.Matched, Score: d.Score, Band: d.Band.String(),
 		WhyBand: policy.WhyBand(d.Rule, d.Score), MatchedRules: []string{}, ScoreSteps: []ScoreStep{},
+		FailedRules: result.AppendCaveat(nil, FailedRules, 0), LateRules: result.AppendCaveat(nil, LateRules, 0),
+		MismatchedFields: result.AppendCaveat(nil, MismatchedFields, 0),
 	}
 	before := 0.0
 	for i, total := range policy.Totals(matched) {

@@ -37,6 +37,10 @@ type Verdict struct {
 	ScoreSteps []ScoreStep `json:"score_steps"`
 	Band       string      `json:"risk_band"`
 	WhyBand    string      `json:"why_band"`
+	// These are the decision's lists; see [Caveat].
+	FailedRules      []string `json:"failed_rules,omitempty"`
+	LateRules        []string `json:"late_rules,omitempty"`
+	MismatchedFields []string `json:"mismatched_fields,omitempty"`
 }
 
 // ScoreStep is what one rule did to the score.

@@ -29,7 +29,11 @@ type Result struct {
 	starts []int
 	byRow  []int32
 
+	// withCaveats is empty when no row has any.
+	withCaveats bitmap.Bits
+
 	open, tiers bitmap.Bits // scratch of AppendLabelCounts
+	indexes     []int       // scratch of AppendCaveat
 }
 
 // Decision is the answer for one row.
@@ -107,6 +111,7 @@ func (r *Result) refresh() {
 		fatal := row.Cause == plan.PluginFatal || row.Cause == plan.Mismatch && r.rules.opts.Mismatch == FailOnTypeError
 		r.rejected = append(r.rejected, Rejection{row.Row, rejectionCodes[row.Cause], row.Field, row.Reason, fatal})
 	}
+	r.findCaveats()
 	r.notes = r.notes[:0]
 	for kind, t := range r.outcome.Notes {
 		if t.Rows > 0 {
@@ -214,21 +219,6 @@ func (r *Result) transpose() {
 		r.byRow[r.starts[row+1]] = int32(rule)
 		r.starts[row+1]++
 	})
-}
-
-// AppendFailedRules appends the rules that a plugin's on_error of match or
-// no_match settled for a row, in file order.
-func (r *Result) AppendFailedRules(dst []int, row int) []int {
-	return r.outcome.Failed.Append(dst, row)
-}
-
-// AppendLateRules appends the rules that are unknown for a row because history that
-// their windows need was let go, in file order.
-func (r *Result) AppendLateRules(dst []int, row int) []int { return r.outcome.Late.Append(dst, row) }
-
-// AppendMismatchedFields appends those of [Ruleset.Fields] that could not be read in a row.
-func (r *Result) AppendMismatchedFields(dst []int, row int) []int {
-	return r.outcome.Mismatched.Append(dst, row)
 }
 
 // Rejected returns the rows that get no decision, in order.

@@ -85,6 +85,8 @@ func TestConformance(t *testing.T) {
 					t.Fatalf("%d lines, want %d", len(got), len(want))
 				}
 				for i := range got {
+					// BlazeRules has no such key, so the files leave it out.
+					delete(got[i].(map[string]any), "mismatched_fields")
 					if !reflect.DeepEqual(got[i], want[i]) {
 						t.Fatalf("line %d is\n%v, want\n%v", i+1, got[i], want[i])
 					}

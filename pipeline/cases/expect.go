@@ -18,8 +18,8 @@ import (
 
 // vocabulary is what an expectation may name.
 type vocabulary struct {
-	rules  []host.Rule
-	labels []string
+	rules          []host.Rule
+	labels, fields []string
 }
 
 // check is one key of an expect.
@@ -30,7 +30,10 @@ type check struct {
 }
 
 var (
-	expectKeys = []string{"decision", "matched_rules", "not_matched", "shadow_rules", "winning_rule_id", "score", "risk_band", "matched", "rejected", "duplicate"}
+	expectKeys = []string{
+		"decision", "matched_rules", "not_matched", "shadow_rules", "winning_rule_id", "score", "risk_band", "matched",
+		"failed_rules", "late_rules", "mismatched_fields", "rejected", "duplicate",
+	}
 	// A test may expect any action, so that it fails when no rule has that one any more.
 	actions = []string{"APPROVE", "SCORE", "FLAG", "REVIEW", "BLOCK"}
 	bands   = []string{host.Low.String(), host.Medium.String(), host.High.String()}
@@ -93,6 +96,17 @@ func (p *parser) check(key string, n *yaml.Node) check {
 			got := ids(x, func(r host.RuleExplanation) bool { return r.Matched && slices.Contains(want, r.ID) })
 			return len(got) == 0, spell(got), got
 		}}
+	case "failed_rules", "late_rules":
+		want := p.ruleList(n, key, nil)
+		return equal(spell(want), func(x *host.Explanation) (string, []string) {
+			got := x.FailedRules
+			if key == "late_rules" {
+				got = x.LateRules
+			}
+			return spell(got), slices.Concat(want, got)
+		})
+	case "mismatched_fields":
+		return equal(spell(p.fieldList(n, key)), func(x *host.Explanation) (string, []string) { return spell(x.MismatchedFields), nil })
 	case "winning_rule_id":
 		want := noWinner
 		if !yamlfile.IsNull(n) {
@@ -181,6 +195,17 @@ func (p *parser) rule(n *yaml.Node, key string, shadow *bool) string {
 func (p *parser) ruleList(n *yaml.Node, key string, shadow *bool) (list []string) {
 	for _, item := range p.List(n, key) {
 		list = append(list, p.rule(item, key, shadow))
+	}
+	return list
+}
+
+func (p *parser) fieldList(n *yaml.Node, key string) (list []string) {
+	for _, item := range p.List(n, key) {
+		name, ok := p.Text(item, "a field's name")
+		if ok && !p.Full() && !slices.Contains(p.fields, name) {
+			p.Errorf(item.Line, "%v", suggest.Unknown("or unread field", name, p.fields))
+		}
+		list = append(list, name)
 	}
 	return list
 }

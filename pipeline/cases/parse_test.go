@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 )
 
-var known = vocabulary{[]host.Rule{{ID: "large"}, {ID: "trial", Shadow: true}}, []string{"APPROVE", "HOLD"}}
+var known = vocabulary{[]host.Rule{{ID: "large"}, {ID: "trial", Shadow: true}}, []string{"APPROVE", "HOLD"}, []string{"amount"}}
 
 const scalars = `fixtures: [&base {kept: 1, big: 0}]
 tests:
@@ -44,6 +44,7 @@ var mistakes = map[string]string{
 	`{event: {}, expect: {not_matched: []}}`:                          "could never fail",
 	`{event: {}, expect: {matched_rules: large}}`:                     "must be a list",
 	`{event: {}, expect: {matched_rules: [trial]}}`:                   "under shadow_rules",
+	`{event: {}, expect: {mismatched_fields: [amont]}}`:               `did you mean "amount"?`,
 	`{event: {}, expect: {score: high}}`:                              "must be a number",
 	`{event: {}, expect: {rejected: true, score: 1}}`:                 "no decision to expect",
 	`{event: [], expect: {score: 1}}`:                                 "event must be a map",

@@ -120,7 +120,7 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 		r.console.Warn(fmt.Sprint("warning: ", rules.Warnings()[i]))
 	}
 
-	known := vocabulary{rules.Rules(), rules.Labels()}
+	known := vocabulary{rules.Rules(), rules.Labels(), rules.Fields()}
 	cases, err := parse(suite.File, r.ruleFile, false, known)
 	for _, file := range beside {
 		src, readErr := r.store.Read(ctx, host.RuleFile, file)

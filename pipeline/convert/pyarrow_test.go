@@ -29,7 +29,7 @@ want = list(fastavro.reader(open(avro, "rb")))
 assert load(a_arrow) == want and load(a_parquet) == want, (load(a_parquet), want)
 
 want = lines(d_jsonl)
-for d in want: d.update(d.pop("event"), failed_rules=[])
+for d in want: d.update(d.pop("event"), **{k: d.get(k, []) for k in ("failed_rules", "late_rules", "mismatched_fields")})
 assert bare(load(d_parquet)) == bare(want)
 rows = list(csv.DictReader(open(d_csv, newline="")))
 assert len(rows) == len(want) == 300

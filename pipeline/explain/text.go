@@ -2,6 +2,7 @@ package explain
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/reasons"
@@ -63,4 +64,10 @@ func verdict(p *reasons.Page, v *host.Verdict) {
 		}
 	}
 	p.Line("Band      %s: %s", v.Band, v.WhyBand)
+	if len(v.FailedRules) > 0 {
+		p.Line("Failed    %s", strings.Join(v.FailedRules, ", "))
+	}
+	if len(v.LateRules) > 0 {
+		p.Line("Late      %s: the history that a window needs is gone", strings.Join(v.LateRules, ", "))
+	}
 }

@@ -56,7 +56,7 @@ func TestOffsetsInEveryRowMode(t *testing.T) {
 	for mode, want := range map[string][]string{
 		DecisionsJSONL: {`"offset":701,"source":"log","line":null`, `"offset":702`},
 		Table:          {"OFFSET  SOURCE  LINE  score", "702     log     -     2.5"},
-		CSV:            {"winning_rule_id,offset,source,line,failed_rules,event.score\n", ",701,log,,,1\n", ",702,log,,,2.5\n"},
+		CSV:            {"winning_rule_id,offset,source,line,failed_rules,late_rules,mismatched_fields,event.score\n", ",701,log,,,,,1\n", ",702,log,,,,,2.5\n"},
 		ArrowIPC:       {"[offset]: [701]", `[source]: ["log"]`},
 		Parquet:        {"[offset]: [701 702]", "[event.score]: [1 2.5]", "[row]: [1 2]"},
 	} {

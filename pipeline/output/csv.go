@@ -12,7 +12,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 )
 
-// listSeparator goes between the items of a cell that lists rules or codes.
+// listSeparator goes between the items of a cell that lists rules, codes or fields.
 const listSeparator = '|'
 
 // csvEncoder renders the columns of a flat layout.
@@ -60,14 +60,21 @@ func (e *csvEncoder) appendDetails(dst []byte, b *pipeline.Batch, index int) (_ 
 			dst = appendIf(append(appendCell(dst, e.text), ','), at.Line, hasLine(&at))
 		}
 	}
-	id := func(rules []int) func(int) string { return func(i int) string { return e.rules[rules[i]].ID } }
 	if e.MatchedRules {
 		e.explain(b.Result, index)
-		dst = e.appendList(dst, len(e.matched), id(e.matched))
-		dst = e.appendList(dst, len(e.codes), func(i int) string { return e.codes[i] })
+		e.names = e.names[:0]
+		for _, rule := range e.matched {
+			e.names = append(e.names, e.rules[rule].ID)
+		}
+		dst = e.appendList(e.appendList(dst, e.names), e.codes)
 	}
-	e.failed = b.Result.AppendFailedRules(e.failed[:0], index)
-	dst = e.appendList(dst, len(e.failed), id(e.failed))
+	for c := range host.Caveats {
+		if b.Result.HasCaveats(index) {
+			dst = e.appendList(dst, e.caveat(b.Result, c, index))
+		} else {
+			dst = append(dst, ',')
+		}
+	}
 	for i := range e.Keep {
 		if e.text, err = e.appendKept(e.text[:0], b, index, i); err != nil {
 			return dst, err
@@ -81,13 +88,13 @@ func (e *csvEncoder) appendDetails(dst []byte, b *pipeline.Batch, index int) (_ 
 	return dst, nil
 }
 
-func (e *csvEncoder) appendList(dst []byte, n int, item func(int) string) []byte {
-	if n == 0 {
+func (e *csvEncoder) appendList(dst []byte, items []string) []byte {
+	if len(items) == 0 {
 		return append(dst, ',')
 	}
 	e.text = e.text[:0]
-	for i := range n {
-		e.text = append(append(e.text, item(i)...), listSeparator)
+	for _, item := range items {
+		e.text = append(append(e.text, item...), listSeparator)
 	}
 	return appendCell(dst, e.text[:len(e.text)-1])
 }

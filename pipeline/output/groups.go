@@ -2,6 +2,7 @@ package output
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +10,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 )
@@ -17,10 +17,16 @@ import (
 // spillBytes is how much of grouped-decisions waits in memory.
 const spillBytes = 4 << 20
 
-// groupEncoder renders a part for each label: its row numbers, each after a comma.
+// groupKey is a key of the output, with no name for a decision. A caveat's key holds
+// an object, in which name is that of a rule or a field.
+type groupKey struct{ key, name string }
+
+// groupEncoder renders a part for each group: its row numbers, each after a comma.
+// The output's Value is a []groupKey that runs parallel to the parts.
 type groupEncoder struct {
 	*selection
-	rows [][]byte // by label
+	rows    [][]byte // by label
+	caveats byCaveat[[]byte]
 }
 
 func newGroupEncoder(s *selection) pipeline.Encoder {
@@ -29,24 +35,38 @@ func newGroupEncoder(s *selection) pipeline.Encoder {
 
 func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	var number counter
-	err := e.each(b, out, func(_ int, row int64, d host.Decision) error {
-		e.rows[d.Label] = append(append(e.rows[d.Label], ','), number.text(row)...)
+	err := e.each(b, out, func(index int, row int64, d host.Decision) error {
+		text := number.text(row)
+		e.rows[d.Label] = append(append(e.rows[d.Label], ','), text...)
+		if b.Result.HasCaveats(index) {
+			e.caveats.update(e.selection, b.Result, index, func(rows []byte) []byte { return append(append(rows, ','), text...) })
+		}
 		return nil
 	})
-	for label, rows := range e.rows {
+	var keys []groupKey
+	addPart := func(key groupKey, rows []byte) (emptied []byte) {
 		if len(rows) > 0 {
 			out.Data = append(out.Data, rows...)
-			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[label]})
-			e.rows[label] = rows[:0]
+			out.Parts, keys = append(out.Parts, pipeline.Part{End: len(out.Data)}), append(keys, key)
+		}
+		return rows[:0]
+	}
+	for label, rows := range e.rows {
+		e.rows[label] = addPart(groupKey{key: e.labels[label]}, rows)
+	}
+	for c := range host.Caveats {
+		for name, rows := range e.caveats[c] {
+			e.caveats[c][name] = addPart(groupKey{c.String(), name}, rows)
 		}
 	}
+	out.Value = keys
 	return err
 }
 
-// groupWriter collects the parts by label, in one temporary file once they grow.
+// groupWriter collects the parts by group, in one temporary file once they grow.
 type groupWriter struct {
 	to      io.Writer
-	groups  map[string]*group
+	groups  map[groupKey]*group
 	held    int
 	spill   *os.File
 	spilled int64
@@ -59,15 +79,16 @@ type group struct {
 
 type extent struct{ offset, length int64 }
 
-func newGroupWriter(p *Printer) writer { return &groupWriter{to: p.to, groups: map[string]*group{}} }
+func newGroupWriter(p *Printer) writer { return &groupWriter{to: p.to, groups: map[groupKey]*group{}} }
 
 func (w *groupWriter) write(out *pipeline.Output) error {
 	start := 0
-	for _, part := range out.Parts {
-		g := w.groups[part.Label]
+	for i, part := range out.Parts {
+		key := out.Value.([]groupKey)[i]
+		g := w.groups[key]
 		if g == nil {
 			g = new(group)
-			w.groups[part.Label] = g
+			w.groups[key] = g
 			start++ // The first number has no comma.
 		}
 		g.recent = append(g.recent, out.Data[start:part.End]...)
@@ -104,13 +125,29 @@ func (w *groupWriter) spillAll() (err error) {
 
 func (w *groupWriter) finish(*pipeline.Stats) error {
 	pieces, text := []io.Reader{}, []byte{'{'}
-	for i, label := range slices.Sorted(maps.Keys(w.groups)) {
-		g := w.groups[label]
-		pieces = append(pieces, bytes.NewReader(append(jsontext.AppendString(appendComma(text, i), label), ':', '[')))
+	// Decisions have no name, so they come first.
+	keys := slices.SortedFunc(maps.Keys(w.groups), func(a, b groupKey) int {
+		return cmp.Or(cmp.Compare(min(len(a.name), 1), min(len(b.name), 1)), cmp.Compare(a.key, b.key), cmp.Compare(a.name, b.name))
+	})
+	for i, key := range keys {
+		g := w.groups[key]
+		text = appendComma(text, i)
+		switch {
+		case key.name == "":
+			text = appendKey(text, key.key)
+		case i > 0 && keys[i-1].key == key.key:
+			text = appendKey(text, key.name)
+		default:
+			text = appendKey(append(appendKey(text, key.key), '{'), key.name)
+		}
+		pieces = append(pieces, bytes.NewReader(append(text, '[')))
 		for _, e := range g.extents {
 			pieces = append(pieces, io.NewSectionReader(w.spill, e.offset, e.length))
 		}
 		pieces, text = append(pieces, bytes.NewReader(g.recent)), []byte{']'}
+		if key.name != "" && (i+1 == len(keys) || keys[i+1].key != key.key) {
+			text = append(text, '}')
+		}
 	}
 	pieces = append(pieces, bytes.NewReader(append(text, '}', '\n')))
 	_, err := io.Copy(w.to, io.MultiReader(pieces...))

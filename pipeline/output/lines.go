@@ -32,15 +32,14 @@ func newLineEncoder(s *selection) pipeline.Encoder { return &lineEncoder{selecti
 
 func (e *lineEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	dst := out.Data
-	anyFailed := len(b.Result.PluginFailures()) > 0
-	detailed := anyFailed || e.MatchedRules || len(e.Keep) > 0 || e.WithSource || len(b.Work.Chunk.Metadata) > 0
+	detailed := e.MatchedRules || len(e.Keep) > 0 || e.WithSource || len(b.Work.Chunk.Metadata) > 0
 	var number counter
 	err := e.each(b, out, func(index int, row int64, d host.Decision) (err error) {
 		dst = append(dst, `{"row":`...)
 		dst = append(dst, number.text(row)...)
 		dst = append(dst, e.verdict(d)...)
-		if detailed {
-			dst, err = e.appendDetails(dst, b, index, anyFailed)
+		if detailed || b.Result.HasCaveats(index) {
+			dst, err = e.appendDetails(dst, b, index)
 		}
 		dst = append(dst, '}', '\n')
 		return err
@@ -71,7 +70,7 @@ func (e *lineEncoder) verdict(d host.Decision) []byte {
 	return v.text
 }
 
-func (e *lineEncoder) appendDetails(dst []byte, b *pipeline.Batch, index int, anyFailed bool) ([]byte, error) {
+func (e *lineEncoder) appendDetails(dst []byte, b *pipeline.Batch, index int) ([]byte, error) {
 	if e.WithSource || len(b.Work.Chunk.Metadata) > 0 {
 		at := b.Locate(index, 0)
 		if dst = appendOffset(dst, &at); e.WithSource {
@@ -79,24 +78,18 @@ func (e *lineEncoder) appendDetails(dst []byte, b *pipeline.Batch, index int, an
 			dst = appendKnown(append(dst, `,"line":`...), at.Line, hasLine(&at))
 		}
 	}
-	return e.appendEvidence(dst, b, index, anyFailed)
+	return e.appendEvidence(dst, b, index)
 }
 
-// appendEvidence adds the rules that matched or failed, and the kept fields.
-func (e *lineEncoder) appendEvidence(dst []byte, b *pipeline.Batch, index int, anyFailed bool) ([]byte, error) {
+// appendEvidence adds the rules that matched, the caveats and the kept fields.
+func (e *lineEncoder) appendEvidence(dst []byte, b *pipeline.Batch, index int) ([]byte, error) {
 	if e.MatchedRules {
 		e.explain(b.Result, index)
 		dst = e.appendIDs(append(dst, `,"matched_rules":`...), e.matched)
-		dst = append(dst, `,"reason_codes":[`...)
-		for i, code := range e.codes {
-			dst = jsontext.AppendString(appendComma(dst, i), code)
-		}
-		dst = append(dst, ']')
+		dst = appendStrings(append(dst, `,"reason_codes":`...), e.codes)
 	}
-	if anyFailed {
-		if e.failed = b.Result.AppendFailedRules(e.failed[:0], index); len(e.failed) > 0 {
-			dst = e.appendIDs(append(dst, `,"failed_rules":`...), e.failed)
-		}
+	if b.Result.HasCaveats(index) {
+		dst = e.appendCaveats(dst, b.Result, index)
 	}
 	if len(e.Keep) == 0 {
 		return dst, nil
@@ -130,7 +123,7 @@ func (s *selection) appendEvent(dst []byte, b *pipeline.Batch, index int) (_ []b
 	}
 	dst = append(dst, '{')
 	for i, path := range s.Keep {
-		dst = append(jsontext.AppendString(appendComma(dst, i), path), ':')
+		dst = appendKey(appendComma(dst, i), path)
 		if dst, err = s.appendKept(dst, b, index, i); err != nil {
 			return dst, err
 		}

@@ -96,12 +96,11 @@ type logEncoder struct{ lineEncoder }
 func (e *logEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	head := jsontext.AppendString(append(appendTimestamp(nil), `,"ruleset_version":`...), b.Rules.Version())
 	head = append(head, `,"batch_row":`...)
-	anyFailed := len(b.Result.PluginFailures()) > 0
 	return e.each(b, out, func(index int, row int64, d host.Decision) error {
 		dst := strconv.AppendInt(append(out.Data, head...), row-b.FirstRow, 10)
 		dst = append(dst, e.verdict(d)...)
 		dst = strconv.AppendInt(append(dst, logVersion+`,"row":`...), row, 10)
-		dst, err := e.appendDetails(dst, b, index, anyFailed)
+		dst, err := e.appendDetails(dst, b, index)
 		out.Data = append(dst, '}', '\n')
 		return err
 	})

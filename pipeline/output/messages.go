@@ -77,7 +77,7 @@ func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Enco
 	e.selection, e.terse = newSelection(rules, kept, m.options), true
 	e.ruleset = jsontext.AppendString([]byte(`,"ruleset_version":`), rules.Version())
 	e.ruleset = jsontext.AppendString(append(e.ruleset, `,"ruleset_hash":`...), rules.Hash())
-	e.counts = make([]int64, len(e.labels))
+	e.counts, e.caveats = make([]int64, len(e.labels)), make([]byCaveat[int64], len(e.labels))
 	for label := range e.labels {
 		e.sorted = append(e.sorted, label)
 	}
@@ -91,7 +91,8 @@ type messageEncoder struct {
 	ruleset    []byte // its keys, after a comma
 	sorted     []int  // the labels, by name
 	counts     []int64
-	key        int // among the kept fields, or -1
+	caveats    []byCaveat[int64] // by label, as counts is
+	key        int               // among the kept fields, or -1
 	keys       [][]byte
 	lastBytes  int // of the rows of the batch before
 
@@ -192,7 +193,6 @@ func (e *messageEncoder) locate(b *pipeline.Batch) {
 
 // encodeRows returns the faults that follow the last decision.
 func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, out *pipeline.Output) ([]pipeline.Fault, error) {
-	anyFailed := len(b.Result.PluginFailures()) > 0
 	metadata := b.Work.Chunk.Metadata
 	// Outputs wait for their delivery, so many are in use, and growing each by appends
 	// would touch five times its size in new memory.
@@ -228,7 +228,7 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 		if at.index > 0 || record+1 < len(e.places) && e.places[record+1].index > 0 {
 			dst = strconv.AppendInt(append(dst, `,"index":`...), int64(at.index), 10)
 		}
-		dst, err = e.appendEvidence(dst, b, index, anyFailed)
+		dst, err = e.appendEvidence(dst, b, index)
 		out.Data = append(dst, '}', '\n')
 		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[d.Label], Message: int(at.message)})
 		return err
@@ -239,8 +239,12 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 
 func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) error {
 	clear(e.counts)
-	err := e.each(b, out, func(_ int, _ int64, d host.Decision) error {
+	clear(e.caveats)
+	err := e.each(b, out, func(index int, _ int64, d host.Decision) error {
 		e.counts[d.Label]++
+		if b.Result.HasCaveats(index) {
+			e.caveats[d.Label].update(e.selection, b.Result, index, func(n int64) int64 { return n + 1 })
+		}
 		return nil
 	})
 	for _, label := range e.sorted {
@@ -255,6 +259,7 @@ func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) e
 			dst = strconv.AppendInt(append(dst, `,"first_offset":`...), metadata[e.places[0].message].Offset, 10)
 			dst = strconv.AppendInt(append(dst, `,"last_offset":`...), metadata[e.places[b.Records-1].message].Offset, 10)
 		}
+		dst = e.caveats[label].appendObjects(dst, func(dst []byte, n int64) []byte { return strconv.AppendInt(dst, n, 10) })
 		out.Data = append(dst, '}', '\n')
 		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[label], Message: -1})
 	}

@@ -226,8 +226,8 @@ type selection struct {
 	wanted []bool // by label
 	fields []int  // parallel to Keep: the decoder's field number
 
-	matched, failed []int
-	codes           []string
+	matched      []int
+	codes, names []string
 }
 
 func newSelection(rules *host.Ruleset, kept []string, options Options) *selection {

@@ -18,8 +18,8 @@ import (
 type layout struct {
 	Options
 	offsets bool
-	// flat is unset for arrow-ipc, which keeps to BlazeRules' columns. When set,
-	// rows are 64-bit, failed_rules is always there and kept fields have a column each.
+	// flat is unset for arrow-ipc, which starts with BlazeRules' columns. When set,
+	// rows are 64-bit and kept fields have a column each.
 	flat bool
 }
 
@@ -44,7 +44,9 @@ func (l layout) schema() *arrow.Schema {
 	add(l.WithSource, text, "source")
 	add(l.WithSource, number, "line")
 	add(l.MatchedRules, arrow.ListOf(text), "matched_rules", "reason_codes")
-	add(l.MatchedRules || l.flat, arrow.ListOf(text), "failed_rules")
+	for c := range host.Caveats {
+		add(true, arrow.ListOf(text), c.String())
+	}
 	add(len(l.Keep) > 0 && !l.flat, text, "event")
 	for _, name := range l.Keep {
 		if name == pipeline.KeepAll {
@@ -91,9 +93,6 @@ func (r *recorder) record(b *pipeline.Batch, out *pipeline.Output) (arrow.Record
 		scores.Append(d.Score)
 		bands.Append(d.Band.String())
 		winners.Append(r.winner(d))
-		if len(columns) == 6 {
-			return nil
-		}
 		return r.appendEventColumns(r.appendRules(r.appendPlace(columns[6:], b, index), b, index), b, index)
 	})
 	if err != nil {
@@ -133,15 +132,13 @@ func (r *recorder) appendRules(columns []array.Builder, b *pipeline.Batch, index
 		}
 		columns = columns[2:]
 	}
-	if r.MatchedRules || r.layout.flat {
-		r.failed = b.Result.AppendFailedRules(r.failed[:0], index)
-		failed := startList(columns[0])
-		for _, rule := range r.failed {
-			failed.Append(r.rules[rule].ID)
+	for c := range host.Caveats {
+		list := startList(columns[c])
+		if b.Result.HasCaveats(index) {
+			list.AppendValues(r.caveat(b.Result, c, index), nil)
 		}
-		columns = columns[1:]
 	}
-	return columns
+	return columns[host.Caveats:]
 }
 
 func (r *recorder) appendEventColumns(columns []array.Builder, b *pipeline.Batch, index int) (err error) {

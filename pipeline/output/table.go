@@ -2,6 +2,7 @@ package output
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 	"unicode"
 	"unicode/utf8"
@@ -56,11 +57,6 @@ func (e *cellEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		}
 		out.Data, e.text = appendPrintable(append(out.Data, '\t'), e.text), e.text[:0]
 	}
-	ids := func(rules []int) {
-		for i, rule := range rules {
-			e.text = append(appendComma(e.text, i), e.rules[rule].ID...)
-		}
-	}
 	return e.each(b, out, func(index int, row int64, d host.Decision) (err error) {
 		out.Data = strconv.AppendInt(out.Data, row, 10)
 		e.text = append(e.text[:0], e.labels[d.Label]...)
@@ -69,12 +65,7 @@ func (e *cellEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		cell()
 		e.text = append(e.text, d.Band.String()...)
 		cell()
-		e.text = append(e.text, e.winner(d)...)
-		if e.failed = b.Result.AppendFailedRules(e.failed[:0], index); len(e.failed) > 0 {
-			e.text = append(e.text, " (failed: "...)
-			ids(e.failed)
-			e.text = append(e.text, ')')
-		}
+		e.text = e.appendCaveatWords(append(e.text, cmp.Or(e.winner(d), "-")...), b.Result, index)
 		cell()
 		if b.Offsets || e.WithSource {
 			at := b.Locate(index, row)
@@ -91,7 +82,9 @@ func (e *cellEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		}
 		if e.MatchedRules {
 			e.explain(b.Result, index)
-			ids(e.matched)
+			for i, rule := range e.matched {
+				e.text = append(appendComma(e.text, i), e.rules[rule].ID...)
+			}
 			cell()
 			for i, code := range e.codes {
 				e.text = append(appendComma(e.text, i), code...)

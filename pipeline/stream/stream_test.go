@@ -75,6 +75,19 @@ func TestGroupedAndNone(t *testing.T) {
 	equal(t, len(b.read("dlq")), 2)
 }
 
+func TestMessagesListMismatchedFields(t *testing.T) {
+	for mode, want := range map[string]string{"rows": `APPROVE -; APPROVE ["amount"]; BLOCK -`, "grouped": `APPROVE {"amount":1}; BLOCK -`} {
+		t.Run(mode, func(t *testing.T) {
+			b := newBed(t)
+			b.send(strings.Join([]string{approved, `{"amount":"much"}`, blocked}, "\n"))
+			o := b.options()
+			o.OutputMode = mode
+			b.run(o)
+			equal(t, b.pick("out", "decision", "mismatched_fields"), want)
+		})
+	}
+}
+
 func TestRoutesOnlyAndStdout(t *testing.T) {
 	b := newBed(t)
 	b.send(approved, blocked, reviewed)

@@ -3,6 +3,8 @@ package plan
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sluice-rules/sluice/host/internal/bitmap"
 )
 
 // RowLists holds a list of indexes for each of the few rows that have any.
@@ -16,6 +18,13 @@ func (l *RowLists) add(row, index int) { *l = append(*l, rowItem{int32(row), int
 func (l *RowLists) sort() {
 	slices.SortFunc(*l, func(a, b rowItem) int { return cmp.Or(cmp.Compare(a.row, b.row), cmp.Compare(a.index, b.index)) })
 	*l = slices.Compact(*l)
+}
+
+// AddRows adds to rows those that have a list.
+func (l RowLists) AddRows(rows bitmap.Bits) {
+	for _, item := range l {
+		rows.Set(int(item.row))
+	}
 }
 
 // Append appends the indexes of a row.

@@ -195,16 +195,19 @@ func caseShape() shape {
 	ids := blank(listOf(aScalar))
 	event := doc("The record's fields.", shape{"type": "object"})
 	expect := doc("What the rules must make of the event.", keyed(map[string]shape{
-		"decision":        doc("The decision.", with(aScalar, shape{"examples": actions})),
-		"matched_rules":   doc("All the rules that match, but for shadow ones.", ids),
-		"not_matched":     doc("Rules that must not match.", ids),
-		"shadow_rules":    doc("The shadow rules that match.", ids),
-		"winning_rule_id": doc("The rule that wins.", aText),
-		"score":           doc("The score.", shape{}),
-		"risk_band":       doc("The risk band.", wordOf("LOW", "MEDIUM", "HIGH")),
-		"matched":         doc("Whether any rule but a shadow one matches.", aBoolean),
-		"rejected":        doc("That the event gets no decision.", aScalar),
-		"duplicate":       doc("Whether de-duplication leaves the event out.", aBoolean),
+		"decision":          doc("The decision.", with(aScalar, shape{"examples": actions})),
+		"matched_rules":     doc("All the rules that match, but for shadow ones.", ids),
+		"not_matched":       doc("Rules that must not match.", ids),
+		"shadow_rules":      doc("The shadow rules that match.", ids),
+		"failed_rules":      doc("All the rules that depend on a plugin or model that fails.", ids),
+		"late_rules":        doc("All the rules that are unknown because their windows' history is gone.", ids),
+		"mismatched_fields": doc("All the fields whose values cannot be read.", ids),
+		"winning_rule_id":   doc("The rule that wins.", aText),
+		"score":             doc("The score.", shape{}),
+		"risk_band":         doc("The risk band.", wordOf("LOW", "MEDIUM", "HIGH")),
+		"matched":           doc("Whether any rule but a shadow one matches.", aBoolean),
+		"rejected":          doc("That the event gets no decision.", aScalar),
+		"duplicate":         doc("Whether de-duplication leaves the event out.", aBoolean),
 	}))
 	return with(oneKeyOf("event", "events"), keyed(map[string]shape{
 		"name":        doc("What the case shows.", aScalar),

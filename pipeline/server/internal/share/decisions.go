@@ -36,6 +36,7 @@ type receiver struct {
 
 	*decided
 	events *claim
+	names  []string // scratch of the lists
 }
 
 // claimOn translates the request into paths of the sender's events.
@@ -90,7 +91,7 @@ func (r *receiver) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Bat
 			add(field, array.NewDictionaryData(array.NewDataWithDictionary(typ, len(r.rows), indexes, 0, 0, events.Columns.Column(i).Data().(*array.Data))))
 		}
 	}
-	for _, key := range append(slices.Clip(decisionKeys), eventKey, matchedRulesKey) {
+	for _, key := range recordKeys {
 		if r.request.Views.HasField(key) && Carries(r.sink.definition, key) {
 			add(arrow.Field{Name: key}, r.column(key))
 		}
@@ -115,15 +116,9 @@ func (d *decided) column(key string) arrow.Array {
 			b.Append(decision.Score)
 		}
 		return b.NewArray()
-	case matchedRulesKey:
-		b := array.NewListBuilder(memory.DefaultAllocator, arrow.BinaryTypes.String)
-		for row := range d.rows {
-			b.Append(true)
-			for _, rule := range d.matches[d.ends[row]:d.ends[row+1]] {
-				b.ValueBuilder().(*array.StringBuilder).Append(d.ids[rule])
-			}
-		}
-		return b.NewArray()
+	}
+	if slices.Contains(listKeys, key) {
+		return d.listColumn(key)
 	}
 	b := array.NewStringBuilder(memory.DefaultAllocator)
 	for row := range d.rows {
@@ -154,8 +149,8 @@ func (r *receiver) Raw(int) []byte { return nil }
 
 func (r *receiver) AppendJSON(dst []byte, row int) (_ []byte, err error) {
 	separator := byte('{')
-	for _, key := range append(slices.Clip(decisionKeys), matchedRulesKey, eventKey) {
-		if err == nil && Carries(r.sink.definition, key) {
+	for _, key := range recordKeys {
+		if err == nil && Carries(r.sink.definition, key) && !r.missingList(key, row) {
 			dst, err = r.appendValue(append(jsontext.AppendString(append(dst, separator), key), ':'), row, key)
 			separator = ','
 		}
@@ -179,15 +174,8 @@ func (r *receiver) appendValue(dst []byte, row int, field string) (_ []byte, err
 		return jsontext.AppendFloat(dst, r.decisions[row].Score, 64), nil
 	case slices.Contains(decisionKeys, field) && r.text(field, row) != "":
 		return jsontext.AppendString(dst, r.text(field, row)), nil
-	case field == matchedRulesKey && r.sink.definition.MatchedRules:
-		dst = append(dst, '[')
-		for i, rule := range r.matches[r.ends[row]:r.ends[row+1]] {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = jsontext.AppendString(dst, r.ids[rule])
-		}
-		return append(dst, ']'), nil
+	case slices.Contains(listKeys, field):
+		return r.appendList(dst, field, row), nil
 	case field != eventKey || len(r.sink.definition.Keep) == 0:
 		return append(dst, "null"...), nil
 	case slices.Contains(r.sink.definition.Keep, pipeline.KeepAll):

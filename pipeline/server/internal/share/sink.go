@@ -20,7 +20,10 @@ const (
 	matchedRulesKey = "matched_rules"
 )
 
-var decisionKeys = []string{"matched", "decision", "score", "risk_band", "winning_rule_id"}
+var (
+	decisionKeys = []string{"matched", "decision", "score", "risk_band", "winning_rule_id"}
+	recordKeys   = slices.Concat(decisionKeys, listKeys, []string{eventKey})
+)
 
 // Carries reports whether the records of a memory sink have a field, which is
 // named as in [host.Ruleset.Fields] or in another sink's keep.
@@ -34,6 +37,8 @@ func Carries(sink spec.Sink, field string) bool {
 		})
 	case field == matchedRulesKey:
 		return sink.MatchedRules
+	case slices.Contains(listKeys, field):
+		return true
 	case field == eventKey:
 		return len(sink.Keep) > 0
 	}
@@ -80,6 +85,7 @@ type decided struct {
 	// The rules that match row r are matches[ends[r]:ends[r+1]], if the sink asks for them.
 	matches []int
 	ends    []int32
+	caveats []caveatEntry
 	// sender and ranks are those of a [connect.Delivery], if the rows have them.
 	sender uint64
 	ranks  []connect.Rank
@@ -119,7 +125,11 @@ func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 				continue
 			}
 			d.rows, d.messages = append(d.rows, int32(row)), append(d.messages, int32(b.Rows.Place(row).Message))
-			if d.decisions = append(d.decisions, decision); e.definition.MatchedRules {
+			d.decisions = append(d.decisions, decision)
+			if b.Result.HasCaveats(row) {
+				d.addCaveats(b.Result, row)
+			}
+			if e.definition.MatchedRules {
 				d.matches = b.Result.AppendMatchedRules(d.matches, row)
 				d.ends = append(d.ends, int32(len(d.matches)))
 			}

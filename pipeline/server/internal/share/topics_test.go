@@ -163,6 +163,22 @@ func TestASubscriberReadsTheSendersColumns(t *testing.T) {
 	}
 }
 
+func TestASubscriberReadsTheSendersCaveats(t *testing.T) {
+	topics := new(share.Topics)
+	s := newSender(t, topics, json.Format{}, "amount > 10", spec.Sink{Topic: "t", Only: []string{"approve"}})
+	_, reader := subscribe(t, topics, "t")
+	s.Write(t.Context(), s.encode(chunkOf(`{"amount":20}`, `{"amount":1}`, `{"amount":"much"}`)), func(error) {})
+	d := next(t, reader)
+	chunk := share.NewPool(share.Decisions, nil).Share(d.Chunk)
+	newBlocker(t, "mismatched_fields = 'amount' AND failed_rules IS NULL").expect(t, chunk, false, true)
+	records, err := values(d, "")
+	must(t, err)
+	const clean = `{"matched":false,"decision":"APPROVE","score":0,"risk_band":"LOW","winning_rule_id":null`
+	if string(records[0]) != clean+"}" || string(records[1]) != clean+`,"mismatched_fields":["amount"]}` {
+		t.Errorf("got %s", records)
+	}
+}
+
 func TestASenderWaitsForEverySubscriberThatIsToRun(t *testing.T) {
 	topics := new(share.Topics)
 	s := newSender(t, topics, json.Format{}, "n > 0", everything)

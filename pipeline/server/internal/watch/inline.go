@@ -3,6 +3,7 @@ package watch
 import (
 	"math/bits"
 
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -96,10 +97,14 @@ func decisionAt(b *pipeline.Batch, index int, row int64) spec.Decision {
 			out.MatchedRules = append(out.MatchedRules, rules[rule].ID)
 		}
 	}
-	for _, rule := range b.Result.AppendFailedRules(scratch[:0], index) {
-		out.FailedRules = append(out.FailedRules, rules[rule].ID)
+	for c, names := range caveatsOf(&out) {
+		*names = b.Result.AppendCaveat(nil, host.Caveat(c), index)
 	}
 	return out
+}
+
+func caveatsOf(d *spec.Decision) [host.Caveats]*[]string {
+	return [...]*[]string{host.FailedRules: &d.FailedRules, host.LateRules: &d.LateRules, host.MismatchedFields: &d.MismatchedFields}
 }
 
 func faultAt(f *pipeline.Fault) spec.Decision {

@@ -113,7 +113,8 @@ func (s *sampler) decisions() {
 func (s *sampler) decision(index int, row int64, candidate string) {
 	b := s.batch
 	r := spec.Recent{Decision: decisionAt(b, index, row), Origin: b.Locate(index, row).String(), Candidate: candidate}
-	for _, ids := range []*[]string{&r.MatchedRules, &r.FailedRules} {
+	caveats := caveatsOf(&r.Decision)
+	for _, ids := range append(caveats[:], &r.MatchedRules) {
 		if len(*ids) > maxSampledRules {
 			*ids = slices.Clone((*ids)[:maxSampledRules])
 		}

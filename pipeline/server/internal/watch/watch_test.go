@@ -201,13 +201,13 @@ func TestInlineAnswersEveryRecord(t *testing.T) {
 	for call := range 20 {
 		calls.Go(func() {
 			event := fmt.Sprintf(`{"id":%d,"n":11}`, call)
-			unit := work(&domain, event, `nonsense`, event, fmt.Sprintf(`{"id":%d,"n":0}`, 100+call))
+			unit := work(&domain, event, `nonsense`, event, fmt.Sprintf(`{"id":%d,"n":"none"}`, 100+call))
 			unit.DryRun = call%2 == 1
 			var got []spec.Decision
 			err := runner.Decide(t.Context(), unit, func(b *pipeline.Batch) error { got = w.Inline(1, b); return nil })
 			if err != nil || len(got) != 4 || got[1].Error == nil || !reflect.DeepEqual(got, []spec.Decision{
 				{Matched: true, Decision: "BLOCK", Score: 10, RiskBand: "HIGH", WinningRuleID: "big", MatchedRules: []string{"big"}},
-				{Row: 1, Error: got[1].Error}, {Row: 2, Duplicate: true}, {Row: 3, Decision: "APPROVE", RiskBand: "LOW"},
+				{Row: 1, Error: got[1].Error}, {Row: 2, Duplicate: true}, {Row: 3, Decision: "APPROVE", RiskBand: "LOW", MismatchedFields: []string{"n"}},
 			}) {
 				t.Errorf("got %+v, %v", got, err)
 			}

@@ -45,6 +45,8 @@ export function explanation(x) {
   return h(".explanation",
     x.rejected ? notice("bad", `Rejected: ${x.rejected.code}`, x.rejected.field && `${x.rejected.field}: `, x.rejected.reason) : verdict(x),
     x.mismatches && notice("warn", "Fields that could not be read", h("ul", x.mismatches.map(({ field, reason }) => h("li", `${field}: ${reason}`)))),
+    x.failed_rules && notice("warn", "Rules that failed", x.failed_rules.join(", ")),
+    x.late_rules && notice("warn", "Rules whose windows' history is gone", x.late_rules.join(", ")),
     x.window_notes && notice("warn", "Notes on windows", x.window_notes.join(", ").replaceAll("_", " ")),
     list(`${plural(matched.length, "rule")} matched`, matched, true),
     list(`${plural(others.length, "rule")} did not match`, others, !matched.length && others.length <= 3));

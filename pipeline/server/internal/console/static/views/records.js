@@ -14,6 +14,10 @@ const pageSize = 15;
 const excerpt = (record) => h("code.clip.soft", (record.event ?? record.text ?? "").slice(0, 200));
 const time = (record) => h("span.soft", { title: date(record.time) }, clock(record.time));
 
+// caveats gives a word and the entries for each list that says what the rules could not test.
+const caveats = (record) => [["Failed", record.failed_rules], ["Late", record.late_rules], ["Mismatched", record.mismatched_fields]]
+  .filter(([, names]) => names).map(([word, names]) => [word, names.join(", ")]);
+
 // inUse says that the reader is about to pick a row, which must then not change.
 const inUse = (element) => document.querySelector("dialog") || element.querySelector("tbody button:hover, tbody :focus-visible");
 
@@ -29,7 +33,8 @@ export function decisions(context) {
       h(".actions", h(".choices", { role: "group", "aria-label": "Filter by decision" }, [null, ...names].map(filter)), button(paused ? "Resume" : "Pause", () => { paused = !paused; draw(); })),
       shown.length ? table("records", ["Time", "Decision", "Winning rule", ">Score", "Event", ""], pager.slice(shown).map((record) => [
         time(record),
-        [badge(record.decision ?? "DUPLICATE"), record.candidate && h("span.tag", { title: "The shadow revision's decision" }, `shadow: ${record.candidate}`)],
+        [badge(record.decision ?? "DUPLICATE"), record.candidate && h("span.tag", { title: "The shadow revision's decision" }, `shadow: ${record.candidate}`),
+          caveats(record).map(([word, names]) => h("span.tag", { title: names }, word.toLowerCase()))],
         record.winning_rule_id ? h("code.clip", record.winning_rule_id) : h("span.soft", "none"), record.score, excerpt(record),
         button("Why", () => why(context, record), { class: "small" }),
       ])) : empty("No decisions yet", "They appear here as events arrive."),
@@ -62,7 +67,7 @@ async function why(context, record) {
   const tree = h(".stack", loading());
   drawer("Why this decision",
     facts(record, ["Decision", record.decision && badge(record.decision)], ["In shadow", record.candidate && badge(record.candidate)],
-      ["Matched", record.matched_rules?.join(", ") || "no rule"], ["Failed", record.failed_rules?.join(", ")]),
+      ["Matched", record.matched_rules?.join(", ") || "no rule"], ...caveats(record)),
     tree, eventPart(context, record));
   if (!record.event) return patch(tree, notice("plain", "The conditions cannot be shown", "The event was too long to keep whole."));
   try {

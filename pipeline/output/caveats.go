@@ -1,0 +1,84 @@
+package output
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice-rules/sluice/codecs/jsontext"
+	"github.com/sluice-rules/sluice/host"
+)
+
+// caveat returns one of a row's lists. It is valid until the next call.
+func (s *selection) caveat(result *host.Result, c host.Caveat, index int) []string {
+	s.names = result.AppendCaveat(s.names[:0], c, index)
+	return s.names
+}
+
+// appendCaveats adds a key for each of a row's lists that is not empty.
+func (s *selection) appendCaveats(dst []byte, result *host.Result, index int) []byte {
+	for c := range host.Caveats {
+		if names := s.caveat(result, c, index); len(names) > 0 {
+			dst = appendStrings(appendKey(append(dst, ','), c.String()), names)
+		}
+	}
+	return dst
+}
+
+// appendCaveatWords adds a row's lists as a table shows them: " (late: a,b)".
+func (s *selection) appendCaveatWords(dst []byte, result *host.Result, index int) []byte {
+	for c := range host.Caveats {
+		names := s.caveat(result, c, index)
+		if len(names) == 0 {
+			continue
+		}
+		word, _, _ := strings.Cut(c.String(), "_")
+		dst = append(append(append(dst, " ("...), word...), ": "...)
+		for i, name := range names {
+			dst = append(appendComma(dst, i), name...)
+		}
+		dst = append(dst, ')')
+	}
+	return dst
+}
+
+// byCaveat holds a value for each rule or field that the lists of a group of decisions name.
+type byCaveat[V any] [host.Caveats]map[string]V
+
+// update replaces the value of each name in a row's lists with what next makes of it.
+func (g *byCaveat[V]) update(s *selection, result *host.Result, index int, next func(V) V) {
+	for c := range host.Caveats {
+		for _, name := range s.caveat(result, c, index) {
+			if g[c] == nil {
+				g[c] = map[string]V{}
+			}
+			g[c][name] = next(g[c][name])
+		}
+	}
+}
+
+// appendObjects adds a key for each list that names anything, with an object from
+// the names to their values.
+func (g *byCaveat[V]) appendObjects(dst []byte, appendValue func([]byte, V) []byte) []byte {
+	for c := range host.Caveats {
+		if len(g[c]) == 0 {
+			continue
+		}
+		dst = append(appendKey(append(dst, ','), c.String()), '{')
+		for i, name := range slices.Sorted(maps.Keys(g[c])) {
+			dst = appendValue(appendKey(appendComma(dst, i), name), g[c][name])
+		}
+		dst = append(dst, '}')
+	}
+	return dst
+}
+
+func appendKey(dst []byte, key string) []byte { return append(jsontext.AppendString(dst, key), ':') }
+
+func appendStrings(dst []byte, items []string) []byte {
+	dst = append(dst, '[')
+	for i, item := range items {
+		dst = jsontext.AppendString(appendComma(dst, i), item)
+	}
+	return append(dst, ']')
+}
