@@ -1,6 +1,7 @@
 package arrowipc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -87,7 +88,7 @@ func parseBatch(message, t table, s *schema, l *layout) (*batch, error) {
 			n.first++
 			next++
 		}
-		next += bufferCount(f.Type.ID())
+		next += bufferCount(cmp.Or(f.storage, f.Type).ID())
 		n.end = next
 		b.nodes[i] = n
 	}

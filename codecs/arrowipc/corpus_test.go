@@ -39,9 +39,9 @@ type (
 	truthField struct {
 		Name string
 		Type struct {
-			Name, Unit, Mode string
-			Scale, ListSize  int
-			TypeIDs          []int
+			Name, Unit, Mode, Timezone string
+			Scale, ListSize            int
+			TypeIDs                    []int
 		}
 		Children   []truthField
 		Dictionary *struct{ ID int }
@@ -239,6 +239,8 @@ func scalar(f truthField, c truthColumn, i int) any {
 			return strings.TrimSuffix(clock, "Z")
 		case f.Type.Name == "date" && clock == "00:00:00Z":
 			return day
+		case f.Type.Name == "timestamp" && f.Type.Timezone == "":
+			clock = strings.TrimSuffix(clock, "Z")
 		}
 		return day + "T" + clock
 	}

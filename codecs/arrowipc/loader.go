@@ -84,6 +84,9 @@ func (l *loader) load(f *field, rows span) (arrow.ArrayData, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.storage != nil {
+		return l.extension(f, n, rows, validity, nulls)
+	}
 	var c content
 	switch f.Type.ID() {
 	case arrow.DICTIONARY:

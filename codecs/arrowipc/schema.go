@@ -12,7 +12,9 @@ import (
 const (
 	schemaEndianness, schemaFields = 0, 1
 
-	fieldName, fieldNullable, fieldTypeTag, fieldType, fieldDictionary, fieldChildren = 0, 1, 2, 3, 4, 5
+	fieldName, fieldNullable, fieldTypeTag, fieldType, fieldDictionary, fieldChildren, fieldMetadata = 0, 1, 2, 3, 4, 5, 6
+
+	pairKey, pairValue = 0, 1
 
 	encodingID, encodingIndexType, encodingOrdered = 0, 1, 2
 )
@@ -40,6 +42,8 @@ type field struct {
 	node     int
 	children []*field
 	slot     int // of the dictionary, if the type is one
+	// storage is the stored type of an extension that is read as another type.
+	storage arrow.DataType
 }
 
 type schemaParser struct {
@@ -103,6 +107,9 @@ func (p *schemaParser) field(t table, prefix string, depth int) (*field, error) 
 		return nil, err
 	}
 	f.Type, err = parseType(t.int(fieldTypeTag, 1, 0), t.table(fieldType), f.children)
+	if err == nil {
+		err = p.extend(f, t.vector(fieldMetadata, 4))
+	}
 	if encoding := t.table(fieldDictionary); err == nil && encoding.present() {
 		err = p.encode(f, encoding)
 	}
@@ -132,7 +139,7 @@ func (p *schemaParser) encode(f *field, encoding table) (err error) {
 		// This also rules out a dictionary that contains itself.
 		return fmt.Errorf("dictionary %d has another type in an earlier column", id)
 	}
-	f.Type, f.children, f.slot = t, nil, slot
+	f.Type, f.storage, f.children, f.slot = t, nil, nil, slot
 	return nil
 }
 

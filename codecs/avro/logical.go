@@ -2,27 +2,28 @@ package avro
 
 import (
 	"encoding/binary"
-	"encoding/hex"
-	"time"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs/internal/column"
+	"github.com/sluice-rules/sluice/codecs/internal/connect"
+	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
 
 type logical uint8
 
 const (
 	plain logical = iota
-	date
-	timeOfDay
-	timestamp
-	// elapsed is a count of some unit, and interval is Avro's duration.
-	elapsed
+	// countedTime is a time of Avro's own. A connectTime is also a count, but may
+	// stand for infinity.
+	countedTime
+	connectTime
+	// interval is Avro's duration.
 	interval
-	// zoned is a time as ISO 8601 text.
-	zoned
+	textTime
+	structuredTime
 	uuid
 	// A decimal has its scale in the schema, a bigDecimal after its digits, and a
 	// variableDecimal before them.
@@ -36,49 +37,44 @@ const millisPerDay = 86_400_000
 // meaning is what a logical type or a Kafka Connect name makes of a value.
 type meaning struct {
 	logical          logical
-	unit             arrow.TimeUnit
+	time             connect.TimeType
 	precision, scale int
 }
 
+func counted(kind scalar.TimeKind, unit arrow.TimeUnit) meaning {
+	return meaning{logical: countedTime, time: connect.TimeType{Kind: kind, Unit: unit}}
+}
+
 var meanings = map[string]meaning{
-	"date":                   {logical: date},
-	"time-millis":            {logical: timeOfDay, unit: arrow.Millisecond},
-	"time-micros":            {logical: timeOfDay, unit: arrow.Microsecond},
-	"timestamp-millis":       {logical: timestamp, unit: arrow.Millisecond},
-	"timestamp-micros":       {logical: timestamp, unit: arrow.Microsecond},
-	"timestamp-nanos":        {logical: timestamp, unit: arrow.Nanosecond},
-	"local-timestamp-millis": {logical: timestamp, unit: arrow.Millisecond},
-	"local-timestamp-micros": {logical: timestamp, unit: arrow.Microsecond},
-	"local-timestamp-nanos":  {logical: timestamp, unit: arrow.Nanosecond},
+	"date":                   counted(scalar.Day, arrow.Second),
+	"time-millis":            counted(scalar.TimeOfDay, arrow.Millisecond),
+	"time-micros":            counted(scalar.TimeOfDay, arrow.Microsecond),
+	"timestamp-millis":       counted(scalar.Instant, arrow.Millisecond),
+	"timestamp-micros":       counted(scalar.Instant, arrow.Microsecond),
+	"timestamp-nanos":        counted(scalar.Instant, arrow.Nanosecond),
+	"local-timestamp-millis": counted(scalar.WallClock, arrow.Millisecond),
+	"local-timestamp-micros": counted(scalar.WallClock, arrow.Microsecond),
+	"local-timestamp-nanos":  counted(scalar.WallClock, arrow.Nanosecond),
 	"duration":               {logical: interval},
 	"uuid":                   {logical: uuid},
 	"decimal":                {logical: decimal},
 	"big-decimal":            {logical: bigDecimal},
 
-	"org.apache.kafka.connect.data.Date":      {logical: date},
-	"org.apache.kafka.connect.data.Time":      {logical: timeOfDay, unit: arrow.Millisecond},
-	"org.apache.kafka.connect.data.Timestamp": {logical: timestamp, unit: arrow.Millisecond},
-	"org.apache.kafka.connect.data.Decimal":   {logical: decimal},
-
-	"io.debezium.time.Date":                 {logical: date},
-	"io.debezium.time.Time":                 {logical: timeOfDay, unit: arrow.Millisecond},
-	"io.debezium.time.MicroTime":            {logical: timeOfDay, unit: arrow.Microsecond},
-	"io.debezium.time.NanoTime":             {logical: timeOfDay, unit: arrow.Nanosecond},
-	"io.debezium.time.Timestamp":            {logical: timestamp, unit: arrow.Millisecond},
-	"io.debezium.time.MicroTimestamp":       {logical: timestamp, unit: arrow.Microsecond},
-	"io.debezium.time.NanoTimestamp":        {logical: timestamp, unit: arrow.Nanosecond},
-	"io.debezium.time.MicroDuration":        {logical: elapsed, unit: arrow.Microsecond},
-	"io.debezium.time.NanoDuration":         {logical: elapsed, unit: arrow.Nanosecond},
-	"io.debezium.time.ZonedTimestamp":       {logical: zoned},
+	"org.apache.kafka.connect.data.Decimal": {logical: decimal},
 	"io.debezium.data.VariableScaleDecimal": {logical: variableDecimal},
 }
 
+var connectForms = [...]logical{connect.Count: connectTime, connect.Text: textTime, connect.Struct: structuredTime}
+
 // meaningOf reads the annotations of s. As the specification asks, one that is
 // unknown or does not fit its type is ignored.
-func meaningOf(s *shape, tree map[string]any) meaning {
-	for _, attribute := range []any{tree["logicalType"], tree["connect.name"]} {
+func meaningOf(s *shape, tree map[string]any, fromDebezium bool) meaning {
+	for _, attribute := range []any{tree["connect.name"], tree["logicalType"]} {
 		name, _ := attribute.(string)
 		m := meanings[name]
+		if t, ok := connect.TimeTypeOf(name, fromDebezium); ok {
+			m = meaning{logical: connectForms[t.Form], time: t}
+		}
 		if m.fits(s) && (m.logical != decimal || m.readScale(tree)) {
 			return m
 		}
@@ -88,18 +84,16 @@ func meaningOf(s *shape, tree map[string]any) meaning {
 
 func (m *meaning) fits(s *shape) bool {
 	switch m.logical {
-	case date:
-		return s.kind == kindInt
-	case timeOfDay, elapsed:
-		return s.kind == kindInt || s.kind == kindLong
-	case timestamp:
-		return s.kind == kindLong
+	case countedTime, connectTime:
+		return s.kind == kindInt && m.time.Kind >= scalar.Day || s.kind == kindLong && m.time.Kind != scalar.Day
 	case interval:
 		return s.kind == kindFixed && s.size == 12
-	case zoned:
+	case textTime:
 		return s.kind == kindString
+	case structuredTime:
+		return s.kind == kindRecord && !slices.ContainsFunc(s.fields, func(f field) bool { return !isTimePart(f.shape) })
 	case uuid:
-		return s.kind == kindFixed && s.size == 16
+		return s.kind == kindFixed && s.size == scalar.UUIDBytes
 	case decimal:
 		return s.kind == kindFixed || s.kind == kindBytes
 	case bigDecimal:
@@ -108,6 +102,14 @@ func (m *meaning) fits(s *shape) bool {
 		return len(s.fields) == 2 && s.fields[0].shape.kind == kindInt && s.fields[1].shape.kind == kindBytes
 	}
 	return false
+}
+
+// isTimePart reports whether cursor.time can read a member of a structured time.
+func isTimePart(s *shape) bool {
+	if s.kind == kindUnion {
+		return !slices.ContainsFunc(s.branches, func(b *shape) bool { return !isTimePart(b) })
+	}
+	return s.kind == kindNull || s.kind == kindInt || s.kind == kindLong || s.kind == kindString
 }
 
 func (m *meaning) readScale(tree map[string]any) (ok bool) {
@@ -122,19 +124,36 @@ func (m *meaning) readScale(tree map[string]any) (ok bool) {
 
 // setCount sets an int or a long that has a meaning.
 func (m *meaning) setCount(col *column.Column, row int, n int64) {
-	if m.logical == date {
-		col.SetTime(row, n*millisPerDay)
-		return
-	}
-	perMilli := int64(time.Millisecond / m.unit.Multiplier())
-	switch whole, rest := n/perMilli, n%perMilli; {
-	case m.logical == timestamp:
-		col.SetTime(row, whole+rest>>63)
-	case rest == 0:
-		col.SetInt(row, whole)
+	switch kind := m.time.Kind; {
+	case m.logical == connectTime:
+		m.time.FromCount(n).Set(col, row)
+	case kind == scalar.Day:
+		col.SetDate(row, n*millisPerDay)
+	case m.time.Unit == arrow.Millisecond:
+		scalar.SetMillis(col, row, kind, n)
 	default:
-		col.SetFloat(row, float64(n)/float64(perMilli))
+		scalar.TimeOf(kind, n, m.time.Unit).Set(col, row)
 	}
+}
+
+// time reads a time that is text or a record, and reports whether it is one.
+func (c *cursor) time(s *shape) (scalar.Time, bool) {
+	if s.logical == textTime {
+		return s.time.FromText(c.bytes())
+	}
+	var parts connect.Parts
+	for _, f := range s.fields {
+		part := f.shape
+		if part.kind == kindUnion {
+			part = part.branches[c.long()]
+		}
+		if part.kind == kindString {
+			parts.SetText(f.name, c.bytes())
+		} else if part.kind != kindNull {
+			parts.SetInt(f.name, c.long())
+		}
+	}
+	return s.time.FromParts(&parts)
 }
 
 // convert sets the value at c, which has a meaning and is not a count.
@@ -147,11 +166,22 @@ func (m *machine) convert(col *column.Column, row int, s *shape, c cursor) {
 		}
 		return
 	}
+	if s.logical == textTime || s.logical == structuredTime {
+		ahead := c
+		if t, ok := ahead.time(s); ok {
+			t.Set(col, row)
+			return
+		}
+	}
+	if s.kind == kindRecord {
+		col.SetObject(row)
+		return
+	}
 	data := c.data(s)
 	switch s.logical {
 	case uuid:
-		var text [36]byte
-		col.SetText(row, appendUUID(text[:0], data))
+		var text [scalar.UUIDTextBytes]byte
+		col.SetText(row, scalar.AppendUUID(text[:0], data))
 	case interval:
 		// A month has no length in milliseconds.
 		if months, days, millis := splitInterval(data); months == 0 {
@@ -160,10 +190,7 @@ func (m *machine) convert(col *column.Column, row int, s *shape, c cursor) {
 			col.SetObject(row)
 		}
 	default:
-		var t time.Time
-		if t.UnmarshalText(data) == nil {
-			col.SetTime(row, t.UnixMilli())
-		} else if utf8.Valid(data) {
+		if utf8.Valid(data) {
 			col.SetText(row, data)
 		} else {
 			col.SetBytes(row, data)
@@ -174,11 +201,4 @@ func (m *machine) convert(col *column.Column, row int, s *shape, c cursor) {
 func splitInterval(data []byte) (months, days, millis int64) {
 	order := binary.LittleEndian
 	return int64(order.Uint32(data)), int64(order.Uint32(data[4:])), int64(order.Uint32(data[8:]))
-}
-
-func appendUUID(dst, id []byte) []byte {
-	for _, group := range [...][]byte{id[:4], id[4:6], id[6:8], id[8:10]} {
-		dst = append(hex.AppendEncode(dst, group), '-')
-	}
-	return hex.AppendEncode(dst, id[10:])
 }

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"time"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
@@ -76,6 +73,11 @@ func (p *printer) value(dst []byte, s *shape) []byte {
 	if s.logical != plain {
 		return p.logical(dst, s)
 	}
+	return p.stored(dst, s)
+}
+
+// stored prints a value as if it had no meaning.
+func (p *printer) stored(dst []byte, s *shape) []byte {
 	switch s.kind {
 	case kindNull:
 		return append(dst, "null"...)
@@ -127,23 +129,29 @@ func closeWith(dst []byte, bracket byte) []byte {
 
 func (p *printer) logical(dst []byte, s *shape) []byte {
 	switch s.logical {
-	case date:
-		return scalar.AppendTime(dst, p.long()*(millisPerDay/1000), arrow.Second, time.DateOnly)
-	case timeOfDay:
-		return scalar.AppendTime(dst, p.long(), s.unit, scalar.TimeOfDay)
-	case timestamp:
-		return scalar.AppendTime(dst, p.long(), s.unit, time.RFC3339Nano)
-	case elapsed:
-		return strconv.AppendInt(dst, p.long(), 10)
+	case countedTime:
+		count := p.long()
+		if s.time.Kind == scalar.Day {
+			count *= scalar.SecondsPerDay
+		}
+		return scalar.AppendTime(dst, s.time.Kind, count, s.time.Unit)
+	case connectTime:
+		return s.time.FromCount(p.long()).Append(dst, s.time.Unit)
+	case textTime, structuredTime:
+		start := p.cursor
+		// An instant in text keeps the offset that it was written with.
+		if t, ok := p.time(s); ok && (s.logical == structuredTime || t.Kind != scalar.Instant || !t.HasText()) {
+			return t.Append(dst, s.time.Unit)
+		}
+		p.cursor = start
+		return p.stored(dst, s)
 	case interval:
 		months, days, millis := splitInterval(p.data(s))
 		dst = strconv.AppendInt(append(dst, `{"months":`...), months, 10)
 		dst = strconv.AppendInt(append(dst, `,"days":`...), days, 10)
 		return append(strconv.AppendInt(append(dst, `,"nanoseconds":`...), millis*1e6, 10), '}')
-	case zoned:
-		return jsontext.AppendString(dst, p.bytes())
 	case uuid:
-		return append(appendUUID(append(dst, '"'), p.data(s)), '"')
+		return append(scalar.AppendUUID(append(dst, '"'), p.data(s)), '"')
 	}
 	unscaled, scale, ok := p.decimal(s)
 	if !ok {

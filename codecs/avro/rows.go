@@ -7,6 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/connect"
+	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
 
 // record is an object of some shape, which starts at raw[start:].
@@ -123,21 +125,31 @@ func (d *describer) typeOf(s *shape) arrow.DataType {
 	return scalarTypes[s.kind]
 }
 
-func logicalType(s *shape) arrow.DataType {
-	switch s.logical {
-	case date:
+func timeType(t connect.TimeType) arrow.DataType {
+	switch t.Kind {
+	case scalar.Instant:
+		return &arrow.TimestampType{Unit: t.Unit, TimeZone: "UTC"}
+	case scalar.WallClock:
+		return &arrow.TimestampType{Unit: t.Unit}
+	case scalar.Day:
 		return arrow.FixedWidthTypes.Date32
-	case timeOfDay:
-		if s.unit == arrow.Millisecond {
+	case scalar.TimeOfDay:
+		if t.Unit == arrow.Millisecond {
 			return arrow.FixedWidthTypes.Time32ms
 		}
-		return &arrow.Time64Type{Unit: s.unit}
-	case timestamp:
-		return &arrow.TimestampType{Unit: s.unit, TimeZone: "UTC"}
-	case zoned:
-		return arrow.FixedWidthTypes.Timestamp_us
-	case elapsed:
-		return &arrow.DurationType{Unit: s.unit}
+		return &arrow.Time64Type{Unit: t.Unit}
+	default:
+		return &arrow.DurationType{Unit: t.Unit}
+	}
+}
+
+func logicalType(s *shape) arrow.DataType {
+	switch s.logical {
+	case countedTime, connectTime, textTime:
+		return timeType(s.time)
+	case structuredTime:
+		// Some values, such as a date of zeros, are no time and print as objects.
+		return arrow.Null
 	case interval:
 		return arrow.FixedWidthTypes.MonthDayNanoInterval
 	case uuid:

@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/internal/connect"
 )
 
 const (
@@ -91,10 +93,14 @@ type parser struct {
 	// imported holds the texts of the references met so far.
 	imported map[string]bool
 	types    int
+	// fromDebezium says that the schema is that of a change event.
+	fromDebezium bool
 }
 
 func parseSchema(source *confluent.Schema) (*schema, error) {
 	p := parser{named: map[string]*shape{}, open: map[*shape]bool{}, imported: map[string]bool{}}
+	p.fromDebezium = connect.FromDebezium(source.Text) ||
+		slices.ContainsFunc(source.References, func(r confluent.Reference) bool { return r.Schema != nil && connect.FromDebezium(r.Schema.Text) })
 	s, err := p.source(source)
 	if err != nil {
 		return nil, fmt.Errorf("invalid Avro schema: %w", err)
@@ -120,10 +126,11 @@ func (p *parser) source(source *confluent.Schema) (*shape, error) {
 		return nil, fmt.Errorf("it is longer than the limit of %d MiB", maxSchemaBytes>>20)
 	}
 	var tree any
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(source.Text, "\ufeff")), &tree); err != nil {
+	text := strictJSON(strings.TrimPrefix(source.Text, "\ufeff"))
+	if err := json.Unmarshal(text, &tree); err != nil {
 		var syntax *json.SyntaxError
 		if errors.As(err, &syntax) {
-			return nil, fmt.Errorf("it is not JSON at line %d: %w", 1+strings.Count(source.Text[:syntax.Offset], "\n"), err)
+			return nil, fmt.Errorf("it is not JSON at line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte{'\n'}), err)
 		}
 		return nil, err
 	}
@@ -216,7 +223,7 @@ func (p *parser) object(tree map[string]any, namespace string, level int) (s *sh
 	if err != nil {
 		return nil, err
 	}
-	s.meaning = meaningOf(s, tree)
+	s.meaning = meaningOf(s, tree, p.fromDebezium)
 	return s, nil
 }
 

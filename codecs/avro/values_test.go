@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/avro"
 )
 
 func TestValues(t *testing.T) {
@@ -22,7 +23,7 @@ func TestValues(t *testing.T) {
 		duration = `{"type":"fixed","name":"F","size":12,"logicalType":"duration"}`
 		variable = `{"type":"record","name":"V","connect.name":"io.debezium.data.VariableScaleDecimal",
 			"fields":[{"name":"scale","type":"int"},{"name":"value","type":"bytes"}]}`
-		second = `"1970-01-01T00:00:01Z"`
+		second, wall = `"1970-01-01T00:00:01Z"`, `"1970-01-01T00:00:01"`
 	)
 	for _, c := range []struct{ schema, data, printed, column, arrow string }{
 		{money, long(1) + sized("\x19"), "0.25", "0.25", "decimal(10, 2)"},
@@ -33,20 +34,25 @@ func TestValues(t *testing.T) {
 		{logical("bytes", "big-decimal"), sized("\x7b"), `"ew=="`, `"ew=="`, "null"},
 		{variable, long(-3) + sized("\x05"), "5e3", "5000", "null"},
 		{`{"type":"bytes","connect.name":"org.apache.kafka.connect.data.Decimal","connect.parameters":{"scale":"1"}}`, sized("\xfb"), "-0.5", "-0.5", "null"},
-		{logical("int", "date"), long(-1), `"1969-12-31"`, `"1969-12-31T00:00:00Z"`, "date32"},
+		{logical("int", "date"), long(-1), `"1969-12-31"`, `"1969-12-31"`, "date32"},
 		{logical("int", "time-millis"), long(1500), `"00:00:01.5"`, "1500", "time32[ms]"},
 		{logical("long", "time-micros"), long(1500), `"00:00:00.0015"`, "1.5", "time64[us]"},
 		{logical("long", "timestamp-millis"), long(1000), second, second, "timestamp[ms, tz=UTC]"},
 		{logical("long", "timestamp-micros"), long(-1), `"1969-12-31T23:59:59.999999Z"`, `"1969-12-31T23:59:59.999Z"`, "timestamp[us, tz=UTC]"},
-		{logical("long", "local-timestamp-nanos"), long(1e9), second, second, "timestamp[ns, tz=UTC]"},
+		{logical("long", "local-timestamp-nanos"), long(1e9), wall, wall, "timestamp[ns]"},
 		{logical("long", "timestamp-millis"), long(math.MaxInt64), "9223372036854775807", "9223372036854775807", "timestamp[ms, tz=UTC]"},
 		{logical("string", "date"), sized("x"), `"x"`, `"x"`, "utf8"},
 		{logical("long", "unheard-of"), long(7), "7", "7", "int64"},
 		{duration, "\x00\x00\x00\x00\x01\x00\x00\x00\x02\x00\x00\x00", `{"months":0,"days":1,"nanoseconds":2000000}`, "86400002", "month_day_nano_interval"},
 		{duration, "\x01" + strings.Repeat("\x00", 11), `{"months":1,"days":0,"nanoseconds":0}`, "{}", "month_day_nano_interval"},
 		{`{"type":"fixed","name":"F","size":16,"logicalType":"uuid"}`, marker, `"30313233-3435-3637-3839-616263646566"`, `"30313233-3435-3637-3839-616263646566"`, "utf8"},
-		{connect("int", "io.debezium.time.Date"), long(1), `"1970-01-02"`, `"1970-01-02T00:00:00Z"`, "date32"},
-		{connect("long", "io.debezium.time.MicroTimestamp"), long(1e6), second, second, "timestamp[us, tz=UTC]"},
+		{connect("int", "io.debezium.time.Date"), long(1), `"1970-01-02"`, `"1970-01-02"`, "date32"},
+		{connect("long", "io.debezium.time.MicroTimestamp"), long(1e6), wall, wall, "timestamp[us]"},
+		{connect("long", "org.apache.kafka.connect.data.Timestamp"), long(1000), second, second, "timestamp[ms, tz=UTC]"},
+		{connect("string", "io.debezium.time.IsoDate"), sized("1970-01-02Z"), `"1970-01-02"`, `"1970-01-02"`, "date32"},
+		{connect("string", "io.debezium.time.IsoTimestamp"), sized("1970-01-01T00:00:01Z"), wall, wall, "timestamp[us]"},
+		{connect("string", "io.debezium.time.IsoTime"), sized("00:00:01.5Z"), `"00:00:01.5"`, "1500", "time64[ns]"},
+		{connect("int", "io.debezium.time.Date"), long(-2147472692), `"infinity"`, `"infinity"`, "date32"},
 		{connect("long", "io.debezium.time.NanoTime"), long(2e9), `"00:00:02"`, "2000", "time64[ns]"},
 		{connect("long", "io.debezium.time.MicroDuration"), long(-2500), "-2500", "-2.5", "duration[us]"},
 		{connect("string", "io.debezium.time.ZonedTimestamp"), sized("1970-01-01T02:00:01+02:00"), `"1970-01-01T02:00:01+02:00"`, second, "timestamp[us, tz=UTC]"},
@@ -161,6 +167,20 @@ func TestNamedTypesDoNotExplode(t *testing.T) {
 			t.Fatalf("%s: bad records %v", leaf, b.Bad)
 		} else if good && b.Rows.(codecs.TypedRows).Schema(0).NumFields() != 2 {
 			t.Error("the schema lacks fields")
+		}
+	}
+}
+
+func TestSchemaBeyondJSON(t *testing.T) {
+	const schema = `/* A licence, with a "quote.
+	*/ {"type": "record", "name": "R", "doc": "not a // comment, \" or /* NaN", // the fields
+		"fields": [{"name": "NaN", "type": "double", "default": NaN}, {"name": "b", "type": "float", "default": -Infinity}]} // end`
+	value, want := strings.Repeat("\x00", 12), `{"NaN":0,"b":0}`
+	decodeMessages(t, formatOf(schema), request(), value).expect(t, "", want)
+	decodeMessages(t, formatOf(""), request(), header(schema, "null")+block(1, value)).expect(t, "", want)
+	for schema, line := range map[string]string{"/*\n*/\n{NaN: 1}": "line 3", `"int" /*/`: "line 1", "\n\"int\\": "line 2"} {
+		if _, err := avro.NewFormat(avro.Options{Schema: []byte(schema)}); err == nil || !strings.Contains(err.Error(), "not JSON at "+line) {
+			t.Errorf("%q gives %v", schema, err)
 		}
 	}
 }

@@ -37,10 +37,10 @@ func TestAvro(t *testing.T) {
 	old, changed := image("\x07\xcf", "a"), image("\xff\x6a", unavailable)
 	got := decode(t, f, "__op price at note blob tags[] __before.price __source.table",
 		change("c", absent, old), change("u", old, changed), change("t", absent, absent), change("d", absent, absent), []byte{9}, change("d", old, absent), nil)
-	expect(t, codes(got.values), "'c' 19.99 @2 'a' x61 ['a'] null 't'", "'u' -1.5 @2 null null null 19.99 't'",
-		codeMalformed, "MALFORMED_AVRO", "'d' 19.99 @2 'a' x61 ['a'] 19.99 't'")
-	expect(t, got.kept[1:2], `"u" -1.50 "1970-01-01T00:00:00.002Z" null null null 19.99 "t"`)
-	expect(t, got.whole[:1], `{"__op":"c","price":19.99,"at":"1970-01-01T00:00:00.002Z","note":"a","blob":"YQ==","tags":["a"],"__source":{"table":"t"}}`)
+	expect(t, codes(got.values), "'c' 19.99 wall@2 'a' x61 ['a'] null 't'", "'u' -1.5 wall@2 null null null 19.99 't'",
+		codeMalformed, "MALFORMED_AVRO", "'d' 19.99 wall@2 'a' x61 ['a'] 19.99 't'")
+	expect(t, got.kept[1:2], `"u" -1.50 "1970-01-01T00:00:00.002" null null null 19.99 "t"`)
+	expect(t, got.whole[:1], `{"__op":"c","price":19.99,"at":"1970-01-01T00:00:00.002","note":"a","blob":"YQ==","tags":["a"],"__source":{"table":"t"}}`)
 	if got.skipped != 2 {
 		t.Errorf("%d records are skipped", got.skipped)
 	}
@@ -55,7 +55,7 @@ func TestAvroMongoDB(t *testing.T) {
 func TestAvroWithNoEnvelope(t *testing.T) {
 	f := avroFormat(`{"type":"record","name":"Row","fields":[{"name":"op","type":["null","string"]},{"name":"on","type":{"type":"int","logicalType":"date"}}]}`)
 	got := decode(t, f, "__op op on", slices.Concat(absent, long(1)), slices.Concat(present, text("c"), long(1)))
-	expect(t, got.values, "null null @86400000", "null 'c' @86400000")
+	expect(t, got.values, "null null day@86400000", "null 'c' day@86400000")
 	if got := decode(t, avroFormat(`{"type":"record","name":"Heartbeat","fields":[{"name":"ts_ms","type":"long"}]}`), "a", long(5)); got.skipped != 1 {
 		t.Errorf("a heartbeat gives %+v", got)
 	}

@@ -1,15 +1,17 @@
 package debezium
 
 import (
+	"cmp"
 	"slices"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/sluice-rules/sluice/codecs/internal/column"
+	"github.com/sluice-rules/sluice/codecs/internal/columnar"
+	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
 
 // view is a column of the batch, or of the elements of a list in it.
@@ -81,27 +83,36 @@ func (c *converter) copyValue(v *view, row int, a arrow.Array, i int, parent *sh
 	if parent != v.parent {
 		v.parent, v.own = parent, parent.find(bytesOf(v.path))
 	}
-	as := kindNested
-	if v.own != nil {
-		as = v.own.kind
-	}
+	as := cmp.Or(v.own, &untyped)
 	switch a := valueAt(a, i).(type) {
 	case *array.Boolean:
 		v.col.SetBool(row, a.Value(i))
 	case *array.Int64:
-		if n := a.Value(i); as == kindNested || !setNumber(v.col, row, float64(n), as) {
+		switch n := a.Value(i); as.kind {
+		case kindTime:
+			scalar.SetMillis(v.col, row, as.time.Kind, n)
+		case kindFloat32:
+			v.col.SetFloat32(row, float32(n))
+		default:
 			v.col.SetInt(row, n)
 		}
 	case *array.Float64:
-		if !setNumber(v.col, row, a.Value(i), as) {
-			v.col.SetFloat(row, a.Value(i))
+		switch n := a.Value(i); {
+		case as.kind == kindTime && n == float64(int64(n)):
+			scalar.SetMillis(v.col, row, as.time.Kind, int64(n))
+		case as.kind == kindFloat32:
+			v.col.SetFloat32(row, float32(n))
+		default:
+			v.col.SetFloat(row, n)
 		}
 	case *array.Uint64:
 		v.col.SetUint(row, a.Value(i))
 	case *array.Float32:
 		v.col.SetFloat32(row, a.Value(i))
 	case *array.Timestamp:
-		v.col.SetTime(row, int64(a.Value(i)))
+		scalar.SetMillis(v.col, row, columnar.KindOfTimestamp(a), int64(a.Value(i)))
+	case *array.Date64:
+		v.col.SetDate(row, int64(a.Value(i)))
 	case *array.String:
 		c.setText(v.col, row, a.Value(i), as)
 	case *array.Binary:
@@ -115,39 +126,24 @@ func (c *converter) copyValue(v *view, row int, a arrow.Array, i int, parent *sh
 	}
 }
 
-// setNumber sets a number that stands for another type, and reports whether it does.
-func setNumber(col *column.Column, row int, n float64, as kind) bool {
-	const maxMillis = 1 << 53
-	switch {
-	case as == kindFloat32:
-		col.SetFloat32(row, float32(n))
-	case (as == kindDate || as == kindTimestamp) && n == float64(int64(n)):
-		col.SetTime(row, int64(min(max(n, -maxMillis), maxMillis)))
-	default:
-		return false
-	}
-	return true
-}
+// untyped is the shape of a value that is what it seems.
+var untyped shape
 
-func (c *converter) setText(col *column.Column, row int, text string, as kind) {
-	switch as {
+func (c *converter) setText(col *column.Column, row int, text string, as *shape) {
+	switch as.kind {
 	case kindBytes:
 		if c.decodeBase64(bytesOf(text)) {
 			col.SetBytes(row, c.binary)
 			return
 		}
-	case kindDate, kindTimestamp:
-		layout := time.RFC3339Nano
-		if as == kindDate {
-			layout = time.DateOnly
-		}
-		if t, err := time.Parse(layout, text); err == nil {
-			col.SetTime(row, t.UnixMilli())
+	case kindTime:
+		if t, ok := as.time.FromText(bytesOf(text)); ok {
+			t.Set(col, row)
 			return
 		}
 	default:
 	}
-	if text != unavailable && text != unavailableBase64 {
+	if !isUnavailableText(text) {
 		col.SetText(row, bytesOf(text))
 	}
 }
@@ -157,7 +153,7 @@ func (c *converter) copyList(v *view, row int, list *array.List, i int) {
 	start, end := int(first), int(last)
 	elements := list.ListValues().(*array.Struct)
 	names := elements.DataType().(*arrow.StructType)
-	if self, ok := names.FieldIdx(""); ok && holdsUnavailable(elements.Field(self), start, end) {
+	if self, ok := names.FieldIdx(""); ok && end-start == 1 && isUnavailableElement(elements.Field(self), start) {
 		return
 	}
 	v.col.SetList(row)
@@ -169,36 +165,6 @@ func (c *converter) copyList(v *view, row int, list *array.List, i int) {
 			}
 		}
 	}
-}
-
-// holdsUnavailable reports whether a list's elements are the placeholder: as one
-// text or one run of bytes, or as a number for each of its bytes.
-func holdsUnavailable(elements arrow.Array, start, end int) bool {
-	if end-start == 1 {
-		switch a := valueAt(elements, start).(type) {
-		case *array.String:
-			return a.Value(start) == unavailable
-		case *array.Binary:
-			return string(a.Value(start)) == unavailable
-		}
-	}
-	if end-start != len(unavailable) {
-		return false
-	}
-	for i := start; i < end; i++ {
-		switch a := valueAt(elements, i).(type) {
-		case *array.Int64:
-			if a.Value(i) == int64(unavailable[i-start]) {
-				continue
-			}
-		case *array.Float64:
-			if a.Value(i) == float64(unavailable[i-start]) {
-				continue
-			}
-		}
-		return false
-	}
-	return true
 }
 
 // origin says where a row's values are.

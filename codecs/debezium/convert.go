@@ -3,19 +3,16 @@ package debezium
 import (
 	"encoding/base64"
 	"strconv"
-	"time"
+	"unsafe"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sluice-rules/sluice/codecs/internal/connect"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
 
-const (
-	millisPerDay = 86_400_000
-	// RFC 3339 spells the years 0000 to 9999.
-	firstMilli = -62_167_219_200_000
-	lastMilli  = 253_402_300_799_999
-	// maxDecimalBytes is past the longest number that PostgreSQL stores.
-	maxDecimalBytes = 64 << 10
-)
+// maxDecimalBytes is past the longest number that PostgreSQL stores.
+const maxDecimalBytes = 64 << 10
 
 // converter turns Kafka Connect's spelling of a value into plain JSON.
 type converter struct {
@@ -40,12 +37,10 @@ func (c *converter) convert(dst, value []byte, s *shape) []byte {
 		if scale, ok := parseScale(member(value, "scale")); ok && c.unscaled(digits) {
 			return c.decimals.AppendWhole(dst, c.binary, scale)
 		}
-	case kindDate, kindTimestamp, kindDuration:
-		if isNull(value) || isString(value) {
-			break
-		}
-		if count, err := strconv.ParseInt(string(value), 10, 64); err == nil {
-			return appendTemporal(dst, count, s)
+	case kindTime:
+		// An instant in text keeps the offset that it was written with.
+		if t, ok := timeOf(value, s.time); ok && (!isString(value) || t.Kind != scalar.Instant || !t.HasText()) {
+			return appendTime(dst, t)
 		}
 	default:
 	}
@@ -67,29 +62,47 @@ func (c *converter) decodeBase64(text []byte) bool {
 	return err == nil
 }
 
-// appendTemporal appends a date or a timestamp as RFC 3339 text, or as epoch
-// milliseconds if that cannot spell it, and a duration as milliseconds.
-func appendTemporal(dst []byte, count int64, s *shape) []byte {
-	var (
-		ms, nanos int64
-		layout    = time.RFC3339Nano
-	)
-	if s.kind == kindDate {
-		// Such a count of days is past any date, and does not overflow.
-		const maxDays = 1 << 36
-		ms, layout = min(max(count, -maxDays), maxDays)*millisPerDay, time.DateOnly
-	} else {
-		perMilli := int64(time.Millisecond / s.unit)
-		ms, nanos = count/perMilli, count%perMilli*int64(s.unit)
-		if s.kind == kindDuration && nanos != 0 {
-			return strconv.AppendFloat(dst, float64(count)/float64(perMilli), 'f', -1, 64)
+// timeOf reads a count, text or a struct, and reports whether it is a time.
+func timeOf(value []byte, t connect.TimeType) (scalar.Time, bool) {
+	switch {
+	case isString(value):
+		return t.FromText(value[1 : len(value)-1])
+	case isObject(value) && t.Form == connect.Struct:
+		var parts connect.Parts
+		for key, i := memberAt(value, 1); key != nil; key, i = memberAt(value, i) {
+			start := i
+			i = valueEnd(value, i)
+			switch part := value[start:i]; {
+			case isNull(part):
+			case isString(part):
+				parts.SetText(stringOf(key), part[1:len(part)-1])
+			default:
+				n, err := strconv.ParseInt(stringOf(part), 10, 64)
+				if err != nil {
+					return scalar.Time{}, false
+				}
+				parts.SetInt(stringOf(key), n)
+			}
 		}
-		if nanos < 0 {
-			ms, nanos = ms-1, nanos+int64(time.Millisecond)
+		return t.FromParts(&parts)
+	case isNull(value) || t.Form != connect.Count:
+		return scalar.Time{}, false
+	}
+	count, err := strconv.ParseInt(stringOf(value), 10, 64)
+	return t.FromCount(count), err == nil
+}
+
+// stringOf returns bytes as a string, which must not outlive them.
+func stringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// appendTime appends a date or a timestamp as text, or as epoch milliseconds if it
+// has none, and a time of day or a duration as milliseconds.
+func appendTime(dst []byte, t scalar.Time) []byte {
+	if t.Kind >= scalar.TimeOfDay {
+		if t.Nanos%1e6 != 0 {
+			return strconv.AppendFloat(dst, t.FractionalMillis(), 'f', -1, 64)
 		}
+		t.Kind = scalar.Duration
 	}
-	if s.kind == kindDuration || ms < firstMilli || ms > lastMilli {
-		return strconv.AppendInt(dst, ms, 10)
-	}
-	return append(time.UnixMilli(ms).Add(time.Duration(nanos)).UTC().AppendFormat(append(dst, '"'), layout), '"')
+	return t.Append(dst, arrow.Millisecond)
 }

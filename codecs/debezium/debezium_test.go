@@ -43,19 +43,18 @@ var valueCases = []struct{ declared, value, seen, kept string }{
 	{decimal(2), `"` + unavailableBase64 + `"`, "null", "null"},
 	{`"type":"string"`, `"B88="`, "'B88='", `"B88="`},
 	{`"type":"struct","name":"io.debezium.data.VariableScaleDecimal"`, `{"scale":3,"value":"B88="}`, "1.999", "1.999"},
-	{temporal("Timestamp"), "253402300799999", "@253402300799999", `"9999-12-31T23:59:59.999Z"`},
-	{temporal("Timestamp"), "253402300800000", "@253402300800000", "253402300800000"},
-	{temporal("MicroTimestamp"), "31536000000001", "@31536000000", `"1971-01-01T00:00:00.000001Z"`},
-	{temporal("NanoTimestamp"), "-1", "@-1", `"1969-12-31T23:59:59.999999999Z"`},
+	{temporal("Timestamp"), "253402300799999", "wall@253402300799999", `"9999-12-31T23:59:59.999"`},
+	{temporal("Timestamp"), "253402300800000", "wall@253402300800000", "253402300800000"},
+	{temporal("MicroTimestamp"), "31536000000001", "wall@31536000000", `"1971-01-01T00:00:00.000001"`},
+	{temporal("NanoTimestamp"), "-1", "wall@-1", `"1969-12-31T23:59:59.999999999"`},
 	{temporal("ZonedTimestamp"), `"1970-01-01T01:00:01+01:00"`, "@1000", `"1970-01-01T01:00:01+01:00"`},
-	{temporal("Date"), "-1", "@-86400000", `"1969-12-31"`},
+	{temporal("Date"), "-1", "day@-86400000", `"1969-12-31"`},
 	{temporal("MicroTime"), "1500", "1.5", "1.5"},
 	{temporal("Time"), "1500", "1500", "1500"},
 	{`"type":"bytes"`, `"/2o="`, "xff6a", `"/2o="`},
 	{`"type":"float"`, "0.1", "0.1f", "0.1"},
 	{`"type":"string"`, `"` + unavailable + `"`, "null", "null"},
 	{`"type":"array"`, `[ "` + unavailable + `" ]`, "null", "null"},
-	{`"type":"array"`, unavailableCodes, "null", "null"},
 	{`"type":"array"`, `[null]`, "[...]", "[null]"},
 	{`"type":"map"`, `{"` + unavailable + `":"` + unavailable + `"}`, "null", "null"},
 	{`"type":"map","keys":{"type":"string"},"values":{` + decimal(2) + `}`, `{"a":"B88="}`, "{}", `{"a":19.99}`},
@@ -80,7 +79,7 @@ func TestEachEventHasItsOwnSchema(t *testing.T) {
 	} {
 		messages = append(messages, []byte(event))
 	}
-	expect(t, decode(t, plain, "v[]a.b", messages...).values, "19.99", "199.9", "'B88='", "[@86400000 null]", "19.99", "1.999")
+	expect(t, decode(t, plain, "v[]a.b", messages...).values, "19.99", "199.9", "'B88='", "[day@86400000 null]", "19.99", "1.999")
 }
 
 var eventCases = []struct{ event, row string }{
@@ -200,6 +199,9 @@ func FuzzEvents(f *testing.F) {
 	}
 	for _, c := range valueCases {
 		f.Add([]byte(typed(c.declared, c.value)))
+	}
+	for _, c := range timeCases {
+		f.Add([]byte(typed(temporal(c.name), c.value)))
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
 		for _, row := range decode(t, plain, "a v[] __op __before.v __source", message).whole {

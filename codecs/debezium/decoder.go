@@ -36,8 +36,10 @@ type decoder struct {
 
 	// records are the events of the chunk, and printed the rows made of text.
 	records, printed *codecs.Batch
+	metadata         []codecs.Metadata
 	rows             []row
 	record, text     []byte
+	keyImage         []byte
 	chunk            codecs.Chunk
 	batch            codecs.Batch
 	schemas
@@ -113,6 +115,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	if d.records, err = d.events.Decode(ctx, chunk); err != nil {
 		return nil, err
 	}
+	d.metadata = chunk.Metadata
 	d.sortRecords()
 	if err := d.decodeText(ctx); err != nil {
 		return nil, err
@@ -185,7 +188,16 @@ func (d *decoder) eventOf(record int) (_ event, err error) {
 	if !isObject(d.record) {
 		return event{}, errors.New("the event is not a record")
 	}
-	return d.parse(d.record)
+	e, err := d.parse(d.record)
+	if e.keyed {
+		var key []byte
+		if message := d.records.Rows.Place(record).Message; message < len(d.metadata) {
+			key = d.metadata[message].Key
+		}
+		d.keyImage = appendKeyImage(d.keyImage[:0], key)
+		e.image = d.keyImage
+	}
+	return e, err
 }
 
 func (d *decoder) addAsText(r row) error {
@@ -196,7 +208,7 @@ func (d *decoder) addAsText(r row) error {
 	case e.image == nil:
 		d.batch.Skipped++
 		return nil
-	case d.typed && len(e.image) == len(d.record):
+	case d.typed && e.op == 0 && len(e.image) == len(d.record):
 		r.origin = fromRecord
 	default:
 		text, err := d.renderer.appendRow(d.text, e, d.wanted)
@@ -264,10 +276,11 @@ func (d *decoder) merge() (arrow.RecordBatch, error) {
 			from = r.printed
 		}
 		for i, v := range d.views {
-			if r.hasOp() && v.path == d.opField {
+			switch values := d.sources[i][r.origin]; {
+			case r.hasOp() && v.path == d.opField:
 				v.col.SetText(to, []byte{r.op})
-			} else {
-				d.renderer.copyValue(v, to, d.sources[i][r.origin], from, r.shape)
+			case r.origin == fromText || !d.isUnavailableAt(&r, v.path, values):
+				d.renderer.copyValue(v, to, values, from, r.shape)
 			}
 		}
 	}

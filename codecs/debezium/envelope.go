@@ -2,8 +2,11 @@ package debezium
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/sluice-rules/sluice/codecs/confluent"
 )
 
 // keys is a set of the top-level keys that Debezium's messages have.
@@ -126,6 +129,8 @@ type event struct {
 	before, source []byte
 	// shape describes the row. It is nil if no value needs converting.
 	shape *shape
+	// keyed says that the image is yet to be made from the message's key.
+	keyed bool
 }
 
 // parse interprets a valid JSON object.
@@ -171,10 +176,36 @@ func (o *outline) change(types *schema) (event, error) {
 		return event{}, nil
 	case 'd':
 		e.image, e.shape = o.before, types.before
-		name, hint = "before", "; have the database log whole rows (REPLICA IDENTITY FULL, or pre-images in MongoDB)"
+		name, hint = "before", "; have the database log whole rows (REPLICA IDENTITY FULL)"
+		// Unless pre-images are turned on, MongoDB says only which document is gone.
+		if isNull(o.before) && string(member(o.source, "connector")) == `"mongodb"` {
+			e.keyed = true
+			return e, nil
+		}
 	}
 	if !isObject(e.image) && !isString(e.image) {
 		return event{}, fmt.Errorf("the event has op %q but no row in %q%s", string(e.op), name, hint)
 	}
 	return e, nil
+}
+
+// appendKeyImage appends the image of a MongoDB document of which only the key of
+// its message is known. A key in JSON has the document's _id as JSON in text. Any
+// other key gives an image with no fields.
+func appendKeyImage(dst, key []byte) []byte {
+	// No JSON starts with the byte that Confluent's framing does.
+	if len(key) > confluent.HeaderBytes && key[0] == 0 {
+		key = key[confluent.HeaderBytes:]
+	}
+	if key = bytes.TrimSpace(key); !json.Valid(key) {
+		return append(dst, "{}"...)
+	}
+	if payload := member(key, "payload"); payload != nil {
+		key = payload
+	}
+	id := member(key, "id")
+	if !isString(id) || !json.Valid(appendUnescaped(dst, id[1:len(id)-1])[len(dst):]) {
+		return append(dst, "{}"...)
+	}
+	return append(append(append(dst, `"{\"_id\":`...), id[1:len(id)-1]...), `}"`...)
 }

@@ -49,7 +49,12 @@ func show(a arrow.Array, i int) string {
 	case *array.Binary:
 		return fmt.Sprintf("x%x", a.Value(i))
 	case *array.Timestamp:
+		if a.DataType().(*arrow.TimestampType).TimeZone == "" {
+			return fmt.Sprint("wall@", a.Value(i))
+		}
 		return fmt.Sprint("@", a.Value(i))
+	case *array.Date64:
+		return fmt.Sprint("day@", a.Value(i))
 	case *array.Float32:
 		return fmt.Sprint(a.Value(i), "f")
 	case *array.Struct:

@@ -94,7 +94,7 @@ func TestPaimonCorpus(t *testing.T) {
 
 func TestPaimonTypes(t *testing.T) {
 	const paths = "_date _datetime3 _datetime6 _time _year _varbin _point.x _numeric _timestamp0"
-	const common = "@1679529600000 @1679581805123 @1679581805123 36803000 2023 x6d6f7265206279746573 1 "
+	const common = "day@1679529600000 wall@1679581805123 wall@1679581805123 36803000 2023 x6d6f7265206279746573 1 "
 	for name, want := range map[string]string{
 		"debezium/table/schema/alltype/debezium-data-1.txt":           "12345.11 @1679555400000",
 		"debezium-avro/table/schema/alltype/debezium-avro-data-1.txt": "'12345.110' @1679501400000",
@@ -108,7 +108,7 @@ func TestPaimonMongoDB(t *testing.T) {
 	for name, want := range map[string][]string{
 		"insert": {"'c'" + same + "['pending'] null"},
 		"update": {"'u'" + same + "['succeed'] null", "'u'" + same + "['succeed'] 1739455297970"},
-		"delete": {codeMalformed, codeMalformed, "'d'" + same + "['pending'] 1739455297970"},
+		"delete": {"'d' null null null null", "'d' null null null null", "'d'" + same + "['pending'] 1739455297970"},
 	} {
 		events := eventsIn(corpus(t, "paimon-debezium/debezium-bson/table/event/event-"+name+".txt"))
 		expect(t, codes(decode(t, plain, "__op _id created_at tags[] __before.updated_at", events...).values), want...)

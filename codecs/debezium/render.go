@@ -9,22 +9,6 @@ import (
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
-// A connector writes this for a column that did not change and that the database
-// left out of its log. Bytes, arrays and maps have it in a form of their own type.
-const (
-	unavailable       = "__debezium_unavailable_value"
-	unavailableBase64 = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="
-	unavailableCodes  = "[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,108,117,101]"
-)
-
-func isUnavailable(value []byte) bool {
-	switch string(value) {
-	case `"` + unavailable + `"`, `"` + unavailableBase64 + `"`, unavailableCodes:
-		return true
-	}
-	return false
-}
-
 // renderer prints events as the rows that rules see.
 type renderer struct {
 	opField string
@@ -89,21 +73,24 @@ func (r *renderer) appendValue(dst, value []byte, s *shape) []byte {
 func (r *renderer) value(dst, text []byte, i int, s *shape) (_ []byte, end int) {
 	start := len(dst)
 	switch c := text[i]; {
-	case c == '{' && (s == nil || s.kind != kindVariableDecimal):
+	case c == '{' && !s.isScalar():
 		dst, end = r.members(append(dst, '{'), text, i, s, false)
 		if dst = append(dst, '}'); r.document && text[i+1] == '"' && text[i+2] == '$' {
 			dst = append(dst[:start], plainBSON(dst[start:])...)
 		}
 	case c == '[':
 		dst = append(dst, '[')
+		count := 0
 		for end = nextToken(text, i+1); text[end] != ']'; end = nextToken(text, end) {
-			if len(dst) > start+1 {
+			if count > 0 {
 				dst = append(dst, ',')
 			}
+			count++
 			dst, end = r.value(dst, text, end, s.element())
 		}
+		dst, end = append(dst, ']'), end+1
 		// An array whose only element is a placeholder is one itself.
-		if dst, end = append(dst, ']'), end+1; string(dst[start:]) == "[null]" && bytes.IndexByte(text[i:end], '"') >= 0 {
+		if string(dst[start:]) == "[null]" && bytes.IndexByte(text[i:end], '"') >= 0 || count == len(unavailable) && spellsUnavailable(dst[start:]) {
 			dst = append(dst[:start], "null"...)
 		}
 	default:

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
-	"time"
+
+	"github.com/sluice-rules/sluice/codecs/internal/connect"
 )
 
 const (
@@ -24,10 +25,7 @@ const (
 	kindDecimal
 	// kindVariableDecimal is an object of a scale and a value.
 	kindVariableDecimal
-	kindDate
-	kindTimestamp
-	// kindDuration is also a time of day.
-	kindDuration
+	kindTime
 )
 
 // shape describes a value that needs converting, or holds one that does. Every
@@ -35,25 +33,15 @@ const (
 type shape struct {
 	kind  kind
 	scale int
-	unit  time.Duration
+	time  connect.TimeType
 	// fields belong to a struct, and each to every value of an array or a map.
 	fields map[string]*shape
 	each   *shape
 }
 
-var logicalTypes = map[string]*shape{
-	"io.debezium.data.VariableScaleDecimal":   {kind: kindVariableDecimal},
-	"io.debezium.time.Date":                   {kind: kindDate},
-	"org.apache.kafka.connect.data.Date":      {kind: kindDate},
-	"io.debezium.time.Timestamp":              {kind: kindTimestamp, unit: time.Millisecond},
-	"org.apache.kafka.connect.data.Timestamp": {kind: kindTimestamp, unit: time.Millisecond},
-	"io.debezium.time.ZonedTimestamp":         {kind: kindTimestamp, unit: time.Millisecond},
-	"io.debezium.time.MicroTimestamp":         {kind: kindTimestamp, unit: time.Microsecond},
-	"io.debezium.time.NanoTimestamp":          {kind: kindTimestamp, unit: time.Nanosecond},
-	"io.debezium.time.MicroTime":              {kind: kindDuration, unit: time.Microsecond},
-	"io.debezium.time.MicroDuration":          {kind: kindDuration, unit: time.Microsecond},
-	"io.debezium.time.NanoTime":               {kind: kindDuration, unit: time.Nanosecond},
-	"io.debezium.time.NanoDuration":           {kind: kindDuration, unit: time.Nanosecond},
+// isScalar reports whether an object of this shape stands for one value.
+func (s *shape) isScalar() bool {
+	return s != nil && (s.kind == kindVariableDecimal || s.kind == kindTime)
 }
 
 // field returns the shape of an object's member.
@@ -127,7 +115,7 @@ func (s *schemas) newSchema(text []byte) *schema {
 	var root declaration
 	err := json.Unmarshal(text, &root)
 	if err == nil {
-		out.flat, err = root.shape()
+		out.flat, err = root.shape(connect.FromDebezium(string(text)))
 	}
 	if err != nil {
 		out.err = fmt.Errorf("the event's schema cannot be used: %w", err)
@@ -155,14 +143,16 @@ type declaration struct {
 	Keys              *declaration
 }
 
-func (d *declaration) shape() (*shape, error) {
+func (d *declaration) shape(fromDebezium bool) (*shape, error) {
 	if d == nil {
 		return nil, nil
 	}
-	if known := logicalTypes[d.Name]; known != nil {
-		return known, nil
+	if t, ok := connect.TimeTypeOf(d.Name, fromDebezium); ok {
+		return &shape{kind: kindTime, time: t}, nil
 	}
 	switch {
+	case d.Name == "io.debezium.data.VariableScaleDecimal":
+		return &shape{kind: kindVariableDecimal}, nil
 	case d.Name == "org.apache.kafka.connect.data.Decimal":
 		scale, ok := parseScale([]byte(d.Parameters.Scale))
 		if !ok {
@@ -174,13 +164,13 @@ func (d *declaration) shape() (*shape, error) {
 	case d.Type == "float":
 		return &shape{kind: kindFloat32}, nil
 	case d.Type == "array":
-		return d.Items.collection()
+		return d.Items.collection(fromDebezium)
 	case d.Type == "map" && d.Keys != nil && d.Keys.Type == "string":
-		return d.Values.collection()
+		return d.Values.collection(fromDebezium)
 	}
 	fields := map[string]*shape{}
 	for i := range d.Fields {
-		field, err := d.Fields[i].shape()
+		field, err := d.Fields[i].shape(fromDebezium)
 		if err != nil {
 			return nil, err
 		}
@@ -195,8 +185,8 @@ func (d *declaration) shape() (*shape, error) {
 }
 
 // collection returns the shape of an array or a map of such values.
-func (d *declaration) collection() (*shape, error) {
-	each, err := d.shape()
+func (d *declaration) collection(fromDebezium bool) (*shape, error) {
+	each, err := d.shape(fromDebezium)
 	if each == nil {
 		return nil, err
 	}

@@ -44,6 +44,8 @@ const (
 	maxWrapperDepth  = 8
 	// noTime is the timestamp of a record that has none.
 	noTime = -1
+	// noOffset is the offset of a record that no broker has placed in a log.
+	noOffset = -1
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

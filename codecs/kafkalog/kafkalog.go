@@ -2,8 +2,9 @@
 // versions 0 and 1 and the record batches of version 2, in any mixture.
 //
 // A [Format] replays a broker's segments as a consumer of committed records
-// would see them, and hands each payload to another format. [AppendSet] and
-// [ParseSet] convert between messages and bytes.
+// would see them, and hands each payload to another format. It also reads sets
+// that have their size before them, as in a produce request. [AppendSet],
+// [AppendSizedSet] and [ParseSet] convert between messages and bytes.
 package kafkalog
 
 import (
@@ -56,7 +57,11 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 // Sniff reports whether a file that starts with head is a Kafka log. It checks
 // the first checksum if head holds all that it covers, and else the header.
 func Sniff(head []byte) bool {
-	if len(head) <= magicAt || entry(head).offset() < 0 {
+	return startsEntry(head) || mayBeSized(head) && startsEntry(head[setSizeBytes:])
+}
+
+func startsEntry(head []byte) bool {
+	if len(head) <= magicAt || entry(head).offset() < noOffset {
 		return false
 	}
 	e := entry(head)

@@ -48,6 +48,11 @@ func logCases() []logCase {
 		{"relative offsets", wrap(1, Gzip, 105, must(deflate(set(1, None, at(0, 2, 5)), Gzip, 1))), outcome{records: "100 102 105"}},
 		{"absolute offsets", wrap(0, Gzip, 105, must(deflate(set(0, None, at(0, 2, 5)), Gzip, 0))), outcome{records: "0 2 5"}},
 		{"a producer's wrapper", wrap(1, Gzip, 0, must(deflate(plain1, Gzip, 1))), outcome{records: "0 1"}},
+		{"a producer's wrapper at -1", wrap(1, Gzip, -1, must(deflate(plain1, Gzip, 1))), outcome{records: "0 1"}},
+		{"sized sets", join(sized(plain0), sized(nil), sized(set(1, Gzip, at(-1, -1)))), outcome{records: "1 2 -1 -1"}},
+		{"sized and empty", sized(nil), outcome{}},
+		{"sized and cut off", sized(plain0)[:4+len(plain0)/2], outcome{records: "1", err: "cut off in the message set"}},
+		{"false size", join(sized(plain0[:len(plain0)-1]), plain0[len(plain0)-1:]), outcome{records: "1", err: "the size of its message set"}},
 		{"old LZ4 in version 0", wrap(0, LZ4, 2, must(deflate(plain0, LZ4, 0))), outcome{records: "1 2"}},
 		{"true LZ4 in version 0", wrap(0, LZ4, 2, must(deflate(plain0, LZ4, 1))), outcome{records: "1 2"}},
 		{"old LZ4 in version 1", wrap(1, LZ4, 1, must(deflate(plain1, LZ4, 0))), outcome{records: "1" + malformed, reasons: "checksum"}},
@@ -173,11 +178,33 @@ func TestSetsParseBackEqual(t *testing.T) {
 	}
 }
 
+func sized(set entry) entry { return appendBytes32(nil, append(entry{}, set...)) }
+
+func TestProducersSetsParseBackEqual(t *testing.T) {
+	for version := range 3 {
+		for codec := None; codec.existsIn(version) == nil; codec++ {
+			// The last offsets start with bytes that could be a size.
+			for _, messages := range [][]Message{at(-1, -1, -1), at(0, 1), at(1000<<32 + 100)} {
+				plain, withSize := set(version, codec, messages), must(AppendSizedSet([]byte("x"), version, codec, messages))[1:]
+				if !bytes.Equal(withSize, sized(plain)) {
+					t.Errorf("version %d, %s: the sized set is %x", version, codec, withSize)
+				}
+				for _, log := range [][]byte{plain, withSize} {
+					if got, err := ParseSet(log); err != nil || !reflect.DeepEqual(got, messages) || !Sniff(log) {
+						t.Errorf("version %d, %s: %x gives %v, %v", version, codec, log, got, err)
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestAppendSetRefusesWhatWouldBeLost(t *testing.T) {
 	for want, err := range map[string]error{
 		"no version 3":   second(AppendSet(nil, 3, None, at(0))),
 		"by zstd":        second(AppendSet(nil, 1, Zstd, at(0))),
 		"must rise":      second(AppendSet(nil, 1, None, at(1, 1))),
+		"all be -1":      second(AppendSet(nil, 1, None, at(-1, 0))),
 		"too far":        second(AppendSet(nil, 2, None, at(0, 1<<31))),
 		"has a time":     second(AppendSet(nil, 0, None, []Message{{Metadata: codecs.Metadata{Time: time.Unix(1, 0)}}})),
 		"need version 2": second(AppendSet(nil, 1, None, []Message{{Metadata: codecs.Metadata{Headers: make([]codecs.Header, 1)}}})),

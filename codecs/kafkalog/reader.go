@@ -40,7 +40,10 @@ type reader struct {
 	waiting entry
 	// done is the position at which the last chunk ended.
 	done int64
-	err  error
+	// sized says that each set has its size before it, and setEnd where the current one ends.
+	sized  bool
+	setEnd int64
+	err    error
 }
 
 func newReader(file codecs.File, opts codecs.ReadOptions) *reader {
@@ -81,16 +84,21 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
+	if r.done == 0 {
+		r.sized = startsWithSize(r.buffer)
+	}
 	p := parts.Get().(*part)
 	*p = part{data: p.data[:0], at: r.done, fates: p.fates[:0]}
 	if r.err = r.gather(ctx, p); len(p.fates) == 0 {
 		parts.Put(p)
 		return nil, r.err
 	}
-	if r.done += int64(len(p.data)); errors.Is(r.err, io.EOF) {
+	start := r.done
+	r.done = p.at + int64(len(p.data))
+	if errors.Is(r.err, io.EOF) {
 		r.done = r.scanner.at
 	}
-	return &codecs.Chunk{Part: p, Bytes: int(r.done - p.at), OnRelease: func() { parts.Put(p) }}, nil
+	return &codecs.Chunk{Part: p, Bytes: int(r.done - start), OnRelease: func() { parts.Put(p) }}, nil
 }
 
 func (r *reader) gather(ctx context.Context, p *part) (err error) {
@@ -101,8 +109,23 @@ func (r *reader) gather(ctx context.Context, p *part) (err error) {
 			p.data, r.waiting = append(p.data, r.waiting...), r.waiting[:0]
 		case start > 0 && r.opts.Live && !r.arrived():
 			return nil
+		case r.sized && r.scanner.at == r.setEnd:
+			// The entries of a part have nothing between them, so it ends with its set.
+			if start > 0 {
+				return nil
+			}
+			if err := r.startSet(); err != nil {
+				return err
+			}
+			p.at = r.scanner.at
+			continue
 		default:
-			if p.data, err = r.scanner.next(ctx, p.data); err != nil {
+			p.data, err = r.scanner.next(ctx, p.data)
+			if r.sized {
+				err = r.checkSetEnd(err)
+			}
+			if err != nil {
+				p.data = p.data[:start]
 				return err
 			}
 			r.scout.pass(p.data[start:], p.at+int64(start))

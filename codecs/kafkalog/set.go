@@ -16,8 +16,9 @@ type Message struct {
 	codecs.Metadata
 }
 
-// ParseSet returns the committed messages of a log that is in memory. They may
-// refer to data. At a fault it returns the messages before it, and an error.
+// ParseSet returns the committed messages of a log that is in memory, with or
+// without a leading size. They may refer to data. At a fault it returns the
+// messages before it, and an error.
 func ParseSet(data []byte) ([]Message, error) {
 	var d decoder
 	_, err := eachPart(context.Background(), data, func(data []byte, p *part) error {
@@ -39,10 +40,11 @@ func ParseSet(data []byte) ([]Message, error) {
 
 const maxParsedBytes = 1 << 30
 
-// AppendSet appends messages, whose offsets must rise, in version 0, 1 or 2 of
-// the format. Compressed messages share one wrapper, and those of version 2 one
-// batch. Times are rounded down to milliseconds. It refuses what [ParseSet] would
-// not give back: a time in version 0, headers before version 2, or too many bytes.
+// AppendSet appends messages, in version 0, 1 or 2 of the format. Their offsets
+// must rise, or all be -1, as a producer leaves them. Compressed messages share
+// one wrapper, and those of version 2 one batch. Times are rounded down to
+// milliseconds. It refuses what [ParseSet] would not give back: a time in version
+// 0, headers before version 2, or too many bytes.
 func AppendSet(dst []byte, version int, codec Compression, messages []Message) ([]byte, error) {
 	if err := checkSet(version, codec, messages); err != nil || len(messages) == 0 {
 		return dst, err
@@ -61,14 +63,30 @@ func AppendSet(dst []byte, version int, codec Compression, messages []Message) (
 	return append(dst, set...), nil
 }
 
+// AppendSizedSet is [AppendSet] with the set's size in four bytes before it, as a
+// produce request or a fetch reply has it.
+func AppendSizedSet(dst []byte, version int, codec Compression, messages []Message) ([]byte, error) {
+	out, err := AppendSet(append(dst, make([]byte, setSizeBytes)...), version, codec, messages)
+	if err != nil {
+		return dst, err
+	}
+	size := len(out) - len(dst) - setSizeBytes
+	if size > math.MaxInt32 {
+		return dst, errors.New("the messages are too large for one set: its size must be under 2 GiB")
+	}
+	binary.BigEndian.PutUint32(out[len(dst):], uint32(size))
+	return out, nil
+}
+
 func checkSet(version int, codec Compression, messages []Message) error {
 	if version < 0 || version > 2 {
 		return fmt.Errorf("there is no version %d; use 0, 1 or 2", version)
 	}
 	for i, m := range messages {
+		rises := messages[0].Offset >= 0 && (i == 0 || m.Offset > messages[i-1].Offset)
 		switch {
-		case m.Offset < 0 || i > 0 && m.Offset <= messages[i-1].Offset:
-			return fmt.Errorf("message %d has offset %d, but offsets must rise from 0 or more", i, m.Offset)
+		case !rises && (m.Offset != noOffset || messages[0].Offset != noOffset):
+			return fmt.Errorf("message %d has offset %d, but offsets must rise from 0 or more, or all be -1", i, m.Offset)
 		case version == 2 && m.Offset-messages[0].Offset > math.MaxInt32:
 			return fmt.Errorf("message %d has offset %d, too far from the first for one batch", i, m.Offset)
 		case !m.Time.IsZero() && (version == 0 || m.Time.UnixMilli() < 0):
@@ -93,7 +111,7 @@ func renderMessages(version int, codec Compression, messages []Message) (set []b
 		wrapper Message
 	)
 	if version == 1 && codec != None {
-		base = messages[0].Offset
+		base = max(messages[0].Offset, 0)
 	}
 	for _, m := range messages {
 		if wrapper.Offset = m.Offset; m.millis() > wrapper.millis() {
@@ -125,10 +143,13 @@ func appendMessage(dst []byte, version int, codec Compression, m Message) []byte
 func renderBatch(version int, codec Compression, messages []Message) ([]byte, error) {
 	var records, record []byte
 	first, latest := &messages[0], int64(noTime)
-	for _, m := range messages {
+	var delta int64
+	for i, m := range messages {
+		// A broker takes only a batch whose records are numbered in order.
+		delta = max(m.Offset-first.Offset, int64(i))
 		latest = max(latest, m.millis())
 		record = binary.AppendVarint(append(record[:0], 0), m.millis()-first.millis())
-		record = binary.AppendVarint(record, m.Offset-first.Offset)
+		record = binary.AppendVarint(record, delta)
 		record = binary.AppendVarint(appendVarBytes(appendVarBytes(record, m.Key), m.Value), int64(len(m.Headers)))
 		for _, h := range m.Headers {
 			record = appendVarBytes(append(binary.AppendVarint(record, int64(len(h.Name))), h.Name...), h.Value)
@@ -141,7 +162,7 @@ func renderBatch(version int, codec Compression, messages []Message) ([]byte, er
 	}
 	// The length, no leader epoch, the version, the checksum and the attributes.
 	e := append(appendInt64(nil, first.Offset), 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, byte(version), 0, 0, 0, 0, 0, byte(codec))
-	e = binary.BigEndian.AppendUint32(e, uint32(messages[len(messages)-1].Offset-first.Offset))
+	e = binary.BigEndian.AppendUint32(e, uint32(delta))
 	e = appendInt64(appendInt64(e, first.millis()), latest)
 	// No producer id, epoch or sequence.
 	e = append(appendInt64(e, -1), 0xff, 0xff, 0xff, 0xff, 0xff, 0xff)

@@ -163,10 +163,10 @@ func (u *unpacker) message(e entry, depth int) error {
 		return err
 	}
 	// In version 1 inner offsets are relative, and the wrapper has the last one's
-	// place in the log. A producer, which cannot know that, may leave it at 0.
+	// place in the log. A producer, which cannot know that, may leave it at 0 or -1.
 	inner := u.metadata[first:]
 	var base int64
-	if last := inner[len(inner)-1].Offset; own.Offset != 0 {
+	if last := inner[len(inner)-1].Offset; own.Offset != 0 && own.Offset != noOffset {
 		if base = own.Offset - last; base < 0 {
 			return fmt.Errorf("its offset is below %d, that of the last message in it", last)
 		}
@@ -221,6 +221,9 @@ func (u *unpacker) batch(e entry) error {
 			ms = e.int64(maxTimeAt)
 		}
 		own := codecs.Metadata{Offset: e.offset() + fields.varint(), Time: timeOf(ms), Key: fields.take(fields.varint())}
+		if e.offset() == noOffset {
+			own.Offset = noOffset
+		}
 		value := fields.take(fields.varint())
 		if own.Headers, err = u.recordHeaders(&fields); err != nil {
 			return err

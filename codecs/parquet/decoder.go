@@ -26,6 +26,8 @@ type decoder struct {
 	assembler assembler
 	columns   []*column
 	pieces    []*piece
+	// faults are those of the last load.
+	faults []valueFault
 
 	sections []section
 	// owned are the row groups of messages, which no chunk releases.
@@ -37,15 +39,23 @@ type decoder struct {
 // plan is what a decoder loads of a schema: at once, and for whole rows.
 type plan struct{ wanted, whole *projection }
 
-// section is the rows of a batch that come from one row group.
-type section struct {
+// loaded is the rows of a chunk that come from one row group.
+type loaded struct {
 	part
-	plan           *plan
-	message, first int
-	wanted         *array.Struct
+	plan    *plan
+	message int
+	wanted  *array.Struct
 	// whole and wholeErr are set when a whole row is first asked for.
 	whole    *array.Struct
 	wholeErr error
+}
+
+// section is a run of good rows, which begins at start among the loaded ones and
+// at first in the batch.
+type section struct {
+	*loaded
+	start, first int
+	rows         *array.Struct
 }
 
 func newDecoder(req codecs.Request) *decoder {
@@ -71,7 +81,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	if err != nil {
 		return nil, err
 	}
-	if d.out.Columns, err = d.merge(func(s *section) (*array.Struct, error) { return s.wanted, nil }); err != nil {
+	if d.out.Columns, err = d.merge(func(s *section) (*array.Struct, error) { return s.rows, nil }); err != nil {
 		return nil, err
 	}
 	return &d.out, nil
@@ -106,9 +116,10 @@ func (d *decoder) addMessages(ctx context.Context, messages [][]byte) error {
 			continue
 		}
 		sections, owned, rows, loaded := len(d.sections), len(d.owned), d.rows, d.assembler.loaded
+		bad := len(d.out.Bad)
 		if err := d.addMessage(message, i); err != nil {
 			d.dropFrom(sections, owned)
-			d.rows, d.assembler.loaded = rows, loaded
+			d.rows, d.assembler.loaded, d.out.Bad = rows, loaded, d.out.Bad[:bad]
 			d.out.Bad = append(d.out.Bad, whole.Bad(rows+len(d.out.Bad), codecs.Place{Message: i}, codeMalformed, err.Error(), message))
 		}
 	}
@@ -120,9 +131,10 @@ func (d *decoder) addMessage(message []byte, index int) error {
 	if err := try(func() { f = openFile(bytes.NewReader(message), int64(len(message)), d.schemas) }); err != nil {
 		return err
 	}
-	first := d.rows
+	var rows int64
 	for i, info := range f.groups {
-		if int64(d.rows-first)+info.rows > maxMessageRows {
+		rows += info.rows
+		if rows > maxMessageRows {
 			return fmt.Errorf("the message has more than %d rows", maxMessageRows)
 		}
 		if info.rows == 0 {
@@ -150,9 +162,23 @@ func (d *decoder) add(p part, message int, plain bool) error {
 	if err != nil {
 		return err
 	}
-	d.sections = append(d.sections, section{part: p, plan: d.plans[s], message: message, first: d.rows, wanted: wanted})
-	d.rows += wanted.Len()
+	l := &loaded{part: p, plan: d.plans[s], message: message, wanted: wanted}
+	if d.req.KeepAll {
+		// Every column will be printed, so a fault in any costs its row. An error is
+		// kept for the first row that is printed.
+		_, _ = d.whole(l)
+	}
+	if len(d.faults) == 0 {
+		d.addSection(l, 0, wanted)
+	} else {
+		d.addAround(l, slices.SortedStableFunc(slices.Values(d.faults), func(a, b valueFault) int { return a.row - b.row }))
+	}
 	return nil
+}
+
+func (d *decoder) addSection(l *loaded, start int, rows *array.Struct) {
+	d.sections = append(d.sections, section{loaded: l, start: start, first: d.rows, rows: rows})
+	d.rows += rows.Len()
 }
 
 // load returns the rows of a chunk as one struct.
@@ -173,6 +199,10 @@ func (d *decoder) load(p part, want *projection, plain bool) (rows *array.Struct
 				c.mu.Lock()
 				d.take(p, i)
 			}
+		}
+		d.faults = d.faults[:0]
+		for _, piece := range d.pieces {
+			d.faults = append(d.faults, piece.faults...)
 		}
 		d.assembler.pieces, d.assembler.plain = d.pieces, plain
 		n := p.group.rowsOf(p.chunk)
@@ -199,7 +229,7 @@ func (d *decoder) section(row int) *section {
 	return &d.sections[sort.Search(len(d.sections), func(i int) bool { return d.sections[i].first > row })-1]
 }
 
-func (d *decoder) whole(s *section) (*array.Struct, error) {
+func (d *decoder) whole(s *loaded) (*array.Struct, error) {
 	if s.whole == nil && s.wholeErr == nil {
 		if s.plan.whole == nil {
 			s.plan.whole = project(s.group.file.schema, columnar.Everything())
@@ -217,18 +247,26 @@ func (d *decoder) Raw(int) []byte { return nil }
 
 func (d *decoder) AppendJSON(dst []byte, row int) ([]byte, error) {
 	s := d.section(row)
-	whole, err := d.whole(s)
+	whole, err := d.whole(s.loaded)
 	if err != nil {
 		return dst, err
 	}
-	return columnar.AppendJSON(dst, whole, row-s.first)
+	return columnar.AppendJSON(dst, whole, s.start+row-s.first)
 }
 
 func (d *decoder) AppendKept(dst []byte, row, field int) ([]byte, error) {
 	s := d.section(row)
-	return columnar.AppendPath(dst, s.wanted, row-s.first, d.req.Keep[field])
+	return columnar.AppendPath(dst, s.rows, row-s.first, d.req.Keep[field])
 }
 
 func (d *decoder) Schema(row int) *arrow.Schema { return d.section(row).group.file.schema.arrow }
 
-func (d *decoder) Stored() (arrow.RecordBatch, error) { return d.merge(d.whole) }
+func (d *decoder) Stored() (arrow.RecordBatch, error) {
+	return d.merge(func(s *section) (*array.Struct, error) {
+		whole, err := d.whole(s.loaded)
+		if err != nil {
+			return nil, err
+		}
+		return array.NewSlice(whole, int64(s.start), int64(s.start+s.rows.Len())).(*array.Struct), nil
+	})
+}

@@ -94,24 +94,27 @@ func openFile(source io.ReaderAt, size int64, known schemas) *file {
 
 // The field ids here and elsewhere are those of parquet.thrift.
 func (f *file) parse(t *thrift, known schemas) {
-	var elements, hint []byte
+	var stored storedSchema
 	for id := range t.fields() {
 		switch id {
 		case 2:
-			elements = t.input
+			start := t.input
 			t.list(t.skip)
-			elements = elements[:len(elements)-len(t.input)]
+			stored.elements = start[:len(start)-len(t.input)]
 		case 4:
 			t.list(func() { f.groups = append(f.groups, parseGroup(t)) })
 		case 5:
 			t.list(func() {
-				if key, value := parsePair(t); string(key) == "ARROW:schema" {
-					hint = value
+				switch key, value := parsePair(t); string(key) {
+				case "ARROW:schema":
+					stored.hint = value
+				case "org.apache.spark.version", "org.apache.spark.sql.parquet.row.metadata", "writer.time.zone":
+					stored.int96InUTC = true
 				}
 			})
 		}
 	}
-	f.schema = known.get(elements, hint)
+	f.schema = known.get(stored)
 	for i, g := range f.groups {
 		if len(g.columns) != len(f.schema.leaves) {
 			fail("row group %d has %d columns where the schema has %d", i+1, len(g.columns), len(f.schema.leaves))

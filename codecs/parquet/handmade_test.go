@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -214,7 +215,7 @@ func FuzzFile(f *testing.F) {
 			if rows, err = appendRecords(rows, b); len(rows) > 1000 {
 				return enough
 			}
-			for row := 0; row < b.Records() && err == nil; row++ {
+			for row := 0; row < int(b.Columns.NumRows()) && err == nil; row++ {
 				_, err = b.Rows.AppendKept(nil, row, row%3)
 			}
 			return err
@@ -225,4 +226,58 @@ func FuzzFile(f *testing.F) {
 			t.Fatalf("a check is missing: %v", err)
 		}
 	})
+}
+
+func int96(julianDay int32) []byte { return ints(0, 0, julianDay) }
+
+const int96Type, epochDay = 3, 2_440_588
+
+func TestValueOutOfRangeCostsItsRow(t *testing.T) {
+	good, far := int96(epochDay), int96(-105_862_232)
+	data := build(5,
+		stored{schema: []fields{primitive("n", required, int32Type)}, values: 5, pages: dataPage(5, plain, ints(0, 1, 2, 3, 4))},
+		stored{schema: []fields{primitive("at", optional, int96Type)}, values: 5, pages: dataPage(5, plain, levels(0, 1, 1, 1, 1), far, good, good, good)},
+		stored{schema: []fields{primitive("all", repeated, int96Type)}, values: 7,
+			pages: dataPage(7, plain, levels(0, 0, 0, 0, 1, 1, 0), levels(0, 1, 0, 1, 1, 1, 1), far, good, far, far, good)})
+	const midnight = `"1970-01-01T00:00:00"`
+	rows := []string{`{"n":0,"at":null,"all":[]}`, `bad "at" {"n":1,"at":null,"all":[null]}`, `{"n":2,"at":` + midnight + `,"all":[]}`,
+		`bad "all" {"n":3,"at":` + midnight + `,"all":[` + midnight + `,null,null]}`, `{"n":4,"at":` + midnight + `,"all":[` + midnight + `]}`}
+	for _, req := range []codecs.Request{keep("n", "at", "all"), {Keep: []string{"n"}, KeepAll: true}} {
+		for size := range 4 {
+			var got []string
+			err := each(inMemory(data), req, size, func(b *codecs.Batch) error {
+				for i, row, bad := 0, 0, b.Bad; i < b.Records(); i++ {
+					if len(bad) > 0 && bad[0].Index == i {
+						checkError(t, errors.New(bad[0].Reason), "INT96")
+						got, bad = append(got, fmt.Sprintf("bad %q %s", strings.Split(bad[0].Reason, `"`)[1], bad[0].Bytes)), bad[1:]
+						continue
+					}
+					if n, kept := b.Columns.Column(0).ValueStr(row), must(b.Rows.AppendKept(nil, row, 0)); n != fmt.Sprint(len(got)) || string(kept) != n {
+						t.Errorf("record %d has the column %s, kept as %s", len(got), n, kept)
+					}
+					got = append(got, string(must(b.Rows.AppendJSON(nil, row))))
+					row++
+				}
+				return nil
+			})
+			if err != nil || !slices.Equal(got, rows) {
+				t.Errorf("batch size %d: %v\n%s", size, err, strings.Join(got, "\n"))
+			}
+		}
+	}
+}
+
+func TestTimesKeepTheirKind(t *testing.T) {
+	stamp := func(name string, more fields) stored {
+		return stored{schema: []fields{primitive(name, required, int64Type).with(more)}, values: 1, pages: dataPage(1, plain, ints(0, 0))}
+	}
+	data := build(1, stored{schema: []fields{primitive("old", required, int96Type)}, values: 1, pages: dataPage(1, plain, int96(epochDay))},
+		stamp("converted", fields{6: 9}), stamp("local", fields{6: 9, 10: fields{8: fields{2: fields{1: fields{}}}}}))
+	const rest = `,"converted":"1970-01-01T00:00:00Z","local":"1970-01-01T00:00:00"}`
+	checkRows(t, must(records(inMemory(data), 0)), []string{`{"old":"1970-01-01T00:00:00"` + rest})
+
+	end := len(data) - 8
+	start := end - int(binary.LittleEndian.Uint32(data[end:]))
+	bySpark := seal(data[:start], fields{5: []fields{{1: "org.apache.spark.version", 2: "4.0.0"}}}.append(slices.Clone(data[start:end-1])))
+	checkRows(t, must(records(inMemory(bySpark), 0)), []string{`{"old":"1970-01-01T00:00:00Z"` + rest})
 }

@@ -22,6 +22,8 @@ type piece struct {
 	dictionary *dictionary
 
 	slots
+	// faults are the values that could not be converted, in order. They are null.
+	faults []valueFault
 }
 
 // slots are the places that a node has for values in a chunk.
@@ -93,7 +95,9 @@ func (p *piece) finish(l *leaf) {
 		var converted values
 		dst := converted.data.extend(p.count * l.size)
 		for i := range p.count {
-			l.convert(dst[i*l.size:][:l.size], p.values.at(i, size))
+			if err := l.convert(dst[i*l.size:][:l.size], p.values.at(i, size)); err != nil {
+				p.faults = append(p.faults, valueFault{value: i, leaf: l, err: err})
+			}
 		}
 		p.values.free()
 		p.values, size = converted, l.size
@@ -121,6 +125,9 @@ func (p *piece) finish(l *leaf) {
 			p.values.free()
 			p.values.data = packed
 		}
+	}
+	if len(p.faults) > 0 {
+		p.placeFaults(l)
 	}
 }
 
@@ -219,13 +226,17 @@ func (a *assembler) array(n *node) arrow.ArrayData {
 
 // nest builds a node whose children must each have the given length.
 func (a *assembler) nest(n *node, s slots, length int, offsets ...[]byte) arrow.ArrayData {
+	var key *piece
+	if n.kind == arrow.MAP {
+		key = a.pieces[0]
+	}
 	children := make([]arrow.ArrayData, len(n.children))
 	for i, child := range n.children {
 		if children[i] = a.array(child); children[i].Len() != length {
 			fail("field %.200q has %d values where the fields around it have %d", child.name, children[i].Len(), length)
 		}
 	}
-	if n.kind == arrow.MAP && children[0].Children()[0].NullN() > 0 {
+	if n.kind == arrow.MAP && children[0].Children()[0].NullN() > len(key.faults) {
 		fail("map %.200q has a null key", n.name)
 	}
 	typ := n.typeOver(func(i int) arrow.DataType { return children[i].DataType() })

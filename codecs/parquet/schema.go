@@ -3,11 +3,13 @@ package parquet
 import (
 	"bytes"
 	"encoding/base64"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs/arrowipc"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
+	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
 
 const required, optional, repeated = 0, 1, 2
@@ -64,33 +66,47 @@ type schema struct {
 	arrow  *arrow.Schema
 }
 
+// storedSchema is what a footer says of its columns' types.
+type storedSchema struct {
+	// elements is Parquet's own schema, and hint the Arrow schema, if there is one.
+	elements, hint []byte
+	// int96InUTC says that the writer is Spark or Hive, which turn their times to
+	// UTC. Impala and others store the wall clock, and the type itself does not tell.
+	int96InUTC bool
+}
+
 // schemas remembers schemas by their stored form. A nil map remembers nothing.
 type schemas map[string]*schema
 
 const maxCachedSchemas, maxCachedSchemaBytes = 64, 1 << 20
 
-func (known schemas) get(elements, hint []byte) *schema {
-	if known == nil || len(elements)+len(hint) > maxCachedSchemaBytes {
-		return parseSchema(elements, hint)
+func (known schemas) get(stored storedSchema) *schema {
+	if known == nil || len(stored.elements)+len(stored.hint) > maxCachedSchemaBytes {
+		return parseSchema(stored)
 	}
-	key := string(elements) + string(hint)
+	key := strconv.FormatBool(stored.int96InUTC) + string(stored.elements) + string(stored.hint)
 	if known[key] == nil {
 		if len(known) == maxCachedSchemas {
 			clear(known)
 		}
-		known[key] = parseSchema(elements, hint)
+		known[key] = parseSchema(stored)
 	}
 	return known[key]
 }
 
-func parseSchema(elements, hint []byte) *schema {
-	if len(elements) == 0 {
+func parseSchema(stored storedSchema) *schema {
+	if len(stored.elements) == 0 {
 		fail("there is no schema")
 	}
 	s := &schema{}
-	s.root = &node{kind: arrow.STRUCT, children: s.fields(parseElements(elements), levels{})}
+	s.root = &node{kind: arrow.STRUCT, children: s.fields(parseElements(stored.elements), levels{})}
+	for _, l := range s.leaves {
+		if stored.int96InUTC && l.physical == physicalInt96 && l.typ.ID() == arrow.TIMESTAMP {
+			l.typ = arrow.FixedWidthTypes.Timestamp_us
+		}
+	}
 	// The Arrow schema that some writers add is advice, and readers do without it.
-	if message, err := base64.StdEncoding.AppendDecode(nil, hint); err == nil && len(message) > 0 {
+	if message, err := base64.StdEncoding.AppendDecode(nil, stored.hint); err == nil && len(message) > 0 {
 		if original, err := arrowipc.ReadSchema(message); err == nil {
 			s.root.restore(arrow.StructOf(original.Fields()...))
 		}
@@ -236,11 +252,20 @@ func (n *node) restore(original arrow.DataType) {
 		if n.leaf != nil && n.leaf.typ.ID() == arrow.INT64 {
 			n.leaf.typ = t
 		}
+	case *arrow.StringType:
+		// Libraries from before Parquet's UUID type store only the bytes of arrow.uuid.
+		if n.leaf != nil && n.leaf.typ.ID() == arrow.FIXED_SIZE_BINARY && n.leaf.stored == scalar.UUIDBytes {
+			n.leaf.valueType = n.leaf.through(t, scalar.UUIDTextBytes, convertUUID)
+		}
+	case *arrow.BooleanType:
+		if n.leaf != nil && n.leaf.typ.ID() == arrow.INT8 {
+			n.leaf.valueType = n.leaf.through(t, 1, convertBool8)
+		}
 	case *arrow.TimestampType:
 		if n.leaf == nil {
 			return
 		}
-		if stored, ok := n.leaf.typ.(*arrow.TimestampType); ok && stored.TimeZone != "" && t.TimeZone != "" {
+		if stored, ok := n.leaf.typ.(*arrow.TimestampType); ok && t.TimeZone != "" && (stored.TimeZone != "" || n.leaf.physical == physicalInt96) {
 			n.leaf.typ = &arrow.TimestampType{Unit: stored.Unit, TimeZone: t.TimeZone}
 		}
 	case arrow.NestedType:

@@ -2,11 +2,13 @@ package parquet
 
 import (
 	"encoding/binary"
-	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
 
 // physical is how a value is stored.
@@ -95,8 +97,9 @@ type valueType struct {
 	typ arrow.DataType
 	// stored is the bytes in a decoded value, or 0 if that varies. A boolean takes one.
 	stored int
-	// convert, if set, turns a stored value into size bytes.
-	convert func(dst, src []byte)
+	// convert, if set, turns a stored value into size bytes. Its error costs only
+	// the value's row.
+	convert func(dst, src []byte) error
 	size    int
 	// refusal says why the column cannot be read, which matters only if it is used.
 	refusal error
@@ -107,7 +110,7 @@ func (v valueType) as(typ arrow.DataType) valueType {
 	return v
 }
 
-func (v valueType) through(typ arrow.DataType, size int, convert func(dst, src []byte)) valueType {
+func (v valueType) through(typ arrow.DataType, size int, convert func(dst, src []byte) error) valueType {
 	v.typ, v.size, v.convert = typ, size, convert
 	return v
 }
@@ -189,8 +192,8 @@ func typeOf(e *element) valueType {
 			return v.through(arrow.FixedWidthTypes.MonthDayNanoInterval, 16, convertInterval)
 		}
 	case logicalUUID:
-		if fixed && v.stored == 16 {
-			return v.through(arrow.BinaryTypes.String, 36, convertUUID)
+		if fixed && v.stored == scalar.UUIDBytes {
+			return v.through(arrow.BinaryTypes.String, scalar.UUIDTextBytes, convertUUID)
 		}
 	case logicalFloat16:
 		if fixed && v.stored == 2 {
@@ -210,7 +213,6 @@ func integerType(a annotation, v valueType) valueType {
 		}
 		return signed
 	}
-	narrow := func(dst, src []byte) { copy(dst, src) }
 	switch {
 	case v.stored == 8:
 		return v.as(pick(types.Int64, types.Uint64))
@@ -243,28 +245,41 @@ func decimalType(e *element, v valueType) valueType {
 
 func signByte(top byte) byte { return byte(int8(top) >> 7) }
 
-func widen(dst, src []byte) {
-	fill(dst[copy(dst, src):], signByte(src[len(src)-1]))
+func narrow(dst, src []byte) error {
+	copy(dst, src)
+	return nil
 }
 
-func widenBigEndian(dst, src []byte) {
+func widen(dst, src []byte) error {
+	fill(dst[copy(dst, src):], signByte(src[len(src)-1]))
+	return nil
+}
+
+var (
+	errNoDigits   = errors.New("a decimal has no digits")
+	errManyDigits = errors.New("a decimal has more digits than its type allows")
+	errFarInt96   = errors.New("an INT96 timestamp is out of range: it lies over 292,000 years from 1970")
+)
+
+func widenBigEndian(dst, src []byte) error {
 	if len(src) == 0 {
-		fail("a decimal has no digits")
+		return errNoDigits
 	}
 	for ; len(src) > len(dst); src = src[1:] {
 		if src[0] != signByte(src[1]) {
-			fail("a decimal has more digits than its type allows")
+			return errManyDigits
 		}
 	}
 	for i, b := range src {
 		dst[len(src)-1-i] = b
 	}
 	fill(dst[len(src):], signByte(src[0]))
+	return nil
 }
 
 // convertInt96 gives microseconds, since nanoseconds cannot reach the years 1 and
 // 9999 that warehouses use for "always" and "never".
-func convertInt96(dst, src []byte) {
+func convertInt96(dst, src []byte) error {
 	const julianEpoch, microsPerDay = 2_440_588, 86_400_000_000
 	nanos := int64(binary.LittleEndian.Uint64(src))
 	days := int64(int32(binary.LittleEndian.Uint32(src[8:]))) - julianEpoch
@@ -273,21 +288,24 @@ func convertInt96(dst, src []byte) {
 		micros--
 	}
 	if whole := days + micros/microsPerDay; max(whole, -whole) >= math.MaxInt64/microsPerDay {
-		fail("an INT96 timestamp lies %d days from 1970, which is out of range", whole)
+		return errFarInt96
 	}
 	binary.LittleEndian.PutUint64(dst, uint64(days*microsPerDay+micros))
+	return nil
 }
 
-func convertInterval(dst, src []byte) {
+func convertInterval(dst, src []byte) error {
 	copy(dst, src[:8])
 	binary.LittleEndian.PutUint64(dst[8:], uint64(binary.LittleEndian.Uint32(src[8:]))*1e6)
+	return nil
 }
 
-func convertUUID(dst, src []byte) {
-	for i, n := range [...]int{4, 2, 2, 2, 6} {
-		if i > 0 {
-			dst[0], dst = '-', dst[1:]
-		}
-		dst, src = dst[hex.Encode(dst, src[:n]):], src[n:]
-	}
+func convertUUID(dst, src []byte) error {
+	scalar.AppendUUID(dst[:0], src)
+	return nil
+}
+
+func convertBool8(dst, src []byte) error {
+	dst[0] = min(src[0], 1)
+	return nil
 }

@@ -189,13 +189,14 @@ func (p *projector) setMessage(v value, col *column.Column, row int) {
 		p.setScalar(p.member(v, 0), col, row)
 		return
 	}
-	if seconds, nanos, ok := p.seconds(v); ok {
-		switch millis := seconds*1000 + nanos/nanosPerMilli; {
-		case meaning == timestamp || meaning == date:
-			col.SetTime(row, millis)
-		case nanos%nanosPerMilli == 0:
-			col.SetInt(row, millis)
-		default:
+	if t, ok := p.time(v); ok {
+		t.Set(col, row)
+		return
+	}
+	if seconds, nanos, ok := p.duration(v); ok {
+		if nanos%nanosPerMilli == 0 {
+			col.SetInt(row, seconds*1000+nanos/nanosPerMilli)
+		} else {
 			p.scratch = append(appendNanos(p.scratch[:0], seconds, nanos), "e-6"...)
 			setFloat(col, row, p.scratch)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -156,17 +155,15 @@ func closeWith(dst []byte, bracket byte) []byte {
 	return append(dst, bracket)
 }
 
-var layouts = [...]string{timestamp: time.RFC3339Nano, date: time.DateOnly, timeOfDay: "15:04:05.999999999"}
-
 func (r *rows) appendMessage(dst []byte, v value) []byte {
 	if v.message.meaning == wrapper {
 		return r.appendValue(dst, r.member(v, 0))
 	}
-	if seconds, nanos, ok := r.seconds(v); ok {
-		if v.message.meaning == duration {
-			return appendNanos(dst, seconds, nanos)
-		}
-		return append(time.Unix(seconds, nanos).UTC().AppendFormat(append(dst, '"'), layouts[v.message.meaning]), '"')
+	if t, ok := r.time(v); ok {
+		return t.Append(dst, arrow.Second)
+	}
+	if seconds, nanos, ok := r.duration(v); ok {
+		return appendNanos(dst, seconds, nanos)
 	}
 	if unscaled, scale, ok := r.decimal(v); ok && scale < 0 {
 		return r.decimals.AppendWhole(dst, unscaled, scale)

@@ -30,12 +30,14 @@ var scalarTypes = map[protoreflect.Kind]arrow.DataType{
 	protoreflect.Fixed64Kind:  arrow.PrimitiveTypes.Uint64,
 }
 
-// meaningTypes has the null type for a decimal, since each value has its own scale.
+// meaningTypes has the null type for a decimal, since each value has its own scale,
+// and for a DateTime, since each is an instant or a wall clock.
 var meaningTypes = map[meaning]arrow.DataType{
 	timestamp: arrow.FixedWidthTypes.Timestamp_ns,
 	date:      arrow.FixedWidthTypes.Date32,
 	duration:  arrow.FixedWidthTypes.Duration_ns,
 	timeOfDay: arrow.FixedWidthTypes.Time64ns,
+	dateTime:  arrow.Null,
 	decimal:   arrow.Null,
 	container: arrow.Null,
 	variant:   arrow.Null,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -44,6 +45,7 @@ type tree struct {
 	entries  []int
 	scratch  []byte
 	decimals scalar.Decimals
+	zones    map[string]*time.Location
 
 	fault   string
 	faultAt int

@@ -2,10 +2,7 @@ package protobuf
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -22,6 +19,7 @@ const (
 	variant
 	timestamp
 	date
+	dateTime
 	duration
 	timeOfDay
 	decimal
@@ -29,23 +27,24 @@ const (
 
 // meanings is keyed by name and fields, since a schema may use a name for anything.
 var meanings = map[string]meaning{
-	"google.protobuf.DoubleValue double":                                  wrapper,
-	"google.protobuf.FloatValue float":                                    wrapper,
-	"google.protobuf.Int64Value int64":                                    wrapper,
-	"google.protobuf.UInt64Value uint64":                                  wrapper,
-	"google.protobuf.Int32Value int32":                                    wrapper,
-	"google.protobuf.UInt32Value uint32":                                  wrapper,
-	"google.protobuf.BoolValue bool":                                      wrapper,
-	"google.protobuf.StringValue string":                                  wrapper,
-	"google.protobuf.BytesValue bytes":                                    wrapper,
-	"google.protobuf.Struct message*":                                     container,
-	"google.protobuf.ListValue message*":                                  container,
-	"google.protobuf.Value enum? double? string? bool? message? message?": variant,
-	"google.protobuf.Timestamp int64 int32":                               timestamp,
-	"google.protobuf.Duration int64 int32":                                duration,
-	"google.type.Date int32 int32 int32":                                  date,
-	"google.type.TimeOfDay int32 int32 int32 int32":                       timeOfDay,
-	"confluent.type.Decimal bytes uint32 int32":                           decimal,
+	"google.protobuf.DoubleValue double":                                               wrapper,
+	"google.protobuf.FloatValue float":                                                 wrapper,
+	"google.protobuf.Int64Value int64":                                                 wrapper,
+	"google.protobuf.UInt64Value uint64":                                               wrapper,
+	"google.protobuf.Int32Value int32":                                                 wrapper,
+	"google.protobuf.UInt32Value uint32":                                               wrapper,
+	"google.protobuf.BoolValue bool":                                                   wrapper,
+	"google.protobuf.StringValue string":                                               wrapper,
+	"google.protobuf.BytesValue bytes":                                                 wrapper,
+	"google.protobuf.Struct message*":                                                  container,
+	"google.protobuf.ListValue message*":                                               container,
+	"google.protobuf.Value enum? double? string? bool? message? message?":              variant,
+	"google.protobuf.Timestamp int64 int32":                                            timestamp,
+	"google.protobuf.Duration int64 int32":                                             duration,
+	"google.type.Date int32 int32 int32":                                               date,
+	"google.type.DateTime int32 int32 int32 int32 int32 int32 int32 message? message?": dateTime,
+	"google.type.TimeOfDay int32 int32 int32 int32":                                    timeOfDay,
+	"confluent.type.Decimal bytes uint32 int32":                                        decimal,
 }
 
 func meaningOf(desc protoreflect.MessageDescriptor) meaning {
@@ -83,49 +82,6 @@ func (t *tree) unwrap(v value) value {
 		}
 	}
 	return v
-}
-
-// The ranges that the well-known types allow.
-const (
-	firstSecond     = -62_135_596_800
-	lastSecond      = 253_402_300_799
-	longestDuration = 315_576_000_000
-	nanosPerSecond  = 1_000_000_000
-	nanosPerMilli   = 1_000_000
-)
-
-// seconds returns a timestamp, date, duration or time of day as a count from its
-// origin. It reports false for any other message, or a value that the type does
-// not allow, which are read as ordinary messages.
-func (t *tree) seconds(v value) (seconds, nanos int64, ok bool) {
-	part := func(i int) int64 { return v.message.fields[i].integer(t.member(v, i).bits) }
-	within := func(n, low, high int64) bool { return low <= n && n <= high }
-	switch v.message.meaning {
-	case timestamp:
-		seconds, nanos = part(0), part(1)
-		ok = within(seconds, firstSecond, lastSecond) && within(nanos, 0, nanosPerSecond-1)
-	case duration:
-		seconds, nanos = part(0), part(1)
-		ok = within(seconds, -longestDuration, longestDuration) && within(nanos, 1-nanosPerSecond, nanosPerSecond-1) &&
-			(seconds == 0 || nanos == 0 || (seconds < 0) == (nanos < 0))
-	case date:
-		day := time.Date(int(part(0)), time.Month(part(1)), int(part(2)), 0, 0, 0, 0, time.UTC)
-		seconds, ok = day.Unix(), within(part(0), 1, 9999) && within(part(1), 1, 12) && within(part(2), 1, 31) && int64(day.Day()) == part(2)
-	case timeOfDay:
-		seconds, nanos = part(0)*3600+part(1)*60+part(2), part(3)
-		ok = within(part(0), 0, 23) && within(part(1), 0, 59) && within(part(2), 0, 59) && within(nanos, 0, nanosPerSecond-1)
-	}
-	return seconds, nanos, ok
-}
-
-// appendNanos appends a duration's count of nanoseconds, which may pass 64 bits.
-func appendNanos(dst []byte, seconds, nanos int64) []byte {
-	if seconds == 0 {
-		return strconv.AppendInt(dst, nanos, 10)
-	}
-	dst = strconv.AppendInt(dst, seconds, 10)
-	one := len(dst)
-	return slices.Delete(strconv.AppendInt(dst, nanosPerSecond+max(nanos, -nanos), 10), one, one+1)
 }
 
 // The limits of a decimal, past which it is read as an ordinary message.

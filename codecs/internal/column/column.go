@@ -18,6 +18,8 @@ const (
 	kindBytes
 	kindList
 	kindObject
+	kindWallClock
+	kindDate
 	kindCount
 )
 
@@ -84,8 +86,14 @@ func (c *Column) SetFloat32(row int, v float32) {
 	c.set(row, kindFloat32, uint64(math.Float32bits(v)))
 }
 
-// SetTime sets a time in milliseconds since the Unix epoch.
+// SetTime sets an instant in milliseconds since the Unix epoch.
 func (c *Column) SetTime(row int, ms int64) { c.set(row, kindTime, uint64(ms)) }
+
+// SetWallClock sets a date and time with no zone, in milliseconds as if it were UTC.
+func (c *Column) SetWallClock(row int, ms int64) { c.set(row, kindWallClock, uint64(ms)) }
+
+// SetDate sets a day, as the milliseconds of its midnight in UTC.
+func (c *Column) SetDate(row int, ms int64) { c.set(row, kindDate, uint64(ms)) }
 
 // SetText sets a copy of v, which must be valid UTF-8.
 func (c *Column) SetText(row int, v []byte) { c.setData(row, kindText, &c.text, v) }

@@ -59,6 +59,9 @@ var kindTypes = [kindCount]arrow.DataType{
 	kindText:    arrow.BinaryTypes.String,
 	kindBytes:   arrow.BinaryTypes.Binary,
 	kindObject:  arrow.StructOf(),
+
+	kindWallClock: &arrow.TimestampType{Unit: arrow.Millisecond},
+	kindDate:      arrow.FixedWidthTypes.Date64,
 }
 
 // Finish returns the rows as a batch that shares the builder's memory. It is

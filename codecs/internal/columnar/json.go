@@ -15,9 +15,9 @@ import (
 var errTooLong = fmt.Errorf("the value is longer than %d MiB as JSON", codecs.MaxRecordBytes>>20)
 
 // AppendJSON appends element i of a as one line of JSON. Integers and decimals
-// are exact, timestamps, dates and times are RFC 3339 text in UTC, durations are
-// counts of their unit, bytes are base64, maps are objects and floats that are
-// not finite are null. After an error dst is as it was.
+// are exact, timestamps, dates and times are ISO 8601 text, in UTC if they have a
+// zone, durations are counts of their unit, bytes are base64, maps are objects and
+// floats that are not finite are null. After an error dst is as it was.
 func AppendJSON(dst []byte, a arrow.Array, i int) ([]byte, error) {
 	out, err := appendValue(dst, a, i, len(dst)+codecs.MaxRecordBytes)
 	if err != nil {

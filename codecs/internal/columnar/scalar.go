@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,10 +17,6 @@ import (
 type (
 	text interface{ Value(int) string }
 	blob interface{ Value(int) []byte }
-)
-
-const (
-	secondsPerDay = 86_400
 )
 
 func appendScalar(dst []byte, a arrow.Array, i int) ([]byte, error) {
@@ -63,18 +58,18 @@ func appendScalar(dst []byte, a arrow.Array, i int) ([]byte, error) {
 	case *array.Decimal256:
 		return placePoint(v.Value(i).BigInt().Append(dst, 10), len(dst), a), nil
 	case *array.Timestamp:
-		return scalar.AppendTime(dst, int64(v.Value(i)), unitOf(a), time.RFC3339Nano), nil
+		return scalar.AppendTime(dst, KindOfTimestamp(v), int64(v.Value(i)), unitOf(a)), nil
 	case *array.Date32:
-		return scalar.AppendTime(dst, int64(v.Value(i))*secondsPerDay, arrow.Second, time.DateOnly), nil
+		return scalar.AppendTime(dst, scalar.Day, int64(v.Value(i))*scalar.SecondsPerDay, arrow.Second), nil
 	case *array.Date64:
-		if v.Value(i)%(secondsPerDay*1000) != 0 {
-			return scalar.AppendTime(dst, int64(v.Value(i)), arrow.Millisecond, time.RFC3339Nano), nil
+		if v.Value(i)%(scalar.SecondsPerDay*1000) != 0 {
+			return scalar.AppendTime(dst, scalar.Instant, int64(v.Value(i)), arrow.Millisecond), nil
 		}
-		return scalar.AppendTime(dst, int64(v.Value(i)), arrow.Millisecond, time.DateOnly), nil
+		return scalar.AppendTime(dst, scalar.Day, int64(v.Value(i)), arrow.Millisecond), nil
 	case *array.Time32:
-		return scalar.AppendTime(dst, int64(v.Value(i)), unitOf(a), scalar.TimeOfDay), nil
+		return scalar.AppendTime(dst, scalar.TimeOfDay, int64(v.Value(i)), unitOf(a)), nil
 	case *array.Time64:
-		return scalar.AppendTime(dst, int64(v.Value(i)), unitOf(a), scalar.TimeOfDay), nil
+		return scalar.AppendTime(dst, scalar.TimeOfDay, int64(v.Value(i)), unitOf(a)), nil
 	case *array.Duration:
 		return appendInt(dst, v.Value(i)), nil
 	case *array.MonthInterval:
@@ -114,6 +109,14 @@ func halfToFloat(bits uint16) float64 {
 // placePoint scales the integer at dst[start:] as the decimal column says.
 func placePoint(dst []byte, start int, column arrow.Array) []byte {
 	return scalar.PlacePoint(dst, start, int(column.DataType().(arrow.DecimalType).GetScale()))
+}
+
+// KindOfTimestamp tells an instant, which has a zone, from a wall clock.
+func KindOfTimestamp(a *array.Timestamp) scalar.TimeKind {
+	if a.DataType().(*arrow.TimestampType).TimeZone == "" {
+		return scalar.WallClock
+	}
+	return scalar.Instant
 }
 
 func unitOf(a arrow.Array) arrow.TimeUnit {

@@ -1,5 +1,5 @@
 // Package scalar reads and prints the values that several formats store alike:
-// decimals and times.
+// decimals, times and UUIDs.
 package scalar
 
 import (

@@ -44,7 +44,7 @@ def render(v):
     if T.is_nested(t):
         return "[" + ",".join(map(render, v.values)) + "]"
     if T.is_timestamp(t):
-        return f'"{clock(v.value, t.unit)}Z"'
+        return f'"{clock(v.value, t.unit)}{"Z" if t.tz else ""}"'
     if T.is_time(t):
         return f'"{clock(v.value, t.unit)[11:]}"'
     if T.is_duration(t):

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -212,12 +213,24 @@ func appendTime[T ~int32 | ~int64](b builderOf[T], value []byte) error {
 		return err
 	}
 	text := string(Text(value))
-	if id := b.Type().ID(); id == arrow.TIME32 || id == arrow.TIME64 {
-		text = "1970-01-01T" + text + "Z"
-	} else if len(text) == len(time.DateOnly) {
-		text += "T00:00:00Z"
+	switch id := b.Type().ID(); {
+	case text == "infinity" || text == "-infinity":
+		// DuckDB and PostgreSQL store an infinite time as the largest count too.
+		largest := int64(math.MaxInt64)
+		if id == arrow.DATE32 {
+			largest = math.MaxInt32
+		}
+		if text[0] == '-' {
+			largest = -largest
+		}
+		b.Append(T(largest))
+		return nil
+	case id == arrow.TIME32 || id == arrow.TIME64:
+		text = "1970-01-01T" + text
+	case len(text) == len(time.DateOnly):
+		text += "T00:00:00"
 	}
-	t, err := time.Parse(time.RFC3339Nano, text)
+	t, err := parseTimestamp(text)
 	switch kind := b.Type().(type) {
 	case *arrow.Date32Type:
 		b.Append(T(t.Unix() / secondsPerDay))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -161,14 +162,22 @@ func (n *Node) observe(c *cursor, depth int) {
 
 // observeTime takes in a JSON string, which may be a printed timestamp.
 func (n *Node) observeTime(value []byte) {
-	if len(value) < len(`"2006-01-02T15:04:05Z"`) || value[5] != '-' || value[11] != 'T' {
+	if len(value) < len(`"2006-01-02T15:04:05"`) || value[5] != '-' || value[11] != 'T' {
 		return
 	}
-	n.fine = n.fine || len(value) > len(`"2006-01-02T15:04:05.999999Z"`)
+	n.fine = n.fine || len(bytes.TrimRight(value, `Z"`)) > len(`"2006-01-02T15:04:05.999999`)
 	if year := value[1:5]; !n.far && (string(year) <= "1677" || string(year) >= "2262") {
-		t, err := time.Parse(time.RFC3339Nano, string(Text(value)))
+		t, err := parseTimestamp(string(Text(value)))
 		n.far = err == nil && !fitsNanoseconds(t)
 	}
+}
+
+// parseTimestamp reads a printed instant, or a wall clock as if it were in UTC.
+func parseTimestamp(text string) (time.Time, error) {
+	if clock := text[min(len(text), len(time.DateOnly)):]; !strings.ContainsAny(clock, "Z+-") {
+		text += "Z"
+	}
+	return time.Parse(time.RFC3339Nano, text)
 }
 
 func fitsNanoseconds(t time.Time) bool { return time.Unix(0, t.UnixNano()).Equal(t) }
