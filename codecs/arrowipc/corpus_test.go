@@ -37,8 +37,9 @@ type (
 		Columns []truthColumn
 	}
 	truthField struct {
-		Name string
-		Type struct {
+		Name     string
+		Metadata []struct{ Value string }
+		Type     struct {
 			Name, Unit, Mode, Timezone string
 			Scale, ListSize            int
 			TypeIDs                    []int
@@ -211,6 +212,10 @@ func scalar(f truthField, c truthColumn, i int) any {
 	case "bool", "utf8", "largeutf8":
 		return c.Data[i]
 	case "binary", "largebinary", "fixedsizebinary":
+		if slices.Contains(f.Metadata, struct{ Value string }{"arrow.uuid"}) {
+			id := strings.ToLower(c.Data[i].(string))
+			return strings.Join([]string{id[:8], id[8:12], id[12:16], id[16:20], id[20:]}, "-")
+		}
 		return base64.StdEncoding.EncodeToString(unhex(c.Data[i].(string)))
 	case "utf8view", "binaryview":
 		view := c.Views[i]
