@@ -62,18 +62,18 @@ func memberAt(text []byte, i int) (key []byte, value int) {
 	return text[i+1 : end-1], nextToken(text, end)
 }
 
-// member returns the value of a key, or nil if there is none or no object.
-func member(object []byte, name string) []byte {
+// member returns the last value of a key, or nil if there is none or no object.
+func member(object []byte, name string) (value []byte) {
 	if !isObject(object) {
 		return nil
 	}
 	for key, i := memberAt(object, 1); key != nil; key, i = memberAt(object, i) {
 		start := i
 		if i = valueEnd(object, i); string(key) == name {
-			return object[start:i]
+			value = object[start:i]
 		}
 	}
-	return nil
+	return value
 }
 
 // appendUnescaped appends the text that the inside of a string stands for.

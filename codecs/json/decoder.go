@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/charset"
@@ -23,11 +22,15 @@ type decoder struct {
 	builder *column.Builder
 	batch   codecs.Batch
 	rows    rows
+	// path is the framer's. refusesWrappers says that nobody has said where the records are.
+	path            string
+	refusesWrappers bool
 	// message is the index of the message being decoded.
 	message int
-	// Terminated copies of a message, of a line in it, and of a record in that.
-	messageCopy, lineCopy, recordCopy []byte
-	messageItems, lineItems           []item
+	// Terminated copies of a message, of a line in it, of a record in that, and of
+	// a record with repeated keys.
+	messageCopy, lineCopy, recordCopy, repeatCopy []byte
+	messageItems, lineItems                       []item
 	projector
 }
 
@@ -74,7 +77,7 @@ func (d *decoder) decodeMessage(message []byte) {
 	d.messageCopy = padded(d.messageCopy, message)
 	at := position{line: 1}
 	body := bytes.TrimSuffix(bytes.TrimSuffix(message, []byte{'\n'}), []byte{'\r'})
-	if len(body) > 0 && body[0] == '{' && len(body) <= codecs.MaxRecordBytes && d.decodeObject(d.messageCopy, body, at) {
+	if d.path == "" && len(body) > 0 && body[0] == '{' && len(body) <= codecs.MaxRecordBytes && d.decodeObject(d.messageCopy, body, at) {
 		return
 	}
 	if len(bytes.TrimLeft(message, " \t\r\n"+byteOrderMark)) == 0 {
@@ -86,7 +89,7 @@ func (d *decoder) decodeMessage(message []byte) {
 
 // decodeText frames and decodes the whole of a framer's text, a copy of source.
 func (d *decoder) decodeText(f framer, source []byte, items *[]item) {
-	f.final, f.scanner = true, &d.scanner
+	f.final, f.path, f.scanner = true, d.path, &d.scanner
 	for !f.starved {
 		f.items = (*items)[:0]
 		f.frame(codecs.DefaultBatchSize)
@@ -115,9 +118,10 @@ func (d *decoder) decodeItems(text, source []byte, items []item) {
 		case itemDoubtful:
 			d.decodeDoubtful(raw, it.at)
 		case itemOversized:
-			d.reject(raw, it.at, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20))
-			bad := &d.batch.Bad[len(d.batch.Bad)-1]
-			bad.Code, bad.Truncated = codeTooLarge, true
+			d.rejectAs(codeTooLarge, raw, it.at, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20))
+			d.batch.Bad[len(d.batch.Bad)-1].Truncated = true
+		case itemNoRecords:
+			d.rejectAs(codeNoRecords, raw, it.at, noRecords(d.path))
 		case itemUnclosed:
 			d.reject(raw, it.at, "the array ends without its ']'"+where(it.at, nil))
 		case itemNoComma:
@@ -128,8 +132,8 @@ func (d *decoder) decodeItems(text, source []byte, items []item) {
 	}
 }
 
-// decodeObject adds a row if raw is exactly one valid object. The terminated
-// text starts with the same bytes.
+// decodeObject adds a row, or refuses a wrapper, if raw is exactly one valid object.
+// The terminated text starts with the same bytes.
 func (d *decoder) decodeObject(text, raw []byte, at position) bool {
 	kept := len(d.rows.spans)
 	if d.rows.fields > 0 {
@@ -137,19 +141,41 @@ func (d *decoder) decodeObject(text, raw []byte, at position) bool {
 		d.spans = d.rows.spans[kept:]
 		clear(d.spans)
 	}
-	d.untidy = false
-	p := cursor{unsafe.Pointer(unsafe.SliceData(text))}
-	end := d.value(p, 0, d.root, d.builder.AddRow(), 0)
-	if end == len(raw) {
+	d.untidy, d.repeated, d.listsObjects = false, false, false
+	p := cursorAt(text)
+	end := d.record(p, d.builder.AddRow())
+	valid := end == len(raw)
+	if valid && d.repeated {
+		d.decodeAgain(raw)
+	}
+	var wrapped string
+	if valid && d.listsObjects && d.refusesWrappers && d.builder.RowIsNull() {
+		wrapped = d.wrapped(p)
+	}
+	if valid && wrapped == "" {
 		d.rows.records = append(d.rows.records, record{raw, d.place(at), d.untidy})
 		return true
 	}
-	if end != failed {
+	if !valid && end != failed {
 		d.fail(d.space(p, end), wantEnd)
 	}
 	d.builder.DropRow()
 	d.rows.spans = d.rows.spans[:kept]
-	return false
+	if valid {
+		d.rejectAs(codeWrapped, raw, at, wrapped)
+	}
+	return valid
+}
+
+// decodeAgain replaces the newest row with that of a copy of its record, from which
+// the members are blanked that a later one overrides.
+func (d *decoder) decodeAgain(raw []byte) {
+	d.builder.DropRow()
+	clear(d.spans)
+	d.repeatCopy = padded(d.repeatCopy, raw)
+	d.blanking = true
+	d.record(cursorAt(d.repeatCopy), d.builder.AddRow())
+	d.blanking = false
 }
 
 func (d *decoder) decodeDoubtful(raw []byte, at position) {
@@ -158,8 +184,17 @@ func (d *decoder) decodeDoubtful(raw []byte, at position) {
 		return
 	}
 	d.recordCopy = padded(d.recordCopy, raw)
-	if d.decodeObject(d.recordCopy, bytes.TrimRight(raw, " \t"), at) {
+	body := bytes.TrimRight(raw, " \t")
+	if d.path == "" {
+		if d.decodeObject(d.recordCopy, body, at) {
+			return
+		}
+	} else if end := d.skip(cursorAt(d.recordCopy), 0, 0); end == len(body) {
+		// A valid wrapper holds nothing that is doubtful and starts with a brace.
+		d.decodeText(framer{text: d.recordCopy, at: at}, raw, &d.lineItems)
 		return
+	} else if end != failed {
+		d.fail(d.space(cursorAt(d.recordCopy), end), wantEnd)
 	}
 	var reason string
 	switch place := where(at, raw[:d.faultAt]); {
@@ -193,6 +228,10 @@ func (d *decoder) place(at position) codecs.Place {
 }
 
 func (d *decoder) reject(raw []byte, at position, reason string) {
+	d.rejectAs(codeMalformed, raw, at, reason)
+}
+
+func (d *decoder) rejectAs(code string, raw []byte, at position, reason string) {
 	index := d.builder.Rows() + len(d.batch.Bad)
-	d.batch.Bad = append(d.batch.Bad, codecs.BadRecord{Index: index, Place: d.place(at), Code: codeMalformed, Reason: reason, Bytes: raw})
+	d.batch.Bad = append(d.batch.Bad, codecs.BadRecord{Index: index, Place: d.place(at), Code: code, Reason: reason, Bytes: raw})
 }

@@ -23,16 +23,23 @@ var (
 	oracleViews = append(views(paths...), listView("l", append(views("", "a", "n.b"), listView("l", views("")...))...))
 )
 
-// lookup finds the first value at a path that is not null, by encoding/json.
+// lookup finds the value at a path by encoding/json. Of equal keys the last counts,
+// and of those that spell the path differently the first with a value.
 func lookup(value []byte, path string) []byte {
 	d := stdjson.NewDecoder(bytes.NewReader(value))
 	if len(value) == 0 || value[0] != '{' {
 		return nil
 	}
+	var keys []string
+	members := map[string]stdjson.RawMessage{}
 	for must(d.Token()); d.More(); {
 		key := must(d.Token()).(string)
 		var member stdjson.RawMessage
 		must(0, d.Decode(&member))
+		keys, members[key] = append(slices.DeleteFunc(keys, func(k string) bool { return k == key }), key), member
+	}
+	for _, key := range keys {
+		member := members[key]
 		if key == path && string(member) != "null" {
 			return member
 		}
@@ -208,13 +215,67 @@ func FuzzDecoder(f *testing.F) {
 	for _, record := range g.records(20, 2) {
 		f.Add(string(record))
 	}
-	for _, value := range []string{"01", "-", "1.", "1.e1", ".5", "+1", "1e", "0x1", "NaN", "tru", "nul", "[1,]", `{"a":1,}`, `"\u12"`, `"\x"`, "\"\t\""} {
+	for _, value := range []string{"01", "-", "1.", "1.e1", ".5", "+1", "1e", "0x1", "Na", "tru", "nul", "[1,]", `{"a":1,}`, `"\u12"`, `"\x"`, "\"\t\""} {
 		f.Add(`{"a":` + value + `}`)
 		f.Add(`{"unused":` + value + `}`)
 	}
 	keep := []string{"n", "b"}
 	d := newDecoder(oracleViews, keep...)
-	f.Fuzz(func(t *testing.T, message string) { checkMessages(t, d, keep, message, message) })
+	f.Fuzz(func(t *testing.T, message string) {
+		if strings.Contains(message, "NaN") || strings.Contains(message, "Infinity") {
+			t.Skip("encoding/json does not read these numbers")
+		}
+		checkMessages(t, d, keep, message, message)
+	})
+}
+
+func TestLastOfEqualKeysCounts(t *testing.T) {
+	json.OnEveryPath(t, func(t *testing.T) {
+		for _, keep := range [][]string{nil, {"n.a"}} {
+			d := newDecoder(views("n.a"), keep...)
+			for record, want := range map[string]any{
+				`{"n":{"a":1,"a":9000}}`:       int64(9000),
+				`{"n":{"a":"x","\u0061":"y"}}`: "y",
+				`{"n":{"a":1,"a":null}}`:       nil,
+				`{"n":{"a":1},"n":{"b":2}}`:    nil,
+				`{"n":{"a":1},"n":null}`:       nil,
+				`{"n":{"a":1},"n":5}`:          nil,
+				`{"n":5,"n":{"a":true}}`:       true,
+				`{"n.a":"x","n":{"a":"y"}}`:    "x",
+			} {
+				// The second record meets keys that the decoder knows.
+				b := decodeMessages(t, d, record, record)
+				if got := cell(b.Columns.Column(0), 1); got != want {
+					t.Errorf("%s gives %#v, want %#v", record, got, want)
+				}
+			}
+		}
+	})
+}
+
+func TestNumbersThatJSONLacks(t *testing.T) {
+	json.OnEveryPath(t, func(t *testing.T) {
+		d := newDecoder(views("a"), "a")
+		for number, want := range map[string]string{"NaN": "null", "Infinity": "1e999", "-Infinity": "-1e999"} {
+			record := fmt.Sprintf(`{"a":%[1]s,"x":[%[1]s],"NaN":"Infinity","y":%[1]s}`, number)
+			b := decodeMessages(t, d, record, record, "["+record+"]")
+			for row := range 3 {
+				if got := cell(b.Columns.Column(0), row); fmt.Sprint(got) != fmt.Sprint(must(strconv.ParseFloat(number, 64))) {
+					t.Errorf("%s is read as %v", number, got)
+				}
+				whole, kept := must(b.Rows.AppendJSON(nil, row)), must(b.Rows.AppendKept(nil, row, 0))
+				if string(kept) != want || string(whole) != fmt.Sprintf(`{"a":%[1]s,"x":[%[1]s],"NaN":"Infinity","y":%[1]s}`, want) {
+					t.Errorf("%s is printed as %s, in %s", number, kept, whole)
+				}
+			}
+			if res, _, _ := readFile(t, dribble{strings.NewReader(record), 1}, codecs.ReadOptions{Live: true}); !slices.Equal(res.brief(), []string{record}) {
+				t.Errorf("a byte at a time: %q", res.brief())
+			}
+		}
+		if b := decodeMessages(t, d, `{"a":nan}`, `{"a":-NaN}`, `{"a":Inf}`, `{"a":None}`, `{"a":NaNa}`); len(b.Bad) != 5 {
+			t.Errorf("only %d of 5 misspellings are refused", len(b.Bad))
+		}
+	})
 }
 
 func TestLargeIDsStayApartAndTypesMayChange(t *testing.T) {

@@ -26,6 +26,8 @@ const (
 	itemDoubtful
 	// itemOversized is the start of a record past codecs.MaxRecordBytes.
 	itemOversized
+	// itemNoRecords is a valid object with no records at the framer's path.
+	itemNoRecords
 	// These are faults in the punctuation of a top-level array.
 	itemUnclosed
 	itemNoComma
@@ -74,6 +76,10 @@ type framer struct {
 	// utf16 says that offsets count the UTF-16 from which text was converted.
 	utf16 bool
 
+	// path, if set, leads to the records in each object.
+	path    string
+	wrapper wrapper
+
 	items      []item
 	blankLines int
 
@@ -114,6 +120,10 @@ func (f *framer) frame(limit int) {
 	for len(f.items) < limit && !f.starved {
 		if f.recovering {
 			f.recover()
+			continue
+		}
+		if f.wrapper.all > 0 {
+			f.inWrapper()
 			continue
 		}
 		if !f.skipSpace() {
@@ -316,9 +326,13 @@ func (f *framer) record() {
 		return
 	}
 	line, first := f.at.line, !f.midLine
-	f.emit(itemObject, end)
-	f.consume(end)
-	f.lineByLine = first && c == endOfLine && line == f.at.line
+	if f.path != "" {
+		f.unwrap(end)
+	} else {
+		f.emit(itemObject, end)
+		f.consume(end)
+		f.lineByLine = first && c == endOfLine && line == f.at.line
+	}
 	f.recordIndent = f.indent
 	if inArray && f.array.state != afterFault {
 		f.array.state = afterElement

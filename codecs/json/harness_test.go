@@ -36,7 +36,7 @@ func listView(path string, elements ...arrow.Field) arrow.Field {
 }
 
 func newDecoder(fields []arrow.Field, keep ...string) codecs.Decoder {
-	return must(json.Format{}.NewDecoder(codecs.Request{Views: arrow.NewSchema(fields, nil), Keep: keep}))
+	return must(json.Format{Records: json.Whole}.NewDecoder(codecs.Request{Views: arrow.NewSchema(fields, nil), Keep: keep}))
 }
 
 func decodeMessages(t testing.TB, d codecs.Decoder, messages ...string) *codecs.Batch {

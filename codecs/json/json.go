@@ -2,9 +2,10 @@
 //
 // It needs no settings for NDJSON, top-level arrays of objects, pretty-printed or
 // concatenated objects, or a mixture of them, in UTF-8 or in UTF-16 with a byte
-// order mark. Every byte is validated as encoding/json would, but only the
-// requested fields are decoded. A broken record is reported with its bytes and
-// place, and the records around it are read.
+// order mark. Every byte is validated as encoding/json would, except that NaN,
+// Infinity and -Infinity are numbers, but only the requested fields are decoded.
+// Of two equal keys the last counts. A broken record is reported with its bytes
+// and place, and the records around it are read.
 package json
 
 import (
@@ -15,24 +16,52 @@ import (
 )
 
 // Format is the JSON format. The zero value is ready to use.
-type Format struct{}
+type Format struct {
+	// Records is the dotted path at which each object of the input holds an array
+	// of records, or one record. If it is [Whole] or empty, each object is a record.
+	// If it is empty, an object is refused as a wrapper when it has none of the
+	// fields that the views name and an object in one of its arrays has some.
+	Records string
+}
+
+// Whole is the path of an object itself.
+const Whole = "."
+
+// path returns the path of the records in a wrapper, or "" if there are no wrappers.
+func (f Format) path() string {
+	if f.Records == Whole {
+		return ""
+	}
+	return f.Records
+}
 
 var _ codecs.Format = Format{}
 
 // Open starts to read file.Stream.
-func (Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
+func (f Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
 	if opts.BatchSize <= 0 {
 		opts.BatchSize = codecs.DefaultBatchSize
 	}
-	return &reader{stream: file.Stream, opts: opts, framer: framer{at: position{line: 1}, scanner: new(scanner)}}, nil
+	return &reader{stream: file.Stream, opts: opts, framer: framer{at: position{line: 1}, path: f.path(), scanner: new(scanner)}}, nil
 }
 
 // NewDecoder returns a decoder for the chunks of a file and for messages. A
 // message may hold anything that a file may.
-func (Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	d := &decoder{builder: column.NewBuilder(req.Views, req.Keep)}
+func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
+	d := &decoder{builder: column.NewBuilder(req.Views, req.Keep), path: f.path(), refusesWrappers: f.Records == ""}
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
 	d.rows.fields = len(req.Keep)
 	d.init(d.builder.Root)
 	return d, nil
+}
+
+// Count returns how many records, good and bad, a message in UTF-8 holds.
+func (f Format) Count(message []byte) (records int) {
+	framer := framer{text: padded(nil, message), at: position{line: 1}, path: f.path(), final: true, scanner: new(scanner)}
+	for !framer.starved {
+		framer.items = framer.items[:0]
+		framer.frame(codecs.DefaultBatchSize)
+		records += len(framer.items)
+	}
+	return records
 }

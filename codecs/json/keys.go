@@ -20,6 +20,8 @@ type target struct {
 	// for an array.
 	fields   *scope
 	elements *target
+	// complex says that kept or fields is set, so that the assembly leaves the value alone.
+	complex bool
 }
 
 // key is a spelling of a key that has occurred in a scope.
@@ -46,6 +48,8 @@ type scope struct {
 	// table is open-addressed, a power of two long, and at most a quarter full.
 	table []*key
 	count int
+	// visit is the projector's when an object was last entered.
+	visit uint64
 }
 
 // noKey matches nothing.

@@ -18,7 +18,7 @@ var useVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 // key at i, which follows k, it takes plain strings, short numbers and literals for
 // as long as each key is known. It returns where it stopped, the last key that it
 // passed, and how far it has come in that member or the next. It never fails:
-// whatever is unusual or invalid is left to the caller.
+// whatever is unusual, repeated or invalid is left to the caller.
 //
 //go:noescape
 func members(text unsafe.Pointer, i int, sc *scope, k *key, row int, untidy *bool) (next int, last *key, reached stage)
@@ -27,8 +27,8 @@ func members(text unsafe.Pointer, i int, sc *scope, k *key, row int, untidy *boo
 //
 //nolint:unused // Only assembly uses them.
 const (
-	keyColumn = unsafe.Offsetof(key{}.col)
-	keyKept   = unsafe.Offsetof(key{}.kept)
+	keyColumn  = unsafe.Offsetof(key{}.col)
+	keyComplex = unsafe.Offsetof(key{}.complex)
 
 	columnKinds, columnSlots, columnText = column.KindsOffset, column.SlotsOffset, column.TextOffset
 )

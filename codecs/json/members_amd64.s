@@ -37,7 +37,7 @@ value:
 	MOVBLZX   (AX)(CX*1), DX
 	CMPL      DX, $0x22
 	JB        spaceBeforeValue
-	CMPQ      const_keyKept+0(BX), $0x00
+	CMPB      const_keyComplex+0(BX), $0x00
 	JNE       leave
 	CMPL      DX, $0x22
 	JE        string
@@ -77,29 +77,29 @@ value:
 	JE         leave
 	TESTQ      SI, SI
 	JZ         comma
-	MOVQ       R9, R10
-	LEAQ       ·digitShuffles+0(SB), CX
-	SHLQ       $0x04, R10
-	ADDQ       R9, R10
-	SHLQ       $0x04, R10
-	VPSHUFB    (CX)(R10*1), X3, X3
+	MOVQ       R9, R11
+	LEAQ       ·digitShuffles+0(SB), R10
+	SHLQ       $0x04, R11
+	ADDQ       R9, R11
+	SHLQ       $0x04, R11
+	VPSHUFB    (R10)(R11*1), X3, X3
 	VPMADDUBSW tens<>+0(SB), X3, X3
 	VPMADDWD   hundreds<>+0(SB), X3, X3
 	VPACKUSDW  X3, X3, X3
 	VPMADDWD   myriads<>+0(SB), X3, X3
-	VMOVD      X3, CX
-	VPEXTRD    $0x01, X3, R9
-	IMUL3Q     $0x05f5e100, CX, CX
-	ADDQ       R9, CX
+	VMOVD      X3, R9
+	VPEXTRD    $0x01, X3, R10
+	IMUL3Q     $0x05f5e100, R9, R9
+	ADDQ       R10, R9
 	NEGQ       R8
-	XORQ       R8, CX
-	SUBQ       R8, CX
+	XORQ       R8, R9
+	SUBQ       R8, R9
 	MOVQ       const_columnKinds+0(SI), R8
 	CMPB       (R8)(DI*1), $0x00
-	JNE        comma
+	JNE        leave
 	MOVB       $0x02, (R8)(DI*1)
-	MOVQ       const_columnSlots+0(SI), SI
-	MOVQ       CX, (SI)(DI*8)
+	MOVQ       const_columnSlots+0(SI), CX
+	MOVQ       R9, (CX)(DI*8)
 	JMP        comma
 
 decimal:
@@ -117,39 +117,48 @@ decimal:
 	JE         leave
 	TESTQ      SI, SI
 	JZ         comma
-	LEAQ       ·digitShuffles+0(SB), CX
-	SHLQ       $0x04, R9
-	ADDQ       R10, R9
-	SHLQ       $0x04, R9
-	VPSHUFB    (CX)(R9*1), X3, X3
+	MOVQ       R9, R12
+	LEAQ       ·digitShuffles+0(SB), R9
+	SHLQ       $0x04, R12
+	ADDQ       R10, R12
+	SHLQ       $0x04, R12
+	VPSHUFB    (R9)(R12*1), X3, X3
 	VPMADDUBSW tens<>+0(SB), X3, X3
 	VPMADDWD   hundreds<>+0(SB), X3, X3
 	VPACKUSDW  X3, X3, X3
 	VPMADDWD   myriads<>+0(SB), X3, X3
-	VMOVD      X3, CX
-	VPEXTRD    $0x01, X3, R9
-	IMUL3Q     $0x05f5e100, CX, CX
-	ADDQ       R9, CX
-	LEAQ       ·powersOfTen+0(SB), R9
-	VCVTSI2SDQ CX, X2, X3
-	VCVTSI2SDQ (R9)(R11*8), X2, X4
+	VMOVD      X3, R9
+	VPEXTRD    $0x01, X3, R10
+	IMUL3Q     $0x05f5e100, R9, R9
+	ADDQ       R10, R9
+	LEAQ       ·powersOfTen+0(SB), R10
+	VCVTSI2SDQ R9, X2, X3
+	VCVTSI2SDQ (R10)(R11*8), X2, X4
 	VDIVSD     X4, X3, X3
-	VMOVQ      X3, CX
+	VMOVQ      X3, R9
 	SHLQ       $0x3f, R8
-	ORQ        R8, CX
+	ORQ        R8, R9
 	MOVQ       const_columnKinds+0(SI), R8
 	CMPB       (R8)(DI*1), $0x00
-	JNE        comma
+	JNE        leave
 	MOVB       $0x04, (R8)(DI*1)
-	MOVQ       const_columnSlots+0(SI), SI
-	MOVQ       CX, (SI)(DI*8)
+	MOVQ       const_columnSlots+0(SI), CX
+	MOVQ       R9, (CX)(DI*8)
 	JMP        comma
 
 literal:
-	MOVL (AX)(CX*1), R8
-	LEAQ 4(CX), DX
-	CMPL R8, $0x6c6c756e
-	JE   comma
+	MOVL  (AX)(CX*1), R8
+	LEAQ  4(CX), DX
+	CMPL  R8, $0x6c6c756e
+	JNE   notNull
+	TESTQ SI, SI
+	JZ    comma
+	MOVQ  const_columnKinds+0(SI), SI
+	CMPB  (SI)(DI*1), $0x00
+	JNE   leave
+	JMP   comma
+
+notNull:
 	MOVL $0x00000001, R9
 	CMPL R8, $0x65757274
 	JE   boolean
@@ -163,10 +172,10 @@ literal:
 boolean:
 	TESTQ SI, SI
 	JZ    comma
-	MOVQ  const_columnKinds+0(SI), CX
-	CMPB  (CX)(DI*1), $0x00
-	JNE   comma
-	MOVB  $0x01, (CX)(DI*1)
+	MOVQ  const_columnKinds+0(SI), R8
+	CMPB  (R8)(DI*1), $0x00
+	JNE   leave
+	MOVB  $0x01, (R8)(DI*1)
 	MOVQ  const_columnSlots+0(SI), CX
 	MOVQ  R9, (CX)(DI*8)
 	JMP   comma
@@ -215,10 +224,10 @@ copyVector:
 	CMPB      (AX)(DX*1), $0x22
 	JNE       leave
 	INCQ      DX
-	MOVQ      const_columnKinds+0(SI), CX
-	CMPB      (CX)(DI*1), $0x00
-	JNE       comma
-	MOVB      $0x07, (CX)(DI*1)
+	MOVQ      const_columnKinds+0(SI), R8
+	CMPB      (R8)(DI*1), $0x00
+	JNE       leave
+	MOVB      $0x07, (R8)(DI*1)
 	MOVQ      const_columnSlots+0(SI), CX
 	MOVQ      R9, R8
 	SUBQ      const_columnText+8(SI), R8

@@ -64,7 +64,7 @@ func (s *scanner) number(p cursor, start int, col *column.Column, row int) int {
 }
 
 func (s *scanner) anyNumber(p cursor, start int, col *column.Column, row int) int {
-	end := s.skipNumber(p, start)
+	end := s.skip(p, start, 0)
 	if end == failed {
 		return failed
 	}

@@ -19,21 +19,41 @@ type projector struct {
 	// keys counts the keys in all scopes.
 	keys int
 	// spans are where the current record has its kept values.
-	spans   []span
-	scratch []byte
+	spans []span
+
+	// visit numbers the record or element being scanned, out of visits so far.
+	visit, visits uint64
+	// repeated says that a wanted path has occurred twice in the current record, which
+	// is then scanned again with blanking set. objects and lastMembers serve that scan.
+	repeated, blanking bool
+	objects            uint64
+	lastMembers        map[*column.Node]lastMember
+
 	scanner
 }
 
 func (d *projector) init(root *column.Node) {
 	d.targets = map[*column.Node]*target{nil: {}}
+	d.lastMembers = map[*column.Node]lastMember{}
 	d.root = d.targetOf(root)
+}
+
+// record scans the value at p into a row.
+func (d *projector) record(p cursor, row int) int {
+	d.nextVisit()
+	return d.value(p, 0, d.root, row, 0)
+}
+
+func (d *projector) nextVisit() {
+	d.visits++
+	d.visit = d.visits
 }
 
 func (d *projector) targetOf(node *column.Node) *target {
 	if to := d.targets[node]; to != nil {
 		return to
 	}
-	to := &target{col: node.Column, kept: node.Kept}
+	to := &target{col: node.Column, kept: node.Kept, complex: node.Kept != nil || node.HasChildren()}
 	if node.HasChildren() {
 		to.fields = &scope{node: node, start: key{next: noKey}, table: make([]*key, 16)}
 	}
@@ -60,6 +80,10 @@ func (d *projector) object(p cursor, i int, sc *scope, row, depth int) int {
 	if depth >= codecs.MaxDepth {
 		return d.fail(i, tooDeep)
 	}
+	sc.visit = d.visit
+	if d.blanking {
+		d.blankRepeats(p, i, sc.node)
+	}
 	if i = d.space(p, i+1); p.at(i) == '}' {
 		return i + 1
 	}
@@ -75,6 +99,9 @@ func (d *projector) object(p cursor, i int, sc *scope, row, depth int) int {
 				return failed
 			}
 			i = d.space(p, i)
+		}
+		if reached != afterValue && d.hasValue(&k.target, row) {
+			d.repeated = true
 		}
 		switch c := p.at(i); {
 		case reached == afterValue:
@@ -176,7 +203,7 @@ func (d *projector) value(p cursor, i int, to *target, row, depth int) int {
 	case col == nil:
 	case c == '"':
 		return d.text(p, i+1, p.plainEnd(i+1), col, row)
-	case isDigit(c) || c == '-':
+	case isDigit(c) || c == '-' || c == 'N' || c == 'I':
 		return d.number(p, i, col, row)
 	case c == 't' || c == 'f':
 		col.SetBool(row, c == 't')
@@ -211,12 +238,14 @@ func (d *projector) array(p cursor, i int, col *column.Column, elements *target,
 	if i = d.space(p, i+1); p.at(i) == ']' {
 		return i + 1
 	}
-	for {
+	for outer := d.visit; ; {
+		d.nextVisit()
 		if i = d.value(p, i, elements, col.AddElement(row), depth+1); i == failed {
 			return failed
 		}
 		switch i = d.space(p, i); p.at(i) {
 		case ']':
+			d.visit = outer
 			return i + 1
 		case ',':
 			i = d.space(p, i+1)

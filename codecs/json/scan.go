@@ -14,8 +14,11 @@ const padding = 64
 // terminate ends the text for a scanner, in its spare capacity.
 func terminate(text []byte) cursor {
 	text[:len(text)+padding][len(text)] = 0
-	return cursor{unsafe.Pointer(unsafe.SliceData(text))}
+	return cursorAt(text)
 }
+
+// cursorAt is for text that is terminated, or whose values are known to be valid.
+func cursorAt(text []byte) cursor { return cursor{unsafe.Pointer(unsafe.SliceData(text))} }
 
 // cursor reads text without bounds checks. That is safe because the text is
 // followed by a zero byte and padding: JSON allows that byte nowhere, so no
@@ -84,9 +87,12 @@ const failed = -1
 // scanner validates JSON. Its methods take the position at which a token starts
 // and return the one after it, or failed.
 type scanner struct {
-	// untidy is set by white space and by strings that are not plain ASCII. Text
-	// without either can be printed as it is.
+	// untidy is set by white space, by strings that are not plain ASCII and by numbers
+	// that JSON lacks. Text without those can be printed as it is.
 	untidy bool
+	// listsObjects is set when an object is skipped that is an element of an array.
+	listsObjects bool
+	scratch      []byte
 	// faultAt and fault say where the last scan failed, and why.
 	faultAt int
 	fault   string
@@ -171,6 +177,8 @@ func (s *scanner) skipNumber(p cursor, i int) int {
 		i++
 	case isDigit(c):
 		i = p.digitsEnd(i)
+	case c == 'I':
+		return s.skipNonFinite(p, i, infinity)
 	default:
 		return s.fail(i, wantDigit)
 	}
@@ -190,6 +198,22 @@ func (s *scanner) skipNumber(p cursor, i int) int {
 		i = p.digitsEnd(i)
 	}
 	return i
+}
+
+// The numbers that JSON lacks, as Python, Java and others write them.
+const notANumber, infinity = "NaN", "Infinity"
+
+func (s *scanner) skipNonFinite(p cursor, i int, word string) int {
+	for j := range len(word) {
+		if c := p.at(i + j); c == 0 {
+			// More text may complete the word.
+			return s.fail(i+j, wantValue)
+		} else if c != word[j] {
+			return s.fail(i, wantValue)
+		}
+	}
+	s.untidy = true
+	return i + len(word)
 }
 
 // The literals as little-endian words.
@@ -221,6 +245,9 @@ func (s *scanner) skip(p cursor, i, depth int) int {
 			if depth >= codecs.MaxDepth {
 				return s.fail(i, tooDeep)
 			}
+			if c == '{' && depth > floor && s.closers[depth-1] == ']' {
+				s.listsObjects = true
+			}
 			closer := c + ('}' - '{')
 			if i = s.space(p, i+1); p.at(i) == closer {
 				i++
@@ -235,6 +262,10 @@ func (s *scanner) skip(p cursor, i, depth int) int {
 			i = s.skipLiteral(p, i, trueWord, len("true"))
 		case c == 'f':
 			i = s.skipLiteral(p, i, falseWord, len("false"))
+		case c == 'N':
+			i = s.skipNonFinite(p, i, notANumber)
+		case c == 'I':
+			i = s.skipNonFinite(p, i, infinity)
 		default:
 			return s.fail(i, wantValue)
 		}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // unescaped maps the letter of a two-byte escape to its character.
@@ -61,13 +63,13 @@ func appendUTF8(dst, s []byte, valid bool) []byte {
 	return dst
 }
 
-// appendCompact appends valid JSON without its white space, and with U+FFFD in
-// place of invalid UTF-8 and lone surrogates.
+// appendCompact appends valid JSON without its white space, with U+FFFD in place of
+// invalid UTF-8 and lone surrogates, null for NaN and jsontext.Infinity for Infinity.
 func appendCompact(dst, s []byte) []byte {
 	start, quoted := 0, false
 	for i := 0; i < len(s); i++ {
 		c := s[i]
-		if c > '"' && c != '\\' && c < utf8.RuneSelf {
+		if c > '"' && c != '\\' && c < utf8.RuneSelf && (quoted || c != 'N' && c != 'I') {
 			continue
 		}
 		size, broken := 1, false
@@ -83,6 +85,12 @@ func appendCompact(dst, s []byte) []byte {
 		case c >= utf8.RuneSelf:
 			_, size = utf8.DecodeRune(s[i:])
 			broken = size == 1
+		case c == 'N':
+			dst = append(append(dst, s[start:i]...), "null"...)
+			size, start = len(notANumber), i+len(notANumber)
+		case c == 'I':
+			dst = append(append(dst, s[start:i]...), jsontext.Infinity...)
+			size, start = len(infinity), i+len(infinity)
 		case !quoted:
 			if start < i {
 				dst = append(dst, s[start:i]...)

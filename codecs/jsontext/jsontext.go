@@ -8,6 +8,9 @@ import (
 	"unicode/utf8"
 )
 
+// Infinity is a valid JSON number that reads back as an infinity.
+const Infinity = "1e999"
+
 // AppendString appends s as a quoted JSON string. Each byte that is not part of
 // valid UTF-8 becomes U+FFFD.
 func AppendString[T string | []byte](dst []byte, s T) []byte {

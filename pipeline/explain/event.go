@@ -30,7 +30,12 @@ type Events struct {
 
 // NewEvents returns an Events, which must be closed before the rules.
 func NewEvents(ctx context.Context, rules *host.Ruleset) (*Events, error) {
-	format, err := input.MessageFormat(ctx, input.Auto, input.Options{})
+	return newEvents(ctx, rules, "")
+}
+
+// newEvents takes the path of the event in a wrapper, if it has one.
+func newEvents(ctx context.Context, rules *host.Ruleset, records string) (*Events, error) {
+	format, err := input.MessageFormat(ctx, input.Auto, input.Options{Records: records})
 	if err != nil {
 		return nil, err
 	}

@@ -109,7 +109,12 @@ func (o *Options) event(ctx context.Context, rules *host.Ruleset, stdin io.Reade
 			return nil, fmt.Errorf("the event is larger than %d MiB", codecs.MaxRecordBytes>>20)
 		}
 	}
-	return Event(ctx, rules, event, nil)
+	events, err := newEvents(ctx, rules, o.Records)
+	if err != nil {
+		return nil, err
+	}
+	x, err := events.Explain(ctx, event, host.Step{DryRun: true})
+	return x, errors.Join(err, events.Close())
 }
 
 func (o *Options) seek(ctx context.Context, rules *host.Ruleset, row int64, console eval.Console) (_ *host.Explanation, place string, _ error) {

@@ -102,14 +102,19 @@ func (c *catalog) get(ctx context.Context, name string) (codecs.Format, error) {
 }
 
 func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error) {
+	if c.Records != "" && c.Records != json.Whole {
+		if name = cmp.Or(name, jsonName); name != jsonName && name != kafkaLogName {
+			return nil, fmt.Errorf("--records takes events out of JSON, and this input is %s", name)
+		}
+	}
 	switch name {
 	case "":
 		return c.byRegistry(ctx, map[string]string{avroType: avroName, protobufType: protobufName, jsonType: jsonName})
 	case jsonName:
 		if c.framing.Enabled() {
-			return confluent.Strip(json.Format{}), nil
+			return confluent.Strip(json.Format{Records: c.Records}), nil
 		}
-		return json.Format{}, nil
+		return json.Format{Records: c.Records}, nil
 	case avroName:
 		return c.avro(ctx)
 	case protobufName, delimitedName:

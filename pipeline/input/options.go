@@ -38,6 +38,8 @@ type Options struct {
 	Descriptor string `flag:"descriptor" key:"input.descriptor" help:"the Protobuf descriptor set or .proto {FILE}"`
 	// Message names the Protobuf message type.
 	Message string `flag:"message" key:"input.message" help:"the Protobuf message type, by {NAME}"`
+	// Records is the path of the events in each JSON object; empty or "." means the object itself.
+	Records string `flag:"records" key:"input.records" help:"take the events out of the array at {PATH} in each JSON object, such as Records or data.items"`
 	// OpField is the field that takes Debezium's operation; empty means __op.
 	OpField string `flag:"op-field" key:"input.op_field" help:"the {FIELD} that holds Debezium's operation (default: __op)"`
 	// Framing is none or confluent. Empty means confluent with a registry, else none.
@@ -101,6 +103,9 @@ func (o *Options) Check() error {
 	}
 	if strings.EqualFold(o.Framing, "none") && o.SchemaRegistry != "" {
 		return fmt.Errorf("--schema-registry finds schemas by the id in Confluent framing, so it cannot go with --framing %s", o.Framing)
+	}
+	if strings.Contains(o.Records, "[]") {
+		return fmt.Errorf("--records is %q; it takes the keys that lead to one array, with no brackets", o.Records)
 	}
 	_, err := o.arrowValidation()
 	return err

@@ -8,6 +8,7 @@ package column
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -119,6 +120,11 @@ func (t *Table) addView(node *Node, view arrow.Field) {
 
 // Rows returns the number of rows.
 func (t *Table) Rows() int { return t.rows }
+
+// RowIsNull reports whether the newest row has no value in any column.
+func (t *Table) RowIsNull() bool {
+	return !slices.ContainsFunc(t.columns, func(c *Column) bool { return c.IsSet(t.rows - 1) })
+}
 
 // AddRow appends a row of nulls and returns its index.
 func (t *Table) AddRow() int {

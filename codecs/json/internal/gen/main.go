@@ -103,7 +103,7 @@ func (g *generator) members() {
 	g.MOVBLZX(g.at(g.pos), first)
 	g.CMPL(first, op.U8('"'))
 	g.JB(op.LabelRef("spaceBeforeValue"))
-	g.CMPQ(field(g.key, "const_keyKept", 0), op.U8(0))
+	g.CMPB(field(g.key, "const_keyComplex", 0), op.U8(0))
 	g.JNE(op.LabelRef("leave"))
 	g.CMPL(first, op.U8('"'))
 	g.JE(op.LabelRef("string"))
@@ -165,13 +165,18 @@ func (g *generator) ifUnused(label string) {
 	g.JZ(op.LabelRef(label))
 }
 
-// claim sets the row's kind and returns its slot. It moves on to the next key if
-// the row has a value already.
-func (g *generator) claim(kind byte) op.Mem {
+// unsetKind returns the row's kind. It leaves the member to the caller if the row has
+// a value already.
+func (g *generator) unsetKind() op.Mem {
 	cell := index(g.load(field(g.col, "const_columnKinds", 0)), g.row, 1)
 	g.CMPB(cell, op.U8(0))
-	g.JNE(op.LabelRef("comma"))
-	g.MOVB(op.U8(kind), cell)
+	g.JNE(op.LabelRef("leave"))
+	return cell
+}
+
+// claim sets the row's kind and returns its slot.
+func (g *generator) claim(kind byte) op.Mem {
+	g.MOVB(op.U8(kind), g.unsetKind())
 	return index(g.load(field(g.col, "const_columnSlots", 0)), g.row, 8)
 }
 
@@ -232,7 +237,11 @@ func (g *generator) literal() {
 	g.MOVL(g.at(g.pos), word)
 	g.LEAQ(op.Mem{Base: g.pos, Disp: 4}, g.end)
 	g.CMPL(word, op.U32('n'|'u'<<8|'l'<<16|'l'<<24))
-	g.JE(op.LabelRef("comma"))
+	g.JNE(op.LabelRef("notNull"))
+	g.ifUnused("comma")
+	g.unsetKind()
+	g.JMP(op.LabelRef("comma"))
+	g.Label("notNull")
 	g.MOVL(op.U32(1), truth.As32())
 	g.CMPL(word, op.U32('t'|'r'<<8|'u'<<16|'e'<<24))
 	g.JE(op.LabelRef("boolean"))

@@ -20,7 +20,7 @@ func clearDeadLetterLog(c *call) error               { return c.tenant.ClearDead
 func explain(c *call, event []byte) (any, error)     { return c.tenant.Explain(c.ctx(), c.job(), event) }
 
 func evaluate(c *call, events []byte) (*spec.Evaluation, error) {
-	return c.tenant.Evaluate(c.ctx(), c.job(), events, c.flag(dryRun.Name))
+	return c.tenant.Evaluate(c.ctx(), c.job(), c.query.Get(records.Name), events, c.flag(dryRun.Name))
 }
 
 func getJobStatus(c *call) (spec.JobStatus, error) {

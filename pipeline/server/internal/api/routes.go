@@ -17,6 +17,7 @@ var (
 	dryRun      = openapi.Parameter{Name: "dry_run", Type: "boolean", Doc: "Changes nothing."}
 	stopped     = openapi.Parameter{Name: "stopped", Type: "boolean", Doc: "Keeps a new job from starting."}
 	shadow      = openapi.Parameter{Name: "shadow", Type: "boolean", Doc: "Runs the revision beside the one in force, and counts their disagreements."}
+	records     = openapi.Parameter{Name: "records", Type: "string", Doc: "The path of the array of events in each JSON object, such as Records or data.items."}
 	afterLine   = openapi.Parameter{Name: "after", Type: "integer", Doc: "Leaves out the lines up to this sequence number."}
 	fileHash    = openapi.Parameter{Name: "sha256", Type: "string", Doc: "Gives the copy that a revision holds."}
 	auditTenant = openapi.Parameter{Name: "tenant", Type: "string", Doc: "Gives only this tenant's entries."}
@@ -98,7 +99,7 @@ func routes() []route {
 		{get, job + "/dead-letters/log", read, "getDeadLetterLog", "Download the dead letters that the server has kept", writes(getDeadLetterLog, ndjson)},
 		{del, job + "/dead-letters/log", deploy, "clearDeadLetterLog", "Remove those dead letters", does(clearDeadLetterLog)},
 		{post, job + "/evaluate", ingest, "evaluate", "Decide an event, an array of them or NDJSON, in the reply",
-			takesBytes(maxInlineBytes, evaluate).reading(openapi.JSON, ndjson).asking(dryRun).unaudited()},
+			takesBytes(maxInlineBytes, evaluate).reading(openapi.JSON, ndjson).asking(dryRun, records).unaudited()},
 		{post, job + "/explain", read, "explain", "Say why the job decides an event as it does",
 			takesBytes(maxInlineBytes, explain).reading(openapi.JSON).unaudited()},
 	}

@@ -150,7 +150,7 @@ func TestLosingAGrantStopsAJobAndKeepsItsPosition(t *testing.T) {
 	for range 2 {
 		w.equal(w.status("j").Runtime, spec.Failed)
 		w.failed(`no connection "out"`)
-		w.refused(second(w.a.Evaluate(t.Context(), "j", []byte("{}"), false)), spec.Unavailable, "no connection")
+		w.refused(second(w.a.Evaluate(t.Context(), "j", "", []byte("{}"), false)), spec.Unavailable, "no connection")
 		w.reopen()
 	}
 	w.push(1)

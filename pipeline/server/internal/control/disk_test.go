@@ -79,8 +79,8 @@ func TestWindowStateCountsAgainstTheDiskQuota(t *testing.T) {
 	w.appendTo("in", "{}\n")
 	w.warns("no room for more window state")
 	w.until("an event wait", func() bool { return w.status("j").Inputs[0].BufferedBytes > 0 })
-	w.refused(second(w.a.Evaluate(t.Context(), "j", []byte("{}"), false)), spec.OverQuota, "disk_bytes")
-	w.ok(second(w.a.Evaluate(t.Context(), "j", []byte("{}"), true)))
+	w.refused(second(w.a.Evaluate(t.Context(), "j", "", []byte("{}"), false)), spec.OverQuota, "disk_bytes")
+	w.ok(second(w.a.Evaluate(t.Context(), "j", "", []byte("{}"), true)))
 	w.equal(w.status("j").Inputs[0].BufferedBytes > 0, true)
 
 	w.quotas(spec.Quotas{})

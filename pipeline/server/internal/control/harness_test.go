@@ -225,7 +225,7 @@ func (w *world) states() (states []string) {
 // evaluate returns the job j's decision.
 func (w *world) evaluate(event string) string {
 	w.Helper()
-	evaluation, err := w.a.Evaluate(w.Context(), "j", []byte(event), false)
+	evaluation, err := w.a.Evaluate(w.Context(), "j", "", []byte(event), false)
 	w.ok(err)
 	return evaluation.Decisions[0].Decision
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/explain"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -25,8 +26,8 @@ func (t *Tenant) ready(name string) (*job, error) {
 	}
 }
 
-// Evaluate decides JSON records inline.
-func (t *Tenant) Evaluate(ctx context.Context, job string, body []byte, dryRun bool) (_ *spec.Evaluation, err error) {
+// Evaluate decides JSON records inline. If records is set, it is their path in a wrapper.
+func (t *Tenant) Evaluate(ctx context.Context, job, records string, body []byte, dryRun bool) (_ *spec.Evaluation, err error) {
 	defer t.contain(&err)
 	if err := t.evaluating.enter(ctx); err != nil {
 		return nil, err
@@ -36,11 +37,12 @@ func (t *Tenant) Evaluate(ctx context.Context, job string, body []byte, dryRun b
 	if err != nil {
 		return nil, err
 	}
-	events := max(countEvents(splitJSON(body)), 1)
+	format := json.Format{Records: records}
+	events := max(countEvents(format, splitJSON(body)), 1)
 	if err := t.admit(events); err != nil {
 		return nil, err
 	}
-	evaluation, err := j.flow.Evaluate(ctx, body, dryRun)
+	evaluation, err := j.flow.Evaluate(ctx, format, body, dryRun)
 	if err == nil && len(evaluation.Decisions) > events {
 		t.ingest.charge(len(evaluation.Decisions) - events)
 	}

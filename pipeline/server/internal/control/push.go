@@ -26,7 +26,7 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 	messages, events := [][]byte{body}, 1
 	if s.countsPushes() {
 		messages = splitJSON(body)
-		events = countEvents(messages)
+		events = countEvents(s.format.(jsonformat.Format), messages)
 	}
 	switch {
 	case len(body) == 0 || len(messages) == 0:
@@ -88,9 +88,13 @@ func parses(text []byte) bool {
 	return true
 }
 
-func countEvents(messages [][]byte) (events int) {
+func countEvents(format jsonformat.Format, messages [][]byte) (events int) {
+	count := countValues
+	if format.Records != "" {
+		count = format.Count
+	}
 	for _, message := range messages {
-		events += countValues(message)
+		events += count(message)
 	}
 	return events
 }

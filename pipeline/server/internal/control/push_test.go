@@ -30,7 +30,7 @@ func TestAnArrayIsChargedByItsElements(t *testing.T) {
 	array := func(n int) []byte { return []byte("[" + strings.Repeat("{},", n-1) + "{}]") }
 	for i, send := range []func([]byte) error{
 		func(body []byte) error { return second(w.a.Push(t.Context(), "in", body)) },
-		func(body []byte) error { return second(w.a.Evaluate(t.Context(), "j", body, false)) },
+		func(body []byte) error { return second(w.a.Evaluate(t.Context(), "j", "", body, false)) },
 	} {
 		rate := 10 + i
 		w.quotas(spec.Quotas{EventsPerSecond: int64(rate)})

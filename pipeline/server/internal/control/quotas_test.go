@@ -74,7 +74,7 @@ func TestIngestRate(t *testing.T) {
 	// A batch over the rate passes, and is then paid off.
 	w.push(make([]int, 60)...)
 	w.refused(second(w.a.Push(t.Context(), "in", []byte("{}"))), spec.Full, "events_per_second")
-	w.refused(second(w.a.Evaluate(t.Context(), "j", []byte("{}"), false)), spec.Full, "events_per_second")
+	w.refused(second(w.a.Evaluate(t.Context(), "j", "", []byte("{}"), false)), spec.Full, "events_per_second")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	w.equal(w.a.ingest.pace(ended, 1) != nil, true)
@@ -118,7 +118,7 @@ func TestWindowQuota(t *testing.T) {
 	for i := range 5000 {
 		body = fmt.Appendf(body, "{\"card\":\"%d\"}\n", i)
 	}
-	evaluation, err := w.a.Evaluate(t.Context(), "j", body, false)
+	evaluation, err := w.a.Evaluate(t.Context(), "j", "", body, false)
 	w.ok(err)
 	w.equal(strings.Contains(encode(evaluation.Decisions[4999]), "WINDOW_STATE_FULL"), true)
 }
@@ -215,7 +215,7 @@ func TestExplainLeavesTheJobAsItIs(t *testing.T) {
 	for range 110 {
 		w.equal(explain(`{"card":"c","n":1}`).Rejected.Code, "PLUGIN_FAILED")
 	}
-	live, err := w.a.Evaluate(t.Context(), "j", []byte(`{"n":1}`), true)
+	live, err := w.a.Evaluate(t.Context(), "j", "", []byte(`{"n":1}`), true)
 	w.ok(err)
 	w.equal(strings.Contains(live.Decisions[0].Error.Reason, "suspended"), false)
 	w.push(1)

@@ -32,7 +32,7 @@ var (
 
 	// flagWords turns the command line's names of settings into a format's.
 	flagWords = strings.NewReplacer("--schema-registry URL", "registry", "--schema-registry", "registry", "--csv-columns", "columns",
-		"--schema", "schema", "--descriptor", "descriptor", "--message", "message", "--framing", "framing", "--op-field", "op_field", "--format", "type")
+		"--schema", "schema", "--descriptor", "descriptor", "--message", "message", "--framing", "framing", "--op-field", "op_field", "--records", "records", "--format", "type")
 )
 
 // setting is a key of a source or a sink, with the types that take it.
@@ -89,7 +89,7 @@ func (t *Tenant) buildFormat(s *stream, files *uploads) (err error) {
 	}
 	f := s.Format
 	options := input.Options{
-		Schema: f.Schema, Descriptor: f.Descriptor, Message: f.Message, Framing: f.Framing, OpField: f.OpField, CSVColumns: f.Columns,
+		Schema: f.Schema, Descriptor: f.Descriptor, Message: f.Message, Framing: f.Framing, Records: f.Records, OpField: f.OpField, CSVColumns: f.Columns,
 		ReadFile: files.read, ArrowValidation: "full", Logger: t.logger.With("stream", s.Name),
 	}
 	g, err := t.terms.Load().registryOf(f)

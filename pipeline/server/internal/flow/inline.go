@@ -41,7 +41,7 @@ type decider struct {
 //
 // It does not wait for the disk, so a crash can take the last fraction of a second
 // out of those windows. Calls take turns only if the rules have windows.
-func (j *Job) Evaluate(ctx context.Context, body []byte, dryRun bool) (evaluation *spec.Evaluation, err error) {
+func (j *Job) Evaluate(ctx context.Context, format json.Format, body []byte, dryRun bool) (evaluation *spec.Evaluation, err error) {
 	for again := true; again; {
 		err = guard.Call(func() error {
 			again = false
@@ -51,7 +51,7 @@ func (j *Job) Evaluate(ctx context.Context, body []byte, dryRun bool) (evaluatio
 			}
 			defer j.exit(d)
 			work := &pipeline.Work{
-				Chunk: &codecs.Chunk{Messages: [][]byte{body}, Bytes: len(body)}, Format: json.Format{},
+				Chunk: &codecs.Chunk{Messages: [][]byte{body}, Bytes: len(body)}, Format: format,
 				Origin: "evaluate", Domain: new(pipeline.Domain), DryRun: dryRun,
 			}
 			evaluation = &spec.Evaluation{Revision: d.revision.Number}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -19,7 +20,7 @@ func inlineEvent(seen int) string {
 // expect evaluates a body whose records must all be flagged.
 func (j job) expect(body string, records int, dryRun bool) {
 	j.w.Helper()
-	evaluation, err := j.Evaluate(j.w.Context(), []byte(body), dryRun)
+	evaluation, err := j.Evaluate(j.w.Context(), json.Format{}, []byte(body), dryRun)
 	j.w.must(err)
 	equal(j.w, "records", len(evaluation.Decisions), records)
 	for _, d := range evaluation.Decisions {
@@ -43,10 +44,10 @@ func TestEvaluateKeepsWindowsOfItsOwn(t *testing.T) {
 
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := j.Evaluate(cancelled, []byte(inlineEvent(5)), false); !errors.Is(err, context.Canceled) {
+	if _, err := j.Evaluate(cancelled, json.Format{}, []byte(inlineEvent(5)), false); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled call: %v", err)
 	}
-	if evaluation, err := j.Evaluate(t.Context(), []byte(`{"n":`), false); err != nil || evaluation.Decisions[0].Error == nil {
+	if evaluation, err := j.Evaluate(t.Context(), json.Format{}, []byte(`{"n":`), false); err != nil || evaluation.Decisions[0].Error == nil {
 		t.Errorf("a broken record: %+v, %v", evaluation, err)
 	}
 	j.expect(inlineEvent(5), 1, false)
@@ -55,7 +56,7 @@ func TestEvaluateKeepsWindowsOfItsOwn(t *testing.T) {
 	j.expect(inlineEvent(6), 1, false)
 	j.stop()
 	var refusal *spec.Error
-	if _, err := j.Evaluate(t.Context(), []byte(inlineEvent(7)), false); !errors.As(err, &refusal) || refusal.Code != spec.Conflict {
+	if _, err := j.Evaluate(t.Context(), json.Format{}, []byte(inlineEvent(7)), false); !errors.As(err, &refusal) || refusal.Code != spec.Conflict {
 		t.Errorf("a call to a stopped job: %v", err)
 	}
 
@@ -79,7 +80,7 @@ func TestConcurrentCallsEachCountOnceAcrossUpdates(t *testing.T) {
 		for range 4 {
 			group.Go(func() {
 				for range 100 {
-					if _, err := j.Evaluate(t.Context(), []byte(inlineEvent(0)), false); err != nil {
+					if _, err := j.Evaluate(t.Context(), json.Format{}, []byte(inlineEvent(0)), false); err != nil {
 						t.Error(err)
 					}
 				}
@@ -87,7 +88,7 @@ func TestConcurrentCallsEachCountOnceAcrossUpdates(t *testing.T) {
 		}
 		for number := 2; number < 8; number++ {
 			w.must(j.update(w.revision(number, condition, nil)))
-			evaluation, err := j.Evaluate(t.Context(), []byte(inlineEvent(0)), true)
+			evaluation, err := j.Evaluate(t.Context(), json.Format{}, []byte(inlineEvent(0)), true)
 			w.must(err)
 			equal(w, "revision", evaluation.Revision, number)
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -361,7 +362,7 @@ func TestDeleteForgets(t *testing.T) {
 	j := w.running("a", counting)
 	s.push(10)
 	j.reaches(10)
-	_, err := j.Evaluate(t.Context(), []byte(inlineEvent(0)), false)
+	_, err := j.Evaluate(t.Context(), json.Format{}, []byte(inlineEvent(0)), false)
 	w.must(err)
 	w.must(j.Delete())
 	w.disk.commit()

@@ -80,6 +80,7 @@ type Format struct {
 	Message    string   `json:"message,omitempty" doc:"The Protobuf message type."`
 	Framing    string   `json:"framing,omitempty" enum:"none,confluent"`
 	Registry   string   `json:"registry,omitempty" doc:"A connection to a schema registry."`
+	Records    string   `json:"records,omitempty" doc:"The path of the array of events in each JSON object, such as Records or data.items."`
 	OpField    string   `json:"op_field,omitempty" doc:"The field that takes Debezium's operation."`
 	Columns    []string `json:"columns,omitempty" doc:"The names of CSV columns."`
 }

@@ -1,0 +1,68 @@
+package json
+
+import (
+	"iter"
+
+	"github.com/sluice-rules/sluice/codecs/internal/column"
+)
+
+// member is where a member of an object has its quoted key and its value.
+type member struct{ start, keyEnd, value, end int }
+
+// membersOf yields the members of the valid object at i.
+func (s *scanner) membersOf(p cursor, i int) iter.Seq[member] {
+	return func(yield func(member) bool) {
+		for p.at(i) != '}' {
+			m := member{start: s.space(p, i+1)}
+			if p.at(m.start) == '}' {
+				return
+			}
+			m.keyEnd = s.skipString(p, m.start)
+			m.value = s.space(p, s.space(p, m.keyEnd)+1)
+			m.end = s.skip(p, m.value, 0)
+			if i = s.space(p, m.end); !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+// nameOf returns the text of a member's key, which is valid until the next call.
+func (s *scanner) nameOf(p cursor, m member) []byte {
+	s.scratch = appendUnescaped(s.scratch[:0], p.slice(m.start+1, m.keyEnd-1))
+	return s.scratch
+}
+
+// hasValue reports whether the current row has been given anything at the
+// target's path. The assembly leaves every member for which this may hold.
+func (d *projector) hasValue(to *target, row int) bool {
+	return to.col != nil && to.col.IsSet(row) ||
+		to.fields != nil && to.fields.visit == d.visit ||
+		to.kept != nil && d.spans[to.kept[0]].end != 0
+}
+
+// blankRepeats overwrites with spaces each wanted member of the valid object at i
+// whose key comes again, so that everything else keeps its place.
+func (d *projector) blankRepeats(p cursor, i int, node *column.Node) {
+	d.objects++
+	for m := range d.membersOf(p, i) {
+		child := node.Child(d.nameOf(p, m))
+		if child == nil {
+			continue
+		}
+		last := d.lastMembers[child]
+		if last.object == d.objects {
+			withComma := p.slice(last.start, d.space(p, last.end)+1)
+			for j := range withComma {
+				withComma[j] = ' '
+			}
+		}
+		d.lastMembers[child] = lastMember{m, d.objects}
+	}
+}
+
+// lastMember is the latest member with some key, and the number of its object.
+type lastMember struct {
+	member
+	object uint64
+}
