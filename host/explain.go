@@ -71,7 +71,7 @@ func (e *Explainer) Explain(ctx context.Context, batch arrow.RecordBatch, row in
 	}
 	if rejected := result.Rejected(); len(rejected) > 0 {
 		x.Rejected = &Refusal{rejected[0].Code, rejected[0].Field, rejected[0].Reason}
-		if slices.Contains([]plan.Cause{plan.TooLarge, plan.Mismatch, plan.Duplicate, plan.StateFull}, result.outcome.Rejected[0].Cause) {
+		if slices.Contains([]plan.Cause{plan.TooLarge, plan.AmbiguousTime, plan.Mismatch, plan.Duplicate, plan.StateFull}, result.outcome.Rejected[0].Cause) {
 			return x, nil
 		}
 	} else {

@@ -200,12 +200,16 @@ func (g *generator) arrowScalars(values []any) arrow.Array {
 }
 
 func (g *generator) arrowTimes(times []time.Time) arrow.Array {
-	if g.chance(50) && !slices.ContainsFunc(times, func(t time.Time) bool { return !t.Equal(t.Truncate(24 * time.Hour)) }) {
+	if !g.zoned && g.chance(50) && !slices.ContainsFunc(times, func(t time.Time) bool { return !t.Equal(t.Truncate(24 * time.Hour)) }) {
 		return fixedWidth(arrow.FixedWidthTypes.Date32, converted(times, func(t time.Time) int32 { return int32(t.Unix() / 86400) }))
 	}
 	unit := pick(g, arrow.Millisecond, arrow.Microsecond, arrow.Nanosecond)
 	in := map[arrow.TimeUnit]func(time.Time) int64{arrow.Millisecond: time.Time.UnixMilli, arrow.Microsecond: time.Time.UnixMicro, arrow.Nanosecond: time.Time.UnixNano}
-	return fixedWidth(&arrow.TimestampType{Unit: unit, TimeZone: pick(g, "", "UTC", "Asia/Tokyo")}, converted(times, in[unit]))
+	zone := pick(g, "UTC", "Asia/Tokyo")
+	if !g.zoned {
+		zone = pick(g, zone, "")
+	}
+	return fixedWidth(&arrow.TimestampType{Unit: unit, TimeZone: zone}, converted(times, in[unit]))
 }
 
 func (g *generator) arrowDictionary(values []any) arrow.Array {

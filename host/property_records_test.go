@@ -65,11 +65,12 @@ var (
 	sampleTexts = []string{
 		"", "a", "A", "ab", "abcdef", "abcdefg", "abcdefgh", "abcdefghi", "abcdefg\x00", "abcdefghijklmnop", "abcdefghijklmnopq",
 		"straße", "STRASSE", "Kelvin", "\u212Aelvin", "ÅÄÖ", "åäö", "日本語", "😀", "two\nlines", `say "it's"`, `back\slash`, "50%_off", "NO", "null",
-		"true", "false", "3", "3.0", "-2", "007", "0.1", "1e1", " 3", "9007199254740993", "2026-03-29", strings.Repeat("ab", 40) + "c",
+		"true", "false", "3", "3.0", "-2", "007", "0.1", "1e1", " 3", "9007199254740993", "2026-03-29", "t", "F", "1", "0", "0.00", "0x41",
+		strings.Repeat("ab", 40) + "c",
 	}
 	sampleAddresses = []string{
 		"10.0.0.0", "10.1.2.3", "10.255.255.255", "11.0.0.0", "192.168.1.77", "0.0.0.0", "255.255.255.255", "::ffff:10.1.2.3",
-		"2001:db8::1", "2001:db9::", "::1", "10.1.2", "10.1.2.256", "010.1.2.3", "10.1.2.3 ", "host",
+		"2001:db8::1", "2001:db9::", "::1", "10.1.2", "10.1.2.256", "010.1.2.3", "10.1.2.3 ", "host", "10.1.2.3:443", "[2001:db8::1]:80",
 	}
 	// sampleNow is an hour after the clocks of Europe go forward.
 	sampleNow = time.Date(2026, 3, 29, 2, 0, 0, 0, time.UTC)
@@ -81,6 +82,7 @@ type generator struct {
 	edges   int // the percentage of numbers that are extreme
 	strays  int // the percentage of tests on a field of the wrong kind
 	plugins bool
+	zoned   bool // whether the rules have a zone, so that a typed time must be an instant to mean the same
 	habits  map[sampleField]habit
 	hints   map[string]string
 }
@@ -213,7 +215,7 @@ func (g *generator) instant(style int) any {
 	case 1:
 		return t.Truncate(24 * time.Hour)
 	case 2:
-		layout := pick(g, time.RFC3339Nano, "2006-01-02 15:04:05.000Z07:00", time.DateOnly)
+		layout := pick(g, time.RFC3339Nano, "2006-01-02 15:04:05.000Z07:00", time.DateOnly, pick(g, time.RFC3339, time.RFC3339, wallClockLayout))
 		return t.In(time.FixedZone("", pick(g, 0, 19800, -28800))).Format(layout)
 	case 3:
 		return float64(t.UnixMicro()) / 1000

@@ -3,10 +3,13 @@ package host_test
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
 var sampleLookups = map[string][]string{
@@ -18,6 +21,20 @@ var sampleLookups = map[string][]string{
 
 // ruleFile returns a rule file that has each rule on a line of its own.
 func (g *generator) ruleFile(conditions func() []string) string {
+	for {
+		clear(g.hints)
+		source := g.anyRuleFile(conditions)
+		_, problems := syntax.Parse([]byte(source))
+		if !slices.ContainsFunc(problems, func(p syntax.Problem) bool { return unlucky.MatchString(p.Message) }) {
+			return source
+		}
+	}
+}
+
+// unlucky are the problems that anyRuleFile takes no care to avoid.
+var unlucky = regexp.MustCompile("precedence ranks|write the time out|no zone|in the field's unit")
+
+func (g *generator) anyRuleFile(conditions func() []string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "time: {field: at, zone: %s}\nfields:\n", pick(g, "UTC", "UTC", "Europe/Paris", "America/St_Johns", "Asia/Kolkata"))
 	for _, f := range recordFields {

@@ -97,6 +97,7 @@ func newTrial(t *testing.T, g *generator, conditions func() []string, records in
 	if c.file, problems = syntax.Parse([]byte(c.source)); problems != nil {
 		t.Fatalf("%+v\n%s", problems, c.source)
 	}
+	g.zoned = c.file.Zone != time.UTC
 	c.options = host.Options{
 		Resolver: c,
 		Mismatch: pick(g, host.Coerce, host.Coerce, host.Coerce, host.NullOnTypeError, host.DeadLetterOnTypeError, host.FailOnTypeError),

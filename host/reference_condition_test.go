@@ -3,10 +3,13 @@ package host_test
 import (
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
@@ -63,7 +66,11 @@ func (in *interpreter) condition(c syntax.Cond) truth {
 		return truthOf(c.Pattern.MatchString(s), ok)
 	case *syntax.Flags:
 		bits, ok := readField(in, c.Field, func(v any) (uint64, bool) {
-			n, ok := in.numberReader(c.Field)(v)
+			n, ok := in.toNumber(v)
+			if s, _ := v.(string); strings.HasPrefix(s, "0x") && in.mode == host.Coerce {
+				bits, err := strconv.ParseUint(s, 0, 64)
+				return bits, err == nil
+			}
 			bits, whole := n.Bits()
 			return bits, ok && whole
 		})
@@ -100,6 +107,9 @@ func (in *interpreter) condition(c syntax.Cond) truth {
 func (in *interpreter) wallClock(f syntax.Field) (time.Time, bool) {
 	n, ok := readField(in, f, in.toTime)
 	ms, _ := n.Int64()
+	if _, layout := parseTime(in.value(f)); layout == time.DateOnly {
+		return time.UnixMilli(ms).UTC(), ok
+	}
 	return time.UnixMilli(ms).In(in.file.Zone), ok
 }
 
@@ -141,7 +151,7 @@ func ordered(order syntax.Order, a, b number.Number, single bool) bool {
 }
 
 func (in *interpreter) compare(order syntax.Order, left, right syntax.Expr) truth {
-	a, b := in.expression(left), in.expression(right)
+	a, b := in.comparand(left, right), in.comparand(right, left)
 	if a.null() || b.null() {
 		return truth{}
 	}
@@ -153,6 +163,22 @@ func (in *interpreter) compare(order syntax.Order, left, right syntax.Expr) trut
 		return bare && in.single(*f, in.value(*f))
 	})
 	return truthOf(ordered(order, a.Number, b.Number, single), true)
+}
+
+// comparand is the value of e beside other. Of two fields with no hints, one that is a time makes both times.
+func (in *interpreter) comparand(e, other syntax.Expr) quantity {
+	f, bare := e.(*syntax.Field)
+	g, otherBare := other.(*syntax.Field)
+	if !bare || !otherBare || in.hint(*f) != syntax.HintNone || in.hint(*g) != syntax.HintNone {
+		return in.expression(e)
+	}
+	if isTime(in.value(*f)) {
+		return knownIf(readField(in, *f, in.toTime))
+	}
+	if isTime(in.value(*g)) && !in.vacant {
+		in.toTime(in.value(*f))
+	}
+	return in.expression(e)
 }
 
 func numericHint(h syntax.HintType) bool {
@@ -172,25 +198,32 @@ func (in *interpreter) same(left, right syntax.Field) truth {
 	if a == nil || b == nil || in.vacant {
 		return truth{}
 	}
-	if _, isText := a.(string); isText {
-		a, b = b, a
-	}
-	// Now a is text only if both are, so its type is the one to compare in.
+	_, textA := a.(string)
+	_, textB := b.(string)
+	_, boolA := a.(bool)
+	_, boolB := b.(bool)
+	_, numberA := in.toNumber(a)
+	_, numberB := in.toNumber(b)
+	msA, layoutA := parseTime(a)
+	msB, layoutB := parseTime(b)
 	equal, ok := false, false
-	switch a := a.(type) {
-	case string:
+	switch {
+	case layoutA == wallClockLayout && layoutB == wallClockLayout:
+		equal, ok = msA == msB, true
+	case isTime(a) && (isTime(b) || numberB) || isTime(b) && numberA:
+		x, okX := in.toTime(a)
+		y, okY := in.toTime(b)
+		equal, ok = x == y && okX && okY, true
+	case textA && textB:
 		equal, ok = a == b, true
-	case bool:
-		equal, ok = in.toBool(b)
-		equal = equal == a
+	case boolA || boolB:
+		x, okX := in.toBool(a)
+		y, okY := in.toBool(b)
+		equal, ok = x == y, okX && okY
 	default:
-		x, isNumber := storedNumber(a)
-		y, okY := in.toNumber(b)
-		_, isTime := a.(time.Time)
-		if _, isText := b.(string); isText && isTime {
-			y, okY = in.toTime(b)
-		}
-		equal, ok = ordered(syntax.Equal, x, y, in.single(left, a) || in.single(right, b)), isNumber && okY
+		x, _ := in.toNumber(a)
+		y, _ := in.toNumber(b)
+		equal, ok = ordered(syntax.Equal, x, y, in.single(left, a) || in.single(right, b)), numberA && numberB
 	}
 	if !ok {
 		in.mismatch(left)
@@ -221,37 +254,44 @@ func (in *interpreter) member(c *syntax.In) truth {
 
 // equality returns the test of a literal against v, unless v is a mismatch.
 func (in *interpreter) equality(c *syntax.In, v any) (equals func(syntax.Literal) bool, ok bool) {
-	_, isText := v.(string)
+	every := func(is func(syntax.Literal) bool) bool {
+		return len(c.Values) > 0 && !slices.ContainsFunc(c.Values, func(l syntax.Literal) bool { return !is(l) })
+	}
 	single := in.single(c.Field, v)
 	switch hint := in.hint(c.Field); {
 	case numericHint(hint):
 		n, ok := in.numberReader(c.Field)(v)
 		return func(l syntax.Literal) bool { return ordered(syntax.Equal, n, l.Number, single) }, ok
-	case hint == syntax.HintBool:
-		b, ok := in.toBool(v)
-		return func(l syntax.Literal) bool { return l.Bool == b }, ok
-	case hint == syntax.HintText || isText:
+	case hint == syntax.HintText:
 		s, ok := in.toText(v)
 		return func(l syntax.Literal) bool { return l.Text == s }, ok
+	case hint == syntax.HintBool || every(func(l syntax.Literal) bool { return l.IsBool }):
+		b, ok := in.toBool(v)
+		return func(l syntax.Literal) bool { return l.Bool == b }, ok
+	case every(func(l syntax.Literal) bool { return isTime(l.Text) }):
+		if n, ok := in.toTime(v); ok {
+			return func(l syntax.Literal) bool { ms, _ := parseTime(l.Text); return ms == n }, true
+		}
 	}
+	text, isText := v.(string)
 	n, isNumber := storedNumber(v)
-	noTime := func(l syntax.Literal) bool { _, ok := syntax.ParseTime(l.Text); return !ok }
-	if _, typed := v.(time.Time); typed && !slices.ContainsFunc(c.Values, noTime) {
-		return func(l syntax.Literal) bool { ms, _ := syntax.ParseTime(l.Text); return number.Int(ms) == n }, true
+	if plainDecimal.MatchString(text) && in.mode == host.Coerce {
+		n, isNumber = number.Parse(text)
 	}
-	b, isBool := v.(bool)
+	b, isBool := in.toBool(v)
+	_, storedBool := v.(bool)
 	spelling, spelled := spellingOf(v)
 	_, coercible := in.toText(v)
 	ownType := func(l syntax.Literal) bool { return isNumber && l.IsNumber || isBool && l.IsBool }
 	textOnly := func(l syntax.Literal) bool { return !l.IsNumber && !l.IsBool }
-	ok = len(c.Values) == 0 && (isNumber || isBool) || slices.ContainsFunc(c.Values, ownType) || coercible && slices.ContainsFunc(c.Values, textOnly)
+	ok = isText || len(c.Values) == 0 && (isNumber || storedBool) || slices.ContainsFunc(c.Values, ownType) || coercible && slices.ContainsFunc(c.Values, textOnly)
 	return func(l syntax.Literal) bool {
-		if !ownType(l) {
-			return textOnly(l) && spelled && l.Text == spelling
-		}
-		return isBool && l.Bool == b || isNumber && ordered(syntax.Equal, n, l.Number, single)
+		return (isText || textOnly(l)) && spelled && l.Text == spelling ||
+			isBool && l.IsBool && l.Bool == b || isNumber && l.IsNumber && ordered(syntax.Equal, n, l.Number, single)
 	}, ok
 }
+
+var plainDecimal = regexp.MustCompile(`^[+-]?(0|[1-9]\d*)(\.\d*)?$`)
 
 func (in *interpreter) lookup(f syntax.Field, kind syntax.LookupKind, entries []string) truth {
 	switch kind {

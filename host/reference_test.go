@@ -24,6 +24,7 @@ type interpreter struct {
 	vacant     bool           // whether some element among scopes is made up
 	rule       int            // the one being evaluated, or -1
 	mismatches map[string]int // a rule that met one, by path
+	ambiguous  bool           // whether a time was
 }
 
 // rowOutcome is all that is said of a record.
@@ -46,7 +47,7 @@ type expectation struct {
 }
 
 func (in *interpreter) evaluate(record map[string]any) expectation {
-	in.scopes, in.rule, in.mismatches = []any{record}, -1, map[string]int{}
+	in.scopes, in.rule, in.mismatches, in.ambiguous = []any{record}, -1, map[string]int{}, false
 	for _, h := range in.file.Hints {
 		if f := (syntax.Field{Path: h.Path}); h.Required && in.value(f) == nil {
 			in.mismatch(f)
@@ -75,6 +76,10 @@ func (in *interpreter) evaluate(record map[string]any) expectation {
 		}
 	}
 	e.plugins = slices.Sorted(maps.Keys(failedPlugins))
+	if in.ambiguous {
+		e = expectation{mismatches: in.mismatches}
+		reject("AMBIGUOUS_TIME", false)
+	}
 	if len(in.mismatches) > 0 && (in.mode == host.DeadLetterOnTypeError || in.mode == host.FailOnTypeError) {
 		// No rule is asked about this record, so none depends on a plugin.
 		e = expectation{mismatches: in.mismatches}

@@ -90,22 +90,37 @@ func (in *interpreter) toNumber(v any) (number.Number, bool) {
 	return storedNumber(v)
 }
 
-func parseTime(s string) (number.Number, bool) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", time.DateOnly} {
+const wallClockLayout = "2006-01-02 15:04:05.999999"
+
+// parseTime reads the spellings that the generator writes, and says which it was.
+func parseTime(v any) (_ number.Number, layout string) {
+	s, _ := v.(string)
+	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", wallClockLayout, time.DateOnly} {
 		if t, err := time.Parse(layout, strings.ToUpper(s)); err == nil {
-			return number.Int(t.UnixMilli()), true
+			return number.Int(t.UnixMilli()), layout
 		}
 	}
-	return number.Number{}, false
+	return number.Number{}, ""
 }
 
+// isTime reports whether v is a time without being read as one.
+func isTime(v any) bool {
+	_, typed := v.(time.Time)
+	_, layout := parseTime(v)
+	return typed || layout != ""
+}
+
+// toTime notes an ambiguous value, which is no mismatch.
 func (in *interpreter) toTime(v any) (number.Number, bool) {
-	if s, ok := v.(string); ok {
-		if ms, ok := parseTime(s); ok {
-			return ms, true
-		}
+	if ms, layout := parseTime(v); layout != "" {
+		in.ambiguous = in.ambiguous || layout == wallClockLayout && in.file.Zone != time.UTC
+		return ms, true
 	}
 	n, ok := in.toNumber(v)
+	if f := n.Float64(); ok && !isTime(v) && (f >= 1e9 && f <= 4e9 || f >= 1e15) {
+		in.ambiguous = true
+		return number.Number{}, true
+	}
 	if _, whole := n.Bits(); !whole {
 		n = number.Float(math.Floor(n.Float64()))
 	}
@@ -155,8 +170,9 @@ func (in *interpreter) toText(v any) (string, bool) {
 }
 
 func (in *interpreter) toBool(v any) (value, ok bool) {
-	if s, ok := v.(string); ok && in.mode == host.Coerce {
-		return strings.EqualFold(s, "true"), strings.EqualFold(s, "true") || strings.EqualFold(s, "false")
+	if s, ok := spellingOf(v); ok && in.mode == host.Coerce {
+		value = slices.Contains([]string{"true", "t", "1"}, strings.ToLower(s))
+		return value, value || slices.Contains([]string{"false", "f", "0"}, strings.ToLower(s))
 	}
 	value, ok = v.(bool)
 	return value, ok
@@ -166,6 +182,9 @@ func (in *interpreter) toBool(v any) (value, ok bool) {
 func toAddress(v any) (netip.Addr, bool) {
 	if s, ok := v.(string); ok {
 		addr, _ := netip.ParseAddr(s)
+		if withPort, err := netip.ParseAddrPort(s); err == nil {
+			addr = withPort.Addr()
+		}
 		return addr.Unmap(), true
 	}
 	n, ok := storedNumber(v)

@@ -64,10 +64,10 @@ func (b Band) String() string { return [...]string{"LOW", "MEDIUM", "HIGH"}[b] }
 // Rejection is a row that gets no decision.
 type Rejection struct {
 	Row int
-	// Code is FIELD_TYPE_COERCION_FAILED, PLUGIN_FAILED, MODEL_FAILED,
+	// Code is FIELD_TYPE_COERCION_FAILED, AMBIGUOUS_TIME, PLUGIN_FAILED, MODEL_FAILED,
 	// RECORD_TOO_LARGE, WINDOW_STATE_FULL or [Duplicate].
 	Code string
-	// Field names the mismatched field, if that is the cause.
+	// Field names the mismatched or ambiguous field, if that is the cause.
 	Field  string
 	Reason string
 	// Fatal says that the options or the rule file ask for the run to stop here.
@@ -100,7 +100,7 @@ type PluginFailure struct {
 var rejectionCodes = [...]string{
 	plan.TooLarge: "RECORD_TOO_LARGE", plan.Mismatch: "FIELD_TYPE_COERCION_FAILED",
 	plan.PluginFailed: "PLUGIN_FAILED", plan.PluginFatal: "PLUGIN_FAILED", plan.ModelFailed: "MODEL_FAILED",
-	plan.Duplicate: Duplicate, plan.StateFull: "WINDOW_STATE_FULL",
+	plan.AmbiguousTime: "AMBIGUOUS_TIME", plan.Duplicate: Duplicate, plan.StateFull: "WINDOW_STATE_FULL",
 }
 
 // refresh starts over from a new outcome.

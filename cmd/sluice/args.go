@@ -76,12 +76,30 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 		}
 		normal = append(normal, "--"+flag.Names()[0]+"="+value)
 	}
-	// The last of a repeated flag wins, which would pass over most of what a glob gave.
-	isPositional := func(arg string) bool { return strings.HasPrefix(arg, "--"+positional+"=") }
-	if _, single := flags[positional].(*cli.StringFlag); single && bare != "" && len(slices.DeleteFunc(slices.Clone(normal), isPositional)) < len(normal)-1 {
-		return nil, fmt.Errorf("unexpected argument %q; %s takes one file", bare, command.Name)
+	// The last of a repeated flag wins, which would pass over rule files, or most of what a glob gave.
+	for name, flag := range flags {
+		values := valuesOf(normal, name)
+		if _, single := flag.(*cli.StringFlag); !single || len(values) < 2 {
+			continue
+		}
+		if name == positional && bare != "" {
+			return nil, fmt.Errorf("unexpected argument %q; %s takes one file", bare, command.Name)
+		}
+		if strings.HasPrefix(name, "rules") {
+			return nil, fmt.Errorf("--%s is given twice, as %q and %q; it takes one file", name, values[0], values[1])
+		}
 	}
 	return normal, nil
+}
+
+// valuesOf returns what a flag is set to, each time that normalized arguments set it.
+func valuesOf(args []string, name string) (values []string) {
+	for _, arg := range args {
+		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			values = append(values, value)
+		}
+	}
+	return values
 }
 
 // positionalFlag names the flag that a command's bare arguments stand for, if it has that flag.

@@ -19,6 +19,8 @@ const (
 	wantText wants = 1 << iota
 	wantNumber
 	wantTime
+	// wantDayNumber says that a number may be a spreadsheet's count of days.
+	wantDayNumber
 	wantBool
 	wantList
 	wantPresence
@@ -31,6 +33,8 @@ func wantsOf(view arrow.DataType) wants {
 	case id == arrow.BOOL:
 		return wantBool
 	case id == arrow.TIMESTAMP:
+		return wantTime | wantDayNumber
+	case id == arrow.DATE64:
 		return wantTime
 	case arrow.IsFloating(id) || arrow.IsInteger(id):
 		return wantNumber

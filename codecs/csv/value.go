@@ -16,7 +16,7 @@ const dayDigits = 5
 // that can be read in two ways it returns the doubt.
 func (d *decoder) setTyped(ctx context.Context, to *boundTarget, row int, value []byte) (doubt string) {
 	col, stated := to.typed, d.format.stated&decimals
-	mayBeDay := to.wants&wantTime != 0 && digitRun(value) == dayDigits
+	mayBeDay := to.wants&wantDayNumber != 0 && digitRun(value) == dayDigits
 	if to.wants&(wantNumber|wantTime) != 0 && !mayBeDay && (stated != decimalComma || markOf(value) == 0) &&
 		setShort(col, row, value, false) {
 		return ""
@@ -107,7 +107,7 @@ func (d *decoder) setNumber(ctx context.Context, to *boundTarget, row int, text 
 		return doubt
 	}
 	d.plain, _ = appendPlain(d.plain[:0], text, mark)
-	if to.wants&wantTime != 0 && digitRun(d.plain) == dayDigits {
+	if to.wants&wantDayNumber != 0 && digitRun(d.plain) == dayDigits {
 		days, _ := strconv.ParseFloat(borrow(d.plain), 64)
 		if when, ok := serialDate(days); ok {
 			if d.format.stated&orders == 0 {

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/yamlfile"
 )
 
@@ -117,7 +117,7 @@ func (p *parser) step(n *yaml.Node) step {
 	if at := m["at"]; at == nil || !strings.HasPrefix(at.Value, "+") {
 		s.at = p.time(at, "at", spans)
 	} else if later, err := time.ParseDuration(at.Value); err != nil {
-		p.Errorf(at.Line, "at is %q; it takes %s%s", at.Value, words.Times, spans)
+		p.Errorf(at.Line, "at is %q; it takes a time%s", at.Value, spans)
 	} else {
 		s.later = later
 	}
@@ -138,10 +138,9 @@ func (p *parser) event(n *yaml.Node) []byte {
 
 func (p *parser) time(n *yaml.Node, what, otherwise string) time.Time {
 	text, given := p.Text(n, what)
-	// YAML allows a space in place of the T.
-	at, ok := words.ParseTime(strings.Replace(text, " ", "T", 1))
-	if given && !ok {
-		p.Errorf(n.Line, "%s is %q; it takes %s%s", what, text, words.Times, otherwise)
+	at, err := host.ParseTime(text)
+	if given && err != nil {
+		p.Errorf(n.Line, "%s takes a time%s: %v", what, otherwise, err)
 	}
 	return at
 }

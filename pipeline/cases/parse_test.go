@@ -50,7 +50,7 @@ var mistakes = map[string]string{
 	`{event: [], expect: {score: 1}}`:                                 "event must be a map",
 	`{event: {a: 1, a: 2}, expect: {score: 1}}`:                       "given twice",
 	`{event: &e {a: *e}, expect: {score: 1}}`:                         "inside its own anchor",
-	`{event: {}, now: noon, expect: {score: 1}}`:                      `now is "noon"`,
+	`{event: {}, now: noon, expect: {score: 1}}`:                      `now takes a time: "noon"`,
 	`{events: [{amount: 1}], expect: {score: 1}}`:                     "needs the key event",
 	`{events: [{event: {}, at: +30}], expect: {score: 1}}`:            `at is "+30"`,
 	`{events: [{event: {}, repeat: 0}], expect: {score: 1}}`:          `repeat is "0"`,

@@ -14,7 +14,6 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/input"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
@@ -183,9 +182,9 @@ func (e Engine) HostOptions(logger *slog.Logger) (host.Options, error) {
 		}
 	}
 	if options.EventNow = strings.EqualFold(e.Now, "event"); e.Now != "" && !options.EventNow {
-		now, ok := words.ParseTime(e.Now)
-		if !ok {
-			return options, fmt.Errorf(`--now is %q; it takes %s or "event"`, e.Now, words.Times)
+		now, err := host.ParseTime(e.Now)
+		if err != nil {
+			return options, fmt.Errorf(`--now takes a time or "event": %w`, err)
 		}
 		options.Now = func() time.Time { return now }
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/input"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/kafka"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/suggest"
@@ -247,9 +246,9 @@ func (p *plan) planStart() error {
 	case "", "earliest", "latest":
 		p.kafka.From = from
 	default:
-		var ok bool
-		if p.kafka.FromTime, ok = words.ParseTime(p.From); !ok {
-			return fmt.Errorf("--from is %q; it takes %s, earliest or latest", p.From, words.Times)
+		var err error
+		if p.kafka.FromTime, err = host.ParseTime(p.From); err != nil {
+			return fmt.Errorf("--from takes a time, earliest or latest: %w", err)
 		}
 	}
 	return nil

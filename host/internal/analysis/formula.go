@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // formula is a condition in normal form: not stands only on tests, and the terms
@@ -246,7 +247,7 @@ func (b *builder) comparison(a *atom, c *syntax.Compare) (subject syntax.Expr) {
 func (a *atom) collect(values []syntax.Literal) (spellings []string) {
 	a.members, a.reading.times = map[member]bool{}, len(values) > 0
 	for _, l := range values {
-		_, isTime := syntax.ParseTime(l.Text)
+		_, _, isTime := timestamp.Parse([]byte(l.Text))
 		r := a.reading
 		a.reading = reading{r.texts || !l.IsNumber && !l.IsBool, r.numbers || l.IsNumber, r.bools || l.IsBool, r.times && isTime}
 		a.members[member{l.Text, l.IsNumber, l.IsBool}] = true

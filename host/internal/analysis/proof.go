@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // prover answers questions about where formulas are true. A yes holds for every
@@ -186,7 +187,7 @@ func (p *prover) narrower(a, b *atom) bool {
 	switch x := a.cond.(type) {
 	case *syntax.In:
 		y, ok := b.cond.(*syntax.In)
-		// A typed time equals a literal only among literals that all spell times.
+		// A time equals a literal only among literals that all spell times.
 		if !ok || a.reading.times && !b.reading.times || len(a.members) > len(b.members) || !p.step(len(a.members)) {
 			return false
 		}
@@ -240,11 +241,14 @@ func likeness(l syntax.Literal) any {
 	if n, ok := number.Parse(l.Text); ok {
 		return n.Single()
 	}
-	if millis, ok := syntax.ParseTime(l.Text); ok {
+	if millis, _, ok := timestamp.Parse([]byte(l.Text)); ok {
 		return number.Int(millis).Single()
 	}
-	if word := strings.ToLower(l.Text); word == "true" || word == "false" {
-		return word
+	switch strings.ToLower(l.Text) {
+	case "true", "t":
+		return number.Int(1)
+	case "false", "f":
+		return number.Int(0)
 	}
 	return l.Text
 }

@@ -22,10 +22,12 @@ type Column struct {
 	// Present are the rows that are not missing, null or NaN.
 	Present bitmap.Bits
 	Numbers Numbers
-	// Times are typed times, in epoch milliseconds.
-	Times Lane[int64]
-	Bools Bools
-	Texts Texts
+	// Times are typed times, in epoch milliseconds. WallClocks and Dates are those of
+	// them that name no zone, and are counted as if it were UTC.
+	Times             Lane[int64]
+	WallClocks, Dates bitmap.Bits
+	Bools             Bools
+	Texts             Texts
 	// Blobs are the rows of Texts' buffers that hold bytes that are no text.
 	Blobs bitmap.Bits
 	// Lists are the arrays. Those of row r are Elements from Offsets[r] up to
@@ -114,6 +116,11 @@ func (b *Binder) addTimes(c *Column, s source, typ arrow.DataType) {
 	} else if stamp, ok := typ.(*arrow.TimestampType); ok {
 		nanos := int64(stamp.Unit.Multiplier())
 		times, per = max(nanos/1e6, 1), max(1e6/nanos, 1)
+	}
+	if stamp, ok := typ.(*arrow.TimestampType); !ok {
+		c.Dates = b.union(c.Dates, s.rows, c.Len)
+	} else if stamp.TimeZone == "" {
+		c.WallClocks = b.union(c.WallClocks, s.rows, c.Len)
 	}
 	if times == per {
 		c.Times.merge(b, s.rows, gather(b, s, buffer[int64](s.data, 1), c.Len))

@@ -47,6 +47,11 @@ type Numbers struct {
 	Singles Lane[float64]
 }
 
+// Has reports whether a row has a number.
+func (v *Numbers) Has(row int) bool {
+	return v.Ints.Rows.Has(row) || v.Floats.Rows.Has(row) || v.Singles.Rows.Has(row) || v.Uints.Rows.Has(row)
+}
+
 // At returns the number in a row that has one.
 func (v *Numbers) At(row int) number.Number {
 	switch {

@@ -1,14 +1,12 @@
 package bind
 
 import (
-	"bytes"
 	"math"
-	"unsafe"
 
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/number"
-	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // Kind is a type to read values as.
@@ -38,7 +36,10 @@ type Reading struct {
 	Lists bool
 	// Texts, Numbers and Bools are the types of literal that a Scalar is tested
 	// against. Texts means literals that are only text, and Times that all of them spell a time.
+	// With Times, a Number too may be a time that is written as text.
 	Texts, Numbers, Bools, Times bool
+	// Time is how to read the times among the values.
+	Time timestamp.Hint
 }
 
 // View is a column read as one type.
@@ -48,21 +49,25 @@ type View struct {
 	Numbers Numbers
 	Texts   Texts
 	Bools   Bools
+	// Timed are the rows of a Number that hold a time, and Dates the times that are a whole day.
+	Timed, Dates bitmap.Bits
+	// Ambiguous are the rows whose records must be rejected. They are no mismatch.
+	Ambiguous []Ambiguity
 }
 
 // Read makes v the column as r reads it. A present row that is not then known is
 // a mismatch.
 func (b *Binder) Read(v *View, c *Column, r Reading) {
-	*v = View{}
+	*v = View{Ambiguous: v.Ambiguous[:0]}
 	switch r.As {
 	case Number:
-		v.Numbers = b.numbers(c)
+		v.Numbers = b.numbers(v, c, r)
 	case Single:
-		v.Numbers.Singles = b.singles(b.numbers(c), c.Len)
+		v.Numbers.Singles = b.singles(b.numbers(v, c, r), c.Len)
 	case Time:
-		v.Numbers.Ints = b.times(c)
+		v.Numbers.Ints = b.times(v, c, r.Time, true, true)
 	case Integer, Flags:
-		v.Numbers.Ints = b.integers(b.numbers(c), r.As == Flags, c.Len)
+		v.Numbers.Ints = b.integers(b.numbers(v, c, r), r.As == Flags, c.Len)
 	case Text:
 		v.Texts = b.spell(c, b.Coerce, b.Coerce)
 	case UTF8:
@@ -79,17 +84,7 @@ func (b *Binder) Read(v *View, c *Column, r Reading) {
 	case Address:
 		v.Texts, v.Numbers.Ints = c.Texts, b.addresses(c)
 	case Scalar:
-		none := !r.Texts && !r.Numbers && !r.Bools
-		v.Texts = b.spell(c, r.Texts && (b.Coerce || r.Numbers), r.Texts && (b.Coerce || r.Bools))
-		if r.Numbers || none {
-			v.Numbers = c.Numbers
-			v.Numbers.Ints.merge(b, c.Times.Rows, c.Times.Values)
-		} else if r.Times {
-			v.Numbers.Ints = c.Times
-		}
-		if r.Bools || none {
-			v.Bools = c.Bools
-		}
+		b.scalars(v, c, r)
 	}
 	v.Known = b.Arena.Copy(b.Rows(&v.Numbers, c.Len), c.Len).Add(v.Texts.Rows).Add(v.Bools.Rows)
 	if r.Lists || r.As == List {
@@ -97,30 +92,50 @@ func (b *Binder) Read(v *View, c *Column, r Reading) {
 	}
 }
 
-// ParseNumber reads text as coercion does.
-func ParseNumber(text []byte) (number.Number, bool) {
-	return number.Parse(unsafe.String(unsafe.SliceData(text), len(text)))
-}
-
-// ParseBool reads text as coercion does.
-func ParseBool(text []byte) (value, ok bool) {
-	value = bytes.EqualFold(text, []byte("true"))
-	return value, value || len(text) == len("false") && bytes.EqualFold(text, []byte("false"))
-}
-
-func (b *Binder) numbers(c *Column) Numbers {
-	v := c.Numbers
-	v.Ints.merge(b, c.Times.Rows, c.Times.Values)
-	if b.Coerce {
-		var parsed Numbers
-		for row := range c.Texts.Rows.Rows() {
-			if n, ok := ParseNumber(c.Texts.At(row)); ok {
-				b.Put(&parsed, row, n, c.Len)
-			}
-		}
-		b.Merge(&v, &parsed)
+// numbers returns the numbers of c, among which typed times are their epoch milliseconds.
+func (b *Binder) numbers(v *View, c *Column, r Reading) Numbers {
+	numbers := c.Numbers
+	if b.Coerce && r.As == Flags {
+		b.parseNumbers(&numbers, c, parseMask)
+	} else if b.Coerce {
+		b.parseNumbers(&numbers, c, ParseNumber)
 	}
-	return v
+	times := b.times(v, c, r.Time, r.Times, false)
+	v.Timed = times.Rows
+	numbers.Ints.merge(b, times.Rows, times.Values)
+	return numbers
+}
+
+// parseNumbers adds the texts of c that parse accepts.
+func (b *Binder) parseNumbers(numbers *Numbers, c *Column, parse func([]byte) (number.Number, bool)) {
+	var parsed Numbers
+	for row := range c.Texts.Rows.Rows() {
+		if n, ok := parse(c.Texts.At(row)); ok {
+			b.Put(&parsed, row, n, c.Len)
+		}
+	}
+	b.Merge(numbers, &parsed)
+}
+
+// scalars reads c as each type that it has a literal to be tested against.
+func (b *Binder) scalars(v *View, c *Column, r Reading) {
+	none := !r.Texts && !r.Numbers && !r.Bools
+	v.Texts = b.spell(c, r.Texts && (b.Coerce || r.Numbers), r.Texts && (b.Coerce || r.Bools))
+	if r.Numbers || none {
+		v.Numbers = c.Numbers
+	}
+	if r.Numbers && b.Coerce {
+		b.parseNumbers(&v.Numbers, c, parseDecimal)
+	}
+	if r.Numbers || r.Times || none {
+		times := b.times(v, c, r.Time, r.Times, r.Times)
+		v.Numbers.Ints.merge(b, times.Rows, times.Values)
+	}
+	if r.Bools {
+		v.Bools = b.bools(c)
+	} else if none {
+		v.Bools = c.Bools
+	}
 }
 
 func (b *Binder) singles(v Numbers, n int) Lane[float64] {
@@ -151,43 +166,19 @@ func (b *Binder) integers(v Numbers, unsigned bool, n int) Lane[int64] {
 	return ints
 }
 
-func (b *Binder) times(c *Column) Lane[int64] {
-	times := c.Times
-	times.merge(b, c.Numbers.Ints.Rows, c.Numbers.Ints.Values)
-	var more Lane[int64]
-	put := func(row int, n number.Number) {
-		millis, ok := n.Int64()
-		if !ok {
-			millis, ok = number.Float(math.Floor(n.Float64())).Int64()
-		}
-		if ok {
-			more.Put(b, row, millis, c.Len)
-		}
-	}
-	for row := range b.union(c.Numbers.Floats.Rows, c.Numbers.Singles.Rows, c.Len).Rows() {
-		put(row, c.Numbers.At(row))
-	}
-	for row := range c.Texts.Rows.Rows() {
-		if millis, ok := syntax.ParseTime(c.Texts.At(row)); ok {
-			more.Put(b, row, millis, c.Len)
-		} else if n, ok := ParseNumber(c.Texts.At(row)); ok && b.Coerce {
-			put(row, n)
-		}
-	}
-	times.merge(b, more.Rows, more.Values)
-	return times
-}
-
 func (b *Binder) bools(c *Column) Bools {
-	if !b.Coerce || c.Texts.Rows == nil {
+	others := b.union(c.Texts.Rows, b.Rows(&c.Numbers, c.Len), c.Len)
+	if !b.Coerce || others == nil {
 		return c.Bools
 	}
 	v := Bools{b.Arena.Copy(c.Bools.Rows, c.Len), b.Arena.Copy(c.Bools.True, c.Len)}
-	for row := range c.Texts.Rows.Rows() {
-		if value, ok := ParseBool(c.Texts.At(row)); ok {
-			if v.Rows.Set(row); value {
-				v.True.Set(row)
-			}
+	for row := range others.Rows() {
+		value, ok := c.BoolAt(row, true)
+		if ok {
+			v.Rows.Set(row)
+		}
+		if ok && value {
+			v.True.Set(row)
 		}
 	}
 	return v
@@ -209,13 +200,17 @@ func (b *Binder) addresses(c *Column) Lane[int64] {
 
 // Wanted names what the reading accepts, for a message.
 func (r Reading) Wanted() string {
-	if r.As == Scalar && r.Numbers {
+	if r.As == Time && r.Time.Format != (timestamp.Format{}) {
+		return "a time in the format of its hint"
+	} else if r.As == Time && r.Time.Unit != timestamp.NoUnit {
+		return "a time in the unit of its hint"
+	} else if r.As == Scalar && r.Numbers {
 		return "a number"
 	} else if r.As == Scalar && r.Bools {
 		return "a boolean"
 	}
 	return [...]string{
-		Number: "a number", Single: "a number", Time: "a time (epoch milliseconds or RFC 3339)",
+		Number: "a number", Single: "a number", Time: "a time",
 		Integer: "an integer", Flags: "an integer", Text: "text", UTF8: "UTF-8 text", Bytes: "bytes",
 		Bool: "a boolean", Address: "an IP address", List: "an array", Scalar: "text", Key: "text or a number",
 	}[r.As]
@@ -223,13 +218,12 @@ func (r Reading) Wanted() string {
 
 // Found names the type in a row, for a message. The value itself may be a secret.
 func (c *Column) Found(row int) string {
-	n := &c.Numbers
 	switch {
 	case !c.Present.Has(row):
 		return "nothing"
 	case c.Texts.Rows.Has(row):
 		return "text"
-	case n.Ints.Rows.Has(row) || n.Uints.Rows.Has(row) || n.Floats.Rows.Has(row) || n.Singles.Rows.Has(row):
+	case c.Numbers.Has(row):
 		return "a number"
 	case c.Times.Rows.Has(row):
 		return "a time"

@@ -48,21 +48,20 @@ type outcome struct{ label, band int }
 // NewPolicy returns the policy of f.
 func NewPolicy(f *syntax.File) *Policy {
 	p := &Policy{file: f, Labels: []string{f.Default}, outcomes: []outcome{{0, leastBand(f.Default)}}}
-	labels, ranks := map[string]int{f.Default: 0}, make([]int, len(f.Rules))
-	floor, _ := listedRank(f.Precedence, f.Default)
+	labels := map[string]int{f.Default: 0}
 	for i, rule := range f.Rules {
 		if _, ok := labels[rule.Label]; !ok {
 			labels[rule.Label] = len(p.Labels)
 			p.Labels = append(p.Labels, rule.Label)
 		}
 		p.outcomes = append(p.outcomes, outcome{labels[rule.Label], leastBand(rule.Action.Label())})
-		if ranks[i] = rank(f.Precedence, rule); !rule.Shadow && (ranks[i] >= floor || rule.Action == syntax.Approve) {
+		if !rule.Shadow && (rule.Rank >= f.DefaultRank || rule.Action == syntax.Approve) {
 			p.contenders = append(p.contenders, i)
 		}
 	}
 	slices.SortStableFunc(p.contenders, func(i, j int) int {
 		a, b := f.Rules[i], f.Rules[j]
-		return cmp.Or(cmp.Compare(ranks[j], ranks[i]), cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.Priority, a.Priority))
+		return cmp.Or(cmp.Compare(b.Rank, a.Rank), cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.Priority, a.Priority))
 	})
 	p.findEffects()
 	return p
@@ -94,39 +93,6 @@ func leastBand(label string) int {
 	default:
 		return Low
 	}
-}
-
-// step leaves room for the unlisted actions on both sides of a listed label.
-const step = 16
-
-func listedRank(precedence []string, label string) (int, bool) {
-	for i, listed := range slices.Backward(precedence) {
-		if listed == label {
-			return i * step, true
-		}
-	}
-	return 0, false
-}
-
-// rank places a rule by its label, else by its action. An unlisted action stands
-// just above the nearest milder one that is listed; failing that just below the
-// nearest harsher one; and with no action listed, above every label.
-func rank(precedence []string, rule *syntax.Rule) int {
-	if r, ok := listedRank(precedence, rule.Label); ok {
-		return r
-	}
-	action := int(rule.Action)
-	for milder := action; milder >= 0; milder-- {
-		if r, ok := listedRank(precedence, syntax.Action(milder).Label()); ok {
-			return r + action - milder
-		}
-	}
-	for harsher := action + 1; harsher <= int(syntax.Block); harsher++ {
-		if r, ok := listedRank(precedence, syntax.Action(harsher).Label()); ok {
-			return r + action - harsher
-		}
-	}
-	return len(precedence)*step + action
 }
 
 // Matched sets in matched, which starts empty, the rows that any rule but a

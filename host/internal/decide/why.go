@@ -16,7 +16,7 @@ func (p *Policy) Why(winner, loser int) string {
 	}
 	a := p.file.Rules[winner]
 	switch {
-	case rank(p.file.Precedence, a) != rank(p.file.Precedence, b):
+	case a.Rank != b.Rank:
 		return fmt.Sprintf("%s ranks above %s", a.Label, b.Label)
 	case a.Severity != b.Severity:
 		return fmt.Sprintf("at the same rank, severity %s is above %s", a.Severity.Word(), b.Severity.Word())

@@ -130,16 +130,16 @@ func (n Number) Append(dst []byte) []byte {
 func (n Number) String() string { return string(n.Append(nil)) }
 
 // Calculate applies op, one of + - * /. The result is exact when the operands
-// and the result are all integers, and else that of float64 arithmetic. There is
-// none for a zero divisor or NaN.
+// and the result are all integers, and else that of [Add] or of float64 arithmetic.
+// There is none for a zero divisor or NaN.
 func Calculate(op byte, a, b Number) (Number, bool) {
 	x, y := a.Float64(), b.Float64()
 	var r float64
 	switch op {
 	case '+':
-		r = x + y
+		r = Add(x, y)
 	case '-':
-		r = x - y
+		r = Add(x, -y)
 	case '*':
 		r = x * y
 	default:

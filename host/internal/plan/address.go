@@ -43,7 +43,12 @@ func (m *Machine) addresses(v *view, need bitmap.Bits) *addresses {
 	}
 	for row := range todo.Keep(state.Texts.Rows).Rows() {
 		text := state.Texts.At(row)
-		if ip, ok := lookup.ParseIPv4(text); ok {
+		ip, ok := lookup.ParseIPv4(text)
+		if !ok {
+			text = bind.WithoutPort(text)
+			ip, ok = lookup.ParseIPv4(text)
+		}
+		if ok {
 			a.values[row] = uint64(ip)
 		} else if addr, ok := lookup.ParseIPv6(text); addr.Is4() {
 			a.values[row] = fourBytes(addr)
@@ -97,7 +102,7 @@ func (c *compiler) inNetworks(f syntax.Field, name any, set *lookup.Networks, ne
 			a := m.addresses(v, need)
 			set.Match4(yes, m.temp(need, need).Keep(a.four), a.values)
 			for row := range need.Keep(a.six).Rows() {
-				if addr, _ := lookup.ParseIPv6(m.views[v.id].Texts.At(row)); set.Contains6(addr) {
+				if addr, _ := lookup.ParseIPv6(bind.WithoutPort(m.views[v.id].Texts.At(row))); set.Contains6(addr) {
 					yes.Set(row)
 				}
 			}

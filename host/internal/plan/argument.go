@@ -6,6 +6,7 @@ import (
 	"github.com/sluice-rules/sluice/abi"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
+	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
@@ -40,6 +41,13 @@ func (c *compiler) argument(e syntax.Expr, typ abi.Type, function string) *argum
 		return c.fieldArgument(c.field(*f), typ, c.numberKind(*f))
 	}
 	literal := e.(*syntax.Literal)
+	if typ == abi.Timestamp {
+		millis, problem := syntax.TimeLiteral(literal.Text, c.file.TimeHint(""))
+		if problem != "" {
+			c.problem(literal.Pos, "", "%s takes a time here, and %s", function, problem)
+		}
+		literal = &syntax.Literal{Pos: literal.Pos, Text: literal.Text, Number: number.Int(millis), IsNumber: true}
+	}
 	one, ok := literalColumn(literal, typ)
 	if !ok {
 		c.problem(literal.Pos, "", "%s takes %s here, which the literal %q is not", function, typ, literal.Text)
@@ -116,11 +124,8 @@ func literalColumn(literal *syntax.Literal, typ abi.Type) (column sandbox.Column
 		return column, numeric
 	case abi.Int64, abi.Timestamp:
 		i, whole := n.Int64()
-		if ok = numeric && whole; !ok && typ == abi.Timestamp {
-			i, ok = syntax.ParseTime(literal.Text)
-		}
 		column.Ints = []int64{i}
-		return column, ok
+		return column, numeric && whole
 	case abi.String, abi.Bytes:
 		column.Bytes = []byte(strings.ToValidUTF8(literal.Text, "\uFFFD"))
 		return column, true

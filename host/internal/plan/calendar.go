@@ -1,16 +1,15 @@
 package plan
 
 import (
-	"math"
+	"cmp"
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
-
-const dayMillis = 86_400_000
 
 func (c *compiler) withinLast(cond *syntax.WithinLast, negated bool) *node {
 	at, o, span := c.numbers(c.read(cond.Field, bind.Time)), order(syntax.GreaterEqual, negated), number.Int(cond.Millis)
@@ -31,41 +30,21 @@ func (c *compiler) withinLast(cond *syntax.WithinLast, negated bool) *node {
 	return c.compare(at, o, c.arithmetic('-', now, c.literal(span)))
 }
 
-// calendar finds local times, remembering the zone's offset while it holds.
-type calendar struct {
-	zone                *time.Location
-	from, until, offset int64
-}
-
-// split returns the local day since the epoch, and the milliseconds into it.
-func (c *calendar) split(millis int64) (day, clock int64) {
-	if millis < c.from || millis >= c.until {
-		c.seek(millis)
-	}
-	// Two days are borrowed so that the remainder and offset leave clock positive.
-	clock = millis%dayMillis + c.offset + 2*dayMillis
-	return millis/dayMillis + clock/dayMillis - 2, clock % dayMillis
-}
-
-func (c *calendar) seek(millis int64) {
-	t := time.UnixMilli(millis).In(c.zone)
-	_, seconds := t.Zone()
-	c.from, c.until, c.offset = math.MinInt64, math.MaxInt64, int64(seconds)*1000
-	start, end := t.ZoneBounds()
-	if !start.IsZero() {
-		c.from = start.UnixMilli()
-	}
-	if !end.IsZero() {
-		c.until = end.UnixMilli()
-	}
-}
-
 func (c *compiler) calendar(name string, v *view, operand any, holds func(day, clock int64) bool) *node {
+	// A date keeps its own day, in the zone that its midnight was placed in.
+	dateZone := cmp.Or(v.reading.Time.Zone, time.UTC)
 	return c.sparse(name, v, operand, costText, func() sparse {
 		return func(m *Machine, yes, need bitmap.Bits) {
-			local, times := calendar{zone: m.plan.zone}, m.views[v.id].Numbers.Ints.Values
+			local, ofDates := timestamp.Zone{Location: m.plan.zone}, timestamp.Zone{Location: dateZone}
+			times, dates := m.views[v.id].Numbers.Ints.Values, m.views[v.id].Dates
 			for row := range need.Rows() {
-				if holds(local.split(times[row])) {
+				var day, clock int64
+				if dates.Has(row) {
+					day, _ = ofDates.Split(times[row])
+				} else {
+					day, clock = local.Split(times[row])
+				}
+				if holds(day, clock) {
 					yes.Set(row)
 				}
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 var (
@@ -30,6 +31,39 @@ func holds(o kernel.Order, a, b number.Number, single bool) bool {
 		a, b = a.Single(), b.Single()
 	}
 	return accepts[o][number.Compare(a, b)+1]
+}
+
+// ordered compares two numbers. Two fields with no hints may also be two times, whatever their spelling.
+func (c *compiler) ordered(cond *syntax.Compare, negated bool) *node {
+	l, leftBare := cond.Left.(*syntax.Field)
+	r, rightBare := cond.Right.(*syntax.Field)
+	if !leftBare || !rightBare || c.hint(*l) != syntax.HintNone || c.hint(*r) != syntax.HintNone {
+		return c.compare(c.expr(cond.Left), order(cond.Order, negated), c.expr(cond.Right))
+	}
+	reading := bind.Reading{As: bind.Number, Times: true}
+	left, right := c.view(c.field(*l), reading), c.view(c.field(*r), reading)
+	c.checkBesideTime(left, right)
+	c.checkBesideTime(right, left)
+	return c.compare(c.numbers(left), order(cond.Order, negated), c.numbers(right))
+}
+
+// checkBesideTime rejects the records where v holds a number of no clear unit, and other a time.
+func (c *compiler) checkBesideTime(v, other *view) {
+	share(c, test{"beside time", v, other}, func() bool {
+		s := v.field.scope
+		s.checks = append(s.checks, func(m *Machine) {
+			state := &m.views[v.id]
+			for row := range m.views[other.id].Timed.Rows() {
+				if !state.Known.Has(row) || state.Timed.Has(row) {
+					continue
+				}
+				if _, err := new(timestamp.Hint).Epoch(state.Numbers.At(row)); timestamp.IsAmbiguous(err) {
+					m.ambiguous(v.field, row, err)
+				}
+			}
+		})
+		return true
+	})
 }
 
 func (c *compiler) compare(left *value, o kernel.Order, right *value) *node {

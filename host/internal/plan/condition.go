@@ -20,7 +20,7 @@ func (c *compiler) cond(cond syntax.Cond, negated bool) *node {
 	case *syntax.Not:
 		return c.cond(cond.Term, !negated)
 	case *syntax.Compare:
-		return c.compare(c.expr(cond.Left), order(cond.Order, negated), c.expr(cond.Right))
+		return c.ordered(cond, negated)
 	case *syntax.Same:
 		return c.same(cond, negated)
 	case *syntax.In:

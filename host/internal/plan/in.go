@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/lookup"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // fewValues is the longest list that is tested value by value, so that other
@@ -59,11 +60,14 @@ func (c *compiler) inReading(cond *syntax.In) bind.Reading {
 		r.Numbers = r.Numbers || literal.IsNumber
 		r.Bools = r.Bools || literal.IsBool
 		r.Texts = r.Texts || !literal.IsNumber && !literal.IsBool
-		_, isTime := syntax.ParseTime(literal.Text)
+		_, _, isTime := timestamp.Parse([]byte(literal.Text))
 		r.Times = r.Times && isTime
 	}
 	if r.Texts && !r.Numbers && !r.Bools && !r.Times {
 		return bind.Reading{As: bind.Text}
+	}
+	if r.Bools && !r.Numbers && !r.Texts {
+		return bind.Reading{As: bind.Bool}
 	}
 	return r
 }
@@ -97,7 +101,8 @@ func (c *compiler) among(v *view, values []syntax.Literal) *node {
 		if literal.IsNumber && as != bind.Text {
 			numbers = append(numbers, literal.Number)
 		}
-		if millis, _ := syntax.ParseTime(literal.Text); v.reading.Times {
+		if v.reading.Times {
+			millis, _ := v.reading.Time.Literal(literal.Text)
 			numbers = append(numbers, number.Int(millis))
 		}
 		if literal.IsBool && as != bind.Text {

@@ -1,5 +1,12 @@
 package plan
 
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
+)
+
 // reportFields notes which fields the block has, and its mismatches.
 func (m *Machine) reportFields() {
 	clear(m.mismatched)
@@ -30,17 +37,51 @@ func (m *Machine) reportField(f *field) {
 		}
 	}
 	for _, v := range f.views {
-		for row := range m.stack.Copy(column.Present, column.Len).Remove(m.views[v.id].Known).Rows() {
+		state := &m.views[v.id]
+		unread := m.stack.Copy(column.Present, column.Len).Remove(state.Known)
+		for _, a := range state.Ambiguous {
+			unread.Clear(a.Row)
+			m.ambiguous(f, a.Row, a.Cause)
+		}
+		for row := range unread.Rows() {
 			m.mismatch(f, row, v.reading.Wanted(), column.Found(row))
 		}
 	}
 }
 
-// mismatch counts the record that holds a row of f's scope, once for each field.
-func (m *Machine) mismatch(f *field, row int, wanted, found string) {
-	for s := f.scope; s.list != nil; s = s.list.scope {
+// record returns the record that holds a row of a scope.
+func (m *Machine) record(s *scope, row int) int {
+	for ; s.list != nil; s = s.list.scope {
 		row = int(m.scopes[s.id].parents[row])
 	}
+	return row
+}
+
+// ambiguous rejects the record that holds a row of f's scope, and names the hint that would settle its time.
+func (m *Machine) ambiguous(f *field, row int, cause error) {
+	row = m.record(f.scope, row)
+	if !m.live.Has(row) {
+		return
+	}
+	m.live.Clear(row)
+	name := m.plan.Fields[f.report]
+	reason, ok := m.reasons[[2]string{name, cause.Error()}]
+	if !ok {
+		hint := "unit: s} (or unit: ms)"
+		if errors.Is(cause, timestamp.ErrMaybeFiner) {
+			hint = "unit: us} (or unit: ns)"
+		} else if errors.Is(cause, timestamp.ErrNoZone) {
+			hint = fmt.Sprintf("zone: %s} (or zone: UTC)", m.plan.zone)
+		}
+		reason = fmt.Sprintf("the value %v; say which under fields, as %q: {type: timestamp, %s", cause, name, hint)
+		m.reasons[[2]string{name, cause.Error()}] = reason
+	}
+	m.out.Rejected = append(m.out.Rejected, Rejection{m.start + row, AmbiguousTime, name, reason})
+}
+
+// mismatch counts the record that holds a row of f's scope, once for each field.
+func (m *Machine) mismatch(f *field, row int, wanted, found string) {
+	row = m.record(f.scope, row)
 	if m.mismatched[f.report] == nil {
 		m.mismatched[f.report] = m.arena.None(m.len(m.plan.scopes[0]))
 	} else if m.mismatched[f.report].Has(row) {
@@ -54,7 +95,7 @@ func (m *Machine) mismatch(f *field, row int, wanted, found string) {
 		m.reasons[[2]string{wanted, found}] = reason
 	}
 	m.out.Fields[f.report].add(m.start+row, reason)
-	if m.plan.inputs.Reject && m.live.Has(row) {
+	if m.plan.inputs.Reject {
 		m.live.Clear(row)
 		m.out.Rejected = append(m.out.Rejected, Rejection{m.start + row, Mismatch, m.plan.Fields[f.report], reason})
 	}

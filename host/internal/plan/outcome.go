@@ -44,6 +44,7 @@ type Cause uint8
 // The causes.
 const (
 	TooLarge Cause = iota
+	AmbiguousTime
 	Mismatch
 	Duplicate
 	StateFull

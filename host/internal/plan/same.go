@@ -6,8 +6,8 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
-	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // same tests two fields for equality, as syntax.Same describes.
@@ -20,7 +20,7 @@ func (c *compiler) same(cond *syntax.Same, negated bool) *node {
 		}
 		return false
 	}
-	if hinted(syntax.HintNumber, syntax.HintFloat32, syntax.HintTime) {
+	if hinted(syntax.HintNumber, syntax.HintFloat32) {
 		return c.compare(c.expr(&cond.Left), order(syntax.Equal, negated), c.expr(&cond.Right))
 	}
 	if hinted(syntax.HintText) {
@@ -29,8 +29,9 @@ func (c *compiler) same(cond *syntax.Same, negated bool) *node {
 	left, right := c.field(cond.Left), c.field(cond.Right)
 	c.either(left)
 	c.either(right)
+	hint := c.file.TimeHint("")
 	pair := share(c, test{"pair", left, right}, func() *group {
-		pair := c.group(2, func(m *Machine, state *groupState) { m.pairUp(left, right, state.sets[0], state.sets[1]) })
+		pair := c.group(2, func(m *Machine, state *groupState) { m.pairUp(left, right, &hint, state.sets[0], state.sets[1]) })
 		left.scope.checks = append(left.scope.checks, func(m *Machine) { pair.state(m) })
 		return pair
 	})
@@ -61,13 +62,15 @@ func (c *compiler) sameText(left, right *view, negated bool) *node {
 	})
 }
 
-// pairUp sorts the rows where both fields have a value into equal, different
-// and mismatched.
-func (m *Machine) pairUp(left, right *field, equal, different bitmap.Bits) {
+// pairUp sorts the rows where both fields have a value into equal, different and mismatched.
+func (m *Machine) pairUp(left, right *field, hint *timestamp.Hint, equal, different bitmap.Bits) {
 	l, r := &m.columns[left.id], &m.columns[right.id]
-	x, y := operand{l, m.binder.Rows(&l.Numbers, l.Len)}, operand{r, m.binder.Rows(&r.Numbers, r.Len)}
 	for row := range m.temp(l.Present, equal).Keep(r.Present).Rows() {
-		switch same, ok := sameValue(x, y, row, m.binder.Coerce); {
+		same, ok := m.sameTime(left, right, hint, row)
+		if !ok {
+			same, ok = sameValue(l, r, row, m.binder.Coerce)
+		}
+		switch {
 		case !ok:
 			m.mismatch(left, row, "the type of "+m.plan.Fields[right.report], l.Found(row))
 		case same:
@@ -78,48 +81,46 @@ func (m *Machine) pairUp(left, right *field, equal, different bitmap.Bits) {
 	}
 }
 
-type operand struct {
-	*bind.Column
-	numbers bitmap.Bits
-}
-
-func (o operand) number(row int) (number.Number, bool) {
-	if o.Times.Rows.Has(row) {
-		return number.Int(o.Times.Values[row]), true
+// sameTime compares two times, or a time and a number. It reports false for any other pair.
+func (m *Machine) sameTime(left, right *field, hint *timestamp.Hint, row int) (same, ok bool) {
+	x, formX, timeX := m.columns[left.id].TimeAt(row, hint)
+	y, formY, timeY := m.columns[right.id].TimeAt(row, hint)
+	switch {
+	case !timeX && !timeY:
+		return false, false
+	case timeX && timeY && formX == formY:
+		// Whatever their zone is, it is the same.
+		return x == y, true
+	case !timeX:
+		left, right, x, formX, timeY = right, left, y, formY, false
 	}
-	if o.numbers.Has(row) {
-		return o.Numbers.At(row), true
-	}
-	return number.Number{}, false
-}
-
-func sameValue(x, y operand, row int, coerce bool) (same, ok bool) {
-	if x.Texts.Rows.Has(row) {
-		if y.Texts.Rows.Has(row) {
-			return bytes.Equal(x.Texts.At(row), y.Texts.At(row)), true
-		}
-		x, y = y, x
-	}
-	text := y.Texts.Rows.Has(row)
-	if x.Bools.Rows.Has(row) {
-		other, ok := y.Bools.True.Has(row), y.Bools.Rows.Has(row)
-		if text && coerce {
-			other, ok = bind.ParseBool(y.Texts.At(row))
-		}
-		return x.Bools.True.Has(row) == other, ok
-	}
-	a, ok := x.number(row)
-	if !ok {
+	x, errX := hint.Place(x, formX, nil)
+	var errY error
+	if timeY {
+		y, errY = hint.Place(y, formY, nil)
+	} else if n, ok := m.columns[right.id].NumberAt(row, m.binder.Coerce); ok {
+		y, errY = hint.Epoch(n)
+	} else {
 		return false, false
 	}
-	b, ok := y.number(row)
-	if text && x.Times.Rows.Has(row) {
-		var millis int64
-		millis, ok = syntax.ParseTime(y.Texts.At(row))
-		b = number.Int(millis)
+	if timestamp.IsAmbiguous(errX) {
+		m.ambiguous(left, row, errX)
+	} else if timestamp.IsAmbiguous(errY) {
+		m.ambiguous(right, row, errY)
 	}
-	if text && !ok && coerce {
-		b, ok = bind.ParseNumber(y.Texts.At(row))
+	return x == y && errY == nil, true
+}
+
+func sameValue(x, y *bind.Column, row int, coerce bool) (same, ok bool) {
+	if x.Texts.Rows.Has(row) && y.Texts.Rows.Has(row) {
+		return bytes.Equal(x.Texts.At(row), y.Texts.At(row)), true
 	}
-	return holds(kernel.Equal, a, b, x.Numbers.Singles.Rows.Has(row) || y.Numbers.Singles.Rows.Has(row)), ok
+	if x.Bools.Rows.Has(row) || y.Bools.Rows.Has(row) {
+		a, okA := x.BoolAt(row, coerce)
+		b, okB := y.BoolAt(row, coerce)
+		return a == b, okA && okB
+	}
+	a, okA := x.NumberAt(row, coerce)
+	b, okB := y.NumberAt(row, coerce)
+	return holds(kernel.Equal, a, b, x.Numbers.Singles.Rows.Has(row) || y.Numbers.Singles.Rows.Has(row)), okA && okB
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // scope is a table that conditions run on: the records, or the elements of one
@@ -116,6 +117,7 @@ func (c *compiler) within(f *field, compile func() *node) *node {
 }
 
 func (c *compiler) view(f *field, reading bind.Reading) *view {
+	reading.Time = c.timeHint(f)
 	if f.original != nil {
 		c.view(f.original, reading)
 	}
@@ -129,6 +131,8 @@ func (c *compiler) view(f *field, reading bind.Reading) *view {
 	f.views = append(f.views, v)
 	return v
 }
+
+func (c *compiler) timeHint(f *field) timestamp.Hint { return c.file.TimeHint(c.Fields[f.report]) }
 
 func (c *compiler) read(f syntax.Field, as bind.Kind) *view {
 	return c.view(c.field(f), bind.Reading{As: as})
@@ -194,6 +198,12 @@ func arrowTypes(r bind.Reading) (types []arrow.DataType) {
 		if wanted {
 			types = append(types, typ)
 		}
+	}
+	// A format with no types must not apply its own habits to a time whose hint says how to read it.
+	if r.As == bind.Time && r.Time.Format != (timestamp.Format{}) {
+		return []arrow.DataType{arrow.BinaryTypes.String}
+	} else if r.As == bind.Time && r.Time.Unit != timestamp.NoUnit {
+		return []arrow.DataType{arrow.FixedWidthTypes.Date64}
 	}
 	add(arrow.PrimitiveTypes.Float64, r.Numbers || r.As == bind.Number || r.As == bind.Single || r.As == bind.Integer || r.As == bind.Flags)
 	add(arrow.FixedWidthTypes.Timestamp_ms, r.As == bind.Time)

@@ -194,6 +194,10 @@ func (c *compiler) arithmetic(op byte, left, right *value) *value {
 		y, _ := m.wide(r, n)
 		floats, test := arena.Make[float64](&m.arena, n), m.stack.Bits(n)
 		m.kernels.Arithmetic(floats, x, y, op)
+		if op == '+' || op == '-' {
+			integers := m.temp(l.Ints.Rows, need).Keep(m.temp(r.Ints.Rows, need))
+			addAmounts(floats, x, y, op, m.temp(rows, need).Remove(integers))
+		}
 		if op == '/' {
 			m.kernels.CompareFloat(test, y, kernel.Equal, 0)
 			rows.Remove(test.Keep(r.rows))
@@ -216,6 +220,17 @@ func (c *compiler) arithmetic(op byte, left, right *value) *value {
 		}
 	}
 	return c.value(test{string(op), left, right}, value{cost: costKernel, operands: []*value{left, right}, compute: compute})
+}
+
+// addAmounts redoes the sums or differences in some rows as decimal arithmetic would.
+func addAmounts(results, x, y []float64, op byte, rows bitmap.Bits) {
+	sign := 1.0
+	if op == '-' {
+		sign = -1
+	}
+	for row := range rows.Rows() {
+		results[row] = number.Add(x[row], sign*y[row])
+	}
 }
 
 func (c *compiler) length(e *syntax.Length) *value {

@@ -78,7 +78,9 @@ func (p *parser) form(m mapping, key, value *yaml.Node) Cond {
 		p.only(block, quantifierKeys)
 		q := &Quantifier{Pos: pos, Field: p.subject(block, "path"), All: key.Value == "array_all"}
 		p.scope++
+		p.arrays = append(p.arrays, p.fullName(q.Field))
 		q.Where = p.condition(p.need(block, "where"))
+		p.arrays = p.arrays[:len(p.arrays)-1]
 		p.scope--
 		return q
 	}

@@ -2,7 +2,11 @@
 // YAML conditions and SQL conditions give the same tree. It reads no other file.
 package syntax
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
+)
 
 // File is a parsed rule file.
 type File struct {
@@ -21,12 +25,18 @@ type File struct {
 	// always includes Default.
 	Default    string
 	Precedence []string
+	// DefaultRank compares with [Rule.Rank].
+	DefaultRank int
 	// Medium and High are the scores at which those bands start.
 	Medium, High float64
 	// Rules are the enabled rules, in file order.
 	Rules []*Rule
 	// Doubts are the first hundred things that are valid, but probably not meant.
 	Doubts []Problem
+
+	timeHints map[string]timestamp.Hint
+	// zoned says that Zone is not UTC.
+	zoned bool
 }
 
 // HintType is what a hint says about how to read a field.
@@ -129,4 +139,6 @@ type Rule struct {
 	ScoreCap  float64
 	Shadow    bool
 	Condition Cond
+	// Rank is the place of Label in the file's precedence. Ranks are only ever compared.
+	Rank int
 }

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf16"
 )
 
@@ -108,46 +107,6 @@ func TestNearest(t *testing.T) {
 			t.Errorf("Nearest(%q) = %q, want %q", word, got, want)
 		}
 	}
-}
-
-func TestParseTimeKnowsTheCalendar(t *testing.T) {
-	for at := time.Date(0, 1, 2, 0, 0, 0, 0, time.UTC); at.Year() < 9999; at = at.Add(1234*time.Hour + 56789012345) {
-		s := at.In(time.FixedZone("", (at.Second()-30)*1500)).AppendFormat(nil, time.RFC3339Nano)
-		if ms, ok := ParseTime(s); !ok || ms != at.UnixMilli() {
-			t.Fatalf("ParseTime(%s) = %d, %v, want %d", s, ms, ok, at.UnixMilli())
-		}
-	}
-	if ms, ok := ParseTime("1970-01-01t00:00:60z"); !ok || ms != 60_000 {
-		t.Errorf("a leap second is %d, %v", ms, ok)
-	}
-}
-
-func FuzzParseTime(f *testing.F) {
-	for _, s := range []string{"2024-02-29", "2100-02-29", "2026-04-31", "1969-12-31 23:59:59.9999z", "2026-01-01T00:00:00", "2026-01-01T24:00:00Z", "2026-01-01T00:00:00.-05:30"} {
-		f.Add(s)
-	}
-	// time.Parse alone is laxer than RFC 3339.
-	shape := regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
-	f.Fuzz(func(t *testing.T, s string) {
-		full, leap := s, int64(0)
-		if len(s) == len(time.DateOnly) {
-			full += "T00:00:00Z"
-		}
-		got, ok := ParseTime(s)
-		if !shape.MatchString(full) {
-			if ok {
-				t.Fatalf("accepted %q", s)
-			}
-			return
-		}
-		if full[17:19] == "60" {
-			full, leap = full[:17]+"59"+full[19:], 1000
-		}
-		want, err := time.Parse(time.RFC3339, full[:10]+"T"+strings.ToUpper(full[11:]))
-		if ok != (err == nil) || ok && got != want.UnixMilli()+leap {
-			t.Fatalf("ParseTime(%q) = %d, %v, want %v, %v", s, got, ok, want, err)
-		}
-	})
 }
 
 func BenchmarkParse(b *testing.B) {

@@ -142,10 +142,7 @@ func (p *parser) scalarTest(pos Pos, op *operator, f Field, n *yaml.Node) Cond {
 		}
 		return &Subnet{pos, f, prefix}
 	case instant:
-		if _, ok := ParseTime(n.Value); !ok && !newLiteral(pos, n.Value, true).IsNumber {
-			return p.invalid(at(n), "%s is neither epoch milliseconds nor a time such as 2026-01-31T09:00:00Z", quote(n.Value))
-		}
-		return p.order(pos, op.order, asTime(&f), p.literal(n))
+		return p.orderTimes(pos, op.order, &f, p.literal(n))
 	}
 	const longest = 1e12 // seconds; far from overflowing now minus the span
 	seconds := p.finite(n, "value", 0)
@@ -211,6 +208,7 @@ func (p *parser) field(n *yaml.Node, what string) Field {
 	if n == nil {
 		return Field{Depth: p.scope}
 	}
+	p.checkEscapes(n)
 	return p.relativeField(at(n), p.name(n, what), p.scope)
 }
 
@@ -249,6 +247,7 @@ func (p *parser) isLiteral(n *yaml.Node) bool {
 	case isNull(n):
 		p.errorf(at(n), nullLiteral, "is_null or is_not_null")
 	default:
+		p.checkEscapes(n)
 		if isPlain(n) && inCurlyQuotes(n.Value) {
 			p.record(&p.file.Doubts, at(n), quote(n.Value)+` is in curly quotes, which are part of the text; replace them with ", or put " around them`, "")
 		}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"regexp"
 	resyntax "regexp/syntax"
+	"slices"
 	"strings"
 
 	"github.com/sluice-rules/sluice/host/internal/number"
@@ -64,31 +65,18 @@ func (p *parser) numeric(e Expr) Expr {
 	return &Literal{Pos: l.Pos, Text: l.Text, Number: v, IsNumber: true}
 }
 
-// timeLiteral returns the epoch milliseconds of a literal that spells a time.
-func timeLiteral(e Expr) (*Literal, bool) {
-	if l, ok := e.(*Literal); ok {
-		if ms, ok := ParseTime(l.Text); ok {
-			return &Literal{Pos: l.Pos, Text: l.Text, Number: number.Int(ms), IsNumber: true}, true
-		}
+// hintOf returns the hinted type of a bare field.
+func (p *parser) hintOf(e Expr) HintType {
+	if f, ok := e.(*Field); ok && f.Depth == 0 {
+		return p.hints[f.Path]
 	}
-	return nil, false
+	return HintNone
 }
 
-// asTime reads a bare field as a time. Anything else is a number already.
-func asTime(e Expr) Expr {
-	if f, ok := e.(*Field); ok {
-		return &Time{f.Pos, *f}
-	}
-	return e
-}
-
-// order compares two numbers, or two times when a side spells one.
+// order compares two numbers, or two times when a side spells one or is hinted as one.
 func (p *parser) order(pos Pos, order Order, left, right Expr) Cond {
-	if l, ok := timeLiteral(right); ok {
-		left, right = asTime(left), l
-	}
-	if l, ok := timeLiteral(left); ok {
-		left, right = l, asTime(right)
+	if p.comparedAsTimes(left, right) || p.comparedAsTimes(right, left) {
+		return p.orderTimes(pos, order, left, right)
 	}
 	return &Compare{pos, order, p.numeric(left), p.numeric(right)}
 }
@@ -108,7 +96,7 @@ func (p *parser) compare(pos Pos, op *operator, left, right Expr) Cond {
 		if isLiteral {
 			return p.in(pos, op, *s, []Literal{*l})
 		}
-		if f, ok := other.(*Field); ok {
+		if f, ok := other.(*Field); ok && p.hintOf(s) != HintTime && p.hintOf(f) != HintTime {
 			return &Same{pos, *s, *f}
 		}
 	case *Call:
@@ -137,9 +125,12 @@ func (p *parser) between(pos Pos, upper Order, subject, low, high Expr) Cond {
 
 // in gives values the type that the field's hint asks for.
 func (p *parser) in(pos Pos, op *operator, f Field, values []Literal) Cond {
-	hint := HintNone
-	if f.Depth == 0 {
-		hint = p.hints[f.Path]
+	hint := p.hintOf(&f)
+	if hint == HintNone && !slices.ContainsFunc(values, func(l Literal) bool { return !spellsTime(&l) }) {
+		// The literals stay text, but must each name one time.
+		for i := range values {
+			p.asTime(&values[i], &f)
+		}
 	}
 	for i := range values {
 		l, want := &values[i], ""
@@ -152,12 +143,11 @@ func (p *parser) in(pos Pos, op *operator, f Field, values []Literal) Cond {
 			if l.setBool(); !l.IsBool {
 				want = "a boolean"
 			}
+		case HintTime:
+			*l = *p.asTime(l, &f).(*Literal)
 		default:
-			if t, ok := timeLiteral(l); ok && hint == HintTime {
-				*l = *t
-			} else if l.Number, l.IsNumber = parseNumber(l.Text); !l.IsNumber && hint == HintTime {
-				want = "a time"
-			} else if !l.IsNumber {
+			l.Number, l.IsNumber = parseNumber(l.Text)
+			if !l.IsNumber {
 				want = "a number"
 			}
 		}

@@ -15,6 +15,9 @@ func rootShapes() map[string]shape {
 		"is_entity_field": doc("The same as entity.", aBoolean),
 		"values":          doc("The values that the field takes. Without a type, they make it text.", blank(listOf(aText))),
 		"closed_values":   doc("The same as values.", blank(listOf(aText))),
+		"unit":            doc("What a timestamp's numbers count since 1970.", wordOf(spellings(timeUnits)...)),
+		"format":          doc("A strptime pattern for a timestamp's text, such as %d/%m/%Y %H:%M.", aScalar),
+		"zone":            doc("The IANA zone of a timestamp's values that name none.", aScalar),
 		"name":            doc("The field's dotted path.", aScalar),
 	}
 	fields := shape{"anyOf": []shape{
@@ -31,7 +34,7 @@ func rootShapes() map[string]shape {
 		"fields":         doc("Optional hints on how to read fields, by dotted path.", fields),
 		"schema":         doc("The same as fields.", fields),
 		"time": doc("Event time, for windows and calendar tests.", blank(object(timeKeys, map[string]shape{
-			"field":            doc("The field that dates a record: epoch milliseconds, RFC 3339 text or a timestamp.", aScalar),
+			"field":            doc("The field that dates a record: a timestamp, ISO or SQL text, or a number in the unit of its hint.", aScalar),
 			"zone":             doc("The IANA zone of calendar tests, such as Europe/Paris. The default is UTC.", aScalar),
 			"lateness_seconds": doc("How long after its window an idle entity is kept. The default is a day.", seconds(0)),
 		}))),

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // MaxFileSize is the size of the largest rule file, in bytes.
@@ -48,6 +50,8 @@ type parser struct {
 	ruleID string
 	depth  int // of conditions and expressions
 	scope  int // the number of enclosing quantifiers
+	// arrays has the full name of what each enclosing quantifier, in YAML or SQL, runs over.
+	arrays []string
 	// inWindow is set within the where of a window.
 	inWindow bool
 }
@@ -64,7 +68,7 @@ func Parse(src []byte) (*File, []Problem) {
 		patterns: map[string]*regexp.Regexp{},
 	}
 	if root := p.document(src); root != nil {
-		p.file = &File{Name: "ruleset", Version: "1.0.0", Zone: time.UTC, Medium: 40, High: 80}
+		p.file = &File{Name: "ruleset", Version: "1.0.0", Zone: time.UTC, Medium: 40, High: 80, timeHints: map[string]timestamp.Hint{}}
 		p.root(root)
 	}
 	slices.SortStableFunc(p.problems, func(a, b Problem) int {

@@ -44,7 +44,7 @@ func TestConditionProblems(t *testing.T) {
 		{`{field: a, op: flags_any, mask: §010}`, "octal"},
 		{`{field: a, op: ip_in_subnet, value: §10.0.0.0/33}`, "not a CIDR"},
 		{`{field: a, op: in_lookup, lookup: §bda}`, "unknown lookup", "bad"},
-		{`{field: a, op: after, value: §"2026-01-01T00:00:00"}`, "neither"},
+		{`{field: a, op: after, value: §"2026-01-01T00:00:00 CET"}`, "neither"},
 		{`{field: a, op: day_of_week_in, value: [§8]}`, "from 0 to 7"},
 		{`{field: a, op: time_of_day_between, value: [§"09:30", 17]}`, "hour"},
 		{`{op: gt, value: 1, expr: {op: add, args: §[a, b, c]}}`, "exactly two"},

@@ -4,11 +4,11 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
-	_ "time/tzdata" // time.zone works on machines that have no zone database
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 var (
@@ -20,7 +20,7 @@ var (
 		"id", "conditions", "action", "severity", "weight", "label", "priority", "score_cap",
 		"reason_code", "shadow", "enabled", "name", "description", "tags", "version",
 	}
-	hintKeys     = []string{"type", "nullable", "entity", "is_entity_field", "values", "closed_values", "name"}
+	hintKeys     = []string{"type", "nullable", "entity", "is_entity_field", "values", "closed_values", "unit", "format", "zone", "name"}
 	rulesetKeys  = []string{"name", "version", "description", "rules"}
 	timeKeys     = []string{"field", "zone", "lateness_seconds"}
 	lookupKeys   = []string{"type", "path"}
@@ -81,6 +81,7 @@ func (p *parser) root(n *yaml.Node) {
 		p.errorf(at(key), "give rules at the top or under ruleset, not both")
 	}
 	p.rules(p.list(rules, "rules"))
+	p.rank(m.get("decisions"))
 }
 
 func (p *parser) fields(n *yaml.Node) {
@@ -115,8 +116,9 @@ func (p *parser) hint(name *yaml.Node, m mapping) {
 	if p.boolean(p.either(m, "entity", "is_entity_field"), "entity", false) || h.Type == HintNone && len(values) > 0 {
 		h.Type = HintText
 	}
+	times := p.timeHint(&h, m, strings.EqualFold(p.text(m.get("type"), "field type", ""), "timestamp_ms"))
 	if _, ok := p.hints[h.Path]; !ok && h.Path != "" {
-		p.hints[h.Path] = h.Type
+		p.hints[h.Path], p.file.timeHints[h.Path] = h.Type, times
 		p.file.Hints = append(p.file.Hints, h)
 	}
 }
@@ -135,12 +137,8 @@ func (p *parser) time(n *yaml.Node) {
 	if n := m.get("lateness_seconds"); n != nil {
 		p.file.Lateness = p.integer(n, "lateness_seconds", 0, MaxWindowSeconds)
 	}
-	name := p.name(m.get("zone"), "zone")
-	// The machine's own zone would make a decision depend on where it is made.
-	if zone, err := time.LoadLocation(name); err == nil && name != "Local" && name != "localtime" {
-		p.file.Zone = zone
-	} else {
-		p.expected(m.get("zone"), "zone", "an IANA name such as UTC or Europe/Paris")
+	if zone := p.zone(m.get("zone")); zone != nil {
+		p.file.Zone, p.file.zoned = zone, !timestamp.IsUTC(zone)
 	}
 }
 

@@ -35,6 +35,7 @@ func (p *parser) sql(n *yaml.Node) Cond {
 	if p.name(n, "sql") == "" {
 		return &Const{Pos: at(n)}
 	}
+	p.checkEscapes(n)
 	s := &sqlParser{scanner: scanner{parser: p, cursor: p.source.cursor(n), text: n.Value}}
 	before := len(p.problems)
 	s.next()
@@ -115,20 +116,28 @@ func (s *sqlParser) not() term {
 }
 
 func (s *sqlParser) predicate() term {
-	pos := s.token.Pos
+	first, pos := s.token, s.token.Pos
 	left := s.sum()
 	if name, ok := symbols[s.token.text]; ok && s.token.kind == symbolToken {
 		s.next()
+		second := s.token
 		op, subject, other := operatorByName[name], s.expr(left), s.expr(s.sum())
+		if isLiteral(subject) && isLiteral(other) {
+			s.refuseQuotedName(first)
+			s.refuseQuotedName(second)
+		}
 		if s.failed {
 			return left
 		}
 		return negate(s.compare(pos, op, subject, other), op.negated)
 	}
+	if isLiteral(left) && slices.ContainsFunc([]string{"IS", "NOT", "IN", "BETWEEN", "LIKE", "ILIKE"}, s.is) {
+		s.refuseQuotedName(first)
+	}
 	if s.accept("IS") {
 		negated := s.accept("NOT")
 		s.expect("NULL")
-		if _, ok := left.(*Literal); ok {
+		if isLiteral(left) {
 			return &Const{pos, negated}
 		}
 		return negate(&IsNull{pos, s.expr(left)}, negated)
@@ -147,6 +156,19 @@ func (s *sqlParser) predicate() term {
 		s.unexpected("IN, BETWEEN, LIKE or ILIKE")
 	}
 	return left
+}
+
+func isLiteral(t term) bool {
+	_, ok := t.(*Literal)
+	return ok
+}
+
+// refuseQuotedName is for a token where only a field makes sense. Standard SQL
+// would take double quotes for a name, and here they make text.
+func (s *sqlParser) refuseQuotedName(t token) {
+	if t.kind == stringToken && t.spelling[0] == '"' {
+		s.fail(t.Pos, "double quotes make text, so this tests no field; put a field's name in backquotes", "`"+printable(t.text)+"`")
+	}
 }
 
 // list reads values in parentheses. A comma may follow the last.
@@ -316,7 +338,9 @@ func (s *sqlParser) quantifier(pos Pos, all bool) term {
 	}
 	s.expect("->")
 	s.variables = append(s.variables, variable.text)
+	s.arrays = append(s.arrays, s.fullName(q.Field))
 	q.Where = s.cond(s.nested(s.or))
+	s.arrays = s.arrays[:len(s.arrays)-1]
 	s.variables = s.variables[:len(s.variables)-1]
 	s.expect(")")
 	return q

@@ -1,93 +1,145 @@
 package syntax
 
-const millisPerDay = 86_400_000
+import (
+	"errors"
+	"time"
+	_ "time/tzdata" // zones work on machines that have no zone database
 
-// ParseTime reads an RFC 3339 time as epoch milliseconds, rounded down. The T
-// may be a space, T and Z may be lower case, and a zone offset is required. A
-// bare date is its midnight in UTC, and a leap second is the second after it.
-func ParseTime[T string | []byte](s T) (ms int64, ok bool) {
-	if len(s) < len("2006-01-02") || s[4] != '-' || s[7] != '-' {
-		return 0, false
-	}
-	century, year, month, day := pair(s[0], s[1]), pair(s[2], s[3]), pair(s[5], s[6]), pair(s[8], s[9])
-	if century > 99 || year > 99 {
-		return 0, false
-	}
-	year += century * 100
-	if month < 1 || month > 12 || day < 1 || day > daysIn(year, month) {
-		return 0, false
-	}
-	ms = epochDay(year, month, day) * millisPerDay
-	if len(s) == len("2006-01-02") {
-		return ms, true
-	}
+	"go.yaml.in/yaml/v3"
 
-	if len(s) < len("2006-01-02T15:04:05Z") || s[10]|0x20 != 't' && s[10] != ' ' || s[13] != ':' || s[16] != ':' {
-		return 0, false
-	}
-	hour, minute, second := pair(s[11], s[12]), pair(s[14], s[15]), pair(s[17], s[18])
-	if hour > 23 || minute > 59 || second > 60 {
-		return 0, false
-	}
-	ms += ((hour*60+minute)*60 + second) * 1000
+	"github.com/sluice-rules/sluice/host/internal/number"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
+)
 
-	i := len("2006-01-02T15:04:05")
-	if s[i] == '.' {
-		i++
-		first := i
-		for scale := int64(100); i < len(s) && isDigit(s[i]); i, scale = i+1, scale/10 {
-			ms += int64(s[i]-'0') * scale
-		}
-		if i == first {
-			return 0, false
-		}
-	}
-
-	zone := s[i:]
-	if len(zone) == 1 && zone[0]|0x20 == 'z' {
-		return ms, true
-	}
-	if len(zone) != len("+07:00") || zone[0] != '+' && zone[0] != '-' || zone[3] != ':' {
-		return 0, false
-	}
-	hour, minute = pair(zone[1], zone[2]), pair(zone[4], zone[5])
-	if hour > 23 || minute > 59 {
-		return 0, false
-	}
-	offset := (hour*60 + minute) * 60_000
-	if zone[0] == '-' {
-		return ms + offset, true
-	}
-	return ms - offset, true
+var timeUnits = []spelled[timestamp.Unit]{
+	{"s", timestamp.Seconds}, {"ms", timestamp.Milliseconds}, {"us", timestamp.Microseconds}, {"ns", timestamp.Nanoseconds},
 }
 
-func isDigit(c byte) bool { return c-'0' <= 9 }
-
-// pair reads two digits. Anything else gives a value above 99.
-func pair(tens, units byte) int64 {
-	if !isDigit(tens) || !isDigit(units) {
-		return 100
+// zone reads an IANA name. It returns nil for none.
+func (p *parser) zone(n *yaml.Node) *time.Location {
+	name := p.name(n, "zone")
+	if name == "" {
+		return nil
 	}
-	return int64(tens-'0')*10 + int64(units-'0')
+	// The machine's own zone would make a decision depend on where it is made.
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "Local" || name == "localtime" {
+		p.expected(n, "zone", "an IANA name such as UTC or Europe/Paris")
+		return nil
+	}
+	return zone
 }
 
-func daysIn(year, month int64) int64 {
+// timeHint reads the keys of a hint that are about times. Any of them makes the field a time.
+func (p *parser) timeHint(h *Hint, m mapping, inMillis bool) (times timestamp.Hint) {
+	times.Unit, _ = choose(p, m.get("unit"), "unit", timeUnits)
+	times.Zone = p.zone(m.get("zone"))
+	if pattern := p.name(m.get("format"), "format"); pattern != "" {
+		var err error
+		if times.Format, err = timestamp.NewFormat(pattern); err != nil {
+			p.errorf(at(m.get("format")), "format %s %v", quote(pattern), err)
+		}
+	}
+	p.either(m, "unit", "format")
+	if inMillis {
+		if times.Unit != timestamp.NoUnit && times.Unit != timestamp.Milliseconds {
+			p.errorf(at(m.get("unit")), "timestamp_ms declares milliseconds; for another unit write type: timestamp")
+		}
+		times.Unit = timestamp.Milliseconds
+	}
+	for _, name := range []string{"unit", "format", "zone"} {
+		switch key, _ := m.entry(name); {
+		case key == nil:
+		case h.Type == HintNone || h.Type == HintTime:
+			h.Type = HintTime
+		default:
+			p.errorf(at(key), "only a timestamp takes %s", name)
+		}
+	}
+	return times
+}
+
+// TimeHint returns how the times of a field are read. Within an array its name is as in items[].at.
+func (f *File) TimeHint(name string) timestamp.Hint {
+	hint := f.timeHints[name]
+	hint.NeedsZone = f.zoned
+	return hint
+}
+
+// timeHintOf returns how the times of e are read. Only a bare field has a hint.
+func (p *parser) timeHintOf(e Expr) timestamp.Hint {
+	if f, ok := e.(*Field); ok {
+		return p.file.TimeHint(p.fullName(*f))
+	}
+	return p.file.TimeHint("")
+}
+
+// fullName returns a field's name from the record on.
+func (p *parser) fullName(f Field) string {
 	switch {
-	case month != 2:
-		return 30 + (month+month>>3)&1
-	case year%4 == 0 && (year%100 != 0 || year%400 == 0):
-		return 29
+	case f.Depth == 0:
+		return f.Path
+	case f.Path == "":
+		return p.arrays[f.Depth-1]
 	}
-	return 28
+	return p.arrays[f.Depth-1] + "[]." + f.Path
 }
 
-// epochDay counts years from March, which puts the leap day last, and from one
-// 400-year cycle early, which keeps every quotient positive.
-func epochDay(year, month, day int64) int64 {
-	const daysPerCycle, daysToEpoch = 146_097, 719_468
-	year += 400
-	if month < 3 {
-		year, month = year-1, month+12
+// TimeLiteral reads a literal that stands where a time is wanted, or says what is wrong with it.
+func TimeLiteral(text string, hint timestamp.Hint) (millis int64, problem string) {
+	millis, err := hint.Literal(text)
+	n, isNumber := number.Parse(text)
+	if isNumber && errors.Is(err, timestamp.ErrNoTime) {
+		millis, err = hint.Epoch(n)
 	}
-	return year*365 + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1 - daysPerCycle - daysToEpoch
+	const example = "2026-01-31T09:00:00Z"
+	switch finer := hint.Unit == timestamp.Microseconds || hint.Unit == timestamp.Nanoseconds; {
+	case errors.Is(err, timestamp.ErrNoZone):
+		return 0, quote(text) + " " + err.Error() + "; end it with Z or an offset, as in " + example
+	case errors.Is(err, timestamp.ErrMaybeSeconds):
+		return 0, quote(text) + " " + err.Error() + "; write the time out, as in " + time.Unix(int64(n.Float64()), 0).UTC().Format(time.RFC3339)
+	case errors.Is(err, timestamp.ErrMaybeFiner):
+		return 0, quote(text) + " " + err.Error() + "; write the time out, as in " + example
+	case isNumber && (err != nil || finer && n.Float64() >= timestamp.FirstSeconds && millis <= timestamp.LastSeconds):
+		return 0, quote(text) + " is not a time in the field's unit; write the time out, as in " + example
+	case err != nil:
+		return 0, quote(text) + " is neither epoch milliseconds nor a time such as " + example
+	}
+	return millis, ""
+}
+
+// spellsTime reports whether e is a literal that is written as a time, and not as a number.
+func spellsTime(e Expr) bool {
+	l, ok := e.(*Literal)
+	if !ok {
+		return false
+	}
+	_, _, ok = timestamp.Parse([]byte(l.Text))
+	return ok
+}
+
+// asTime reads e as a time that is compared with other. Anything but a field or a literal is a number already.
+func (p *parser) asTime(e, other Expr) Expr {
+	switch e := e.(type) {
+	case *Field:
+		return &Time{e.Pos, *e}
+	case *Literal:
+		millis, problem := TimeLiteral(e.Text, p.timeHintOf(other))
+		if problem != "" {
+			p.errorf(e.Pos, "%s", problem)
+		}
+		return &Literal{Pos: e.Pos, Text: e.Text, Number: number.Int(millis), IsNumber: true}
+	}
+	return e
+}
+
+// orderTimes compares two times.
+func (p *parser) orderTimes(pos Pos, order Order, left, right Expr) Cond {
+	return &Compare{pos, order, p.asTime(left, right), p.asTime(right, left)}
+}
+
+// comparedAsTimes reports whether e makes a time of what it is compared with.
+func (p *parser) comparedAsTimes(e, other Expr) bool {
+	_, otherIsField := other.(*Field)
+	return spellsTime(e) || p.hintOf(e) == HintTime && (isLiteral(other) || otherIsField && p.hintOf(other) == HintNone)
 }

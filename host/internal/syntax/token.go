@@ -190,3 +190,5 @@ func (s *scanner) unexpected(want string) {
 	}
 	s.fail(s.token.Pos, "expected "+want+", found "+found, suggestion)
 }
+
+func isDigit(c byte) bool { return c-'0' <= 9 }

@@ -93,6 +93,7 @@ const (
 
 // Compare orders two numbers exactly. When a side is a bare Field whose value
 // is hinted or stored as float32, both sides are rounded to float32 first.
+// Two bare fields with no hints may also be times that are written as text.
 // A range is an And of two of these.
 type Compare struct {
 	Pos
@@ -100,12 +101,13 @@ type Compare struct {
 	Left, Right Expr
 }
 
-// Same tests two fields for equality. If either has a numeric or time hint,
+// Same tests two fields for equality. If either has a numeric hint,
 // both are read as numbers, as by Compare; else if either has a text hint, both
 // are read as text. Otherwise two numbers, two texts or two booleans compare as
 // such, and a text beside a number or boolean is coerced to that type (a text
 // beside a typed time is read as a time, which needs no coercion); where that
-// fails or is off, and for any other pair, the left field is a mismatch.
+// fails or is off, and for any other pair, the left field is a mismatch. Two texts
+// that spell one time are equal.
 type Same struct {
 	Pos
 	Left, Right Field
@@ -121,7 +123,9 @@ type Same struct {
 // text-only literal that spells it. It is a mismatch when Values is not empty
 // and has no literal of its type, unless one is text-only and the value can be
 // coerced to text. An object, or an array inside the array, is always a mismatch.
-// When all of Values spell times, a typed time equals the one that names it.
+// With coercion, a plain decimal in text also equals a number, and what can be read as
+// a boolean equals that. When all of Values are booleans the field is read as one, and
+// when all spell times, a value that can be read as a time equals the one that names it.
 type In struct {
 	Pos
 	Field  Field
@@ -253,9 +257,8 @@ type Arithmetic struct {
 	Left, Right Expr
 }
 
-// Time reads a field as whole epoch milliseconds, rounded down: a number that
-// int64 holds, a typed time, or RFC 3339 text. Text that holds a number needs
-// coercion.
+// Time reads a field as whole epoch milliseconds, rounded down: a number, a typed
+// time or text, as its [File.TimeHint] says. Text that holds a number needs coercion.
 type Time struct {
 	Pos
 	Field Field

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sluice-rules/sluice/pipeline"
 )
@@ -68,20 +66,4 @@ func troubles(kind, format, unit string, byName map[string]pipeline.Trouble) (fi
 		findings = append(findings, Finding{kind, name, t.Count, fmt.Sprintf(format, name, Plural(t.Count, unit), t.First, t.Reason)})
 	}
 	return findings
-}
-
-// Times says what [ParseTime] takes.
-const Times = "a time such as 2026-01-31T12:00:00Z, a date, epoch milliseconds"
-
-// ParseTime reads a time as users give it in a setting.
-func ParseTime(text string) (_ time.Time, ok bool) {
-	if ms, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return time.UnixMilli(ms), true
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, true
-		}
-	}
-	return time.Time{}, false
 }

@@ -1,0 +1,38 @@
+package syntax
+
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// strayEscapes are the letters that, after a backslash in YAML's double quotes, give a control
+// character that nobody writes in that way on purpose. strayRunes are those characters.
+const (
+	strayEscapes = "0abefvN_LP"
+	strayRunes   = "\x00\a\b\x1b\f\v\u0085\u00a0\u2028\u2029"
+)
+
+// checkEscapes refuses a scalar of a condition whose backslashes were meant for a pattern or a
+// Windows path, but were taken by YAML. Tabs and line breaks are allowed outside such a path.
+func (p *parser) checkEscapes(n *yaml.Node) {
+	if n.Style&yaml.DoubleQuotedStyle == 0 || !strings.ContainsAny(n.Value, strayRunes+"\t\n\r") {
+		return
+	}
+	c := p.source.cursor(n)
+	for c.index < len(c.runes) && c.peek(0) != '"' {
+		letter := c.peek(1)
+		if c.peek(0) == '\\' && (strings.ContainsRune(strayEscapes, letter) || strings.ContainsRune("tnr", letter) && c.afterDrive()) {
+			p.errorf(c.pos, `in double quotes, YAML turns \%c into a control character; write the value in single quotes, or double each backslash`, letter)
+			return
+		}
+		width, _ := c.spelling()
+		c.step(width)
+	}
+}
+
+// afterDrive reports whether the cursor follows a lone letter and a colon, as in C:\temp.
+func (c *cursor) afterDrive() bool {
+	isLetter := func(r rune) bool { return r|0x20 >= 'a' && r|0x20 <= 'z' }
+	return c.index >= 3 && c.peek(-1) == ':' && isLetter(c.peek(-2)) && !isLetter(c.peek(-3))
+}

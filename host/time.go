@@ -1,0 +1,19 @@
+package host
+
+import (
+	"errors"
+	"time"
+
+	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
+)
+
+// ParseTime reads a time as a rule file writes one: a date, a time with its zone, or
+// epoch milliseconds that can be no other unit.
+func ParseTime(text string) (time.Time, error) {
+	millis, problem := syntax.TimeLiteral(text, timestamp.Hint{NeedsZone: true})
+	if problem != "" {
+		return time.Time{}, errors.New(problem)
+	}
+	return time.UnixMilli(millis).UTC(), nil
+}
