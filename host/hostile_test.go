@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -208,22 +207,6 @@ func (s signal) Write(line []byte) (int, error) {
 	default:
 	}
 	return len(line), nil
-}
-
-func TestRowsOfASuspendedFunctionTakeOnError(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		files := pluginRule(wasmtest.Plugin(wasmtest.Trap).Bytes())
-		files["rules.yaml"] = strings.Replace(files["rules.yaml"], "p.wasm", "p.wasm, on_error: match", 1)
-		shard, batch := shardOf(t, files, host.Options{}), intBatch(slices.Repeat([]int64{-1}, 64)...)
-		for _, suspended := range []bool{false, false, false, true} {
-			result := evaluated(t, shard, batch)
-			got := result.PluginFailures()
-			if len(got) != 1 || got[0].Rows != 64 || got[0].NotRun != suspended || strings.Contains(got[0].FirstReason, "suspended") != suspended ||
-				result.Matches(0)[0] != 1<<64-1 {
-				t.Fatalf("rows %b match, with the failures %+v", result.Matches(0), got)
-			}
-		}
-	})
 }
 
 func TestWritesToArgumentsStayInTheModule(t *testing.T) {

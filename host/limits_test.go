@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -202,32 +201,5 @@ func TestAnAbandonedLoadReturnsAtOnceAndFreesWhatItMade(t *testing.T) {
 		expectUsed(t, budget, 1<<20)
 		time.Sleep(time.Hour)
 		expectUsed(t, budget, 0)
-	})
-}
-
-func TestExplainingNeitherSuspendsNorRestoresAFunction(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rules := mustLoadWithin(t, limitedPlugin(wasmtest.Trap, ""), host.Limits{})
-		shard, bad := rules.NewShard(), intBatch(slices.Repeat([]int64{-1}, 64)...)
-		defer shard.Close()
-		explain := func(value int64, times int) (x *host.Explanation) {
-			explainer := rules.NewExplainer()
-			defer explainer.Close()
-			for range times {
-				var err error
-				if x, err = explainer.Explain(t.Context(), intBatch(value), 0, host.Step{}); err != nil {
-					t.Fatal(err)
-				}
-			}
-			return x
-		}
-		suspended := func() bool { return evaluated(t, shard, bad).PluginFailures()[0].NotRun }
-		explain(-1, 150)
-		if got := fmt.Sprint(suspended(), suspended(), suspended(), suspended()); got != "false false false true" {
-			t.Errorf("suspended: %s", got)
-		}
-		if x := explain(1, 1); x.Verdict == nil || !x.Matched || !suspended() {
-			t.Errorf("explained %+v", x)
-		}
 	})
 }

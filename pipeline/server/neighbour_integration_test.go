@@ -13,7 +13,7 @@ import (
 )
 
 // The function spin never returns. The function burn uses nearly all its fuel and then
-// answers, so the circuit breaker does not stop it.
+// answers.
 const spinningRules = `schema_version: "2.1"
 plugins:
   slow: {path: spin.wasm, on_error: no_match}
@@ -69,7 +69,7 @@ func TestAQuietTenantFinishesWhileAnothersPluginsSpin(t *testing.T) {
 	if after > all/2 {
 		t.Fatalf("the quiet tenant finished only when the plugins had done %d of %d rows", after, all)
 	}
-	// The plugins were at work, and not stuck or suspended.
+	// The plugins were at work, and not stuck.
 	status := p.await(burners[0], func(spec.JobStatus) bool { return burnt() > after })
 	if len(status.Warnings) > 0 {
 		t.Errorf("the plugin does not answer: %q", status.Warnings)

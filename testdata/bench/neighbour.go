@@ -10,7 +10,7 @@ import (
 
 const neighbourHeading = `A tenant's job follows the workload's file with the 40 rules, from its creation to the last event, over and over: first alone, and then beside a tenant
 with eight jobs on the same file. Two of those call a plugin that never returns. Six call one that burns nearly all its fuel on every row and then
-answers, which the circuit breaker does not stop. Burnt is the rows that those six decided meanwhile. The counts agreed with BlazeRules's.
+answers. Burnt is the rows that those six decided meanwhile. The counts agreed with BlazeRules's.
 
 | Case | Alone events/s | Beside events/s | Kept | Burnt rows/s |
 |---|--:|--:|--:|--:|

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
-	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
@@ -44,12 +43,9 @@ func (m *Machine) countFailure(culprit, row int, reason string) {
 		return
 	}
 	m.failed[culprit].Set(row)
-	switch plugins := len(m.plan.Plugins); {
-	case culprit >= plugins:
+	if plugins := len(m.plan.Plugins); culprit >= plugins {
 		m.out.Models[culprit-plugins].add(m.start+row, reason)
-	case sandbox.NotRun(reason):
-		m.out.Plugins[culprit].NotRun.add(m.start+row, reason)
-	default:
+	} else {
 		m.out.Plugins[culprit].Failed.add(m.start+row, reason)
 	}
 }

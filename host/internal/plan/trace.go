@@ -84,9 +84,6 @@ func (p *Plan) NewTracer(f *syntax.File) *Tracer {
 	traced.rules = traced.rules[:len(f.Rules)]
 	t.Machine = traced.NewMachine()
 	t.keeps = true
-	for _, caller := range t.callers {
-		caller.Isolate()
-	}
 	return t
 }
 

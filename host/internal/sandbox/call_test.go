@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -138,7 +139,7 @@ func TestOnlyNeededRowsReachTheGuest(t *testing.T) {
 				t.Fatalf("seed %d: row %d of turn %d is wrong", seed, i, turn[i])
 			}
 		}
-		if c.functions[0].budget < wasteFuel {
+		if c.functions[0].maxRows != math.MaxInt32 {
 			t.Fatalf("seed %d: a call failed", seed)
 		}
 	}
@@ -172,6 +173,7 @@ func TestHeavyFunctionsHaveFuelToSpare(t *testing.T) {
 	const n = 400
 	arg := texts(n, func(i int) string { return fmt.Sprint("brandname", strings.Repeat("x.", i%40), "@example.com") })
 	for _, name := range []string{"is_email", "brand_distance"} {
+		before := c.fuel
 		out := callAll(t, c, name, arg)
 		if !slices.Equal(out.Valid, all(n)) {
 			t.Fatalf("%s: %s", name, c.Reason(index(c, name), n-1))
@@ -180,7 +182,7 @@ func TestHeavyFunctionsHaveFuelToSpare(t *testing.T) {
 			t.Errorf("the distance is %v, want 12", out.Floats[0])
 		}
 		earned := c.earned(part{n: n, dataBytes: arg.dataBytes(run{0, n})})
-		if spent := earned + baseFuel - c.credit; spent > earned/3 {
+		if spent := c.fuel - before; spent > earned/3 {
 			t.Errorf("%s used %d of %d units", name, spent, earned)
 		}
 	}

@@ -1,61 +1,47 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
-	"strings"
-	"time"
 
 	"github.com/sluice-rules/sluice/abi"
 )
 
 const (
-	// baseFuel is what a call has beside the fuel that one of its rows earns.
+	// baseFuel is what a row has beside the fuel that it earns.
 	baseFuel = 5_000_000
 	// partFuel is what a part is sized to use, which leaves most of baseFuel
-	// for a dear row or a garbage collection.
+	// for a costly row or a garbage collection.
 	partFuel = baseFuel / 4
 	// firstPartRows sizes the part that first measures a function.
 	firstPartRows = 32
-
-	// The failures of one function in one batch may waste this much fuel, this
-	// much more for each row, and this much time.
-	wasteFuel       = 24 * baseFuel
-	wasteFuelPerRow = 20_000
-	wasteTime       = maxCallTime
-	// maxDearFailures is how many of them may each use all of baseFuel. The
-	// fuel for each row is meant for cheap failures, not for more endless loops.
-	maxDearFailures = 20
-
-	// confirmations is how many failures in a batch must recur on a fresh
-	// instance before the rest are believed as they come.
-	confirmations = 3
-
-	reasonCutOff = "not evaluated: other rows of this batch used up the plugin's budget for failures; a smaller batch cuts off fewer"
-	reasonNoFuel = "not evaluated: earlier rows used up the fuel of this batch; raise fuel_per_row under the plugin's limits"
+	// slowRestarts is how many instances one Call replaces before the log says why it is slow.
+	slowRestarts = 200
 )
 
-// Caller calls a module's functions for one goroutine.
+// Caller calls a module's functions for one goroutine. Whether a row is answered
+// depends on that row alone, and failures cost only time:
 //
-// Rows go to the guest in parts. A part has no more fuel than its average row
-// would have alone, so an endless loop is found as fast in a large batch as in
-// a small one; parts are sized from the fuel that earlier ones used. When a
-// part fails its rows are run one at a time, and only a row that fails alone is
-// blamed. That costs a new instance for each bad row, where halving would cost
-// one for each level as well, and an instance is worth thousands of calls.
+//   - Rows go to the guest in parts, which are sized from the fuel that earlier ones
+//     used. A part has no more fuel than any of its rows has alone, so no row gains from
+//     its neighbours, and an endless loop is found as fast in a large batch as in a small one.
+//   - When a part fails, its rows are run one at a time. Halving it would cost a new
+//     instance for each level, and an instance is worth thousands of calls.
+//   - A row is blamed once it has failed alone on a fresh instance, or has returned an
+//     error from an instance that still answers another row.
 type Caller struct {
 	module    *Module
 	in        *instance // nil until it is needed
 	last      *instance // the one last borrowed from the module's stock
 	clock     *clock
-	breakers  []breaker
 	window    window
 	functions []functionState
 
 	job            job
-	credit         int64   // the fuel that the current Call may still use
-	outcome        outcome // of the current Call
-	fuel           int64   // used by all calls so far
+	progress       progress
+	fuel           int64 // used by all calls so far
 	needed         []uint64
 	selected, head []run
 	single         [1]run
@@ -63,75 +49,60 @@ type Caller struct {
 
 // functionState is what a Caller knows about one function.
 type functionState struct {
-	partRows int // the size of the next part, by fuel
-	maxRows  int // below the size of a part that failed though none of its rows did
-	ledger
+	partRows int      // the size of the next part, by fuel
+	maxRows  int      // below the size of a part that failed though none of its rows did
+	reasons  []string // by row, in this batch
 }
 
-// ledger is the account of one function's failures in one batch.
-type ledger struct {
-	budget    int64 // the fuel that failures may still waste
-	wasted    time.Duration
-	dear      int // failures that used all of baseFuel
-	confirmed int // failures that recurred on a fresh instance; negative once one did not
-	reasons   []string
-	// The breaker is asked once a batch, and judges the batch's calls together.
-	asked, admitted, answered, crashed bool
+// progress is how the current Call has gone so far.
+type progress struct {
+	// answered is the row that was last answered, or -1.
+	answered int
+	restarts int
+	// err ends the Call: it says why no instance could be started.
+	err error
 }
 
 // NewCaller returns a Caller, which starts an instance when it first needs one.
 func (m *Module) NewCaller() *Caller {
-	c := &Caller{module: m, clock: new(clock), breakers: m.breakers, functions: make([]functionState, len(m.manifest.Functions))}
+	c := &Caller{module: m, clock: new(clock), functions: make([]functionState, len(m.manifest.Functions))}
 	for i := range c.functions {
 		c.functions[i] = functionState{partRows: firstPartRows, maxRows: math.MaxInt32}
 	}
-	c.NextBatch()
 	return c
 }
 
-// Isolate gives the Caller breakers of its own: its calls no longer suspend or
-// restore a function for others, nor theirs for it.
-func (c *Caller) Isolate() { c.breakers = make([]breaker, len(c.breakers)) }
-
-// NextBatch forgets placed columns and the reasons of failures, and renews the
-// budget for failures. Until the next one, a *Column must name unchanging data.
+// NextBatch forgets placed columns and the reasons of failures. Until the next
+// one, a *Column must name unchanging data.
 func (c *Caller) NextBatch() {
 	c.window.forget()
 	for i := range c.functions {
 		s := &c.functions[i]
 		clear(s.reasons)
-		s.ledger = ledger{budget: wasteFuel, reasons: s.reasons[:0]}
+		s.reasons = s.reasons[:0]
 	}
 }
 
 // Call computes the rows that are set in need, and leaves the rest of out as it
 // is. Each of them ends as Valid with a value, as Failed, or as neither, which
-// is unknown. args must have the types of the function's manifest entry. The
-// only error is that of ctx.
+// is unknown. args must have the types of the function's manifest entry.
+//
+// An error says that ctx is done or that no instance could be started. That is no
+// row's fault, and out then means nothing.
 func (c *Caller) Call(ctx context.Context, function int, args []*Column, rows int, need []uint64, out *Output) error {
 	f := &c.module.manifest.Functions[function]
 	c.job = job{index: function, numeric: f.Returns == abi.Float64, args: args, out: out}
+	c.progress = progress{answered: -1}
 	c.selectRows(rows, need, f.Nulls)
-	s, b := &c.functions[function], &c.breakers[function]
-	if len(c.selected) > 0 && !s.asked {
-		s.asked, s.admitted = true, b.admit()
-	}
-	switch {
-	case len(c.selected) == 0:
-	case s.admitted:
-		if c.runSelected(ctx, s); ctx.Err() == nil && !s.answered {
-			c.outcome.sameBatch = s.crashed
-			b.record(c.outcome, c.module.log, f.Name)
-			s.answered, s.crashed = c.outcome.answered, s.crashed || c.outcome.crashes > 0
-		}
-	default:
-		for row := range each(c.selected) {
-			c.blame(s, row, reasonSuspended)
-		}
+	if len(c.selected) > 0 {
+		c.runSelected(ctx, &c.functions[function])
 	}
 	c.job = job{}
-	return ctx.Err()
+	return c.ended(ctx)
 }
+
+// ended returns why the Call cannot go on, or nil.
+func (c *Caller) ended(ctx context.Context) error { return cmp.Or(ctx.Err(), c.progress.err) }
 
 func (c *Caller) runSelected(ctx context.Context, s *functionState) {
 	if c.module.stock != nil {
@@ -140,11 +111,7 @@ func (c *Caller) runSelected(ctx context.Context, s *functionState) {
 		}
 		defer c.giveBack()
 	}
-	rest := c.selected
-	all := c.job.part(rest)
-	c.credit, c.outcome = baseFuel+c.earned(all), outcome{}
-	s.budget += int64(all.n) * wasteFuelPerRow
-	for len(rest) > 0 && ctx.Err() == nil {
+	for rest := c.selected; len(rest) > 0 && c.ended(ctx) == nil; {
 		p := c.nextPart(rest, min(s.partRows, s.maxRows))
 		c.runPart(ctx, s, p)
 		rest = dropFirst(rest, p.n)
@@ -190,100 +157,75 @@ func (c *Caller) nextPart(rows []run, n int) part {
 }
 
 func (c *Caller) runPart(ctx context.Context, s *functionState, p part) {
-	tried := p.n > 1 && c.cutOff(s) == ""
-	if tried && c.attempt(ctx, s, p) == nil {
+	if p.n > 1 && c.attempt(ctx, s, p) == nil {
 		return
 	}
 	blamed := false
 	for row := range each(p.rows) {
-		if ctx.Err() != nil {
+		if c.ended(ctx) != nil {
 			return
 		}
-		if reason := c.runRow(ctx, s, row); reason != "" {
-			c.blame(s, row, reason)
+		if f := c.runRow(ctx, s, row); f != nil {
+			c.blame(s, row, f.reason)
 			blamed = true
 		}
 	}
-	if tried && !blamed {
+	if p.n > 1 && !blamed {
 		s.maxRows = p.n / 2
 	}
 }
 
-// runRow runs one row alone, and returns why it failed, or "".
-func (c *Caller) runRow(ctx context.Context, s *functionState, row int) string {
-	if reason := c.cutOff(s); reason != "" {
-		return reason
+// runRow runs one row alone. A failure that it returns is the row's own, and not
+// the result of what earlier rows have left in the instance.
+func (c *Caller) runRow(ctx context.Context, s *functionState, row int) *failure {
+	fresh := c.in == nil || !c.in.used
+	f := c.attempt(ctx, s, c.alone(row))
+	if f == nil || fresh || c.ended(ctx) != nil {
+		return f
 	}
+	// Errors can be common, and asking for a known answer is far cheaper than a new instance.
+	if f.orderly && c.progress.answered >= 0 && c.attempt(ctx, s, c.alone(c.progress.answered)) == nil {
+		return f
+	}
+	c.discard(f)
+	return c.attempt(ctx, s, c.alone(row))
+}
+
+// alone returns the part that is one row. It is valid until the next call.
+func (c *Caller) alone(row int) part {
 	c.single[0] = run{row, row + 1}
-	p := c.job.part(c.single[:])
-	used := c.in != nil && c.in.used
-	f := c.attempt(ctx, s, p)
-	if f == nil {
-		return ""
-	}
-	// The fault may be that of earlier rows, through what they left behind.
-	if used && s.confirmed < confirmations && c.cutOff(s) == "" && ctx.Err() == nil {
-		c.discard(s)
-		if f = c.attempt(ctx, s, p); f == nil {
-			s.confirmed = math.MinInt
-			return ""
-		}
-		s.confirmed++
-	}
-	if !f.orderly || c.in.spent() > wasteFuelPerRow {
-		c.outcome.crashes++
-		c.outcome.reason = f.reason
-	}
-	return f.reason
+	return c.job.part(c.single[:])
 }
 
-// cutOff returns why no more rows may run, or "".
-func (c *Caller) cutOff(s *functionState) string {
-	switch {
-	case s.budget < 0 || s.wasted > wasteTime || s.dear >= maxDearFailures:
-		return reasonCutOff
-	case c.credit < 0:
-		return reasonNoFuel
-	}
-	return ""
-}
-
-// attempt makes one call into the guest and keeps the accounts.
+// attempt makes one call into the guest.
 func (c *Caller) attempt(ctx context.Context, s *functionState, p part) *failure {
 	c.clock.yield()
-	began := c.Now()
-	restart := c.in == nil
-	f := c.ensureInstance(ctx)
-	if f == nil {
-		c.in.used = true
-		c.in.begin(ctx, baseFuel+c.earned(p)/int64(p.n))
-		f = c.window.call(c.in, &c.job, p)
+	if f := c.ensureInstance(ctx); f != nil {
+		c.progress.err = fmt.Errorf("plugin %q: %s", c.module.opts.Name, f.reason)
+		c.discard(f)
+		return f
 	}
+	fuel := baseFuel + c.module.opts.FuelPerRow
+	if p.n == 1 {
+		fuel = baseFuel + c.earned(p)
+	}
+	c.in.used = true
+	c.in.begin(ctx, fuel)
+	f := c.window.call(c.in, &c.job, p)
 	spent := c.in.spent()
 	c.fuel += spent
-	if f != nil || restart {
-		took := c.Now().Sub(began)
-		s.wasted += took
-		c.outcome.wasted += took
-	}
-	if f == nil {
-		c.outcome.answered = true
-		c.credit -= spent
-		s.partRows = int(min(max(partFuel*int64(p.n)/(spent+1), 1), math.MaxInt32))
-		if p.n == s.maxRows {
-			s.maxRows += s.maxRows/16 + 1
+	if f != nil {
+		if !f.orderly {
+			c.discard(f)
 		}
-		return nil
+		return f
 	}
-	// The cap lets a batch afford a few failures of rows that earn much fuel.
-	s.budget -= min(spent, 2*baseFuel)
-	if spent >= baseFuel {
-		s.dear++
+	c.progress.answered = p.rows[0].lo
+	s.partRows = int(min(max(partFuel*int64(p.n)/(spent+1), 1), math.MaxInt32))
+	if p.n == s.maxRows {
+		s.maxRows += s.maxRows/16 + 1
 	}
-	if !f.orderly {
-		c.discard(s)
-	}
-	return f
+	return nil
 }
 
 func (c *Caller) ensureInstance(ctx context.Context) *failure {
@@ -301,13 +243,15 @@ func (c *Caller) ensureInstance(ctx context.Context) *failure {
 	return nil
 }
 
-// discard drops the instance, and charges for the one that replaces it: the
-// price follows the memory, whose fresh pages are most of the cost.
-func (c *Caller) discard(s *functionState) {
-	const instanceFuel, bytesPerFuel = 100_000, 4
-	if c.in != nil {
-		s.budget -= instanceFuel + min(int64(len(c.in.memory.data))/bytesPerFuel, 2*baseFuel)
-		c.Close()
+// discard drops the instance, if there is one, because of a failure.
+func (c *Caller) discard(f *failure) {
+	if c.in == nil {
+		return
+	}
+	c.Close()
+	c.progress.restarts++
+	if c.progress.restarts == slowRestarts {
+		c.module.log.warnOfRestarts(c.module.manifest.Functions[c.job.index].Name, f.reason)
 	}
 }
 
@@ -325,11 +269,6 @@ func (c *Caller) Reason(function, row int) string {
 		return reasons[row]
 	}
 	return ""
-}
-
-// NotRun reports whether a [Caller.Reason] is that of a row that the guest never saw.
-func NotRun(reason string) bool {
-	return strings.HasSuffix(reason, reasonCutOff) || strings.HasSuffix(reason, reasonNoFuel) || strings.HasSuffix(reason, reasonSuspended)
 }
 
 // Close frees the instance and its memory, which the collector does not.

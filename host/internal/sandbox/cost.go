@@ -16,7 +16,7 @@ type Cost struct {
 
 // Measure times a function on batches of plausible values, through a Caller as
 // a rule would. The time is that of the median batch. A batch in which rows fail
-// is measured alone, so that no suspension makes a broken function look fast.
+// is measured alone.
 func (m *Module) Measure(ctx context.Context, function int) (Cost, error) {
 	const batchRows, duration = 8192, 200 * time.Millisecond
 	f := &m.manifest.Functions[function]

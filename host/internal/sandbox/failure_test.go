@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"math/bits"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/sluice-rules/sluice/abi"
 	"github.com/sluice-rules/sluice/host/internal/wasmtest"
 )
 
@@ -59,7 +63,7 @@ func TestBadRowsOfAGoGuest(t *testing.T) {
 		{"odd panic", handful, "panic: 42"},
 		{"panic", onePercent, "panic: no  [31mluck"},
 		{"error", onePercent, "the card is cursed"},
-		{"exit", onePercent, "exited with status 3"},
+		{"exit", handful, "exited with status 3"},
 	} {
 		t.Run(test.order, func(t *testing.T) {
 			c := newCaller(t, m)
@@ -68,35 +72,109 @@ func TestBadRowsOfAGoGuest(t *testing.T) {
 	}
 }
 
-func TestFailureOnEveryRowIsCutOff(t *testing.T) {
-	check := func(t *testing.T, c *Caller, name string, bad, good *Column) {
-		checkBlame(t, c, callAll(t, c, name, bad), every, "")
-		if first, last := c.Reason(0, 0), c.Reason(0, batchRows-1); first == reasonCutOff || last != reasonCutOff {
-			t.Errorf("the first reason is %q and the last %q", first, last)
-		}
-		checkBlame(t, c, callAll(t, c, name, good), none, "")
-	}
-	for name, fault := range map[string]string{"spin": wasmtest.Spin, "trap": wasmtest.Trap, "fill": wasmtest.FillMemory} {
-		t.Run(name, func(t *testing.T) {
-			c := newCaller(t, compile(t, wasmtest.Plugin(fault).Bytes(), Options{}))
-			check(t, c, "positive", signs(batchRows, every), signs(batchRows, none))
+func TestGoodRowsAreAnsweredAfterAnyNumberOfFailures(t *testing.T) {
+	const rows = 300
+	most := func(i int) bool { return i < 250 }
+	for reason, fault := range map[string]string{"out of fuel": "i32.const 0 i32.const 0 i32.const -1 memory.fill", "trap": wasmtest.Trap, "positive": wasmtest.Fail} {
+		t.Run(reason, func(t *testing.T) {
+			var log bytes.Buffer
+			m := compile(t, wasmtest.Plugin(fault).Bytes(), Options{Name: "broken", Logger: slog.New(slog.NewTextHandler(&log, nil))})
+			c := newCaller(t, m)
+			for range 4 {
+				checkBlame(t, c, callAll(t, c, "positive", signs(30, every)), every, reason)
+			}
+			checkBlame(t, c, callAll(t, c, "positive", signs(rows, most)), most, reason)
+			if text := log.String(); strings.Count(text, "\n") != 1 || !strings.Contains(text, "plugin=broken function=positive reason=") {
+				t.Errorf("the log is %q", text)
+			}
 		})
 	}
-	t.Run("go", func(t *testing.T) {
-		check(t, newCaller(t, goGuest(t)), "act", orders(batchRows, every, "spin"), orders(batchRows, none, ""))
-	})
+}
+
+// busy returns a plugin that uses some fuel on each negative value.
+func busy(fuel int) wasmtest.Module {
+	return wasmtest.Plugin(fmt.Sprintf("i32.const %d local.set 7 loop local.get 7 i32.const 1 i32.sub local.tee 7 br_if 0 end", fuel))
 }
 
 func TestRowsThatEachStayJustWithinTheirFuel(t *testing.T) {
-	const busy = "i32.const 4000000 local.set 7 loop local.get 7 i32.const 1 i32.sub local.tee 7 br_if 0 end"
-	c := newCaller(t, compile(t, wasmtest.Plugin(busy).Bytes(), Options{}))
-	out := callAll(t, c, "positive", ints(100, func(int) int64 { return -1 }))
-	if !bit(out.Valid, 0) || c.Reason(0, 99) != reasonNoFuel {
-		t.Errorf("the first row has the reason %q and the last %q", c.Reason(0, 0), c.Reason(0, 99))
+	c := newCaller(t, compile(t, busy(baseFuel).Bytes(), Options{}))
+	if out := callAll(t, c, "positive", signs(64, every)); out.Valid[0] != lowBits(64) {
+		t.Errorf("only rows %b are answered; the last has the reason %q", out.Valid[0], c.Reason(0, 63))
 	}
-	c = newCaller(t, compile(t, wasmtest.Plugin(busy).Bytes(), Options{FuelPerRow: 6_000_000}))
-	if out = callAll(t, c, "positive", ints(20, func(int) int64 { return -1 })); out.Failed[0] != 0 {
-		t.Errorf("rows %b fail although the limit is raised", out.Failed[0])
+}
+
+func TestARowGetsNoFuelFromItsNeighbours(t *testing.T) {
+	// The plugin reads the bytes of all rows as numbers, and the first is negative.
+	m := busy(8_000_000)
+	m.Data = strings.Replace(m.Data, "int64", "bytes", 1)
+	c := newCaller(t, compile(t, m.Bytes(), Options{}))
+	column := texts(2, func(i int) string { return []string{strings.Repeat("\xff", 8), strings.Repeat("a", 2000)}[i] })
+	column.Type = abi.Bytes
+	if out := callAll(t, c, "positive", column); out.Failed[0] != 0b01 || out.Valid[0] != 0b10 {
+		t.Errorf("rows %b fail, and rows %b are answered", out.Failed[0], out.Valid[0])
+	}
+}
+
+func TestWhatARowLeavesBehindBlamesNoOther(t *testing.T) {
+	// -1 fails. -2 is answered, and every later row of its instance then fails.
+	for name, fail := range map[string]string{"trap": wasmtest.Trap, "error": wasmtest.Fail} {
+		fault := fmt.Sprintf("local.get 6 i64.const -1 i64.eq global.get 0 i32.or if %s end i32.const 1 global.set 0 else global.get 0 if %[1]s end", fail)
+		c := newCaller(t, compile(t, wasmtest.Plugin(fault).Bytes(), Options{}))
+		out := callAll(t, c, "positive", ints(64, func(i int) int64 {
+			if i < 32 {
+				return int64(i%2*2 - 1)
+			}
+			return int64(i%2*3 - 2)
+		}))
+		if out.Failed[0] != 0x5555_5555 || out.Bits[0] != 0xaaaa_aaaa_aaaa_aaaa {
+			t.Errorf("%s: rows %b fail, and rows %b are true", name, out.Failed[0], out.Bits[0])
+		}
+	}
+}
+
+func TestAnInstanceThatCannotStartBlamesNoRow(t *testing.T) {
+	m := compile(t, wasmtest.Plugin("").Bytes(), Options{Name: "p"})
+	m.opts.Config = []byte("1") // which the plugin refuses
+	err := newCaller(t, m).Call(t.Context(), 0, []*Column{signs(3, none)}, 3, all(3), newOutput(3))
+	if err == nil || !strings.Contains(err.Error(), `plugin "p": the plugin did not start`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// slowLog makes each line that a guest logs take a second.
+type slowLog struct{}
+
+func (slowLog) Write(line []byte) (int, error) {
+	time.Sleep(time.Second)
+	return len(line), nil
+}
+
+func TestTimeRunsOutBeforeFuel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		wasm := wasmtest.Plugin("loop i32.const 3 i32.const 0 i32.const 1 call 1 br 0 end").Bytes()
+		c := newCaller(t, compile(t, wasm, Options{Logger: slog.New(slog.NewTextHandler(slowLog{}, nil))}))
+		began := time.Now()
+		checkBlame(t, c, callAll(t, c, "positive", signs(1, every)), every, "out of time")
+		if took := time.Since(began); took < maxCallTime || took > maxCallTime+time.Second {
+			t.Errorf("the call took %v", took)
+		}
+		firstTen := func(i int) bool { return i < 10 }
+		checkBlame(t, c, callAll(t, c, "positive", signs(20, firstTen)), firstTen, "out of time")
+	})
+}
+
+func BenchmarkFailuresOfAGoGuest(b *testing.B) {
+	for _, order := range []string{"error", "exit", "spin"} {
+		for name, bad := range map[string]func(int) bool{"every row": every, "every other": func(i int) bool { return i%2 == 0 }} {
+			b.Run(order+"/"+name, func(b *testing.B) {
+				c, column := newCaller(b, goGuest(b)), orders(20, bad, order)
+				failed := 0
+				for b.Loop() {
+					failed += bits.OnesCount64(callAll(b, c, "act", column).Failed[0])
+				}
+				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(failed), "µs/failure")
+			})
+		}
 	}
 }
 

@@ -128,6 +128,7 @@ func orders(n int, bad func(int) bool, order string) *Column {
 	})
 }
 
+func every(int) bool        { return true }
 func none(int) bool         { return false }
 func handful(i int) bool    { return i == 0 || i == 777 || i == 778 || i == 6001 || i == 9999 }
 func onePercent(i int) bool { return i%100 == 37 }

@@ -205,8 +205,6 @@ func (in *instance) grant(c meter.Counter) meter.Counter {
 // it also lets the scheduler and the collector stop this goroutine.
 func (in *instance) tick(c meter.Counter) meter.Counter {
 	if c.StackBytes() > maxStackBytes {
-		// Growing a stack this far takes as long as an endless loop does.
-		in.reserve -= baseFuel
 		in.stop(failf("stack overflow: the plugin's calls nest deeper than %s", byteSize(maxStackBytes)))
 	}
 	in.charge(-c.Fuel())

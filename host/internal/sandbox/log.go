@@ -24,6 +24,8 @@ type guestLog struct {
 	mu     sync.Mutex
 	second time.Time // when the current second began
 	lines  int       // offered since then
+
+	warned sync.Once // of restarts
 }
 
 func (l *guestLog) write(level slog.Level, text []byte) {
@@ -43,6 +45,14 @@ func (l *guestLog) write(level slog.Level, text []byte) {
 	case lines == maxLinesPerSecond+1:
 		l.notice(slog.LevelWarn, "the plugin logs too fast; the rest of this second's lines are dropped")
 	}
+}
+
+// warnOfRestarts says, once, why a batch is slow. Its failures are counted only when it ends.
+func (l *guestLog) warnOfRestarts(function, reason string) {
+	l.warned.Do(func() {
+		l.notice(slog.LevelWarn, "the plugin's function fails on many rows; that is slow, since each needs a new instance",
+			"function", function, "reason", reason)
+	})
 }
 
 // notice logs the host's own words about the plugin, which no flood of the guest's crowds out.

@@ -66,8 +66,7 @@ type Module struct {
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
 	manifest abi.Manifest
-	breakers []breaker // one for each function
-	stock    *stock    // nil without a quota, when each Caller keeps an instance
+	stock    *stock // nil without a quota, when each Caller keeps an instance
 }
 
 // Compile validates, meters and compiles a module, and starts one instance to
@@ -169,7 +168,6 @@ func (m *Module) load(ctx context.Context) error {
 	if m.manifest, err = abi.ParseManifest(text); err != nil {
 		return err
 	}
-	m.breakers = make([]breaker, len(m.manifest.Functions))
 	if f := in.configure(); f != nil {
 		return fmt.Errorf("the plugin did not take its config: %s", f.reason)
 	}

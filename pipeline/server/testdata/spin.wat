@@ -1,6 +1,6 @@
 ;; A plugin that takes all the time that it is given.
 ;; Its function spin never returns. Its function burn uses nearly all the fuel that its rows
-;; earn and then answers false, so the circuit breaker never suspends it.
+;; earn and then answers false.
 (module
   (memory (export "memory") 32)
   (data (i32.const 0) "{\"abi\":1,\"functions\":[{\"name\":\"burn\",\"args\":[\"int64\"],\"returns\":\"bool\"},{\"name\":\"spin\",\"args\":[\"int64\"],\"returns\":\"bool\"}]}     ")
