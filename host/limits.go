@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
@@ -11,6 +12,9 @@ import (
 // is no limit. A file that asks for more does not load, and a default that is
 // higher is lowered to fit.
 type Limits struct {
+	// Memory pays for the rules, their patterns and their lookups, from before each is built
+	// until [Ruleset.Close]. The default is the State of [ProcessMemory].
+	Memory *Budget
 	// PluginMemory is shared by the plugins of all rule sets that are loaded with it.
 	// Each plugin reserves its memory limit until [Ruleset.Close], which assures it of
 	// one instance; shards take turns at that when there is no room for more. The
@@ -58,6 +62,20 @@ func (b *Budget) pluginQuota() *sandbox.Quota {
 	if b == nil {
 		return nil
 	}
-	b.once.Do(func() { b.plugins = &sandbox.Quota{Limit: &b.budget.Limit, Used: &b.budget.Used} })
+	b.once.Do(func() { b.plugins = &sandbox.Quota{Budget: b.budget} })
 	return b.plugins
+}
+
+// lookupBytes returns the most that reading a lookup file can take beside the file, and
+// the most that the set keeps.
+func lookupBytes(kind syntax.LookupKind, src []byte) (reading, kept int) {
+	lines := 1 + max(bytes.Count(src, []byte("\n")), bytes.Count(src, []byte("\r")))
+	switch kind {
+	case syntax.StringSet:
+		return len(src) + 32*lines, len(src) + 24*lines
+	case syntax.IntSet:
+		return 24 * lines, 20 * lines
+	}
+	// An IPv6 network may need several nodes of a trie.
+	return 96 * lines, 32*lines + 512*min(lines, bytes.Count(src, []byte(":"))/2)
 }

@@ -7,10 +7,12 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/decide"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/lookup"
@@ -68,10 +70,9 @@ func Load(path string, opts Options) (*Ruleset, error) {
 }
 
 // LoadContext is [Load] with a context that bounds the loading alone. It returns as
-// soon as ctx ends. The step that was under way then runs to its end in the
-// background, and all that the load has made is freed. A step is reading or parsing
-// one file, planning the rules, opening a model, or checking a plugin or compiling
-// one of its functions.
+// soon as ctx ends. The load stops when the step under way does, and frees all that it has
+// made. A step is reading one file, compiling one pattern, indexing one lookup or list,
+// opening a model, or checking a plugin or compiling one of its functions.
 func LoadContext(ctx context.Context, path string, opts Options) (*Ruleset, error) {
 	type loaded struct {
 		rules *Ruleset
@@ -111,15 +112,24 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 	if ttl < 1 || ttl > syntax.MaxWindowSeconds || slices.Contains(opts.DedupeKeys, "") {
 		return nil, fmt.Errorf("de-duplication needs the names of fields, and a span of 1 to %d seconds", syntax.MaxWindowSeconds)
 	}
+	account := cmp.Or(opts.Limits.Memory, ProcessMemory().State).budget.Open(ctx)
+	_, eventBytes := ProcessMemory().Events.Bytes()
 	l := &loader{path: path, opts: opts, digest: sha256.New(), models: map[string]loadedModel{}, inputs: plan.Inputs{
 		Lookups: map[*syntax.Lookup]plan.Set{}, Plugins: map[*syntax.Plugin]*sandbox.Module{},
 		Kernels: kernels, EventNow: opts.EventNow, DedupeKeys: opts.DedupeKeys, DedupeSeconds: ttl,
+		Account: account, RowBytes: int(eventBytes / 4),
 		Coerce: opts.Mismatch == Coerce, Reject: opts.Mismatch >= DeadLetterOnTypeError,
 	}}
 	l.inputs.Score = func(e *syntax.Model) (model.Score, *syntax.Problem) { return l.score(ctx, e) }
-	rules := &Ruleset{opts: opts, plugins: l.inputs.Plugins, models: l.models}
+	rules := &Ruleset{opts: opts, plugins: l.inputs.Plugins, models: l.models, account: account}
+	// A rule set that is dropped without Close gives its memory back too.
+	runtime.AddCleanup(rules, (*budget.Account).Close, account)
 	defer func() {
-		if fault := recover(); fault != nil {
+		switch fault := recover().(type) {
+		case nil:
+		case budget.Stop:
+			err = cmp.Or(ctx.Err(), error(&LoadError{[]Problem{{File: path, Message: fault.Err.Error()}}}))
+		default:
 			err = fmt.Errorf("%s: internal error: %v", path, fault)
 		}
 		if err != nil {
@@ -225,6 +235,9 @@ func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entri
 		l.problem(declared.Pos, "cannot read lookup %q: %v", declared.Name, err)
 		return 0
 	}
+	reading, kept := lookupBytes(declared.Kind, src)
+	l.inputs.Account.Charge(len(src)+reading+kept, fmt.Sprintf("lookup %q", declared.Name))
+	defer l.inputs.Account.Refund(len(src) + reading)
 	var set plan.Set
 	var doubts, problems []lookup.Problem
 	switch declared.Kind {

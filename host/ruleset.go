@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/host/internal/analysis"
+	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/decide"
 	"github.com/sluice-rules/sluice/host/internal/plan"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
@@ -16,6 +17,7 @@ import (
 // The slices that its methods return are shared, and must not be changed.
 type Ruleset struct {
 	opts     Options
+	account  *budget.Account
 	file     *syntax.File
 	plan     *plan.Plan
 	policy   *decide.Policy
@@ -115,8 +117,10 @@ func (r *Ruleset) CountFindings() (conflicts, subsumptions, deadRules int) {
 	return counts.Conflicts, counts.Subsumptions, counts.DeadRules
 }
 
-// Close frees the compiled plugins and the models. Close every [Shard] first.
+// Close frees the compiled plugins and the models, and gives the rule set's memory back to
+// its budget. Close every [Shard] first.
 func (r *Ruleset) Close() (err error) {
+	r.account.Close()
 	for _, module := range r.plugins {
 		err = errors.Join(err, module.Close())
 	}

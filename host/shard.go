@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func (s *Shard) EvaluateStep(ctx context.Context, batch arrow.RecordBatch, step 
 	}
 	defer func() {
 		if fault := recover(); fault != nil {
-			result, err = nil, fmt.Errorf("cannot evaluate the batch, whose Arrow buffers may be corrupt: %v", fault)
+			result, err = nil, cmp.Or(plan.Interruption(fault), fmt.Errorf("cannot evaluate the batch, whose Arrow buffers may be corrupt: %v", fault))
 		}
 	}()
 	defer runtime.KeepAlive(batch)

@@ -1,51 +1,28 @@
 package host
 
 import (
-	"sync"
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/plan"
-	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
 // DefaultStateBytes is the limit of a [State] that has no [Budget] of its own.
 const DefaultStateBytes = 2 << 30
 
-// Budget limits the memory of the states that share it. A record that needs more
-// is rejected as WINDOW_STATE_FULL; one that brings a new entity is from seven
-// eighths of the limit on. As [Limits.PluginMemory] it limits plugins instead. It is
-// safe for concurrent use.
-type Budget struct {
-	budget  window.Budget
-	once    sync.Once
-	plugins *sandbox.Quota
-}
-
-// NewBudget returns a budget of some bytes.
-func NewBudget(bytes int64) *Budget {
-	b := new(Budget)
-	b.SetLimit(bytes)
-	return b
-}
-
-// SetLimit changes the limit. A lower one frees nothing by itself.
-func (b *Budget) SetLimit(bytes int64) { b.budget.Limit.Store(bytes) }
-
-// Bytes returns the memory in use and the limit.
-func (b *Budget) Bytes() (used, limit int64) { return b.budget.Used.Load(), b.budget.Limit.Load() }
-
 // State is what the windows and de-duplication remember of one ordered stream.
 // It outlives rule sets: each batch keeps the windows that its rules have, and
 // drops the others. Its methods are safe for concurrent use.
 type State struct{ store *window.Store }
 
-// NewState returns an empty state. A nil budget stands for [DefaultStateBytes].
+// NewState returns an empty state. A nil budget stands for [DefaultStateBytes], or
+// for all that [ProcessMemory] has for state if that is less.
 func NewState(budget *Budget) *State {
 	if budget == nil {
-		budget = NewBudget(DefaultStateBytes)
+		_, most := ProcessMemory().State.Bytes()
+		budget = NewBudget(min(DefaultStateBytes, most))
 	}
-	return &State{window.NewStore(&budget.budget)}
+	return &State{window.NewStore(budget.budget)}
 }
 
 // Clear forgets everything, and gives the memory back to the budget. It reports
@@ -129,8 +106,8 @@ type Step struct {
 // Pacer shares a core between evaluations. Its methods are called on the goroutine
 // that evaluates. The time that they take counts against no limit of a plugin.
 type Pacer interface {
-	// Yield is called between rules, and every few microseconds within a plugin. It
-	// may pause, and returns for how long it did.
+	// Yield is called between rules, about every millisecond within one, and every few
+	// microseconds within a plugin. It may pause, and returns for how long it did.
 	Yield() time.Duration
 	// Idle must call wait, which blocks until another evaluation has got further.
 	Idle(wait func())

@@ -4,6 +4,7 @@ package yamltext
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"regexp"
@@ -30,15 +31,18 @@ type Fault struct {
 }
 
 // Parse reads UTF-8, or UTF-16 that starts with a byte order mark.
-func Parse(src []byte) (File, *Fault) {
+func Parse(src []byte) (File, *Fault) { return ParseContext(context.Background(), src) }
+
+// ParseContext is [Parse], but gives up with a fault soon after ctx ends.
+func ParseContext(ctx context.Context, src []byte) (File, *Fault) {
 	text, fault := toUTF8(src)
 	if fault != nil {
 		return File{}, fault
 	}
 	text = fromJSON(text)
-	documents, err := decode(text)
+	documents, err := decode(ctx, text)
 	if err != nil {
-		return File{}, locate(text, err)
+		return File{}, locate(ctx, text, err)
 	}
 	for _, document := range documents {
 		if fault := oddSpaces(document); fault != nil {
@@ -48,8 +52,21 @@ func Parse(src []byte) (File, *Fault) {
 	return File{text, documents}, nil
 }
 
-func decode(text []byte) (documents []*yaml.Node, _ error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+// interruptible fails once its context has ended.
+type interruptible struct {
+	ctx  context.Context
+	text io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.text.Read(p)
+}
+
+func decode(ctx context.Context, text []byte) (documents []*yaml.Node, _ error) {
+	for decoder := yaml.NewDecoder(interruptible{ctx, bytes.NewReader(text)}); ; {
 		document := new(yaml.Node)
 		switch err := decoder.Decode(document); {
 		case errors.Is(err, io.EOF):
@@ -64,7 +81,7 @@ func decode(text []byte) (documents []*yaml.Node, _ error) {
 
 // locate places a syntax error. The library names no line, or the start of the
 // enclosing block, so the shortest run of lines that fails alike is sought.
-func locate(text []byte, err error) *Fault {
+func locate(ctx context.Context, text []byte, err error) *Fault {
 	const largestSearched = 1 << 20
 	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
@@ -76,7 +93,7 @@ func locate(text []byte, err error) *Fault {
 			starts = append(starts, starts[len(starts)-1]+len(l))
 		}
 		i := sort.Search(len(starts)-2, func(i int) bool {
-			_, again := decode(text[:starts[i+1]])
+			_, again := decode(ctx, text[:starts[i+1]])
 			return again != nil && again.Error() == err.Error()
 		})
 		rest := text[starts[i]:]

@@ -3,6 +3,7 @@
 package arena
 
 import (
+	"errors"
 	"unsafe"
 
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
@@ -10,8 +11,16 @@ import (
 
 const slabWords = 64 << 10
 
+// ErrFull is the value of the panic that refuses memory past an arena's limit.
+var ErrFull = errors.New("the arena is full")
+
 // Arena hands out memory until Reset. The zero value is ready.
 type Arena struct {
+	// Limit, unless it is zero, bounds the bytes that are handed out between resets.
+	Limit int
+	// handed counts those.
+	handed int
+
 	slabs      [][]uint64
 	slab, used int
 	// dirty counts, for each slab, the words that were handed out since Wipe.
@@ -33,10 +42,25 @@ func (a *Arena) Reset() {
 		clear(a.slabs[keep:])
 		a.slabs, a.dirty = a.slabs[:keep], a.dirty[:keep]
 	}
-	a.slab, a.used = 0, 0
+	a.slab, a.used, a.handed = 0, 0, 0
+}
+
+// Handed returns the bytes that were handed out since Reset.
+func (a *Arena) Handed() int { return a.handed }
+
+// Size returns the bytes that the arena holds.
+func (a *Arena) Size() (bytes int) {
+	for _, slab := range a.slabs {
+		bytes += 8 * len(slab)
+	}
+	return bytes
 }
 
 func (a *Arena) words(n int) []uint64 {
+	a.handed += 8 * n
+	if a.handed > a.Limit && a.Limit > 0 {
+		panic(ErrFull)
+	}
 	if a.used > 0 && a.used+n > len(a.slabs[a.slab]) {
 		a.slab, a.used = a.slab+1, 0
 	}

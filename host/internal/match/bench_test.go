@@ -31,9 +31,9 @@ func matchers() []namedMatcher {
 		{"Prefix", Prefix("user9")},
 		{"Suffix", Suffix("@burner.example")},
 		{"Fold", Fold("User123456@Example.com")},
-		{"RegexAnchored", Regex(regexp.MustCompile(`^(root|admin|info)\+[0-9]`))},
-		{"RegexLiteral", Regex(regexp.MustCompile(`\+[0-9]{1,3}@`))},
-		{"RegexNoLiteral", Regex(regexp.MustCompile(`(?i)[0-9]{7}\W(mail|post)\b`))},
+		{"RegexAnchored", Regex(regexp.MustCompile(`^(root|admin|info)\+[0-9]`), nil)},
+		{"RegexLiteral", Regex(regexp.MustCompile(`\+[0-9]{1,3}@`), nil)},
+		{"RegexNoLiteral", Regex(regexp.MustCompile(`(?i)[0-9]{7}\W(mail|post)\b`), nil)},
 	}
 }
 
@@ -85,7 +85,7 @@ func BenchmarkSubstrings(b *testing.B) {
 			patterns[i], dst[i] = fmt.Sprint("user", 1000+v), make([]uint64, len(need))
 		}
 		s := NewSubstrings(patterns)
-		perRow(b, fmt.Sprint(n), benchRows, func() { s.Match(dst, need, col) })
+		perRow(b, fmt.Sprint(n), benchRows, func() { s.Match(dst, need, col, new(Scratch)) })
 	}
 }
 

@@ -36,11 +36,12 @@ type dfa struct {
 }
 
 // word returns the matching rows of one word of need, which starts at row first.
-func (d *dfa) word(need uint64, first int, col Column) uint64 {
+func (d *dfa) word(need uint64, first int, col Column, s *Scratch) uint64 {
 	if d.anchored && bits.OnesCount64(need) >= 16 {
 		need &= d.openers(col.word(first), col.Data)
 	}
-	return filter(need, first, func(row int) bool { return d.match(col.Row(row)) })
+	s.Spend(span(col.word(first)))
+	return filter(need, first, func(row int) bool { return d.match(col.Row(row), s) })
 }
 
 // openers returns, of up to 64 rows, at least those that their first byte does not rule out.
@@ -58,17 +59,21 @@ func (d *dfa) openers(offsets []int32, data []byte) (found uint64) {
 	return found
 }
 
-func (d *dfa) match(text []byte) bool {
+func (d *dfa) match(text []byte, s *Scratch) bool {
 	// Unlike the steps below, these do not wait for one another.
 	for len(text) > 0 && d.first[text[0]] == d.start {
 		text = text[1:]
 	}
 	state, next := uint(d.start), d.next
-	for i := 0; state > accepted; {
+	for i, stop := 0, pauseSteps; state > accepted; {
 		var class uint
 		switch {
 		case i >= len(text):
 			class = uint(len(d.samples))
+		case i >= stop:
+			s.pause()
+			stop += pauseSteps
+			continue
 		case text[i] < utf8.RuneSelf:
 			class = uint(d.ascii[text[i]])
 			i++
@@ -235,3 +240,6 @@ func liveRows(next []uint16, width int) []uint16 {
 	}
 	return rows
 }
+
+// bytes returns the automaton's memory.
+func (d *dfa) bytes() int { return 1024 + 2*len(d.next) + 5*cap(d.starts) + 4*len(d.samples) }

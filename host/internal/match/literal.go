@@ -24,16 +24,22 @@ const searchBytes = 256
 
 func (m contains) Match(dst, need []uint64, col Column, s *Scratch) {
 	for w, word := range need {
-		dst[w] |= m.word(word, w*64, col, s.backend())
+		dst[w] |= m.word(word, w*64, col, s)
 	}
 }
 
 // word returns the matching rows of one word of need, which starts at row first.
-func (m contains) word(need uint64, first int, col Column, b kernel.Backend) uint64 {
+func (m contains) word(need uint64, first int, col Column, s *Scratch) uint64 {
 	if need == 0 {
 		return 0
 	}
-	if offsets := col.word(first); span(offsets) < searchBytes*bits.OnesCount64(need) {
+	b, offsets := s.backend(), col.word(first)
+	steps := span(offsets) / 16 * m.blockSteps()
+	if steps > pauseSteps {
+		return filter(need, first, func(row int) bool { return m.searchLong(col.Row(row), s) })
+	}
+	s.Spend(steps)
+	if span(offsets) < searchBytes*bits.OnesCount64(need) {
 		return m.scan(offsets, col.Data, b) & need
 	}
 	return filter(need, first, func(row int) bool {
@@ -43,6 +49,22 @@ func (m contains) word(need uint64, first int, col Column, b kernel.Backend) uin
 		i := b.Index(col.Data[start:limit], m)
 		return i >= 0 && start+i+len(m) <= end
 	})
+}
+
+// blockSteps is the most that 16 bytes of a search take: one of them may start a near miss.
+func (m contains) blockSteps() int { return 1 + len(m)/64 }
+
+// searchLong searches a stretch at a time, so that it can pause.
+func (m contains) searchLong(text []byte, s *Scratch) bool {
+	stretch := 16 * max(pauseSteps/m.blockSteps(), 256)
+	for ; len(text) >= len(m); text = text[min(stretch, len(text)):] {
+		part := text[:min(stretch+len(m)-1, len(text))]
+		s.Spend(len(part) / 16 * m.blockSteps())
+		if s.backend().Index(part, m) >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // scan searches up to 64 rows as one piece of text.

@@ -40,8 +40,28 @@ type Matcher interface {
 type Scratch struct {
 	// Scalar keeps matchers from using the SIMD kernels.
 	Scalar bool
+	// Pauser, if set, is called about every millisecond. It may panic to end the work.
+	Pauser interface{ Pause() }
 
-	memo *memo
+	steps int // since the last pause
+	memo  *memo
+}
+
+// pauseSteps is the work between pauses. A step takes a few nanoseconds at most.
+const pauseSteps = 1 << 17
+
+// Spend counts steps of work, and pauses once they add up.
+func (s *Scratch) Spend(steps int) {
+	if s.steps += steps; s.steps > pauseSteps {
+		s.pause()
+	}
+}
+
+func (s *Scratch) pause() {
+	s.steps = 0
+	if s.Pauser != nil {
+		s.Pauser.Pause()
+	}
 }
 
 var best = kernel.Best()

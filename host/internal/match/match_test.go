@@ -147,7 +147,7 @@ func TestSubstringsAgreeWithContains(t *testing.T) {
 		for i := range dst {
 			dst[i] = slices.Clone(before)
 		}
-		s.Match(dst, need, column(rows))
+		s.Match(dst, need, column(rows), new(Scratch))
 		for i, p := range patterns {
 			checkBits(t, fmt.Sprintf("%q of %q", p, patterns), rows, before, dst[i], need, func(row string) bool { return strings.Contains(row, p) })
 		}
@@ -164,7 +164,7 @@ func TestSubstringsTableIsBounded(t *testing.T) {
 	if len(s.table) > maxTableCells || int(s.tabled) == len(s.labels) {
 		t.Fatalf("%d cells for %d of %d nodes", len(s.table), s.tabled, len(s.labels))
 	}
-	s.Match(dst, []uint64{3}, column([]string{patterns[7][:31], patterns[8][:20] + patterns[7]}))
+	s.Match(dst, []uint64{3}, column([]string{patterns[7][:31], patterns[8][:20] + patterns[7]}), new(Scratch))
 	for i := range dst {
 		if want := map[int]uint64{7: 2}[i]; dst[i][0] != want {
 			t.Errorf("pattern %d has rows %b, want %b", i, dst[i][0], want)

@@ -3,7 +3,6 @@ package match
 import (
 	"bytes"
 	"hash/maphash"
-	"regexp"
 )
 
 const (
@@ -32,10 +31,10 @@ func (m *memo) reset() {
 	m.used, m.hits, m.misses = m.used[:0], 0, 0
 }
 
-func (m *memo) match(re *regexp.Regexp, col Column, row int) bool {
+func (m *memo) match(re *regex, col Column, row int, s *Scratch) bool {
 	text := col.Row(row)
 	if m.misses >= memoValues && m.hits < m.misses/16 {
-		return re.Match(text)
+		return re.search(text, s)
 	}
 	hash := maphash.Bytes(memoSeed, text)
 	i, tag := hash%memoSlots, uint16(hash>>48)
@@ -46,7 +45,7 @@ func (m *memo) match(re *regexp.Regexp, col Column, row int) bool {
 		}
 	}
 	m.misses++
-	matched := re.Match(text)
+	matched := re.search(text, s)
 	if len(m.used) < memoValues {
 		slot := &m.slots[i]
 		slot.row, slot.tag, slot.matched = int32(row+1), tag, matched

@@ -1,22 +1,30 @@
 package match
 
 import (
+	"io"
 	"math/bits"
 	"regexp"
 	"regexp/syntax"
 	"slices"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/sluice-rules/sluice/host/internal/budget"
 )
 
 // Regex matches the rows that re.Match does. re comes from regexp.Compile, not CompilePOSIX, whose
-// syntax differs. The work of speeding it up waits for the first call.
-func Regex(re *regexp.Regexp) Matcher { return &regex{re: re} }
+// syntax differs. The work of speeding it up waits for the first call, and is dropped
+// if account has no room for it.
+func Regex(re *regexp.Regexp, account *budget.Account) Matcher {
+	return &regex{re: re, account: account}
+}
 
 type regex struct {
-	re *regexp.Regexp
+	re      *regexp.Regexp
+	account *budget.Account
 
 	once     sync.Once
+	steps    int      // the most that package regexp takes for a byte
 	required contains // text that every match holds; may be empty
 	dfa      *dfa     // nil if it would be too large
 }
@@ -30,7 +38,10 @@ func (m *regex) prepare() {
 	if err != nil {
 		return
 	}
-	m.dfa = newDFA(prog)
+	m.steps = len(prog.Inst)
+	if d := newDFA(prog); d != nil && m.account.Try(d.bytes()) {
+		m.dfa = d
+	}
 	// An anchored automaton turns most rows down sooner than a search of the whole row would.
 	if m.dfa == nil || !m.dfa.anchored {
 		m.required = contains(requiredText(tree))
@@ -68,7 +79,11 @@ func requiredText(re *syntax.Regexp) string {
 const trialRows = 512
 
 func (m *regex) Match(dst, need []uint64, col Column, s *Scratch) {
-	m.once.Do(m.prepare)
+	m.once.Do(func() {
+		m.prepare()
+		s.steps += maxDFAWork
+	})
+	s.Spend(0)
 	if m.dfa == nil {
 		if s.memo == nil {
 			s.memo = new(memo)
@@ -82,13 +97,40 @@ func (m *regex) Match(dst, need []uint64, col Column, s *Scratch) {
 		}
 		if len(m.required) > 0 && (searched < trialRows || passed < searched*3/4) {
 			searched += bits.OnesCount64(word)
-			word = m.required.word(word, w*64, col, s.backend())
+			word = m.required.word(word, w*64, col, s)
 			passed += bits.OnesCount64(word)
 		}
 		if m.dfa != nil {
-			dst[w] |= m.dfa.word(word, w*64, col)
+			dst[w] |= m.dfa.word(word, w*64, col, s)
 		} else {
-			dst[w] |= filter(word, w*64, func(row int) bool { return s.memo.match(m.re, col, row) })
+			dst[w] |= filter(word, w*64, func(row int) bool { return s.memo.match(m, col, row, s) })
 		}
 	}
+}
+
+// search asks package regexp. That can be interrupted only through a reader, which is
+// slower, and so is kept for text that may take long.
+func (m *regex) search(text []byte, s *Scratch) bool {
+	if steps := len(text) * m.steps; steps <= 8*pauseSteps {
+		s.Spend(steps)
+		return m.re.Match(text)
+	}
+	return m.re.MatchReader(&pausingReader{text, m.steps, s})
+}
+
+// pausingReader spends steps on each rune of text.
+type pausingReader struct {
+	text    []byte
+	steps   int
+	scratch *Scratch
+}
+
+func (r *pausingReader) ReadRune() (rune, int, error) {
+	if len(r.text) == 0 {
+		return 0, 0, io.EOF
+	}
+	r.scratch.Spend(r.steps)
+	c, size := utf8.DecodeRune(r.text)
+	r.text = r.text[size:]
+	return c, size, nil
 }

@@ -29,7 +29,7 @@ func TestRegexAgreesWithRegexp(t *testing.T) {
 	automata := 0
 	for range rounds {
 		re := regexp.MustCompile(randomRegex(r, r.IntN(6)))
-		m := Regex(re)
+		m := Regex(re, nil)
 		check(t, r, re.String(), m, randomRows(r, 2+r.IntN(len(pieces)-1), 1+r.IntN(12)), re.MatchString)
 		if m.(*regex).dfa != nil {
 			automata++
@@ -48,7 +48,7 @@ func TestRegexPastTheLimitsFallsBack(t *testing.T) {
 	}
 	for _, pattern := range []string{tooLarge, strings.Join(manyClasses, "|")} {
 		re := regexp.MustCompile(pattern)
-		m := Regex(re)
+		m := Regex(re, nil)
 		repeating := slices.Repeat(append(randomRows(r, 2, 40), "éé"), 3)
 		check(t, r, pattern, m, repeating, re.MatchString)
 		if m.(*regex).dfa != nil {
@@ -68,7 +68,7 @@ func TestMemo(t *testing.T) {
 		col := column(rows)
 		m.reset()
 		for i, row := range rows {
-			if got := m.match(re, col, i); got != re.MatchString(row) {
+			if got := m.match(&regex{re: re}, col, i, new(Scratch)); got != re.MatchString(row) {
 				t.Fatalf("%q is %v", row, got)
 			}
 		}
@@ -79,7 +79,7 @@ func TestMemo(t *testing.T) {
 }
 
 func TestRegexIsSharedBetweenGoroutines(t *testing.T) {
-	m, col := Regex(regexp.MustCompile(`a+b`)), column([]string{"aab", "ba", "ab"})
+	m, col := Regex(regexp.MustCompile(`a+b`), nil), column([]string{"aab", "ba", "ab"})
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
@@ -101,6 +101,6 @@ func FuzzRegex(f *testing.F) {
 		if err != nil {
 			return
 		}
-		check(t, rand.New(rand.NewPCG(1, 2)), pattern, Regex(re), strings.Split(rows, ","), re.MatchString)
+		check(t, rand.New(rand.NewPCG(1, 2)), pattern, Regex(re, nil), strings.Split(rows, ","), re.MatchString)
 	})
 }

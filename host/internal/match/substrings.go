@@ -36,6 +36,16 @@ type node struct {
 	pattern  int32  // the pattern that ends here, or -1
 }
 
+// SubstringsBytes returns the most memory that [NewSubstrings] takes for patterns.
+func SubstringsBytes(patterns []string) int {
+	size := 0
+	for _, pattern := range patterns {
+		size += len(pattern)
+	}
+	// The nodes grow by appending.
+	return 2*17*size + 4*min(256*(size+1), maxTableCells)
+}
+
 // NewSubstrings builds the automaton for patterns, which are distinct and not empty.
 func NewSubstrings(patterns []string) *Substrings {
 	return newSubstrings(patterns, maxTableCells)
@@ -143,30 +153,40 @@ func (s *Substrings) step(id uint32, b byte) uint32 {
 }
 
 // Match sets in dst[p] the rows of need that hold pattern p, and touches no other bit.
-func (s *Substrings) Match(dst [][]uint64, need []uint64, col Column) {
+func (s *Substrings) Match(dst [][]uint64, need []uint64, col Column, scratch *Scratch) {
 	for w, word := range need {
-		if bits.OnesCount64(word) >= 32 && int(s.tabled) == len(s.labels) {
-			s.scan(dst, w, word, col)
+		if word == 0 {
+			continue
+		}
+		size := span(col.word(w * 64))
+		scratch.Spend(size)
+		if bits.OnesCount64(word) >= 32 && int(s.tabled) == len(s.labels) && size <= 8*pauseSteps {
+			s.scan(dst, w, word, col, scratch)
 			continue
 		}
 		for ; word != 0; word &= word - 1 {
 			row := w*64 + bits.TrailingZeros64(word)
-			s.search(dst, row, col.Row(row))
+			s.search(dst, row, col.Row(row), scratch)
 		}
 	}
 }
 
-func (s *Substrings) search(dst [][]uint64, row int, text []byte) {
+func (s *Substrings) search(dst [][]uint64, row int, text []byte, scratch *Scratch) {
 	table, state := s.table, uint32(0)
 	for i := 0; i < len(text); i++ {
+		if i%pauseSteps == pauseSteps-1 {
+			scratch.pause()
+		}
 		state = table[state+uint32(s.class[text[i]])]
 		if state < attention {
 			continue
 		}
 		id := state - attention
 		for {
+			scratch.Spend(1)
 			for end := s.nodes[id].ending; end != 0; end = s.nodes[s.nodes[end].fallback].ending {
 				dst[s.nodes[end].pattern][row>>6] |= 1 << (row & 63)
+				scratch.Spend(1)
 			}
 			if id < s.tabled || i+1 == len(text) {
 				break
@@ -181,7 +201,7 @@ func (s *Substrings) search(dst [][]uint64, row int, text []byte) {
 // scan searches the rows of word w as four pieces of text at once, because each step of one search
 // has to wait for the step before. A piece runs on from one row into the next, and finds that start
 // in an earlier row are dropped. Every node has a row in the table.
-func (s *Substrings) scan(dst [][]uint64, w int, need uint64, col Column) {
+func (s *Substrings) scan(dst [][]uint64, w int, need uint64, col Column, scratch *Scratch) {
 	offsets := col.word(w * 64)
 	var pieces [4][]byte
 	var starts, rows [4]int
@@ -198,6 +218,7 @@ func (s *Substrings) scan(dst [][]uint64, w int, need uint64, col Column) {
 		}
 		rows[k] = row
 		for end := s.nodes[id].ending; end != 0; end = s.nodes[s.nodes[end].fallback].ending {
+			scratch.Spend(1)
 			if p := s.nodes[end].pattern; at+1-int(s.sizes[p]) >= int(offsets[row]) {
 				dst[p][w] |= need & (1 << row)
 			}

@@ -140,6 +140,7 @@ func (c *compiler) indexSubstrings(v *view, nodes []*node) {
 	for i, n := range nodes {
 		patterns[i] = n.op.(*contains).text
 	}
+	c.inputs.Account.Charge(match.SubstringsBytes(patterns), "the texts to search for")
 	automaton := match.NewSubstrings(patterns)
 	c.group(len(nodes), func(m *Machine, state *groupState) {
 		state.words = state.words[:0]
@@ -147,7 +148,7 @@ func (c *compiler) indexSubstrings(v *view, nodes []*node) {
 			state.words = append(state.words, set)
 		}
 		if texts := &m.views[v.id].Texts; texts.Rows != nil {
-			automaton.Match(state.words, texts.Rows, texts.Column)
+			automaton.Match(state.words, texts.Rows, texts.Column, &m.scratch)
 		}
 		for i, set := range state.sets {
 			state.occupied[i] = occupied(set)

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -120,7 +121,7 @@ func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, s
 		defer m.giveBack()
 	}
 	m.ctx, m.err, m.now, m.out = ctx, nil, now, out
-	m.step, m.entered = step, false
+	m.step, m.entered, m.scratch.Pauser = step, false, m
 	defer func() { m.step, m.trial = Step{}, nil }()
 	m.stack.Reset()
 	size := m.plan.blockRows()
@@ -148,9 +149,12 @@ func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, s
 
 // bindColumns finds every field in n rows, unless they are too large together.
 func (m *Machine) bindColumns(batch arrow.RecordBatch, n int) (fits bool) {
+	limit := m.plan.blockBytes(n)
+	m.arena.Limit = limit
 	defer func() {
+		m.arena.Limit = 0
 		if fault := recover(); fault != nil {
-			if err, ok := fault.(error); !ok || !errors.Is(err, bind.ErrTooLarge) {
+			if err, _ := fault.(error); !errors.Is(err, bind.ErrTooLarge) && !errors.Is(err, arena.ErrFull) {
 				panic(fault)
 			}
 		}
@@ -164,6 +168,7 @@ func (m *Machine) bindColumns(batch arrow.RecordBatch, n int) (fits bool) {
 		}
 		for _, f := range s.fields {
 			table := m.table(s)
+			m.spend(table.Len + m.plan.fields)
 			if f.from != s {
 				m.binder.Take(&m.outer, m.table(f.from), m.ancestors(s, f.from))
 				table = &m.outer
@@ -179,7 +184,7 @@ func (m *Machine) bindColumns(batch arrow.RecordBatch, n int) (fits bool) {
 			}
 		}
 	}
-	return true
+	return m.arena.Handed()+m.scratchBytes() <= limit
 }
 
 // enter sets up the elements of s, and reports whether the block has any.
@@ -233,5 +238,6 @@ func (m *Machine) refuseRow() {
 	for window := range m.plan.Windows {
 		m.out.Entities(window)[m.start] = 0
 	}
-	m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start, Cause: TooLarge, Reason: bind.ErrTooLarge.Error()})
+	reason := fmt.Sprintf("%v, or the rules need more than %d MiB of memory for this record", bind.ErrTooLarge, m.plan.blockBytes(1)>>20)
+	m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start, Cause: TooLarge, Reason: reason})
 }

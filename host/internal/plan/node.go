@@ -64,6 +64,7 @@ func (c *compiler) node(cost int, lazy bool, op operation) *node {
 // truth returns the result of n, which is exact at least on need.
 func (m *Machine) truth(n *node, need bitmap.Bits) *truth {
 	t, table := &m.truths[n.id], m.table(n.scope)
+	m.spend(table.Len / 4)
 	if t.block != m.block {
 		*t = truth{block: m.block}
 		if !n.lazy {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/lookup"
 	"github.com/sluice-rules/sluice/host/internal/model"
@@ -27,6 +28,9 @@ type Inputs struct {
 	// Score finds what a rule asks of a model, or says why it cannot be had.
 	Score   func(*syntax.Model) (model.Score, *syntax.Problem)
 	Kernels kernel.Backend
+	// Account pays for the plan. RowBytes bounds the scratch memory of one row.
+	Account  *budget.Account
+	RowBytes int
 	// Coerce allows lossless conversions; Reject refuses a row with a mismatch.
 	Coerce, Reject bool
 	// EventNow makes "now" each record's own time.
@@ -67,6 +71,8 @@ type Plan struct {
 	factors  []*node
 	// scopes has the records first, and each scope before those inside it.
 	scopes []*scope
+	// rowBits has, for each scope, the scratch memory that evaluating one of its rows may take.
+	rowBits map[*scope]int
 	// Fields names the fields that the rules read.
 	Fields []string
 	// Plugins are those of the rule file.
@@ -85,7 +91,7 @@ type Plan struct {
 
 // Compile plans the rules of f.
 func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
-	p := &Plan{serial: serials.Add(1), inputs: inputs, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
+	p := &Plan{serial: serials.Add(1), inputs: inputs, rowBits: map[*scope]int{}, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
 	c := &compiler{Plan: p, file: f, hints: map[string]syntax.HintType{}, shared: map[any]any{}, reports: map[string]int{}}
 	c.path = []*scope{c.newScope(nil)}
 	for _, hint := range f.Hints {
@@ -106,16 +112,9 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	}
 	c.index()
 	p.factorize()
+	// A tracer compiles the same inputs again, when the load is long over.
+	p.inputs.Account = nil
 	return p, c.problems
-}
-
-const maxBlockRows = 16384
-
-// blockRows returns how many rows to run at once. Large blocks spread the cost
-// of visiting a node, up to a bound on the memory of all their bitmaps.
-func (p *Plan) blockRows() int {
-	const budgetBits = 64 << 20 * 8
-	return min(max(budgetBits/(p.nodes+1)&^1023, 1024), maxBlockRows)
 }
 
 type compiler struct {
@@ -148,6 +147,7 @@ func share[T any](c *compiler, key any, build func() T) T {
 	}
 	built := build()
 	c.shared[key] = built
+	c.charge(built)
 	return built
 }
 

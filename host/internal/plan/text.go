@@ -72,6 +72,7 @@ func (op *contains) run(m *Machine, need bitmap.Bits, out *truth) {
 func (m *Machine) match(matcher match.Matcher, v *view, yes, need bitmap.Bits) {
 	texts := &m.views[v.id].Texts
 	if rows := m.stack.Bits(64 * len(need)); texts.Rows != nil && m.kernels.And(rows, need, texts.Rows) {
+		m.spend(len(texts.Data) / 16)
 		matcher.Match(yes, rows, texts.Column, &m.scratch)
 	}
 }
@@ -99,7 +100,7 @@ func (c *compiler) text(v *view, op syntax.TextOp, text string) *node {
 }
 
 func (c *compiler) regex(v *view, pattern *regexp.Regexp) *node {
-	return c.matcher(test{"regex", v, pattern.String()}, v, costRegex, func() match.Matcher { return match.Regex(pattern) })
+	return c.matcher(test{"regex", v, pattern.String()}, v, costRegex, func() match.Matcher { return match.Regex(pattern, c.inputs.Account) })
 }
 
 func (c *compiler) inStrings(v *view, name any, set *lookup.Strings) *node {

@@ -47,8 +47,11 @@ func (m *Machine) borrow() {
 }
 
 func (m *Machine) giveBack() {
+	m.scratch.Pauser = nil
+	// The memory of one huge row is not kept for the next.
+	usual := m.arena.Size()+m.stack.Size() <= 3*m.plan.blockBytes(maxBlockRows)
 	spare.Lock()
-	kept := len(spare.idle) < maxSpare
+	kept := usual && len(spare.idle) < maxSpare
 	if kept {
 		spare.idle = append(spare.idle, m.workspace)
 	}

@@ -6,7 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
+
+	"github.com/sluice-rules/sluice/host/internal/budget"
 )
 
 // quotaHeadroom is what a module under a quota may grow by, unless it asks for more.
@@ -21,8 +22,8 @@ const quotaHeadroom = 16 << 20
 //     it: at once if they are idle, and otherwise with their call.
 //   - A Caller holds an instance for one Call, in which it waits for nothing else.
 type Quota struct {
-	// Limit and Used are in bytes. A Limit of zero is none.
-	Limit, Used *atomic.Int64
+	// Budget is for this Quota alone. A limit of zero is none.
+	Budget *budget.Budget
 
 	mu       sync.Mutex
 	reserved int64
@@ -42,26 +43,39 @@ type stock struct {
 // defaultMemory is the limit of a module that names none and starts with some bytes.
 // It leaves room for the next revision to load beside it.
 func (q *Quota) defaultMemory(start int64) int64 {
-	if q == nil || q.Limit.Load() <= 0 {
+	if q == nil {
 		return defaultMemory
 	}
-	return min(defaultMemory, start+quotaHeadroom, max(q.Limit.Load()/2, start, 64<<10))
+	_, limit := q.Budget.Bytes()
+	if limit <= 0 {
+		return defaultMemory
+	}
+	return min(defaultMemory, start+quotaHeadroom, max(limit/2, start, 64<<10))
 }
 
-func (q *Quota) fits(bytes int64) bool {
-	limit := q.Limit.Load()
-	return limit <= 0 || bytes <= limit
+// room returns how much more the modules can take, and how much they can have in all.
+func (q *Quota) room() (room, limit int64) {
+	if _, most := q.Budget.Bytes(); most <= 0 {
+		return budget.Unlimited, budget.Unlimited
+	}
+	used, room := q.Budget.Room()
+	return room, used + room
+}
+
+func (q *Quota) fits(more int64) bool {
+	room, _ := q.room()
+	return more <= room
 }
 
 func (q *Quota) reserve(size int64) (*stock, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !q.fits(q.reserved + size) {
+	if _, limit := q.room(); q.reserved+size > limit {
 		return nil, fmt.Errorf("its memory limit of %s does not fit the quota of %s for plugin memory, of which loaded plugins hold %s; "+
-			"lower memory under its limits, or unload others", byteSize(size), byteSize(q.Limit.Load()), byteSize(q.reserved))
+			"lower memory under its limits, or unload others", byteSize(size), byteSize(limit), byteSize(q.reserved))
 	}
 	q.reserved += size
-	q.Used.Add(size)
+	q.Budget.Add(size)
 	for s := range q.stocks {
 		for len(s.idle) > 0 && s.surplus() {
 			s.drop(s.pop(0))
@@ -76,7 +90,7 @@ func (q *Quota) reserve(size int64) (*stock, error) {
 }
 
 func (s *stock) surplus() bool {
-	return !s.quota.stocks[s] || s.count > 1 && !s.quota.fits(s.quota.Used.Load())
+	return !s.quota.stocks[s] || s.count > 1 && !s.quota.fits(0)
 }
 
 func (s *stock) pop(i int) *instance {
@@ -90,7 +104,7 @@ func (s *stock) drop(in *instance) {
 		_ = in.close() // Nobody is left to hear of it.
 	}
 	s.count--
-	s.quota.Used.Add(-s.size)
+	s.quota.Budget.Add(-s.size)
 }
 
 // take returns an instance, the one preferred if that is idle. It is false if ctx ends first.
@@ -101,10 +115,10 @@ func (s *stock) take(ctx context.Context, clock *clock, preferred *instance) (*i
 	case len(s.idle) > 0:
 		defer q.mu.Unlock()
 		return s.pop(max(slices.Index(s.idle, preferred), 0)), true
-	case s.count < runtime.GOMAXPROCS(0) && q.fits(q.Used.Load()+s.size):
+	case s.count < runtime.GOMAXPROCS(0) && q.fits(s.size):
 		defer q.mu.Unlock()
 		s.count++
-		q.Used.Add(s.size)
+		q.Budget.Add(s.size)
 		return nil, true
 	}
 	handed := make(chan *instance, 1)

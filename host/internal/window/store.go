@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/sluice-rules/sluice/host/internal/budget"
 )
 
 // groupRows is how many records move the watermark together, to their median.
@@ -20,12 +22,6 @@ const dawn = math.MinInt64 / 2
 // maxEntries keeps a slab's numbers, and an index's slots, within 32 bits.
 const maxEntries = 1 << 31
 
-// Budget is the memory that some stores share.
-type Budget struct {
-	Limit atomic.Int64
-	Used  atomic.Int64
-}
-
 // Store is the state of one ordered stream. Its invariants:
 //
 //   - Every answer, and the choice of the rows to refuse, depends on the order of
@@ -35,7 +31,7 @@ type Budget struct {
 //     gives the memory back.
 //   - Expiry changes no answer to a record that is not late.
 type Store struct {
-	budget *Budget // nil is no limit
+	budget *budget.Budget // nil is no limit
 
 	mu      sync.Mutex
 	series  []*series
@@ -52,7 +48,7 @@ type Store struct {
 }
 
 // NewStore returns an empty store.
-func NewStore(budget *Budget) *Store {
+func NewStore(budget *budget.Budget) *Store {
 	return &Store{budget: budget, watermark: dawn, newest: dawn, journaled: -1}
 }
 
@@ -76,7 +72,7 @@ func (s *Store) charge() {
 		bytes += series.bytes()
 	}
 	if s.budget != nil && bytes != s.charged {
-		s.budget.Used.Add(bytes - s.charged)
+		s.budget.Add(bytes - s.charged)
 	}
 	s.charged = bytes
 }
@@ -141,11 +137,12 @@ func (s *Store) apply(b *Block, limited bool) {
 // room returns the bytes that are left. The last eighth is kept from new
 // entities, so that a flood of them does not shut out the known ones.
 func (s *Store) room(forNew bool) int64 {
-	limit := min(s.budget.Limit.Load(), maxEntries*bucketBytes)
+	used, room := s.budget.Room()
+	limit := min(used+room, maxEntries*bucketBytes)
 	if forNew {
 		limit -= limit / 8
 	}
-	return limit - s.budget.Used.Load()
+	return limit - used
 }
 
 func (s *Store) fits(b *Block, row int) bool {
