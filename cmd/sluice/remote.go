@@ -50,6 +50,12 @@ func remoteCommands(screen *screen) []*cli.Command {
 		demoCommand(screen),
 		remote("apply", "make a server match a file of streams and jobs", "-f FILE",
 			func(r request, o client.ApplyOptions) error { return r.Apply(r.ctx, o) }),
+		remote("backup", "copy all that a running server keeps to an archive", "-f FILE", func(r request, o archiveOptions) error {
+			if o.File == "" {
+				return errors.New("name the archive, as in: sluice backup -f backup.tar.gz")
+			}
+			return r.Backup(r.ctx, o.File)
+		}),
 		remoteGroup("job", "list, start, stop and roll back a server's jobs",
 			listing("job list", "list the tenant's jobs", (*client.Client).ListJobs),
 			named("job status", "show what a job is doing", "NAME", (*client.Client).JobStatus),
@@ -71,6 +77,7 @@ func remoteCommands(screen *screen) []*cli.Command {
 				}
 				return r.DeleteTenant(r.ctx, r.name)
 			}),
+			named("tenant recover", "go on without what is damaged in a tenant's positions, windows and logs", "NAME", (*client.Client).RecoverTenant),
 			archiving("tenant export", "write a tenant's files, streams, jobs and revisions to an archive", (*client.Client).Export),
 			archiving("tenant import", "fill an empty tenant from an archive", (*client.Client).Import)),
 		remoteGroup("token", "create, list and revoke a server's tokens",

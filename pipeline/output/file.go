@@ -24,7 +24,12 @@ type File struct {
 
 // Create returns a file that appears at path, whole, on [File.Commit]; until then
 // an older file stays as it is. Pipes and devices are written directly.
-func Create(path string) (*File, error) {
+func Create(path string) (*File, error) { return create(path, 0o666) }
+
+// CreatePrivate is [Create] for a file that, if it is new, only its owner may read.
+func CreatePrivate(path string) (*File, error) { return create(path, 0o600) }
+
+func create(path string, mode fs.FileMode) (*File, error) {
 	f := &File{path: path}
 	info, err := os.Stat(path)
 	switch {
@@ -32,7 +37,7 @@ func Create(path string) (*File, error) {
 	case err == nil && (!info.Mode().IsRegular() || namesDescriptor(path)):
 		f.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	default:
-		err = f.stage(info)
+		err = f.stage(info, mode)
 	}
 	if err != nil {
 		return nil, f.explain(err)
@@ -48,8 +53,8 @@ func namesDescriptor(path string) bool {
 }
 
 // stage opens a temporary file beside the one that the path leads to. old
-// describes that one, or is nil.
-func (f *File) stage(old fs.FileInfo) error {
+// describes that one, or is nil, and then the new one has the mode.
+func (f *File) stage(old fs.FileInfo, mode fs.FileMode) error {
 	target := f.path
 	for range maxLinks {
 		link, err := os.Readlink(target)
@@ -62,7 +67,6 @@ func (f *File) stage(old fs.FileInfo) error {
 		}
 		target = link
 	}
-	mode := fs.FileMode(0o666)
 	if old != nil {
 		// A rename would get around a file's write protection.
 		probe, err := os.OpenFile(target, os.O_WRONLY, 0)

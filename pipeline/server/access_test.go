@@ -37,7 +37,7 @@ var allowed = func() map[string]string {
 			"DELETE" + job + "/shadow", "DELETE" + job + "/dead-letters/log",
 		},
 		"admin": {
-			"GET /v1/audit", "GET /v1/tenants", "PUT" + tenant, "DELETE" + tenant,
+			"GET /v1/audit", "GET /v1/backup", "POST" + tenant + "/recover", "GET /v1/tenants", "PUT" + tenant, "DELETE" + tenant,
 			"GET /v1/connections", "GET /v1/connections/{connection}", "PUT /v1/connections/{connection}", "DELETE /v1/connections/{connection}",
 			"GET /v1/tokens", "POST /v1/tokens", "DELETE /v1/tokens/{id}",
 			"GET" + tenant + "/tokens", "POST" + tenant + "/tokens", "DELETE" + tenant + "/tokens/{id}",

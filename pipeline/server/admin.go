@@ -7,9 +7,28 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
 )
+
+func (o *Options) secretKeys() ([]string, error) {
+	text := o.SecretsKey
+	if o.SecretsKeyFile != "" {
+		data, err := os.ReadFile(o.SecretsKeyFile)
+		if err != nil {
+			// The name is left out, in case the key itself was given for it.
+			return nil, fmt.Errorf("cannot read --secrets-key-file: %w", folder.Cause(err))
+		}
+		text = strings.TrimPrefix(string(data), "\uFEFF")
+	}
+	keys := strings.Fields(text)
+	if len(keys) == 0 && o.SecretsKey+o.SecretsKeyFile != "" {
+		return nil, errors.New("the key for secrets is blank")
+	}
+	return keys, nil
+}
 
 // handOver puts a generated admin token in a file, since logs travel.
 func (o *Options) handOver(core *control.Server, generated string, log *slog.Logger) error {

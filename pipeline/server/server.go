@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/api"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/audit"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
 
 // DefaultListen is the address of a server that is given none.
@@ -25,7 +26,7 @@ const DefaultListen = "127.0.0.1:8470"
 // Together these stay below the 30 seconds after which most supervisors kill.
 const (
 	requestGrace = 5 * time.Second
-	jobGrace     = 20 * time.Second
+	jobGrace     = 20*time.Second - control.Patience
 )
 
 // Options set up a server. Their tags are the flags of "sluice serve".
@@ -42,6 +43,12 @@ type Options struct {
 	// AdminToken is accepted as the admin's, and is not stored. Without it, the
 	// first start makes one and writes it to the file admin-token in DataDir.
 	AdminToken string `env:"SLUICE_ADMIN_TOKEN"`
+	// SecretsKey encrypts the connections' secrets on disk. It has at least 32 characters and no spaces. Earlier
+	// keys may follow it after white space, to change from them. SecretsKeyFile holds the same, and wins over it.
+	SecretsKey     string `env:"SLUICE_SECRETS_KEY"`
+	SecretsKeyFile string `flag:"secrets-key-file" help:"encrypt the connections' secrets with the key in {FILE}, in place of $SLUICE_SECRETS_KEY"`
+	// ForgetSecrets lets a server start whose key is lost.
+	ForgetSecrets bool `flag:"forget-secrets" help:"empty the secrets that the key does not decrypt, which must then be put again"`
 	// Logger takes the server's log, and that of every job. Nil discards them.
 	Logger *slog.Logger
 	// Ready, if set, is called with the server's URL once it answers.
@@ -58,6 +65,10 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
+	keys, err := o.secretKeys()
+	if err != nil {
+		return err
+	}
 	// The port comes first, so that no job starts in a server that nobody can reach.
 	listener, err := listen(cmp.Or(o.Listen, DefaultListen))
 	if err != nil {
@@ -65,7 +76,9 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	defer listener.Close()
 
-	core, generated, err := control.Open(control.Options{DataDir: o.DataDir, Workers: o.Workers, AdminToken: o.AdminToken, Logger: log})
+	core, generated, err := control.Open(control.Options{
+		DataDir: o.DataDir, Workers: o.Workers, AdminToken: o.AdminToken, SecretKeys: keys, ForgetSecrets: o.ForgetSecrets, Logger: log,
+	})
 	if err != nil {
 		return err
 	}
@@ -77,10 +90,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := o.handOver(core, generated, log); err != nil {
 		return err
 	}
-	trail, err := audit.Open(filepath.Join(o.DataDir, "audit.ndjson"), audit.MaxBytes)
-	if err != nil {
-		return err
-	}
+	trail := audit.Open(filepath.Join(o.DataDir, store.AuditFile), audit.MaxBytes, log)
 	defer func() { err = errors.Join(err, trail.Close()) }()
 
 	web := api.NewServer(api.Options{Control: core, Audit: trail, Logger: log})

@@ -171,6 +171,9 @@ func tour(t *testing.T, s *site) (exchanges []exchange) {
 	ingest.want(200, "POST "+acme+"/streams/payments/events", `{"id":"e","amount":500}`)
 	blocked("b", "d", "e")
 
+	s.get("/v1/backup")
+	s.want(200, "POST "+acme+"/recover", "")
+
 	// It moves to another tenant, and leaves.
 	archive := deploy.get(acme + "/export")
 	deploy.want(409, "DELETE "+acme+"/streams/payments", "")

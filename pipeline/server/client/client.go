@@ -1,5 +1,5 @@
-// Package client does the work of the commands that talk to a server: apply, job,
-// tenant and token. It uses only the public API. See docs/deploy.md.
+// Package client does the work of the commands that talk to a server: apply, backup,
+// job, tenant and token. It uses only the public API. See docs/deploy.md.
 package client
 
 import (

@@ -72,6 +72,9 @@ func (c *Client) ShowTenant(ctx context.Context, name string) error {
 	p.row("Tenant", info.Name)
 	p.row("Grants", grants(info.Grants))
 	p.row("Models", map[bool]string{true: "allowed", false: "not allowed"}[info.AllowModels])
+	for _, damage := range info.Damage {
+		p.row("Damage", damage)
+	}
 	p.line("")
 	p.row("QUOTA", "LIMIT", "USED")
 	for _, f := range fieldsOf(reflect.TypeFor[spec.Quotas]()) {
@@ -89,31 +92,69 @@ func (c *Client) DeleteTenant(ctx context.Context, name string) error {
 	return c.remove(ctx, tenantAt(name), sentence("deleted tenant %s", name))
 }
 
+// RecoverTenant has a tenant go on without what is damaged in its stored state.
+func (c *Client) RecoverTenant(ctx context.Context, name string) error {
+	var info spec.TenantInfo
+	if err := c.call(ctx, http.MethodPost, tenantAt(name).to("recover"), nil, &info); err != nil {
+		return err
+	}
+	if len(info.Damage) > 0 {
+		return fmt.Errorf("the tenant %s is still damaged: %s", name, strings.Join(info.Damage, "; "))
+	}
+	return c.show(map[string]string{"recovered": name}, sentence("recovered tenant %s", name))
+}
+
 // Export writes a tenant's archive to a file, which appears only when it is whole.
 func (c *Client) Export(ctx context.Context, name, path string) error {
 	name, err := c.tenant(ctx, name)
 	if err != nil {
 		return err
 	}
-	archive, err := c.open(ctx, http.MethodGet, tenantAt(name).to("export"), nil)
-	if err != nil {
-		return err
-	}
-	defer archive.Close()
 	file, err := output.Create(path)
 	if err != nil {
 		return err
 	}
+	return c.download(ctx, tenantAt(name).to("export"), file, map[string]string{"exported": name}, sentence("exported tenant %s to %s", name, path))
+}
+
+// Backup writes a copy of the server's data folder to a file that only its owner can read, and
+// that appears only when it is whole. It then fails if a tenant's state, and so its copy, is damaged.
+func (c *Client) Backup(ctx context.Context, path string) error {
+	file, err := output.CreatePrivate(path)
+	if err != nil {
+		return err
+	}
+	if err := c.download(ctx, root("backup"), file, map[string]string{"backup": path}, sentence("wrote the backup to %s", path)); err != nil {
+		return err
+	}
+	tenants, err := list[spec.TenantInfo](ctx, c, root("tenants"), "tenants")
+	for _, t := range tenants {
+		if len(t.Damage) > 0 {
+			return fmt.Errorf("the tenant %s is damaged, and so is its copy; keep your earlier backups: %s", t.Name, t.Damage[0])
+		}
+	}
+	return err
+}
+
+// download fills and closes a file, and then shows a result.
+func (c *Client) download(ctx context.Context, at route, file *output.File, result any, p *page) error {
 	defer file.Close()
-	if _, err := io.Copy(file, archive); err != nil {
-		return fmt.Errorf("cannot export %s: %w", name, err)
+	archive, err := c.open(ctx, http.MethodGet, at, nil)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	if _, err := io.Copy(file, archive); errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the archive was cut short, and is not kept; the server's log may say why")
+	} else if err != nil {
+		return fmt.Errorf("cannot save the archive: %w", err)
 	}
 	// What is not staged may be standard output, where a message would join the archive.
 	staged := file.Staged()
 	if err := file.Commit(); err != nil || !staged {
 		return err
 	}
-	return c.show(map[string]string{"exported": name}, sentence("exported tenant %s to %s", name, path))
+	return c.show(result, p)
 }
 
 // Import fills a tenant that has no streams or jobs from an archive.

@@ -2,6 +2,8 @@ package api
 
 import (
 	"cmp"
+	"errors"
+	"io"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -60,6 +62,34 @@ func putTenant(c *call, tenant spec.Tenant) (info spec.TenantInfo, err error) {
 }
 
 func deleteTenant(c *call) error { return c.Control.DeleteTenant(c.r.PathValue("tenant")) }
+
+func recoverTenant(c *call) (spec.TenantInfo, error) {
+	if err := c.tenant.Recover(); err != nil {
+		return spec.TenantInfo{}, err
+	}
+	return getTenant(c)
+}
+
+func backUp(c *call) error {
+	err := c.attach("backup.tar.gz", func(w io.Writer) error { return c.Control.Backup(c.ctx(), unhurried{c, w}, c.Audit.LinkInto) })
+	if _, worded := errors.AsType[*spec.Error](err); err == nil || worded || c.ctx().Err() != nil {
+		return err
+	}
+	// The admin may see the server's paths. A reply that has begun can only be cut, so the log has the cause too.
+	c.Logger.Error("the backup failed", "error", err)
+	return spec.Errorf(spec.Internal, "the backup failed: %v", err)
+}
+
+// unhurried gives each write the time of a whole transfer, since a backup can have any size.
+type unhurried struct {
+	call *call
+	io.Writer
+}
+
+func (u unhurried) Write(p []byte) (int, error) {
+	u.call.allowTransfer()
+	return u.Writer.Write(p)
+}
 
 // tokenRequest is the part of a token that its maker chooses.
 type tokenRequest struct {

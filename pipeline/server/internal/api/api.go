@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"path"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -60,11 +61,17 @@ type desk struct {
 	defining sync.RWMutex
 	// scraping keeps one tenant's scrapes to one core.
 	scraping sync.Mutex
+	// auditing lets one of the tenant's entries at a time wait for the audit log, which all share.
+	auditing sync.Mutex
+	// replying has an element for each call that is making or sending a reply that may be large.
+	replying chan struct{}
 }
 
 // NewServer returns a server that is not yet listening.
 func NewServer(o Options) *http.Server {
+	connections := newConnections(min(maxConnections, control.OpenFileLimit()/4))
 	return &http.Server{
+		ConnContext: connections.add, ConnState: connections.follow,
 		Handler: newAPI(o, routes()), ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
 		MaxHeaderBytes: maxHeaderBytes, DisableGeneralOptionsHandler: true,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
@@ -137,6 +144,7 @@ func (c *call) run(methods map[string]*route) error {
 	if err := c.authenticate(); err != nil {
 		return err
 	}
+	claimConnection(c.ctx(), c.token.Tenant)
 	switch {
 	case methods == nil && !clean(c.r.URL.Path):
 		return spec.Errorf(spec.Invalid, "no part of a path may be empty, . or ..")
@@ -165,6 +173,9 @@ func (c *call) run(methods map[string]*route) error {
 	defer func() {
 		c.desk.requests.Add(-1)
 		c.desk.bytes.Add(-c.held)
+		if c.hasTurn {
+			<-c.desk.replying
+		}
 	}()
 	// The admin can always act, as to revoke the token of a flood.
 	if c.desk.requests.Add(1) > maxRequests && c.token.Role != spec.Admin {
@@ -173,10 +184,25 @@ func (c *call) run(methods map[string]*route) error {
 	return c.route.serve(c)
 }
 
+// awaitTurn comes before a call makes a reply that may be far larger than its request. Such a
+// reply is in memory until the caller has read it, so a tenant has only enough at a time to keep the cores busy.
+func (c *call) awaitTurn() error {
+	if c.desk == nil || c.token.Role == spec.Admin {
+		return nil
+	}
+	select {
+	case c.desk.replying <- struct{}{}:
+		c.hasTurn = true
+		return nil
+	case <-c.ctx().Done():
+		return c.ctx().Err()
+	}
+}
+
 func (a *api) deskOf(tenant string) *desk {
 	d, ok := a.desks.Load(tenant)
 	if !ok {
-		d, _ = a.desks.LoadOrStore(tenant, new(desk))
+		d, _ = a.desks.LoadOrStore(tenant, &desk{replying: make(chan struct{}, runtime.GOMAXPROCS(0)+2)})
 	}
 	return d.(*desk)
 }

@@ -33,8 +33,7 @@ func options(t *testing.T, log io.Writer) Options {
 	dir := t.TempDir()
 	core, _, err := control.Open(control.Options{DataDir: dir, AdminToken: adminToken, Workers: 1, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
-	trail, err := audit.Open(filepath.Join(dir, "audit"), audit.MaxBytes)
-	must(t, err)
+	trail := audit.Open(filepath.Join(dir, "audit"), audit.MaxBytes, slog.New(slog.DiscardHandler))
 	t.Cleanup(func() { must(t, errors.Join(core.Close(context.Background()), trail.Close())) })
 	return Options{Control: core, Audit: trail, Logger: slog.New(slog.NewTextHandler(log, nil))}
 }

@@ -17,9 +17,22 @@ func restartJob(c *call) (spec.JobInfo, error)       { return c.tenant.RestartJo
 func endShadow(c *call) error                        { return c.tenant.EndShadow(c.job()) }
 func listRevisions(c *call) ([]spec.Revision, error) { return c.tenant.Revisions(c.job()) }
 func clearDeadLetterLog(c *call) error               { return c.tenant.ClearDeadLetters(c.job()) }
-func explain(c *call, event []byte) (any, error)     { return c.tenant.Explain(c.ctx(), c.job(), event) }
+
+func explain(c *call, event []byte) (any, error) {
+	if err := c.awaitTurn(); err != nil {
+		return nil, err
+	}
+	return c.tenant.Explain(c.ctx(), c.job(), event)
+}
 
 func evaluate(c *call, events []byte) (*spec.Evaluation, error) {
+	// A call with a few events waits for no large reply.
+	const smallBytes = 4 << 10
+	if len(events) > smallBytes {
+		if err := c.awaitTurn(); err != nil {
+			return nil, err
+		}
+	}
 	return c.tenant.Evaluate(c.ctx(), c.job(), c.query.Get(records.Name), events, c.flag(dryRun.Name))
 }
 

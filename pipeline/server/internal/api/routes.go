@@ -44,6 +44,7 @@ func routes() []route {
 		{get, "/v1/whoami", anyToken, "whoami", "Describe the caller's token", gives(whoami)},
 
 		{get, "/v1/audit", admin, "listAudit", "Read the end of the audit log, oldest first", lists("entries", listAudit).asking(auditTenant, auditLimit)},
+		{get, "/v1/backup", admin, "backUp", "Get a consistent copy of the data folder", writes(backUp, archive).alsoAudited()},
 		{get, "/v1/connections", admin, "listConnections", "List the connections", lists("connections", listConnections)},
 		{get, "/v1/connections/{connection}", admin, "getConnection", "Get a connection, without its secrets", gives(getConnection)},
 		{put, "/v1/connections/{connection}", admin, "putConnection", "Add or replace a connection", takes(maxDefinitionBytes, putConnection)},
@@ -54,6 +55,7 @@ func routes() []route {
 		{get, "/v1/tenants", admin, "listTenants", "List the tenants", lists("tenants", listTenants)},
 		{put, tenant, admin, "putTenant", "Add or change a tenant, its quotas and its grants", takes(maxDefinitionBytes, putTenant).makingTenant()},
 		{del, tenant, admin, "deleteTenant", "Remove a tenant and all that it has", does(deleteTenant)},
+		{post, tenant + "/recover", admin, "recoverTenant", "Go on without what is damaged in a tenant's positions, windows and logs", gives(recoverTenant)},
 		{get, tenant + "/tokens", admin, "listTokens", "List a tenant's tokens", lists("tokens", listTokens)},
 		{post, tenant + "/tokens", admin, "createToken", "Make a token for a tenant", takes(maxDefinitionBytes, createToken).answering(created)},
 		{del, tenant + "/tokens/{id}", admin, "revokeToken", "Revoke a tenant's token", does(revokeToken)},

@@ -7,9 +7,15 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-func getTenant(c *call) (spec.TenantInfo, error)      { return c.tenant.Info(), nil }
-func tryRules(c *call, trial spec.Trial) (any, error) { return c.tenant.Try(c.ctx(), trial) }
-func exportTenant(c *call) error                      { return c.attach(c.r.PathValue("tenant")+".tar.gz", c.tenant.Export) }
+func getTenant(c *call) (spec.TenantInfo, error) { return c.tenant.Info(), nil }
+func exportTenant(c *call) error                 { return c.attach(c.r.PathValue("tenant")+".tar.gz", c.tenant.Export) }
+
+func tryRules(c *call, trial spec.Trial) (any, error) {
+	if err := c.awaitTurn(); err != nil {
+		return nil, err
+	}
+	return c.tenant.Try(c.ctx(), trial)
+}
 
 func importTenant(c *call) (info spec.TenantInfo, _ error) {
 	body, err := c.upload()

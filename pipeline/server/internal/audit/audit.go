@@ -6,15 +6,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/note"
 )
 
 const (
@@ -25,6 +30,8 @@ const (
 	// rotated is the number of earlier files, PATH.1 being the newest.
 	rotated = 4
 	maxText = 512
+	// noteSuffix names the note of the size and checksum that the file had when it was last synced.
+	noteSuffix = ".written"
 
 	refusalsPerSecond = 1
 	refusalBurst      = 200
@@ -50,10 +57,11 @@ type Log struct {
 	path     string
 	maxBytes int64
 
-	mu     sync.Mutex
-	file   *os.File // nil after a failure, so that the next entry opens it afresh
-	size   int64
-	closed bool
+	mu       sync.Mutex
+	file     *os.File // nil after a failure, so that the next entry opens it afresh
+	size     int64
+	checksum uint32
+	closed   bool
 
 	// The allowances have their own lock, so that a flood never waits for the disk.
 	allowing   sync.Mutex
@@ -65,13 +73,24 @@ type allowance struct {
 	omitted int64
 }
 
-// Open appends to the log at path, which it rotates at maxBytes.
-func Open(path string, maxBytes int64) (*Log, error) {
+// Open appends to the log at path, which it rotates at maxBytes. It reports a log that lacks
+// what was written to it, or that cannot be written now, and goes on with it.
+func Open(path string, maxBytes int64, logger *slog.Logger) *Log {
 	l := &Log{path: path, maxBytes: maxBytes, allowances: map[string]*allowance{}}
-	if err := l.open(); err != nil {
-		return nil, fmt.Errorf("cannot open the audit log: %w", err)
+	if !l.intact() {
+		logger.Error("the audit log is missing, cut or changed; new entries are added to it, and a backup may have the earlier ones", "file", path)
 	}
-	return l, nil
+	if err := l.open(); err != nil {
+		logger.Error("cannot open the audit log", "error", err)
+	}
+	return l
+}
+
+// intact reports whether the file starts with the bytes that its note describes.
+func (l *Log) intact() bool {
+	noted, _ := note.Read(l.path+noteSuffix, 2)
+	text, _ := os.ReadFile(l.path) // One that cannot be read lacks them.
+	return int64(len(text)) >= noted[0] && int64(crc32.ChecksumIEEE(text[:noted[0]])) == noted[1]
 }
 
 func (l *Log) open() error {
@@ -79,18 +98,16 @@ func (l *Log) open() error {
 	if err != nil {
 		return err
 	}
-	info, err := file.Stat()
-	if err == nil && info.Size() > 0 {
+	text, err := io.ReadAll(file)
+	if err == nil && len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
 		// A line that a crash cut short must not spoil the next.
-		var last [1]byte
-		if _, err = file.ReadAt(last[:], info.Size()-1); err == nil && last[0] != '\n' {
-			_, err = file.WriteString("\n")
-		}
+		text = append(text, '\n')
+		_, err = file.WriteString("\n")
 	}
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
-	l.file, l.size = file, info.Size()
+	l.file, l.size, l.checksum = file, int64(len(text)), crc32.ChecksumIEEE(text)
 	return nil
 }
 
@@ -150,7 +167,10 @@ func (l *Log) write(e Entry, durable bool) error {
 	if err != nil {
 		return errors.Join(err, l.release())
 	}
-	l.size += int64(len(line))
+	l.size, l.checksum = l.size+int64(len(line)), crc32.Update(l.checksum, crc32.IEEETable, line)
+	if durable {
+		note.Write(l.path+noteSuffix, l.size, int64(l.checksum))
+	}
 	return nil
 }
 
@@ -173,6 +193,8 @@ func (l *Log) rotate() error {
 	if err := l.release(); err != nil {
 		return err
 	}
+	note.Write(l.path+noteSuffix, 0, 0)
+	l.keepQuietCallers()
 	for age := rotated; age > 0; age-- {
 		if err := os.Rename(l.name(age-1), l.name(age)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -224,6 +246,18 @@ func (l *Log) snapshot() (files []*os.File, _ error) {
 		}
 	}
 	return files, nil
+}
+
+// LinkInto gives each of the log's files a second name in a folder on the same disk.
+func (l *Log) LinkInto(dir string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for age := range rotated + 1 {
+		if err := os.Link(l.name(age), filepath.Join(dir, filepath.Base(l.name(age)))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close closes the log.

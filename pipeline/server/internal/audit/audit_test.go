@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,8 +21,7 @@ func must(t *testing.T, err error) {
 
 func open(t *testing.T, path string, maxBytes int64) *audit.Log {
 	t.Helper()
-	log, err := audit.Open(path, maxBytes)
-	must(t, err)
+	log := audit.Open(path, maxBytes, slog.New(slog.DiscardHandler))
 	t.Cleanup(func() { must(t, log.Close()) })
 	return log
 }
@@ -42,7 +42,7 @@ func TestRotationBoundsTheFilesAndKeepsTheOrder(t *testing.T) {
 	files, err := os.ReadDir(dir)
 	must(t, err)
 	for _, file := range files {
-		if info, err := file.Info(); err != nil || info.Size() > 1000 || info.Mode().Perm() != 0o600 || len(files) != 5 {
+		if info, err := file.Info(); err != nil || info.Size() > 1000 || info.Mode().Perm() != 0o600 || len(files) != 6 {
 			t.Errorf("of %d files: %v, %v", len(files), info, err)
 		}
 	}
@@ -80,5 +80,36 @@ func TestATornLineSpoilsNoOther(t *testing.T) {
 	entries := tail(t, log, "", 10)
 	if len(entries) != 2 || entries[0].Status != 1 || !strings.HasPrefix(entries[1].Path, "/a\n") || len(entries[1].Path) > 600 {
 		t.Errorf("got %+v", entries)
+	}
+}
+
+func TestABusyTokenPushesNoOtherOutOfTheLog(t *testing.T) {
+	log := open(t, filepath.Join(t.TempDir(), "audit"), 1000)
+	must(t, log.Change(audit.Entry{TokenID: "quiet"}))
+	for i := range 100 {
+		must(t, log.Change(audit.Entry{TokenID: "busy", Status: i}))
+	}
+	entries := tail(t, log, "", 1000)
+	if len(entries) > 50 || entries[0].TokenID != "quiet" || entries[1].Status != 101-len(entries) {
+		t.Errorf("%d entries, starting with %+v", len(entries), entries[:2])
+	}
+}
+
+func TestALogThatLacksWhatWasWrittenIsReported(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit")
+	log := open(t, path, 1000)
+	for range 15 {
+		must(t, log.Change(audit.Entry{Status: 200}))
+	}
+	must(t, log.Refusal(audit.Entry{Time: time.Now(), Status: 401}))
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	for _, text := range []string{string(whole), "", string(whole[:50]), strings.Replace(string(whole), "200", "201", 1)} {
+		var said strings.Builder
+		must(t, os.WriteFile(path, []byte(text), 0o600))
+		must(t, audit.Open(path, 1000, slog.New(slog.NewTextHandler(&said, nil))).Close())
+		if strings.Contains(said.String(), "missing, cut or changed") == (text == string(whole)) {
+			t.Errorf("for %q the server's log has %q", text, &said)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"compress/gzip"
 	"encoding/json"
@@ -74,6 +75,10 @@ func (m *manifest) blobs() map[string]bool {
 
 // Export writes an archive of the files, streams, jobs and revisions.
 func (t *Tenant) Export(to io.Writer) error {
+	if err := t.archiving.enter(t.ctx); err != nil {
+		return err
+	}
+	defer t.archiving.leave()
 	m := &manifest{Format: archiveFormat, Version: archiveVersion}
 	var sums []string
 	err := t.change(func() error {
@@ -117,22 +122,22 @@ func (t *Tenant) Export(to io.Writer) error {
 	}
 	packed := gzip.NewWriter(to)
 	archive, now := tar.NewWriter(packed), time.Now()
-	add := func(name string, content []byte) error {
-		if err := archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(content)), Mode: 0o600, ModTime: now}); err != nil {
+	add := func(name string, content io.Reader, size int64) error {
+		if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: now}); err != nil {
 			return err
 		}
-		_, err := archive.Write(content)
+		_, err := io.Copy(archive, content)
 		return err
 	}
-	if err := add(manifestName, text); err != nil {
+	if err := add(manifestName, bytes.NewReader(text), int64(len(text))); err != nil {
 		return err
 	}
 	for _, sum := range sums {
-		content, err := t.blobs.Read(sum)
+		content, size, err := t.blobs.Open(sum)
 		if err != nil {
-			return fmt.Errorf("the file with hash %s: %w", sum, err)
+			return refusal("the file with hash "+sum, err)
 		}
-		if err := add(blobFolder+sum, content); err != nil {
+		if err := errors.Join(add(blobFolder+sum, content, size), content.Close()); err != nil {
 			return err
 		}
 	}

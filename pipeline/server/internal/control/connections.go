@@ -27,17 +27,15 @@ func (s *Server) Connections() []spec.Connection {
 	connections := byName(s.connections)
 	for i := range connections {
 		c := &connections[i]
-		c.Settings, c.Secrets = maps.Clone(c.Settings), maps.Clone(c.Secrets)
-		for name := range c.Secrets {
-			c.Secrets[name] = ""
-		}
+		c.Settings, c.Secrets = maps.Clone(c.Settings), namesOnly(c.Secrets)
 	}
 	return connections
 }
 
 // PutConnection adds or replaces a connection. Its users take up the change.
 func (s *Server) PutConnection(c spec.Connection) error {
-	return s.administer(func() error {
+	var users []*Tenant
+	err := s.administer(func() error {
 		if err := checkDefinition("connection", c.Name, c); err != nil {
 			return err
 		}
@@ -51,17 +49,20 @@ func (s *Server) PutConnection(c spec.Connection) error {
 		if err := check(c); err != nil {
 			return refusal("", secretsOf(c).Error(err))
 		}
-		if err := s.store.Write(connectionTable.Put(c.Name, c)); err != nil {
+		if err := s.store.Write(s.keys.putConnection(c)); err != nil {
 			return err
 		}
 		s.mu.Lock()
 		s.connections[c.Name] = c
 		s.mu.Unlock()
-		for _, t := range s.usersOf(c.Name) {
-			t.follow(s.termsOf(t.terms.Load().Tenant))
+		users = s.usersOf(c.Name)
+		for _, t := range users {
+			t.terms.Store(s.termsOf(t.terms.Load().Tenant))
 		}
 		return nil
 	})
+	announce(users)
+	return err
 }
 
 // gatherSecrets fills in the secrets that are kept, and treats as one any setting

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"maps"
 	"os"
@@ -32,12 +33,15 @@ const (
 	loadPatience = 10 * time.Second
 	// drainPatience is how long the jobs of a deleted tenant may finish their work.
 	drainPatience = 2 * time.Second
+	// Patience is the longest that the admin or a shutdown waits for a tenant that has been told to stop or change.
+	Patience = 3 * time.Second
 )
 
 var (
-	tenantTable     = store.Table[tenantRecord]{Scope: store.Root, Kind: "tenant"}
-	connectionTable = store.Table[spec.Connection]{Scope: store.Root, Kind: "connection"}
-	tokenTable      = store.Table[tokenRecord]{Scope: store.Root, Kind: "token"}
+	tenantTable = store.Table[tenantRecord]{Scope: store.Root, Kind: "tenant"}
+	// removedTable has the ids of deleted tenants whose folders may still exist.
+	removedTable = store.Table[string]{Scope: store.Root, Kind: "removed"}
+	tokenTable   = store.Table[tokenRecord]{Scope: store.Root, Kind: "token"}
 
 	errClosed = spec.Errorf(spec.Unavailable, "the server is shutting down")
 )
@@ -49,7 +53,14 @@ type Options struct {
 	Workers int
 	// AdminToken, if set, is accepted as the admin's, and is not stored.
 	AdminToken string
-	Logger     *slog.Logger
+	// SecretKeys encrypt the connections' secrets. The first is used, and the others only read what they encrypted.
+	SecretKeys []string
+	// ForgetSecrets empties the secrets that none of the keys decrypts, in place of refusing to open.
+	ForgetSecrets bool
+	Logger        *slog.Logger
+
+	// freeBytes, if set, stands in for the disk's own account of its free space.
+	freeBytes func(dir string) int64
 }
 
 // Server is safe for concurrent use, as are its tenants.
@@ -60,9 +71,18 @@ type Server struct {
 	store    *store.Store
 	executor *pipeline.Executor
 	// standIn holds a job's place in the flow until its own rules are compiled. It decides nothing.
-	standIn *host.Ruleset
+	standIn   *host.Ruleset
+	keys      keys
+	openFiles int
+	freeBytes func(dir string) int64
 
-	// admin orders the admin's changes, and is taken before any other lock.
+	// background counts the watcher of the disk, which stopWatching ends, and the removals of tenants.
+	background   sync.WaitGroup
+	stopWatching context.CancelFunc
+	backingUp    sync.Mutex
+
+	// admin orders the admin's changes, and is taken before any other lock. No lock of a tenant
+	// that is in service is taken under it, so it is held only for the store.
 	admin  sync.Mutex
 	closed bool
 
@@ -85,6 +105,13 @@ func Open(options Options) (server *Server, generated string, err error) {
 		workers: cmp.Or(max(options.Workers, 0), runtime.GOMAXPROCS(0)), logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		tenants: map[string]*Tenant{}, connections: map[string]spec.Connection{}, tokens: map[tokenHash]spec.Token{},
 	}
+	s.openFiles, s.freeBytes = OpenFileLimit(), freeBytes
+	if options.freeBytes != nil {
+		s.freeBytes = options.freeBytes
+	}
+	if s.keys, err = newKeys(options.SecretKeys); err != nil {
+		return nil, "", err
+	}
 	if s.dir, err = filepath.Abs(options.DataDir); err != nil {
 		return nil, "", err
 	}
@@ -95,7 +122,13 @@ func Open(options Options) (server *Server, generated string, err error) {
 		return nil, "", err
 	}
 	s.executor = pipeline.NewExecutor(s.workers)
-	if err = s.load(); err == nil {
+	var watching context.Context
+	watching, s.stopWatching = context.WithCancel(context.Background())
+	s.background.Go(func() { s.watchDisk(watching) })
+	if err = s.loadConnections(options.ForgetSecrets); err == nil {
+		err = s.loadTenants()
+	}
+	if err == nil {
 		// This comes last, since a token that is made must reach the admin.
 		generated, err = s.loadTokens(options.AdminToken)
 	}
@@ -107,27 +140,28 @@ func Open(options Options) (server *Server, generated string, err error) {
 	return s, generated, nil
 }
 
-func (s *Server) load() error {
-	connections, err := connectionTable.List(s.store, "")
-	if err != nil {
-		return err
+func (s *Server) loadTenants() error {
+	records, err1 := tenantTable.List(s.store, "")
+	removed, err2 := removedTable.List(s.store, "")
+	if err := errors.Join(err1, err2); err != nil {
+		return s.store.Damaged(err)
 	}
-	for _, connection := range connections {
-		s.connections[connection.Name] = connection
-	}
-	records, err := tenantTable.List(s.store, "")
-	if err != nil {
-		return err
+	remove(filepath.Join(s.dir, stagingFolder), s.logger)
+	for _, id := range removed {
+		s.removeFolder(id)
 	}
 	folders := map[string]bool{}
 	for _, record := range records {
 		t, err := s.openTenant(record)
 		if err != nil {
-			return fmt.Errorf("tenant %s: %w", record.Name, err)
+			return s.store.Damaged(fmt.Errorf("tenant %s: %w", record.Name, err))
 		}
-		s.tenants[record.Name], folders[record.ID] = t, true
+		folders[record.ID] = true
+		s.mu.Lock()
+		s.tenants[record.Name] = t
+		s.mu.Unlock()
 	}
-	sweep(filepath.Join(s.dir, "tenants"), folders, s.logger)
+	reportUnknown(s.logger, unknownIn(filepath.Join(s.dir, store.TenantsFolder), folders))
 	ctx, cancel := context.WithTimeout(context.Background(), loadPatience)
 	defer cancel()
 	for _, t := range s.tenants {
@@ -139,13 +173,14 @@ func (s *Server) load() error {
 	return nil
 }
 
-// sweep removes the folders whose owners were deleted just before a crash.
-func sweep(dir string, keep map[string]bool, logger *slog.Logger) {
-	entries, _ := os.ReadDir(dir) // It may not exist.
-	for _, entry := range entries {
-		if !keep[entry.Name()] {
-			remove(filepath.Join(dir, entry.Name()), logger)
-		}
+// removeFolder finishes the deletion of a tenant. If it fails, the next start does it.
+func (s *Server) removeFolder(id string) {
+	err := os.RemoveAll(filepath.Join(s.dir, store.TenantsFolder, id))
+	if err == nil {
+		err = s.store.Write(removedTable.Delete(id))
+	}
+	if err != nil {
+		s.logger.Warn("cannot remove the folder of a deleted tenant", "folder", id, "error", err)
 	}
 }
 
@@ -155,23 +190,68 @@ func remove(dir string, logger *slog.Logger) {
 	}
 }
 
-// Close drains the jobs until ctx ends.
+// await runs work that a tenant can hold up, and reports whether it finished by [Patience] after the end of ctx. If not, it goes on.
+func await(ctx context.Context, work func()) bool {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+	}
+	select {
+	case <-done:
+		return true
+	case <-time.After(Patience):
+		return false
+	}
+}
+
+// Close drains the jobs until ctx ends. It leaves behind those that have not stopped
+// [Patience] later: the next start goes on from their last saved positions.
 func (s *Server) Close(ctx context.Context) error {
 	s.admin.Lock()
-	defer s.admin.Unlock()
-	if s.closed {
+	closed := s.closed
+	s.closed = true
+	s.admin.Unlock()
+	if closed {
 		return nil
 	}
-	s.closed = true
+	s.stopWatching()
 	tenants := s.Tenants()
 	errs := make([]error, len(tenants))
-	var closing sync.WaitGroup
-	for i, t := range tenants {
-		closing.Go(func() { errs[i] = t.close(ctx) })
+	finished := await(ctx, func() {
+		for i, t := range tenants {
+			s.background.Go(func() { errs[i] = t.close(ctx) })
+		}
+		s.background.Wait()
+		s.executor.Close()
+	})
+	if finished {
+		return errors.Join(append(errs, s.store.Close(), s.standIn.Close())...)
 	}
-	closing.Wait()
-	s.executor.Close()
-	return errors.Join(append(errs, s.store.Close(), s.standIn.Close())...)
+	s.logger.Warn("some jobs did not stop in time; they go on from their saved positions at the next start")
+	var unsaved []error
+	for _, t := range tenants {
+		unsaved = append(unsaved, t.checkpoints.Close())
+	}
+	return errors.Join(append(unsaved, s.store.Close())...)
+}
+
+// announce has tenants take up their new terms. One that is busy does so after it has returned.
+func announce(tenants []*Tenant) {
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	await(now, func() {
+		var following sync.WaitGroup
+		for _, t := range tenants {
+			following.Go(t.follow)
+		}
+		following.Wait()
+	})
 }
 
 // administer makes one of the admin's changes.
@@ -212,7 +292,8 @@ func (s *Server) Tenant(name string) (*Tenant, error) {
 
 // PutTenant adds or changes a tenant. What loses its grant stops at once.
 func (s *Server) PutTenant(definition spec.Tenant) error {
-	return s.administer(func() error {
+	var changed []*Tenant
+	err := s.administer(func() error {
 		if err := s.checkTenant(definition); err != nil {
 			return err
 		}
@@ -221,7 +302,8 @@ func (s *Server) PutTenant(definition spec.Tenant) error {
 			if err := s.store.Write(tenantTable.Put(t.name, tenantRecord{definition, t.id})); err != nil {
 				return err
 			}
-			t.follow(s.termsOf(definition))
+			t.terms.Store(s.termsOf(definition))
+			changed = append(changed, t)
 			return nil
 		}
 		record := tenantRecord{definition, newID(definition.Name)}
@@ -238,6 +320,8 @@ func (s *Server) PutTenant(definition spec.Tenant) error {
 		s.tenants[t.name] = t
 		return nil
 	})
+	announce(changed)
+	return err
 }
 
 func (s *Server) checkTenant(definition spec.Tenant) error {
@@ -257,34 +341,47 @@ func (s *Server) checkTenant(definition spec.Tenant) error {
 	return nil
 }
 
-// DeleteTenant stops a tenant's jobs, and removes all that it has.
+// DeleteTenant stops a tenant's jobs, and removes all that it has. The tenant is gone when
+// it returns, but the folder of one whose jobs are slow to stop is removed later.
 func (s *Server) DeleteTenant(name string) error {
-	return s.administer(func() error {
+	ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+	defer cancel()
+	removed := make(chan struct{})
+	err := s.administer(func() error {
 		t, err := s.Tenant(name)
 		if err != nil {
 			return err
 		}
-		changes := []store.Change{tenantTable.Delete(name), store.DeleteScope(t.id)}
-		for _, token := range s.tokens {
-			if token.Tenant == name {
-				changes = append(changes, tokenTable.Delete(token.ID))
-			}
-		}
-		if err := s.store.Write(changes...); err != nil {
+		if err := s.store.Write(append(t.removal(maps.Values(s.tokens)), removedTable.Put(t.id, t.id))...); err != nil {
 			return err
 		}
+		t.deleted.Store(true)
 		s.mu.Lock()
 		delete(s.tenants, name)
 		maps.DeleteFunc(s.tokens, func(_ tokenHash, token spec.Token) bool { return token.Tenant == name })
 		s.mu.Unlock()
-
-		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
-		defer cancel()
-		t.deleted.Store(true)
-		if err := t.close(ctx); err != nil {
-			t.logger.Warn("the deleted tenant's jobs did not end cleanly", "error", err)
-		}
-		remove(t.dir, t.logger)
+		s.background.Go(func() {
+			defer close(removed)
+			if err := t.close(ctx); err != nil {
+				t.logger.Warn("the deleted tenant's jobs did not end cleanly", "error", err)
+			}
+			s.removeFolder(t.id)
+		})
 		return nil
 	})
+	if err == nil {
+		await(ctx, func() { <-removed })
+	}
+	return err
+}
+
+// removal deletes the tenant's records, and those of the tokens that are its own.
+func (t *Tenant) removal(tokens iter.Seq[spec.Token]) []store.Change {
+	changes := []store.Change{tenantTable.Delete(t.name), store.DeleteScope(t.id)}
+	for token := range tokens {
+		if token.Tenant == t.name {
+			changes = append(changes, tokenTable.Delete(token.ID))
+		}
+	}
+	return changes
 }

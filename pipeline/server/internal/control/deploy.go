@@ -175,6 +175,9 @@ func (t *Tenant) check(d *draft, j *job) error {
 	if err := checkSize(before, after.plus(outline.size), q); err != nil {
 		return err
 	}
+	if err := t.checkJobDescriptors(d.definition); err != nil {
+		return err
+	}
 
 	linked := slices.ContainsFunc(d.definition.Sinks, t.feedsStream) ||
 		slices.ContainsFunc(d.definition.Streams, func(name string) bool { return t.streams[name].Source.Type == spec.Memory })

@@ -17,11 +17,18 @@ import (
 
 const maxFiles = 100_000
 
-// Files lists the uploaded files.
+// Files lists the uploaded files. One that is known to be lost has no hash, so that a client uploads it again.
 func (t *Tenant) Files() []spec.FileInfo {
+	lost := t.blobs.Lost()
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return byName(t.files)
+	files := byName(t.files)
+	for i, file := range files {
+		if lost[file.SHA256] {
+			files[i].SHA256 = ""
+		}
+	}
+	return files
 }
 
 // PutFile stores a file. No job changes until it is put again.
@@ -29,9 +36,13 @@ func (t *Tenant) PutFile(name string, content io.Reader) (spec.FileInfo, error) 
 	if err := checkFileName(name); err != nil {
 		return spec.FileInfo{}, err
 	}
+	lost := t.blobs.Lost()
 	sum, size, err := t.upload(content)
 	if err != nil {
 		return spec.FileInfo{}, err
+	}
+	if lost[sum] {
+		t.follow() // What failed for want of the file tries again.
 	}
 	defer t.blobs.Release(sum)
 	file := spec.FileInfo{Name: name, Bytes: size, SHA256: sum, Uploaded: time.Now().UTC()}
@@ -94,7 +105,10 @@ func (t *Tenant) File(name, sha256 string) (io.ReadCloser, error) {
 		}
 		defer t.blobs.Release(sha256)
 	}
-	file, err := t.blobs.Open(sha256)
+	file, _, err := t.blobs.Open(sha256)
+	if errors.Is(err, store.ErrLost) && t.blobs.Lost()[sha256] {
+		return nil, spec.Errorf(spec.NotFound, "file %.255q: %v", name, err)
+	}
 	if errors.Is(err, store.ErrLost) {
 		return nil, spec.Errorf(spec.NotFound, "there is no copy of file %.255q with that hash", name)
 	}

@@ -28,6 +28,10 @@ type arrivingJob struct {
 
 // Import fills a tenant that has no streams or jobs from such an archive, under its own grants and quotas.
 func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error {
+	if err := t.archiving.enter(ctx); err != nil {
+		return err
+	}
+	defer t.archiving.leave()
 	if err := t.change(t.checkEmpty); err != nil {
 		return err
 	}
@@ -121,6 +125,9 @@ func (a *arrival) build(ctx context.Context, m *manifest) error {
 			}
 			j.revisions = append(j.revisions, r)
 		}
+	}
+	if err := a.checkDescriptors(0, layout); err != nil {
+		return err
 	}
 	return layout.check(func(node) bool { return true })
 }

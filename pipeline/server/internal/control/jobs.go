@@ -53,6 +53,8 @@ type job struct {
 	pending        []*version
 	// started is what the flow was last told. held keeps it from starting before the pending revisions are in.
 	started, held bool
+	// undeleted says that a deletion has failed, and may be tried again.
+	undeleted bool
 	// driving says that there is a driver, and stale that it must look at the active and shadow revisions.
 	driving, stale bool
 	// shadowing is the rules that the flow has in shadow, and shadowError why it has none.
@@ -256,6 +258,16 @@ func (t *Tenant) DeleteJob(name string) error {
 	if err != nil {
 		return err
 	}
+	if err := t.checkpoints.Damage(); err != nil {
+		return err
+	}
+	j.mu.Lock()
+	again := j.undeleted
+	j.undeleted = false
+	j.mu.Unlock()
+	if again {
+		return j.finishDeleting()
+	}
 	err = j.change(func() error {
 		record := j.record
 		record.Deleting = true
@@ -267,8 +279,13 @@ func (t *Tenant) DeleteJob(name string) error {
 	return j.finishDeleting()
 }
 
-// finishDeleting waits for the job without a lock. If it fails, the next start does it.
-func (j *job) finishDeleting() error {
+// finishDeleting waits for the job without a lock. If it fails, the next start or deletion does it.
+func (j *job) finishDeleting() (err error) {
+	defer func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.undeleted = err != nil
+	}()
 	t := j.tenant
 	if err := j.flow.Delete(); err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -67,65 +66,6 @@ func checkQuotas(quotas spec.Quotas) error {
 func overQuota(name string, needed, limit int64) error {
 	return spec.Errorf(spec.OverQuota, "this needs %d of the tenant's quota %s, which is %d", needed, name, limit)
 }
-
-// disk is a tenant's storage. As a [connect.Disk] it is what jobs write to, and leaves the last
-// sixteenth to files and revisions, so that a tenant whose output has piled up can still mend its job.
-type disk struct{ used, limit atomic.Int64 }
-
-func (d *disk) Add(bytes int64) { d.used.Add(bytes) }
-
-func (d *disk) Take(bytes int64) error { return d.take(bytes, d.limit.Load()/16) }
-
-// room fails if jobs have used up their part.
-func (d *disk) room() error {
-	if used, limit := d.used.Load(), d.limit.Load(); used >= limit-limit/16 {
-		return spec.Errorf(spec.OverQuota, "the tenant's quota disk_bytes has no room for more window state: %d of %d are used", used, limit)
-	}
-	return nil
-}
-
-func (d *disk) take(bytes, spare int64) error {
-	for {
-		used, limit := d.used.Load(), d.limit.Load()
-		if bytes > 0 && used+bytes > limit-spare {
-			return spec.Errorf(spec.OverQuota, "the tenant's quota disk_bytes has no room for %d more bytes: %d of %d are used", bytes, used, limit)
-		}
-		if d.used.CompareAndSwap(used, used+bytes) {
-			return nil
-		}
-	}
-}
-
-// wholeDisk is the disk as files and revisions see it.
-type wholeDisk struct{ *disk }
-
-func (d wholeDisk) Take(bytes int64) error { return d.take(bytes, 0) }
-
-// intakeDisk is the disk as streams see it. It leaves another sixteenth to the jobs, which must write before events can go.
-type intakeDisk struct{ *disk }
-
-func (d intakeDisk) Take(bytes int64) error { return d.take(bytes, d.limit.Load()/8) }
-
-// account is one folder's part of the disk, which goes back when the folder is removed.
-type account struct {
-	disk connect.Disk
-	used atomic.Int64
-}
-
-func (a *account) Take(bytes int64) error {
-	err := a.disk.Take(bytes)
-	if err == nil {
-		a.used.Add(bytes)
-	}
-	return err
-}
-
-func (a *account) Add(bytes int64) {
-	a.used.Add(bytes)
-	a.disk.Add(bytes)
-}
-
-func (a *account) settle() { a.disk.Add(-a.used.Swap(0)) }
 
 // ingest is a tenant's rate, with a burst of one second. A batch is admitted while
 // anything is left, and may leave a debt, so that one larger than the burst can pass.

@@ -66,6 +66,11 @@ func (t *Tenant) describe(s *stream) spec.StreamInfo {
 	if info.Status.LastError = t.terms.Load().hidden.Text(info.Status.LastError); s.broken != nil {
 		info.Status.LastError = s.broken.Error()
 	}
+	if log := s.input.log; log != nil {
+		if err := log.Damage(); err != nil {
+			info.Status.LastError = err.Error()
+		}
+	}
 	if info.Status.Jobs == nil {
 		info.Status.Jobs = []string{}
 	}
@@ -90,6 +95,9 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 		}
 		if limit := t.terms.Load().quotas.Jobs; old == nil && int64(len(t.streams)) >= limit {
 			return spec.Errorf(spec.OverQuota, "the tenant has %d streams, which is all that its quota jobs allows", limit)
+		}
+		if err := t.checkStreamDescriptors(next.Stream); err != nil {
+			return err
 		}
 		if next.Source.Type != spec.HTTP && old != nil {
 			layout := t.layout()

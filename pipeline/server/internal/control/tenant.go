@@ -3,9 +3,11 @@ package control
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,6 +19,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
+
+const blobsFolder = "blobs"
 
 type tenantRecord struct {
 	spec.Tenant
@@ -50,8 +54,8 @@ type Tenant struct {
 	ingest                ingest
 	windows, pluginMemory *host.Budget
 	// trialMemory is for the plugins of the one explanation at a time, which so cannot starve a job's.
-	trialMemory                       *host.Budget
-	compiling, evaluating, explaining *gate
+	trialMemory                                  *host.Budget
+	compiling, evaluating, explaining, archiving *gate
 
 	// ctx ends when the tenant starts to close. loaded is closed once every saved job has been tried.
 	ctx     context.Context
@@ -61,6 +65,8 @@ type Tenant struct {
 
 	// changing orders the changes of files, streams and jobs.
 	changing sync.Mutex
+	// writing lets one of the tenant's changes at a time wait for the store, which all tenants share. No lock is taken under it.
+	writing sync.Mutex
 
 	// mu guards the maps, which change only under changing too.
 	mu      sync.RWMutex
@@ -73,23 +79,28 @@ type Tenant struct {
 
 func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
 	t := &Tenant{
-		server: s, name: record.Name, id: record.ID, dir: filepath.Join(s.dir, "tenants", record.ID), logger: s.logger.With("tenant", record.Name),
+		server: s, name: record.Name, id: record.ID, dir: filepath.Join(s.dir, store.TenantsFolder, record.ID), logger: s.logger.With("tenant", record.Name),
 		fileTable:     store.Table[spec.FileInfo]{Scope: record.ID, Kind: "file"},
 		streamTable:   store.Table[streamRecord]{Scope: record.ID, Kind: "stream"},
 		jobTable:      store.Table[jobRecord]{Scope: record.ID, Kind: "job"},
 		revisionTable: store.Table[revisionRecord]{Scope: record.ID, Kind: "revision"},
 		windows:       host.NewBudget(0), pluginMemory: host.NewBudget(0), trialMemory: host.NewBudget(0),
-		compiling: newGate(1), evaluating: newGate(max(s.workers, 2)), explaining: newGate(1), loaded: make(chan struct{}),
+		compiling: newGate(1), evaluating: newGate(max(s.workers, 2)), explaining: newGate(1), archiving: newGate(1), loaded: make(chan struct{}),
 		files: map[string]spec.FileInfo{}, streams: map[string]*stream{}, jobs: map[string]*job{},
 	}
-	if t.blobs, err = store.OpenBlobs(filepath.Join(t.dir, "blobs"), wholeDisk{&t.disk}); err != nil {
+	files, err1 := t.fileTable.List(s.store, "")
+	streams, err2 := t.streamTable.List(s.store, "")
+	jobs, err3 := t.jobTable.List(s.store, "")
+	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
+	t.blobs = store.OpenBlobs(filepath.Join(t.dir, blobsFolder), wholeDisk{&t.disk})
 	if t.ledger, err = file.OpenLedger(t.dir, &t.disk); err != nil {
-		return nil, err
+		t.logger.Warn("what file sinks wrote earlier does not count against the quota, since its list cannot be read", "error", err)
 	}
-	if t.checkpoints, err = store.OpenCheckpoints(t.dir, &t.disk); err != nil {
-		return nil, err
+	t.checkpoints = store.OpenCheckpoints(t.dir, len(files)+len(streams)+len(jobs) == 0, &t.disk, t.checkpointsDamaged)
+	if err := t.checkpoints.Damage(); err != nil {
+		t.logger.Error("the tenant's jobs are stopped", "error", err, "folder", t.dir)
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.executor = s.executor.Share()
@@ -97,22 +108,16 @@ func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
 		Executor: t.executor, Checkpoints: t.checkpoints, Room: t.disk.room, Windows: t.windows, Pace: t.ingest.pace, Logger: t.logger,
 	})
 	t.spawn(func() { t.ledger.Watch(t.ctx) })
-	t.follow(s.termsOf(record.Tenant))
-	if err := t.load(); err != nil {
+	t.terms.Store(s.termsOf(record.Tenant))
+	t.follow()
+	if err := t.load(files, streams, jobs); err != nil {
 		return nil, errors.Join(err, t.close(context.Background()))
 	}
 	return t, nil
 }
 
-// load reads the records, and leaves the compiling to each job.
-func (t *Tenant) load() error {
-	db := t.server.store
-	files, err1 := t.fileTable.List(db, "")
-	streams, err2 := t.streamTable.List(db, "")
-	jobs, err3 := t.jobTable.List(db, "")
-	if err := errors.Join(err1, err2, err3); err != nil {
-		return err
-	}
+// load takes up the records, and leaves the compiling to each job.
+func (t *Tenant) load(files []spec.FileInfo, streams []streamRecord, jobs []jobRecord) error {
 	for _, file := range files {
 		t.blobs.Hold(file.SHA256)
 		t.files[file.Name] = file
@@ -124,9 +129,12 @@ func (t *Tenant) load() error {
 		streamFolders[record.ID] = true
 	}
 	for _, record := range jobs {
-		revisions, err := t.revisionTable.List(db, record.Name+"/")
+		revisions, err := t.revisionTable.List(t.server.store, record.Name+"/")
 		if err != nil {
 			return err
+		}
+		if !slices.ContainsFunc(revisions, func(r revisionRecord) bool { return r.State == active }) {
+			return fmt.Errorf("job %s has no revision in force", record.Name)
 		}
 		for _, r := range revisions {
 			t.hold(r.Files)
@@ -135,14 +143,15 @@ func (t *Tenant) load() error {
 		t.addJob(record, revisions, nil)
 		jobFolders[record.Name] = true
 	}
-	t.blobs.Sweep()
-	sweep(filepath.Join(t.dir, "streams"), streamFolders, t.logger)
-	sweep(filepath.Join(t.dir, "jobs"), jobFolders, t.logger)
+	t.checkPositions()
+	reportUnknown(t.logger, slices.Concat(
+		t.blobs.Sweep(), unknownIn(filepath.Join(t.dir, "streams"), streamFolders), unknownIn(filepath.Join(t.dir, "jobs"), jobFolders)))
+	t.disk.setFree(t.server.freeBytes(t.server.dir))
 
 	for _, j := range byName(t.jobs) {
 		if j.record.Deleting {
 			if err := j.finishDeleting(); err != nil {
-				return err
+				t.logger.Warn("cannot finish deleting a job; delete it again", "job", j.name, "error", err)
 			}
 		}
 	}
@@ -183,13 +192,16 @@ func (t *Tenant) contain(err *error) {
 	}
 }
 
-// follow takes up new terms. By its return, what they forbid has been told to stop.
-func (t *Tenant) follow(terms *terms) {
+// follow takes up the latest terms. By its return, what they forbid has been told to stop.
+func (t *Tenant) follow() {
+	defer t.contain(new(error))
 	t.changing.Lock()
 	defer t.changing.Unlock()
-	t.terms.Store(terms)
-	q := terms.quotas
-	t.disk.limit.Store(q.DiskBytes)
+	if t.ctx.Err() != nil {
+		return
+	}
+	q := t.terms.Load().quotas
+	t.disk.quota.Store(q.DiskBytes)
 	t.ingest.setRate(q.EventsPerSecond)
 	t.windows.SetLimit(q.WindowBytes)
 	t.pluginMemory.SetLimit(q.PluginMemoryBytes)
@@ -214,6 +226,8 @@ func (t *Tenant) change(f func() error) error {
 }
 
 func (t *Tenant) write(changes ...store.Change) error {
+	t.writing.Lock()
+	defer t.writing.Unlock()
 	err := t.server.store.Write(changes...)
 	if errors.Is(err, store.ErrNoScope) {
 		return notFound("tenant", t.name)
@@ -238,26 +252,32 @@ func (t *Tenant) within(ctx context.Context) (context.Context, context.CancelFun
 	return ctx, func() { stop(); cancel() }
 }
 
-func (t *Tenant) close(ctx context.Context) error {
-	t.changing.Lock()
+func (t *Tenant) close(ctx context.Context) (err error) {
+	defer t.contain(&err)
 	t.mu.Lock()
 	t.cancel()
-	jobs := byName(t.jobs)
 	t.mu.Unlock()
+	// A change that is under way may yet add a job.
+	t.changing.Lock()
+	jobs := t.allJobs()
 	t.changing.Unlock()
 	t.helpers.Wait()
-	err := t.flow.Close(ctx)
+	err = t.flow.Close(ctx)
 	for _, j := range jobs {
 		j.unload()
 	}
 	t.executor.Close()
-	return errors.Join(err, t.checkpoints.Close())
+	err = errors.Join(err, t.checkpoints.Close())
+	if t.checkpoints.Damage() != nil {
+		return nil // That nothing can be saved has been reported.
+	}
+	return err
 }
 
 // Info describes the tenant.
 func (t *Tenant) Info() spec.TenantInfo {
 	terms := t.terms.Load()
-	info := spec.TenantInfo{Tenant: terms.Tenant}
+	info := spec.TenantInfo{Tenant: terms.Tenant, Damage: t.damage()}
 	info.Quotas = terms.quotas
 	used := &info.Usage
 	for _, j := range t.allJobs() {

@@ -33,7 +33,7 @@ func hashToken(secret string) tokenHash { return sha256.Sum256([]byte(secret)) }
 func (s *Server) loadTokens(given string) (generated string, err error) {
 	records, err := tokenTable.List(s.store, "")
 	if err != nil {
-		return "", err
+		return "", s.store.Damaged(err)
 	}
 	for _, record := range records {
 		var hash tokenHash

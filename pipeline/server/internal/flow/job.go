@@ -237,7 +237,7 @@ func (j *Job) end(why error) error {
 	return err
 }
 
-// Delete stops the job, waits for that, and forgets its position and state.
+// Delete stops the job, waits for that, and forgets its position and state. If it fails it can be called again.
 func (j *Job) Delete() error {
 	f := j.flow
 	j.Stop()
@@ -247,12 +247,17 @@ func (j *Job) Delete() error {
 		f.mu.Unlock()
 		return nil
 	}
-	delete(f.jobs, j)
 	for _, in := range j.inputs {
 		in.leave()
 	}
 	j.unlockAndTell()
-	return errors.Join(f.options.Checkpoints.Delete(streamsKey(j.name)), f.options.Checkpoints.Delete(inlineKey(j.name)))
+	if err := errors.Join(f.options.Checkpoints.Delete(streamsKey(j.name)), f.options.Checkpoints.Delete(inlineKey(j.name))); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.jobs, j)
+	return nil
 }
 
 // Status fills in all but LatestRevision and UpdateError. A job is running once its

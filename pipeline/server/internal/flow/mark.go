@@ -168,6 +168,17 @@ func (j *Job) saveAndUnlock(effect pipeline.Effect, urgent bool, done func(error
 	})
 }
 
+// ReloadCheckpoints fails every job that runs, and has each take its position and windows from the checkpoints again.
+func (f *Flow) ReloadCheckpoints(why error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for j := range f.jobs {
+		j.stale = why
+		j.inline.unsaved.Store(true)
+		j.wake.send()
+	}
+}
+
 // reload takes the mark from the checkpoint again, for a detached job whose own is stale.
 func (j *Job) reload() error {
 	j.saving.Lock()

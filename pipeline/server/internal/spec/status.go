@@ -134,7 +134,8 @@ type FileInfo struct {
 // TenantInfo is a tenant, with the defaults filled in, and what it uses.
 type TenantInfo struct {
 	Tenant
-	Usage Quotas `json:"usage" doc:"For the quotas that add up."`
+	Usage  Quotas   `json:"usage" doc:"For the quotas that add up."`
+	Damage []string `json:"damage,omitempty" doc:"What is damaged in the tenant's stored state, and how to recover."`
 }
 
 // The roles of tokens. Deploy may also do what Read and Ingest may.

@@ -5,49 +5,49 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"maps"
+	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 )
 
 // Blobs keeps one tenant's file contents under their SHA-256. A blob lasts while
 // something holds it. Holds are not stored: at start-up the records that name
-// blobs hold them again, and [Blobs.Sweep] removes the rest. It is safe for
-// concurrent use.
+// blobs hold them again, before [Blobs.Sweep]. It is safe for concurrent use.
 type Blobs struct {
 	dir  string
 	disk connect.Disk
 
 	mu    sync.Mutex
 	blobs map[string]*blob
+	// lost has those that are held, and were found missing or damaged.
+	lost map[string]bool
 }
+
+// UploadPrefix starts the name of a file that is not a blob yet.
+const UploadPrefix = "upload-"
 
 type blob struct {
 	bytes int64
 	holds int
 }
 
-// OpenBlobs opens a folder of blobs, and charges them to disk.
-func OpenBlobs(dir string, disk connect.Disk) (*Blobs, error) {
-	if err := makeDir(dir); err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	b := &Blobs{dir: dir, disk: disk, blobs: map[string]*blob{}}
+// OpenBlobs opens a folder of blobs, and charges them to disk. A blob that cannot be listed is found lost when it is read.
+func OpenBlobs(dir string, disk connect.Disk) *Blobs {
+	b := &Blobs{dir: dir, disk: disk, blobs: map[string]*blob{}, lost: map[string]bool{}}
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		info, err := entry.Info()
-		if err != nil {
-			return nil, err
+		if info, err := entry.Info(); err == nil {
+			b.blobs[entry.Name()] = &blob{bytes: info.Size()}
+			disk.Add(info.Size())
 		}
-		b.blobs[entry.Name()] = &blob{bytes: info.Size()}
-		disk.Add(info.Size())
 	}
-	return b, nil
+	return b
 }
 
 // charged takes each write from the quota before it makes it.
@@ -67,7 +67,10 @@ func (c *charged) Write(p []byte) (int, error) {
 
 // Write stores content durably, and holds it once for the caller.
 func (b *Blobs) Write(content io.Reader) (sum string, size int64, err error) {
-	file, err := os.CreateTemp(b.dir, "upload-")
+	if err := folder.Make(b.dir); err != nil {
+		return "", 0, err
+	}
+	file, err := os.CreateTemp(b.dir, UploadPrefix)
 	if err != nil {
 		return "", 0, err
 	}
@@ -93,7 +96,7 @@ func (b *Blobs) Write(content io.Reader) (sum string, size int64, err error) {
 	if err := os.Rename(file.Name(), filepath.Join(b.dir, sum)); err != nil {
 		return "", 0, err
 	}
-	if err := syncDir(b.dir); err != nil {
+	if err := folder.Sync(os.Open(b.dir)); err != nil {
 		return "", 0, err
 	}
 	if b.blobs[sum] == nil {
@@ -103,6 +106,7 @@ func (b *Blobs) Write(content io.Reader) (sum string, size int64, err error) {
 	b.disk.Add(-entry.bytes)
 	entry.bytes, kept = size, true
 	entry.holds++
+	delete(b.lost, sum)
 	return sum, size, nil
 }
 
@@ -111,7 +115,7 @@ func (b *Blobs) Hold(sum string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.blobs[sum] == nil {
-		b.blobs[sum] = &blob{}
+		b.blobs[sum], b.lost[sum] = &blob{}, true
 	}
 	b.blobs[sum].holds++
 }
@@ -124,28 +128,66 @@ func (b *Blobs) Release(sum string) {
 	b.collect(sum)
 }
 
-// Sweep removes the blobs that nothing holds, and unfinished uploads.
-func (b *Blobs) Sweep() {
+// Sweep removes unfinished uploads. Any other file that nothing holds it leaves, free of charge, and returns its path.
+func (b *Blobs) Sweep() (unknown []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for sum := range b.blobs {
-		b.collect(sum)
+	for name, entry := range b.blobs {
+		if strings.HasPrefix(name, UploadPrefix) {
+			b.collect(name)
+		} else if entry.holds == 0 {
+			unknown = append(unknown, filepath.Join(b.dir, name))
+			b.disk.Add(-entry.bytes)
+			delete(b.blobs, name)
+		}
 	}
+	return unknown
 }
 
 func (b *Blobs) collect(sum string) {
 	if entry := b.blobs[sum]; entry.holds == 0 {
-		_ = os.Remove(filepath.Join(b.dir, sum)) // The next start sweeps what is left.
+		_ = os.Remove(filepath.Join(b.dir, sum)) // The next start reports what is left.
 		b.disk.Add(-entry.bytes)
 		delete(b.blobs, sum)
+		delete(b.lost, sum)
 	}
 }
 
 // ErrLost says that a blob is not on the disk as it was written.
 var ErrLost = errors.New("its stored copy is missing or damaged; upload it again")
 
-// Open opens a blob. The file stays readable if the blob is then removed.
-func (b *Blobs) Open(sum string) (*os.File, error) {
+// Lost returns the hashes of the blobs that are known to be lost.
+func (b *Blobs) Lost() map[string]bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.lost)
+}
+
+// Open opens a blob, having checked its hash. The file stays readable if the blob is then removed.
+func (b *Blobs) Open(sum string) (file *os.File, size int64, err error) {
+	defer func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if errors.Is(err, ErrLost) && b.blobs[sum] != nil {
+			b.lost[sum] = true
+		}
+	}()
+	if file, err = b.open(sum); err != nil {
+		return nil, 0, err
+	}
+	digest := sha256.New()
+	size, err = io.Copy(digest, io.NewSectionReader(file, 0, math.MaxInt64))
+	if err == nil && hex.EncodeToString(digest.Sum(nil)) != sum {
+		err = ErrLost
+	}
+	if err != nil {
+		_ = file.Close() // It was only read.
+		return nil, 0, err
+	}
+	return file, size, nil
+}
+
+func (b *Blobs) open(sum string) (*os.File, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.blobs[sum] == nil {
@@ -160,17 +202,12 @@ func (b *Blobs) Open(sum string) (*os.File, error) {
 
 // Read returns a whole blob, having checked its hash.
 func (b *Blobs) Read(sum string) ([]byte, error) {
-	file, err := b.Open(sum)
+	file, size, err := b.Open(sum)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(file)
-	if err != nil {
-		return nil, err
-	}
-	if found := sha256.Sum256(data); hex.EncodeToString(found[:]) != sum {
-		return nil, ErrLost
-	}
-	return data, nil
+	data := make([]byte, size)
+	_, err = io.ReadFull(file, data)
+	return data, err
 }

@@ -2,18 +2,20 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.etcd.io/bbolt"
-
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 )
 
 const (
@@ -34,10 +36,15 @@ var (
 // The saves of a key that wait are merged into one. Those of a failed commit wait
 // again, so a stored journal never skips an entry that its mark counts.
 type Checkpoints struct {
-	db           *bbolt.DB
+	path string
+	// db is replaced by Recover, under committing.
+	db           atomic.Pointer[database]
+	describe     func(cause error) error
 	disk         connect.Disk
 	wake, urgent chan struct{}
-	exited       chan error
+	// exited is closed once closeErr is set.
+	exited   chan struct{}
+	closeErr error
 
 	// committing is held while saves are neither waiting nor stored. It is taken before mu.
 	committing sync.Mutex
@@ -50,7 +57,11 @@ type Checkpoints struct {
 	closed  bool
 }
 
-type size struct{ mark, journal int64 }
+type size struct {
+	mark, journal int64
+	// sum is the key's part of the database's.
+	sum uint64
+}
 
 type save struct {
 	mark    []byte
@@ -70,29 +81,76 @@ func (s *save) then(next *save) *save {
 	return s
 }
 
-// OpenCheckpoints opens the checkpoints in a tenant's folder. It charges disk for what they
-// hold, and refuses no save: the decisions that a save stands for have been delivered.
-func OpenCheckpoints(dir string, disk connect.Disk) (*Checkpoints, error) {
-	db, err := openDB(filepath.Join(dir, "checkpoints.db"), marksBucket, journalsBucket)
-	if err != nil {
-		return nil, err
-	}
+// OpenCheckpoints opens the checkpoints in a tenant's folder, and makes them only with mayCreate.
+// It charges disk for what they hold, and refuses no save: the decisions that a save stands for
+// have been delivered. Checkpoints that cannot be used open too, and give the error that describe words.
+func OpenCheckpoints(dir string, mayCreate bool, disk connect.Disk, describe func(cause error) error) *Checkpoints {
 	c := &Checkpoints{
-		db: db, disk: disk, wake: make(chan struct{}, 1), urgent: make(chan struct{}, 1), exited: make(chan error, 1),
+		path: filepath.Join(dir, CheckpointsFile), disk: disk, describe: describe,
+		wake: make(chan struct{}, 1), urgent: make(chan struct{}, 1), exited: make(chan struct{}),
 		sizes: map[string]size{}, waiting: map[string]*save{},
 	}
-	if err := db.View(c.measure); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
+	c.open(mayCreate)
 	go c.run()
-	return c, nil
+	return c
 }
 
-func (c *Checkpoints) measure(tx *bbolt.Tx) error {
-	return tx.Bucket(marksBucket).ForEach(func(key, mark []byte) (err error) {
-		found := size{mark: int64(len(mark))}
-		if pieces := tx.Bucket(journalsBucket).Bucket(key); pieces != nil {
-			err = pieces.ForEach(func(_, piece []byte) error {
+func (c *Checkpoints) open(mayCreate bool) {
+	db, err := openDatabase(c.path, mayCreate, marksBucket, journalsBucket)
+	if err != nil {
+		db = &database{}
+	} else {
+		err = db.view(c.measure)
+	}
+	if err != nil {
+		_ = db.setDamage(err)
+	}
+	c.db.Store(db)
+}
+
+// Damage says why nothing can be loaded or saved until [Checkpoints.Recover], or is nil.
+func (c *Checkpoints) Damage() error {
+	if cause := c.db.Load().damage.Load(); cause != nil {
+		return c.describe(folder.Cause(*cause))
+	}
+	return nil
+}
+
+// Recover opens damaged checkpoints again, in case their file was put right.
+// Otherwise it renames the file, and goes on with none.
+func (c *Checkpoints) Recover() error {
+	c.committing.Lock()
+	defer c.committing.Unlock()
+	c.mu.Lock()
+	closed := c.closed
+	c.mu.Unlock()
+	if closed || c.Damage() == nil {
+		return nil
+	}
+	reopen := func(mayCreate bool) {
+		_ = c.db.Load().close() // It is damaged.
+		for key := range c.sizes {
+			c.charge([]byte(key), size{})
+		}
+		c.open(mayCreate)
+	}
+	reopen(false)
+	if c.Damage() == nil {
+		return nil
+	}
+	err := os.Rename(c.path, c.path+folder.DamagedSuffix())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return folder.Cause(err)
+	}
+	reopen(true)
+	return c.Damage()
+}
+
+func (c *Checkpoints) measure(tx *transaction) error {
+	return tx.root.child(marksBucket).bolt.ForEach(func(key, mark []byte) (err error) {
+		found := size{mark: int64(len(mark)), sum: sumOf(tx, key)}
+		if pieces := tx.root.child(journalsBucket).child(key); pieces.exists() {
+			err = pieces.bolt.ForEach(func(_, piece []byte) error {
 				found.journal += int64(len(piece))
 				return nil
 			})
@@ -100,6 +158,16 @@ func (c *Checkpoints) measure(tx *bbolt.Tx) error {
 		c.charge(key, found)
 		return err
 	})
+}
+
+// sumOf returns a stored key's part of the database's sum.
+func sumOf(tx *transaction, key []byte) uint64 {
+	sum, _ := tx.root.child(journalsBucket).child(key).total()
+	marks := tx.root.child(marksBucket)
+	if mark := marks.bolt.Get(key); mark != nil {
+		sum += uint64(marks.checksum(key, mark))
+	}
+	return sum
 }
 
 // charge notes the new size of a stored key.
@@ -164,7 +232,8 @@ func (c *Checkpoints) run() {
 			done(err)
 		}
 		if last {
-			c.exited <- err
+			c.closeErr = errors.Join(err, c.db.Load().close())
+			close(c.exited)
 			return
 		}
 		if err != nil {
@@ -183,56 +252,63 @@ func (c *Checkpoints) commit() (dones []func(error), last bool, err error) {
 	if len(saves) == 0 {
 		return dones, last, nil
 	}
-	err = c.db.Update(func(tx *bbolt.Tx) error {
-		marks, journals := tx.Bucket(marksBucket), tx.Bucket(journalsBucket)
+	sizes := make(map[string]size, len(saves))
+	err = c.db.Load().update(func(tx *transaction) error {
+		marks, journals := tx.root.child(marksBucket), tx.root.child(journalsBucket)
 		for key, s := range saves {
-			if err := s.write(marks, journals, storedKey(key)); err != nil {
+			stored, sum := storedKey(key), tx.sum
+			if err := s.write(marks, journals, stored); err != nil {
 				return err
 			}
+			before := c.sizes[string(stored)]
+			after := s.onto(before)
+			after.sum = before.sum + tx.sum - sum
+			sizes[key] = after
 		}
 		return nil
 	})
-	if err != nil {
+	switch {
+	case err == nil:
+		for key, after := range sizes {
+			c.charge(storedKey(key), after)
+		}
+	case c.Damage() == nil:
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for key, s := range saves {
 			c.waiting[key] = s.then(c.waiting[key])
 		}
-		return dones, last, pathless(err)
 	}
-	for key, s := range saves {
-		stored := storedKey(key)
-		c.charge(stored, s.onto(c.sizes[string(stored)]))
-	}
-	return dones, last, nil
+	return dones, last, c.explain(err)
 }
 
 // storedKey is never empty, which bbolt refuses.
 func storedKey(key string) []byte { return []byte("/" + key) }
 
 // write keys each piece of an entry by the entry's number and then its own.
-func (s *save) write(marks, journals *bbolt.Bucket, key []byte) error {
-	if s.whole && journals.Bucket(key) != nil {
-		if err := journals.DeleteBucket(key); err != nil {
+func (s *save) write(marks, journals bucket, key []byte) error {
+	if s.whole {
+		if err := journals.drop(key); err != nil {
 			return err
 		}
 	}
-	if err := marks.Put(key, s.mark); err != nil || len(s.journal) == 0 {
+	if err := marks.put(key, s.mark); err != nil || len(s.journal) == 0 {
 		return err
 	}
-	journal, err := journals.CreateBucketIfNotExists(key)
+	journal, err := journals.create(key)
 	if err != nil {
 		return err
 	}
-	journal.FillPercent = 1
+	journal.bolt.FillPercent = 1
+	var number uint64
+	if last, _ := journal.bolt.Cursor().Last(); last != nil {
+		number = binary.BigEndian.Uint64(last)
+	}
 	for _, entry := range s.journal {
-		number, err := journal.NextSequence()
-		if err != nil {
-			return err
-		}
+		number++
 		for at := 0; at == 0 || at < len(entry); at += pieceBytes {
 			place := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, number), uint32(at/pieceBytes))
-			if err := journal.Put(place, entry[at:min(at+pieceBytes, len(entry))]); err != nil {
+			if err := journal.put(place, entry[at:min(at+pieceBytes, len(entry))]); err != nil {
 				return err
 			}
 		}
@@ -245,13 +321,17 @@ func (c *Checkpoints) Load(key string) (mark []byte, journal [][]byte, err error
 	c.committing.Lock()
 	defer c.committing.Unlock()
 	stored := &save{}
-	err = c.db.View(func(tx *bbolt.Tx) error {
-		stored.mark = bytes.Clone(tx.Bucket(marksBucket).Get(storedKey(key)))
-		pieces := tx.Bucket(journalsBucket).Bucket(storedKey(key))
-		if pieces == nil {
+	db := c.db.Load()
+	err = db.view(func(tx *transaction) error {
+		if sumOf(tx, storedKey(key)) != c.sizes[string(storedKey(key))].sum {
+			return db.setDamage(errChecksum)
+		}
+		stored.mark = bytes.Clone(tx.root.child(marksBucket).bolt.Get(storedKey(key)))
+		pieces := tx.root.child(journalsBucket).child(storedKey(key))
+		if !pieces.exists() {
 			return nil
 		}
-		return pieces.ForEach(func(place, piece []byte) error {
+		return pieces.bolt.ForEach(func(place, piece []byte) error {
 			if binary.BigEndian.Uint32(place[8:]) == 0 {
 				stored.journal = append(stored.journal, nil)
 			}
@@ -261,7 +341,7 @@ func (c *Checkpoints) Load(key string) (mark []byte, journal [][]byte, err error
 		})
 	})
 	if err != nil {
-		return nil, nil, pathless(err)
+		return nil, nil, c.explain(err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -276,37 +356,45 @@ func (c *Checkpoints) Delete(key string) error {
 	c.mu.Lock()
 	delete(c.waiting, key)
 	c.mu.Unlock()
-	err := c.db.Update(func(tx *bbolt.Tx) error {
-		if journals := tx.Bucket(journalsBucket); journals.Bucket(storedKey(key)) != nil {
-			if err := journals.DeleteBucket(storedKey(key)); err != nil {
-				return err
-			}
-		}
-		return tx.Bucket(marksBucket).Delete(storedKey(key))
+	err := c.db.Load().update(func(tx *transaction) error {
+		return errors.Join(tx.root.child(journalsBucket).drop(storedKey(key)), tx.root.child(marksBucket).delete(storedKey(key)))
 	})
 	if err == nil {
 		c.charge(storedKey(key), size{})
 	}
-	return pathless(err)
+	return c.explain(err)
 }
 
-// Close commits what waits. Call it once.
+// Flush returns once the saves before it are committed, or have failed.
+func (c *Checkpoints) Flush() {
+	flushed := make(chan struct{})
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return
+	}
+	c.dones = append(c.dones, func(error) { close(flushed) })
+	c.mu.Unlock()
+	signal(c.wake)
+	signal(c.urgent)
+	<-flushed
+}
+
+// Close commits what waits. It can be called more than once.
 func (c *Checkpoints) Close() error {
 	c.mu.Lock()
 	c.closed = true
 	c.mu.Unlock()
 	signal(c.wake)
 	signal(c.urgent)
-	return errors.Join(<-c.exited, c.db.Close())
+	<-c.exited
+	return c.closeErr
 }
 
-// pathless words an error for a tenant, who is shown no path of the host.
-func pathless(err error) error {
+// explain words an error for a tenant, who is shown no path of the host.
+func (c *Checkpoints) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("the store of positions failed: %w", err)
+	return cmp.Or(c.Damage(), fmt.Errorf("the store of positions failed: %w", folder.Cause(err)))
 }

@@ -13,103 +13,103 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"time"
+	"syscall"
 
-	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 )
 
-// version is that of both databases, and of the layout of the directory.
-const version = 1
-
-const lockPatience = time.Second
-
-var metaBucket, versionKey = []byte("meta"), []byte("version")
+// The names within a data directory.
+const (
+	DefinitionsFile = "definitions.db"
+	TenantsFolder   = "tenants"
+	AuditFile       = "audit.ndjson"
+	// CheckpointsFile is in each tenant's folder.
+	CheckpointsFile = "checkpoints.db"
+)
 
 // Store holds records as JSON. They are grouped by scope, and within that by kind.
 // It is safe for concurrent use.
-type Store struct{ db *bbolt.DB }
+type Store struct{ db *database }
 
 // Root is the scope that always exists.
 const Root = "root"
 
-// Open opens the definitions in a data directory, which it makes if need be.
+// Open opens the definitions in a data directory. It makes them only where no server has run before.
 func Open(dir string) (*Store, error) {
-	if err := makeDir(dir); err != nil {
+	if err := folder.Make(dir); err != nil {
 		return nil, fmt.Errorf("cannot make the data directory: %w", err)
 	}
-	db, err := openDB(filepath.Join(dir, "definitions.db"), []byte(Root))
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("another server is using the data directory %s; stop it, or choose another directory", dir)
+	path, unused := filepath.Join(dir, DefinitionsFile), true
+	for _, name := range []string{DefinitionsFile + noteSuffix, TenantsFolder, AuditFile} {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			unused = false
+		}
 	}
-	if err != nil {
-		return nil, err
+	db, err := openDatabase(path, unused, []byte(Root))
+	switch _, ofSystem := errors.AsType[syscall.Errno](err); {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, fmt.Errorf("another server is using the data directory %s; stop it, or choose another directory", dir)
+	case ofSystem || errors.Is(err, errNewer):
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	case errors.Is(err, errOlder):
+		return nil, fmt.Errorf("%w. To go on with it as it is, delete %s", unusable(path, err), path+noteSuffix)
+	case err != nil:
+		return nil, unusable(path, err)
 	}
 	// The directory holds secrets and native code.
 	if err := os.Chmod(dir, 0o700); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot make the data directory private: %w", err), db.Close())
+		return nil, errors.Join(fmt.Errorf("cannot make the data directory private: %w", err), db.close())
 	}
 	return &Store{db}, nil
 }
 
-func openDB(path string, buckets ...[]byte) (*bbolt.DB, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockPatience, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
-	if err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w", path, err)
-	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		if meta := tx.Bucket(metaBucket); meta != nil {
-			if found := string(meta.Get(versionKey)); found != strconv.Itoa(version) {
-				return fmt.Errorf("it has format %s, and this Sluice reads format %d; use a newer Sluice", found, version)
-			}
-			return nil
-		}
-		for _, name := range append(buckets, metaBucket) {
-			if _, err := tx.CreateBucket(name); err != nil {
-				return err
-			}
-		}
-		return tx.Bucket(metaBucket).Put(versionKey, []byte(strconv.Itoa(version)))
-	})
-	if err == nil {
-		err = syncDir(filepath.Dir(path))
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), db.Close())
-	}
-	return db, nil
+func unusable(path string, cause error) error {
+	return fmt.Errorf("cannot use %s: %w. No data was deleted. Put the right file back, or restore a backup into an empty folder; "+
+		"to start with nothing, give another --data-dir", path, cause)
 }
 
+// Damaged words a fault that was found in the records.
+func (s *Store) Damaged(cause error) error { return unusable(s.db.path, cause) }
+
 // Close frees the data directory for another server.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error { return s.db.close() }
 
 // Change is one part of a [Store.Write].
-type Change func(*bbolt.Tx) error
+type Change func(*transaction) error
 
-// Write makes all the changes or none, and returns once they are durable.
+// Write makes all the changes or none, and returns once they are durable. Changes
+// that add no more records than they remove are made on a full disk too.
 func (s *Store) Write(changes ...Change) error {
-	return s.db.Update(func(tx *bbolt.Tx) error {
+	return s.explain(s.db.update(func(tx *transaction) error {
 		for _, change := range changes {
 			if err := change(tx); err != nil {
 				return err
 			}
 		}
 		return nil
-	})
+	}))
+}
+
+func (s *Store) explain(err error) error {
+	if err != nil && s.db.damage.Load() != nil {
+		return s.Damaged(err)
+	}
+	return err
 }
 
 // AddScope makes a scope, unless it exists.
 func AddScope(scope string) Change {
-	return func(tx *bbolt.Tx) error {
-		_, err := tx.CreateBucketIfNotExists([]byte(scope))
+	return func(tx *transaction) error {
+		_, err := tx.root.create([]byte(scope))
 		return err
 	}
 }
 
-// DeleteScope removes a scope with all its records.
+// DeleteScope removes a scope with all its records, if it exists.
 func DeleteScope(scope string) Change {
-	return func(tx *bbolt.Tx) error { return tx.DeleteBucket([]byte(scope)) }
+	return func(tx *transaction) error { return tx.root.drop([]byte(scope)) }
 }
 
 // ErrNoScope is the error of a change to a scope that is gone.
@@ -120,36 +120,36 @@ type Table[T any] struct{ Scope, Kind string }
 
 func (t Table[T]) key(key string) []byte { return []byte(t.Kind + "/" + key) }
 
-func (t Table[T]) in(tx *bbolt.Tx, f func(*bbolt.Bucket) error) error {
-	if bucket := tx.Bucket([]byte(t.Scope)); bucket != nil {
-		return f(bucket)
+func (t Table[T]) in(tx *transaction, f func(bucket) error) error {
+	if scope := tx.root.child([]byte(t.Scope)); scope.exists() {
+		return f(scope)
 	}
 	return ErrNoScope
 }
 
 // Put adds or replaces a record.
 func (t Table[T]) Put(key string, record T) Change {
-	return func(tx *bbolt.Tx) error {
+	return func(tx *transaction) error {
 		value, err := json.Marshal(record)
 		if err != nil {
 			return err
 		}
-		return t.in(tx, func(b *bbolt.Bucket) error { return b.Put(t.key(key), value) })
+		return t.in(tx, func(b bucket) error { return b.put(t.key(key), value) })
 	}
 }
 
 // Delete removes a record, if it exists.
 func (t Table[T]) Delete(key string) Change {
-	return func(tx *bbolt.Tx) error {
-		return t.in(tx, func(b *bbolt.Bucket) error { return b.Delete(t.key(key)) })
+	return func(tx *transaction) error {
+		return t.in(tx, func(b bucket) error { return b.delete(t.key(key)) })
 	}
 }
 
 // List returns the records whose keys start with prefix, in the order of their keys.
 func (t Table[T]) List(s *Store, prefix string) (records []T, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
-		return t.in(tx, func(b *bbolt.Bucket) error {
-			cursor, start := b.Cursor(), t.key(prefix)
+	err = s.db.view(func(tx *transaction) error {
+		return t.in(tx, func(b bucket) error {
+			cursor, start := b.bolt.Cursor(), t.key(prefix)
 			for key, value := cursor.Seek(start); bytes.HasPrefix(key, start); key, value = cursor.Next() {
 				var record T
 				if err := json.Unmarshal(value, &record); err != nil {
@@ -160,30 +160,5 @@ func (t Table[T]) List(s *Store, prefix string) (records []T, err error) {
 			return nil
 		})
 	})
-	return records, err
-}
-
-// makeDir makes a private folder, with those above it, so that it survives a power cut.
-func makeDir(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	parent := filepath.Dir(filepath.Clean(dir))
-	if parent != dir {
-		if err := makeDir(parent); err != nil {
-			return err
-		}
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return syncDir(parent)
-}
-
-func syncDir(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return records, s.explain(err)
 }

@@ -39,9 +39,9 @@ func TestOpenGuardsTheDirectory(t *testing.T) {
 	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "another server") {
 		t.Errorf("a second server got %v", err)
 	}
-	ok(t, s.Write(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) }))
+	ok(t, s.db.bolt.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("3")) }))
 	ok(t, s.Close())
-	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "format 3") {
 		t.Errorf("a newer format gave %v", err)
 	}
 }
@@ -70,7 +70,7 @@ func (m *meter) Take(bytes int64) error {
 
 func TestBlobsLastWhileTheyAreHeld(t *testing.T) {
 	dir, disk := t.TempDir(), &meter{}
-	b := must(OpenBlobs(dir, disk))
+	b := OpenBlobs(dir, disk)
 	write := func(content string) string {
 		sum, _, err := b.Write(strings.NewReader(content))
 		ok(t, err)
@@ -83,20 +83,25 @@ func TestBlobsLastWhileTheyAreHeld(t *testing.T) {
 	}
 
 	disk.used = 0
-	b = must(OpenBlobs(dir, disk))
+	ok(t, os.WriteFile(filepath.Join(dir, UploadPrefix+"1"), []byte("unfinished"), 0o600))
+	b = OpenBlobs(dir, disk)
 	b.Hold(kept)
-	if b.Sweep(); len(must(os.ReadDir(dir))) != 1 || disk.used != 3 {
+	if unknown := b.Sweep(); len(unknown) != 1 || len(must(os.ReadDir(dir))) != 2 || disk.used != 3 {
 		t.Fatal(disk.used)
 	}
-	if b.Release(kept); len(must(os.ReadDir(dir))) != 0 || disk.used != 0 {
+	if b.Release(kept); len(must(os.ReadDir(dir))) != 1 || disk.used != 0 {
 		t.Fatal(disk.used)
 	}
+}
+
+func checkpoints(dir string, mayCreate bool, disk *meter) *Checkpoints {
+	return OpenCheckpoints(dir, mayCreate, disk, func(cause error) error { return cause })
 }
 
 func TestCheckpointsMatchAModel(t *testing.T) {
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
 	disk := &meter{}
-	c := must(OpenCheckpoints(dir, disk))
+	c := checkpoints(dir, true, disk)
 	marks, journals := map[string][]byte{}, map[string][][]byte{}
 	for step := range 600 {
 		key := []string{"", "a", "a/b"}[random.IntN(3)]
@@ -111,7 +116,7 @@ func TestCheckpointsMatchAModel(t *testing.T) {
 				t.Fatalf("step %d: %d bytes are charged, and %d stored", step, disk.used, stored)
 			}
 			disk = &meter{}
-			c = must(OpenCheckpoints(dir, disk))
+			c = checkpoints(dir, true, disk)
 		case 1:
 			ok(t, c.Delete(key))
 			marks[key], journals[key] = nil, nil
@@ -138,10 +143,10 @@ func TestCheckpointsMatchAModel(t *testing.T) {
 }
 
 func TestManySavesShareACommitAndAreToldInOrder(t *testing.T) {
-	c := must(OpenCheckpoints(t.TempDir(), &meter{}))
+	c := checkpoints(t.TempDir(), true, &meter{})
 	defer c.Close()
 	transaction := func() (id int) {
-		ok(t, c.db.View(func(tx *bbolt.Tx) error { id = tx.ID(); return nil }))
+		ok(t, c.db.Load().bolt.View(func(tx *bbolt.Tx) error { id = tx.ID(); return nil }))
 		return id
 	}
 	before, told := transaction(), 0
@@ -165,11 +170,11 @@ func TestManySavesShareACommitAndAreToldInOrder(t *testing.T) {
 
 func TestABigJournalOutlastsAFailedCommit(t *testing.T) {
 	dir := t.TempDir()
-	c := must(OpenCheckpoints(dir, &meter{}))
+	c := checkpoints(dir, true, &meter{})
 	limit := func(bytes int) {
 		c.committing.Lock()
 		defer c.committing.Unlock()
-		c.db.MaxSize = bytes
+		c.db.Load().bolt.MaxSize = bytes
 	}
 	big, outcome := bytes.Repeat([]byte("0123456"), 4<<20), make(chan error)
 	limit(1 << 20)
@@ -181,7 +186,7 @@ func TestABigJournalOutlastsAFailedCommit(t *testing.T) {
 	c.Save("k", []byte("2"), [][]byte{{1}}, false, true, func(err error) { outcome <- err })
 	ok(t, <-outcome)
 	ok(t, c.Close())
-	c = must(OpenCheckpoints(dir, &meter{}))
+	c = checkpoints(dir, true, &meter{})
 	defer c.Close()
 	if mark, journal, err := c.Load("k"); err != nil || string(mark) != "2" || !slices.EqualFunc(journal, [][]byte{big, {1}}, bytes.Equal) {
 		t.Fatalf("mark %s with %d entries, %v", mark, len(journal), err)

@@ -48,11 +48,12 @@ type entry struct {
 }
 
 // OpenLedger reads the ledger in a tenant's folder, and charges disk for its files.
+// If it cannot be read, the ledger that comes with the error is empty.
 func OpenLedger(dir string, disk connect.Disk) (*Ledger, error) {
 	l := &Ledger{disk: disk, path: filepath.Join(dir, ledgerName), files: map[string]*entry{}}
 	data, err := os.ReadFile(l.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return l, err
 	}
 	for line := range bytes.Lines(data) {
 		// A crash can leave half a line, whose file was never opened.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -165,6 +166,7 @@ func Replace(dir, name string, data []byte) error {
 		return err
 	}
 	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		_ = os.Remove(path + ".new") // A part of it would only take room.
 		return err
 	}
 	if err := Sync(os.Open(path + ".new")); err != nil {
@@ -175,3 +177,6 @@ func Replace(dir, name string, data []byte) error {
 	}
 	return Sync(os.Open(dir))
 }
+
+// DamagedSuffix is added to the name of a damaged file that is kept for the admin.
+func DamagedSuffix() string { return ".damaged-" + time.Now().UTC().Format("20060102T150405.000") }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/note"
@@ -131,7 +130,7 @@ func (l *Log) salvage() error {
 		runs := readableRuns(data, first, limit)
 		runs[0].stored = len(runs[0].data) == len(data)
 		if !runs[0].stored {
-			if err := writeDurably(path+".damaged-"+time.Now().UTC().Format("20060102T150405.000"), data); err != nil {
+			if err := writeDurably(path+folder.DamagedSuffix(), data); err != nil {
 				return err
 			}
 		}
