@@ -3,7 +3,6 @@
 package server_test
 
 import (
-	"crypto/sha256"
 	"flag"
 	"fmt"
 	"maps"
@@ -121,8 +120,6 @@ func rulesOf(job string, version int) string {
 	}
 	return countingRules(version)
 }
-
-func hash(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
 
 // deployer changes definitions, and remembers what the server accepted.
 type deployer struct {

@@ -93,9 +93,13 @@ func openDatabase(path string, mayCreate bool, buckets ...[]byte) (*database, er
 	d := &database{path: path, firstSum: found.sum}
 	d.bolt, err = bbolt.Open(path, 0o600, &bbolt.Options{
 		Timeout: lockPatience, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
-		OpenFile: func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
-			d.file, err = os.OpenFile(name, flag, mode)
-			return d.file, err
+		OpenFile: func(name string, flag int, mode fs.FileMode) (*os.File, error) {
+			file, err := os.OpenFile(name, flag, mode)
+			// bbolt opens its copies this way too.
+			if d.file == nil {
+				d.file = file
+			}
+			return file, err
 		},
 	})
 	if err != nil {
