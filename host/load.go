@@ -236,17 +236,19 @@ func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entri
 		return 0
 	}
 	reading, kept := lookupBytes(declared.Kind, src)
+	reading += len(src) // The text is decoded into a copy.
 	l.inputs.Account.Charge(len(src)+reading+kept, fmt.Sprintf("lookup %q", declared.Name))
 	defer l.inputs.Account.Refund(len(src) + reading)
 	var set plan.Set
 	var doubts, problems []lookup.Problem
+	file := lookup.File{Data: src}
 	switch declared.Kind {
 	case syntax.StringSet:
-		set.Strings, doubts, problems = lookup.ReadStrings(src)
+		set.Strings, doubts, problems = file.Strings()
 	case syntax.IntSet:
-		set.Ints, problems = lookup.ReadInts(src)
+		set.Ints, problems = file.Ints()
 	default:
-		set.Networks, problems = lookup.ReadNetworks(src, declared.Kind == syntax.IPv4Set)
+		set.Networks, problems = file.Networks(declared.Kind == syntax.IPv4Set)
 	}
 	if problems == nil {
 		entries = set.Len()

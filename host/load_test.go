@@ -62,10 +62,10 @@ func TestHashCoversLookups(t *testing.T) {
 
 func TestLikelyMistakesAreWarnedOf(t *testing.T) {
 	rules, err := host.Load("rules.yaml", host.Options{Resolver: folder{
-		"bare.csv": "4012888888881881\n", "excel.csv": "value\n4.01288888888188E+15\n", "good.csv": "value\n1.0\n",
+		"bare.csv": "4012888888881881\n", "empty.csv": "value\n", "good.csv": "value\n1.0\n",
 		"rules.yaml": `lookups:
   bare: {type: string_set, path: bare.csv}
-  excel: {type: string_set, path: excel.csv}
+  empty: {type: string_set, path: empty.csv}
   good: {type: string_set, path: good.csv}
 decisions: {default: blok, precedence: [approve, step_up, block]}
 rules: [{id: r, conditions: {sql: a = 1}}]
@@ -73,7 +73,7 @@ rules: [{id: r, conditions: {sql: a = 1}}]
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"taken as the header", "no entries", "spreadsheet", `did you mean "BLOCK"`}
+	want := []string{"taken as an entry", "no entries", `did you mean "BLOCK"`}
 	if len(rules.Warnings()) != len(want) {
 		t.Fatalf("want %d warnings, got %v", len(want), rules.Warnings())
 	}

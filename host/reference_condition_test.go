@@ -297,6 +297,7 @@ func (in *interpreter) lookup(f syntax.Field, kind syntax.LookupKind, entries []
 	switch kind {
 	case syntax.StringSet:
 		s, ok := readField(in, f, in.toText)
+		s = regexp.MustCompile(`^(-?\d+)\.0+$`).ReplaceAllString(strings.TrimSpace(s), "$1")
 		return truthOf(slices.Contains(entries, s), ok)
 	case syntax.IntSet:
 		q := in.expression(&f)

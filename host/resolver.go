@@ -16,7 +16,7 @@ type FileKind uint8
 // The kinds of file that a rule set is made of.
 const (
 	RuleFile FileKind = iota
-	// LookupFile is read as UTF-8 CSV with commas and a header.
+	// LookupFile is a table as a spreadsheet saves it, or a plain list.
 	LookupFile
 	PluginFile
 	// ModelFile is one of [Options.Models]. Its path is not joined to the rule file's.

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/sluice-rules/sluice/codecs/internal/charset"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
@@ -89,13 +91,15 @@ type binding struct {
 	targets []boundTarget
 	kept    []source
 	all     []member
+	// read are the columns that are decoded or printed.
+	read []int
 }
 
 func newMember(index int, name string) member {
 	return member{index, append(jsontext.AppendString(nil, name), ':')}
 }
 
-func bind(t *table, targets []target, keep []string) (*binding, error) {
+func bind(t *table, targets []target, keep []string, keepAll bool) (*binding, error) {
 	b := &binding{table: t}
 	taken := map[string]bool{}
 	for i, name := range t.names {
@@ -106,14 +110,21 @@ func bind(t *table, targets []target, keep []string) (*binding, error) {
 		for first := t.names[i] == ""; first || taken[name]; first = false {
 			name += "_" + strconv.Itoa(i+1)
 		}
+		if keepAll && !isText(name) {
+			return nil, fmt.Errorf("line %d: the name of column %d %s", t.line, i+1, charset.Invalid)
+		}
 		taken[name] = true
 		b.all = append(b.all, newMember(i, name))
+	}
+	if keepAll {
+		b.noteRead(source{index: -1, members: b.all})
 	}
 	for _, to := range targets {
 		from, err := b.find(to.path)
 		if err != nil {
 			return nil, err
 		}
+		b.noteRead(from)
 		if from.index >= 0 || from.members != nil {
 			b.targets = append(b.targets, boundTarget{to, from})
 		}
@@ -123,12 +134,35 @@ func bind(t *table, targets []target, keep []string) (*binding, error) {
 		if err != nil {
 			return nil, err
 		}
+		b.noteRead(from)
 		b.kept = append(b.kept, from)
 	}
+	slices.Sort(b.read)
+	b.read = slices.Compact(b.read)
 	if t.guessed && len(b.targets) == 0 {
 		return b, doubtHeader(t, targets)
 	}
 	return b, nil
+}
+
+func (b *binding) noteRead(from source) {
+	if from.index >= 0 {
+		b.read = append(b.read, from.index)
+	}
+	for _, m := range from.members {
+		b.read = append(b.read, m.index)
+	}
+}
+
+// isText is false for a name with bytes that are invalid, or that a converter has replaced.
+func isText(name string) bool { return !strings.ContainsRune(name, utf8.RuneError) }
+
+// mayBeGarbled reports whether name could be path, if it were read in the right encoding.
+func mayBeGarbled(name, path string) bool {
+	if isText(name) {
+		return false
+	}
+	return utf8.RuneCountInString(path) != len(path) || fold(strings.ToValidUTF8(name, " ")) == fold(path)
 }
 
 // find prefers a column of exactly the path's name to one that is spelled like it.
@@ -141,6 +175,9 @@ func (b *binding) find(path string) (source, error) {
 	from := source{index: slices.Index(among, name)}
 	if from.index < 0 {
 		for i, name := range names {
+			if mayBeGarbled(name, path) {
+				return from, fmt.Errorf("line %d: the name of column %d, which may be the field %s, %s", b.table.line, i+1, quote(path), charset.Invalid)
+			}
 			if len(name) > len(path) && name[len(path)] == '.' && strings.EqualFold(name[:len(path)], path) {
 				from.members = append(from.members, newMember(i, name[len(path)+1:]))
 			}

@@ -1,7 +1,7 @@
 // Package csv reads tables of separated values, as programs and spreadsheets
 // save them, into columns.
 //
-// It finds the encoding, the separator and the header by itself. CSV has no
+// It finds the separator and the header by itself. CSV has no
 // types, so the views say how a cell is read. A path that has both a text view
 // and another gets two columns of its name: the one whose field has the metadata
 // "sluice.view": "text" holds the cells' characters, and the other their values.
@@ -17,13 +17,13 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/charset"
 	"github.com/sluice-rules/sluice/codecs/internal/lines"
 )
 
-// Options settle what a file leaves open. The zero value detects everything.
+// Options settle what a file leaves open. The zero value reads UTF-8, and detects the rest.
 type Options struct {
 	// Separator is one ASCII character, or "tab".
 	Separator string
@@ -40,6 +40,14 @@ type Options struct {
 	// DateOrder is "dmy" or "mdy", for dates such as 01/02/2024. Either also
 	// makes a spreadsheet's serial day numbers dates.
 	DateOrder string
+	// Escape says how a cell holds a separator or a line break: in double quotes
+	// ("quote"), after a backslash as in MySQL's and PostgreSQL's text dumps
+	// ("backslash"), or not at all ("none"). Empty is "quote", except that between
+	// tabs or bars a quote that encloses no cell is a character like any other.
+	Escape string
+	// Totals says what a last row that looks like a row of totals is: "skip" or
+	// "keep". Empty makes it a bad record.
+	Totals string
 }
 
 // Format is the CSV format with its options.
@@ -51,6 +59,8 @@ type Format struct {
 	encoding  encoding.Encoding
 	headerRow int64
 	columns   []string
+	escape    escaping
+	totals    totals
 }
 
 var _ codecs.Format = (*Format)(nil)
@@ -77,11 +87,17 @@ func NewFormat(opts Options) (*Format, error) {
 		return nil, fmt.Errorf("--csv-date-order is %q; give dmy or mdy", opts.DateOrder)
 	}
 	f.stated = decimal | order
-	if opts.Encoding != "" {
-		f.encoding, _ = htmlindex.Get(strings.Replace(strings.ToLower(opts.Encoding), "latin-", "latin", 1))
-		if f.encoding == nil || f.encoding == encoding.Replacement {
-			return nil, fmt.Errorf("--csv-encoding is %q; give a name such as utf-8, utf-16le, windows-1252 or shift_jis", opts.Encoding)
-		}
+	f.escape, ok = map[string]escaping{"": looseQuotes, "quote": strictQuotes, "backslash": backslashes, "none": noEscapes}[strings.ToLower(opts.Escape)]
+	if !ok {
+		return nil, fmt.Errorf("--csv-escape is %q; give quote, backslash or none", opts.Escape)
+	}
+	f.totals, ok = map[string]totals{"": rejectTotals, "skip": skipTotals, "keep": keepTotals}[strings.ToLower(opts.Totals)]
+	if !ok {
+		return nil, fmt.Errorf("--csv-totals is %q; give skip or keep", opts.Totals)
+	}
+	var err error
+	if f.encoding, err = charset.Named(opts.Encoding); err != nil {
+		return nil, err
 	}
 	if opts.HeaderRow < 0 {
 		return nil, fmt.Errorf("--csv-header-row is %d; lines count from 1", opts.HeaderRow)

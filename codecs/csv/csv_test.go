@@ -24,10 +24,8 @@ var forms = []string{
 	"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 	strings.ReplaceAll(clean, "\n", "\r"),
 	strings.TrimSpace(clean),
-	strings.ReplaceAll(clean, "ë", "\xeb"),
 	toUTF16("\ufeff"+strings.ReplaceAll(clean, ",", "\t"), false),
 	toUTF16("\ufeff"+clean, true),
-	toUTF16(clean, false),
 	strings.ReplaceAll(clean, ",", "|"),
 	strings.ReplaceAll(clean, ",", " , "),
 	strings.ReplaceAll(clean, "\n", ",,\n"),
@@ -198,7 +196,7 @@ func TestMessages(t *testing.T) {
 }
 
 func TestEvidenceFarIntoAFile(t *testing.T) {
-	text := "a;b\n1.234;x\n" + strings.Repeat("1;"+strings.Repeat("x", 998)+"\n", 1200) + "0,5;\xe9\n"
+	text := "a;b\n1.234;x\n" + strings.Repeat("1;"+strings.Repeat("x", 998)+"\n", 1200) + "0,5;é\n"
 	file := codecs.File{Stream: strings.NewReader(text), Random: strings.NewReader(text), Size: int64(len(text))}
 	res := readFile(t, csv.Options{}, "a:number b", file, codecs.ReadOptions{})
 	check(t, "file", result{records: []string{res.records[0], res.records[1201]}}, "1234 'x'", "0.5 'é'")
@@ -244,7 +242,7 @@ func TestWhatTheStandardLibraryWrites(t *testing.T) {
 		if err := w.WriteAll(rows); err != nil {
 			t.Fatal(err)
 		}
-		if got := read(t, csv.Options{}, "a b c", text.String()); !slices.Equal(got.records, want) {
+		if got := read(t, csv.Options{Escape: "quote"}, "a b c", text.String()); !slices.Equal(got.records, want) {
 			t.Errorf("with %q, %d records differ from the %d written; error %q", separator, len(got.records), len(want), got.err)
 		}
 	}
@@ -254,28 +252,10 @@ func TestBadOptions(t *testing.T) {
 	for flag, opts := range map[string]csv.Options{
 		"separator": {Separator: `"`}, "decimal": {Decimal: ";"}, "encoding": {Encoding: "morse"},
 		"header-row": {HeaderRow: -1}, "columns": {Columns: []string{" "}}, "date-order": {DateOrder: "ymd"},
+		"escape": {Escape: "caret"}, "totals": {Totals: "sum"},
 	} {
 		if _, err := csv.NewFormat(opts); err == nil || !strings.Contains(err.Error(), "--csv-"+flag) {
 			t.Errorf("%+v: %v", opts, err)
-		}
-	}
-}
-
-func TestNormalize(t *testing.T) {
-	for text, want := range map[string]string{
-		"":                             "",
-		"value\r\n=\"007\"\r\n1.2E+15": "value\n007\n1.2E+15\n",
-		"Blocked cards\n\nValue\na\n":  "Value\n\n\na\n",
-		"sep=;\nnote;value\n\"x\ny\";a,b\n;\nz;\xe9\n":  "note,value\n\n\"x y\",\"a,b\"\n\n\nz,é\n",
-		toUTF16("\ufeffvalue\tnote\r\na\tb\r\n", false): "value,note\na,b\n",
-		"code;note\na;b\n":                   "code,note\na,b\n",
-		"word\nprice\nvalue\nworth\n":        "word\nprice\nvalue\nworth\n",
-		"name\nSmith, John\nDoe, Jane\n":     "name\nSmith,John\nDoe,Jane\n",
-		"tags\na|b\nc|d\n":                   "tags\na|b\nc|d\n",
-		"value\n\"a\nb\nc\"x\n\"d\ne\"\nf\n": "value\n\"a\nb\nc\"x\n\"d\ne\"\nf\n",
-	} {
-		if got, err := csv.Normalize([]byte(text), []string{"value", "cidr"}); err != nil || string(got) != want {
-			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
 		}
 	}
 }
@@ -285,6 +265,8 @@ func FuzzRead(f *testing.F) {
 		f.Add(form)
 	}
 	f.Add("amount,name\n1/2/2024 1:00 PM,\"[1,{\"\"p\"\":2}]\"\n\"x\ny\",true\n")
+	f.Add(zeekLog)
+	f.Add("name\tamount\n\"big\t\\N\na\\tb\t2\n27\"\t3\nTotal\t5\n")
 	const list = "card_number amount:number amount:time name name:list name:bool"
 	format := must(csv.NewFormat(csv.Options{}))
 	d := must(format.NewDecoder(codecs.Request{Views: views(list)}))
@@ -297,6 +279,7 @@ func FuzzRead(f *testing.F) {
 		read(t, csv.Options{Columns: []string{"amount", "name"}}, list, text)
 		sameWithoutVectors(t, csv.Options{}, list, text)
 		csv.Resembles([]byte(text))
-		_, _ = csv.Normalize([]byte(text), []string{"name"})
+		sameWithoutVectors(t, csv.Options{Escape: "backslash"}, list, text)
+		read(t, csv.Options{Separator: "tab", Escape: "none", Totals: "skip"}, list, text)
 	})
 }

@@ -25,6 +25,7 @@ type decoder struct {
 	format  *Format
 	targets []target
 	keep    []string
+	keepAll bool
 	// values has a column for each path, and texts a second for those that need one.
 	values, texts *column.Builder
 	batch         codecs.Batch
@@ -44,14 +45,13 @@ type decoder struct {
 	failure  error
 	// lastMessage is the input of the last message, which the next may share.
 	lastMessage *input
-	// converted holds the records that were Windows-1252.
-	converted, plain []byte
+	plain       []byte
 }
 
 // NewDecoder returns a decoder for the chunks of a file and for messages. A
 // message starts with its own header, unless Options.Columns names the columns.
 func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	d := &decoder{format: f, keep: req.Keep, rows: rows{format: f}, values: column.NewBuilder(req.Views, nil)}
+	d := &decoder{format: f, keep: req.Keep, keepAll: req.KeepAll, rows: rows{format: f}, values: column.NewBuilder(req.Views, nil)}
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
 	if req.Views != nil {
 		places := map[string]int{}
@@ -88,7 +88,6 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batc
 	d.values.Reset()
 	d.texts.Reset()
 	d.rows.reset(ctx, chunk.Messages)
-	d.converted = d.converted[:0]
 	d.batch.Bad, d.batch.Skipped, d.message, d.failure = d.batch.Bad[:0], 0, 0, nil
 	if chunk.Part == nil {
 		for i, message := range chunk.Messages {
@@ -125,7 +124,7 @@ func (d *decoder) decodePart(ctx context.Context, part any) error {
 
 func (d *decoder) enter(in *input) error {
 	if d.binding == nil || d.binding.table != in.table {
-		b, err := bind(in.table, d.targets, d.keep)
+		b, err := bind(in.table, d.targets, d.keep, d.keepAll)
 		if err != nil {
 			return err
 		}
@@ -133,7 +132,7 @@ func (d *decoder) enter(in *input) error {
 		d.pointIsSure = stated == decimalPoint || (stated == 0 && in.separator == ',')
 		d.binding, d.steps = b, planSteps(b.targets, d.pointIsSure)
 	}
-	d.in, d.separator, d.surveyed = in, in.separator, false
+	d.in, d.dialect, d.surveyed = in, in.dialect, false
 	return nil
 }
 
@@ -191,7 +190,6 @@ func (d *decoder) inputOf(s lines.Scanner) (*input, error) {
 		d.lastMessage = in
 	}
 	*in.survey = survey{table: in.table, open: func() lines.Scanner { return s }}
-	in.unicode = d.format.isUnicode(&s)
 	return in, nil
 }
 
@@ -204,11 +202,11 @@ func (f *Format) isSurely(t *table, text []byte) bool {
 		}
 	}
 	if t.line == 0 {
-		return t.fitting > 0 && bytes.IndexByte(text, '=') < 0
+		return t.fitting > 0 && !t.dumped && !bytes.ContainsAny(text, "=\\\x00#")
 	}
 	rest, same := bytes.CutPrefix(text, []byte(t.text))
 	rest = bytes.TrimRight(rest, "\r\n")
-	return same && t.line == 1 && len(rest) > 0 && (rest[0] == '\n' || rest[0] == '\r') && lines.Breaks(rest) == 1
+	return same && !t.dumped && !bytes.Contains(rest, []byte(`\N`)) && t.line == 1 && len(rest) > 0 && (rest[0] == '\n' || rest[0] == '\r') && lines.Breaks(rest) == 1
 }
 
 func (d *decoder) records() int { return d.values.Rows() + len(d.batch.Bad) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -37,7 +38,13 @@ type row struct {
 
 // table is the shape of a file or a message. It does not change once detected.
 type table struct {
-	separator byte
+	dialect
+	totals totals
+	// zeek is nil unless the table is a Zeek log.
+	zeek *zeekLog
+	// dumped says that the table looks like a database's text dump, and that no
+	// option says whether its backslashes are escapes.
+	dumped bool
 	// row is the header. Its line is 0 when there is none.
 	row
 	// names are the columns, without the unnamed ones at the end, and width
@@ -89,8 +96,8 @@ func separatorHint(text []byte) (byte, bool) {
 }
 
 // sample splits the first rows that are not empty, from a line on.
-func sample(s lines.Scanner, separator byte, from int64) (rows []row) {
-	j := &joiner{splitter: splitter{separator: separator}}
+func sample(s lines.Scanner, d dialect, from int64) (rows []row) {
+	j := &joiner{splitter: splitter{dialect: d}}
 	s.Joiner = j
 	var line lines.Line
 	for apart := false; len(rows) < sampleRows && s.Next(&line) && line.Whole(); {
@@ -98,11 +105,6 @@ func sample(s lines.Scanner, separator byte, from int64) (rows []row) {
 		if _, hint := separatorHint(text); hint || line.Number < from || j.empty(text) {
 			apart = true
 			continue
-		}
-		if !utf8.Valid(text) {
-			if western, ok := charset.AppendWestern(nil, text); ok {
-				text = western
-			}
 		}
 		r := row{line: line.Number, text: string(line.Text), apart: apart}
 		if _, r.fault = j.split(text); r.fault == "" {
@@ -152,8 +154,8 @@ func countFitting(rows []row, columns int) (n int) {
 }
 
 // newTable makes a table of a sample, whose header is at an index, or is -1.
-func newTable(separator byte, rows []row, header int, columns []string) *table {
-	t := &table{separator: separator, sample: rows, names: columns, width: len(columns)}
+func newTable(d dialect, rows []row, header int, columns []string) *table {
+	t := &table{dialect: d, sample: rows, names: columns, width: len(columns)}
 	if header >= 0 {
 		if t.row = rows[header]; columns == nil {
 			t.names = t.cells[:t.extent]
@@ -181,18 +183,22 @@ func (f *Format) detect(head lines.Scanner) (*table, error) {
 	if text := head.Pending(); bytes.HasPrefix(text, []byte("PK\x03\x04")) || bytes.HasPrefix(text, []byte("\xd0\xcf\x11\xe0")) {
 		return nil, errors.New("the input is a workbook or a ZIP archive; save the sheet as CSV")
 	}
+	if f.headerRow == 0 && f.columns == nil && IsZeek(head.Pending()) {
+		return detectZeek(head)
+	}
 	var best, rival *table
 	for _, separator := range []byte(f.candidates(head)) {
 		if best != nil && bytes.IndexByte(head.Pending(), separator) < 0 {
 			continue
 		}
-		rows, header := sample(head, separator, f.headerRow), -1
+		d := dialect{separator, f.escape}
+		rows, header := sample(head, d, f.headerRow), -1
 		if len(rows) > 0 && f.headerRow > 0 {
 			header = 0
 		} else if len(rows) > 0 && f.columns == nil {
 			header = findHeader(rows)
 		}
-		t := newTable(separator, rows, header, f.columns)
+		t := newTable(d, rows, header, f.columns)
 		t.guessed = f.headerRow == 0 && f.columns == nil
 		switch {
 		case best == nil || t.score() > best.score():
@@ -204,6 +210,8 @@ func (f *Format) detect(head lines.Scanner) (*table, error) {
 	if rival != nil {
 		return nil, fmt.Errorf("line %d: both %q and %q could separate the columns; %w", best.sample[0].line, best.separator, rival.separator, errTwoSeparators)
 	}
+	best.totals = f.totals
+	best.dumped = best.dialect == dialect{'\t', looseQuotes} && slices.ContainsFunc(best.sample, func(r row) bool { return slices.Contains(r.cells, `\N`) })
 	return best, f.checkHeader(best)
 }
 
@@ -218,16 +226,17 @@ func (t *table) score() int {
 }
 
 func (f *Format) checkHeader(t *table) error {
-	switch names := strings.Join(t.names, ""); {
+	switch {
+	case f.encoding == nil && len(t.sample) > 0 && strings.Count(t.sample[0].text, "\x00") > len(t.sample[0].text)/4:
+		// UTF-16 with no mark is often valid as UTF-8, but for the zero in most of its characters.
+		return fmt.Errorf("line %d %s", t.sample[0].line, charset.Invalid)
 	case t.line == 0:
 	case f.headerRow > 0 && t.line != f.headerRow:
 		return fmt.Errorf("line %d, which --csv-header-row names, is empty or inside a row; the next row is on line %d", f.headerRow, t.line)
 	case t.fault != "":
 		return fmt.Errorf("line %d: a cell of the header %s; if the header is elsewhere, give --csv-header-row", t.line, t.fault)
-	case !utf8.ValidString(names) || strings.Contains(names, "\x00"):
-		return fmt.Errorf("line %d: the header %s", t.line, unknownEncoding)
+	case strings.Contains(strings.Join(t.names, ""), "\x00"):
+		return fmt.Errorf("line %d: the header %s", t.line, charset.Invalid)
 	}
 	return nil
 }
-
-const unknownEncoding = "is not text in UTF-8, UTF-16 or Windows-1252; name the encoding with --csv-encoding"

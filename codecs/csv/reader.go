@@ -1,14 +1,12 @@
 package csv
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/sluice-rules/sluice/codecs"
-	"github.com/sluice-rules/sluice/codecs/internal/charset"
 	"github.com/sluice-rules/sluice/codecs/internal/lines"
 )
 
@@ -17,12 +15,6 @@ import (
 type input struct {
 	*sorter
 	survey *survey
-	// unicode says that no line is to be read as Windows-1252.
-	unicode bool
-}
-
-func (f *Format) isUnicode(s *lines.Scanner) bool {
-	return f.encoding != nil || bytes.HasPrefix(s.Pending(), []byte(charset.Mark))
 }
 
 type reader struct {
@@ -46,7 +38,7 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 		if err != nil {
 			return nil, err
 		}
-		in := &input{sorter: newSorter(t), survey: &survey{table: t, open: r.reopener()}, unicode: r.format.isUnicode(&r.Scanner)}
+		in := &input{sorter: newSorter(t), survey: &survey{table: t, open: r.reopener()}}
 		r.Sorter, r.Joiner, r.Header, r.ready = in, in, t.line, true
 	}
 	return r.Reader.Next(ctx)

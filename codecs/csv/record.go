@@ -1,31 +1,27 @@
 package csv
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/codecs/internal/charset"
-	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/internal/lines"
 )
 
 // addRow returns the reason why it adds none.
 func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 	t, text := d.in.table, line.Text
-	padded := d.padded.of(text, d.separator)
-	isSplit, valid := d.splitCopy(padded, len(text), max(t.width, len(t.names)))
-	if valid = valid || utf8.Valid(text); !valid {
-		padded, isSplit = nil, false
+	if line.Footer {
+		return totalsReason
 	}
-	if !valid && !d.in.unicode {
-		start := len(d.converted)
-		if d.converted, valid = charset.AppendWestern(d.converted, text); !valid {
-			return "the row " + unknownEncoding
-		}
-		text = d.converted[start:]
+	var padded *byte
+	if d.hasQuotes() || !bytes.ContainsAny(text, `"\`) {
+		padded = d.padded.of(text, d.separator)
 	}
+	isSplit, ascii := d.splitCopy(padded, len(text), max(t.width, len(t.names)))
 	if !isSplit {
 		if _, fault := d.split(text); fault != "" {
 			return fmt.Sprintf("column %d %s", len(d.cells)+1, fault)
@@ -36,16 +32,30 @@ func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 			return reason
 		}
 	}
+	if maybe, _ := d.enclosesRows(text, len(d.cells)); maybe {
+		return "the quotes may enclose a cell of several lines, or be stray ones in several rows; give --csv-escape quote or --csv-escape none"
+	}
+	if t.dumped || (!ascii && !line.IsText(text)) {
+		if reason := d.unreadable(line); reason != "" {
+			return reason
+		}
+	}
+	for _, i := range d.binding.read {
+		// The first byte settles nearly every cell.
+		if c := &d.cells[i]; c.start < c.end && (text[c.start] == 'N' || text[c.start] == '\\' || t.zeek != nil) {
+			t.markNull(text, c)
+		}
+	}
 	row := d.values.AddRow()
 	d.texts.AddRow()
 	for s := &d.steps[0]; ; s = &d.steps[s.next] {
-		if padded != nil {
+		if padded != nil && t.zeek == nil {
 			s = setCells(padded, &d.cells[0], s, row)
 		}
 		if s.target == nil {
 			break
 		}
-		if reason := d.setCell(ctx, s.target, row, text, valid); reason != "" {
+		if reason := d.setCell(ctx, s.target, row, text); reason != "" {
 			d.values.DropRow()
 			d.texts.DropRow()
 			return reason
@@ -54,13 +64,26 @@ func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 	// A record that is built whole and then copied stalls on its own stores.
 	d.rows.records = append(d.rows.records, record{})
 	r := &d.rows.records[len(d.rows.records)-1]
-	r.raw, r.text, r.place, r.binding = line.Text, text, line.Place(d.message), d.binding
+	r.text, r.place, r.binding = text, line.Place(d.message), d.binding
 	return ""
 }
 
-// setCell sets a target from the row's text, which may not be valid UTF-8. It
-// returns the reason why it cannot.
-func (d *decoder) setCell(ctx context.Context, to *boundTarget, row int, text []byte, valid bool) string {
+// unreadable says why a cell that is read has no sure characters, if there is one.
+func (d *decoder) unreadable(line *lines.Line) string {
+	t := d.in.table
+	for _, i := range d.binding.read {
+		switch written := line.Text[d.cells[i].start:d.cells[i].end]; {
+		case !line.IsText(written):
+			return fmt.Sprintf("the cell in column %s %s", quote(t.names[i]), charset.Invalid)
+		case t.dumped && mayBeEscaped(written):
+			return fmt.Sprintf(`the cell in column %s may hold escapes, since the table has \N for null; give --csv-escape backslash, or --csv-escape quote if it does not`, quote(t.names[i]))
+		}
+	}
+	return ""
+}
+
+// setCell sets a target from the row's text. It returns the reason why it cannot.
+func (d *decoder) setCell(ctx context.Context, to *boundTarget, row int, text []byte) string {
 	if to.index < 0 {
 		if to.typed != nil && anyValue(d.cells, to.members) {
 			to.typed.SetObject(row)
@@ -72,21 +95,17 @@ func (d *decoder) setCell(ctx context.Context, to *boundTarget, row int, text []
 		return ""
 	}
 	value := d.value(text, c)
-	if !valid && !utf8.Valid(value) {
-		for _, col := range [...]*column.Column{to.text, to.typed} {
-			if col != nil {
-				col.SetBytes(row, value)
-			}
-		}
-		return ""
-	}
-	if to.wants == wantText|wantList && !mayBeList(value) {
+	isZeek := d.in.table.zeek != nil
+	if to.wants == wantText|wantList && !isZeek && !mayBeList(value) {
 		// The value is its characters, so one column serves both views.
 		to.typed.SetText(row, value)
 		return ""
 	}
 	if to.text != nil {
 		to.text.SetText(row, value)
+	}
+	if isZeek && to.typed != nil && d.setZeek(to, row, text[c.start:c.end]) {
+		return ""
 	}
 	if to.typed == nil || (to.wants&(wantNumber|wantTime) == wantNumber && d.pointIsSure && setShort(to.typed, row, value, true)) {
 		return ""
@@ -113,10 +132,12 @@ func (d *decoder) misfit(ctx context.Context) string {
 	t := d.in.table
 	cells, names := len(d.cells), len(t.names)
 	switch {
+	case cells < names && d.escape == looseQuotes && d.separator == '\t':
+		return fmt.Sprintf("the row has cells for only %d of the %d columns; check --csv-escape if cells may hold line breaks", cells, names)
 	case cells < names:
 		return fmt.Sprintf("the row has cells for only %d of the %d columns", cells, names)
 	case d.extent() <= names && (cells <= t.width || d.survey(ctx).overhang):
 		return ""
 	}
-	return fmt.Sprintf("the row has %d cells and the header names %d; quote each value that holds %q, or check --csv-separator and --csv-header-row", cells, names, t.separator)
+	return fmt.Sprintf("the row has %d cells and the header names %d; quote each value that holds %q, or check --csv-separator, --csv-escape and --csv-header-row", cells, names, t.separator)
 }

@@ -13,10 +13,9 @@ import (
 )
 
 type record struct {
-	// text is raw as UTF-8.
-	raw, text []byte
-	place     codecs.Place
-	binding   *binding
+	text    []byte
+	place   codecs.Place
+	binding *binding
 }
 
 // rows implements codecs.Rows. It splits a record again to print it.
@@ -44,12 +43,15 @@ func (r *rows) reset(ctx context.Context, messages [][]byte) {
 
 func (r *rows) Place(row int) codecs.Place { return r.records[row].place }
 
-func (r *rows) Raw(row int) []byte { return r.records[row].raw }
+func (r *rows) Raw(row int) []byte { return r.records[row].text }
 
 func (r *rows) load(row int) *binding {
 	if rec := &r.records[row]; rec != r.current {
-		r.current, r.separator = rec, rec.binding.table.separator
+		r.current, r.dialect = rec, rec.binding.table.dialect
 		r.split(rec.text)
+		for i := range r.cells {
+			rec.binding.table.markNull(rec.text, &r.cells[i])
+		}
 	}
 	return r.current.binding
 }
@@ -87,6 +89,9 @@ func (r *rows) appendCell(dst []byte, index int) []byte {
 	c := r.cells[index]
 	if c.null() {
 		return append(dst, "null"...)
+	}
+	if z := r.current.binding.table.zeek; z != nil && z.types[index].name != "" {
+		return r.appendZeek(dst, z, index)
 	}
 	value := r.value(r.current.text, c)
 	text := trim(value)

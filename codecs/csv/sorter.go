@@ -23,10 +23,12 @@ type sorter struct {
 	// titles are the rows above the header.
 	titles []string
 	buf    []byte
+	// total says that the line last joined is a row of totals.
+	total bool
 }
 
 func newSorter(t *table) *sorter {
-	s := &sorter{joiner: joiner{splitter: splitter{separator: t.separator}}, table: t, known: map[string]int{}}
+	s := &sorter{joiner: joiner{splitter: splitter{dialect: t.dialect}}, table: t, known: map[string]int{}}
 	names := t.names
 	if t.line > 0 {
 		names = t.cells[:t.extent]
@@ -63,6 +65,9 @@ func (s *sorter) rewind() {
 // comes before their records.
 func (s *sorter) IsRecord(line *lines.Line) (bool, error) {
 	t, text := s.table, line.Text
+	if t.zeek != nil {
+		return s.isZeekRecord(line)
+	}
 	if line.Number <= t.line {
 		if line.Number == t.line {
 			s.width = len(t.names)
@@ -71,6 +76,14 @@ func (s *sorter) IsRecord(line *lines.Line) (bool, error) {
 	}
 	if _, hint := separatorHint(text); hint || s.empty(text) {
 		return false, nil
+	}
+	if s.escape == backslashes && string(text) == `\.` {
+		// This ends the data of PostgreSQL's COPY.
+		return false, nil
+	}
+	if s.total && line.Number > t.line+1 {
+		line.Footer = true
+		return t.totals != skipTotals, nil
 	}
 	if len(t.names) < 2 && !line.Marked {
 		// In a single column, a value may well equal the name.

@@ -28,13 +28,13 @@ type fault string
 
 const (
 	unclosed   fault = "opens a quote that is not closed in a row that fits the table"
-	strayQuote fault = "holds a stray quote; quote the whole cell and double each quote inside it"
+	strayQuote fault = "holds a stray quote; quote the whole cell and double each quote inside it, or give --csv-escape backslash or none"
 	tooWide    fault = "is past the limit on columns"
 )
 
 // splitter cuts records into cells.
 type splitter struct {
-	separator byte
+	dialect
 	// cells are those of the last record, up to any fault.
 	cells   []cell
 	scratch []byte
@@ -83,53 +83,91 @@ next:
 
 // split reads the record that text starts with, and returns its length.
 func (s *splitter) split(text []byte) (int, fault) {
+	if !s.hasQuotes() {
+		return s.splitEscaped(text)
+	}
+	return s.splitQuoted(text, s.toleratesQuotes())
+}
+
+// splitQuoted is split for cells in double quotes. If tolerant, a cell with a
+// stray quote is the characters up to the next separator.
+func (s *splitter) splitQuoted(text []byte, tolerant bool) (int, fault) {
 	separator := s.separator
 	s.cells = s.cells[:0]
 	for i := 0; len(s.cells) < maxColumns; i++ {
 		i = s.splitTidy(text, i)
-		for i < len(text) && text[i] <= ' ' && s.pads(text[i]) {
-			i++
-		}
+		i = s.skipPadding(text, i)
 		start := i
 		for ; i < len(text); i++ {
 			if c := text[i]; c == separator || (c <= '"' && (c == '"' || c == '\n' || c == '\r')) {
 				break
 			}
 		}
-		end, quoted, escaped := i, false, false
+		c := cell{start: int32(start), end: int32(i)}
 		if i < len(text) && text[i] == '"' {
-			// ="0123" is how one keeps a spreadsheet from dropping zeros.
-			if i > start && (i > start+1 || text[start] != '=') {
-				return i, strayQuote
+			var problem fault
+			c, i, problem = s.quotedCell(text, start, i)
+			if problem != "" && !tolerant {
+				return i, problem
 			}
-			start, quoted = i+1, true
-			for i++; ; i++ {
-				n := bytes.IndexByte(text[i:], '"')
-				if n < 0 {
-					return len(text), unclosed
+			if problem != "" {
+				for i = start; !s.endsCell(text, i); {
+					i++
 				}
-				if i += n + 1; i == len(text) || text[i] != '"' {
-					break
-				}
-				escaped = true
-			}
-			for end = i - 1; i < len(text) && text[i] <= ' ' && s.pads(text[i]); {
-				i++
-			}
-		} else {
-			for end > start && text[end-1] <= ' ' && s.pads(text[end-1]) {
-				end--
+				c = cell{start: int32(start), end: int32(i)}
 			}
 		}
-		last := i == len(text) || text[i] != separator
-		if last && i < len(text) && text[i] != '\n' && text[i] != '\r' {
-			return i, strayQuote
-		}
-		if s.cells = append(s.cells, cell{int32(start), int32(end), quoted, escaped}); last {
+		s.add(text, c)
+		if i == len(text) || text[i] != separator {
 			return i, ""
 		}
 	}
 	return 0, tooWide
+}
+
+// quotedCell reads the cell at start, whose first quote is at i, and returns where it ends.
+func (s *splitter) quotedCell(text []byte, start, i int) (cell, int, fault) {
+	c := cell{start: int32(i + 1), quoted: true}
+	// ="0123" is how one keeps a spreadsheet from dropping zeros.
+	if i > start && (i > start+1 || text[start] != '=') {
+		return c, i, strayQuote
+	}
+	for i++; ; i++ {
+		n := bytes.IndexByte(text[i:], '"')
+		if n < 0 {
+			return c, len(text), unclosed
+		}
+		i += n + 1
+		if i == len(text) || text[i] != '"' {
+			break
+		}
+		c.escaped = true
+	}
+	c.end = int32(i - 1)
+	i = s.skipPadding(text, i)
+	if !s.endsCell(text, i) {
+		return c, i, strayQuote
+	}
+	return c, i, ""
+}
+
+func (s *splitter) skipPadding(text []byte, i int) int {
+	for i < len(text) && text[i] <= ' ' && s.pads(text[i]) {
+		i++
+	}
+	return i
+}
+
+func (s *splitter) endsCell(text []byte, i int) bool {
+	return i == len(text) || text[i] == s.separator || text[i] == '\n' || text[i] == '\r'
+}
+
+// add appends a cell, without the padding at its end.
+func (s *splitter) add(text []byte, c cell) {
+	for !c.quoted && c.end > c.start && text[c.end-1] <= ' ' && s.pads(text[c.end-1]) {
+		c.end--
+	}
+	s.cells = append(s.cells, c)
 }
 
 // value returns a cell's characters, which are valid until the next call.
@@ -141,6 +179,9 @@ func (s *splitter) value(text []byte, c cell) []byte {
 }
 
 func (s *splitter) unescape(text []byte) []byte {
+	if !s.hasQuotes() {
+		return s.undoBackslashes(text)
+	}
 	out := s.scratch[:0]
 	for i := 0; i < len(text); i++ {
 		if out = append(out, text[i]); text[i] == '"' {
@@ -171,33 +212,6 @@ func (s *splitter) empty(text []byte) bool {
 		}
 	}
 	return true
-}
-
-// joiner implements lines.Joiner. Lines are joined only into a well-formed row,
-// so that a stray quote costs one line.
-type joiner struct {
-	splitter
-	// width is the number of cells in a row, or 0 when any will do.
-	width int
-}
-
-func (j *joiner) Join(text []byte, line int, final bool) int {
-	if bytes.Count(text[:line], []byte{'"'})%2 == 0 {
-		return line
-	}
-	if len(text) > maxJoinedBytes {
-		text, final = text[:maxJoinedBytes+1], true
-	}
-	size, fault := j.split(text)
-	switch {
-	case j.width > 0 && j.extent() > j.width:
-		return line
-	case size == len(text) && !final:
-		return -1
-	case fault != "" || size > maxJoinedBytes || len(j.cells) < j.width:
-		return line
-	}
-	return size
 }
 
 // quote makes text short and safe to print.

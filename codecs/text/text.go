@@ -1,12 +1,15 @@
 // Package text reads each line as a record with the one field "message".
 //
-// It reads UTF-8, UTF-16 and Windows-1252. Blank lines are skipped.
+// It reads UTF-8, or what a byte order mark or the format names. Blank lines are
+// skipped, and a line that is not valid in the encoding is a bad record.
 package text
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/charset"
@@ -18,7 +21,13 @@ import (
 const field = "message"
 
 // Format is the text format. The zero value is ready to use.
-type Format struct{}
+type Format struct{ encoding encoding.Encoding }
+
+// NewFormat returns the format of text in an encoding such as windows-1252, or in UTF-8 for "".
+func NewFormat(encoding string) (Format, error) {
+	named, err := charset.Named(encoding)
+	return Format{named}, err
+}
 
 var _ codecs.Format = Format{}
 
@@ -27,14 +36,14 @@ type sorter struct{}
 func (sorter) IsRecord(line *lines.Line) (bool, error) { return !lines.Blank(line.Text), nil }
 
 // Open starts to read file.Stream.
-func (Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
-	return &lines.Reader{Scanner: lines.From(file.Stream, nil), Sorter: sorter{}, Options: opts}, nil
+func (f Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
+	return &lines.Reader{Scanner: lines.From(file.Stream, f.encoding), Sorter: sorter{}, Options: opts}, nil
 }
 
 // NewDecoder returns a decoder for the chunks of a file and for messages. Each
 // line of a message is a record.
-func (Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	d := &decoder{builder: column.NewBuilder(req.Views, nil), rows: rows{keep: req.Keep}}
+func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
+	d := &decoder{encoding: f.encoding, builder: column.NewBuilder(req.Views, nil), rows: rows{keep: req.Keep}}
 	if node := d.builder.Root.Child([]byte(field)); node != nil {
 		d.column = node.Column
 	}
@@ -43,13 +52,12 @@ func (Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 }
 
 type decoder struct {
-	builder *column.Builder
+	encoding encoding.Encoding
+	builder  *column.Builder
 	// column is nil when no view names the field.
 	column *column.Column
 	batch  codecs.Batch
 	rows   rows
-	// converted holds the lines that were Windows-1252.
-	converted []byte
 }
 
 // Decode implements codecs.Decoder.
@@ -58,7 +66,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batc
 		return nil, err
 	}
 	d.builder.Reset()
-	d.rows.records, d.converted, d.batch.Bad, d.batch.Skipped = d.rows.records[:0], d.converted[:0], d.batch.Bad[:0], 0
+	d.rows.records, d.batch.Bad, d.batch.Skipped = d.rows.records[:0], d.batch.Bad[:0], 0
 	if p, ok := chunk.Part.(*lines.Part); ok && p.Sorter == (sorter{}) {
 		d.batch.Skipped = p.Skipped
 		for i := range p.Lines {
@@ -82,7 +90,7 @@ func (d *decoder) addMessages(messages [][]byte) {
 		if len(message) == 0 {
 			d.batch.Skipped++
 		}
-		for s := lines.Over(message, nil); s.Next(&line); {
+		for s := lines.Over(message, d.encoding); s.Next(&line); {
 			if line.Whole() && lines.Blank(line.Text) {
 				d.batch.Skipped++
 			} else {
@@ -93,35 +101,26 @@ func (d *decoder) addMessages(messages [][]byte) {
 }
 
 func (d *decoder) add(line *lines.Line, message int) {
-	if !line.Whole() {
-		d.batch.Bad = append(d.batch.Bad, line.Bad(d.builder.Rows()+len(d.batch.Bad), message, "MALFORMED_TEXT", ""))
+	// UTF-16 with no mark is often valid as UTF-8, but for the zero in most of its characters.
+	wide := d.encoding == nil && bytes.IndexByte(line.Text, 0) >= 0
+	if !line.Whole() || !line.IsText(line.Text) || wide {
+		reason := "the line " + charset.Invalid
+		if wide {
+			reason = "the line holds a zero byte, as UTF-16 does; give --csv-encoding utf-16le, or utf-8 if it is that"
+		}
+		d.batch.Bad = append(d.batch.Bad, line.Bad(d.builder.Rows()+len(d.batch.Bad), message, "MALFORMED_TEXT", reason))
 		return
 	}
-	text, valid := line.Text, utf8.Valid(line.Text)
-	if !valid {
-		start := len(d.converted)
-		if d.converted, valid = charset.AppendWestern(d.converted, text); valid {
-			text = d.converted[start:]
-		}
-	}
-	d.rows.records = append(d.rows.records, record{line.Text, text, line.Place(message)})
-	switch row := d.builder.AddRow(); {
-	case d.column == nil:
-	case valid:
-		d.column.SetText(row, text)
-	default:
-		// Rules must still see the rest of a line that has a damaged character.
-		start := len(d.converted)
-		for _, r := range string(text) {
-			d.converted = utf8.AppendRune(d.converted, r)
-		}
-		d.column.SetText(row, d.converted[start:])
+	d.rows.records = append(d.rows.records, record{line.Text, line.Place(message)})
+	row := d.builder.AddRow()
+	if d.column != nil {
+		d.column.SetText(row, line.Text)
 	}
 }
 
 type record struct {
-	raw, text []byte
-	place     codecs.Place
+	text  []byte
+	place codecs.Place
 }
 
 // rows implements codecs.Rows.
@@ -132,7 +131,7 @@ type rows struct {
 
 func (r *rows) Place(row int) codecs.Place { return r.records[row].place }
 
-func (r *rows) Raw(row int) []byte { return r.records[row].raw }
+func (r *rows) Raw(row int) []byte { return r.records[row].text }
 
 func (r *rows) AppendJSON(dst []byte, row int) ([]byte, error) {
 	return append(jsontext.AppendString(append(dst, `{"`+field+`":`...), r.records[row].text), '}'), nil

@@ -28,13 +28,13 @@ func newDecoder() codecs.Decoder {
 	return must(text.Format{}.NewDecoder(codecs.Request{Views: views, Keep: []string{"message", "other"}}))
 }
 
-// list gives a batch's bad records, and then its rows, each after its line.
+// list gives a batch's records in order, each after its line.
 func list(b *codecs.Batch) (records []string) {
-	for _, bad := range b.Bad {
-		records = append(records, fmt.Sprint(bad.Place.Line, " ", bad.Code))
-	}
 	for row := range int(b.Columns.NumRows()) {
 		records = append(records, fmt.Sprint(b.Rows.Place(row).Line, " ", b.Columns.Column(0).ValueStr(row)))
+	}
+	for _, bad := range b.Bad {
+		records = slices.Insert(records, bad.Index, fmt.Sprint(bad.Place.Line, " ", bad.Code))
 	}
 	return records
 }
@@ -55,7 +55,7 @@ func read(t *testing.T, stream io.Reader, live bool) (records []string, size int
 var cases = map[string][]string{
 	"":                            nil,
 	"\ufeffa\r\n\r\n b \rc\n \nd": {"1 a", "3  b ", "4 c", "6 d"},
-	"é\n\xe9 \x80\né \xff\n":      {"1 é", "2 é €", "3 é \ufffd"},
+	"\xe9 \x80\na\x00\né\n":       {"1 MALFORMED_TEXT", "2 MALFORMED_TEXT", "3 é"},
 	"\xff\xfea\x00\n\x00\xe9\x00": {"1 a", "2 é"},
 }
 
@@ -64,6 +64,17 @@ func TestLines(t *testing.T) {
 		if got, size := read(t, strings.NewReader(input), false); !slices.Equal(got, want) || size != len(input) {
 			t.Errorf("%q: got %q in %d bytes, want %q", input, got, size, want)
 		}
+	}
+}
+
+func TestDeclaredEncoding(t *testing.T) {
+	chunk := &codecs.Chunk{Messages: [][]byte{[]byte("\xa3\xf3d\x9f\n")}}
+	if b := must(newDecoder().Decode(t.Context(), chunk)); len(b.Bad) != 1 || !strings.Contains(b.Bad[0].Reason, "--csv-encoding") {
+		t.Errorf("undeclared, it gives %+v", b.Bad)
+	}
+	d := must(must(text.NewFormat("windows-1250")).NewDecoder(codecs.Request{}))
+	if got := string(must(must(d.Decode(t.Context(), chunk)).Rows.AppendJSON(nil, 0))); got != `{"message":"Łódź"}` {
+		t.Errorf("declared, it gives %s", got)
 	}
 }
 

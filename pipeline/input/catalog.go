@@ -160,11 +160,11 @@ func (c *catalog) unframed(name string) (codecs.Format, error) {
 	case parquetName:
 		return parquet.Format{}, nil
 	case textName:
-		return text.Format{}, nil
+		return text.NewFormat(c.CSVEncoding)
 	}
 	options := csv.Options{
 		Separator: c.CSVSeparator, Decimal: c.CSVDecimal, Encoding: c.CSVEncoding,
-		HeaderRow: c.CSVHeaderRow, Columns: c.CSVColumns, DateOrder: c.CSVDateOrder,
+		HeaderRow: c.CSVHeaderRow, Columns: c.CSVColumns, DateOrder: c.CSVDateOrder, Escape: c.CSVEscape, Totals: c.CSVTotals,
 	}
 	if name == tsvName {
 		options.Separator = cmp.Or(options.Separator, "tab")

@@ -56,7 +56,7 @@ var formats = []format{
 	{name: delimitedName},
 	{name: debeziumName},
 	{name: csvName, extensions: []string{".csv"}},
-	{name: tsvName, extensions: []string{".tsv", ".tab"}},
+	{name: tsvName, extensions: []string{".tsv", ".tab"}, magic: csv.IsZeek},
 	{name: textName},
 	{name: kafkaLogName, magic: kafkalog.Sniff},
 }

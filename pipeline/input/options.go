@@ -70,14 +70,18 @@ type Options struct {
 	CSVSeparator string `flag:"csv-separator" key:"input.csv.separator" help:"the {CHARACTER} between cells, or tab (default: detected)"`
 	// CSVDecimal is "." or ",". Empty detects it.
 	CSVDecimal string `flag:"csv-decimal" key:"input.csv.decimal" help:"the decimal {MARK}, a point or a comma (default: detected)"`
-	// CSVEncoding names the character encoding. Empty detects it.
-	CSVEncoding string `flag:"csv-encoding" key:"input.csv.encoding" help:"the character encoding, by {NAME}, such as utf-8 or windows-1252 (default: detected)"`
+	// CSVEncoding names the character encoding of CSV and text. Empty means UTF-8, or what a byte order mark says.
+	CSVEncoding string `flag:"csv-encoding" key:"input.csv.encoding" help:"the character encoding of CSV and text, by {NAME}, such as windows-1252 (default: UTF-8)"`
 	// CSVHeaderRow counts from 1. Zero detects it.
 	CSVHeaderRow int `flag:"csv-header-row" key:"input.csv.header_row" help:"the header is in row {N}, from 1 (default: detected)"`
 	// CSVColumns names the columns of input that has no header, and of messages.
 	CSVColumns []string `flag:"csv-columns" key:"input.csv.columns" split:"," help:"the {NAMES} (a,b,c) of the columns, for input with no header"`
 	// CSVDateOrder is dmy or mdy.
 	CSVDateOrder string `flag:"csv-date-order" key:"input.csv.date_order" help:"the {ORDER} of dates such as 01/02/2026: dmy or mdy"`
+	// CSVEscape is quote, backslash or none. Empty means quote, with stray quotes allowed between tabs.
+	CSVEscape string `flag:"csv-escape" key:"input.csv.escape" help:"the {WAY} in which cells hold separators and line breaks: quote, backslash (MySQL, PostgreSQL) or none"`
+	// CSVTotals is skip or keep. Empty rejects such a row.
+	CSVTotals string `flag:"csv-totals" key:"input.csv.totals" help:"the {ACTION} for a last row that looks like totals: skip or keep (default: it is rejected)"`
 
 	storage.AWS
 

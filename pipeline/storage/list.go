@@ -24,6 +24,14 @@ const (
 // folders, and a matching folder brings all that is under it. Hidden files and
 // markers are left out unless they are spelled out. To find nothing is an error.
 func (s *Store) List(ctx context.Context, name string) ([]Entry, error) {
+	l, err := s.list(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return l.found, nil
+}
+
+func (s *Store) list(ctx context.Context, name string) (*listing, error) {
 	at, err := locate(name)
 	if err != nil {
 		return nil, err
@@ -38,11 +46,11 @@ func (s *Store) List(ctx context.Context, name string) ([]Entry, error) {
 		entry, err = s.head(ctx, at)
 	}
 	if err == nil {
-		return []Entry{entry}, nil
+		return &listing{found: []Entry{entry}}, nil
 	}
 
 	// A name that exists is never a glob, whatever it holds.
-	var l listing
+	l := &listing{tables: map[string]*tableFormat{}}
 	var nothing error
 	isGlob := strings.ContainsAny(at.path, wildcards)
 	switch {
@@ -59,14 +67,14 @@ func (s *Store) List(ctx context.Context, name string) ([]Entry, error) {
 	default:
 		return nil, s.diagnose(ctx, at, err)
 	}
-	if err := s.search(ctx, at, &l); err != nil {
+	if err := s.search(ctx, at, l); err != nil {
 		return nil, err
 	}
 	if len(l.found) == 0 {
 		return nil, nothing
 	}
 	slices.SortFunc(l.found, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
-	return l.found, nil
+	return l, nil
 }
 
 func (s *Store) search(ctx context.Context, folder location, l *listing) error {
@@ -75,7 +83,7 @@ func (s *Store) search(ctx context.Context, folder location, l *listing) error {
 			return fmt.Errorf("there is no such file, and %q is not a valid pattern", part)
 		}
 	}
-	l.pattern = append(l.pattern, "**")
+	l.pattern, l.folder = append(l.pattern, "**"), folder
 	if folder.bucket != "" {
 		return s.listObjects(ctx, folder, l)
 	}
@@ -90,8 +98,14 @@ func (s *Store) search(ctx context.Context, folder location, l *listing) error {
 // listing matches paths against a pattern one name at a time. Its state is the set
 // of the pattern's parts that may match the next name.
 type listing struct {
+	// pattern is nil when the name is that of one file. It starts at folder.
 	pattern []string
+	folder  location
 	found   []Entry
+	// leftOut names what the pattern would match if it were not hidden.
+	leftOut []string
+	// tables has the folders of the tables whose logs a listing of objects came across.
+	tables map[string]*tableFormat
 }
 
 func (l *listing) start() []int { return l.reach(nil, 0) }
@@ -107,9 +121,10 @@ func (l *listing) reach(state []int, part int) []int {
 	return state
 }
 
-func (l *listing) step(state []int, name string) (next []int) {
+// step returns the state after a name. Only a part that is hidden too matches a name that is.
+func (l *listing) step(state []int, name string, isHidden bool) (next []int) {
 	for _, i := range state {
-		if i == len(l.pattern) || hidden(name) && !hidden(l.pattern[i]) {
+		if i == len(l.pattern) || isHidden && !hidden(l.pattern[i]) {
 			continue
 		}
 		if l.pattern[i] == "**" {
@@ -119,6 +134,27 @@ func (l *listing) step(state []int, name string) (next []int) {
 		}
 	}
 	return next
+}
+
+// enter is step for the file or folder at a path, which it notes if it is left out.
+func (l *listing) enter(state []int, name, path string) []int {
+	next := l.step(state, name, hidden(name))
+	if len(next) == 0 && l.matched(l.step(state, name, false)) && len(l.leftOut) < maxListed {
+		// The objects of one hidden folder are listed in a row.
+		if n := len(l.leftOut); n == 0 || l.leftOut[n-1] != path {
+			l.leftOut = append(l.leftOut, path)
+		}
+	}
+	return next
+}
+
+func (l *listing) matchesKey(folder, key string) bool {
+	state := l.start()
+	for name := range strings.SplitSeq(key, "/") {
+		state = l.enter(state, name, folder+name)
+		folder += name + "/"
+	}
+	return l.matched(state)
 }
 
 func (l *listing) matched(state []int) bool { return slices.Contains(state, len(l.pattern)) }
@@ -145,11 +181,11 @@ func (l *listing) walk(ctx context.Context, folder string, state []int, above []
 		return err
 	}
 	for _, child := range children {
-		next := l.step(state, child.Name())
+		name := filepath.Join(folder, child.Name())
+		next := l.enter(state, child.Name(), name)
 		if len(next) == 0 {
 			continue
 		}
-		name := filepath.Join(folder, child.Name())
 		info, err := os.Stat(name)
 		switch {
 		case ctx.Err() != nil:

@@ -46,8 +46,10 @@ func (s *Store) connect(ctx context.Context) (*s3.Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the AWS settings: %w", err)
 	}
-	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
-		return nil, fmt.Errorf("found no usable AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give --aws-profile (%w)", err)
+	if s.aws.AWSAnonymous {
+		settings.Credentials = aws.AnonymousCredentials{}
+	} else if _, err := settings.Credentials.Retrieve(ctx); err != nil {
+		return nil, fmt.Errorf("found no usable AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give --aws-profile, or --aws-anonymous for a public bucket (%w)", err)
 	}
 	s.client = s3.NewFromConfig(settings, func(o *s3.Options) {
 		if endpoint != "" {
@@ -127,11 +129,9 @@ func (s *Store) listObjects(ctx context.Context, folder location, l *listing) er
 			return explain(err)
 		}
 		for _, object := range page.Contents {
-			at, state := location{folder.bucket, aws.ToString(object.Key)}, l.start()
-			for name := range strings.SplitSeq(strings.TrimPrefix(at.path, folder.path), "/") {
-				state = l.step(state, name)
-			}
-			if !l.matched(state) || strings.HasSuffix(at.path, "/") {
+			at := location{folder.bucket, aws.ToString(object.Key)}
+			l.noteTable(at.String())
+			if strings.HasSuffix(at.path, "/") || !l.matchesKey(folder.String(), strings.TrimPrefix(at.path, folder.path)) {
 				continue
 			}
 			if err := l.add(Entry{Name: at.String(), Size: aws.ToInt64(object.Size), Version: aws.ToString(object.ETag)}); err != nil {

@@ -18,7 +18,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/sluice-rules/sluice/codecs/csv"
 	"github.com/sluice-rules/sluice/host"
 )
 
@@ -31,6 +30,8 @@ type AWS struct {
 	AWSRegion string `flag:"aws-region" key:"aws.region" env:"BLAZERULES_AWS_REGION" help:"the AWS {REGION} for s3:// paths"`
 	// AWSEndpointURL is an S3 server other than Amazon's. Buckets are then addressed by path.
 	AWSEndpointURL string `flag:"aws-endpoint-url" key:"aws.endpoint_url" env:"BLAZERULES_AWS_ENDPOINT_URL" help:"the {URL} of an S3 server other than Amazon's"`
+	// AWSAnonymous sends requests unsigned, and looks for no credentials.
+	AWSAnonymous bool `flag:"aws-anonymous" key:"aws.anonymous" env:"SLUICE_AWS_ANONYMOUS" help:"read public S3 buckets, with no credentials"`
 }
 
 // Store reads local files and S3 objects, and is a [host.Resolver]. It is safe for
@@ -146,21 +147,14 @@ func (s *Store) ReadFile(ctx context.Context, name string, limit int64) ([]byte,
 	return data.Bytes(), cause(err)
 }
 
-// Read implements [host.Resolver]. A lookup table may be in any form that a
-// spreadsheet saves. These errors name the file, since a rule set has several.
-func (s *Store) Read(ctx context.Context, kind host.FileKind, name string) ([]byte, error) {
+// Read implements [host.Resolver]. These errors name the file, since a rule set has several.
+func (s *Store) Read(ctx context.Context, _ host.FileKind, name string) ([]byte, error) {
 	data, err := s.ReadFile(ctx, name, host.MaxFileBytes)
-	if err == nil && kind == host.LookupFile {
-		data, err = Lookup(data)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return data, nil
 }
-
-// Lookup turns a table, in any form that a spreadsheet saves, into a [host.LookupFile].
-func Lookup(table []byte) ([]byte, error) { return csv.Normalize(table, []string{"value", "cidr"}) }
 
 // LocalPath returns the path that a name stands for, or "" if it is not local.
 func LocalPath(name string) string {

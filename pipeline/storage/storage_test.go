@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
@@ -67,6 +66,62 @@ func checkListing(t *testing.T, root string, put func(name string)) {
 		_, err := store.List(t.Context(), root+pattern)
 		wantError(t, err, want)
 	}
+	checkEvents(t, root, put)
+}
+
+func checkEvents(t *testing.T, root string, put func(name string)) {
+	for name := range strings.FieldsSeq(`e/a.json e/manifest.csv e/_SUCCESS e/_tmp/a e/_tmp/b e/a.json.md5 e/a.json~ e/manifest.json e/README.md e/metadata/x.metadata.json
+		lake/delta/c=SE/p.parquet lake/delta/_delta_log/0.json lake/plain/p.parquet
+		ice/data/p.parquet ice/metadata/v1.metadata.json hudi/p.parquet hudi/.hoodie/hoodie.properties`) {
+		put(name)
+	}
+	store := storage.New(storage.AWS{})
+	for pattern, want := range map[string]string{
+		"e":                         "e/a.json e/manifest.csv e/metadata/x.metadata.json - e/README.md e/_SUCCESS e/_tmp e/a.json.md5 e/a.json~ e/manifest.json",
+		"e/*.json":                  "e/a.json - e/manifest.json",
+		"e/*.md5":                   "e/a.json.md5 -",
+		"e/manifest.json":           "e/manifest.json -",
+		"lake/p*":                   "lake/plain/p.parquet -",
+		"lake/delta/_delta_log":     "lake/delta/_delta_log/0.json -",
+		"lake/delta/c=SE/p.parquet": "lake/delta/c=SE/p.parquet -",
+	} {
+		entries, leftOut, err := store.ListEvents(t.Context(), root+pattern)
+		var names []string
+		for _, e := range entries {
+			names = append(names, e.Name)
+		}
+		if got := strings.ReplaceAll(strings.Join(append(append(names, "-"), leftOut...), " "), root, ""); err != nil || got != want {
+			t.Errorf("%s gives %s, %v; want %s", pattern, got, err, want)
+		}
+	}
+	for pattern, want := range map[string]string{
+		"lake": "Delta", "lake/delta": "Delta", "lake/delta/c=SE": "Delta", "lake/**/*.parquet": "Delta", "lake/delta/c=*/*.parquet": "Delta", "la*/d*": "Delta",
+		"ice": "Iceberg", "ice/data/": "Iceberg", "hudi/*.parquet": "Hudi",
+	} {
+		_, _, err := store.ListEvents(t.Context(), root+pattern)
+		wantError(t, err, want)
+	}
+}
+
+func TestAnonymousRequestsAreUnsigned(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader("public"))
+	}))
+	defer server.Close()
+	testbed.IsolateAWS(t, server.URL)
+	for _, key := range []string{"set", ""} {
+		t.Setenv("AWS_ACCESS_KEY_ID", key)
+		got, err := storage.New(storage.AWS{AWSAnonymous: true}).ReadFile(t.Context(), "s3://open/key", 100)
+		if err != nil || string(got) != "public" {
+			t.Errorf("with the key %q: %q, %v", key, got, err)
+		}
+	}
+	_, err := storage.New(storage.AWS{}).Stat(t.Context(), "s3://open/key")
+	wantError(t, err, "--aws-anonymous")
 }
 
 func TestListLocal(t *testing.T) {
@@ -103,16 +158,10 @@ func TestVersionSeesAReplacementOfTheSameSizeAndTime(t *testing.T) {
 	}
 }
 
-func TestOnlyLookupsAreNormalized(t *testing.T) {
+func TestReadFileHasALimit(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const sheet = "\ufeffvalue;note\r\nSE;home\r\n"
-	must(t, os.WriteFile("sheet", []byte(sheet), 0o600))
+	must(t, os.WriteFile("sheet", []byte("value\nSE\n"), 0o600))
 	store := storage.New(storage.AWS{})
-	for kind, want := range map[host.FileKind]string{host.PluginFile: sheet, host.LookupFile: "SE,home"} {
-		if got, err := store.Read(t.Context(), kind, "sheet"); err != nil || !strings.Contains(string(got), want) {
-			t.Errorf("kind %d gives %q, %v", kind, got, err)
-		}
-	}
 	_, err := store.ReadFile(t.Context(), "sheet", 5)
 	wantError(t, err, "larger than the limit")
 }

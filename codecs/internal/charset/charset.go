@@ -1,20 +1,22 @@
-// Package charset finds the encoding of text and converts it to UTF-8.
+// Package charset converts text to UTF-8 by its byte order mark or its declared
+// encoding. It guesses nothing.
 package charset
 
 import (
 	"bytes"
+	"fmt"
 	"io"
-	"unicode/utf8"
+	"strings"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 )
 
 // Mark is the byte order mark in UTF-8.
 const Mark = "\ufeff"
 
-// HeadBytes is how much of the input Detect looks at.
+// HeadBytes is how much of the input tells a byte order mark.
 const HeadBytes = 2
 
 var (
@@ -34,24 +36,30 @@ func UTF16(head []byte) *encoding.Decoder {
 	return nil
 }
 
-// Detect returns a converter to UTF-8, or nil when the input needs none as a
-// whole. A byte order mark outranks the declared encoding, which may be nil.
-// UTF-16 without a mark shows in the zero half of its first character.
-func Detect(head []byte, declared encoding.Encoding) *encoding.Decoder {
-	switch marked := UTF16(head); {
-	case marked != nil:
+// Converter returns a converter to UTF-8, or nil when the input is to be UTF-8
+// already. A byte order mark outranks the declared encoding, which may be nil.
+func Converter(head []byte, declared encoding.Encoding) *encoding.Decoder {
+	marked := UTF16(head)
+	if marked != nil || declared == nil || declared == unicode.UTF8 || bytes.HasPrefix(head, []byte(Mark[:HeadBytes])) {
 		return marked
-	case declared == unicode.UTF8 || bytes.HasPrefix(head, []byte(Mark[:HeadBytes])):
-		return nil
-	case declared != nil:
-		return declared.NewDecoder()
-	case len(head) < HeadBytes || (head[0] == 0) == (head[1] == 0):
-		return nil
-	case head[0] == 0:
-		return bigEndian.NewDecoder()
 	}
-	return littleEndian.NewDecoder()
+	return declared.NewDecoder()
 }
+
+// Named returns the encoding of a name, or nil for "".
+func Named(name string) (encoding.Encoding, error) {
+	if name == "" {
+		return nil, nil
+	}
+	found, err := htmlindex.Get(strings.Replace(strings.ToLower(name), "latin-", "latin", 1))
+	if err != nil || found == encoding.Replacement {
+		return nil, fmt.Errorf("--csv-encoding is %q; give a name such as utf-8, utf-16le, windows-1252 or shift_jis", name)
+	}
+	return found, nil
+}
+
+// Invalid ends the reason why bytes cannot be read as text.
+const Invalid = "is not valid in the input's encoding, which is UTF-8 unless a byte order mark or --csv-encoding names another, such as windows-1252 or utf-16le"
 
 // Resume returns the whole of a stream whose head has been read, with the error
 // that reading it gave.
@@ -65,26 +73,3 @@ func Resume(head []byte, err error, rest io.Reader) io.Reader {
 type failedReader struct{ err error }
 
 func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
-
-// AppendWestern appends Windows-1252 text as UTF-8. It reports false for what is
-// unlikely to be that: text that is partly UTF-8, has a byte that the code page
-// lacks, or has a run of non-ASCII letters, as other scripts do.
-func AppendWestern(dst, text []byte) ([]byte, bool) {
-	const firstLetter, longestRun = 0xc0, 3
-	run := 0
-	for i, c := range text {
-		if c < utf8.RuneSelf {
-			dst, run = append(dst, c), 0
-			continue
-		}
-		if c >= firstLetter {
-			run++
-		}
-		r := charmap.Windows1252.DecodeByte(c)
-		if _, size := utf8.DecodeRune(text[i:]); size > 1 || r == utf8.RuneError || run > longestRun {
-			return dst, false
-		}
-		dst = utf8.AppendRune(dst, r)
-	}
-	return dst, true
-}

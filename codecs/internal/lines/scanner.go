@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 
@@ -28,12 +29,23 @@ type Line struct {
 	Number, Offset int64
 	// Marked says that a byte order mark came before Text.
 	Marked bool
+	// Footer is set by a [Sorter] on a record that may only sum up the others.
+	Footer bool
 
 	tooLong, cutOff bool
 }
 
 // Whole reports whether Text is all of the line.
 func (l *Line) Whole() bool { return !l.tooLong && !l.cutOff }
+
+// IsText reports whether a part of the line was valid in the input's encoding. A
+// converter leaves U+FFFD in place of what was not.
+func (l *Line) IsText(part []byte) bool {
+	if l.Offset < 0 {
+		return !bytes.Contains(part, []byte(string(utf8.RuneError)))
+	}
+	return utf8.Valid(part)
+}
 
 // Place locates the line in a message, or in a file when message is 0.
 func (l *Line) Place(message int) codecs.Place {
@@ -61,9 +73,8 @@ type Joiner interface {
 	Join(text []byte, line int, final bool) int
 }
 
-// Scanner yields the lines of a text or a stream as UTF-8, except that a line in
-// a single-byte encoding that was not declared comes as it is. A copy of a
-// Scanner can look ahead until either is filled.
+// Scanner yields the lines of a text or a stream as UTF-8, which it does not
+// check. A copy of a Scanner can look ahead until either is filled.
 type Scanner struct {
 	// Joiner may be nil.
 	Joiner Joiner
@@ -96,7 +107,7 @@ func (c *counter) Read(p []byte) (int, error) {
 
 // Over returns a scanner of a whole text. The encoding may be nil.
 func Over(text []byte, declared encoding.Encoding) Scanner {
-	converter := charset.Detect(text, declared)
+	converter := charset.Converter(text, declared)
 	if converter != nil {
 		// A converter replaces what is invalid, and so cannot fail.
 		text, _ = converter.Bytes(text)
@@ -161,7 +172,7 @@ func (s *Scanner) start() {
 		size += n
 	}
 	s.stream = charset.Resume(head[:size], err, s.source)
-	if converter := charset.Detect(head[:size], s.declared); converter != nil {
+	if converter := charset.Converter(head[:size], s.declared); converter != nil {
 		s.stream, s.converted = converter.Reader(s.stream), true
 	} else if err == nil {
 		// A live read would otherwise end after the head.

@@ -9,129 +9,139 @@ import (
 	"unicode/utf8"
 )
 
-// Problem is a reason why a lookup file cannot be used.
-type Problem struct {
-	Line    int // from 1
-	Message string
+// cell is trimmed, and without its quotes.
+type cell struct {
+	text   []byte
+	quoted bool
 }
 
-// maxProblems is where reading gives up.
-const maxProblems = 20
+func filled(c cell) bool { return len(c.text) > 0 }
 
-// readColumn passes add each cell of a CSV file's column that is not empty once trimmed. Line 1 is
-// the header, and the column is the one of that name, or else the first. isEntry spots a missing
-// header, when no column has the name.
-//
-// A record is one line. encoding/csv would let a stray quote swallow the lines after it, and
-// refuses spaces after a closing quote.
-func readColumn(src []byte, name string, isEntry func([]byte) bool, add func([]byte) error) (problems []Problem) {
-	if bytes.HasPrefix(src, []byte("\xff\xfe")) || bytes.HasPrefix(src, []byte("\xfe\xff")) || bytes.IndexByte(src[:min(len(src), 2)], 0) >= 0 {
-		return []Problem{{1, "the file is UTF-16; save it as UTF-8"}}
-	}
-	line, rest, _ := bytes.Cut(bytes.TrimPrefix(src, []byte("\ufeff")), []byte("\n"))
-	cells, err := splitLine(nil, line)
-	var column int
-	if err == nil {
-		column, err = chooseColumn(cells, name, isEntry)
-	}
-	if err != nil {
-		return []Problem{{1, err.Error()}}
-	}
+// row is a record of a lookup file that is neither empty nor a comment.
+type row struct {
+	line  int
+	cells []cell
+	// apart says that an empty line or a comment comes before the row, and
+	// commented that a comment was cut from its entry.
+	apart, commented bool
+	err              error
+}
 
-	width, number := len(cells), 1
-	for line := range bytes.Lines(rest) {
-		number++
-		cells, err = splitLine(cells[:0], line)
+// rows cuts a lookup file into rows. A copy of it reads ahead. encoding/csv would let
+// a stray quote swallow the lines after it, and refuses spaces after a closing quote.
+type rows struct {
+	// text is what is left to read. Its lines end with LF.
+	text      []byte
+	line      int
+	separator byte
+	// column holds the entries, or is -1 while that is not known.
+	column int
+	// anyText says that an entry may hold a comment's mark, as a number or a network cannot.
+	anyText bool
+}
+
+// next reuses the cells of r.
+func (s *rows) next(r *row) bool {
+	for apart := false; len(s.text) > 0; apart = true {
+		s.line++
+		*r = row{line: s.line, cells: r.cells[:0], apart: apart}
+		var line []byte
+		whole := s.text
+		line, s.text, _ = bytes.Cut(s.text, []byte{'\n'})
 		switch {
-		case err != nil:
-		case len(cells) > width && slices.ContainsFunc(cells[width:], filled):
-			err = fmt.Errorf("the line has %d cells and the header has %d; put a value that holds a comma in double quotes, or name every column", len(cells), width)
-		case column < len(cells) && filled(cells[column]):
-			err = add(cells[column])
+		case s.isComment(trim(line)):
+			continue
+		case !slices.ContainsFunc(line, func(c byte) bool { return c <= '#' || c == ';' || c == s.separator }):
+			r.cells = append(r.cells, cell{text: trim(line)})
+		default:
+			r.err = s.split(r, whole, len(line))
 		}
-		if err != nil {
-			if problems = append(problems, Problem{number, err.Error()}); len(problems) == maxProblems {
-				break
-			}
+		if r.err != nil || slices.ContainsFunc(r.cells, filled) {
+			return true
 		}
 	}
-	return problems
+	return false
 }
 
-// likelyEntries is the room to start with, in entries.
-func likelyEntries(src []byte) int { return min(bytes.Count(src, []byte("\n")), 1<<20) }
-
-func filled(cell []byte) bool { return len(cell) > 0 }
-
-func chooseColumn(header [][]byte, name string, isEntry func([]byte) bool) (int, error) {
-	named := func(cell []byte) bool { return bytes.EqualFold(trim(cell), []byte(name)) }
-	if i := slices.IndexFunc(header, named); i >= 0 {
-		return i, nil
-	}
+func (s *rows) isComment(line []byte) bool {
 	switch {
-	case !slices.ContainsFunc(header, filled):
-		return 0, fmt.Errorf("the header is missing; start the file with the line %q", name)
-	case isEntry(header[0]):
-		return 0, fmt.Errorf("%s is an entry, but line 1 is the header; add the line %q above it", quote(header[0]), name)
-	case slices.ContainsFunc(bytes.FieldsFunc(header[0], func(r rune) bool { return r == ';' || r == '\t' || r == '|' }), named):
-		return 0, fmt.Errorf("the header %s is not separated by commas; save the file as comma-separated values", quote(header[0]))
+	case len(line) == 0 || (line[0] != '#' && (line[0] != ';' || s.anyText)):
+		return false
+	case !s.anyText && s.column == 0:
+		return true
 	}
-	return 0, nil
+	return line[0] != s.separator && len(line) > 1 && (line[1] == ' ' || line[1] == '#')
 }
 
-// splitLine appends a line's cells, unquoted and then trimmed.
-func splitLine(cells [][]byte, line []byte) ([][]byte, error) {
-	line = trim(line)
-	switch {
-	case !slices.ContainsFunc(line, func(c byte) bool { return int8(c) <= ',' }):
-		return append(cells, line), nil // one cell of plain ASCII
-	case !utf8.Valid(line):
-		return cells, errors.New("the line is not valid UTF-8; save the file as UTF-8")
-	case bytes.IndexByte(line, '\r') >= 0:
-		return cells, errors.New("the line holds a carriage return; end lines with LF or CRLF")
-	}
-	for more := true; more; {
-		var cell []byte
-		if line = trim(line); len(line) > 0 && line[0] == '"' {
-			var closed bool
-			if cell, line, closed = unquote(line); !closed {
-				return cells, errors.New("a quote is not closed; a cell cannot span lines")
+// split reads the row that text starts with, whose first line ends at end. A row that is
+// sound may go on in the lines below, in a quoted cell that is not the entry.
+func (s *rows) split(r *row, text []byte, end int) error {
+	for at := 0; at <= end; at++ {
+		stop := s.cellEnd(text, at, end)
+		c := cell{text: trim(text[at:stop])}
+		isEntry := len(r.cells) == s.column
+		if opens := bytes.TrimPrefix(c.text, []byte{'='}); bytes.HasPrefix(opens, []byte{'"'}) {
+			at += bytes.IndexByte(text[at:], '"')
+			content, rest, closed := unquote(text[at:])
+			if !closed || (len(rest) < len(text)-end && (isEntry || s.separatesLines(content))) {
+				return errors.New("a quote is not closed on its line; quote the whole cell and double each quote inside it")
 			}
-			var extra []byte
-			if extra, line, more = bytes.Cut(line, []byte(",")); filled(trim(extra)) {
-				return cells, fmt.Errorf("%s follows a closing quote; quote the whole cell and double each quote inside it", quote(extra))
+			at = len(text) - len(rest)
+			if at > end {
+				s.line += bytes.Count(content, []byte{'\n'})
+				rest, s.text, _ = bytes.Cut(rest, []byte{'\n'})
+				end = at + len(rest)
 			}
-		} else if cell, line, more = bytes.Cut(line, []byte(",")); bytes.IndexByte(cell, '"') >= 0 {
-			return cells, fmt.Errorf("%s holds a quote; quote the whole cell and double each quote inside it", quote(cell))
+			stop = s.cellEnd(text, at, end)
+			if extra := trim(text[at:stop]); len(extra) > 0 && extra[0] == '#' {
+				stop = end
+			} else if len(extra) > 0 {
+				return fmt.Errorf("%s follows a closing quote; quote the whole cell and double each quote inside it", quote(extra))
+			}
+			// ="0123" is how one keeps a spreadsheet from dropping zeros.
+			if len(content) > 2 && bytes.HasPrefix(content, []byte(`="`)) && content[len(content)-1] == '"' {
+				content = content[2 : len(content)-1]
+			}
+			c = cell{trim(content), true}
+		} else if isEntry {
+			if c.text, r.commented = cutComment(c.text, s.anyText); r.commented {
+				stop = end
+			}
+			if s.separator != '\t' && bytes.IndexByte(c.text, '"') >= 0 {
+				return fmt.Errorf("%s holds a quote; quote the whole cell and double each quote inside it", quote(c.text))
+			}
 		}
-		cells = append(cells, trim(cell))
+		r.cells, at = append(r.cells, c), stop
 	}
-	return cells, nil
+	return nil
+}
+
+func (s *rows) cellEnd(text []byte, at, end int) int {
+	if n := bytes.IndexByte(text[at:end], s.separator); n >= 0 {
+		return at + n
+	}
+	return end
+}
+
+// separatesLines reports whether the later lines of a quoted cell hold tabs that separate,
+// as the rows between two stray quotes do.
+func (s *rows) separatesLines(content []byte) bool {
+	_, below, _ := bytes.Cut(content, []byte{'\n'})
+	return s.separator == '\t' && bytes.IndexByte(below, '\t') >= 0
 }
 
 // unquote reads the quoted text that line starts with.
-func unquote(line []byte) (cell, rest []byte, closed bool) {
+func unquote(line []byte) (content, rest []byte, closed bool) {
 	for i := 1; i < len(line); i++ {
 		if line[i] != '"' {
 			continue
 		}
-		if i++; i == len(line) || line[i] != '"' {
+		i++
+		if i == len(line) || line[i] != '"' {
 			return bytes.ReplaceAll(line[1:i-1], []byte(`""`), []byte(`"`)), line[i:], true
 		}
 	}
 	return nil, nil, false
-}
-
-// trim drops ASCII white space only: any other is part of the value.
-func trim(b []byte) []byte {
-	space := func(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
-	for len(b) > 0 && space(b[0]) {
-		b = b[1:]
-	}
-	for len(b) > 0 && space(b[len(b)-1]) {
-		b = b[:len(b)-1]
-	}
-	return b
 }
 
 // quote makes a cell short and safe to print.

@@ -2,31 +2,139 @@ package lookup
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-var reformatted = regexp.MustCompile(`^(\d\.\d+E\+\d+|\d{6,}\.0)$`)
+// Problem is a reason why a lookup file cannot be used, or a doubt about it.
+type Problem struct {
+	Line    int // from 1
+	Message string
+}
 
-// ReadStrings reads a lookup file of text, from its column "value" or else its first.
-// With any problem the set is nil. Any text can be an entry, so signs of a damaged file are only doubts.
-func ReadStrings(src []byte) (set *Strings, doubts, problems []Problem) {
-	data, offsets := make([]byte, 0, len(src)), make([]int, 1, 1+likelyEntries(src))
-	unnamed := func(header []byte) bool {
-		doubts = append(doubts, Problem{1, fmt.Sprintf(`no column is headed "value", so the first is read; its top cell, %s, is taken as the header and is no entry`, quote(header))})
-		return false
+// maxProblems is where reading gives up.
+const maxProblems = 20
+
+// File is a lookup file: a table as a spreadsheet saves it, or a plain list.
+type File struct {
+	Data []byte
+	// Column names the column of the entries. Without it, that is the one named for
+	// the kind of set, or else the first.
+	Column string
+	// Encoding is nil for UTF-8. A byte order mark outranks it.
+	Encoding encoding.Encoding
+}
+
+const invalid = "is not valid in the file's encoding, which is UTF-8 unless a byte order mark or the lookup's encoding names another, such as windows-1252 or utf-16le"
+
+// open finds the entries of the file. The usual name of their column is given.
+func (f File) open(usual string, anyText bool) (layout, []Problem) {
+	// A decoder leaves U+FFFD in place of what is invalid, and so cannot fail.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(cmp.Or(f.Encoding, encoding.Nop).NewDecoder()), f.Data)
+	if bytes.IndexByte(text, 0) >= 0 {
+		return layout{}, []Problem{{1, "the text " + invalid}}
 	}
-	mangled := false
-	problems = readColumn(src, "value", unnamed, func(cell []byte) error {
-		if !mangled && len(cell) > 2 && bytes.IndexByte(cell, '.') > 0 && reformatted.Match(cell) {
-			mangled = true
-			doubts = append(doubts, Problem{0, fmt.Sprintf("%s looks like digits that a spreadsheet rewrote as a number; it matches only that very text", quote(cell))})
+	if len(trim(text)) == 0 {
+		return layout{}, []Problem{{1, fmt.Sprintf("the file is empty; for a set with no entries, write the line %q", usual)}}
+	}
+	l, err := findLayout(rows{text: withLF(text), anyText: anyText}, cmp.Or(f.Column, usual), f.Column != "")
+	if err != nil && slices.ContainsFunc(l.top.cells, isInvalid) {
+		err = errors.New("the header " + invalid)
+	}
+	if err != nil {
+		return l, []Problem{{max(l.top.line, 1), err.Error()}}
+	}
+	return l, nil
+}
+
+// withLF makes each line of text end with LF, in place.
+func withLF(text []byte) []byte {
+	out := text[:0]
+	for {
+		line, rest, found := bytes.Cut(text, []byte{'\r'})
+		out = append(out, line...)
+		if !found {
+			return out
 		}
-		data = append(data, cell...)
+		out, text = append(out, '\n'), bytes.TrimPrefix(rest, []byte{'\n'})
+	}
+}
+
+func isInvalid(c cell) bool { return bytes.ContainsRune(c.text, utf8.RuneError) }
+
+// likelyEntries is the room to start with.
+func (l *layout) likelyEntries() int { return min(bytes.Count(l.text, []byte("\n")), 1<<20) }
+
+// each passes add every row that has an entry, and the entry mended.
+func (l layout) each(add func(r *row, entry []byte) error) (problems []Problem) {
+	width := len(l.top.cells)
+	for r := new(row); len(problems) < maxProblems && l.next(r); {
+		if r.line < l.top.line || (l.hasHeader && (r.line == l.top.line || l.repeatsHeader(r))) {
+			continue
+		}
+		err := r.err
+		switch {
+		case err != nil:
+		case len(r.cells) > width && (l.hasHeader || l.anyText) && slices.ContainsFunc(r.cells[width:], filled):
+			err = fmt.Errorf("the line has %d cells and the top row has %d; put a value that holds %q in double quotes, or name every column", len(r.cells), width, l.separator)
+		case l.column >= len(r.cells) || !filled(r.cells[l.column]):
+		case isInvalid(r.cells[l.column]):
+			err = errors.New("the entry " + invalid)
+		case !r.cells[l.column].quoted && isRounded(r.cells[l.column].text):
+			err = fmt.Errorf("%s is a long number that a spreadsheet has rounded; export the column as text, or put the entry in double quotes if it is meant", quote(r.cells[l.column].text))
+		default:
+			err = add(r, mend(r.cells[l.column].text))
+		}
+		if err != nil {
+			problems = append(problems, Problem{r.line, err.Error()})
+		}
+	}
+	return problems
+}
+
+// repeatsHeader finds the header of a second file that was appended. In a single
+// column of text, an entry may well equal the name.
+func (l *layout) repeatsHeader(r *row) bool {
+	return (len(l.top.cells) > 1 || !l.anyText) && slices.EqualFunc(r.cells, l.top.cells, func(a, b cell) bool { return bytes.EqualFold(a.text, b.text) })
+}
+
+var scientific = regexp.MustCompile(`^-?\d([.,]\d+)?[Ee]\+\d+$`)
+
+func isRounded(text []byte) bool { return bytes.IndexByte(text, '+') > 0 && scientific.Match(text) }
+
+// Strings reads a set of text, whose usual column is "value". With any problem the
+// set is nil. Any text can be an entry, so what had to be judged is among the doubts.
+func (f File) Strings() (set *Strings, doubts, problems []Problem) {
+	l, problems := f.open("value", true)
+	if problems != nil {
+		return nil, nil, problems
+	}
+	if !l.named && l.top.line > 0 {
+		taken := `an entry; if it is the header, give it as the lookup's column`
+		if l.hasHeader {
+			taken = `the header; if it is an entry, add the line "value" above it`
+		}
+		doubts = append(doubts, Problem{l.top.line, fmt.Sprintf(`no column is headed "value", so the first is read, and %s is taken as %s`, quote(l.top.cells[0].text), taken)})
+	}
+	data, offsets := make([]byte, 0, len(l.text)), make([]int, 1, 1+l.likelyEntries())
+	commented := false
+	problems = l.each(func(r *row, entry []byte) error {
+		if r.commented && !commented && !isIdentifier(entry) {
+			commented = true
+			doubts = append(doubts, Problem{r.line, fmt.Sprintf("the entry is %s, and what follows # is a comment; put an entry that holds # in double quotes", quote(entry))})
+		}
+		data = append(data, entry...)
 		offsets = append(offsets, len(data))
 		return nil
 	})
@@ -36,23 +144,24 @@ func ReadStrings(src []byte) (set *Strings, doubts, problems []Problem) {
 	if len(data) < cap(data)/2 {
 		data = append([]byte(nil), data...) // The rest was room for other columns.
 	}
-	return indexStrings(data, offsets), doubts, nil
+	set = indexStrings(data, offsets)
+	set.mends = true
+	return set, doubts, nil
 }
 
-// ReadInts reads a lookup file of integers, from its column "value" or else its first.
-// With any problem the set is nil.
-func ReadInts(src []byte) (*Ints, []Problem) {
-	values, problems := readParsed(src, "value", parseInt)
+// Ints reads a set of integers, whose usual column is "value". With any problem the set is nil.
+func (f File) Ints() (*Ints, []Problem) {
+	values, problems := readParsed(f, "value", parseInt)
 	if problems != nil {
 		return nil, problems
 	}
 	return NewInts(values), nil
 }
 
-// ReadNetworks reads a lookup file of networks and single addresses, from its column "cidr" or else
-// its first. With any problem the set is nil.
-func ReadNetworks(src []byte, v4Only bool) (*Networks, []Problem) {
-	prefixes, problems := readParsed(src, "cidr", func(cell []byte) (netip.Prefix, error) {
+// Networks reads a set of networks and single addresses, whose usual column is "cidr".
+// With any problem the set is nil.
+func (f File) Networks(v4Only bool) (*Networks, []Problem) {
+	prefixes, problems := readParsed(f, "cidr", func(cell []byte) (netip.Prefix, error) {
 		p, err := parseNetwork(cell)
 		if err == nil && v4Only && !canonical(p).Addr().Is4() {
 			err = fmt.Errorf("%s is IPv6, but the lookup's type is ipv4_cidr_set; make it cidr_set, which holds both versions", quote(cell))
@@ -65,17 +174,21 @@ func ReadNetworks(src []byte, v4Only bool) (*Networks, []Problem) {
 	return NewNetworks(prefixes), nil
 }
 
-// readParsed reads a column whose entries can be told from a header, for which parse gives the zero
-// value and an error.
-func readParsed[T comparable](src []byte, column string, parse func([]byte) (T, error)) ([]T, []Problem) {
-	values := make([]T, 0, likelyEntries(src))
-	isEntry := func(cell []byte) bool {
-		var zero T
-		v, err := parse(cell)
-		return err == nil || v != zero
+// readParsed reads entries that can be told from other text, and so need no header.
+func readParsed[T any](f File, usual string, parse func([]byte) (T, error)) ([]T, []Problem) {
+	l, problems := f.open(usual, false)
+	if problems != nil {
+		return nil, problems
 	}
-	problems := readColumn(src, column, isEntry, func(cell []byte) error {
-		v, err := parse(cell)
+	values := make([]T, 0, l.likelyEntries())
+	problems = l.each(func(r *row, entry []byte) error {
+		// With no header, 1,000 or a range of two addresses must not pass for an entry and a note.
+		if !l.hasHeader && len(r.cells) > 1 {
+			if _, err := parse(mend(r.cells[1].text)); err == nil {
+				return fmt.Errorf("the line has more than one entry; write one on each line, or add a header that names the column %q", usual)
+			}
+		}
+		v, err := parse(entry)
 		values = append(values, v)
 		return err
 	})

@@ -18,6 +18,8 @@ type Strings struct {
 	// about one in a hundred of the others without a branch.
 	filter   []uint64
 	distinct int
+	// mends says that Match looks for what mend makes of a text.
+	mends    bool
 	longSeed maphash.Seed
 }
 
@@ -99,7 +101,11 @@ func (s *Strings) Len() int { return s.distinct }
 func (s *Strings) Match(dst, need []uint64, col match.Column, _ *match.Scratch) {
 	for w, word := range need {
 		for word = s.sift(word, col, w*64); word != 0; word &= word - 1 {
-			if s.Index(col.Row(w*64+bits.TrailingZeros64(word))) >= 0 {
+			text := col.Row(w*64 + bits.TrailingZeros64(word))
+			if s.mends && !isSound(text) {
+				text = mend(text)
+			}
+			if s.Index(text) >= 0 {
 				dst[w] |= word & -word
 			}
 		}
@@ -110,9 +116,13 @@ func (s *Strings) Match(dst, need []uint64, col match.Column, _ *match.Scratch) 
 func (s *Strings) sift(rows uint64, col match.Column, first int) (passed uint64) {
 	for ; rows != 0; rows &= rows - 1 {
 		i := bits.TrailingZeros64(rows)
+		text := col.Row(first + i)
+		if s.mends && !isSound(text) {
+			text = mend(text)
+		}
 		var hash uint64
 		// The usual length of a key is spared a call.
-		if text := col.Row(first + i); len(text) >= 8 && len(text) <= 16 {
+		if len(text) >= 8 && len(text) <= 16 {
 			hash = s.hashWords(text)
 		} else {
 			hash = s.hashText(text)

@@ -12,7 +12,6 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
-	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 const maxFiles = 100_000
@@ -238,10 +237,7 @@ func (u *uploads) Read(_ context.Context, kind host.FileKind, name string) ([]by
 	if err != nil {
 		return nil, err
 	}
-	switch kind {
-	case host.LookupFile:
-		return storage.Lookup(data)
-	case host.ModelFile:
+	if kind == host.ModelFile {
 		if _, err := host.ModelLibrary(); err != nil {
 			u.tenant.logger.Error("cannot run a model", "error", err)
 			return nil, errors.New("this server cannot run models; its log tells the admin why")
