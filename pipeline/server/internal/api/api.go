@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"path"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -63,13 +62,13 @@ type desk struct {
 	scraping sync.Mutex
 	// auditing lets one of the tenant's entries at a time wait for the audit log, which all share.
 	auditing sync.Mutex
-	// replying has an element for each call that is making or sending a reply that may be large.
-	replying chan struct{}
+	// putting is for the calls that send a definition, which may wait long for a compile, and replying for the rest.
+	putting, replying turns
 }
 
 // NewServer returns a server that is not yet listening.
 func NewServer(o Options) *http.Server {
-	connections := newConnections(min(maxConnections, control.OpenFileLimit()/4))
+	connections := newConnections(min(maxConnections, control.OpenFileLimit()/8))
 	return &http.Server{
 		ConnContext: connections.add, ConnState: connections.follow,
 		Handler: newAPI(o, routes()), ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
@@ -173,36 +172,22 @@ func (c *call) run(methods map[string]*route) error {
 	defer func() {
 		c.desk.requests.Add(-1)
 		c.desk.bytes.Add(-c.held)
-		if c.hasTurn {
-			<-c.desk.replying
-		}
+		c.endTurn()
 	}()
 	// The admin can always act, as to revoke the token of a flood.
 	if c.desk.requests.Add(1) > maxRequests && c.token.Role != spec.Admin {
 		return spec.Errorf(spec.Full, "the tenant has %d requests in hand already; try again", maxRequests)
 	}
+	if err := c.awaitTurn(c.route.turns(c.desk)); err != nil {
+		return err
+	}
 	return c.route.serve(c)
-}
-
-// awaitTurn comes before a call makes a reply that may be far larger than its request. Such a
-// reply is in memory until the caller has read it, so a tenant has only enough at a time to keep the cores busy.
-func (c *call) awaitTurn() error {
-	if c.desk == nil || c.token.Role == spec.Admin {
-		return nil
-	}
-	select {
-	case c.desk.replying <- struct{}{}:
-		c.hasTurn = true
-		return nil
-	case <-c.ctx().Done():
-		return c.ctx().Err()
-	}
 }
 
 func (a *api) deskOf(tenant string) *desk {
 	d, ok := a.desks.Load(tenant)
 	if !ok {
-		d, _ = a.desks.LoadOrStore(tenant, &desk{replying: make(chan struct{}, runtime.GOMAXPROCS(0)+2)})
+		d, _ = a.desks.LoadOrStore(tenant, &desk{putting: newTurns(), replying: newTurns()})
 	}
 	return d.(*desk)
 }

@@ -34,8 +34,8 @@ type call struct {
 	// made names what a POST has made, since its path does not.
 	made  string
 	begun bool
-	// hasTurn says that the call has an element in desk.replying.
-	hasTurn bool
+	// turn, if set, has an element that is this call's.
+	turn turns
 }
 
 func (c *call) ctx() context.Context { return c.r.Context() }

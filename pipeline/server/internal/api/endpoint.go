@@ -63,11 +63,6 @@ func does(act func(*call) error) endpoint {
 // gives replies with JSON.
 func gives[R any](answer func(*call) (R, error)) endpoint {
 	return endpoint{status: http.StatusOK, reply: jsonOf(reflect.TypeFor[R]()), serve: func(c *call) error {
-		if c.route.method == http.MethodGet {
-			if err := c.awaitTurn(); err != nil {
-				return err
-			}
-		}
 		reply, err := answer(c)
 		if err != nil {
 			return err

@@ -19,7 +19,7 @@ func listRevisions(c *call) ([]spec.Revision, error) { return c.tenant.Revisions
 func clearDeadLetterLog(c *call) error               { return c.tenant.ClearDeadLetters(c.job()) }
 
 func explain(c *call, event []byte) (any, error) {
-	if err := c.awaitTurn(); err != nil {
+	if err := c.awaitTurn(c.desk.replying); err != nil {
 		return nil, err
 	}
 	return c.tenant.Explain(c.ctx(), c.job(), event)
@@ -29,7 +29,7 @@ func evaluate(c *call, events []byte) (*spec.Evaluation, error) {
 	// A call with a few events waits for no large reply.
 	const smallBytes = 4 << 10
 	if len(events) > smallBytes {
-		if err := c.awaitTurn(); err != nil {
+		if err := c.awaitTurn(c.desk.replying); err != nil {
 			return nil, err
 		}
 	}

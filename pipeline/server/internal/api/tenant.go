@@ -11,9 +11,6 @@ func getTenant(c *call) (spec.TenantInfo, error) { return c.tenant.Info(), nil }
 func exportTenant(c *call) error                 { return c.attach(c.r.PathValue("tenant")+".tar.gz", c.tenant.Export) }
 
 func tryRules(c *call, trial spec.Trial) (any, error) {
-	if err := c.awaitTurn(); err != nil {
-		return nil, err
-	}
 	return c.tenant.Try(c.ctx(), trial)
 }
 
@@ -33,7 +30,12 @@ func deleteFile(c *call) error                   { return c.tenant.DeleteFile(c.
 
 func getFile(c *call) error {
 	name := c.r.PathValue("name")
+	// Opening a file checks its hash, which takes a core.
+	if err := c.awaitTurn(c.desk.replying); err != nil {
+		return err
+	}
 	content, err := c.tenant.File(name, c.query.Get(fileHash.Name))
+	c.endTurn()
 	if err != nil {
 		return err
 	}

@@ -90,24 +90,33 @@ func (b *Blobs) Write(content io.Reader) (sum string, size int64, err error) {
 	}
 	sum = hex.EncodeToString(digest.Sum(nil))
 
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	// An equal blob is replaced, which mends one that was damaged.
-	if err := os.Rename(file.Name(), filepath.Join(b.dir, sum)); err != nil {
+	if err := b.adopt(file.Name(), sum, size); err != nil {
 		return "", 0, err
 	}
+	kept = true
 	if err := folder.Sync(os.Open(b.dir)); err != nil {
+		b.Release(sum)
 		return "", 0, err
+	}
+	return sum, size, nil
+}
+
+// adopt makes a file that is charged already a blob, and holds it. An equal blob is replaced, which mends one that was damaged.
+func (b *Blobs) adopt(path, sum string, size int64) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := os.Rename(path, filepath.Join(b.dir, sum)); err != nil {
+		return err
 	}
 	if b.blobs[sum] == nil {
 		b.blobs[sum] = &blob{}
 	}
 	entry := b.blobs[sum]
 	b.disk.Add(-entry.bytes)
-	entry.bytes, kept = size, true
+	entry.bytes = size
 	entry.holds++
 	delete(b.lost, sum)
-	return sum, size, nil
+	return nil
 }
 
 // Hold keeps a blob until it is released. A blob that has been lost can be held too, and fails to open.

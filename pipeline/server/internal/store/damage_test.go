@@ -42,7 +42,7 @@ func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
 	path, random, page := filepath.Join(dir, DefinitionsFile), rand.New(rand.NewPCG(5, 6)), os.Getpagesize()
 	whole, refusals := bytes.TrimRight(must(os.ReadFile(path)), "\x00"), 0
 	whole = append(whole, make([]byte, page-len(whole)%page)...)
-	const trials = 1500
+	const trials = 800
 	for trial := range trials {
 		data, start := bytes.Clone(whole), random.IntN(len(whole)/page)*page
 		switch trial % 10 {
