@@ -56,8 +56,8 @@ func (r *Result) AppendCaveat(dst []string, c Caveat, row int) []string {
 	return dst
 }
 
-// AppendFailedRules appends the rules that a plugin's on_error of match or
-// no_match settled for a row, in file order.
+// AppendFailedRules appends the rules that depend on a call that failed for a row, in
+// file order. Either on_error settled them, or they could not have changed its label.
 func (r *Result) AppendFailedRules(dst []int, row int) []int {
 	return r.outcome.Failed.Append(dst, row)
 }

@@ -37,7 +37,6 @@ func (e *Explainer) Close() error { return e.shard.Close() }
 // gains this row unless DryRun is set. Without a State, windows have no history.
 //
 // Every part of every rule is evaluated, so plugins get calls that a shard would skip.
-// How those end has no bearing on whether a function is suspended for the shards.
 func (e *Explainer) Explain(ctx context.Context, batch arrow.RecordBatch, row int, step Step) (x *Explanation, err error) {
 	if row < 0 || int64(row) >= batch.NumRows() || step.Times != nil && int64(len(step.Times)) != batch.NumRows() {
 		return nil, fmt.Errorf("cannot explain row %d of a batch of %d, with %d Times", row, batch.NumRows(), len(step.Times))
@@ -118,6 +117,9 @@ func (e *Explainer) verdict(result *Result) *Verdict {
 func (e *Explainer) explainRules(result *Result) []RuleExplanation {
 	matched, others := []RuleExplanation{}, []RuleExplanation{}
 	winner, settled := result.Decision(0).Rule, result.AppendFailedRules(nil, 0)
+	settled = slices.DeleteFunc(settled, func(rule int) bool {
+		return slices.ContainsFunc(result.outcome.Undecided, func(u plan.Undecided) bool { return u.Rule == rule })
+	})
 	for i, rule := range e.rules.rules {
 		x := RuleExplanation{
 			ID: rule.ID, Line: rule.Line, Label: rule.Label, Shadow: rule.Shadow, Matched: result.outcome.Matches(i).Has(0),

@@ -58,6 +58,7 @@ func (in *interpreter) evaluate(record map[string]any) expectation {
 		e.codes, e.Rejected, e.Fatal = append(e.codes, code), true, e.Fatal || fatal
 	}
 	failedPlugins := map[string]bool{}
+	var undecided []int
 	for i, r := range in.file.Rules {
 		in.rule = i
 		holds, answer := in.condition(r.Condition).isTrue, syntax.NoMatch
@@ -66,14 +67,19 @@ func (in *interpreter) evaluate(record map[string]any) expectation {
 		}
 		switch {
 		case holds.hangsOn == nil || r.Shadow:
-		case answer >= syntax.DeadLetter:
-			reject("PLUGIN_FAILED", answer == syntax.Fail)
+		case answer == syntax.Fail:
+			reject("PLUGIN_FAILED", true)
+		case answer == syntax.DeadLetter:
+			e.Failed, undecided = append(e.Failed, i), append(undecided, i)
 		default:
 			e.Failed, holds.certain = append(e.Failed, i), answer == syntax.Match
 		}
 		if holds.certain {
 			e.Matches = append(e.Matches, i)
 		}
+	}
+	if len(in.labels(e.Matches, undecided)) > 1 {
+		reject("PLUGIN_FAILED", false)
 	}
 	e.plugins = slices.Sorted(maps.Keys(failedPlugins))
 	if in.ambiguous {
@@ -91,6 +97,31 @@ func (in *interpreter) evaluate(record map[string]any) expectation {
 		in.decide(&e.rowOutcome)
 	}
 	return e
+}
+
+// labels returns the labels that a record can get when some rules match, and others
+// may. It tries every choice among the first few of those, and the rest one by one.
+func (in *interpreter) labels(matches, undecided []int) map[string]bool {
+	const most = 4
+	labels := map[string]bool{}
+	try := func(more ...int) {
+		o := rowOutcome{Matches: slices.Concat(matches, more)}
+		in.decide(&o)
+		labels[o.Label] = true
+	}
+	for choice := range 1 << min(len(undecided), most) {
+		var chosen []int
+		for i, rule := range undecided {
+			if choice>>i&1 != 0 {
+				chosen = append(chosen, rule)
+			}
+		}
+		try(chosen...)
+	}
+	for _, rule := range undecided[min(len(undecided), most):] {
+		try(rule)
+	}
+	return labels
 }
 
 // rank leaves room around each listed label for the actions that are not listed.

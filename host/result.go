@@ -89,9 +89,7 @@ type FieldReport struct {
 // PluginFailure counts the rows on which a rule depended on a call that failed.
 type PluginFailure struct {
 	Plugin string
-	// NotRun says that these rows never reached the plugin, because other rows of
-	// the batch had used up its budget for failures, or because the function is
-	// suspended after failing on every row.
+	// NotRun is always false.
 	NotRun         bool
 	Rows, FirstRow int
 	FirstReason    string
@@ -105,6 +103,7 @@ var rejectionCodes = [...]string{
 
 // refresh starts over from a new outcome.
 func (r *Result) refresh() {
+	r.outcome.RejectUndecided(r.rules.policy)
 	r.matched, r.winners, r.starts = r.matched[:0], r.winners[:0], r.starts[:0]
 	r.rejected, r.fields, r.failures = r.rejected[:0], r.fields[:0], r.failures[:0]
 	for _, row := range r.outcome.Rejected {
@@ -122,10 +121,8 @@ func (r *Result) refresh() {
 		r.fields = append(r.fields, FieldReport{field.Present, field.Rows, field.FirstRow, field.FirstReason})
 	}
 	for i, plugin := range r.outcome.Plugins {
-		for kind, t := range [...]plan.Tally{plugin.Failed, plugin.NotRun} {
-			if t.Rows > 0 {
-				r.failures = append(r.failures, PluginFailure{r.rules.plan.Plugins[i].Name, kind == 1, t.Rows, t.FirstRow, t.FirstReason})
-			}
+		if plugin.Rows > 0 {
+			r.failures = append(r.failures, PluginFailure{r.rules.plan.Plugins[i].Name, false, plugin.Rows, plugin.FirstRow, plugin.FirstReason})
 		}
 	}
 }
@@ -227,8 +224,7 @@ func (r *Result) Rejected() []Rejection { return r.rejected }
 // Fields returns a report for each of [Ruleset.Fields].
 func (r *Result) Fields() []FieldReport { return r.fields }
 
-// PluginFailures returns the failures that mattered, to shadow rules too, by plugin
-// and by [PluginFailure.NotRun].
+// PluginFailures returns the failures that mattered, to shadow rules too, by plugin.
 func (r *Result) PluginFailures() []PluginFailure { return r.failures }
 
 // PluginTime returns how long the batch spent in calls of one of [Ruleset.Plugins].

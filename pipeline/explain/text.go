@@ -65,7 +65,7 @@ func verdict(p *reasons.Page, v *host.Verdict) {
 	}
 	p.Line("Band      %s: %s", v.Band, v.WhyBand)
 	if len(v.FailedRules) > 0 {
-		p.Line("Failed    %s", strings.Join(v.FailedRules, ", "))
+		p.Line("Failed    %s: a call that the answer depends on failed", strings.Join(v.FailedRules, ", "))
 	}
 	if len(v.LateRules) > 0 {
 		p.Line("Late      %s: the history that a window needs is gone", strings.Join(v.LateRules, ", "))

@@ -155,6 +155,16 @@ func (p *Policy) CountLabels(counts []int64, open bitmap.Bits, hits []bitmap.Pie
 	return byTier
 }
 
+// ChangesLabel reports whether a row that has a winner, or -1, would get another
+// label if rule matched it too.
+func (p *Policy) ChangesLabel(rule int, winner int32) bool {
+	place := int32(len(p.contenders))
+	if winner >= 0 {
+		place = p.effects[winner].place
+	}
+	return p.effects[rule].place < place && p.outcomes[rule+1].label != p.outcomes[winner+1].label
+}
+
 // Outcome returns the label, as an index of Labels, and the band of a row.
 func (p *Policy) Outcome(winner int32, score float64) (label, band int) {
 	o := p.outcomes[winner+1]

@@ -2,11 +2,22 @@ package plan
 
 import (
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/decide"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
-// settle applies on_error to the rows where a rule depends on a failed call. A
-// model has no on_error: its rows are rejected.
+// Undecided is a rule that has no answer for a row, because of a failure that no
+// on_error turns into one. Its Rejection holds if the answer could change the row's label.
+type Undecided struct {
+	Rejection
+	Rule int
+}
+
+// settle applies on_error to the rows where root depends on a failed call. A model
+// fails as a plugin does under dead_letter.
+//
+// root is the rule's condition, or the where of one of its windows. A row that a
+// window cannot count is always rejected, since later rows' labels may depend on it.
 func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 	for row := range rows.Rows() {
 		worst, why, cause := syntax.OnError(0), "", PluginFailed
@@ -24,8 +35,11 @@ func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 		case m.plan.shadow[rule]:
 		case worst == syntax.Fail:
 			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: PluginFatal, Reason: why})
-		case worst == syntax.DeadLetter:
+		case worst == syntax.DeadLetter && root != m.plan.rules[rule]:
 			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: cause, Reason: why})
+		case worst == syntax.DeadLetter:
+			m.out.Failed.add(m.start+row, rule)
+			m.out.Undecided = append(m.out.Undecided, Undecided{Rejection{Row: m.start + row, Cause: cause, Reason: why}, rule})
 		default:
 			m.out.Failed.add(m.start+row, rule)
 			if worst == syntax.Match {
@@ -33,6 +47,23 @@ func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 			}
 		}
 	}
+}
+
+// RejectUndecided rejects the rows whose label an undecided rule could have changed.
+// Trying each rule alone is enough: whichever of them match, the winner is one of
+// them or the rule that wins without them.
+func (o *Outcome) RejectUndecided(policy *decide.Policy) {
+	if len(o.Undecided) == 0 {
+		return
+	}
+	o.winners, o.scores = grown(o.winners, o.Rows), grown(o.scores, o.Rows)
+	policy.Decide(o.winners, o.scores, o.Hits)
+	for _, u := range o.Undecided {
+		if policy.ChangesLabel(u.Rule, o.winners[u.Row]) {
+			o.Rejected = append(o.Rejected, u.Rejection)
+		}
+	}
+	o.finish()
 }
 
 func (m *Machine) countFailure(culprit, row int, reason string) {
@@ -46,6 +77,6 @@ func (m *Machine) countFailure(culprit, row int, reason string) {
 	if plugins := len(m.plan.Plugins); culprit >= plugins {
 		m.out.Models[culprit-plugins].add(m.start+row, reason)
 	} else {
-		m.out.Plugins[culprit].Failed.add(m.start+row, reason)
+		m.out.Plugins[culprit].add(m.start+row, reason)
 	}
 }

@@ -19,9 +19,14 @@ type Outcome struct {
 	matches  []uint64
 	rules    int
 	rejected bitmap.Bits // scratch of finish
+	// These are scratch of RejectUndecided.
+	winners []int32
+	scores  []float64
 	// Rejected has at most one entry for a row, in order.
 	Rejected []Rejection
-	// Failed are the rules that a plugin's failure left without an answer of their
+	// Undecided is for RejectUndecided, which follows Run.
+	Undecided []Undecided
+	// Failed are the rules that a call's failure left without an answer of their
 	// own, and Late those that lacked history. Mismatched index the plan's Fields.
 	Failed, Late, Mismatched RowLists
 	// Fields, Plugins and Models run parallel to those of the Plan.
@@ -80,10 +85,9 @@ type FieldTally struct {
 	Present bool
 }
 
-// PluginTally counts the rows that a plugin failed on, apart from those that it
-// was not given because other rows had used up its budget.
+// PluginTally counts the rows that a plugin failed on.
 type PluginTally struct {
-	Failed, NotRun Tally
+	Tally
 	// Time is how long the calls took.
 	Time time.Duration
 }
@@ -107,6 +111,7 @@ func (o *Outcome) Entities(window int) []uint64 { return o.entities[window*o.Row
 func (o *Outcome) reset(p *Plan, rows int) {
 	*o = Outcome{
 		Rows: rows, Hits: o.Hits[:0], matches: o.matches[:0], rules: len(p.rules), rejected: o.rejected,
+		winners: o.winners, scores: o.scores, Undecided: o.Undecided[:0],
 		Rejected: o.Rejected[:0], Failed: o.Failed[:0], Late: o.Late[:0], Mismatched: o.Mismatched[:0],
 		Fields:  append(o.Fields[:0], make([]FieldTally, len(p.Fields))...),
 		Plugins: append(o.Plugins[:0], make([]PluginTally, len(p.Plugins))...),

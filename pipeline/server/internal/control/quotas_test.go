@@ -211,13 +211,7 @@ func TestExplainLeavesTheJobAsItIs(t *testing.T) {
 	}
 	w.push(1)
 	w.decided("j", approve)
-	// More crashes than would suspend the function.
-	for range 110 {
-		w.equal(explain(`{"card":"c","n":1}`).Rejected.Code, "PLUGIN_FAILED")
-	}
-	live, err := w.a.Evaluate(t.Context(), "j", "", []byte(`{"n":1}`), true)
-	w.ok(err)
-	w.equal(strings.Contains(live.Decisions[0].Error.Reason, "suspended"), false)
+	w.equal(explain(`{"card":"c","n":1}`).Rejected.Code, "PLUGIN_FAILED")
 	w.push(1)
 	w.decided("j", approve, approve)
 	w.equal(explain(`{"card":"c"}`).Decision, block)
