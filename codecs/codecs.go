@@ -102,6 +102,9 @@ type Chunk struct {
 	Messages [][]byte
 	// Metadata is empty, or parallel to Messages.
 	Metadata []Metadata
+	// Topic is the Kafka topic that the messages come from, or empty. Metadata.Log
+	// overrides it.
+	Topic string
 	// Part is a piece of a file, in a form that only its Format knows.
 	Part any
 	// Bytes is how much of the input the chunk stands for. Queues and progress

@@ -46,10 +46,10 @@ type Format struct {
 	schemas map[schemaKey]*schema
 }
 
-// schemaKey is the text of a container's schema, or else an id in the registry.
+// schemaKey is the text of a container's schema, or else one of the registry.
 type schemaKey struct {
-	text string
-	id   uint32
+	text       string
+	registered *confluent.Schema
 }
 
 var _ codecs.Format = (*Format)(nil)
@@ -86,7 +86,10 @@ func (f *Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptio
 // NewDecoder returns a decoder for the chunks of a file and for messages. A
 // message is one value or a container.
 func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	d := &decoder{format: f, builder: column.NewBuilder(req.Views, req.Keep), ids: map[uint32]writer{}}
+	d := &decoder{format: f, builder: column.NewBuilder(req.Views, req.Keep)}
+	d.writers = confluent.Cache[*schema]{Registry: f.framing.Registry, Prepare: func(source *confluent.Schema) (_ *schema, fault, err error) {
+		return f.prepare(source, req.Views)
+	}}
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
 	d.rows.fields = len(req.Keep)
 	return d, nil

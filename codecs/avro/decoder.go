@@ -28,12 +28,6 @@ const (
 
 var errLargeMessage = fmt.Errorf("the container in the message passes the limit of %d records or %d MiB", maxMessageItems, maxBlockBytes>>20)
 
-// writer is what the registry says of an id: a schema, or why there is none.
-type writer struct {
-	schema  *schema
-	refusal string
-}
-
 type decoder struct {
 	format  *Format
 	builder *column.Builder
@@ -41,10 +35,8 @@ type decoder struct {
 	rows    rows
 	// message is the index of the message being decoded.
 	message int
-	// ids holds the registry's answers. Those in unknown last only for a chunk,
-	// since the ids may yet be registered.
-	ids     map[uint32]writer
-	unknown []uint32
+	writers confluent.Cache[*schema]
+	frame   confluent.Frame
 
 	// buffers[:used] hold the chunk's expanded blocks.
 	buffers        [][]byte
@@ -65,7 +57,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	switch p := chunk.Part.(type) {
 	case nil:
 		for ; err == nil && d.message < len(chunk.Messages); d.message++ {
-			err = d.decodeMessage(ctx, chunk.Messages[d.message])
+			err = d.decodeMessage(ctx, chunk)
 		}
 	case *part:
 		for i := 0; err == nil && i < len(p.blocks); i++ {
@@ -87,24 +79,22 @@ func (d *decoder) reset() {
 	d.builder.Reset()
 	d.rows.records, d.rows.kept = d.rows.records[:0], d.rows.kept[:0]
 	d.batch.Bad, d.batch.Skipped = d.batch.Bad[:0], 0
-	for _, id := range d.unknown {
-		delete(d.ids, id)
-	}
+	d.writers.StartChunk()
 	if d.expanded > 4*maxSpareBytes {
 		d.buffers = nil
 	}
-	d.message, d.used, d.expanded, d.unknown = 0, 0, 0, d.unknown[:0]
+	d.message, d.used, d.expanded = 0, 0, 0
 }
 
-func (d *decoder) decodeMessage(ctx context.Context, message []byte) error {
-	f := d.format
+func (d *decoder) decodeMessage(ctx context.Context, chunk *codecs.Chunk) error {
+	f, message := d.format, chunk.Messages[d.message]
 	switch {
 	case message == nil:
 		d.batch.Skipped++
 	case Sniff(message):
 		return d.decodeContainer(message)
 	case f.framing.Enabled():
-		return d.decodeFramed(ctx, message)
+		return d.decodeFramed(ctx, chunk, message)
 	case f.local == nil:
 		d.reject(message, 0, errNoSchema.Error())
 	case bytes.HasPrefix(message, f.objectHeader):
@@ -119,46 +109,19 @@ func (d *decoder) decodeMessage(ctx context.Context, message []byte) error {
 	return nil
 }
 
-func (d *decoder) decodeFramed(ctx context.Context, message []byte) error {
-	id, _, err := confluent.Split(message)
-	w := writer{schema: d.format.local}
-	if err != nil {
-		w = writer{refusal: err.Error()}
-	} else if d.format.framing.Registry != nil {
-		if w, err = d.writerOf(ctx, id); err != nil {
+func (d *decoder) decodeFramed(ctx context.Context, chunk *codecs.Chunk, message []byte) (err error) {
+	s, fault := d.format.local, d.frame.Read(chunk, d.message, message)
+	if fault == nil && d.writers.Registry != nil {
+		if s, fault, err = d.writers.Get(ctx, &d.frame.ID); err != nil {
 			return err
 		}
 	}
-	if w.schema == nil {
-		d.reject(message, 0, w.refusal)
+	if fault != nil {
+		d.reject(message, 0, fault.Error())
 	} else {
-		d.decodeValue(w.schema, message, confluent.HeaderBytes)
+		d.decodeValue(s, message, d.frame.PayloadAt(message))
 	}
 	return nil
-}
-
-func (d *decoder) writerOf(ctx context.Context, id uint32) (writer, error) {
-	w, ok := d.ids[id]
-	if ok {
-		return w, nil
-	}
-	source, err := d.format.framing.Registry.Schema(ctx, id)
-	switch {
-	case err == nil:
-		w.schema, err = d.format.parse(schemaKey{id: id}, source)
-	case errors.Is(err, confluent.ErrNoSchema):
-		d.unknown = append(d.unknown, id)
-	default:
-		return w, fmt.Errorf("schema %d: %w", id, err)
-	}
-	if err != nil {
-		w.refusal = fmt.Sprintf("schema %d: %v", id, err)
-	}
-	if len(d.ids) == maxCached {
-		clear(d.ids)
-	}
-	d.ids[id] = w
-	return w, nil
 }
 
 // decodeValue reports whether message[start:] is exactly one value, and lists the

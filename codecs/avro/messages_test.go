@@ -19,7 +19,7 @@ func TestFramingIsNeverGuessed(t *testing.T) {
 	decodeMessages(t, formatOf(schema), request(), message).expect(t, "", `{"n":0,"s":"abc\u000e\u0002z"}`)
 	decodeFile(t, formatOf(schema), request(), strings.NewReader(message), 0).expect(t, "", `{"n":0,"s":"abc\u000e\u0002z"}`)
 	framed := must(avro.NewFormat(avro.Options{Schema: []byte(schema), Framing: confluent.Framing{Framed: true}}))
-	decodeMessages(t, framed, request(), message, long(1)+sized("abcd")).expect(t, "zero byte", `{"n":7,"s":"z"}`)
+	decodeMessages(t, framed, request(), message, long(1)+sized("abcd")).expect(t, "a byte of 0 or 1", `{"n":7,"s":"z"}`)
 	decodeMessages(t, formatOf(schema), request(), "\x00\x00\x00\x00\x01"+message).expect(t, "--framing confluent")
 	decodeMessages(t, formatOf(""), request(), message).expect(t, "--schema")
 	decodeFile(t, formatOf(""), request(), strings.NewReader(message), 0).expect(t, "--schema")
@@ -44,12 +44,12 @@ type registry struct {
 	calls   int
 }
 
-func (r *registry) Schema(_ context.Context, id uint32) (*confluent.Schema, error) {
+func (r *registry) Schema(_ context.Context, id confluent.ID) (*confluent.Schema, error) {
 	r.calls++
-	if r.outage == nil && r.schemas[id] == nil {
+	if r.outage == nil && r.schemas[id.Number] == nil {
 		return nil, confluent.ErrNoSchema
 	}
-	return r.schemas[id], r.outage
+	return r.schemas[id.Number], r.outage
 }
 
 func TestRegistry(t *testing.T) {

@@ -70,6 +70,8 @@ type shape struct {
 type field struct {
 	name  string
 	shape *shape
+	// tags are what the rules of a registered schema know the field by.
+	tags []string
 }
 
 // isObject reports whether a value has members that paths can name.
@@ -109,7 +111,7 @@ func parseSchema(source *confluent.Schema) (*schema, error) {
 	if s.isObject() || slices.ContainsFunc(s.branches, (*shape).isObject) && !slices.ContainsFunc(s.branches, scalar) {
 		return &schema{s, s}, nil
 	}
-	return &schema{s, &shape{kind: kindRecord, fields: []field{{"value", s}}, empty: s.empty}}, nil
+	return &schema{s, &shape{kind: kindRecord, fields: []field{{name: "value", shape: s}}, empty: s.empty}}, nil
 }
 
 func (p *parser) source(source *confluent.Schema) (*shape, error) {
@@ -302,7 +304,7 @@ func (p *parser) record(s *shape, tree map[string]any, level int) error {
 			}
 			return err
 		}
-		s.fields = append(s.fields, field{name, value})
+		s.fields = append(s.fields, field{name, value, confluent.Strings(attributes["confluent:tags"])})
 		empty, depth = empty && value.empty, max(depth, value.depth)
 	}
 	s.empty, s.depth = empty, depth+1

@@ -2,11 +2,14 @@ package confluent_test
 
 import (
 	"errors"
+	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
@@ -15,13 +18,35 @@ import (
 
 const header = "\x00\x00\x00\x01\x02"
 
-func TestSplit(t *testing.T) {
-	if id, payload, err := confluent.Split([]byte(header + "x")); id != 258 || string(payload) != "x" || err != nil {
-		t.Errorf("got %d, %q, %v", id, payload, err)
+func TestFrames(t *testing.T) {
+	const guid, guidText = "\x01" + "0123456789abcdef", "30313233-3435-3637-3839-616263646566"
+	inHeader := func(values ...[]byte) (m codecs.Metadata) {
+		for _, value := range values {
+			m.Headers = append(m.Headers, codecs.Header{Name: "__value_schema_id", Value: value}, codecs.Header{Name: "__key_schema_id", Value: []byte(header)})
+		}
+		return m
 	}
-	for message, want := range map[string]string{"\x00\x00": "only 2 of its 5 bytes", `{"a":1}`: "found 0x7b"} {
-		if _, _, err := confluent.Split([]byte(message)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", message, err, want)
+	for _, c := range []struct {
+		message  string
+		metadata codecs.Metadata
+		want     string
+	}{
+		{header + "x", codecs.Metadata{}, "258 in t: x"},
+		{header + "x", codecs.Metadata{Log: &codecs.Log{Topic: "u"}}, "258 in u: x"},
+		{guid + "x", codecs.Metadata{}, guidText + " in : x"},
+		{"x", inHeader([]byte(header), []byte(guid)), guidText + " in : x"},
+		{header + "x", inHeader([]byte(guid), nil), "258 in t: x"},
+		{"\x00\x00", codecs.Metadata{}, "the message has only 2 of its 5 bytes"},
+		{header, inHeader([]byte(guid[:9])), "the header __value_schema_id has only 9 of its 17 bytes"},
+		{`{"a":1}`, codecs.Metadata{}, "found 0x7b"},
+	} {
+		var frame confluent.Frame
+		got := fmt.Sprint(frame.Read(&codecs.Chunk{Topic: "t", Metadata: []codecs.Metadata{c.metadata}}, 0, []byte(c.message)))
+		if got == "<nil>" {
+			got = fmt.Sprintf("%s in %s: %s", frame.ID, frame.ID.Topic, c.message[frame.PayloadAt([]byte(c.message)):])
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%q: got %s, want %s", c.message, got, c.want)
 		}
 	}
 }
@@ -29,7 +54,7 @@ func TestSplit(t *testing.T) {
 // decode lists a chunk's records in order, with their places.
 func decode(t *testing.T, chunk *codecs.Chunk) (records []string, skipped int) {
 	t.Helper()
-	decoder, err := confluent.Strip(json.Format{}).NewDecoder(codecs.Request{})
+	decoder, err := confluent.Strip(json.Format{}, nil).NewDecoder(codecs.Request{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +96,7 @@ func TestStripMessages(t *testing.T) {
 }
 
 func TestStripFile(t *testing.T) {
-	reader, err := confluent.Strip(json.Format{}).Open(t.Context(), codecs.File{Stream: strings.NewReader(header + `{"a":1}`)}, codecs.ReadOptions{})
+	reader, err := confluent.Strip(json.Format{}, nil).Open(t.Context(), codecs.File{Stream: strings.NewReader(header + `{"a":1}`)}, codecs.ReadOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,6 +120,28 @@ func FuzzStrip(f *testing.F) {
 		other, _ := decode(t, &codecs.Chunk{Messages: [][]byte{nil, b}})
 		if both, _ := decode(t, &codecs.Chunk{Messages: [][]byte{a, b}}); !slices.Equal(both, append(one, other...)) {
 			t.Errorf("together %q, apart %q and %q", both, one, other)
+		}
+	})
+}
+
+// oneSchema is a registry that has the same schema under every id.
+type oneSchema confluent.Schema
+
+func (s *oneSchema) Schema(context.Context, confluent.ID) (*confluent.Schema, error) {
+	return (*confluent.Schema)(s), nil
+}
+
+func FuzzJSONSchema(f *testing.F) {
+	f.Add(`{"$ref":"#/a/0","a":[{"$ref":"#"},{"$ref":"#/a"}],"properties":{"v":{"type":["string"],"confluent:tags":["PII"]}}}`, "v.w")
+	f.Fuzz(func(t *testing.T, text, path string) {
+		registry := &oneSchema{Type: "JSON", Text: text, Encryption: confluent.Encryption{Tags: []string{"PII"}, Names: []string{path + "?"}}}
+		views := arrow.NewSchema([]arrow.Field{{Name: path, Type: arrow.BinaryTypes.String}}, nil)
+		decoder, err := confluent.Strip(json.Format{}, registry).NewDecoder(codecs.Request{Views: views})
+		if err == nil {
+			_, err = decoder.Decode(t.Context(), &codecs.Chunk{Messages: [][]byte{[]byte(header + "{}")}})
+		}
+		if err != nil && !strings.Contains(err.Error(), "it encrypts the field") {
+			t.Error(err)
 		}
 	})
 }

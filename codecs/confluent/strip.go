@@ -13,12 +13,16 @@ import (
 
 const codeMalformed = "MALFORMED_CONFLUENT"
 
-// Strip returns a format that drops the header of each message and gives the
-// rest to inner, which must need no schema. A file is one message. A message with
-// no header, or with nothing after it, is a bad record.
-func Strip(inner codecs.Format) codecs.Format { return stripped{inner} }
+// Strip returns a format that drops the framing of each message and gives the
+// rest to inner, which reads JSON. A file is one message. A message with no
+// framing, or with nothing after it, is a bad record. The registry, which may be
+// nil, tells only what is encrypted.
+func Strip(inner codecs.Format, registry Registry) codecs.Format { return stripped{inner, registry} }
 
-type stripped struct{ inner codecs.Format }
+type stripped struct {
+	inner    codecs.Format
+	registry Registry
+}
 
 func (stripped) Open(_ context.Context, file codecs.File, _ codecs.ReadOptions) (codecs.Reader, error) {
 	return whole.NewReader(file.Stream), nil
@@ -29,11 +33,22 @@ func (s stripped) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &stripper{inner: inner}, nil
+	return StripFor(inner, s.registry, req.Views), nil
+}
+
+// StripFor is the decoder of [Strip], for a caller that reads the given views of
+// each payload, whatever inner was made for.
+func StripFor(inner codecs.Decoder, registry Registry, views *arrow.Schema) codecs.Decoder {
+	s := &stripper{inner: inner}
+	s.schemas = Cache[struct{}]{Registry: registry, Prepare: func(schema *Schema) (_ struct{}, fault, err error) {
+		return struct{}{}, nil, checkJSONViews(schema, views)
+	}}
+	return s
 }
 
 type stripper struct {
 	inner    codecs.Decoder
+	schemas  Cache[struct{}]
 	payloads codecs.Chunk
 	batch    codecs.Batch
 	rows     typedRows
@@ -44,22 +59,19 @@ func (s *stripper) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Bat
 		return nil, errors.New("the decoder of framed messages was given a chunk of another format")
 	}
 	// A tombstone stands in for each refused message, so that the others keep their indexes.
-	s.payloads = codecs.Chunk{Messages: s.payloads.Messages[:0], Metadata: chunk.Metadata, Bytes: chunk.Bytes}
+	s.payloads = codecs.Chunk{Messages: s.payloads.Messages[:0], Metadata: chunk.Metadata, Topic: chunk.Topic, Bytes: chunk.Bytes}
 	bad := s.batch.Bad[:0]
+	s.rows.starts = s.rows.starts[:0]
+	s.schemas.StartChunk()
 	for i, message := range chunk.Messages {
-		var (
-			payload []byte
-			err     error
-		)
-		if message != nil {
-			if _, payload, err = Split(message); err == nil && len(payload) == 0 {
-				payload, err = nil, errors.New("the message ends after its Confluent header")
-			}
-		}
+		payload, fault, err := s.unframe(ctx, chunk, i)
 		if err != nil {
-			bad = append(bad, codecs.BadRecord{Place: codecs.Place{Message: i}, Code: codeMalformed, Reason: err.Error(), Bytes: message})
+			return nil, err
 		}
-		s.payloads.Messages = append(s.payloads.Messages, payload)
+		if fault != nil {
+			bad = append(bad, codecs.BadRecord{Place: codecs.Place{Message: i}, Code: codeMalformed, Reason: fault.Error(), Bytes: message})
+		}
+		s.payloads.Messages, s.rows.starts = append(s.payloads.Messages, payload), append(s.rows.starts, len(message)-len(payload))
 	}
 	batch, err := s.inner.Decode(ctx, &s.payloads)
 	if err != nil {
@@ -67,7 +79,7 @@ func (s *stripper) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Bat
 	}
 	s.batch = *batch
 	s.batch.Skipped -= len(bad)
-	s.batch.Bad = merge(bad, batch)
+	s.batch.Bad = s.rows.merge(bad, batch)
 	s.rows.Rows, s.batch.Rows = batch.Rows, &s.rows.rows
 	if _, typed := batch.Rows.(codecs.TypedRows); typed {
 		s.batch.Rows = &s.rows
@@ -75,8 +87,29 @@ func (s *stripper) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Bat
 	return &s.batch, nil
 }
 
+// unframe returns the payload of a message. A fault is the message's, and an error
+// the chunk's.
+func (s *stripper) unframe(ctx context.Context, chunk *codecs.Chunk, index int) (payload []byte, fault, err error) {
+	message := chunk.Messages[index]
+	if message == nil {
+		return nil, nil, nil
+	}
+	var frame Frame
+	if fault := frame.Read(chunk, index, message); fault != nil {
+		return nil, fault, nil
+	}
+	if payload = message[frame.PayloadAt(message):]; len(payload) == 0 {
+		return nil, errors.New("the message ends after its Confluent header"), nil
+	}
+	if s.schemas.Registry != nil {
+		// JSON can be read even if the registry has no schema for it.
+		_, _, err = s.schemas.Get(ctx, &frame.ID)
+	}
+	return payload, nil, err
+}
+
 // merge adds the bad records of a batch to the refused messages, and numbers all.
-func merge(refused []codecs.BadRecord, batch *codecs.Batch) []codecs.BadRecord {
+func (r *rows) merge(refused []codecs.BadRecord, batch *codecs.Batch) []codecs.BadRecord {
 	// Until the end, Index counts only the rows before a record.
 	row := 0
 	for i := range refused {
@@ -87,7 +120,7 @@ func merge(refused []codecs.BadRecord, batch *codecs.Batch) []codecs.BadRecord {
 	}
 	all := refused
 	for i, bad := range batch.Bad {
-		bad.Index, bad.Place = bad.Index-i, afterHeader(bad.Place)
+		bad.Index, bad.Place = bad.Index-i, r.afterHeader(bad.Place)
 		all = append(all, bad)
 	}
 	slices.SortStableFunc(all, func(a, b codecs.BadRecord) int { return a.Place.Message - b.Place.Message })
@@ -97,16 +130,20 @@ func merge(refused []codecs.BadRecord, batch *codecs.Batch) []codecs.BadRecord {
 	return all
 }
 
-func afterHeader(place codecs.Place) codecs.Place {
+func (r *rows) afterHeader(place codecs.Place) codecs.Place {
 	if place.Offset >= 0 {
-		place.Offset += HeaderBytes
+		place.Offset += int64(r.starts[place.Message])
 	}
 	return place
 }
 
-type rows struct{ codecs.Rows }
+type rows struct {
+	codecs.Rows
+	// starts says where the payload of each message starts.
+	starts []int
+}
 
-func (r *rows) Place(row int) codecs.Place { return afterHeader(r.Rows.Place(row)) }
+func (r *rows) Place(row int) codecs.Place { return r.afterHeader(r.Rows.Place(row)) }
 
 type typedRows struct{ rows }
 

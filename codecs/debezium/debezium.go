@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/avro"
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/internal/whole"
 	"github.com/sluice-rules/sluice/codecs/json"
 )
 
@@ -34,6 +35,8 @@ type Options struct {
 	Avro *avro.Format
 	// Framed says that JSON events have Confluent framing. Avro has its own setting.
 	Framed bool
+	// Registry, if set, tells which fields of framed JSON events are encrypted.
+	Registry confluent.Registry
 }
 
 // Format is Debezium's envelope in one encoding.
@@ -41,7 +44,8 @@ type Format struct {
 	events  codecs.Format
 	opField string
 	// typed says that the encoding has types of its own.
-	typed bool
+	typed   bool
+	framing confluent.Framing
 }
 
 var _ codecs.Format = (*Format)(nil)
@@ -58,13 +62,16 @@ func NewFormat(opts Options) (*Format, error) {
 	case opts.Avro != nil:
 		f.events, f.typed = opts.Avro, true
 	case opts.Framed:
-		f.events = confluent.Strip(f.events)
+		f.framing = confluent.Framing{Framed: true, Registry: opts.Registry}
 	}
 	return f, nil
 }
 
 // Open starts to read a file of events, in any layout that their encoding has.
 func (f *Format) Open(ctx context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
+	if f.framing.Framed {
+		return whole.NewReader(file.Stream), nil
+	}
 	return f.events.Open(ctx, file, opts)
 }
 

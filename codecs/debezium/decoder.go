@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/confluent"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/json"
 )
@@ -87,6 +88,10 @@ func newDecoder(f *Format, req codecs.Request) (_ *decoder, err error) {
 	if d.events, err = f.events.NewDecoder(outer); err != nil {
 		return nil, err
 	}
+	if f.framing.Framed {
+		read, _ := typedRequest(fields, nil)
+		d.events = confluent.StripFor(d.events, f.framing.Registry, arrow.NewSchema(read, nil))
+	}
 	if d.images, err = (json.Format{}).NewDecoder(req); err != nil {
 		return nil, err
 	}
@@ -95,8 +100,9 @@ func newDecoder(f *Format, req codecs.Request) (_ *decoder, err error) {
 
 // typedRequest asks for each view and kept path at every origin.
 func typedRequest(fields []arrow.Field, keep []string) (views []arrow.Field, kept []string) {
+	// A decoder gives a value whatever its view, and these are for no rule to read.
 	for _, path := range signs {
-		views = append(views, arrow.Field{Name: path, Type: arrow.BinaryTypes.String})
+		views = append(views, arrow.Field{Name: path, Type: arrow.Null})
 	}
 	for _, field := range fields {
 		for _, path := range pathsOf(field.Name) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
 )
 
@@ -193,9 +194,10 @@ func (o *outline) change(types *schema) (event, error) {
 // its message is known. A key in JSON has the document's _id as JSON in text. Any
 // other key gives an image with no fields.
 func appendKeyImage(dst, key []byte) []byte {
-	// No JSON starts with the byte that Confluent's framing does.
-	if len(key) > confluent.HeaderBytes && key[0] == 0 {
-		key = key[confluent.HeaderBytes:]
+	// No JSON starts as Confluent's framing does.
+	var frame confluent.Frame
+	if len(key) > 0 && key[0] <= 1 && frame.Read(&codecs.Chunk{}, 0, key) == nil {
+		key = frame.Rest
 	}
 	if key = bytes.TrimSpace(key); !json.Valid(key) {
 		return append(dst, "{}"...)

@@ -44,7 +44,7 @@ func (r *nestedRows) Place(row int) codecs.Place {
 // Decode implements codecs.Decoder.
 func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
 	d.reset()
-	d.faults, d.skipped = d.faults[:0], 0
+	d.faults, d.skipped, d.inner.Topic = d.faults[:0], 0, chunk.Topic
 	switch p := chunk.Part.(type) {
 	case nil:
 		return d.decodeMessages(ctx, chunk.Messages)
@@ -159,7 +159,7 @@ func (d *decoder) reject(value int, at int64, code, reason string, raw []byte) {
 
 // decodePayloads makes the batch, with the faults among the payloads' own.
 func (d *decoder) decodePayloads(ctx context.Context) error {
-	d.inner = codecs.Chunk{Messages: d.values, Metadata: d.metadata}
+	d.inner.Messages, d.inner.Metadata = d.values, d.metadata
 	inner, err := d.payload.Decode(ctx, &d.inner)
 	if err != nil {
 		return err

@@ -17,6 +17,8 @@ var builtins = map[string]string{
 		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }`,
 	"confluent/type/decimal.proto": proto3 + `package confluent.type;
 		message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
+	"confluent/types/decimal.proto": proto3 + `import public "confluent/type/decimal.proto";`,
+	"confluent/type/variant.proto":  proto3 + `package confluent.type; message Variant { bytes metadata = 1; bytes value = 2; }`,
 
 	"google/type/calendar_period.proto": enumFile("CalendarPeriod", "CALENDAR_PERIOD_UNSPECIFIED DAY WEEK FORTNIGHT MONTH QUARTER HALF YEAR"),
 	"google/type/dayofweek.proto":       enumFile("DayOfWeek", "DAY_OF_WEEK_UNSPECIFIED MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY SUNDAY"),

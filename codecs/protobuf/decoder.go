@@ -2,7 +2,6 @@ package protobuf
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/sluice-rules/sluice/codecs"
@@ -20,8 +19,10 @@ type decoder struct {
 	builder *column.Builder
 	batch   codecs.Batch
 	rows    rows
-	// files spares the locks of the format's and the registry's caches.
-	files map[uint32]*file
+	// chunk is the one being decoded, and frame the framing of its latest record.
+	chunk *codecs.Chunk
+	frame confluent.Frame
+	files confluent.Cache[*registeredFile]
 	// root is the type of the last record, as a field, and plan is its plan.
 	root field
 	plan *plan
@@ -34,6 +35,8 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 		return nil, err
 	}
 	d.builder.Reset()
+	d.files.StartChunk()
+	d.chunk = chunk
 	d.rows.records, d.rows.parsed = d.rows.records[:0], -1
 	d.batch.Bad, d.batch.Skipped = d.batch.Bad[:0], 0
 	switch p := chunk.Part.(type) {
@@ -87,7 +90,7 @@ func (d *decoder) decodeDelimited(ctx context.Context, rest record) error {
 	return nil
 }
 
-// decodeRecord adds a row or a bad record. It fails only if the registry does.
+// decodeRecord adds a row or a bad record. It fails only as unframe does.
 func (d *decoder) decodeRecord(ctx context.Context, rec *record) error {
 	if len(rec.raw) > codecs.MaxRecordBytes {
 		rec.raw = rec.raw[:codecs.MaxRecordBytes]
@@ -125,31 +128,34 @@ func (d *decoder) decodeRecord(ctx context.Context, rec *record) error {
 }
 
 // unframe sets the type and header of a framed record. A fault is the record's,
-// and an error the registry's.
+// and an error the chunk's.
 func (d *decoder) unframe(ctx context.Context, rec *record) (fault, err error) {
-	id, payload, fault := confluent.Split(rec.raw)
-	if fault != nil {
+	if fault := d.frame.Read(d.chunk, int(rec.source), rec.raw); fault != nil {
 		return fault, nil
 	}
 	file := d.format.file
-	if registry := d.format.registry; registry != nil {
-		if file = d.files[id]; file == nil {
-			if file, err = registry.get(ctx, id); errors.Is(err, confluent.ErrNoSchema) {
-				return err, nil
-			} else if err != nil {
-				return nil, err
-			}
-			remember(d.files, id, file)
+	var registered *registeredFile
+	if d.files.Registry != nil {
+		if registered, fault, err = d.files.Get(ctx, &d.frame.ID); fault != nil || err != nil {
+			return fault, err
 		}
-		if file.unusable != nil {
-			return file.unusable, nil
-		}
+		file = registered.file
 	}
-	picked, payload, fault := file.pick(payload)
-	if rec.header = int32(len(rec.raw) - len(payload)); picked != nil {
-		rec.message = picked
+	var indexes []byte
+	if indexes, d.frame.Rest, fault = splitIndexes(d.frame.Rest); fault != nil {
+		return fault, nil
 	}
-	return fault, nil
+	rec.header = int32(d.frame.PayloadAt(rec.raw))
+	if file != nil {
+		rec.message, fault = file.pick(indexes)
+	}
+	if fault != nil || registered == nil {
+		return fault, nil
+	}
+	if err := registered.checkViews(rec.message, d.batch.Views); err != nil {
+		return nil, fmt.Errorf("schema %s: %w", d.frame.ID, err)
+	}
+	return nil, nil
 }
 
 func (d *decoder) reject(rec *record, reason string) *codecs.BadRecord {

@@ -1,12 +1,14 @@
 package protobuf
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -19,47 +21,58 @@ const maxFiles = 1024
 // file is a schema whose messages a record picks by index.
 type file struct {
 	messages []*message
+	// notes is nil for a local descriptor, which may differ in form from the
+	// schema that the writer registered.
+	notes *notes
 	// unusable says why no record can be read with this schema.
 	unusable error
 }
 
-func compileFile(desc protoreflect.FileDescriptor) *file {
-	return &file{messages: types{}.messages(desc.Messages())}
+func compileFile(desc protoreflect.FileDescriptor, notes *notes) *file {
+	return &file{messages: types{}.messages(exported(desc).Messages()), notes: notes}
+}
+
+// exported returns the file that a file stands for: itself or, if it declares no
+// type, the one that it imports publicly.
+func exported(desc protoreflect.FileDescriptor) protoreflect.FileDescriptor {
+	var public []protoreflect.FileDescriptor
+	for i := range desc.Imports().Len() {
+		if imported := desc.Imports().Get(i); imported.IsPublic {
+			public = append(public, imported.FileDescriptor)
+		}
+	}
+	if len(public) != 1 || desc.Messages().Len()+desc.Enums().Len() > 0 {
+		return desc
+	}
+	return exported(public[0])
 }
 
 // registryFiles compiles the schemas of a registry for all decoders.
 type registryFiles struct {
 	registry confluent.Registry
 	mu       sync.Mutex
-	files    map[uint32]*file
+	files    map[*confluent.Schema]*file
 }
 
-// get fails only as the registry does.
-func (r *registryFiles) get(ctx context.Context, id uint32) (*file, error) {
-	schema, err := r.registry.Schema(ctx, id)
-	if err != nil {
-		return nil, err
-	}
+// prepare is [confluent.Cache.Prepare].
+func (r *registryFiles) prepare(schema *confluent.Schema) (_ *registeredFile, fault, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.files[id] == nil {
-		remember(r.files, id, compileRegistered(id, schema))
+	if r.files[schema] == nil {
+		if len(r.files) == maxFiles {
+			clear(r.files)
+		}
+		r.files[schema] = compileRegistered(schema)
 	}
-	return r.files[id], nil
+	f := r.files[schema]
+	return &registeredFile{file: f, encryption: &schema.Encryption}, f.unusable, nil
 }
 
-func remember(files map[uint32]*file, id uint32, f *file) {
-	if len(files) == maxFiles {
-		clear(files)
-	}
-	files[id] = f
-}
-
-func compileRegistered(id uint32, schema *confluent.Schema) *file {
+func compileRegistered(schema *confluent.Schema) *file {
 	if schema.Type != "PROTOBUF" {
-		return &file{unusable: fmt.Errorf("schema %d has the type %q, not PROTOBUF", id, schema.Type)}
+		return &file{unusable: fmt.Errorf("its type is %q, not PROTOBUF", schema.Type)}
 	}
-	root := fmt.Sprint("schema ", id)
+	const root = "the schema"
 	texts := map[string]string{}
 	// Breadth first, so that the nearest reference to a name picks its version.
 	for queue := []confluent.Reference{{Name: root, Schema: schema}}; len(queue) > 0; queue = queue[1:] {
@@ -68,55 +81,139 @@ func compileRegistered(id uint32, schema *confluent.Schema) *file {
 			queue = append(queue, queue[0].Schema.References...)
 		}
 	}
-	desc, err := compile(root, func(name string) ([]byte, error) {
+	notes := newNotes()
+	desc, err := compileWithNotes(root, notes, func(name string) ([]byte, error) {
 		if text, ok := texts[name]; ok {
 			return []byte(text), nil
 		}
 		return nil, fs.ErrNotExist
 	})
 	if err != nil {
-		return &file{unusable: fmt.Errorf("schema %d does not compile: %w", id, err)}
+		return &file{unusable: fmt.Errorf("it does not compile: %w", err)}
 	}
-	return compileFile(desc)
+	return compileFile(desc, notes)
 }
 
-var errIndexes = errors.New("expected Confluent's message indexes after the schema id: a count and that many indexes, as zigzag varints")
+// registeredFile is a registered schema as one decoder uses it.
+type registeredFile struct {
+	*file
+	encryption *confluent.Encryption
+	// checked holds the types of which the decoder's views read nothing encrypted.
+	checked []*message
+}
 
-// pick reads the message indexes at the start of a payload, and returns the type
-// that they lead to and the rest. A nil file only skips them.
-func (f *file) pick(payload []byte) (m *message, rest []byte, _ error) {
-	next := func() int64 {
-		v, n := protowire.ConsumeVarint(payload)
-		if n < 0 {
-			return -1
-		}
-		payload = payload[n:]
-		return protowire.DecodeZigZag(v)
+// checkViews is [confluent.CheckViews] for records of one type.
+func (f *registeredFile) checkViews(m *message, views *arrow.Schema) error {
+	if slices.Contains(f.checked, m) {
+		return nil
 	}
-	count := next()
+	if err := confluent.CheckViews(f.encryption, views, &field{message: m}, f.members); err != nil {
+		return err
+	}
+	f.checked = append(f.checked, m)
+	return nil
+}
+
+func (f *registeredFile) members(parent *field, name string) []confluent.Field[*field] {
+	if parent.isMap {
+		// A key may hold dots, and so go on in the next name.
+		return []confluent.Field[*field]{{Type: parent.element.message.fields[1]}, {Type: parent}}
+	}
+	if m := cmp.Or(parent.element, parent).message; m != nil {
+		if desc := m.desc.Fields().ByName(protoreflect.Name(name)); desc != nil {
+			member := m.fields[desc.Index()]
+			return []confluent.Field[*field]{{FullName: string(desc.FullName()), Tags: f.notes.tags[desc.FullName()], Text: member.holdsText(), Type: member}}
+		}
+	}
+	return nil
+}
+
+func (f *field) holdsText() bool {
+	switch {
+	case f.isMap:
+		return f.element.message.fields[1].holdsText()
+	case f.element != nil:
+		return f.element.holdsText()
+	case f.message != nil && f.message.meaning == wrapper:
+		return f.message.fields[0].holdsText()
+	}
+	return f.kind == protoreflect.StringKind || f.kind == protoreflect.BytesKind
+}
+
+var (
+	errIndexes   = errors.New("expected Confluent's message indexes after the schema id: a count and that many indexes, as zigzag varints")
+	errTwoCounts = errors.New("the message indexes name one type if the entries of maps are counted and another if not, and serializers differ; give --message or --schema-registry")
+)
+
+// splitIndexes returns the message indexes at the start of data, without their
+// count, and the rest.
+func splitIndexes(data []byte) (indexes, rest []byte, _ error) {
+	count, rest := nextIndex(data)
+	indexes = rest
+	for ; count > 0; count-- {
+		var index int64
+		if index, rest = nextIndex(rest); index < 0 {
+			return nil, nil, errIndexes
+		}
+	}
 	if count < 0 {
 		return nil, nil, errIndexes
 	}
-	var choices []*message
-	if f != nil {
-		choices = f.messages
+	return indexes[:len(indexes)-len(rest)], rest, nil
+}
+
+// nextIndex returns a negative number if data starts with no index.
+func nextIndex(data []byte) (int64, []byte) {
+	v, n := protowire.ConsumeVarint(data)
+	if n < 0 {
+		return -1, nil
 	}
-	// An empty path is short for the first message.
-	for range max(count, 1) {
+	return protowire.DecodeZigZag(v), data[n:]
+}
+
+// pick returns the type that message indexes lead to.
+//
+// Confluent's Java serializer counts the types that the registered text declares,
+// and so leaves out the entry type of a map<K, V>. The others count by the
+// descriptor, which has it. The first count settles it, unless it finds no type.
+func (f *file) pick(indexes []byte) (*message, error) {
+	// No indexes are short for the first message, and the top of a file has no entries.
+	first, rest := nextIndex(indexes)
+	if first = max(first, 0); len(rest) == 0 && first < int64(len(f.messages)) {
+		return f.messages[first], nil
+	}
+	byDescriptor := f.follow(indexes, func(*message) bool { return true })
+	byText := f.follow(indexes, func(m *message) bool {
+		return !m.desc.IsMapEntry() || f.notes != nil && !f.notes.implied[m.desc.FullName()]
+	})
+	switch {
+	case byText == nil && byDescriptor == nil:
+		return nil, errors.New("the message indexes name no message of the schema")
+	case f.notes == nil && byText != nil && byDescriptor != nil && byText != byDescriptor:
+		return nil, errTwoCounts
+	}
+	return cmp.Or(byText, byDescriptor), nil
+}
+
+// follow returns the type at the indexes among those that count, or nil.
+func (f *file) follow(indexes []byte, counts func(*message) bool) (m *message) {
+	for choices := f.messages; len(indexes) > 0; choices = m.nested {
 		var index int64
-		if count > 0 {
-			index = next()
+		index, indexes = nextIndex(indexes)
+		m = nil
+		for _, choice := range choices {
+			if !counts(choice) {
+				continue
+			}
+			if index == 0 {
+				m = choice
+				break
+			}
+			index--
 		}
-		switch {
-		case index < 0:
-			return nil, nil, errIndexes
-		case f == nil:
-			continue
-		case index >= int64(len(choices)) || choices[index].desc.IsMapEntry():
-			return nil, nil, fmt.Errorf("the message index %d names no message of the schema", index)
+		if m == nil || m.desc.IsMapEntry() {
+			return nil
 		}
-		m = choices[index]
-		choices = m.nested
 	}
-	return m, payload, nil
+	return m
 }

@@ -104,6 +104,12 @@ func loadSet(data []byte) (roots []protoreflect.FileDescriptor, _ error) {
 
 // compile links a file with its imports.
 func compile(root string, find source) (protoreflect.FileDescriptor, error) {
+	return compileWithNotes(root, newNotes(), find)
+}
+
+// compileWithNotes takes its notes on one goroutine at a time, since the compiler
+// is allowed no more.
+func compileWithNotes(root string, notes *notes, find source) (protoreflect.FileDescriptor, error) {
 	standard := protocompile.WithStandardImports(protocompile.CompositeResolver{})
 	resolve := func(name string) (protocompile.SearchResult, error) {
 		if result, err := standard.FindFileByPath(name); err == nil {
@@ -116,7 +122,7 @@ func compile(root string, find source) (protoreflect.FileDescriptor, error) {
 		if err != nil {
 			return protocompile.SearchResult{}, fmt.Errorf("cannot import %q: %w", name, err)
 		}
-		return parseSource(name, text)
+		return parseSource(name, text, notes)
 	}
 	compiler := protocompile.Compiler{Resolver: protocompile.ResolverFunc(resolve), MaxParallelism: 1}
 	files, err := compiler.Compile(context.Background(), root)
@@ -144,7 +150,7 @@ func validated(file protoreflect.FileDescriptor, done *protoregistry.Files) (pro
 }
 
 // parseSource reads a .proto file in the forms that registries hold.
-func parseSource(name string, text []byte) (result protocompile.SearchResult, _ error) {
+func parseSource(name string, text []byte, notes *notes) (result protocompile.SearchResult, _ error) {
 	if len(text) > maxSchemaBytes {
 		return result, fmt.Errorf("%q is larger than the limit of %d MiB", name, maxSchemaBytes>>20)
 	}
@@ -152,6 +158,7 @@ func parseSource(name string, text []byte) (result protocompile.SearchResult, _ 
 	if data, err := base64.StdEncoding.AppendDecode(nil, text); err == nil && len(data) > 0 {
 		if file := new(descriptorpb.FileDescriptorProto); proto.Unmarshal(data, file) == nil {
 			file.Name, result.Proto = &name, file
+			notes.take(protoreflect.FullName(file.GetPackage()), file.MessageType, false)
 			return result, nil
 		}
 	}
@@ -170,7 +177,9 @@ func parseSource(name string, text []byte) (result protocompile.SearchResult, _ 
 	if err != nil && !errors.Is(err, reporter.ErrInvalidSource) {
 		return result, err
 	}
-	dropCustomOptions(parsed.FileDescriptorProto().ProtoReflect())
+	file := parsed.FileDescriptorProto()
+	notes.take(protoreflect.FullName(file.GetPackage()), file.MessageType, true)
+	dropCustomOptions(file.ProtoReflect())
 	result.ParseResult = parsed
 	return result, nil
 }

@@ -78,8 +78,8 @@ type fakeRegistry map[uint32]*confluent.Schema
 
 var errDown = errors.New("down")
 
-func (r fakeRegistry) Schema(_ context.Context, id uint32) (*confluent.Schema, error) {
-	switch schema, known := r[id]; {
+func (r fakeRegistry) Schema(_ context.Context, id confluent.ID) (*confluent.Schema, error) {
+	switch schema, known := r[id.Number]; {
 	case !known:
 		return nil, confluent.ErrNoSchema
 	case schema == nil:
@@ -101,7 +101,7 @@ func TestMessageIndexes(t *testing.T) {
 	for _, framing := range []confluent.Framing{{Framed: true}, {Registry: fakeRegistry{1: registered(several)}}} {
 		f := must(NewFormat(Options{Descriptor: "shop.proto", ReadFile: read, Framing: framing}))
 		expect(t, listing(decode(t, f, codecs.Request{}, messages...)), `{"first":7}`, `{"second":7}`, `{"nested":7}`, `{"first":0}`,
-			"index 2 names no message", "message indexes", "message indexes", "expected Confluent framing")
+			"name no message", "message indexes", "message indexes", "expected Confluent framing")
 	}
 	f := must(NewFormat(Options{Descriptor: "shop.proto", ReadFile: read, Message: "Refund", Delimited: true, Framing: confluent.Framing{Framed: true}}))
 	expect(t, listing(decode(t, f, codecs.Request{}, delimited(messages[0], messages[2]))), `{"second":7}`, `{"second":7}`)
@@ -120,13 +120,41 @@ func TestWriterSchemas(t *testing.T) {
 	}}}))
 	batch := decode(t, f, request("id", "price.money.units"), framed(1, "\x00\x3a\x01a"), framed(2, "\x00\x08\x05\x12\x04\x0a\x02\x10\x09"), framed(3, "\x00"),
 		framed(4, "\x00\x0a\x05\x0a\x01k\x10\x03"), framed(5, "\x00"), framed(6, "\x00"), framed(9, "\x00"), framed(1, "\x00\x3a\x01b"))
-	expect(t, listing(batch), `{"id":"a"}`, `"units":9`, defaults, `{"tags":{"k":3}}`, `"AVRO", not PROTOBUF`, "schema 6 does not compile", "no such schema", `{"id":"b"}`)
+	expect(t, listing(batch), `{"id":"a"}`, `"units":9`, defaults, `{"tags":{"k":3}}`, `"AVRO", not PROTOBUF`, "schema 6: it does not compile", "no such schema", `{"id":"b"}`)
 	expect(t, []string{cellJSON(batch, 0, 0), cellJSON(batch, 0, 1), cellJSON(batch, 1, 1), cellJSON(batch, 1, 4)}, `"a"`, "5", "9", "null")
 	if typed := batch.Rows.(codecs.TypedRows); typed.Schema(0) != typed.Schema(4) || typed.Schema(0) == typed.Schema(1) {
 		t.Error("rows do not share a schema exactly when they share a writer's")
 	}
 	if _, err := must(f.NewDecoder(codecs.Request{})).Decode(t.Context(), &codecs.Chunk{Messages: [][]byte{framed(7, "\x00")}}); !errors.Is(err, errDown) {
 		t.Errorf("an outage gave %v, and must fail the chunk", err)
+	}
+}
+
+func TestMessageIndexesBesideMaps(t *testing.T) {
+	const nested = `message A { int32 a = 1; } message B { int32 b = 1; } }`
+	const implied = proto3 + `message M { map<string, int32> tags = 1; ` + nested
+	const spelled = proto3 + `message M { repeated TagsEntry tags = 1; message TagsEntry { option map_entry = true; string key = 1; int32 value = 2; } ` + nested
+	read := readFrom(map[string]string{"m.proto": implied})
+	serialized := base64.StdEncoding.EncodeToString(must(proto.Marshal(protodesc.ToFileDescriptorProto(must(compile("m.proto", read))))))
+	messages := [][]byte{framed(1, "\x04\x00\x00"), framed(1, "\x04\x00\x02"), framed(1, "\x04\x00\x04"), framed(1, "\x04\x00\x06")}
+	const a, b, none = `{"a":0}`, `{"b":0}`, "name no message"
+	for text, want := range map[string][]string{implied: {a, b, b, none}, spelled: {none, a, b, none}, serialized: {none, a, b, none}} {
+		f := must(NewFormat(Options{Framing: confluent.Framing{Registry: fakeRegistry{1: registered(text)}}}))
+		expect(t, listing(decode(t, f, codecs.Request{}, messages...)), want...)
+	}
+	local := must(NewFormat(Options{Descriptor: "m.proto", ReadFile: read, Framing: confluent.Framing{Framed: true}}))
+	expect(t, listing(decode(t, local, codecs.Request{}, messages...)), a, "give --message", b, none)
+}
+
+func TestPublicImportStandsForItsFile(t *testing.T) {
+	const wrapper = proto3 + `import public "leaf.proto";`
+	const leaf = proto3 + `import "confluent/type/variant.proto"; import "confluent/types/decimal.proto";
+		message Leaf { confluent.type.Variant v = 1; confluent.type.Decimal d = 2; }`
+	read := readFrom(map[string]string{"wrapper.proto": wrapper, "leaf.proto": leaf})
+	registry := fakeRegistry{1: registered(wrapper, confluent.Reference{Name: "leaf.proto", Schema: registered(leaf)})}
+	for _, framing := range []confluent.Framing{{Framed: true}, {Registry: registry}} {
+		f := must(NewFormat(Options{Descriptor: "wrapper.proto", ReadFile: read, Framing: framing}))
+		expect(t, listing(decode(t, f, codecs.Request{}, framed(1, "\x00\x12\x03\x0a\x01\x07"))), `{"v":null,"d":7}`)
 	}
 }
 

@@ -54,7 +54,7 @@ var _ codecs.Format = (*Format)(nil)
 func NewFormat(opts Options) (*Format, error) {
 	f := &Format{delimited: opts.Delimited, framed: opts.Framing.Enabled()}
 	if opts.Framing.Registry != nil {
-		f.registry = &registryFiles{registry: opts.Framing.Registry, files: map[uint32]*file{}}
+		f.registry = &registryFiles{registry: opts.Framing.Registry, files: map[*confluent.Schema]*file{}}
 		return f, nil
 	}
 	if opts.Descriptor == "" {
@@ -68,7 +68,7 @@ func NewFormat(opts Options) (*Format, error) {
 		return nil, fmt.Errorf("descriptor %s: %w", opts.Descriptor, err)
 	}
 	if f.framed && opts.Message == "" && len(roots) == 1 {
-		f.file = compileFile(roots[0])
+		f.file = compileFile(roots[0], nil)
 		return f, nil
 	}
 	chosen, err := choose(roots, strings.TrimPrefix(opts.Message, "."))
@@ -92,7 +92,10 @@ func (f *Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptio
 
 // NewDecoder returns a decoder for the chunks of a file and for messages.
 func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	d := &decoder{format: f, builder: column.NewBuilder(req.Views, req.Keep), files: map[uint32]*file{}}
+	d := &decoder{format: f, builder: column.NewBuilder(req.Views, req.Keep)}
+	if f.registry != nil {
+		d.files = confluent.Cache[*registeredFile]{Registry: f.registry.registry, Prepare: f.registry.prepare}
+	}
 	d.plans = map[planKey]*plan{}
 	d.rows.keep = req.Keep
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
@@ -103,8 +106,9 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 func choose(roots []protoreflect.FileDescriptor, name string) (protoreflect.MessageDescriptor, error) {
 	var own []protoreflect.MessageDescriptor
 	for _, root := range roots {
-		for i := range root.Messages().Len() {
-			own = append(own, root.Messages().Get(i))
+		messages := exported(root).Messages()
+		for i := range messages.Len() {
+			own = append(own, messages.Get(i))
 		}
 	}
 	all := allMessages(roots)

@@ -26,7 +26,6 @@ import (
 
 const (
 	maxSchemaBytes          = 64 << 20
-	maxSecretBytes          = 1 << 20
 	defaultRegistryPatience = 5 * time.Second
 
 	// avroDebezium is Debezium's format when its envelopes are Avro. Users do not name it.
@@ -89,7 +88,7 @@ func (c *catalog) get(ctx context.Context, name string) (codecs.Format, error) {
 	if format, ok := c.built[name]; ok {
 		return format, nil
 	}
-	if err := c.connect(ctx); err != nil {
+	if err := c.connect(); err != nil {
 		return nil, err
 	}
 	format, err := c.build(ctx, name)
@@ -112,7 +111,7 @@ func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error)
 		return c.byRegistry(ctx, map[string]string{avroType: avroName, protobufType: protobufName, jsonType: jsonName})
 	case jsonName:
 		if c.framing.Enabled() {
-			return confluent.Strip(json.Format{Records: c.Records}), nil
+			return confluent.Strip(json.Format{Records: c.Records}, c.framing.Registry), nil
 		}
 		return json.Format{Records: c.Records}, nil
 	case avroName:
@@ -128,7 +127,7 @@ func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error)
 		}
 		return c.byRegistry(ctx, map[string]string{avroType: avroDebezium, jsonType: debeziumName + "+" + jsonName})
 	case debeziumName + "+" + jsonName:
-		return debezium.NewFormat(debezium.Options{OpField: c.OpField, Framed: c.framing.Enabled()})
+		return debezium.NewFormat(debezium.Options{OpField: c.OpField, Framed: c.framing.Enabled(), Registry: c.framing.Registry})
 	case avroDebezium:
 		envelopes, err := c.avro(ctx)
 		if err != nil {
@@ -210,20 +209,13 @@ func (c *catalog) readSchema(ctx context.Context, name string) ([]byte, error) {
 }
 
 // connect makes the registry's client, which sends nothing until it meets an id.
-func (c *catalog) connect(ctx context.Context) error {
+func (c *catalog) connect() error {
 	if c.SchemaRegistry == "" || c.framing.Registry != nil {
 		return nil
 	}
-	password, err := c.secret(ctx, "--schema-registry-password-file", c.RegistryPasswordFile, c.RegistryPassword)
-	if err != nil {
-		return err
-	}
-	token, err := c.secret(ctx, "--schema-registry-token-file", c.RegistryTokenFile, c.RegistryToken)
-	if err != nil {
-		return err
-	}
 	client, err := registry.New(registry.Options{
-		URL: c.SchemaRegistry, User: c.RegistryUser, Password: password, Token: token,
+		URL: c.SchemaRegistry, User: c.RegistryUser, Password: c.RegistryPassword, Token: c.RegistryToken,
+		PasswordFile: c.RegistryPasswordFile, TokenFile: c.RegistryTokenFile,
 		CAFile: c.RegistryCA, CertFile: c.RegistryCert, KeyFile: c.RegistryKey,
 		Patience: cmp.Or(c.RegistryPatience, defaultRegistryPatience), Logger: c.Logger,
 	})
@@ -231,16 +223,4 @@ func (c *catalog) connect(ctx context.Context) error {
 		c.framing.Registry = client
 	}
 	return err
-}
-
-// secret leaves the path out of its error, in case the secret itself was given for it.
-func (c *catalog) secret(ctx context.Context, flag, path, otherwise string) (string, error) {
-	if path == "" {
-		return otherwise, nil
-	}
-	data, err := c.store.ReadFile(ctx, path, maxSecretBytes)
-	if err != nil {
-		return "", fmt.Errorf("cannot read the file of %s: %w", flag, err)
-	}
-	return strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n"), nil
 }

@@ -38,6 +38,8 @@ type Files struct {
 // file is one input. It is opened on first use.
 type file struct {
 	name string
+	// topic is that of a Kafka log, if its folder tells.
+	topic string
 	// parts is the file, or the segments of a Kafka log. A stream has none.
 	parts  []storage.Entry
 	stream io.Reader // nil until the parts are opened
@@ -174,6 +176,7 @@ func (s *Files) Next(ctx context.Context) (*pipeline.Work, error) {
 			f.done = min(f.done, f.size)
 		}
 		s.advance(s.finished + f.done)
+		chunk.Topic = f.topic
 		return &pipeline.Work{Chunk: f.lend(chunk), Format: f.format, Origin: f.name, Domain: &s.domain, Position: s.Position()}, nil
 	}
 	if s.stuck != nil {
@@ -280,6 +283,9 @@ func (s *Files) open(ctx context.Context, f *file) error {
 	}
 	if f.format, err = s.catalog.get(s.ctx, name); err != nil {
 		return err
+	}
+	if name == kafkaLogName {
+		f.topic = topicOf(f)
 	}
 	source := codecs.File{Stream: in}
 	// One request for all of an object beats many for its parts, unless a format must skip about.

@@ -126,14 +126,14 @@ func TestIdentify(t *testing.T) {
 
 func TestMissingSettingsAreNamed(t *testing.T) {
 	for want, options := range map[string]Options{
-		"--descriptor":                    {Input: "protobuf-delimited"},
-		"--schema or --schema-registry":   {Input: "avro", Framing: "confluent"},
-		"cannot read --schema none.avsc":  {Input: "debezium", Schema: "none.avsc"},
-		"csv has no Confluent framing":    {Input: "csv", Framing: "confluent"},
-		"cannot go with --framing none":   {SchemaRegistry: "http://127.0.0.1:1", Framing: "none"},
-		`did you mean "confluent"`:        {Framing: "confluence"},
-		"--format names":                  {Input: "kafka-log", Format: "kafka-log"},
-		"of --schema-registry-token-file": {Input: "avro", SchemaRegistry: "http://127.0.0.1:1", RegistryTokenFile: "none"},
+		"--descriptor":                   {Input: "protobuf-delimited"},
+		"--schema or --schema-registry":  {Input: "avro", Framing: "confluent"},
+		"cannot read --schema none.avsc": {Input: "debezium", Schema: "none.avsc"},
+		"csv has no Confluent framing":   {Input: "csv", Framing: "confluent"},
+		"cannot go with --framing none":  {SchemaRegistry: "http://127.0.0.1:1", Framing: "none"},
+		`did you mean "confluent"`:       {Framing: "confluence"},
+		"--format names":                 {Input: "kafka-log", Format: "kafka-log"},
+		"cannot read the token file":     {Input: "avro", SchemaRegistry: "http://127.0.0.1:1", RegistryTokenFile: "none"},
 	} {
 		_, err := Stream(t.Context(), "stdin", iotest.ErrReader(errors.New("read")), options)
 		wantError(t, err, want)

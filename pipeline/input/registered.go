@@ -3,7 +3,6 @@ package input
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -56,60 +55,62 @@ func (r *registered) current() *choice {
 
 func (r *registered) name() string { return r.current().name }
 
-// learn settles on the format that a schema asks for.
-func (r *registered) learn(ctx context.Context, id uint32) error {
-	schema, err := r.registry.Schema(ctx, id)
-	if err != nil {
-		return err
-	}
+// learn settles on the format that a schema asks for. It is a [confluent.Cache.Prepare].
+func (r *registered) learn(schema *confluent.Schema) (_ struct{}, fault, err error) {
 	wanted := r.choices[schema.Type]
 	if wanted == nil {
-		return fmt.Errorf("schema %d is of type %s, which this input cannot hold", id, schema.Type)
+		return struct{}{}, nil, fmt.Errorf("it is of type %s, which this input cannot hold", schema.Type)
 	}
-	if r.chosen.CompareAndSwap(nil, wanted); r.current() != wanted {
-		return fmt.Errorf("schema %d is of type %s, and others are %s; name one format with --format, and the rest become bad records", id, schema.Type, r.current().schemaType)
+	r.chosen.CompareAndSwap(nil, wanted)
+	if r.current() != wanted {
+		err = fmt.Errorf("it is of type %s, and others are %s; name one format with --format, and the rest become bad records", schema.Type, r.current().schemaType)
 	}
-	return nil
+	return struct{}{}, nil, err
+}
+
+func (r *registered) newCache() confluent.Cache[struct{}] {
+	return confluent.Cache[struct{}]{Registry: r.registry, Prepare: r.learn}
 }
 
 // Open reads a file as one message.
 func (r *registered) Open(ctx context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
 	in := &peeker{stream: file.Stream}
-	id, _, err := confluent.Split(in.peek(func(head []byte) bool { return len(head) >= confluent.HeaderBytes }))
-	if err != nil {
+	head := in.peek(func(head []byte) bool { return len(head) >= confluent.GUIDHeaderBytes })
+	var frame confluent.Frame
+	if err := frame.Read(&codecs.Chunk{}, 0, head); err != nil {
 		return nil, cmp.Or(in.failure(), err)
 	}
-	if err := r.learn(ctx, id); err != nil {
-		return nil, err
+	schemas := r.newCache()
+	if _, fault, err := schemas.Get(ctx, &frame.ID); fault != nil || err != nil {
+		return nil, cmp.Or(fault, err)
 	}
 	file.Stream = in
 	return r.current().format.Open(ctx, file, opts)
 }
 
 func (r *registered) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	return &registeredDecoder{format: r, request: req, last: -1}, nil
+	return &registeredDecoder{format: r, request: req, schemas: r.newCache()}, nil
 }
 
 type registeredDecoder struct {
 	format  *registered
 	request codecs.Request
-	// last is the id that was looked up last, or -1.
-	last int64
+	schemas confluent.Cache[struct{}]
 
 	choice *choice
 	inner  codecs.Decoder
 }
 
 func (d *registeredDecoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
-	for _, message := range chunk.Messages {
-		if len(message) == 0 {
+	d.schemas.StartChunk()
+	var frame confluent.Frame
+	for i, message := range chunk.Messages {
+		// The chosen format rejects a message that has no framing or no known schema.
+		if message == nil || frame.Read(chunk, i, message) != nil {
 			continue
 		}
-		if id, _, err := confluent.Split(message); err == nil && int64(id) != d.last {
-			if err := d.format.learn(ctx, id); err != nil && !errors.Is(err, confluent.ErrNoSchema) {
-				return nil, err
-			}
-			d.last = int64(id)
+		if _, _, err := d.schemas.Get(ctx, &frame.ID); err != nil {
+			return nil, err
 		}
 	}
 	if current := d.format.current(); current != d.choice {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"sort"
@@ -21,6 +22,23 @@ var (
 	brokerName  = regexp.MustCompile(`^(\d{20}[-\d]*\.(index|timeindex|txnindex|snapshot|checkpoint|\w+\.(deleted|cleaned|swap))|` +
 		`[-a-z]+[-.]checkpoint|partition\.metadata|meta\.properties)(\.gz|\.zst)?$`)
 )
+
+// partitionName is that of a partition's folder, which has a suffix while the
+// broker moves or deletes it.
+var partitionName = regexp.MustCompile(`^([-.\w]+)-\d+(\.[0-9a-f]{32}-(delete|future|stray))?$`)
+
+// topicOf returns the topic of a file that lies in a partition's folder, or "".
+func topicOf(f *file) string {
+	if len(f.parts) == 0 {
+		return ""
+	}
+	// A URL becomes no real path, but keeps its last folder.
+	whole, _ := filepath.Abs(f.parts[0].Name)
+	if match := partitionName.FindStringSubmatch(filepath.Base(filepath.Dir(whole))); match != nil {
+		return match[1]
+	}
+	return ""
+}
 
 func isSegment(e storage.Entry) bool { return segmentName.MatchString(path.Base(e.Name)) }
 

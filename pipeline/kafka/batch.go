@@ -46,6 +46,7 @@ func newBatch(first *partition, format codecs.Format) *batch {
 	}
 	b.owner = first.lane
 	b.owner.memory.hold()
+	b.chunk.Topic = first.id.Topic
 	b.work = &pipeline.Work{Chunk: &b.chunk, Format: format, Origin: first.id.Topic, Partition: first.id.Number, Domain: b.owner.domain}
 	return b
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,7 +19,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	"github.com/sluice-rules/sluice/codecs/confluent"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
@@ -47,25 +45,14 @@ var errTooLarge = fmt.Errorf("with its references it is larger than the limit of
 // credentials.
 type api struct {
 	// root has no credentials, and so may be printed.
-	root          string
-	authorization string
-	client        *http.Client
-	patience      time.Duration
-	logger        *slog.Logger
+	root        string
+	credentials *credentials
+	client      *http.Client
+	patience    time.Duration
+	logger      *slog.Logger
 	// proven says that root has answered as a registry does. From then on, any
 	// other kind of answer is a proxy's and means an outage, not a wrong URL.
 	proven atomic.Bool
-}
-
-// document is the body of a response, good or bad.
-type document struct {
-	Schema     string `json:"schema"`
-	Type       string `json:"schemaType"`
-	References []struct {
-		Name string `json:"name"`
-		version
-	} `json:"references"`
-	ErrorCode int `json:"error_code"`
 }
 
 // outage is a failure that may pass.
@@ -82,7 +69,7 @@ func newAPI(opts Options) (*api, error) {
 		return nil, errors.New("the URL must have the form http[s]://[user:password@]host[:port][/path], with any of / ? # @ % in a password percent-encoded")
 	}
 	a := &api{patience: cmp.Or(opts.Patience, defaultPatience), logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
-	if a.authorization, err = authorization(opts, u.User); err != nil {
+	if a.credentials, err = newCredentials(opts, u.User); err != nil {
 		return nil, err
 	}
 	u.User = nil
@@ -107,24 +94,6 @@ func newAPI(opts Options) (*api, error) {
 	return a, nil
 }
 
-func authorization(opts Options, inURL *url.Userinfo) (string, error) {
-	password, _ := inURL.Password()
-	user, password, token := cmp.Or(opts.User, inURL.Username()), cmp.Or(opts.Password, password), strings.TrimSpace(opts.Token)
-	switch {
-	case token != "" && user+password != "":
-		return "", errors.New("give either a token or a user and password, not both")
-	case strings.ContainsFunc(token, unicode.IsControl):
-		return "", errors.New("the token holds a line break or another control character")
-	case token != "":
-		return "Bearer " + token, nil
-	case user != "":
-		return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password)), nil
-	case password != "":
-		return "", errors.New("a password needs a user")
-	}
-	return "", nil
-}
-
 func tlsConfig(opts Options) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if opts.CAFile != "" {
@@ -142,11 +111,20 @@ func tlsConfig(opts Options) (*tls.Config, error) {
 		}
 		return config, nil
 	}
-	pair, err := tls.LoadX509KeyPair(opts.CertFile, cmp.Or(opts.KeyFile, opts.CertFile))
+	load := func() (tls.Certificate, error) {
+		return tls.LoadX509KeyPair(opts.CertFile, cmp.Or(opts.KeyFile, opts.CertFile))
+	}
+	first, err := load()
 	if err != nil {
 		return nil, fmt.Errorf("loading the client certificate %s: %w", opts.CertFile, err)
 	}
-	config.Certificates = []tls.Certificate{pair}
+	// Each connection takes the files as they are then, in case they were renewed.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		if renewed, err := load(); err == nil {
+			return &renewed, nil
+		}
+		return &first, nil
+	}
 	return config, nil
 }
 
@@ -181,8 +159,12 @@ func (a *api) try(ctx context.Context, path string) (*document, error) {
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/vnd.schemaregistry.v1+json, application/json")
-	if a.authorization != "" {
-		request.Header.Set("Authorization", a.authorization)
+	authorization, err := a.credentials.authorization()
+	if err != nil {
+		return nil, err
+	}
+	if authorization != "" {
+		request.Header.Set("Authorization", authorization)
 	}
 	response, err := a.client.Do(request)
 	if err != nil {
@@ -196,7 +178,18 @@ func (a *api) try(ctx context.Context, path string) (*document, error) {
 	if len(body) > maxSchemaBytes {
 		return nil, errTooLarge
 	}
-	return a.interpret(response, body)
+	doc, err := a.interpret(response, body)
+	if response.StatusCode == http.StatusNotFound && strings.HasPrefix(path, guidPath) && !errors.Is(err, confluent.ErrNoSchema) && a.answers(ctx) {
+		return nil, fmt.Errorf("%w: it does not look up GUIDs", confluent.ErrNoSchema)
+	}
+	return doc, err
+}
+
+// answers reports whether the registry is up, which tells a route that it lacks
+// from the 404 of a proxy in front of it.
+func (a *api) answers(ctx context.Context) bool {
+	_, err := a.try(ctx, idPath+strconv.Itoa(maxID))
+	return err == nil || errors.Is(err, confluent.ErrNoSchema)
 }
 
 // transportError tells a wrong TLS setting, which no wait will mend, from an outage.
@@ -234,7 +227,7 @@ func (a *api) interpret(response *http.Response, body []byte) (*document, error)
 		a.proven.Store(true)
 		return nil, confluent.ErrNoSchema
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		if a.authorization == "" {
+		if response.Request.Header.Get("Authorization") == "" {
 			return nil, fmt.Errorf("the registry wants credentials (%s); give a user and password, or a token", status)
 		}
 		return nil, fmt.Errorf("the registry refused the credentials (%s); check them, and that they may read schemas", status)

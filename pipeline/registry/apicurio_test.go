@@ -64,10 +64,13 @@ func TestApicurio(t *testing.T) {
 	client := newClient(t, Options{URL: url, Patience: 3 * time.Minute})
 	const unknown = 9999
 	// The start is a real outage, which ends in a definite answer.
-	if _, err := client.Schema(t.Context(), unknown); !errors.Is(err, confluent.ErrNoSchema) {
+	if _, err := client.Schema(t.Context(), confluent.ID{Number: unknown, Topic: "orders"}); !errors.Is(err, confluent.ErrNoSchema) {
 		t.Fatalf("an unknown id gave %v", err)
 	}
-	_, err := newClient(t, Options{URL: url + "/wrong"}).Schema(t.Context(), 1)
+	if _, err := client.Schema(t.Context(), confluent.ID{ByGUID: true}); !errors.Is(err, confluent.ErrNoSchema) {
+		t.Fatalf("a GUID gave %v", err)
+	}
+	_, err := newClient(t, Options{URL: url + "/wrong"}).Schema(t.Context(), confluent.ID{Number: 1, Topic: "orders"})
 	expectFailure(t, err, "check the URL")
 
 	register(t, url, "money", "PROTOBUF", `syntax = "proto3"; package shop; message Money { int64 cents = 1; }`)
@@ -95,9 +98,9 @@ func TestApicurio(t *testing.T) {
 	}{
 		{"PROTOBUF", protobufID, protobufFormat, "\x00\x0a\x02\x08\x07"},
 		{"AVRO", avroID, avroFormat, "\x0e"},
-		{"JSON", jsonID, confluent.Strip(json.Format{}), want},
+		{"JSON", jsonID, confluent.Strip(json.Format{}, client), want},
 	} {
-		if schema, err := client.Schema(t.Context(), c.id); err != nil || schema.Type != c.kind {
+		if schema, err := client.Schema(t.Context(), confluent.ID{Number: c.id, Topic: "orders"}); err != nil || schema.Type != c.kind {
 			t.Fatalf("%s: got %+v, %v", c.kind, schema, err)
 		}
 		decoder, err := c.format.NewDecoder(codecs.Request{KeepAll: true})

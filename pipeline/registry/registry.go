@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/url"
 	"strconv"
 	"sync"
@@ -20,6 +21,10 @@ const (
 	defaultPatience = 30 * time.Second
 	// missingFor is how long an unknown id stays unknown without a new request.
 	missingFor = 5 * time.Second
+
+	idPath, guidPath = "/schemas/ids/", "/schemas/guids/"
+	// maxID is the largest id. A registry answers a larger one as it does a wrong URL.
+	maxID = math.MaxInt32
 
 	// The limits of one schema with all that it refers to.
 	maxSchemaBytes    = 16 << 20
@@ -39,6 +44,8 @@ type Options struct {
 	User, Password string
 	// Token is a bearer token. It cannot be combined with a user.
 	Token string
+	// PasswordFile and TokenFile are read for each request, and replace the texts.
+	PasswordFile, TokenFile string
 	// CAFile is a PEM file of the authorities to trust in place of the system's.
 	CAFile string
 	// CertFile and KeyFile are a client certificate and its key, in PEM. One
@@ -57,7 +64,7 @@ type Client struct {
 	now func() time.Time
 
 	mu          sync.Mutex
-	lookups     map[uint32]*lookup
+	lookups     map[confluent.ID]*lookup
 	cachedBytes int
 }
 
@@ -80,12 +87,15 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("schema registry: %w", err)
 	}
-	return &Client{api: api, now: time.Now, lookups: map[uint32]*lookup{}}, nil
+	return &Client{api: api, now: time.Now, lookups: map[confluent.ID]*lookup{}}, nil
 }
 
 // Schema returns the schema of an id with all that it refers to, which callers
 // share and must not change. Concurrent calls for an id make one fetch.
-func (c *Client) Schema(ctx context.Context, id uint32) (*confluent.Schema, error) {
+func (c *Client) Schema(ctx context.Context, id confluent.ID) (*confluent.Schema, error) {
+	if id.Number > maxID {
+		return nil, fmt.Errorf("%w: no id is above %d", confluent.ErrNoSchema, maxID)
+	}
 	for {
 		l, mine := c.join(id)
 		if mine {
@@ -104,7 +114,7 @@ func (c *Client) Schema(ctx context.Context, id uint32) (*confluent.Schema, erro
 }
 
 // join returns the lookup of an id, and whether the caller must carry it out.
-func (c *Client) join(id uint32) (_ *lookup, mine bool) {
+func (c *Client) join(id confluent.ID) (_ *lookup, mine bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if l := c.lookups[id]; l != nil && (l.expires.IsZero() || c.now().Before(l.expires)) {
@@ -136,9 +146,9 @@ func (c *Client) forget(match func(*lookup) bool) {
 	}
 }
 
-func (c *Client) fetch(ctx context.Context, id uint32, l *lookup) {
+func (c *Client) fetch(ctx context.Context, id confluent.ID, l *lookup) {
 	w := walk{api: c.api, seen: map[version]*confluent.Schema{}}
-	schema, err := w.schema(ctx, "/schemas/ids/"+strconv.FormatUint(uint64(id), 10), 0)
+	schema, err := w.root(ctx, id)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -154,7 +164,7 @@ func (c *Client) fetch(ctx context.Context, id uint32, l *lookup) {
 		l.abandoned = ctx.Err() != nil
 		delete(c.lookups, id)
 	}
-	l.err = fmt.Errorf("schema %d from %s: %w", id, c.api.root, err)
+	l.err = fmt.Errorf("from %s: %w", c.api.root, err)
 }
 
 // version names a schema as a reference does.
@@ -171,7 +181,24 @@ type walk struct {
 	bytes int
 }
 
-func (w *walk) schema(ctx context.Context, path string, depth int) (*confluent.Schema, error) {
+// root fetches the schema of an id. Each context of a registry numbers its own
+// schemas, and the registry finds the context by the subject of the topic's values.
+func (w *walk) root(ctx context.Context, id confluent.ID) (*confluent.Schema, error) {
+	if id.ByGUID {
+		return w.schema(ctx, guidPath+id.String(), "", 0)
+	}
+	if id.Topic != "" {
+		schema, err := w.schema(ctx, idPath+id.String()+"?subject="+url.QueryEscape(id.Topic+"-value"), "", 0)
+		// Confluent's registry turns to the default context by itself, and others do not.
+		if !errors.Is(err, confluent.ErrNoSchema) {
+			return schema, err
+		}
+	}
+	return w.schema(ctx, idPath+id.String(), "", 0)
+}
+
+// schema fetches the schema at a path, which is under subject if that is known.
+func (w *walk) schema(ctx context.Context, path, subject string, depth int) (*confluent.Schema, error) {
 	doc, err := w.api.get(ctx, path)
 	if err != nil {
 		return nil, err
@@ -179,8 +206,9 @@ func (w *walk) schema(ctx context.Context, path string, depth int) (*confluent.S
 	if w.bytes += len(doc.Schema); w.bytes > maxSchemaBytes {
 		return nil, errTooLarge
 	}
-	schema := &confluent.Schema{Type: cmp.Or(doc.Type, "AVRO"), Text: doc.Schema}
+	schema := &confluent.Schema{Type: cmp.Or(doc.Type, "AVRO"), Text: doc.Schema, Encryption: doc.encryption()}
 	for _, ref := range doc.References {
+		ref.Subject = qualify(ref.Subject, cmp.Or(doc.Subject, subject))
 		target, err := w.reference(ctx, ref.version, depth+1)
 		if err != nil {
 			return nil, err
@@ -205,7 +233,7 @@ func (w *walk) reference(ctx context.Context, v version, depth int) (*confluent.
 		number = "latest"
 	}
 	// Old messages outlive the soft deletion of what their schemas refer to.
-	schema, err := w.schema(ctx, "/subjects/"+url.PathEscape(v.Subject)+"/versions/"+number+"?deleted=true", depth)
+	schema, err := w.schema(ctx, "/subjects/"+url.PathEscape(v.Subject)+"/versions/"+number+"?deleted=true", v.Subject, depth)
 	if errors.Is(err, confluent.ErrNoSchema) {
 		// The id exists, so the fault is the registry's and not the message's.
 		return nil, fmt.Errorf("it refers to subject %q, version %d, which the registry does not have", v.Subject, v.Version)

@@ -14,6 +14,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,7 +98,7 @@ func TestReferencesAreFollowedOnce(t *testing.T) {
 	var group sync.WaitGroup
 	for range 8 {
 		group.Go(func() {
-			s, err := client.Schema(t.Context(), 7)
+			s, err := client.Schema(t.Context(), confluent.ID{Number: 7})
 			if err != nil || s.Type != "PROTOBUF" || s.References[0].Name != "n1" || s.References[0].Schema.References[0].Schema != s.References[1].Schema ||
 				s.References[1].Schema.Type != "AVRO" || s.References[1].Schema.Text != `"int"` {
 				t.Errorf("got %+v, %v", s, err)
@@ -130,7 +131,7 @@ func TestPromptFailures(t *testing.T) {
 		},
 	} {
 		client, _ := serve(t, Options{Patience: -1}, a)
-		_, err := client.Schema(t.Context(), 1)
+		_, err := client.Schema(t.Context(), confluent.ID{Number: 1})
 		expectFailure(t, err, want)
 	}
 	if strays.Load() != 0 {
@@ -148,12 +149,12 @@ func TestUnknownIDsAreRememberedBriefly(t *testing.T) {
 	now := time.Now()
 	client.now = func() time.Time { return now }
 	for range 2 {
-		if _, err := client.Schema(t.Context(), 1); !errors.Is(err, confluent.ErrNoSchema) || requests.Load() != 1 {
+		if _, err := client.Schema(t.Context(), confluent.ID{Number: 1}); !errors.Is(err, confluent.ErrNoSchema) || requests.Load() != 1 {
 			t.Fatalf("got %v after %d requests", err, requests.Load())
 		}
 	}
 	now = now.Add(missingFor)
-	if _, err := client.Schema(t.Context(), 1); err != nil {
+	if _, err := client.Schema(t.Context(), confluent.ID{Number: 1}); err != nil {
 		t.Error(err)
 	}
 }
@@ -168,7 +169,7 @@ func TestOutagesAreWaitedOut(t *testing.T) {
 			return 200, intBody
 		})
 		for id := range uint32(2) {
-			if _, err := client.Schema(t.Context(), id); err != nil {
+			if _, err := client.Schema(t.Context(), confluent.ID{Number: id}); err != nil {
 				t.Errorf("status %d: %v", status, err)
 			}
 		}
@@ -186,10 +187,10 @@ func TestPatienceEnds(t *testing.T) {
 		}
 		return 503, noSchema
 	})
-	_, err := client.Schema(t.Context(), 1)
+	_, err := client.Schema(t.Context(), confluent.ID{Number: 1})
 	expectFailure(t, err, "still unavailable after 20ms: HTTP 503")
 	up.Store(true)
-	if _, err := client.Schema(t.Context(), 1); err != nil {
+	if _, err := client.Schema(t.Context(), confluent.ID{Number: 1}); err != nil {
 		t.Errorf("the failure was remembered: %v", err)
 	}
 }
@@ -207,13 +208,13 @@ func TestACancelledCallerFailsNoOther(t *testing.T) {
 	defer cancel()
 	var group sync.WaitGroup
 	group.Go(func() {
-		if _, err := client.Schema(ctx, 1); !errors.Is(err, context.Canceled) {
+		if _, err := client.Schema(ctx, confluent.ID{Number: 1}); !errors.Is(err, context.Canceled) {
 			t.Errorf("the cancelled caller got %v", err)
 		}
 	})
 	<-started
 	time.AfterFunc(20*time.Millisecond, cancel)
-	if _, err := client.Schema(t.Context(), 1); err != nil {
+	if _, err := client.Schema(t.Context(), confluent.ID{Number: 1}); err != nil {
 		t.Error(err)
 	}
 	group.Wait()
@@ -231,7 +232,7 @@ func TestAuthorization(t *testing.T) {
 		"<Basic dTpw>":     {URL: withUser, User: "u", Password: "p"},
 		"<Bearer t>":       {URL: server.URL, Token: "t\n"},
 	} {
-		if s, err := newClient(t, opts).Schema(t.Context(), 1); err != nil || s.Text != want {
+		if s, err := newClient(t, opts).Schema(t.Context(), confluent.ID{Number: 1}); err != nil || s.Text != want {
 			t.Errorf("got %+v, %v; want %s", s, err, want)
 		}
 	}
@@ -268,11 +269,86 @@ func TestTLS(t *testing.T) {
 	if err := os.WriteFile(file, both, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, err = newClient(t, Options{URL: server.URL}).Schema(t.Context(), 1)
+	_, err = newClient(t, Options{URL: server.URL}).Schema(t.Context(), confluent.ID{Number: 1})
 	expectFailure(t, err, "check the host name and the CA file")
-	_, err = newClient(t, Options{URL: server.URL, CAFile: file}).Schema(t.Context(), 1)
+	_, err = newClient(t, Options{URL: server.URL, CAFile: file}).Schema(t.Context(), confluent.ID{Number: 1})
 	expectFailure(t, err, "check the client certificate")
-	if _, err = newClient(t, Options{URL: server.URL, CAFile: file, CertFile: file}).Schema(t.Context(), 1); err != nil {
+	if _, err = newClient(t, Options{URL: server.URL, CAFile: file, CertFile: file}).Schema(t.Context(), confluent.ID{Number: 1}); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestSubjectsLeadToContexts(t *testing.T) {
+	bodies := map[string]string{
+		"/base/schemas/ids/1":                           `{"schema":"default"}`,
+		"/base/schemas/ids/1?subject=a%2Bb-value":       `{"subject":":.eu:a+b-value","schema":"eu","references":[{"subject":"s","version":1},{"subject":":.:s","version":1}]}`,
+		"/base/subjects/:.eu:s/versions/1?deleted=true": `{"schema":"s in eu"}`,
+		"/base/subjects/:.:s/versions/1?deleted=true":   `{"schema":"s"}`,
+	}
+	client, _ := serve(t, Options{}, func(_ int, r *http.Request) (int, string) {
+		if body, ok := bodies[r.RequestURI]; ok {
+			return 200, body
+		}
+		return 404, noSchema
+	})
+	for topic, want := range map[string]string{"": "default", "other": "default", "a+b": "eu, s in eu, s"} {
+		s, err := client.Schema(t.Context(), confluent.ID{Number: 1, Topic: topic})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := s.Text
+		for _, ref := range s.References {
+			got += ", " + ref.Schema.Text
+		}
+		if got != want {
+			t.Errorf("topic %q has %q, want %q", topic, got, want)
+		}
+	}
+}
+
+// A registry answers these with a plain 404, as a proxy does in an outage.
+func TestImpossibleIDsAreNoOutage(t *testing.T) {
+	var down atomic.Bool
+	client, _ := serve(t, Options{Patience: time.Millisecond}, func(_ int, r *http.Request) (int, string) {
+		if _, err := strconv.ParseInt(strings.TrimPrefix(r.URL.Path, "/base"+idPath), 10, 32); err != nil || down.Load() {
+			return 404, `{"error_code":404}`
+		}
+		return 404, noSchema
+	})
+	for _, id := range []confluent.ID{{Number: 1}, {Number: 1 << 31}, {ByGUID: true}} {
+		if _, err := client.Schema(t.Context(), id); !errors.Is(err, confluent.ErrNoSchema) {
+			t.Errorf("%s gives %v", id, err)
+		}
+	}
+	down.Store(true)
+	_, err := client.Schema(t.Context(), confluent.ID{ByGUID: true, GUID: [16]byte{1}})
+	expectFailure(t, err, "still unavailable")
+}
+
+func TestSecretFilesAreReadAgain(t *testing.T) {
+	server, _ := newServer(t, func(_ int, r *http.Request) (int, string) {
+		return 200, fmt.Sprintf(`{"schema":%q}`, r.Header.Get("Authorization"))
+	})
+	server.Start()
+	file := filepath.Join(t.TempDir(), "secret")
+	write := func(text string) {
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for opts, want := range map[Options][]string{
+		{URL: server.URL, TokenFile: file}:               {"Bearer p", "Bearer q", "Bearer q"},
+		{URL: server.URL, User: "u", PasswordFile: file}: {"Basic dTpw", "Basic dTpx", "Basic dTpx"},
+	} {
+		write("first")
+		client := newClient(t, opts)
+		for i, text := range []string{"p\n", "q", ""} {
+			write(text)
+			if s, err := client.Schema(t.Context(), confluent.ID{Number: uint32(i)}); err != nil || s.Text != want[i] {
+				t.Errorf("after %q got %+v, %v; want %s", text, s, err, want[i])
+			}
+		}
+	}
+	_, err := New(Options{URL: server.URL, TokenFile: secret})
+	expectFailure(t, err, "cannot read the token file")
 }

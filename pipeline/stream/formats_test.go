@@ -43,13 +43,14 @@ func arrowPayments(t *testing.T, rows string) string {
 	return payload.String()
 }
 
-// newRegistry knows schema 7. While down is set, it answers as a registry in an outage.
+// newRegistry knows schema 7, in the context of the input topic. While down is
+// set, it answers as a registry in an outage.
 func newRegistry(t *testing.T, down *atomic.Bool) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case down.Load():
 			w.WriteHeader(http.StatusServiceUnavailable)
-		case r.URL.Path == "/schemas/ids/7":
+		case r.URL.Path == "/schemas/ids/7" && r.FormValue("subject") == "in-value":
 			_ = json.NewEncoder(w).Encode(map[string]string{"schema": avroSchema})
 		default:
 			http.Error(w, `{"error_code":40403,"message":"Schema not found"}`, http.StatusNotFound)

@@ -135,7 +135,8 @@ func (s *Server) DeleteConnection(name string) error {
 func registryOptions(c spec.Connection) (registry.Options, error) {
 	o := registry.Options{URL: c.Address}
 	fields := map[string]*string{
-		"username": &o.User, "password": &o.Password, "token": &o.Token, "ca_file": &o.CAFile, "cert_file": &o.CertFile, "key_file": &o.KeyFile,
+		"username": &o.User, "password": &o.Password, "token": &o.Token, "password_file": &o.PasswordFile, "token_file": &o.TokenFile,
+		"ca_file": &o.CAFile, "cert_file": &o.CertFile, "key_file": &o.KeyFile,
 	}
 	for _, settings := range []map[string]string{c.Settings, c.Secrets} {
 		for name, value := range settings {

@@ -103,6 +103,7 @@ func (t *Tenant) buildFormat(s *stream, files *uploads) (err error) {
 		}
 		r, _ := registryOptions(g.Connection)
 		options.SchemaRegistry, options.RegistryUser, options.RegistryPassword, options.RegistryToken = r.URL, r.User, r.Password, r.Token
+		options.RegistryPasswordFile, options.RegistryTokenFile = r.PasswordFile, r.TokenFile
 		options.RegistryCA, options.RegistryCert, options.RegistryKey = r.CAFile, r.CertFile, r.KeyFile
 	}
 	format, err := input.MessageFormat(t.ctx, f.Type, options)
