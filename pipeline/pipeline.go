@@ -105,6 +105,27 @@ type Output struct {
 	Value any
 	// Omitted counts the decisions that the encoder's filter left out.
 	Omitted int
+	// Refused lists, in order, the decisions that the destination can never take. The sink
+	// fills it before it confirms the rest, and someone must then keep them as dead letters.
+	Refused []Refusal
+}
+
+// PartData returns the bytes of one of o.Parts.
+func (o *Output) PartData(part int) []byte {
+	start := 0
+	if part > 0 {
+		start = o.Parts[part-1].End
+	}
+	return o.Data[start:o.Parts[part].End]
+}
+
+// SinkRefused is the code of the dead letter of a [Refusal].
+const SinkRefused = "SINK_REFUSED"
+
+// Refusal says why a destination can never take one of Output.Parts.
+type Refusal struct {
+	Part   int
+	Reason string
 }
 
 // Part is the piece of Output.Data from the end of the previous part to End.

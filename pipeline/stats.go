@@ -19,6 +19,8 @@ type Totals struct {
 	Records, Decided, Rejected int64
 	// Duplicates counts the records that de-duplication left out.
 	Duplicates int64
+	// Undelivered counts the decisions that a sink can never take, once for each such sink.
+	Undelivered int64
 	// Matched counts the decided records that some rule matched.
 	Matched int64
 	// Skipped counts what the format defines as no record, such as blank lines.
@@ -38,6 +40,7 @@ func (t *Totals) add(u Totals) {
 	t.Decided += u.Decided
 	t.Rejected += u.Rejected
 	t.Duplicates += u.Duplicates
+	t.Undelivered += u.Undelivered
 	t.Windows += u.Windows
 	t.Models += u.Models
 	t.Matched += u.Matched
@@ -216,6 +219,9 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 	}
 	if e.number > l.edition {
 		l.turnTo(e)
+	}
+	for i := range task.outputs {
+		t.Undelivered += int64(len(task.outputs[i].Refused))
 	}
 	l.Totals.add(t.Totals)
 	if t.Records > 0 {

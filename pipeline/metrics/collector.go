@@ -73,6 +73,7 @@ func (s scrape) stats(stats pipeline.Stats, known names) {
 	s.family("records_decided_total", "Records that got a decision.")(float64(stats.Decided))
 	s.family("records_matched_total", "Decided records that some rule matched.")(float64(stats.Matched))
 	s.family("records_rejected_total", "Records that got no decision.")(float64(stats.Rejected))
+	s.family("decisions_undelivered_total", "Decisions that their topic can never take.")(float64(stats.Undelivered))
 	s.family("records_duplicate_total", "Records that de-duplication left out.")(float64(stats.Duplicates))
 	s.family("skipped_total", "Input that is no record, such as tombstones.")(float64(stats.Skipped))
 	stage := s.family("stage_seconds_total", "The workers' time, by stage.", "stage")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 // maxLinks bounds a chain of symbolic links.
@@ -20,6 +21,12 @@ type File struct {
 	file   *os.File
 	open   func() (*os.File, error) // for a file that is created by its first write
 	target string                   // what Commit renames file to, if anything
+
+	// mu lets Write and Sync be called from several goroutines.
+	mu sync.Mutex
+	// unsynced says that there are writes since the last Sync, and listed that the folder is synced.
+	unsynced, listed bool
+	syncErr          error
 }
 
 // Create returns a file that appears at path, whole, on [File.Commit]; until then
@@ -135,13 +142,43 @@ func endsLine(path string, size int64) bool {
 func (f *File) Staged() bool { return f.target != "" }
 
 func (f *File) Write(data []byte) (n int, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.file == nil && f.open != nil {
 		if f.file, err = f.open(); err != nil {
 			return 0, f.explain(err)
 		}
 	}
+	f.unsynced = true
 	n, err = f.file.Write(data)
 	return n, f.explain(err)
+}
+
+// Sync puts what is written on disk, with the file's name. Pipes and devices have nothing
+// to sync. A failure is final, since the system may have dropped what it could not write.
+func (f *File) Sync() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.unsynced && f.syncErr == nil && f.file != nil {
+		f.unsynced, f.syncErr = false, f.explain(f.sync())
+	}
+	return f.syncErr
+}
+
+func (f *File) sync() error {
+	info, err := f.file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	if !f.listed {
+		f.listed = true
+		// A folder may allow writing but not reading, and some file systems cannot sync one.
+		if folder, err := os.Open(filepath.Dir(f.path)); err == nil {
+			_ = folder.Sync()
+			_ = folder.Close()
+		}
+	}
+	return f.file.Sync()
 }
 
 // Commit closes the file and puts it in place.
@@ -151,6 +188,8 @@ func (f *File) Commit() error { return f.end(true) }
 func (f *File) Close() error { return f.end(false) }
 
 func (f *File) end(commit bool) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	file := f.file
 	f.file, f.open = nil, nil
 	if file == nil {

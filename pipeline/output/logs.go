@@ -66,14 +66,16 @@ func (e *letterEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		if truncated {
 			dst = append(dst, `,"truncated":true`...)
 		}
-		if utf8.Valid(record) {
-			dst = jsontext.AppendString(append(dst, `,"record":`...), record)
-		} else {
-			dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"record_base64":"`...), record), '"')
-		}
-		out.Data = append(dst, '}', '\n')
+		out.Data = append(appendRecord(dst, record), '}', '\n')
 	}
 	return nil
+}
+
+func appendRecord(dst, record []byte) []byte {
+	if utf8.Valid(record) {
+		return jsontext.AppendString(append(dst, `,"record":`...), record)
+	}
+	return append(base64.StdEncoding.AppendEncode(append(dst, `,"record_base64":"`...), record), '"')
 }
 
 func appendKnown(dst []byte, n int64, known bool) []byte {

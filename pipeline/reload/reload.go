@@ -32,6 +32,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Check, if set, may refuse a version that compiles, the first one too.
 	Check func(*host.Ruleset) error
+	// CheckFiles, if set, may refuse such a version for the names of the files that it is made of.
+	CheckFiles func(names []string) error
 }
 
 type timing struct {
@@ -223,10 +225,16 @@ func (r *Rules) update(change func()) {
 
 // check returns why an attempt's rules cannot be used, and then closes them.
 func (r *Rules) check(a *attempt) error {
-	if a.err != nil || r.opts.Check == nil {
+	if a.err != nil {
 		return a.err
 	}
-	err := guard.In("loading the rules", func() error { return r.opts.Check(a.rules) })
+	var err error
+	if r.opts.CheckFiles != nil {
+		err = r.opts.CheckFiles(slices.Sorted(maps.Keys(a.files)))
+	}
+	if err == nil && r.opts.Check != nil {
+		err = guard.In("loading the rules", func() error { return r.opts.Check(a.rules) })
+	}
 	if err != nil {
 		r.discard(a.rules)
 	}

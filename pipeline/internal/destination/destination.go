@@ -60,6 +60,7 @@ type Set struct {
 	// regular file, so that nothing written to it can reach the screen.
 	Staged, OnDisk bool
 	Logs           []pipeline.Sink
+	DeadLetters    io.Writer // the file behind that log, or nil
 	Report         io.Writer // nil if the plan has none
 	files          []*output.File
 }
@@ -68,7 +69,7 @@ type Set struct {
 func (s *Set) Open(p Plan) error {
 	p.OutputFlag = cmp.Or(p.OutputFlag, "--output-path")
 	err := cmp.Or(CheckPath(p.OutputFlag, p.OutputPath), CheckPath("--dead-letter-log", p.DeadLetterLog),
-		CheckPath("--decision-log", p.DecisionLog), CheckPath("--report", p.Report), p.refuseOverlap())
+		CheckPath("--decision-log", p.DecisionLog), CheckPath("--report", p.Report), p.RefuseOverlap())
 	if err != nil {
 		return err
 	}
@@ -84,6 +85,9 @@ func (s *Set) Open(p Plan) error {
 			return err
 		}
 		s.files, s.Logs = append(s.files, file), append(s.Logs, log.sink(file))
+	}
+	if p.DeadLetterLog != "" {
+		s.DeadLetters = s.files[0]
 	}
 	if p.Report != "" {
 		file, err := output.Create(p.Report)
@@ -105,6 +109,14 @@ func (s *Set) Open(p Plan) error {
 	}
 	s.files, s.Main, s.Staged, s.OnDisk = append(s.files, file), file, file.Staged(), file.Staged()
 	return nil
+}
+
+// Sync puts what is written so far on disk. Any goroutine may call it.
+func (s *Set) Sync() (err error) {
+	for _, file := range s.files {
+		err = errors.Join(err, file.Sync())
+	}
+	return err
 }
 
 // Commit puts the main output in place last, once the logs have closed cleanly.
@@ -162,9 +174,9 @@ func (p Place) is(q Place) bool {
 	return p.regular() && q.regular() && os.SameFile(p.info, q.info) || p.path != "" && p.path == q.path
 }
 
-// refuseOverlap fails if the run would write a file that it reads, or write one
+// RefuseOverlap fails if the run would write a file that it reads, or write one
 // file in two roles, under whatever names.
-func (p *Plan) refuseOverlap() error {
+func (p *Plan) RefuseOverlap() error {
 	var writes []Place
 	if !IsStdout(p.OutputPath) {
 		writes = Named(p.OutputFlag, p.OutputPath)

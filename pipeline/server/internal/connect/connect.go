@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/kafka"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -25,8 +26,10 @@ type Env struct {
 	// Dir is the connector's own folder in the data directory. It may not exist yet.
 	Dir string
 	// Disk is charged for what is kept in Dir.
-	Disk   Disk
-	Logger *slog.Logger
+	Disk Disk
+	// NewAllowance, if set, counts a Kafka reader against the tenant's buffer.
+	NewAllowance func() kafka.Allowance
+	Logger       *slog.Logger
 }
 
 // Disk is a tenant's quota of storage.
@@ -64,6 +67,13 @@ type Input interface {
 type Recogniser interface {
 	// Recognises says, without waiting, whether repeats can be told from new messages.
 	Recognises() bool
+}
+
+// Identified is a [Reader] of a topic that can be deleted and created again under its name.
+type Identified interface {
+	// TopicID tells the topic from its namesakes. It is empty if the broker has no such ids.
+	// The reader ends with an error when the topic is replaced.
+	TopicID() string
 }
 
 // MaxIDs is how many IDs are worth keeping: no run of that many, with the next, has two alike.
@@ -158,6 +168,7 @@ type Output interface {
 type Writer interface {
 	// Write is that of [pipeline.Sink]. It confirms only what the destination has made
 	// safe, keeps the order, and retries a passing fault for a while before it fails.
+	// A part that the destination can never take is no failure: it is listed in out.Refused.
 	Write(ctx context.Context, out *pipeline.Output, confirm func(error))
 	// Close is called when every write is settled.
 	Close() error

@@ -29,6 +29,8 @@ type source struct {
 	sync.Mutex
 	name    string
 	replays bool
+	// id is the topic's.
+	id string
 	// identifies gives deliveries IDs, and those below sentTo are repeats. With deaf it hears no acknowledgement.
 	identifies, deaf bool
 	sentTo           int64
@@ -114,7 +116,7 @@ func (t *tap) Open(_ context.Context, name string, from connect.Position) (conne
 	if !t.replays {
 		from = t.acked[name]
 	}
-	r := &reader{tap: t, name: name, at: connect.Position{}}
+	r := &reader{tap: t, name: name, topicID: t.id, at: connect.Position{}}
 	for i := range t.lanes {
 		lane := strconv.Itoa(i)
 		if r.at[lane] = from[lane]; t.replays && from != nil && from[lane] < t.floor[lane] && !t.crashed.Load() {
@@ -147,10 +149,10 @@ func (t *tap) Close(forget bool) error {
 
 type reader struct {
 	*tap
-	name       string
-	start, at  connect.Position
-	turn       int
-	sent, last int
+	name, topicID string
+	start, at     connect.Position
+	turn          int
+	sent, last    int
 }
 
 func (r *reader) Start() connect.Position { return r.start }
@@ -180,7 +182,7 @@ func (r *reader) take(healthy bool) *connect.Delivery {
 	for range r.lanes {
 		r.turn = (r.turn + 1) % len(r.lanes)
 		lane := strconv.Itoa(r.turn)
-		waiting := r.lanes[r.turn][r.at[lane]:]
+		waiting := r.lanes[r.turn][min(int(r.at[lane]), len(r.lanes[r.turn])):]
 		if len(waiting) == 0 || !healthy {
 			continue
 		}
@@ -236,11 +238,12 @@ func (r *reader) Close() error {
 
 // line is what the tests read of a decision or a dead letter.
 type line struct {
-	Decision string `json:"decision"`
-	Version  string `json:"ruleset_version"`
-	Code     string `json:"code"`
-	Record   string `json:"record"`
-	Event    struct {
+	Decision  string `json:"decision"`
+	Version   string `json:"ruleset_version"`
+	Code      string `json:"code"`
+	Record    string `json:"record"`
+	Truncated bool   `json:"truncated"`
+	Event     struct {
 		ID      string `json:"id"`
 		Earlier string `json:"event.id"`
 	} `json:"event"`

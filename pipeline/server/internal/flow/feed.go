@@ -30,6 +30,8 @@ type feed struct {
 	// head is the position after the last delivery. It is set while the reader opens, too.
 	head connect.Position
 	open bool
+	// topicID is that of the last reader that was opened, if it has one.
+	topicID string
 	// recogniser is the open reader, if it is one.
 	recogniser connect.Recogniser
 	// watchers wait for it to open or fail.
@@ -93,7 +95,7 @@ func (d *feed) session() {
 	err := guard.Call(func() error {
 		opening, cancel := context.WithTimeout(ctx, f.timing.open)
 		defer cancel()
-		opened, err := d.source.Open(opening, d.name, d.origin())
+		opened, err := d.openReader(opening)
 		if err == nil {
 			reader = opened
 			recogniser, _ := reader.(connect.Recogniser)
@@ -224,6 +226,7 @@ func (in *input) learn(lane string, offset int64) {
 func (d *feed) place(in *input) {
 	if in.next == nil {
 		in.next, in.place.Position, in.place.Count = maps.Clone(d.head), maps.Clone(d.head), d.stream.count
+		in.place.TopicID = d.topicID
 		in.job.saveSoon()
 	}
 }
@@ -231,6 +234,10 @@ func (d *feed) place(in *input) {
 // admit ends a job's absence from an open feed.
 func (d *feed) admit(in *input) {
 	d.place(in)
+	if in.place.TopicID == "" && d.topicID != "" {
+		in.place.TopicID = d.topicID
+		in.job.saveSoon()
+	}
 	if gap, ok := in.openGap(); ok {
 		in.addGap(gap)
 		// The source has gone on meanwhile, and may have given these IDs to other messages.

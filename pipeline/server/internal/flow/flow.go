@@ -92,9 +92,10 @@ type Flow struct {
 	mu      sync.Mutex
 	streams map[string]*stream
 	jobs    map[*Job]bool
-	// buffered counts the bytes of flights, and droppable those that some dropping job holds.
+	// buffered counts the bytes of flights and of what readers have fetched ahead, and droppable those that some dropping job holds.
 	limit, buffered, droppable int64
 	droppers                   int64 // the attached inputs of dropping jobs
+	prefetching                prefetching
 	waiters                    waiters
 	loans                      int
 	// drained is made by Close, and signalled when the last loan ends.

@@ -111,6 +111,9 @@ func (in *input) behind() bool {
 	if d == nil || !d.replays || in.next == nil {
 		return false
 	}
+	if d.readsOtherTopic(in) {
+		return true
+	}
 	for lane, head := range d.head {
 		if next, ok := in.next[lane]; !ok || next < head {
 			return true

@@ -28,6 +28,8 @@ type mark struct {
 type place struct {
 	Identity string           `json:"identity"`
 	Position connect.Position `json:"position"`
+	// TopicID is that of the [connect.Identified] reader that the position comes from.
+	TopicID string `json:"topic_id,omitempty"`
 	// Count is the stream's count at that position. Left is when the job detached, until it is back.
 	Count int64      `json:"count,omitempty"`
 	Left  time.Time  `json:"left,omitzero"`

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
@@ -80,6 +81,11 @@ type outlet struct {
 	Sink
 	writer connect.Writer
 	stall  *stall
+	// writing keeps the calls of Write apart, since the other sinks write their dead letters too.
+	writing sync.Mutex
+
+	deadLetterSinks []*outlet
+	noteRefusals    func(*pipeline.Output)
 }
 
 // openSinks opens all of a revision's sinks, or none.
@@ -90,6 +96,10 @@ func openSinks(ctx context.Context, r *Revision) (outlets []*outlet, err error) 
 			return nil, errors.Join(o.blame(err), closeSinks(outlets))
 		}
 		outlets = append(outlets, o)
+	}
+	deadLetterSinks := slices.DeleteFunc(slices.Clone(outlets), func(o *outlet) bool { return !o.DeadLetters })
+	for _, o := range outlets {
+		o.deadLetterSinks = deadLetterSinks
 	}
 	return outlets, nil
 }
@@ -149,21 +159,36 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 		confirm(nil)
 		return
 	}
+	o.send(ctx, out, func(err error) {
+		if err != nil || len(out.Refused) == 0 {
+			confirm(o.blame(err))
+			return
+		}
+		// A writer's own goroutine must not wait for a write.
+		go func() { confirm(o.blame(guard.Call(func() error { return o.handleRefusals(ctx, out) }))) }()
+	})
+}
+
+// send hands an output to the sink. done is called once.
+func (o *outlet) send(ctx context.Context, out *pipeline.Output, done func(error)) {
+	o.writing.Lock()
+	defer o.writing.Unlock()
 	settle := o.stall.begin()
-	named := func(err error) {
+	var once sync.Once
+	confirm := func(err error) {
 		settle()
-		confirm(o.blame(err))
+		once.Do(func() { done(err) })
 	}
 	err := guard.Call(func() error {
 		if o.Direct != nil {
-			o.Direct.Write(ctx, out, named)
+			o.Direct.Write(ctx, out, confirm)
 		} else {
-			o.writer.Write(ctx, out, named)
+			o.writer.Write(ctx, out, confirm)
 		}
 		return nil
 	})
 	if err != nil {
-		named(err)
+		confirm(err)
 	}
 }
 

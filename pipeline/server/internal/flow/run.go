@@ -56,6 +56,7 @@ func (j *Job) launch(outlets []*outlet) {
 	}
 	for _, o := range outlets {
 		o.stall = &stall{patience: f.timing.stall, logger: j.watcher.Logger(), sink: o.Name}
+		o.noteRefusals = watched.Refused
 		config.Sinks = append(config.Sinks, o)
 	}
 	config.Sinks = append(config.Sinks, watched.Sink())

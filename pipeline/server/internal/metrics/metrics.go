@@ -108,6 +108,7 @@ func (s series) job(status spec.JobStatus) {
 	s.send("job_records_decided_total", "Records that got a decision.", c.Decided)
 	s.send("job_records_matched_total", "Decided records that some rule matched.", c.Matched)
 	s.send("job_records_rejected_total", "Records that got no decision.", c.Rejected)
+	s.send("job_decisions_undelivered_total", "Decisions that a sink can never take.", c.Undelivered)
 	s.send("job_records_duplicate_total", "Records that de-duplication left out.", c.Duplicates)
 	s.send("job_records_inline_total", "Records that came through evaluate.", c.Inline)
 	s.send("job_skipped_total", "Input that is no record, such as tombstones.", c.Skipped)

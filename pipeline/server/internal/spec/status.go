@@ -46,6 +46,7 @@ type Counters struct {
 	Matched     int64            `json:"matched"`
 	Rejected    int64            `json:"rejected" doc:"Dead letters."`
 	Duplicates  int64            `json:"duplicates"`
+	Undelivered int64            `json:"undelivered" doc:"Decisions that a sink can never take, and that became dead letters."`
 	Skipped     int64            `json:"skipped" doc:"Blank lines, tombstones and the like."`
 	Dropped     int64            `json:"dropped" doc:"Messages lost to a full buffer that drops."`
 	Inline      int64            `json:"inline" doc:"The records that came through evaluate."`

@@ -139,6 +139,7 @@ func addStats(c *spec.Counters, s *pipeline.Stats) {
 	c.Matched += s.Matched
 	c.Rejected += s.Rejected
 	c.Duplicates += s.Duplicates
+	c.Undelivered += s.Undelivered
 	c.Skipped += s.Skipped
 	for label, n := range s.Decisions {
 		add(&c.Decisions, label, n)

@@ -3,6 +3,7 @@
 package mqtt
 
 import (
+	"bytes"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/suite"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -223,13 +225,23 @@ func TestSinkReportsTheBrokersLimits(t *testing.T) {
 	wantError(t, err, "takes only QoS 1")
 	for _, c := range []struct{ topic, message, want string }{
 		{"acme/open", "1", ""},
-		{"acme/open", strings.Repeat("1", 1000), "over the broker's limit of 1000"},
 		{"acme/shut", "1", "not authorized"},
 	} {
 		w := must(must(NewOutput(env, spec.Sink{Topic: c.topic})).Open(patient(t)))
 		wantError(t, <-write(patient(t), w, c.message), c.want)
 		check(t, w.Close())
 	}
+
+	w, long := must(must(NewOutput(env, spec.Sink{Topic: "acme/open"})).Open(patient(t))), strings.Repeat("1", 1000)
+	for lines, refused := range map[string]int{long: 1, long + " 1 " + long + " 2 " + long: 3} {
+		out, done := suite.Lines(bytes.Fields([]byte(lines))), make(chan error, 1)
+		w.Write(patient(t), out, func(err error) { done <- err })
+		check(t, <-done)
+		if len(out.Refused) != refused || !strings.Contains(out.Refused[0].Reason, "over the broker's limit of 1000") {
+			t.Errorf("refused %v", out.Refused)
+		}
+	}
+	check(t, w.Close())
 }
 
 func TestSinkKeepsWithinTheBrokersInflightLimit(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	v5 "github.com/eclipse/paho.golang/packets"
@@ -92,6 +93,7 @@ func (p *publisher) run(ctx context.Context, l *link) (err error) {
 		p.env.Logger.Warn("connecting to the broker again", "error", p.broker.fault(err))
 		for _, b := range p.pending {
 			b.sent = b.safe
+			b.out.Refused = slices.DeleteFunc(b.out.Refused, func(r pipeline.Refusal) bool { return r.Part >= b.safe })
 		}
 		if !backOff(ctx, failures) {
 			return ctx.Err()
@@ -188,20 +190,24 @@ func (p *publisher) send(l *link, window int) error {
 	for {
 		for _, b := range p.pending {
 			for ; b.sent < len(b.out.Parts) && len(p.flights) < window && len(p.buffer) < sendBytes; b.sent++ {
-				begin, before := 0, len(p.buffer)
-				if b.sent > 0 {
-					begin = b.out.Parts[b.sent-1].End
-				}
-				line := bytes.TrimSuffix(b.out.Data[begin:b.out.Parts[b.sent].End], []byte("\n"))
+				before := len(p.buffer)
+				line := bytes.TrimSuffix(b.out.PartData(b.sent), []byte("\n"))
 				p.buffer = appendPublish(p.buffer, p.broker.v5, p.topic, p.qos, uint16((p.landed+len(p.flights))%maxPacketID+1), line)
-				if size := len(p.buffer) - before; size > limit {
-					return refuse("a message of %d bytes is over the broker's limit of %d", size, limit)
+				size := len(p.buffer) - before
+				if size > limit {
+					p.buffer = p.buffer[:before]
+					reason := fmt.Sprintf("a message of %d bytes is over the broker's limit of %d", size, limit)
+					b.out.Refused = append(b.out.Refused, pipeline.Refusal{Part: b.sent, Reason: reason})
 				}
-				p.flights = append(p.flights, p.qos == 0)
+				p.flights = append(p.flights, p.qos == 0 || size > limit)
 			}
 		}
 		if len(p.buffer) == 0 {
-			return nil
+			if len(p.flights) == 0 || !p.flights[0] {
+				return nil
+			}
+			p.land() // A refused part awaits no answer.
+			continue
 		}
 		err := l.send(p.buffer)
 		if p.buffer = p.buffer[:0]; cap(p.buffer) > 4*sendBytes {

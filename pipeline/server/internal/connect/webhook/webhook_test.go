@@ -110,7 +110,7 @@ func TestRequestsOverTLS(t *testing.T) {
 
 func TestWhichRepliesAreRetried(t *testing.T) {
 	const timeOut = 0
-	for status, retried := range map[int]bool{timeOut: true, 408: true, 429: true, 500: true, 503: true, 302: false, 307: false, 400: false, 401: false, 404: false} {
+	for status, retried := range map[int]bool{timeOut: true, 408: true, 429: true, 500: true, 503: true, 302: false, 307: false, 401: false, 404: false} {
 		var calls atomic.Int64
 		server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.ReadAll(r.Body)
@@ -128,6 +128,33 @@ func TestWhichRepliesAreRetried(t *testing.T) {
 		err := send(t, hook(t, address, settings{"timeout": "2s"}), "1")
 		if retried != (err == nil) || retried != (calls.Load() > 1) || err != nil && strings.Contains(err.Error(), "hidden") {
 			t.Errorf("status %d gives %v after %d requests", status, err, calls.Load())
+		}
+	}
+}
+
+func TestOnlyTheLinesThatAreRefusedAloneAreGivenUp(t *testing.T) {
+	for _, status := range []int{400, 413, 422} {
+		taken := make(chan string, 10)
+		server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if bytes.Contains(body, []byte("bad")) || len(body) > 6 {
+				w.WriteHeader(status)
+				return
+			}
+			taken <- string(body)
+		})
+		w, err := hook(t, server.URL, nil).Open(t.Context())
+		check(t, err)
+		out := suite.Lines(bytes.Fields([]byte("0 bad 2 3 4 5 6 7 too-long")))
+		w.Write(t.Context(), out, func(err error) { check(t, err) })
+		check(t, w.Close())
+		close(taken)
+		var lines string
+		for body := range taken {
+			lines += body
+		}
+		if lines != "0\n2\n3\n4\n5\n6\n7\n" || len(out.Refused) != 2 || out.Refused[0].Part != 1 || out.Refused[1].Part != 8 {
+			t.Errorf("status %d: took %q and refused %v", status, lines, out.Refused)
 		}
 	}
 }

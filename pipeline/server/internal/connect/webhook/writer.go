@@ -59,17 +59,38 @@ type writer struct {
 }
 
 func (w *writer) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
-	err, start := w.failed, 0
-	for i, part := range out.Parts {
-		if err == nil && (i == len(out.Parts)-1 || out.Parts[i+1].End-start > w.batchBytes) {
-			// The transport may still read a body after its reply, when out is reused.
-			err, start = w.deliver(ctx, bytes.Clone(out.Data[start:part.End])), part.End
+	err, first, size := w.failed, 0, 0
+	for i := range out.Parts {
+		size += len(out.PartData(i))
+		if err == nil && (i == len(out.Parts)-1 || size+len(out.PartData(i+1)) > w.batchBytes) {
+			err = w.deliverParts(ctx, out, first, i+1)
+			first, size = i+1, 0
 		}
 	}
 	if ctx.Err() == nil {
 		w.failed = err
 	}
 	confirm(err)
+}
+
+// deliverParts posts the parts from first up to end. If the receiver refuses their content,
+// it posts each half in turn, until the lines that are refused stand alone.
+func (w *writer) deliverParts(ctx context.Context, out *pipeline.Output, first, end int) error {
+	start := out.Parts[first].End - len(out.PartData(first))
+	// The transport may still read a body after its reply, when out is reused.
+	err := w.deliver(ctx, bytes.Clone(out.Data[start:out.Parts[end-1].End]))
+	if f, ok := errors.AsType[*fault](err); !ok || !f.ofContent {
+		return err
+	}
+	if end-first == 1 {
+		out.Refused = append(out.Refused, pipeline.Refusal{Part: first, Reason: err.Error()})
+		return nil
+	}
+	middle := (first + end) / 2
+	if err := w.deliverParts(ctx, out, first, middle); err != nil {
+		return err
+	}
+	return w.deliverParts(ctx, out, middle, end)
 }
 
 func (w *writer) Close() error {
@@ -81,9 +102,13 @@ func (w *writer) Close() error {
 type fault struct {
 	text    string
 	passing bool
+	// ofContent says that the receiver would take other lines than these.
+	ofContent bool
 	// after is how long the receiver asked to be left alone.
 	after time.Duration
 }
+
+func (f *fault) Error() string { return f.text }
 
 func (w *writer) deliver(ctx context.Context, body []byte) error {
 	deadline := time.Now().Add(w.retryFor)
@@ -95,7 +120,7 @@ func (w *writer) deliver(ctx context.Context, body []byte) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case !f.passing:
-			return fmt.Errorf("webhook %q: %s", w.name, f.text)
+			return fmt.Errorf("webhook %q: %w", w.name, f)
 		}
 		left := time.Until(deadline)
 		if err := sleep.For(ctx, min(max(pause/2+rand.N(pause/2), f.after), left)); err != nil {
@@ -124,8 +149,9 @@ func (w *writer) post(ctx context.Context, body []byte) *fault {
 		return nil
 	}
 	f := &fault{
-		text:    fmt.Sprintf("it answered %d %s", status, http.StatusText(status)),
-		passing: status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status/100 == 5,
+		text:      fmt.Sprintf("it answered %d %s", status, http.StatusText(status)),
+		passing:   status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status/100 == 5,
+		ofContent: status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity,
 	}
 	if status/100 == 3 {
 		f.text += ", and redirects are not followed"

@@ -1,0 +1,29 @@
+package kafka
+
+// Allowance is a [Follower]'s part of a memory budget that it shares with others. It
+// covers the messages that librdkafka has fetched and the follower has yet to hand over.
+type Allowance interface {
+	// Sizes returns about how many bytes the follower may fetch ahead, and put in one batch.
+	Sizes() (prefetch, batch int64)
+	// Start reports whether a follower that holds nothing may fetch. The follower asks until it may.
+	Start() bool
+	// Hold counts what the follower holds. If the result is false, which it never is for
+	// CaughtUp and Fetching, nothing is counted: the follower drops it all and waits for Start.
+	Hold(bytes int64, activity Activity) bool
+	// Close ends the counting.
+	Close()
+}
+
+// Activity is what a [Follower] is doing when it reports to its [Allowance].
+type Activity int
+
+const (
+	// CaughtUp is waiting at the end of every partition.
+	CaughtUp Activity = iota
+	// Fetching is waiting for messages that the brokers have.
+	Fetching
+	// Delivering is handing over a batch.
+	Delivering
+	// Stalled is not being asked for messages.
+	Stalled
+)
