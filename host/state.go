@@ -33,6 +33,11 @@ func (s *State) Clear() bool { return s.store.Clear() }
 // whole, and skip none. After an error the state is empty.
 func (s *State) Restore(journal []byte) error { return s.store.Restore(journal) }
 
+// Forget says that the state lacks records that are dated up to and including an
+// epoch second, as it does when a replay leaves them out. A window that reaches back
+// to that second is unknown, and its rules are late.
+func (s *State) Forget(through int64) { s.store.Forget(through) }
+
 // Window describes a window that one or more rules use, or the de-duplication.
 type Window struct {
 	// Rule is the id of the first of those rules. It is empty for de-duplication.
@@ -93,7 +98,7 @@ type Step struct {
 	Times []int64
 	// Turn, if set, orders the batches that several shards evaluate at once.
 	Turn Turn
-	// DryRun answers as usual, but leaves State as it is.
+	// DryRun answers as usual, but leaves State as it is, and so lets no history go.
 	DryRun bool
 	// Replay only updates State, as when it is rebuilt. No rule matches.
 	Replay bool
@@ -124,18 +129,13 @@ type Turn interface {
 
 // WindowNote counts the rows of a batch that the windows could not place well.
 type WindowNote struct {
-	// Kind is no_time, future_time or no_entity, for rows that read unknown and
-	// changed no state; late, for rows whose history may have expired; out_of_order,
-	// for rows that their entity's clock moved on by a whole window or more; or
-	// seconds, for times that look like epoch seconds.
+	// Kind is no_time or no_entity, for rows that read unknown and changed no state,
+	// or late, for rows that were counted but need history that was let go.
 	Kind           string
 	Rows, FirstRow int
 }
 
-var noteKinds = [...]string{
-	plan.Untimed: "no_time", plan.Future: "future_time", plan.NoEntity: "no_entity", plan.Late: "late",
-	plan.Moved: "out_of_order", plan.InSeconds: "seconds",
-}
+var noteKinds = [...]string{plan.Untimed: "no_time", plan.NoEntity: "no_entity", plan.Late: "late"}
 
 // WindowNotes returns the kinds of note that some row has.
 func (r *Result) WindowNotes() []WindowNote { return r.notes }
@@ -147,10 +147,11 @@ func (r *Result) WindowTime() time.Duration { return r.outcome.WindowTime }
 // for a row that was not counted. Hashes compare only within one process.
 func (r *Result) Entities(window int) []uint64 { return r.outcome.Entities(window) }
 
-// Span returns, in epoch seconds, the latest time in the batch and the horizon
-// after it. To rebuild the state, replay from the first record that was later than
-// the horizon. Each is [NoTime] when there is none. Unlike a journal, a replay may
-// differ on late records, and on a dedupe key that keeps coming for longer than its TTL.
+// Span returns, in epoch seconds, the latest time in the batch, up to a day after
+// now, and the horizon after it. To rebuild the state, replay from the first record
+// that was later than the horizon, and tell [State.Forget] the latest time before it.
+// Each is [NoTime] when there is none. Unlike a journal, a replay may differ on late
+// records, and on a dedupe key that keeps coming for longer than its TTL.
 func (r *Result) Span() (latest, horizon int64) { return r.outcome.Latest, r.outcome.Horizon }
 
 // Journal returns what the batch changed in its [State], for [State.Restore]. Now

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/model"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
 // Inputs are what a plan needs besides the rule file.
@@ -82,9 +83,11 @@ type Plan struct {
 	// Windows and their Series start with the de-duplication, if there is any.
 	Windows []Window
 	Series  []Series
+	// seriesOf has the places in Series that a rule reads.
+	seriesOf map[int][]int
 	// clock is the event time, when there are windows. longest is their longest span.
-	clock             *view
-	lateness, longest int64
+	clock                       *view
+	lateness, disorder, longest int64
 	// The sizes of a Machine's tables.
 	nodes, values, fields, views, groups, arguments int
 }
@@ -92,6 +95,10 @@ type Plan struct {
 // Compile plans the rules of f.
 func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	p := &Plan{serial: serials.Add(1), inputs: inputs, rowBits: map[*scope]int{}, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
+	p.disorder, p.seriesOf = window.DefaultDisorder, map[int][]int{}
+	if f.Disorder != nil {
+		p.disorder = *f.Disorder
+	}
 	c := &compiler{Plan: p, file: f, hints: map[string]syntax.HintType{}, shared: map[any]any{}, reports: map[string]int{}}
 	c.path = []*scope{c.newScope(nil)}
 	for _, hint := range f.Hints {

@@ -125,7 +125,7 @@ func (m *Machine) runLazy(rule int, need bitmap.Bits, n int) {
 	result := m.truth(root, need)
 	some := m.kernels.And(matches, result.yes, need)
 	if result.maybe != nil {
-		m.settle(rule, root, m.stack.Copy(result.maybe, n).Keep(need), matches)
+		m.settle(rule, root, m.reportLate(rule, m.stack.Copy(result.maybe, n).Keep(need)), matches)
 	}
 	if some || result.maybe != nil {
 		for i, words := range occupied(matches) {

@@ -28,17 +28,14 @@ type Step struct {
 	Pacer                   sandbox.Pacer
 }
 
-// Note is a way in which a row took no part, or an uncertain part, in the windows.
+// Note is a way in which a row took no part in a window, or got no answer from it.
 type Note uint8
 
 // The notes.
 const (
 	Untimed Note = iota
-	Future
 	NoEntity
 	Late
-	Moved
-	InSeconds
 	notes
 )
 
@@ -46,8 +43,8 @@ const (
 // batch's turn is, since only one batch of a stream has that at a time.
 func (m *Machine) count(n int, last bool) {
 	b := &m.counted
-	b.Rows, b.Lateness = n, m.plan.lateness
-	b.Duplicate, b.Refused, b.Late = m.arena.None(n), m.arena.None(n), m.arena.None(n)
+	b.Rows, b.Lateness, b.Disorder = n, m.plan.lateness, m.plan.disorder
+	b.Duplicate, b.Refused = m.arena.None(n), m.arena.None(n)
 	b.Columns = grown(b.Columns, len(m.plan.Series))
 	for i := range m.plan.Series {
 		m.fillColumn(&b.Columns[i], &m.plan.Series[i], n)
@@ -69,8 +66,8 @@ func (m *Machine) count(n int, last bool) {
 		m.step.Store.Apply(b, nil)
 	}
 	m.out.WindowTime += time.Since(start)
-	if watermark, ok := m.step.Store.Watermark(); ok {
-		m.out.Horizon = watermark - m.plan.lateness - m.plan.longest
+	if now, ok := m.step.Store.Now(); ok {
+		m.out.Horizon = now - m.plan.lateness - m.plan.longest
 		// A replay takes a duplicate for a first when its original lies before the
 		// horizon. That must be too long ago to count, or to hide a later record.
 		if first := &m.plan.Series[0]; first.Fold == window.Once {
@@ -101,29 +98,25 @@ func (m *Machine) fillTimes(n int) {
 			}
 		}
 	}
-	const day = 24 * 60 * 60 * 1000
+	latest := int64(NoTime)
 	for row := range b.Timed.Rows() {
 		millis := b.Seconds[row]
-		if millis > m.now+day {
-			b.Timed.Clear(row)
-			m.out.Notes[Future].add(m.start+row, "")
-			continue
-		}
-		// As milliseconds these are in January and February 1970; as seconds, this century.
-		if millis > 1e9 && millis < 4e9 {
-			m.out.Notes[InSeconds].add(m.start+row, "")
-		}
-		if b.Seconds[row] = millis / 1000; millis%1000 < 0 {
+		b.Seconds[row] = millis / 1000
+		if millis%1000 < 0 {
 			b.Seconds[row]--
 		}
-		m.out.Latest = max(m.out.Latest, b.Seconds[row])
+		latest = max(latest, b.Seconds[row])
 	}
+	// A replay reaches back to the first record that is later than the horizon, so a
+	// date that is years ahead would hold its start for as long.
+	const day = 24 * 60 * 60
+	m.out.Latest = max(m.out.Latest, min(latest, m.now/1000+day))
 }
 
 func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
 	defer m.stack.Rewind(m.stack.Mark())
 	c.Spec, c.Keyed, c.Answered = s.Spec, m.arena.Copy(m.live, n), m.arena.None(n)
-	c.Moved = m.arena.None(n)
+	c.Votes, c.Late = s.votes, m.arena.None(n)
 	c.Keys, c.Hashes, c.Values, c.Answers = grown(c.Keys, n), grown(c.Hashes, n), grown(c.Values, n), grown(c.Answers, n)
 	for _, v := range s.entity {
 		c.Keyed.Keep(m.views[v.id].Known)
@@ -145,8 +138,6 @@ func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
 		m.filter(c.Counted, s, n)
 	}
 	switch {
-	case s.Fold == window.Once:
-		clear(c.Counted)
 	case s.distinct != nil:
 		for row := range c.Counted.Keep(m.views[s.distinct.id].Known).Rows() {
 			c.Values[row] = window.Digest(&c.Keys[row], m.keyText(s.distinct, row))
@@ -156,7 +147,7 @@ func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
 			c.Counted.Keep(m.stack.Copy(m.value(s.amount, c.Counted).rows, n))
 		}
 		for row := range c.Values {
-			c.Values[row] = window.Value{Hi: 1}
+			c.Values[row] = window.One()
 		}
 	default:
 		amounts := m.value(s.amount, c.Counted)
@@ -166,9 +157,13 @@ func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
 			if inexact.Has(row) {
 				v = window.ValueOf(amounts.At(row))
 			}
-			if c.Values[row] = v; s.negated {
-				c.Values[row] = v.Negated()
+			switch {
+			case s.Fold == window.Sum:
+				v = window.Term(v)
+			case s.negated:
+				v = v.Negated()
 			}
+			c.Values[row] = v
 		}
 	}
 }
@@ -224,7 +219,6 @@ func (m *Machine) reportCounted(n int) {
 	}
 	m.live.Remove(b.Duplicate).Remove(b.Refused)
 	counted, keyed := m.arena.Copy(b.Timed, n).Keep(m.live), m.arena.Copy(m.live, n)
-	moved := m.arena.None(n)
 	for i, w := range m.plan.Windows {
 		c, hashes := &b.Columns[w.Series[0]], m.out.Entities(i)[m.start:][:n]
 		clear(hashes)
@@ -234,9 +228,28 @@ func (m *Machine) reportCounted(n int) {
 			}
 		}
 		keyed.Keep(c.Keyed)
-		moved.Add(c.Moved)
 	}
 	m.note(NoEntity, counted.Remove(keyed))
-	m.note(Late, b.Late)
-	m.note(Moved, moved)
+	late := m.arena.None(n)
+	for i := range b.Columns {
+		late.Add(b.Columns[i].Late)
+	}
+	m.note(Late, late)
+}
+
+// reportLate notes the rows of doubtful on which a rule lacks a window's answer. It
+// returns those that are left to settle, because a failed call has a part in them.
+func (m *Machine) reportLate(rule int, doubtful bitmap.Bits) bitmap.Bits {
+	late := m.temp(nil, doubtful)
+	for _, series := range m.plan.seriesOf[rule] {
+		late.Add(m.counted.Columns[series].Late)
+	}
+	for row := range late.Keep(doubtful).Rows() {
+		if !m.plan.shadow[rule] {
+			m.out.Late.add(m.start+row, rule)
+		}
+		doubtful.Clear(row)
+		m.plan.rules[rule].blame(m, row, func(int, string) { doubtful.Set(row) })
+	}
+	return doubtful
 }

@@ -138,6 +138,9 @@ func (t *Tracer) Read(o *syntax.Outline, read, row int) Seen {
 		return Seen{Type: "number", Value: spellNumber(&state.Numbers, row)}
 	}
 	seen := Seen{Type: "unknown"}
+	if _, isWindow := o.Reads[read].Expr.(*syntax.Window); isWindow && state.failed.Has(row) {
+		seen.Problem = "history that it needs was let go"
+	}
 	v.blame(t.Machine, row, func(_ int, reason string) { seen.Problem = reason })
 	return seen
 }

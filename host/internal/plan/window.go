@@ -35,6 +35,8 @@ type Series struct {
 	amount        *value
 	distinct      *view
 	ones, negated bool
+	// votes is set for one series of each kind of entity.
+	votes bool
 }
 
 // DedupeRule stands for de-duplication where a rule's id is expected.
@@ -64,15 +66,15 @@ func (c *compiler) window(w *syntax.Window) *value {
 	case syntax.DistinctCount:
 		first.Fold, first.distinct = window.Distinct, c.read(w.Value, bind.Key)
 	}
-	top := c.series(w, w.Function.String(), first)
+	top, divisor := c.series(w, w.Function.String(), first), noSeries
 	single := first.Spec == highest && c.hint(w.Value) == syntax.HintFloat32
 	switch w.Function {
 	case syntax.Average:
-		return c.arithmetic('/', c.answers(top, false), c.answers(c.series(w, "values", Series{amount: amount, ones: true}), false))
+		divisor = c.series(w, "values", Series{amount: amount, ones: true})
 	case syntax.Ratio:
-		return c.arithmetic('/', c.answers(top, false), c.answers(c.series(w, "divisor", Series{amount: c.expr(&w.Divisor)}), false))
+		divisor = c.series(w, "divisor", Series{amount: c.expr(&w.Divisor)})
 	}
-	return c.answers(top, single)
+	return c.answers(top, divisor, single)
 }
 
 // series completes s as one part of w, and returns its place in Plan.Series.
@@ -96,11 +98,19 @@ func (c *compiler) series(w *syntax.Window, part string, s Series) int {
 			s.where = c.cond(w.Where, false)
 			s.where.uses++
 		}
+		s.votes = !slices.ContainsFunc(c.Series, func(other Series) bool { return other.votes && slices.Equal(other.entity, s.entity) })
+		if len(c.Series) == 1 && c.Series[0].Fold == window.Once {
+			// Every record brings its own key, so those tell the time only if nothing else does.
+			c.Series[0].votes, s.votes = false, true
+		}
 		c.Series = append(c.Series, s)
 		return len(c.Series) - 1
 	})
 	if known := &c.Series[i]; known.rule < len(c.shadow) && c.shadow[known.rule] {
 		known.rule = len(c.rules)
+	}
+	if s.Fold != window.Once {
+		c.seriesOf[len(c.rules)] = append(c.seriesOf[len(c.rules)], i)
 	}
 	type key struct {
 		name     string
@@ -117,16 +127,38 @@ func (c *compiler) series(w *syntax.Window, part string, s Series) int {
 	return i
 }
 
-// answers is the value that the ordered step has left in a series' column.
-func (c *compiler) answers(series int, single bool) *value {
-	return c.value(test{"window", series, nil}, value{cost: costKernel, compute: func(m *Machine, _ bitmap.Bits, out *valueState) {
-		column, n := &m.counted.Columns[series], m.counted.Rows
-		for row := range column.Answered.Rows() {
-			answer := column.Answers[row]
-			if m.plan.Series[series].negated {
+// noSeries stands for the divisor of a window that is no quotient.
+const noSeries = -1
+
+// answers is the value that the ordered step has left in a series' column, over that
+// of its divisor. A late row counts as failed, by which a rule knows whether the
+// answer could have mattered. The value is lazy, since only lazy nodes pass that on.
+func (c *compiler) answers(series, divisor int, single bool) *value {
+	return c.value(test{"window", series, divisor}, value{cost: costKernel, lazy: true, compute: func(m *Machine, need bitmap.Bits, out *valueState) {
+		s, column, n := &m.plan.Series[series], &m.counted.Columns[series], m.counted.Rows
+		rows, late := m.temp(column.Answered, need).Keep(need), m.temp(column.Late, need)
+		var divisors []window.Value
+		if divisor != noSeries {
+			other := &m.counted.Columns[divisor]
+			divisors = other.Answers
+			rows.Keep(other.Answered)
+			late.Add(other.Late)
+		}
+		if late.Any() && out.failed == nil {
+			out.failed = m.arena.Copy(late, n)
+		}
+		for row := range rows.Rows() {
+			answer, known := column.Answers[row], true
+			switch {
+			case s.negated:
 				answer = answer.Negated()
+			case divisors != nil:
+				answer, known = window.Quotient(answer, divisors[row])
+			case s.Fold != window.Max:
+				answer, known = window.Quotient(answer, window.One())
 			}
 			switch {
+			case !known:
 			case single:
 				out.Singles.Put(&m.binder, row, answer.Hi, n)
 			case answer.Lo == 0:

@@ -15,8 +15,10 @@ type File struct {
 	Hints []Hint
 	// TimeField is the path of the event time, or "".
 	TimeField string
-	// Lateness is how many seconds after its window an idle entity is kept.
+	// History is kept for a record that is up to Lateness seconds behind the stream,
+	// and up to Disorder seconds behind its entity. Disorder is nil for the default.
 	Lateness int64
+	Disorder *int64
 	// Zone is the zone of calendar tests. It is never nil.
 	Zone    *time.Location
 	Lookups []*Lookup

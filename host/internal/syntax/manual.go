@@ -36,7 +36,8 @@ func rootShapes() map[string]shape {
 		"time": doc("Event time, for windows and calendar tests.", blank(object(timeKeys, map[string]shape{
 			"field":            doc("The field that dates a record: a timestamp, ISO or SQL text, or a number in the unit of its hint.", aScalar),
 			"zone":             doc("The IANA zone of calendar tests, such as Europe/Paris. The default is UTC.", aScalar),
-			"lateness_seconds": doc("How long after its window an idle entity is kept. The default is a day.", seconds(0)),
+			"lateness_seconds": doc("How far behind the stream a record may be and still find its history. The default is a day.", seconds(0)),
+			"disorder":         doc("How far behind its own entity a record may be and still find its history. The default is the window's duration, or 5m if that is more.", duration(0)),
 		}))),
 		"lookups": doc("Sets that are read from files, by the name that in_lookup uses.", blank(mapOf(with(object(lookupKeys, map[string]shape{
 			"type": doc("What the entries are. cidr_set takes both IP versions.", wordOf(lookupKinds...)),
@@ -61,6 +62,10 @@ func rootShapes() map[string]shape {
 
 func seconds(least int) shape {
 	return with(anInt, shape{"minimum": least, "maximum": MaxWindowSeconds})
+}
+
+func duration(least int) shape {
+	return shape{"anyOf": []shape{seconds(least), {"type": "string", "pattern": "^[0-9]+[smhd]$"}}}
 }
 
 func pluginShape() shape {
@@ -127,7 +132,7 @@ func conditionShapes(element bool) map[string]shape {
 		"sql":       doc("A condition in SQL, such as: amount > 100 AND country IN ('SE', 'NO')", aScalar),
 		"array_any": doc("True when where is true for some element.", quantifier),
 		"array_all": doc("True when where is true for every element.", quantifier),
-		"window":    doc("Tests a count, sum or the like over the entity's earlier records.", block("window", windowShapes(), required("entity_field", "duration_seconds"))),
+		"window":    doc("Tests a count, sum or the like over the entity's earlier records.", block("window", windowShapes(), required("entity_field"), oneKeyOf(durationKeys...))),
 		"model_score": doc("Tests the score of an ONNX model. The default op is gt.", block("model_score", map[string]shape{
 			"model":        doc("The name that --model gives the model.", aScalar),
 			"name":         doc("The same as model.", aScalar),
@@ -164,7 +169,8 @@ func windowShapes() map[string]shape {
 	shapes := map[string]shape{
 		"entity_field":      doc("The field, or fields, whose value names an entity, such as a card.", shape{"anyOf": []shape{aScalar, listOf(aScalar)}}),
 		"function":          doc("What to compute. The default is count.", wordOf(aggregates...)),
-		"duration_seconds":  doc("How far back to look, in event time.", seconds(1)),
+		"duration":          doc("How far back to look, in event time, such as 90s, 15m, 12h or 30d.", duration(1)),
+		"duration_seconds":  doc("The same as duration.", duration(1)),
 		"denominator_field": doc("For ratio, the field whose sum divides that of value_field.", aScalar),
 		"where":             doc("Counts only the records for which this is true.", ref("condition")),
 		"include_current":   doc("With true, a record counts itself too.", aBoolean),

@@ -22,7 +22,7 @@ var (
 	}
 	hintKeys     = []string{"type", "nullable", "entity", "is_entity_field", "values", "closed_values", "unit", "format", "zone", "name"}
 	rulesetKeys  = []string{"name", "version", "description", "rules"}
-	timeKeys     = []string{"field", "zone", "lateness_seconds"}
+	timeKeys     = []string{"field", "zone", "lateness_seconds", "disorder"}
 	lookupKeys   = []string{"type", "path"}
 	decisionKeys = []string{"default", "precedence", "bands"}
 	bandKeys     = []string{"medium", "high"}
@@ -136,6 +136,9 @@ func (p *parser) time(n *yaml.Node) {
 	p.file.Lateness = defaultLateness
 	if n := m.get("lateness_seconds"); n != nil {
 		p.file.Lateness = p.integer(n, "lateness_seconds", 0, MaxWindowSeconds)
+	}
+	if n := m.get("disorder"); n != nil {
+		p.file.Disorder = new(p.duration(n, "disorder", 0))
 	}
 	if zone := p.zone(m.get("zone")); zone != nil {
 		p.file.Zone, p.file.zoned = zone, !timestamp.IsUTC(zone)

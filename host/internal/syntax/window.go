@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,7 +11,7 @@ import (
 
 // Limits of windows.
 const (
-	// MaxWindowSeconds is ten years. It bounds lateness too.
+	// MaxWindowSeconds is ten years. It bounds lateness and disorder too.
 	MaxWindowSeconds = 3653 * 24 * 60 * 60
 	maxEntityFields  = 16
 
@@ -21,7 +22,11 @@ var (
 	aggregates = []string{Count: "count", Sum: "sum", Average: "avg", Minimum: "min", Maximum: "max", Ratio: "ratio", DistinctCount: "distinct_count"}
 	// valueFieldKeys are one key under three names.
 	valueFieldKeys = []string{"value_field", "sum_field", "numerator_field"}
-	windowKeys     = append([]string{"entity_field", "function", "duration_seconds", "denominator_field", "where", "include_current"}, valueFieldKeys...)
+	// durationKeys are one key under two names.
+	durationKeys = []string{"duration", "duration_seconds"}
+	windowKeys   = slices.Concat([]string{"entity_field", "function"}, durationKeys, []string{"denominator_field", "where", "include_current"}, valueFieldKeys)
+
+	unitSeconds = map[string]int64{"s": 1, "m": 60, "h": 60 * 60, "d": 24 * 60 * 60}
 )
 
 // String returns the name that a rule file gives the function.
@@ -35,13 +40,11 @@ func (p *parser) window(pos Pos, m mapping) Cond {
 	w := &Window{Pos: pos, Function: Aggregate(p.word(m.get("function"), "window function", aggregates, int(Count)))}
 	named := len(p.problems) == before
 	w.Entity = p.entity(p.need(m, "entity_field"))
-	w.Seconds = p.integer(p.need(m, "duration_seconds"), "duration_seconds", 1, MaxWindowSeconds)
+	w.Seconds = p.duration(p.need(m, durationKeys...), "duration", 1)
 	w.IncludeCurrent = p.boolean(m.get("include_current"), "include_current", false)
-	value := p.either(m, valueFieldKeys...)
-	switch {
+	switch value := p.either(m, valueFieldKeys...); {
 	case w.Function == Sum && value == nil:
-		// BlazeRules counts here, and its rule files load unchanged.
-		w.Function = Count
+		p.errorf(pos, "sum needs a value_field to add up; to count records, write function: count")
 	case w.Function != Count:
 		w.Value = p.field(p.need(m, valueFieldKeys...), "value_field")
 	}
@@ -60,6 +63,25 @@ func (p *parser) window(pos Pos, m mapping) Cond {
 		return test
 	}
 	return &Const{Pos: pos}
+}
+
+// duration reads seconds, which are written as a whole number with or without a unit.
+func (p *parser) duration(n *yaml.Node, what string, least int64) int64 {
+	if n == nil {
+		return 0
+	}
+	if l := newLiteral(Pos{}, n.Value, true); l.IsNumber {
+		return p.integer(n, what, least, MaxWindowSeconds)
+	}
+	digits := strings.TrimRight(n.Value, "smhd")
+	unit := unitSeconds[n.Value[len(digits):]]
+	count, err := strconv.ParseUint(digits, 10, 32)
+	seconds := int64(count) * unit
+	if err != nil || unit == 0 || seconds < least || seconds > MaxWindowSeconds {
+		p.expected(n, what, fmt.Sprintf("a length of time from %ds to %dd, such as 90s, 15m, 12h or 30d", least, MaxWindowSeconds/unitSeconds["d"]))
+		return 0
+	}
+	return seconds
 }
 
 func (p *parser) entity(n *yaml.Node) (fields []Field) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -57,6 +58,11 @@ func (s *scenario) load(t testing.TB, mismatch host.MismatchMode) *engine {
 	}
 	set, err := host.Load("rules.yaml", options)
 	must(t, err)
+	return s.open(t, set)
+}
+
+func (s *scenario) open(t testing.TB, set *host.Ruleset) *engine {
+	t.Helper()
 	decoder, err := jsoncodec.Format{}.NewDecoder(codecs.Request{Views: set.Views()})
 	must(t, err)
 	e := &engine{t, s, set, set.NewShard(), decoder}
@@ -104,12 +110,15 @@ func (e *engine) run(events []event, size int, step host.Step) (all []string) {
 }
 
 // verdicts has each row's code of rejection, or for each window = if it is as the
-// event says, ! if it is not and ? if it is unknown.
+// event says, ! if it is not, L if both its rules are late and ? if it is otherwise unknown.
 func verdicts(result *host.Result, windows int) []string {
 	all := make([]string, result.Len())
 	for row := range all {
+		late := result.AppendLateRules(nil, row)
 		for i := range windows {
 			switch {
+			case slices.Contains(late, 2*i) && slices.Contains(late, 2*i+1):
+				all[row] += "L"
 			case bitmap.Bits(result.Matches(2 * i)).Has(row):
 				all[row] += "="
 			case bitmap.Bits(result.Matches(2*i + 1)).Has(row):

@@ -2,7 +2,6 @@ package window
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"math/bits"
@@ -11,10 +10,10 @@ import (
 )
 
 // A journal is a run of entries. Each starts with the version, its kind, the
-// lateness and the specs. A snapshot goes on with the whole store, and a change with
+// lateness, the disorder and the specs. A snapshot goes on with the whole store, and a change with
 // the rows of one block, which give the same store when they are applied again.
 const (
-	journalVersion = 1
+	journalVersion = 2
 
 	snapshotEntry = 0
 	changeEntry   = 1
@@ -31,6 +30,12 @@ const (
 	flagCounted
 )
 
+// The flags of a spec.
+const (
+	flagCurrent = 1 << iota
+	flagVotes
+)
+
 // Journal collects the entries of one batch.
 type Journal struct {
 	Data []byte
@@ -40,11 +45,11 @@ type Journal struct {
 
 func (s *Store) record(b *Block, j *Journal) {
 	if s.journaled < 0 || s.journaled > max(s.charged, minJournalBytes) {
-		j.Data, j.Whole, s.journaled = s.appendSnapshot(j.Data[:0]), true, 0
+		j.Data, j.Whole, s.journaled = s.appendSnapshot(appendHeader(j.Data[:0], snapshotEntry, b)), true, 0
 		return
 	}
 	before := len(j.Data)
-	j.Data = s.appendChange(j.Data, b)
+	j.Data = appendChange(appendHeader(j.Data, changeEntry, b), b)
 	s.journaled += int64(len(j.Data) - before)
 }
 
@@ -72,49 +77,34 @@ func flag(set bool, bit byte) byte {
 	return 0
 }
 
-func (s *Store) appendHeader(dst []byte, kind byte) []byte {
-	dst = appendInts(append(dst, journalVersion, kind), s.lateness, int64(len(s.series)))
-	for _, series := range s.series {
-		dst = appendInts(append(append(dst, series.ID[:]...), byte(series.Fold), flag(series.Current, 1)), series.Seconds)
+func appendHeader(dst []byte, kind byte, b *Block) []byte {
+	dst = appendInts(append(dst, journalVersion, kind), b.Lateness, b.Disorder, int64(len(b.Columns)))
+	for i := range b.Columns {
+		c := &b.Columns[i]
+		dst = appendInts(append(append(dst, c.ID[:]...), byte(c.Fold), flag(c.Current, flagCurrent)|flag(c.Votes, flagVotes)), c.Seconds)
 	}
 	return dst
 }
 
-func (s *Store) appendChange(dst []byte, b *Block) []byte {
+func appendChange(dst []byte, b *Block) []byte {
 	rows, last := int64(0), int64(0)
 	for range b.Timed.Rows() {
 		rows++
 	}
-	dst = appendInts(s.appendHeader(dst, changeEntry), rows)
+	dst = appendInts(dst, rows)
 	for row := range b.Timed.Rows() {
 		dst, last = append(appendInts(dst, b.Seconds[row]-last), flag(b.Refused.Has(row), 1)), b.Seconds[row]
 		for i := range b.Columns {
 			c := &b.Columns[i]
 			keyed := c.Keyed.Has(row)
 			counted := keyed && c.Counted.Has(row)
-			if dst = append(dst, flag(keyed, flagKeyed)|flag(counted, flagCounted)); keyed {
+			dst = append(dst, flag(keyed, flagKeyed)|flag(counted, flagCounted))
+			if keyed {
 				dst = appendKey(dst, &c.Keys[row])
 			}
 			if counted {
 				dst = appendValue(dst, c.Values[row])
 			}
-		}
-	}
-	return dst
-}
-
-func (s *Store) appendSnapshot(dst []byte) []byte {
-	dst = appendInts(appendInts(s.appendHeader(dst, snapshotEntry), s.watermark, s.newest, int64(len(s.group))), s.group...)
-	for _, series := range s.series {
-		dst = appendInts(dst, series.since, series.entities.len())
-		for n := range series.entities.end {
-			e := series.entities.at(n + 1)
-			if e.idle == 0 {
-				continue
-			}
-			dst = appendInts(appendKey(dst, &e.key), e.clock, int64(e.idle))
-			series.history(e, func(second int64, v Value) { dst = appendValue(appendInts(dst, e.clock-second+1), v) })
-			dst = appendInts(dst, 0)
 		}
 	}
 	return dst
@@ -127,119 +117,50 @@ func (s *Store) Restore(data []byte) error {
 	defer s.mu.Unlock()
 	r := &reader{data: data}
 	for len(r.data) > 0 {
-		before := len(r.data)
-		if version := r.byte(); version != journalVersion {
-			r.fail(fmt.Errorf("it has version %d, and this program reads version %d", version, journalVersion))
-		}
-		kind, b := r.byte(), &Block{Lateness: r.int(0, maxSeconds)}
-		r.specs(b)
-		switch {
-		case r.err != nil:
-		case kind == snapshotEntry:
-			s.readSnapshot(r, b)
-			s.journaled = 0
-		case kind == changeEntry && s.journaled >= 0:
-			if r.change(b); r.err == nil {
-				s.apply(b, false)
-			}
-			s.journaled += int64(before - len(r.data))
-		default:
-			r.fail(errDamaged)
-		}
+		s.restoreEntry(r)
 	}
-	if s.charge(); r.err != nil {
+	if r.err != nil {
 		s.clear()
 		s.journaled = -1
 		return fmt.Errorf("cannot read the saved window state: %w", r.err)
 	}
+	s.charge()
 	return nil
 }
 
-func (s *Store) readSnapshot(r *reader, b *Block) {
-	s.clear()
-	s.adopt(b.Columns)
-	s.lateness, s.watermark, s.newest = b.Lateness, r.int(dawn, maxSeconds), r.int(dawn, maxSeconds)
-	for range r.int(0, groupRows-1) {
-		s.group = append(s.group, r.second())
+func (s *Store) restoreEntry(r *reader) {
+	before, version := len(r.data), r.byte()
+	if version != 1 && version != journalVersion {
+		r.fail(fmt.Errorf("it has version %d, and this program reads versions 1 to %d", version, journalVersion))
 	}
-	for _, series := range s.series {
-		series.since = r.int(-maxSeconds, math.MaxInt64)
-		for left := r.count(1); left > 0 && r.err == nil; left-- {
-			key := r.key()
-			if series.find(&key, key.Hash()) != 0 {
-				r.fail(errDamaged)
-			}
-			e := series.insert(&key, key.Hash())
-			e.clock, e.idle = r.second(), uint32(r.int(1, math.MaxUint32))
-			series.oldest = min(series.oldest, e.clock)
-			for age := r.int(0, series.Seconds); age != 0; age = r.int(0, age) {
-				series.add(e, e.clock-age+1, r.value(series.Fold))
-			}
+	kind, b := r.byte(), &Block{Lateness: r.int(0, maxSeconds), Disorder: DefaultDisorder}
+	if version > 1 {
+		b.Disorder = r.int(DefaultDisorder, maxSeconds)
+	}
+	r.specs(b)
+	switch {
+	case r.err != nil:
+	case kind == snapshotEntry:
+		s.clear()
+		s.adopt(b.Columns)
+		s.journaled = 0
+		if version == 1 {
+			s.migrateSnapshot(r, b.Lateness)
+		} else {
+			s.readSnapshot(r)
 		}
-	}
-}
-
-var errDamaged = errors.New("it is damaged")
-
-// reader gives the least value that was asked for once it has failed.
-type reader struct {
-	data []byte
-	err  error
-}
-
-func (r *reader) fail(err error) {
-	if r.data = nil; r.err == nil {
-		r.err = err
-	}
-}
-
-func (r *reader) fill(dst []byte) {
-	if len(dst) > len(r.data) {
-		r.fail(errDamaged)
-		return
-	}
-	r.data = r.data[copy(dst, r.data):]
-}
-
-func (r *reader) byte() byte {
-	var b [1]byte
-	r.fill(b[:])
-	return b[0]
-}
-
-func (r *reader) int(least, most int64) int64 {
-	v, n := binary.Varint(r.data)
-	if n <= 0 || v < least || v > most {
-		r.fail(errDamaged)
-		return least
-	}
-	r.data = r.data[n:]
-	return v
-}
-
-func (r *reader) second() int64 { return r.int(-maxSeconds, maxSeconds) }
-
-// count reads the number of some items that take at least size bytes each.
-func (r *reader) count(size int) int { return int(r.int(0, int64(len(r.data)/size))) }
-
-func (r *reader) key() (k Key) {
-	b := k.bytes()
-	b[0] = r.byte()
-	r.fill(b[1:min(int(b[0])+1, len(b))])
-	return k
-}
-
-func (r *reader) value(fold Fold) Value {
-	var parts [2]float64
-	for i := range parts {
-		word, n := binary.Uvarint(r.data)
-		if parts[i] = math.Float64frombits(bits.ReverseBytes64(word)); n <= 0 || fold == Distinct && math.IsNaN(parts[i]) {
-			r.fail(errDamaged)
-			return Value{}
+	case kind == changeEntry && s.journaled >= 0:
+		r.change(b)
+		if version == 1 {
+			migrateChange(b)
 		}
-		r.data = r.data[n:]
+		if r.err == nil {
+			s.apply(b, false)
+		}
+		s.journaled += int64(before - len(r.data))
+	default:
+		r.fail(errDamaged)
 	}
-	return Value{parts[0], parts[1]}
 }
 
 func (r *reader) specs(b *Block) {
@@ -247,27 +168,29 @@ func (r *reader) specs(b *Block) {
 	for range r.count(len(Spec{}.ID)) {
 		var spec Spec
 		r.fill(spec.ID[:])
-		spec.Fold, spec.Current, spec.Seconds = Fold(r.byte()), r.byte() != 0, r.int(1, maxSeconds)
+		fold, flags := Fold(r.byte()), r.byte()
+		spec.Fold, spec.Current, spec.Seconds = fold, flags&flagCurrent != 0, r.int(1, maxSeconds)
 		if spec.Fold > Once || spec.Fold == Once && len(seen) > 0 || seen[spec] {
 			r.fail(errDamaged)
 		}
-		seen[spec], b.Columns = true, append(b.Columns, Column{Spec: spec})
+		seen[spec], b.Columns = true, append(b.Columns, Column{Spec: spec, Votes: flags&flagVotes != 0})
 	}
 }
 
 func (r *reader) change(b *Block) {
 	b.Rows = r.count(2 + len(b.Columns))
 	none := func() bitmap.Bits { return make(bitmap.Bits, bitmap.Words(b.Rows)) }
-	b.Timed, b.Duplicate, b.Refused, b.Late, b.Seconds = none().Fill(b.Rows), none(), none(), none(), make([]int64, b.Rows)
+	b.Timed, b.Duplicate, b.Refused, b.Seconds = none().Fill(b.Rows), none(), none(), make([]int64, b.Rows)
 	for i := range b.Columns {
 		c := &b.Columns[i]
-		c.Keyed, c.Counted, c.Answered, c.Moved = none(), none(), none(), none()
+		c.Keyed, c.Counted, c.Answered, c.Late = none(), none(), none(), none()
 		c.Keys, c.Hashes, c.Values, c.Answers = make([]Key, b.Rows), make([]uint64, b.Rows), make([]Value, b.Rows), make([]Value, b.Rows)
 	}
 	var last int64
 	for row := range b.Rows {
 		last += r.int(-maxSeconds-last, maxSeconds-last)
-		if b.Seconds[row] = last; r.byte() != 0 {
+		b.Seconds[row] = last
+		if r.byte() != 0 {
 			b.Refused.Set(row)
 		}
 		for i := range b.Columns {

@@ -44,9 +44,19 @@ func TestAJournalOfVersion1Opens(t *testing.T) {
 	e.expect("restored", e.run(s.events[120:], 80, step), s.want[120:])
 }
 
+func TestMigratedStateIsUnknownWhereVersion1KeptTooLittle(t *testing.T) {
+	s, step := golden(), fresh()
+	s.events = append(s.events[:120], event{"ts": int64(70_000), "id": int64(-1), "card": "c", "user": int64(0), "amount": 1.0, "limit": 1.0})
+	s.solve()
+	must(t, step.State.Restore(goldenJournal(t)))
+	e := s.start(t)
+	// The sums had let nothing go by second 79, and the others keep only what later windows need.
+	e.expect("restored", e.run(s.events[120:], 1, step), []string{"===LL=L"})
+}
+
 func TestABadJournalLeavesAnEmptyState(t *testing.T) {
 	good := goldenJournal(t)
-	for want, data := range map[string][]byte{"damaged": good[:len(good)-1], "version 2": append([]byte{2}, good[1:]...)} {
+	for want, data := range map[string][]byte{"damaged": good[:len(good)-1], "version 3": append([]byte{3}, good[1:]...)} {
 		budget := host.NewBudget(1 << 20)
 		err := host.NewState(budget).Restore(data)
 		if used, _ := budget.Bytes(); !strings.Contains(fmt.Sprint(err), want) || used != 0 {
@@ -62,8 +72,8 @@ func FuzzRestore(f *testing.F) {
 	small := fresh()
 	small.Journal = true
 	var seed []byte
-	for row := range 2 {
-		journal, _ := e.step(s.events[row:row+1], small).Journal()
+	for _, rows := range [][]event{s.events[:60], s.events[60:61]} {
+		journal, _ := e.step(rows, small).Journal()
 		seed = append(seed, journal...)
 	}
 	f.Add(seed)

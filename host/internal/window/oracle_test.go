@@ -42,15 +42,18 @@ type scenario struct {
 	// clock is field, message or arrival.
 	clock         string
 	ttl, lateness int64
-	events        []event
-	want          []string
+	// disorder is as the rule file spells it, or empty.
+	disorder string
+	events   []event
+	want     []string
 }
 
 func oneOf[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values))] }
 
-// newScenario makes records that are behind, but by less than the lateness.
+// newScenario makes records that are behind, by less than the lateness and the
+// disorder, and a few that are far ahead. None of them may be late.
 func newScenario(r *rand.Rand, rows int, clock string) *scenario {
-	s := &scenario{clock: clock, ttl: oneOf[int64](r, 0, 0, 7, 40), lateness: oneOf[int64](r, 25, 86400)}
+	s := &scenario{clock: clock, ttl: oneOf[int64](r, 0, 0, 7, 40), lateness: oneOf[int64](r, 25, 86400), disorder: oneOf(r, "", "21s")}
 	for _, function := range []string{"count", "sum", "avg", "min", "max", "ratio", "distinct_count"} {
 		s.specs = append(s.specs, spec{
 			function, oneOf(r, "", "", large, risky), oneOf(r, []string{"card"}, []string{"user"}, []string{"card", "shop"}),
@@ -67,13 +70,15 @@ func newScenario(r *rand.Rand, rows int, clock string) *scenario {
 			// Card 1 in shop "1x" is not card 11 in shop "x", and long names differ only at their end.
 			"card": strings.Repeat("c", 1+card%3*15) + fmt.Sprint(card), "shop": oneOf(r, "x", "1x"),
 			"user": int64(r.IntN(entities)) + 1<<60, "risk": r.Int64N(3),
-			"amount": float64(r.IntN(40)-10) / 4, "limit": float64(r.IntN(3)),
+			"amount": float64(r.IntN(40)-10) / 10, "limit": float64(r.IntN(3)) / 100,
 		}
 		switch r.IntN(150) {
 		case 0:
 			e["risk"] = int64(-1)
 		case 1:
-			e["ts"] = now.UnixMilli() + 86400_001
+			e["ts"] = now.AddDate(70, 0, 0).UnixMilli() + r.Int64N(30_000)
+		case 3:
+			e["ts"] = millis + 400_000
 		case 2:
 			e["limit"] = "none"
 		}
@@ -101,7 +106,7 @@ func (s *scenario) secondOf(e event) (second int64, ok bool) {
 	if s.clock == "arrival" {
 		return now.Unix(), true
 	}
-	return time.UnixMilli(millis).Unix(), ok && millis <= now.Add(24*time.Hour).UnixMilli()
+	return time.UnixMilli(millis).Unix(), ok
 }
 
 func (s *scenario) rejection(e event) string {
@@ -123,16 +128,16 @@ func (s *scenario) solve() {
 		event
 		second int64
 	}
-	history, firsts := map[string][]record{}, map[any]int64{}
+	history, firsts := map[string][]record{}, map[any][]int64{}
 	s.want = nil
 	for _, e := range s.events {
 		second, timed := s.secondOf(e)
 		verdict := s.rejection(e)
-		if first, seen := firsts[e["id"]]; verdict == "" && timed && s.ttl > 0 && e["id"] != nil {
-			if seen && second < first+s.ttl {
+		if verdict == "" && timed && s.ttl > 0 && e["id"] != nil {
+			if slices.ContainsFunc(firsts[e["id"]], func(first int64) bool { return max(first-second, second-first) < s.ttl }) {
 				verdict = "DUPLICATE"
 			} else {
-				firsts[e["id"]] = second
+				firsts[e["id"]] = append(firsts[e["id"]], second)
 			}
 		}
 		answers := []byte(strings.Repeat("?", len(s.specs)))
@@ -144,15 +149,13 @@ func (s *scenario) solve() {
 			}
 			name = fmt.Sprint(i, " ", name)
 			own, earlier := record{e, second}, history[name]
-			if len(earlier) > 0 {
-				own.second = max(second, earlier[len(earlier)-1].second)
-			}
-			if history[name] = append(earlier, own); w.current {
+			history[name] = append(earlier, own)
+			if w.current {
 				earlier = history[name]
 			}
 			var seen []event
 			for _, r := range earlier {
-				if r.second > own.second-w.seconds && w.counts(r.event) {
+				if r.second > second-w.seconds && r.second <= second && w.counts(r.event) {
 					seen = append(seen, r.event)
 				}
 			}
@@ -167,23 +170,23 @@ func (s *scenario) solve() {
 	}
 }
 
-// aggregate is not finite for unknown. Amounts are quarters, so their sums are exact.
+// aggregate is not finite for unknown. It adds whole cents, so its sums are exact.
 func aggregate(function string, events []event) float64 {
 	var amounts []float64
 	var sum, limits float64
 	for _, e := range events {
 		if amount, ok := e["amount"].(float64); ok {
-			amounts, sum = append(amounts, amount), sum+amount
+			amounts, sum = append(amounts, amount), sum+math.Round(amount*100)
 		}
 		limit, _ := e["limit"].(float64)
-		limits += limit
+		limits += math.Round(limit * 100)
 	}
 	slices.Sort(amounts)
 	switch {
 	case function == "count":
 		return float64(len(events))
 	case function == "sum":
-		return sum
+		return sum / 100
 	case function == "ratio":
 		return sum / limits
 	case function == "distinct_count":
@@ -195,7 +198,7 @@ func aggregate(function string, events []event) float64 {
 	case function == "max":
 		return amounts[len(amounts)-1]
 	}
-	return sum / float64(len(amounts))
+	return sum / float64(100*len(amounts))
 }
 
 // rules has two rules for each window: it is what the event says, and it is not.
@@ -203,6 +206,9 @@ func (s *scenario) rules() string {
 	text, field := "plugins: {p: {path: p.wasm}}\n", ""
 	if s.clock == "field" {
 		field = "field: ts, "
+	}
+	if s.disorder != "" {
+		field += "disorder: " + s.disorder + ", "
 	}
 	text += fmt.Sprintf("time: {%slateness_seconds: %d}\nrules:\n", field, s.lateness)
 	for i, w := range s.specs {

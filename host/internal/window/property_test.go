@@ -22,10 +22,10 @@ import (
 )
 
 func TestWindowsAgreeWithTheOracle(t *testing.T) {
-	eachSeed(t, 20, func(t *testing.T, r *rand.Rand) {
-		s := newScenario(r, 500, oneOf(r, "field", "field", "field", "message", "arrival"))
+	eachSeed(t, 12, func(t *testing.T, r *rand.Rand) {
+		s := newScenario(r, 1500, oneOf(r, "field", "field", "field", "message", "arrival"))
 		e := s.start(t)
-		for _, size := range []int{1, 2 + r.IntN(130), 500} {
+		for _, size := range []int{1, 2 + r.IntN(130), 1500} {
 			e.expect(fmt.Sprint("batches of ", size), e.run(s.events, size, fresh()), s.want)
 		}
 	})
@@ -50,22 +50,50 @@ func TestABatchOfSeveralBlocks(t *testing.T) {
 	e.expect("restored", e.run(s.events[17_000:], 500, restored), s.want[17_000:])
 }
 
-// delayed moves some records back by more than the lateness, where the oracle has no answer.
+// delayed moves some records back by more than the lateness and the disorder.
 func delayed(r *rand.Rand, rows int) *scenario {
 	s := newScenario(r, rows, "field")
-	s.lateness = oneOf[int64](r, 0, 5)
+	s.lateness, s.disorder = oneOf[int64](r, 0, 5), oneOf(r, "0s", "5s")
 	for _, e := range s.events {
 		if ts, ok := e["ts"].(int64); ok && r.IntN(10) == 0 {
-			e["ts"] = ts - r.Int64N(200_000)
+			e["ts"] = ts - r.Int64N(700_000)
 		}
 	}
 	return s
 }
 
+// exactOrLate expects each answer to be as wanted or else late, and returns how many were late.
+func (e *engine) exactOrLate(how string, got, want []string) (late int) {
+	e.Helper()
+	got = slices.Clone(got)
+	for row, verdict := range got {
+		for i := range verdict {
+			if verdict[i] == 'L' && len(verdict) == len(e.specs) && len(want[row]) == len(verdict) {
+				got[row] = got[row][:i] + want[row][i:i+1] + got[row][i+1:]
+				late++
+			}
+		}
+	}
+	e.expect(how, got, want)
+	return late
+}
+
+func TestALateRecordGetsNoWrongNumber(t *testing.T) {
+	eachSeed(t, 8, func(t *testing.T, r *rand.Rand) {
+		s := delayed(r, 2000)
+		s.ttl = 0
+		s.solve()
+		e := s.start(t)
+		if late := e.exactOrLate("in one batch", e.run(s.events, 2000, fresh()), s.want); late == 0 {
+			t.Error("no record was late")
+		}
+	})
+}
+
 func TestLateRecordsAndTheCapDoNotDependOnBatchSize(t *testing.T) {
 	refused := 0
 	eachSeed(t, 8, func(t *testing.T, r *rand.Rand) {
-		s, limit := delayed(r, 600), oneOf[int64](r, 6_000, 20_000, 1<<30)
+		s, limit := delayed(r, 1200), oneOf[int64](r, 20_000, 60_000, 1<<30)
 		e := s.start(t)
 		run := func(size int) []string {
 			budget := host.NewBudget(limit)
@@ -83,7 +111,7 @@ func TestLateRecordsAndTheCapDoNotDependOnBatchSize(t *testing.T) {
 		want := run(1)
 		refused += strings.Count(fmt.Sprint(want), "WINDOW_STATE_FULL")
 		e.expect("some", run(2+r.IntN(130)), want)
-		e.expect("all", run(600), want)
+		e.expect("all", run(1200), want)
 	})
 	if refused == 0 {
 		t.Error("no record met the cap")
@@ -92,9 +120,9 @@ func TestLateRecordsAndTheCapDoNotDependOnBatchSize(t *testing.T) {
 
 func TestADryRunAnswersAlikeAndChangesNothing(t *testing.T) {
 	eachSeed(t, 6, func(t *testing.T, r *rand.Rand) {
-		s := delayed(r, 600)
+		s := newScenario(r, 1200, "field")
 		e, step := s.start(t), fresh()
-		want, size := e.run(s.events, 600, fresh()), 20+r.IntN(200)
+		want, size := s.want, 20+r.IntN(200)
 		var dry, wet []string
 		for batch := range slices.Chunk(s.events, size) {
 			before := fmt.Sprint(step.State.Status(e.set))
@@ -110,24 +138,31 @@ func TestADryRunAnswersAlikeAndChangesNothing(t *testing.T) {
 }
 
 func TestAReplayFromTheHorizonRebuildsTheState(t *testing.T) {
-	eachSeed(t, 12, func(t *testing.T, r *rand.Rand) {
-		s := newScenario(r, 900, "field")
+	skipped := 0
+	eachSeed(t, 6, func(t *testing.T, r *rand.Rand) {
+		s := newScenario(r, 1400, "field")
 		s.lateness = 25
-		e, cut := s.start(t), 600+r.IntN(200)
+		s.solve()
+		e, cut := s.start(t), 1100+r.IntN(200)
 		_, horizon := e.step(s.events[:cut], fresh()).Span()
 		first := slices.IndexFunc(s.events, func(event event) bool {
 			second, ok := s.secondOf(event)
 			return ok && second > horizon
 		})
-		if first <= 0 {
-			t.Fatalf("the horizon %d leaves out no record", horizon)
+		if horizon == host.NoTime {
+			t.Fatal("there is no horizon")
 		}
+		skipped += first
 		step := fresh()
+		step.State.Forget(horizon)
 		if replayed := fmt.Sprint(e.run(s.events[first:cut], 100, host.Step{State: step.State, Replay: true})); strings.ContainsAny(replayed, "=!") {
 			t.Errorf("a rule matched in a replay: %s", replayed)
 		}
 		e.expect("after the replay", e.run(s.events[cut:], 100, step), s.want[cut:])
 	})
+	if skipped < 100 {
+		t.Errorf("the horizons leave out only %d records", skipped)
+	}
 }
 
 func TestTheHorizonCoversTheOriginalOfADuplicate(t *testing.T) {
@@ -135,21 +170,21 @@ func TestTheHorizonCoversTheOriginalOfADuplicate(t *testing.T) {
 	s.ttl = 10
 	e := s.start(t)
 	keyed := func(second int64) event { return event{"id": 1, "card": "a", "ts": second * 1000, "want0": 0} }
-	events := append([]event{keyed(88), keyed(95)}, crowd("x", 64, 100)...)
-	if _, horizon := e.step(events, fresh()).Span(); horizon >= 88 {
-		t.Errorf("the horizon is %d: a replay would take second 95 for the first of its key", horizon)
+	events := append([]event{keyed(88), keyed(95)}, crowd("x", 512, 100)...)
+	if _, horizon := e.step(events, fresh()).Span(); horizon != 80 {
+		t.Errorf("the horizon is %d: from 88 on, a replay would take second 95 for the first of its key", horizon)
 	}
 }
 
 func TestAJournalRestoresTheStateAtAnyBatch(t *testing.T) {
 	eachSeed(t, 6, func(t *testing.T, r *rand.Rand) {
-		s, size := delayed(r, 600), 40+r.IntN(100)
+		s, size := delayed(r, 1500), 100+r.IntN(200)
 		e, step := s.start(t), fresh()
-		want, begin := e.run(s.events, 600, fresh()), r.IntN(300)
+		want, begin := e.run(s.events, 600, fresh()), r.IntN(1000)
 		e.run(s.events[:begin], size, step)
 		step.Journal = true
 		var saved []byte
-		for start := begin; start+size < 600; start += size {
+		for start := begin; start+size < 1500; start += size {
 			journal, whole := e.step(s.events[start:start+size], step).Journal()
 			if whole {
 				saved = nil

@@ -1,314 +1,324 @@
 package window
 
 import (
-	"hash/maphash"
 	"math"
 
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 )
 
-// What an entry is charged, with its share of an index.
+// What an entry is charged, with its share of an index or of a page's spare room.
+// Charges follow what is held and not how it is laid out, which a restore changes.
 const (
-	entityBytes = 64 + indexBytes
-	bucketBytes = 32
 	indexBytes  = 16
+	entityBytes = 64 + indexBytes
+	bucketBytes = 48
+	detailBytes = 32
+	cellBytes   = 40 + indexBytes
 )
 
-// entity is one key's list of buckets, oldest first. It fills a cache line.
+// minDisorder is the least that [DefaultDisorder] stands for.
+const minDisorder = 5 * 60
+
+// entity is one key's history. It fills a cache line, and grows through three forms:
+//
+//   - With no page, its only bucket is value, at newest. Most entities are so.
+//   - Up to pageItems buckets are in its page.
+//   - Past that, its page has a size of 0 and the number of a detail.
 type entity struct {
 	key Key
-	// clock is the latest time of the entity's records; under Once, the first.
-	clock int64
-	// idle is how long after clock the entity starts to age, plus one: records that
-	// are behind the watermark age from the watermark. It is 0 in a free entry.
-	idle       uint32
-	head, tail uint32
-	// total is the sum or the number of the buckets, and drift bounds its rounding.
-	drift float32
-	total Value
+	// newest is the latest time of its records, and value their fold in the window
+	// that ends then. Under Distinct, value serves only the first form, as a digest.
+	newest int64
+	value  Value
+	// lost is the second up to which it may have lost records.
+	lost int64
+	page page
+	// idle is how long after newest it starts to age: an entity whose records are
+	// behind the stream ages from the stream's time.
+	idle uint32
 }
 
-// lone, as a head, says that the entity's only bucket is not in the slab: total is
-// its value, and tail how many seconds before clock it lies. Most entities are so.
-const lone = math.MaxUint32
+func (e *entity) detailed() bool { return e.page != 0 && e.page.size() == 0 }
 
-// bucket is, by the fold: the sum of one second; a value that no later one
-// reaches; or a distinct value, at the last time that it was seen.
-type bucket struct {
-	second     int64
-	prev, next uint32
-	value      Value
+// detail is the rest of a busy entity.
+type detail struct {
+	clock entityClock
+	root  page
+	// head and tail are the ends of its queue of cells, under Distinct.
+	head, tail uint32
 }
 
 // series is the state of one Spec.
 type series struct {
 	Spec
+	// entities has no free entries, so its order, which the sweep follows, can be saved.
 	entities slab[entity]
-	buckets  slab[bucket]
 	byKey    index
-	byValue  index // the buckets of a Distinct series
+	details  slab[detail]
+	trees    trees
+	cells    slab[cell]
+	byValue  index // of cells
+	losses   losses
+	// clock is nil unless the series' column votes.
+	clock *clock
+	// base is set in a dry run. It holds what came before, and the series only what the run adds.
+	base *series
 	// since is the time of the first record. No entity has aged from before oldest.
 	since, oldest int64
 	swept         uint32
 }
 
-func newSeries(spec Spec) *series {
-	return &series{Spec: spec, byKey: newIndex(), byValue: newIndex(), since: math.MaxInt64, oldest: math.MaxInt64}
-}
+// retention is what decides, for some rows, which history may be let go.
+type retention struct{ stream, lateness, disorder int64 }
 
-func (s *series) bucketBytes() int64 {
-	return [...]int64{Sum: bucketBytes, Max: bucketBytes, Distinct: bucketBytes + indexBytes, Once: 0}[s.Fold]
-}
+// cutoff is the earliest time of a record for which history is kept.
+func (r *retention) cutoff() int64 { return r.stream - r.lateness }
 
-// growth is the most that a counted row adds, which is when it displaces a lone bucket.
-func (s *series) growth() int64 { return 2 * s.bucketBytes() }
-
-func (s *series) bytes() int64 { return s.entities.len()*entityBytes + s.buckets.len()*s.bucketBytes() }
-
-func (s *series) find(key *Key, hash uint64) uint32 {
-	if n, absent := s.byKey.guess(hash); n != 0 && s.entities.at(n).key.is(key) || n == 0 && absent {
-		return n
-	}
-	n, i := s.byKey.seek(hash, s.byKey.home(hash))
-	for n != 0 && !s.entities.at(n).key.is(key) {
-		n, i = s.byKey.seek(hash, s.byKey.after(i))
-	}
-	return n
-}
-
-// prefetch asks for the entity of a row a little way ahead, and for the slot of one
-// further on, so that both are in the cache when their turn comes.
-func (s *series) prefetch(hashes []uint64, row int) {
-	const ahead = 16
-	if x := &s.byKey; len(x.slots) >= 1<<12 && row+2*ahead < len(hashes) {
-		n, _ := x.guess(hashes[row+ahead])
-		kernel.Prefetch(&s.entities.at(n).key[0], &x.slots[x.home(hashes[row+2*ahead])])
+func newSeries(spec Spec, floor int64) *series {
+	return &series{
+		Spec: spec, byKey: newIndex(), byValue: newIndex(), trees: newTrees(spec.Fold),
+		losses: losses{expiredThrough: beforeAll, floor: floor}, since: afterAll, oldest: afterAll,
 	}
 }
 
-// expired says whether e has been idle for its span at the cutoff, which is the
-// watermark less the lateness.
-func (s *series) expired(e *entity, cutoff int64) bool {
-	return e.clock+int64(e.idle-1)+s.Seconds <= cutoff
-}
-
-// visit returns the entity of a record, with no history if it is new or expired.
-func (s *series) visit(key *Key, hash uint64, second, cutoff int64) (e *entity) {
-	if n := s.find(key, hash); n == 0 {
-		e = s.insert(key, hash)
-	} else if e = s.entities.at(n); s.expired(e, cutoff) {
-		s.evict(e, math.MaxInt64)
-	} else {
-		return e
+// growth is the most that a counted row adds, which is when its entity leaves the first form.
+func (s *series) growth() int64 {
+	if s.Fold == Distinct {
+		return detailBytes + 2*(cellBytes+2*bucketBytes)
 	}
-	e.clock, s.oldest = second, min(s.oldest, second)
-	return e
+	return 2 * bucketBytes
 }
 
-func (s *series) insert(key *Key, hash uint64) *entity {
+func (s *series) bytes() int64 {
+	return s.entities.len()*entityBytes + s.details.len()*detailBytes + s.trees.buckets*bucketBytes + s.cells.len()*cellBytes
+}
+
+// find returns nil for an entity that is not held.
+func (s *series) find(key *Key, hash uint64) *entity {
+	n, absent := s.byKey.guess(hash)
+	if n == 0 && absent {
+		return nil
+	}
+	if n != 0 && s.entities.at(n).key.is(key) {
+		return s.entities.at(n)
+	}
+	for n, i := s.byKey.seek(hash, s.byKey.home(hash)); n != 0; n, i = s.byKey.seek(hash, s.byKey.after(i)) {
+		if e := s.entities.at(n); e.key.is(key) {
+			return e
+		}
+	}
+	return nil
+}
+
+// prefetch asks for the slot of a row some way ahead, the entity of a nearer one and
+// the page of one nearer still, so that all are in the cache when their turn comes.
+func (s *series) prefetch(hashes []uint64, row int, asked *[prefetchRows]uint32) {
+	x := &s.byKey
+	if len(x.slots) < 1<<12 || row+3*prefetchRows >= len(hashes) {
+		return
+	}
+	n, _ := x.guess(hashes[row+2*prefetchRows])
+	kernel.Prefetch(&s.entities.at(n).key[0], &x.slots[x.home(hashes[row+3*prefetchRows])])
+	place := &asked[uint(row)%prefetchRows]
+	if p := s.entities.at(*place).page; p.size() > 0 {
+		items := s.trees.items(p)
+		kernel.Prefetch(items[0].word(), items[len(items)-1].word())
+	}
+	*place = n
+}
+
+const prefetchRows = 8
+
+// insert adds an entity in its first form.
+func (s *series) insert(key *Key, hash uint64, second int64, v Value) *entity {
 	n := s.entities.take()
 	s.byKey.add(hash, n)
 	e := s.entities.at(n)
-	e.key = *key
+	*e = entity{key: *key, newest: second, value: v, lost: s.losses.ofAbsent(key)}
+	s.oldest = min(s.oldest, second)
 	return e
 }
 
-func (e *entity) touch(watermark int64) {
-	e.idle = uint32(min(max(watermark-e.clock, 0), math.MaxUint32-1)) + 1
+func (s *series) detail(e *entity) *detail { return s.details.at(e.page.number()) }
+
+// addDetail gives an entity its third form.
+func (s *series) addDetail(e *entity, second int64) *detail {
+	n := s.details.take()
+	d := s.details.at(n)
+	*d = detail{clock: entityClock{candidate: second}, root: e.page}
+	e.page = page(n) << 4
+	return d
+}
+
+func (s *series) root(e *entity) *page {
+	if e.detailed() {
+		return &s.detail(e).root
+	}
+	return &e.page
+}
+
+// window returns the fold of an entity's records in the span that ends at a second.
+// The entity may be nil.
+func (s *series) window(e *entity, second int64) Value {
+	switch {
+	case e == nil || second-s.Seconds >= e.newest || e.page == 0 && second < e.newest:
+		return s.Fold.empty()
+	case s.Fold == Distinct:
+		return s.countDistinct(e, second)
+	case e.page == 0 || second == e.newest:
+		return e.value
+	}
+	return s.trees.between(*s.root(e), second-s.Seconds, second)
+}
+
+// lacks says whether an entity, which may be nil, may have lost records in the span
+// that ends at a second.
+func (s *series) lacks(e *entity, key *Key, second int64) bool {
+	after := second - s.Seconds
+	switch {
+	case after < s.losses.floor:
+		return true
+	case e != nil:
+		return after < e.lost && s.losses.within(after, min(second, e.lost))
+	}
+	return after < s.losses.expiredThrough && s.losses.within(after, min(second, s.losses.ofAbsent(key)))
 }
 
 // repeats reports whether a record of a Once series is a duplicate.
-func (s *series) repeats(c *Column, row int, second, cutoff int64) bool {
+func (s *series) repeats(c *Column, row int, second int64) bool {
 	if !c.Keyed.Has(row) {
 		return false
 	}
-	n := s.find(&c.Keys[row], c.Hashes[row])
-	return n != 0 && second < s.entities.at(n).clock+s.Seconds && !s.expired(s.entities.at(n), cutoff)
+	e := s.find(&c.Keys[row], c.Hashes[row])
+	if e != nil && (s.window(e, second).Hi > 0 || s.window(e, second+s.Seconds-1).Hi > 0) {
+		return true
+	}
+	return s.base != nil && s.base.repeats(c, row, second)
 }
 
-// apply counts a row and answers it.
-func (s *series) apply(c *Column, row int, second, watermark, cutoff int64) {
-	if s.since == math.MaxInt64 {
-		s.since = second
-	}
-	if !c.Keyed.Has(row) {
-		return
-	}
-	s.prefetch(c.Hashes, row)
-	e := s.visit(&c.Keys[row], c.Hashes[row], second, cutoff)
-	if second > e.clock {
-		if s.evict(e, second-s.Seconds); e.head == lone {
-			e.tail += uint32(second - e.clock)
-		}
-		e.clock = second
-	} else if second <= e.clock-s.Seconds {
-		c.Moved.Set(row)
-	}
-	e.touch(watermark)
-	if !s.Current {
-		s.answer(e, c, row)
+// apply answers a row that has an entity, and counts it.
+func (s *series) apply(c *Column, row int, second int64, keep *retention) {
+	key, hash, v := &c.Keys[row], c.Hashes[row], c.Values[row]
+	e := s.find(key, hash)
+	before := s.window(e, second)
+	answer, late := before, s.lacks(e, key, second)
+	if s.base != nil {
+		old := s.base.find(key, hash)
+		answer, late = s.Fold.combine(answer, s.base.window(old, second)), s.base.lacks(old, key, second)
 	}
 	if c.Counted.Has(row) {
-		s.add(e, e.clock, c.Values[row])
+		switch {
+		case s.Fold == Distinct:
+			e, v = s.addDistinct(e, key, hash, second, v)
+		case e == nil:
+			e = s.insert(key, hash, second, v)
+		default:
+			s.add(e, second, v, before)
+		}
+		if s.Current {
+			answer = s.Fold.combine(answer, v)
+		}
+		e.idle = uint32(min(max(keep.stream-e.newest, 0), math.MaxUint32))
+		if e.page != 0 && s.base == nil {
+			s.trim(e, second, keep)
+		}
 	}
-	if s.Current {
-		s.answer(e, c, row)
+	switch {
+	case late:
+		c.Late.Set(row)
+	case !math.IsNaN(answer.Hi):
+		c.Answers[row] = answer
+		c.Answered.Set(row)
 	}
 }
 
-func (s *series) answer(e *entity, c *Column, row int) {
+// add counts a value, given the entity's window at its second.
+func (s *series) add(e *entity, second int64, v, window Value) {
+	if e.page == 0 && second != e.newest {
+		s.trees.add(&e.page, e.newest, e.value)
+	}
+	if e.page.size() == pageItems {
+		s.addDetail(e, second)
+	}
+	if e.page != 0 {
+		s.trees.add(s.root(e), second, v)
+	}
 	switch {
-	case s.Fold == Max && e.head == 0 || math.IsNaN(e.total.Hi):
+	case second > e.newest:
+		e.newest, e.value = second, s.Fold.combine(window, v)
+	case second > e.newest-s.Seconds:
+		e.value = s.Fold.combine(e.value, v)
+	}
+}
+
+// trim lets go of what an entity need not keep, after a record of some second.
+func (s *series) trim(e *entity, second int64, keep *retention) {
+	if !e.detailed() {
+		// A quiet entity has no time of its own, so only the stream's counts.
+		if second > keep.cutoff() && s.oldest <= keep.cutoff()-s.Seconds {
+			s.drop(e, keep.cutoff()-s.Seconds)
+		}
 		return
-	case s.Fold == Max && e.head != lone:
-		c.Answers[row] = s.buckets.at(e.head).value
+	}
+	reach := s.Seconds + keep.disorder
+	if keep.disorder == DefaultDisorder {
+		reach = s.Seconds + max(s.Seconds, minDisorder)
+	}
+	switch sustained, records := s.detail(e).clock.vote(second, keep.stream, reach); {
+	case records == 0:
+	case s.Fold == Distinct:
+		s.dropDistinct(e, sustained-reach, records)
 	default:
-		c.Answers[row] = e.total
-	}
-	c.Answered.Set(row)
-}
-
-func (s *series) add(e *entity, second int64, v Value) {
-	switch {
-	case s.Fold != Sum && s.Fold != Max:
-	case e.head == 0 || e.head == lone && s.Fold == Max && !e.total.above(v):
-		e.head, e.tail, e.total = lone, uint32(e.clock-second), v
-		return
-	case e.head == lone && e.clock-int64(e.tail) == second:
-		if s.Fold == Sum {
-			e.accumulate(v)
-		}
-		return
-	case e.head == lone:
-		first := e.clock - int64(e.tail)
-		e.head, e.tail = 0, 0
-		s.push(e, first, e.total)
-	}
-	switch s.Fold {
-	case Sum:
-		if e.accumulate(v); e.tail != 0 && s.buckets.at(e.tail).second == second {
-			last := s.buckets.at(e.tail)
-			sum, drift := last.value.plus(v)
-			last.value = sum
-			e.blur(drift)
-			return
-		}
-	case Max:
-		for e.tail != 0 && !s.buckets.at(e.tail).value.above(v) {
-			s.remove(e, e.tail)
-		}
-		if e.tail != 0 && s.buckets.at(e.tail).second == second {
-			return
-		}
-	case Distinct:
-		hash := maphash.Comparable(seed, v)
-		n, i := s.byValue.seek(hash, s.byValue.home(hash))
-		for n != 0 && s.buckets.at(n).value != v {
-			n, i = s.byValue.seek(hash, s.byValue.after(i))
-		}
-		if n != 0 {
-			s.remove(e, n)
-		}
-	case Once:
-		return
-	}
-	s.push(e, second, v)
-}
-
-func (e *entity) accumulate(v Value) {
-	total, drift := e.total.plus(v)
-	e.total = total
-	e.blur(drift)
-}
-
-// blur adds to the drift, where even a loss that is too small for a float32 must show.
-func (e *entity) blur(drift float64) {
-	if drift != 0 {
-		e.drift += max(float32(drift), math.SmallestNonzeroFloat32)
+		s.drop(e, sustained-reach)
 	}
 }
 
-func (s *series) push(e *entity, second int64, v Value) {
-	n := s.buckets.take()
-	*s.buckets.at(n) = bucket{second: second, prev: e.tail, value: v}
-	if e.tail == 0 {
-		e.head = n
-	} else {
-		s.buckets.at(e.tail).next = n
-	}
-	if e.tail = n; s.Fold == Distinct {
-		s.byValue.add(maphash.Comparable(seed, v), n)
-		e.total.Hi++
-	}
+// drop lets go of the buckets up to and including a second.
+func (s *series) drop(e *entity, through int64) {
+	s.trees.drop(s.root(e), through, func(second int64, _ Value) { s.lose(e, second, second) })
 }
 
-func (s *series) remove(e *entity, n uint32) {
-	b := s.buckets.at(n)
-	if b.prev == 0 {
-		e.head = b.next
-	} else {
-		s.buckets.at(b.prev).next = b.next
-	}
-	if b.next == 0 {
-		e.tail = b.prev
-	} else {
-		s.buckets.at(b.next).prev = b.prev
-	}
-	switch s.Fold {
-	case Sum:
-		e.accumulate(b.value.Negated())
-	case Distinct:
-		s.byValue.remove(maphash.Comparable(seed, b.value), n)
-		e.total.Hi--
-	}
-	s.buckets.give(n)
+func (s *series) lose(e *entity, from, through int64) {
+	e.lost = max(e.lost, through)
+	s.losses.add(from, through, s.Seconds)
 }
 
-// evict drops the buckets up to and including a second.
-func (s *series) evict(e *entity, through int64) {
-	head := e.head
-	if head == lone {
-		if e.clock-int64(e.tail) <= through {
-			e.head, e.tail, e.total, e.drift = 0, 0, Value{}, 0
-		}
-		return
-	}
-	for e.head != 0 && s.buckets.at(e.head).second <= through {
-		s.remove(e, e.head)
-	}
-	// A huge value that has left must not take the small ones beside it along.
-	if e.head != head && e.drift != 0 && !(float64(e.drift) < math.Abs(e.total.Hi)*0x1p-70) {
-		e.total, e.drift = Value{}, 0
-		for n := e.head; n != 0; n = s.buckets.at(n).next {
-			e.accumulate(s.buckets.at(n).value)
-		}
-	}
-}
-
-// history visits the buckets of e, oldest first.
-func (s *series) history(e *entity, visit func(second int64, v Value)) {
-	if e.head == lone {
-		visit(e.clock-int64(e.tail), e.total)
-		return
-	}
-	for n := e.head; n != 0; n = s.buckets.at(n).next {
-		visit(s.buckets.at(n).second, s.buckets.at(n).value)
-	}
-}
-
-// sweep frees the expired among the next few entities. No answer depends on it.
+// sweep lets go of those among the next few entities that have been idle for their span at the cutoff.
 func (s *series) sweep(cutoff int64) {
 	if s.oldest > cutoff-s.Seconds {
 		return
 	}
-	for range min(4*groupRows, int(s.entities.end)) {
-		if s.swept++; s.swept > s.entities.end {
-			s.swept = 1
+	for range min(4*roundRows, s.entities.end) {
+		if s.swept >= s.entities.end {
+			s.swept = 0
 		}
-		if e := s.entities.at(s.swept); e.idle != 0 && s.expired(e, cutoff) {
-			s.evict(e, math.MaxInt64)
-			s.byKey.remove(e.key.Hash(), s.swept)
-			s.entities.give(s.swept)
+		if e := s.entities.at(s.swept + 1); e.newest+int64(e.idle)+s.Seconds <= cutoff {
+			s.expire(s.swept + 1)
+		} else {
+			s.swept++
 		}
 	}
+}
+
+// expire removes an entity, and gives its number to the last one.
+func (s *series) expire(n uint32) {
+	e := s.entities.at(n)
+	switch {
+	case e.page == 0:
+		s.lose(e, e.newest, e.newest)
+	case s.Fold == Distinct:
+		s.clearDistinct(e)
+	default:
+		s.drop(e, afterAll)
+	}
+	if e.detailed() {
+		s.details.give(e.page.number())
+	}
+	s.losses.expire(&e.key, e.lost)
+	s.byKey.remove(e.key.Hash(), n)
+	if last := s.entities.end; last != n {
+		*e = *s.entities.at(last)
+		s.byKey.renumber(e.key.Hash(), last, n)
+	}
+	s.entities.end--
 }

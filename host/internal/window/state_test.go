@@ -27,6 +27,8 @@ func TestSumsAreExact(t *testing.T) {
 		"1e300 leaves":  {{0, 1e300, 0}, {1, 1e150, 1e300}, {2, 0.1, 1e300}, {10, 0, 1e150}, {11, 0, 0.1}, {12, 0, 0}},
 		"tiny ones":     {{0, 1e300, 0}, {1, 1, 1e300}, {2, 1e-100, 1e300}, {11, 0, 1e-100}, {12, 0, 0}},
 		"cents":         {{0, 0.1, 0}, {1, 0.2, 0.1}, {10, 0.7, 0.2}, {11, 0, 0.7}, {30, 0, 0}},
+		"tenths":        {{0, 0.1, 0}, {1, 0.2, 0.1}, {2, -0.3, 0.3}, {3, 0, 0}},
+		"large amounts": {{0, 123456789012.1, 0}, {1, 0.2, 123456789012.1}, {2, 0, 123456789012.3}},
 		"overflow":      {{0, 1.5e308, 0}, {1, 1.5e308, 1.5e308}, {10, 2, 1.5e308}, {11, 0, 2}},
 	} {
 		var events []event
@@ -38,25 +40,53 @@ func TestSumsAreExact(t *testing.T) {
 	}
 }
 
-func TestWildTimestampsWipeNothing(t *testing.T) {
-	e, step := byCard("count", 60, 0).start(t), fresh()
-	var events []event
-	for i := range 400 {
-		events = append(events, visit("steady", 1000, i))
-		if i%3 == 0 {
-			events = append(events, visit(fmt.Sprint("wild", i), []int64{now.Unix(), math.MinInt64 / 1000}[i%2], 0))
-		}
-	}
-	e.allRight("among wild records", step, events...)
-	e.expect("a time past all bounds", e.run([]event{visit("steady", math.MaxInt64/1000, 0), visit("steady", 1001, 400)}, 1, step), []string{"?", "="})
-}
-
 func TestNotes(t *testing.T) {
 	e := byCard("count", 60, 10).start(t)
-	events := append(crowd("x", 64, 1000), visit("a", 990, 0), visit("b", 989, 0), visit(nil, 1000, 0), event{"card": "a"}, visit("a", now.Unix()+86401, 0))
-	if got, want := fmt.Sprint(e.step(events, fresh()).WindowNotes()), "[{no_time 1 67} {future_time 1 68} {no_entity 1 66} {late 1 65}]"; got != want {
+	events := slices.Concat([]event{visit("a", 100, 0)}, crowd("x", 1023, 1000), []event{visit("a", 101, 0), visit(nil, 1000, 0), {"card": "a"}})
+	events = slices.Insert(events, 1, crowd("w", 128, 100)...)
+	if got, want := fmt.Sprint(e.step(events, fresh()).WindowNotes()), "[{no_time 1 1154} {no_entity 1 1153} {late 1 1152}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestOnlyARuleThatTheAnswerCouldDecideIsLate(t *testing.T) {
+	const window = "{window: {entity_field: card, duration: 1m, function: avg, value_field: amount, op: gt, value: 0}}"
+	set, err := host.Load("rules.yaml", host.Options{Resolver: ruleFile(strings.ReplaceAll(`
+time: {field: ts}
+rules:
+- {id: alone, conditions: W}
+- {id: negated, conditions: {not: W}}
+- {id: and_true, conditions: {and: [W, {sql: amount = 1}]}}
+- {id: and_false, conditions: {and: [W, {sql: amount = 2}]}}
+- {id: or_true, conditions: {or: [W, {sql: amount = 1}]}}
+- {id: or_false, conditions: {or: [W, {sql: amount = 2}]}}
+- {id: shadow, shadow: true, conditions: W}
+- {id: stateless, conditions: {sql: amount = 2}}`, "W", window))})
+	must(t, err)
+	e, step := (&scenario{}).open(t, set), fresh()
+	step.State.Forget(1000)
+	events := []event{{"card": "a", "ts": 1059_000, "amount": 1}, {"card": "a", "ts": 1060_000, "amount": 1}}
+	result := e.step(events, step)
+	if got, want := fmt.Sprint(result.AppendLateRules(nil, 0), result.AppendMatchedRules(nil, 0), result.AppendLateRules(nil, 1), result.Rejected()), "[0 1 2 5] [4] [] []"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	explainer := set.NewExplainer()
+	defer explainer.Close()
+	x, err := explainer.Explain(t.Context(), e.decode(events), 0, step)
+	must(t, err)
+	if c := x.Rules[1].Condition; c.Result != host.Unknown || !strings.Contains(c.Values[1].Problem, "let go") || len(x.LateRules) != 4 {
+		t.Errorf("explained as %+v, with the late rules %v", c, x.LateRules)
+	}
+}
+
+func TestADuplicateIsNearItsOriginalOnEitherSide(t *testing.T) {
+	s := &scenario{clock: "field", ttl: 10, lateness: 86400, specs: byCard("count", 1, 0).specs}
+	e := s.start(t)
+	var events []event
+	for _, second := range []int64{now.Unix() + 1e9, 100, 91, 90, 109, 110, now.Unix() + 1e9} {
+		events = append(events, event{"id": 1, "card": "a", "ts": second * 1000, "want0": 0})
+	}
+	e.expect("one key", e.run(events, 7, fresh()), strings.Fields("= = DUPLICATE = DUPLICATE = DUPLICATE"))
 }
 
 func TestAReloadKeepsOnlyUnchangedWindows(t *testing.T) {
@@ -76,10 +106,10 @@ func TestAReloadKeepsOnlyUnchangedWindows(t *testing.T) {
 func TestTheCapRefusesNewEntitiesFirstAndRecovers(t *testing.T) {
 	const full = "WINDOW_STATE_FULL"
 	e, step := byCard("count", 60, 0).start(t), host.Step{State: host.NewState(host.NewBudget(9_216))}
-	// Seven eighths of the limit hold 100 entities and room for one to grow.
+	// Seven eighths of the limit hold 100 entities.
 	e.expect("a flood", e.run(crowd("x", 128, 0), 50, step), append(slices.Repeat([]string{"="}, 100), slices.Repeat([]string{full}, 28)...))
 	e.allRight("a known entity", step, visit("x0", 1, 1))
-	e.run(crowd("y", 63, 100), 50, step)
+	e.run(crowd("y", 639, 100), 50, step)
 	e.allRight("after expiry", step, append(crowd("y", 63, 100), visit("x0", 100, 0))...)
 }
 

@@ -2,54 +2,57 @@ package window
 
 import (
 	"math"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/host/internal/budget"
 )
 
-// groupRows is how many records move the watermark together, to their median.
-const groupRows = 64
+// These lie outside every time, and far enough from overflow to take any span.
+const (
+	beforeAll = math.MinInt64 / 2
+	afterAll  = math.MaxInt64 / 4
+)
 
-// minSharedRows is the work that is worth waking another core for.
-const minSharedRows = 1024
-
-// dawn is before every time, and far enough from overflow to take any span.
-const dawn = math.MinInt64 / 2
-
-// maxEntries keeps a slab's numbers, and an index's slots, within 32 bits.
-const maxEntries = 1 << 31
+// maxBytes keeps the numbers of pages within 28 bits, and all others within 32.
+const maxBytes = 1 << 28 * 2 * bucketBytes
 
 // Store is the state of one ordered stream. Its invariants:
 //
+//   - A record is counted at its own time. The times of the stream and of an entity
+//     only decide what is let go.
+//   - Whatever is let go is noted in the series' losses, and a row whose window may
+//     hold any of it gets no answer. So a wrong clock never gives a wrong number.
 //   - Every answer, and the choice of the rows to refuse, depends on the order of
-//     the records and not on where blocks end: the watermark and the sweep move
-//     only after each whole group of records.
-//   - Expiry is a rule on times, which a look-up applies itself. The sweep only
-//     gives the memory back.
-//   - Expiry changes no answer to a record that is not late.
+//     the records and not on where blocks end: the stream's time and the sweep move
+//     only after each whole round of records.
+//   - A snapshot holds all that answers depend on, down to the order of the sweep.
 type Store struct {
 	budget *budget.Budget // nil is no limit
 
 	mu      sync.Mutex
 	series  []*series
 	charged int64
-	// group holds the times since the watermark last had its turn.
-	group                       []int64
-	watermark, newest, lateness int64
+	// now is the stream's time: the earliest that the series' clocks tell. round
+	// counts the records since they were last read.
+	now, round int64
+	// recent has the times of the last three records, oldest first, and starts as beforeAll.
+	recent [3]int64
+	// floor is that of every series' losses.
+	floor int64
 	// journaled counts the bytes of changes since the last snapshot, and is -1 before the first.
 	journaled int64
 
 	// These are the scratch of applyRows.
-	rows      []int32
-	stretches []stretch
+	rows  []int32
+	parts []part
 }
 
 // NewStore returns an empty store.
 func NewStore(budget *budget.Budget) *Store {
-	return &Store{budget: budget, watermark: dawn, newest: dawn, journaled: -1}
+	s := &Store{budget: budget, journaled: -1}
+	s.clear()
+	return s
 }
 
 // Clear forgets everything, and gives the memory back to the budget.
@@ -62,8 +65,19 @@ func (s *Store) Clear() (held bool) {
 }
 
 func (s *Store) clear() {
-	s.series, s.group, s.watermark, s.newest = nil, nil, dawn, dawn
+	s.series, s.now, s.round, s.floor = nil, beforeAll, 0, beforeAll
+	s.recent = [...]int64{beforeAll, beforeAll, beforeAll}
 	s.charge()
+}
+
+// Forget says that the store lacks records that are dated up to and including a second.
+func (s *Store) Forget(through int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.floor, s.journaled = max(s.floor, min(through, maxSeconds)), -1
+	for _, series := range s.series {
+		series.losses.floor = max(series.losses.floor, s.floor)
+	}
 }
 
 func (s *Store) charge() {
@@ -77,28 +91,32 @@ func (s *Store) charge() {
 	s.charged = bytes
 }
 
+// bySpec returns a new series if the store has none of the spec.
 func (s *Store) bySpec(spec Spec) *series {
 	for _, series := range s.series {
 		if series.Spec == spec {
 			return series
 		}
 	}
-	return nil
+	return newSeries(spec, s.floor)
 }
 
 // adopt keeps the series that the columns name, in their order, and drops the rest.
 func (s *Store) adopt(columns []Column) {
 	same := len(columns) == len(s.series)
 	for i := 0; same && i < len(columns); i++ {
-		same = columns[i].Spec == s.series[i].Spec
+		same = columns[i].Spec == s.series[i].Spec && columns[i].Votes == (s.series[i].clock != nil)
 	}
 	if same {
 		return
 	}
 	kept := make([]*series, len(columns))
 	for i := range columns {
-		if kept[i] = s.bySpec(columns[i].Spec); kept[i] == nil {
-			kept[i] = newSeries(columns[i].Spec)
+		kept[i] = s.bySpec(columns[i].Spec)
+		if !columns[i].Votes {
+			kept[i].clock = nil
+		} else if kept[i].clock == nil {
+			kept[i].clock = &clock{now: beforeAll}
 		}
 	}
 	s.series = kept
@@ -117,15 +135,16 @@ func (s *Store) Apply(b *Block, journal *Journal) {
 
 func (s *Store) apply(b *Block, limited bool) {
 	s.adopt(b.Columns)
-	s.lateness = b.Lateness
 	dearest := int64(1)
 	for _, series := range s.series {
-		dearest += entityBytes + series.growth()
+		dearest += max(entityBytes, series.growth())
 	}
-	for start, end := 0, b.Rows; start < b.Rows; start, end = end, b.Rows {
+	for start, end := 0, 0; start < b.Rows; start = end {
+		end = b.Rows
 		if limited {
 			sure := s.room(true) / dearest
-			if end = start + int(min(max(sure, 1), int64(end-start))); sure < 1 && b.Timed.Has(start) && !s.fits(b, start) {
+			end = start + int(min(max(sure, 1), int64(end-start)))
+			if sure < 1 && b.Timed.Has(start) && !s.fits(b, start) {
 				b.Refused.Set(start)
 			}
 		}
@@ -138,7 +157,7 @@ func (s *Store) apply(b *Block, limited bool) {
 // entities, so that a flood of them does not shut out the known ones.
 func (s *Store) room(forNew bool) int64 {
 	used, room := s.budget.Room()
-	limit := min(used+room, maxEntries*bucketBytes)
+	limit := min(used+room, maxBytes)
 	if forNew {
 		limit -= limit / 8
 	}
@@ -151,135 +170,177 @@ func (s *Store) fits(b *Block, row int) bool {
 	for i, series := range s.series {
 		c := &b.Columns[i]
 		switch {
-		case !c.Keyed.Has(row):
-			continue
-		case series.Fold == Once && series.repeats(c, row, b.Seconds[row], s.watermark-s.lateness):
+		case !c.Counted.Has(row):
+		case series.Fold == Once && series.repeats(c, row, b.Seconds[row]):
 			return true
-		case series.find(&c.Keys[row], c.Hashes[row]) == 0:
+		case series.find(&c.Keys[row], c.Hashes[row]) == nil:
 			// Nearly every record brings a new key to a Once series.
 			need, fresh = need+entityBytes, fresh || series.Fold != Once
-		}
-		if c.Counted.Has(row) {
+		default:
 			need += series.growth()
 		}
 	}
 	return need == 0 || need <= s.room(fresh)
 }
 
-// stretch is some rows under one watermark. If they end a group, swept is the next one.
-type stretch struct {
-	rows             []int32
-	watermark, swept int64
+// part is some rows under one time of the stream. If they end a round, a sweep follows,
+// by a time that has stood for that round: so an entity that is active but far behind
+// has aged from it.
+type part struct {
+	rows       []int32
+	now, swept int64
 }
 
-// applyRows first finds the duplicates and moves the watermark. The other series
-// then need nothing from each other, so idle cores take some of them.
+// applyRows first finds the duplicates and moves the stream's time. The other series
+// then need nothing from each other, and each takes all the rows while it is in the cache.
 func (s *Store) applyRows(b *Block, start, end int) {
-	first := 0
-	if len(s.series) > 0 && s.series[0].Fold == Once {
-		first = 1
+	others := s.series
+	var once *series
+	if len(others) > 0 && others[0].Fold == Once {
+		once, others = others[0], others[1:]
 	}
-	s.rows, s.stretches = slices.Grow(s.rows[:0], end-start), s.stretches[:0]
+	s.rows, s.parts = slices.Grow(s.rows[:0], end-start), s.parts[:0]
 	for row := start; row < end; {
-		from, cutoff := len(s.rows), s.watermark-s.lateness
-		for ; row < end && len(s.group) < groupRows; row++ {
-			second := b.Seconds[row]
-			switch {
-			case !b.Timed.Has(row):
-			case b.Refused.Has(row):
-				s.group = append(s.group, second)
-			case first == 1 && s.series[0].repeats(&b.Columns[0], row, second, cutoff):
-				b.Duplicate.Set(row)
-			default:
-				if first == 1 {
-					s.series[0].apply(&b.Columns[0], row, second, s.watermark, cutoff)
-				}
-				if s.rows, s.group, s.newest = append(s.rows, int32(row)), append(s.group, second), max(s.newest, second); second < cutoff {
-					b.Late.Set(row)
-				}
+		from := len(s.rows)
+		row = s.admit(b, once, row, end)
+		p := part{rows: s.rows[from:], now: s.now, swept: beforeAll}
+		s.vote(b, p.rows)
+		if s.round == roundRows {
+			s.endRound(b)
+			p.swept = min(p.now, s.now)
+			if once != nil {
+				once.sweep(p.swept - b.Lateness)
 			}
 		}
-		next := stretch{rows: s.rows[from:], watermark: s.watermark, swept: dawn}
-		if len(s.group) == groupRows {
-			slices.Sort(s.group)
-			s.watermark, s.group = max(s.watermark, s.group[(groupRows-1)/2]), s.group[:0]
-			if next.swept = s.watermark; first == 1 {
-				s.series[0].sweep(s.watermark - s.lateness)
-			}
-		}
-		s.stretches = append(s.stretches, next)
+		s.parts = append(s.parts, p)
 	}
-	if len(s.rows) < minSharedRows || len(s.series)-first < 2 || runtime.GOMAXPROCS(0) == 1 {
-		for i := first; i < len(s.series); i++ {
-			s.follow(b, i)
+	for i, series := range others {
+		s.follow(b, series, &b.Columns[len(s.series)-len(others)+i])
+	}
+}
+
+// admit adds to s.rows the rows from row on that have a time and are no duplicates, up
+// to the end of the round, and returns the next. Refused rows are among them, since a
+// full store gets room only by the passing of time.
+func (s *Store) admit(b *Block, once *series, row, end int) int {
+	keep := retention{s.now, b.Lateness, b.Disorder}
+	var asked [prefetchRows]uint32
+	for ; row < end && s.round < roundRows; row++ {
+		if !b.Timed.Has(row) {
+			continue
 		}
+		if once != nil && !b.Refused.Has(row) && b.Columns[0].Keyed.Has(row) {
+			c := &b.Columns[0]
+			once.prefetch(c.Hashes, row, &asked)
+			if once.repeats(c, row, b.Seconds[row]) {
+				b.Duplicate.Set(row)
+				continue
+			}
+			once.apply(c, row, b.Seconds[row], &keep)
+		}
+		s.rows = append(s.rows, int32(row))
+		s.round++
+	}
+	return row
+}
+
+// vote gives some rows of one round to the clocks. Rows with no entity vote as one entity.
+func (s *Store) vote(b *Block, rows []int32) {
+	if len(rows) == 0 {
 		return
 	}
-	var helpers sync.WaitGroup
-	var fault atomic.Pointer[any]
-	for i := first; i < len(s.series); i++ {
-		helpers.Go(func() {
-			defer func() {
-				if p := recover(); p != nil {
-					fault.Store(&p)
-				}
-			}()
-			s.follow(b, i)
-		})
+	s.noteRecent(b.Seconds[rows[0]])
+	for i, series := range s.series {
+		if series.since == afterAll {
+			series.since = s.lately()
+		}
+		c := &b.Columns[i]
+		for k := 0; series.clock != nil && k < len(rows) && !series.clock.full(); k++ {
+			key := &Key{}
+			if row := int(rows[k]); c.Keyed.Has(row) {
+				key = &c.Keys[row]
+			}
+			series.clock.vote(key, b.Seconds[rows[k]])
+		}
 	}
-	if helpers.Wait(); fault.Load() != nil {
-		panic(*fault.Load())
+	for _, row := range rows[max(1, len(rows)-len(s.recent)):] {
+		s.noteRecent(b.Seconds[row])
 	}
 }
 
-// follow takes one series through the stretches.
-func (s *Store) follow(b *Block, i int) {
-	series, c := s.series[i], &b.Columns[i]
-	for _, stretch := range s.stretches {
-		for _, row := range stretch.rows {
-			series.apply(c, int(row), b.Seconds[row], stretch.watermark, stretch.watermark-s.lateness)
+func (s *Store) noteRecent(second int64) { s.recent = [...]int64{s.recent[1], s.recent[2], second} }
+
+// lately returns the time of the last few records, for Status alone. It is quicker to
+// move than the stream's time, and one wrong clock does not move it.
+func (s *Store) lately() int64 {
+	a, b, c := s.recent[0], s.recent[1], s.recent[2]
+	if a == beforeAll {
+		return c
+	}
+	return max(min(a, b), min(max(a, b), c))
+}
+
+// endRound moves the stream's time. It waits for a clock that is new.
+func (s *Store) endRound(b *Block) {
+	longest, now := int64(0), int64(afterAll)
+	for _, series := range s.series {
+		longest = max(longest, series.Seconds)
+	}
+	for _, series := range s.series {
+		if series.clock != nil {
+			series.clock.endRound(b.Lateness + longest)
+			now = min(now, series.clock.now)
 		}
-		if stretch.swept != dawn {
-			series.sweep(stretch.swept - s.lateness)
+	}
+	s.round = 0
+	if now == beforeAll || now == afterAll {
+		return
+	}
+	if s.now == beforeAll || now < s.now {
+		// The first record of a series may have been dated ahead.
+		for _, series := range s.series {
+			series.since = min(series.since, max(now, s.lately()))
 		}
+	}
+	s.now = now
+}
+
+// follow takes one series through the parts.
+func (s *Store) follow(b *Block, series *series, c *Column) {
+	var asked [prefetchRows]uint32
+	for _, p := range s.parts {
+		keep := retention{p.now, b.Lateness, b.Disorder}
+		for _, row := range p.rows {
+			if row := int(row); c.Keyed.Has(row) && !b.Refused.Has(row) {
+				series.prefetch(c.Hashes, row, &asked)
+				series.apply(c, row, b.Seconds[row], &keep)
+			}
+		}
+		series.sweep(p.swept - b.Lateness)
 	}
 }
 
-// Try answers the rows of b as Apply would, and changes only trial, which starts
-// as nil and carries the rows of earlier blocks.
+// Try answers the rows of b as Apply would, but lets nothing go on their account. It
+// changes only trial, which starts as nil and carries the rows of earlier blocks.
 func (s *Store) Try(b *Block, trial *Store) *Store {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if trial == nil {
-		trial = &Store{group: slices.Clone(s.group), watermark: s.watermark, newest: s.newest}
+		trial = NewStore(nil)
 	}
 	trial.adopt(b.Columns)
-	for i, to := range trial.series {
-		c, from := &b.Columns[i], s.bySpec(to.Spec)
-		if from == nil {
-			continue
-		}
-		for row := range c.Keyed.Rows() {
-			key, hash := &c.Keys[row], c.Hashes[row]
-			if n := from.find(key, hash); n != 0 && to.find(key, hash) == 0 {
-				original, copied := from.entities.at(n), to.insert(key, hash)
-				copied.clock, copied.idle = original.clock, original.idle
-				from.history(original, func(second int64, v Value) { to.add(copied, second, v) })
-				if to.Fold == Sum {
-					copied.total, copied.drift = original.total, original.drift
-				}
-			}
-		}
+	for _, series := range trial.series {
+		series.base, series.clock = s.bySpec(series.Spec), nil
 	}
-	trial.apply(b, false)
+	trial.applyRows(b, 0, b.Rows)
 	return trial
 }
 
-// Watermark returns the watermark, if there is one yet.
-func (s *Store) Watermark() (second int64, ok bool) {
+// Now returns the stream's time, if it has one yet.
+func (s *Store) Now() (second int64, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.watermark, s.watermark != dawn
+	return s.now, s.now != beforeAll
 }
 
 // Status describes a series.
@@ -294,8 +355,6 @@ func (s *Store) Status(spec Spec) Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	series := s.bySpec(spec)
-	if series == nil || series.since == math.MaxInt64 {
-		return Status{Missing: spec.Seconds}
-	}
-	return Status{series.entities.len(), series.bytes(), max(series.since+spec.Seconds-s.newest, 0)}
+	covered := max(s.now, s.lately()) - series.since
+	return Status{series.entities.len(), series.bytes(), spec.Seconds - min(max(covered, 0), spec.Seconds)}
 }

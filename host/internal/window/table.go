@@ -26,29 +26,34 @@ type slab[T any] struct {
 	// end is the highest number given out so far.
 	end  uint32
 	free []uint32
+	// Each number stands for 1<<shift entries in a row.
+	shift uint8
 }
 
 func (s *slab[T]) at(n uint32) *T { return &s.chunks[n>>slabBits][n&(1<<slabBits-1)] }
 
+// run returns the first entries of a number, where at serves only a shift of 0.
+func (s *slab[T]) run(n uint32, size int) []T {
+	first := int(n) << s.shift
+	return s.chunks[first>>slabBits][first&(1<<slabBits-1):][:size]
+}
+
 func (s *slab[T]) len() int64 { return int64(s.end) - int64(len(s.free)) }
 
-// take returns a zero entry.
+// take returns an entry, which the caller must fill.
 func (s *slab[T]) take() (n uint32) {
 	if last := len(s.free) - 1; last >= 0 {
 		n, s.free = s.free[last], s.free[:last]
 		return n
 	}
-	if s.end++; int(s.end>>slabBits) == len(s.chunks) {
+	s.end++
+	if int(s.end)<<s.shift>>slabBits == len(s.chunks) {
 		s.chunks = append(s.chunks, fresh[T](1<<slabBits))
 	}
 	return s.end
 }
 
-func (s *slab[T]) give(n uint32) {
-	var zero T
-	*s.at(n) = zero
-	s.free = append(s.free, n)
-}
+func (s *slab[T]) give(n uint32) { s.free = append(s.free, n) }
 
 // index finds the numbers of a slab by hash, with linear probing from the start of a
 // cache line, so that most probes read that line alone. A slot holds the top half of
@@ -92,7 +97,8 @@ func (x *index) guess(hash uint64) (n uint32, absent bool) {
 }
 
 func (x *index) add(hash uint64, n uint32) {
-	if x.used++; x.used > len(x.slots)/8*5 {
+	x.used++
+	if x.used > len(x.slots)/8*5 {
 		old := x.slots
 		x.slots, x.shift = fresh[uint64](2*len(old)), x.shift-1
 		for _, slot := range old {
@@ -120,13 +126,22 @@ func (x *index) place(slot uint64) {
 // taken is 1 for a slot in use, and otherwise 0.
 func taken(slot uint64) uint64 { return (slot | -slot) >> 63 }
 
+// slotOf returns the slot of a number that is in the index.
+func (x *index) slotOf(hash uint64, n uint32) int {
+	i := x.home(hash)
+	for uint32(x.slots[i]) != n {
+		i = x.after(i)
+	}
+	return i
+}
+
+func (x *index) renumber(hash uint64, from, to uint32) {
+	x.slots[x.slotOf(hash, from)] = hash&tagMask | uint64(to)
+}
+
 // remove closes the gap that it leaves, so that no probe ends early.
 func (x *index) remove(hash uint64, n uint32) {
-	gap := x.home(hash)
-	for uint32(x.slots[gap]) != n {
-		gap = x.after(gap)
-	}
-	mask := len(x.slots) - 1
+	gap, mask := x.slotOf(hash, n), len(x.slots)-1
 	for i := x.after(gap); x.slots[i] != 0; i = x.after(i) {
 		if (i-x.home(x.slots[i]))&mask >= (i-gap)&mask {
 			x.slots[gap], gap = x.slots[i], i

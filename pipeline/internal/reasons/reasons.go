@@ -17,12 +17,9 @@ import (
 const maxElements = 3
 
 var windowNotes = map[string]string{
-	"no_time":      "the record has no time, so its windows are unknown",
-	"future_time":  "the record is dated over a day into the future, so its windows are unknown",
-	"out_of_order": "the record is a whole window or more older than its entity's latest, and takes that time",
-	"seconds":      "the record's time is in early 1970; times are epoch milliseconds, and this looks like seconds",
-	"no_entity":    "the record lacks the entity of a window, so that window is unknown",
-	"late":         "the record is so late that its history may have expired",
+	"no_time":   "the record has no time, so its windows are unknown",
+	"no_entity": "the record lacks the entity of a window, so that window is unknown",
+	"late":      "history that the record needs was let go, so some of its windows are unknown",
 }
 
 // WindowNote puts a [host.WindowNote.Kind] in words.

@@ -21,12 +21,9 @@ type Finding struct {
 }
 
 var windowNotes = map[string]string{
-	"no_time":      "windows: %s had no time and could not be counted, first at %s",
-	"future_time":  "windows: %s dated more than a day ahead could not be counted, first at %s; times are in milliseconds",
-	"no_entity":    "windows: %s lacked an entity_field or a --dedupe-key, and could not be counted under it, first at %s",
-	"out_of_order": "WARNING: windows: %s came a whole window or more before an earlier record of the same entity and took that record's time, so counts may be wrong, first at %s; sort the input by time, or look for a wrong timestamp",
-	"seconds":      "WARNING: windows: %s had a time in early 1970, first at %s; times are epoch milliseconds, and these look like seconds",
-	"late":         "windows: %s came later than time.lateness_seconds allows and may have missed expired history, first at %s",
+	"no_time":   "windows: %s had no time and could not be counted, first at %s",
+	"no_entity": "windows: %s lacked an entity_field or a --dedupe-key, and could not be counted under it, first at %s",
+	"late":      "WARNING: windows: %s came too late for history that was let go, and read unknown, first at %s; sort the input by time, or raise time.disorder and time.lateness_seconds",
 }
 
 // Findings lists the mismatches, what the windows could not count and the failures of
