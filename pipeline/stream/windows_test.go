@@ -25,15 +25,15 @@ func TestWindowsOutliveRestarts(t *testing.T) {
 		t.Run(delivery, func(t *testing.T) {
 			inEachScope(t, func(p *payments) {
 				p.options.Delivery = delivery
-				p.pay(2000)
-				for _, limit := range []int64{7, 900, 333, 0} {
+				p.pay(6000)
+				for _, limit := range []int64{7, 3900, 333, 0} {
 					p.options.MaxMessages = limit
 					if report := p.run(p.options); limit > 0 {
 						equal(p.T, report.Records, limit)
 					}
 				}
 				equal(p.T, p.wrong(), 0)
-				equal(p.T, len(p.read("out")), 2000)
+				equal(p.T, len(p.read("out")), 6000)
 				holds(p.T, &p.log, "restoring windows", "windows restored", "window is warm")
 				p.stored().Each(func(o kadm.OffsetResponse) {
 					var from int64

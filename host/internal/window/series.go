@@ -288,14 +288,18 @@ func (s *series) sweep(cutoff int64) {
 	if s.oldest > cutoff-s.Seconds {
 		return
 	}
-	for range min(4*roundRows, s.entities.end) {
+	// Passing an entity counts for more than removing one, so a backlog goes quickly.
+	const pass = 4
+	for work := pass * int(min(4*roundRows, s.entities.end)); work > 0 && s.entities.end > 0; {
 		if s.swept >= s.entities.end {
 			s.swept = 0
 		}
 		if e := s.entities.at(s.swept + 1); e.newest+int64(e.idle)+s.Seconds <= cutoff {
 			s.expire(s.swept + 1)
+			work--
 		} else {
 			s.swept++
+			work -= pass
 		}
 	}
 }
