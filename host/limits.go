@@ -77,5 +77,5 @@ func lookupBytes(kind syntax.LookupKind, src []byte) (reading, kept int) {
 		return 24 * lines, 20 * lines
 	}
 	// An IPv6 network may need several nodes of a trie.
-	return 96 * lines, 32*lines + 512*min(lines, bytes.Count(src, []byte(":"))/2)
+	return 96 * lines, 32*lines + 768*min(lines, bytes.Count(src, []byte(":"))/2)
 }

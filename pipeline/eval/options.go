@@ -191,9 +191,9 @@ func (e Engine) HostOptions(logger *slog.Logger) (host.Options, error) {
 	return options, nil
 }
 
-// Budget returns a new budget of WindowMaxMB.
+// Budget returns a new budget of WindowMaxMB, within what the process has for state.
 func (e Engine) Budget() *host.Budget {
-	return host.NewBudget(cmp.Or(int64(min(e.WindowMaxMB, math.MaxInt32))<<20, host.DefaultStateBytes))
+	return host.ProcessMemory().State.Part(cmp.Or(int64(min(e.WindowMaxMB, math.MaxInt32))<<20, host.DefaultStateBytes))
 }
 
 func (p *plan) load(ctx context.Context, console Console) (*host.Ruleset, error) {

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"bytes"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -8,14 +9,22 @@ import (
 	"github.com/sluice-rules/sluice/host/yamltext"
 )
 
+// valueBytes is about what a value of YAML or a token of SQL comes to in the tree and the plan.
+const valueBytes = 128
+
+// documentBytes returns about the most that the YAML nodes of src take. Each needs one of these marks.
+func documentBytes(src []byte) int {
+	marks := 0
+	for _, mark := range []string{",", ":", "- ", "-\t", "? ", "[", "{", "\n", "\r", "\x85", "\u2028", "\u2029"} {
+		marks += bytes.Count(src, []byte(mark))
+	}
+	return 8*len(src) + 224*marks
+}
+
 // document returns the file's one YAML document, with no alias or merge key left
 // in it, or nil.
 func (p *parser) document(src []byte) *yaml.Node {
-	if len(src) > MaxFileSize {
-		p.errorf(Pos{1, 1}, "the rule file is larger than %d MiB", MaxFileSize>>20)
-		return nil
-	}
-	file, fault := yamltext.Parse(src)
+	file, fault := yamltext.ParseContext(p.account.Context(), src)
 	if fault != nil {
 		p.errorf(Pos{fault.Line, fault.Column}, "invalid YAML: %s", fault.Cause)
 		return nil
@@ -28,9 +37,11 @@ func (p *parser) document(src []byte) *yaml.Node {
 	p.source.text = file.Text
 	root := file.Documents[0].Content[0]
 	e := expander{parser: p, sizes: map[*yaml.Node]int{}}
-	if e.size(root); e.failed {
+	size := e.size(root)
+	if e.failed {
 		return nil
 	}
+	p.account.Charge(size*valueBytes, "the values of the rule file")
 	return root
 }
 

@@ -1,10 +1,8 @@
 package syntax
 
 import (
-	"errors"
 	"math"
 	"regexp"
-	resyntax "regexp/syntax"
 	"slices"
 	"strings"
 
@@ -158,29 +156,11 @@ func (p *parser) in(pos Pos, op *operator, f Field, values []Literal) Cond {
 	return &In{pos, f, values, op.all, op.names[0]}
 }
 
-// regex compiles each distinct pattern once.
-func (p *parser) regex(pos Pos, f Field, pattern string, patternPos Pos) Cond {
-	if len(pattern) > maxPattern {
-		return p.invalid(patternPos, "the pattern is longer than %d KiB", maxPattern>>10)
-	}
-	re := p.patterns[pattern]
-	if re == nil {
-		var err error
-		if re, err = regexp.Compile(pattern); err != nil {
-			reason := printable(err.Error())
-			if e, ok := errors.AsType[*resyntax.Error](err); ok {
-				reason = e.Code.String() + " at " + quote(e.Expr)
-			}
-			return p.invalid(patternPos, "invalid RE2 pattern: %s", reason)
-		}
-		p.patterns[pattern] = re
-	}
-	return &Regex{pos, f, re}
-}
-
 // like translates a LIKE pattern. escape is the ESCAPE character, or -1.
 func (p *parser) like(pos Pos, f Field, pattern *Literal, escape rune, fold bool) Cond {
 	const anyRun = ".*"
+	p.account.Charge(64*len(pattern.Text), "a LIKE pattern")
+	defer p.account.Refund(64 * len(pattern.Text))
 	var pieces []string // of the regular expression, one for each character or run of %
 	var text strings.Builder
 	wildcards, escaped := 0, false

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
@@ -18,7 +19,6 @@ const MaxFileSize = 32 << 20
 const (
 	maxDepth     = 128
 	maxRules     = 100_000
-	maxPattern   = 64 << 10
 	maxExpansion = 4_000_000 // what aliases may add, in the units of expander.size
 	maxProblems  = 1000
 )
@@ -36,6 +36,7 @@ type Problem struct {
 // parser reports a problem and carries on with a harmless stand-in, so that one
 // pass finds every problem and the tree never holds a nil.
 type parser struct {
+	account  *budget.Account
 	source   source
 	file     *File
 	problems []Problem
@@ -59,8 +60,18 @@ type parser struct {
 // Parse reads a rule file and lists its problems in file order. The File is nil
 // only when src is not YAML within the limits. Beside problems it holds what was
 // valid, with false for each faulty condition, and must not be evaluated.
-func Parse(src []byte) (*File, []Problem) {
+func Parse(src []byte) (*File, []Problem) { return ParseWithin(src, nil) }
+
+// ParseWithin is [Parse] at the cost of an account, which may stop it.
+func ParseWithin(src []byte, account *budget.Account) (*File, []Problem) {
+	if len(src) > MaxFileSize {
+		return nil, []Problem{{Pos: Pos{1, 1}, Message: fmt.Sprintf("the rule file is larger than %d MiB", MaxFileSize>>20)}}
+	}
+	document := documentBytes(src)
+	account.Charge(document, "the YAML of the rule file")
+	defer account.Refund(document)
 	p := &parser{
+		account:  account,
 		reported: map[Problem]bool{},
 		hints:    map[string]HintType{},
 		lookups:  map[string]*Lookup{},
@@ -122,6 +133,7 @@ func (p *parser) unknown(at Pos, what, word string, valid []string) {
 // descend enters a level of nesting, which the caller leaves with ascend, unless
 // that is too deep.
 func (p *parser) descend(at Pos) bool {
+	p.account.Charge(valueBytes, "the conditions")
 	if p.depth > maxDepth {
 		p.errorf(at, "nested more than %d levels deep", maxDepth)
 		return false

@@ -55,6 +55,7 @@ func (s *scanner) next() token {
 	if s.failed {
 		return current
 	}
+	s.account.Charge(valueBytes, "the SQL conditions")
 	s.span(unicode.IsSpace)
 	start, rest := s.offset, s.text[s.offset:]
 	s.token = token{Pos: s.cursor.seek(start)}
