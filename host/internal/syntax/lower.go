@@ -153,6 +153,8 @@ func (p *parser) in(pos Pos, op *operator, f Field, values []Literal) Cond {
 			p.errorf(l.Pos, "field %s is hinted as %s, which %s is not", quote(f.Path), want, quote(l.Text))
 		}
 	}
+	// The plan keeps the values again, by type.
+	p.account.Charge(2*valueBytes*len(values), "the values of the lists")
 	return &In{pos, f, values, op.all, op.names[0]}
 }
 
