@@ -61,7 +61,7 @@ func costlyFiles() map[string]folder {
 	return map[string]folder{
 		"the YAML":                manyRules(5000, "{field: a, op: gt, value: %[1]d}"),
 		"the values":              {"rules.yaml": "rules:\n- {id: a, conditions: {field: a, op: in, values: &v [" + numbered(1000, "%d,") + "]}}\n" + numbered(100, "- {id: r%[1]d, conditions: {field: f%[1]d, op: in, values: *v}}\n")},
-		"the SQL":                 manyRules(1, `{sql: "a > %[1]d`+numbered(30_000, " OR a=%d")+`"}`),
+		"the SQL":                 manyRules(1, `{sql: "a > %[1]d`+numbered(30_000, " OR a>%d")+`"}`),
 		"the regular expressions": manyRules(10, `{field: a, op: regex, value: "%[1]d`+strings.Repeat("[a-z]{1000}", 20)+`"}`),
 		"the regular":             manyRules(4, `{field: a, op: regex, value: '^%[1]d\pL{500}$'}`),
 		"the plan":                manyRules(1, `{sql: "a > %[1]d OR any_match(`+long+`, x -> x.a > 0`+numbered(100, " OR x.f%d > 0")+`)"}`),
