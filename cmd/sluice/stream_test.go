@@ -35,7 +35,7 @@ func TestStreamLogsInReloadsAndDrains(t *testing.T) {
 	must(t, os.WriteFile(secret, []byte(password+"\n"), 0o600))
 
 	cmd := exec.CommandContext(ctx, "sluice", "stream", "kafka", "--rules", samples+"/rules.yaml", "--brokers", cluster.ListenAddrs()[0],
-		"--input-topic", "in", "--output-topic", "out", "--log-format", "json", "--log-level", "debug",
+		"--group-id", "g", "--input-topic", "in", "--output-topic", "out", "--log-format", "json", "--log-level", "debug",
 		"--kafka-conf", "security.protocol=SASL_PLAINTEXT", "--kafka-conf", "sasl.mechanism=PLAIN",
 		"--kafka-conf", "sasl.username=${env:KAFKA_USER}", "--kafka-conf", "sasl.password=${file:"+secret+"}")
 	var stdout bytes.Buffer

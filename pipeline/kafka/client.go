@@ -66,9 +66,10 @@ type Client struct {
 //     more, and so changes nothing.
 //   - A replay moves neither next nor confirmed, which start at replayTo.
 type partition struct {
-	id   Partition
-	lane *lane
-	log  *codecs.Log // set when the lane has other members
+	id      Partition
+	topicID string
+	lane    *lane
+	log     *codecs.Log // set when the lane has other members
 
 	next      int64 // read from the consumer; only the poller changes it
 	written   int64 // given to the sink
@@ -92,6 +93,14 @@ type partition struct {
 	touched       bool  // in this round
 	// held is fetched and waits for its turn in a merge.
 	held []native.Message
+}
+
+// note is the metadata that goes with the confirmed offset.
+func (p *partition) note(windowed bool) string {
+	if windowed {
+		return noteOf(p.topicID, min(p.trail.from, p.confirmed))
+	}
+	return noteOf(p.topicID, -1)
 }
 
 // start is where fetching begins or resumes.

@@ -30,7 +30,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := newPoller(config)
+	p, err := newPoller(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,6 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		return nil, p.journal.secrets.Error(errors.Join(err, p.disconnect()))
 	}
 	p.journal.connect()
-	p.alive, p.stop = context.WithCancel(context.Background())
 	go p.run()
 	return p.Client, nil
 }
@@ -49,11 +48,12 @@ func newClient(config Config) *Client {
 		works: make(chan *pipeline.Work), wake: make(chan struct{}, 1), ended: make(chan struct{}), closed: make(chan struct{}),
 		partitions: map[Partition]*partition{}, lanes: map[*pipeline.Domain]*lane{},
 	}
+	c.alive, c.stop = context.WithCancel(context.Background())
 	c.sender = newSender(c)
 	return c
 }
 
-func newPoller(config Config) (_ *poller, err error) {
+func newPoller(ctx context.Context, config Config) (_ *poller, err error) {
 	c := newClient(config)
 	if c.consumer, err = rd.NewConsumer(config.consumerSettings()); err != nil {
 		return nil, c.journal.secrets.Error(fmt.Errorf("the consumer's properties: %w", err))
@@ -63,31 +63,45 @@ func newPoller(config Config) (_ *poller, err error) {
 			c.journal.log(line.Level, line.Message)
 		}
 	}()
-	return &poller{Client: c, spans: map[Partition]span{}, queues: map[Partition]*native.Queue{}}, nil
+	p := &poller{
+		Client: c, spans: map[Partition]span{}, queues: map[Partition]*native.Queue{}, uncommitted: map[Partition]checkpoint{}, timer: time.NewTimer(0),
+		topics: topics{ids: map[string]string{}, counts: map[string]int32{}, deleted: map[string]bool{}},
+	}
+	if p.admin, err = rd.NewAdminClientFromConsumer(c.consumer); err == nil {
+		p.stopTokens, err = c.supplyTokens(ctx, config.ConsumerConf, c.consumer.SetOAuthBearerToken)
+	}
+	if err != nil {
+		return nil, c.journal.secrets.Error(errors.Join(err, c.consumer.Close()))
+	}
+	return p, nil
+}
+
+// findInputs checks the topics that are read, and learns their partitions and ids.
+func (p *poller) findInputs(ctx context.Context) (err error) {
+	for _, topic := range p.config.Topics {
+		if p.topics.counts[topic], err = p.countPartitions(ctx, p.config.Brokers, "input", topic, p.inputPartitions); err != nil {
+			return err
+		}
+	}
+	return p.insist(ctx, p.config.Brokers, p.describeInputs)
 }
 
 func (p *poller) connect(ctx context.Context) (err error) {
 	if p.queue, err = native.NewQueue(p.consumer); err != nil {
 		return err
 	}
-	if err := p.sender.open(); err != nil {
-		return fmt.Errorf("the producer's properties: %w", err)
+	if err := p.sender.open(ctx); err != nil {
+		return err
 	}
-	var all []Partition
-	for _, topic := range p.config.Topics {
-		count, err := p.countPartitions(ctx, p.config.Brokers, "input", topic, p.inputPartitions)
-		if err != nil {
-			return err
-		}
-		for number := range count {
-			all = append(all, Partition{topic, number})
-		}
+	if err := p.findInputs(ctx); err != nil {
+		return err
 	}
+	all := p.inputList()
 	p.inputs.Store(int64(len(all)))
 	if err := p.CheckScope(); err != nil && p.config.Windowed() {
 		return err
 	}
-	if err := p.countOutputs(ctx); err != nil {
+	if err := p.findOutputs(ctx); err != nil {
 		return err
 	}
 	if err := p.insist(ctx, p.config.Brokers, func(wait time.Duration) error { return p.survey(all, wait) }); err != nil {
@@ -101,16 +115,17 @@ func (p *poller) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return p.consumer.SubscribeTopics(p.config.Topics, p.rebalance)
+	return p.join()
 }
 
-func (p *poller) countOutputs(ctx context.Context) (err error) {
+// findOutputs checks the topics that are written, and learns their partitions and limits.
+func (p *poller) findOutputs(ctx context.Context) (err error) {
 	for topic, out := range p.sender.topics {
 		if out.partitions, err = p.countPartitions(ctx, p.config.outputBrokers(), "output", topic, p.sender.producer.Partitions); err != nil {
 			return err
 		}
 	}
-	return nil
+	return p.sender.fitTopics(ctx)
 }
 
 func (p *poller) inputPartitions(topic string, wait time.Duration) (int, error) {
@@ -159,7 +174,7 @@ func (p *poller) insist(ctx context.Context, brokers string, request func(wait t
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case loginFailed(trouble):
-			return fmt.Errorf("cannot log in to Kafka at %s; check the user name, the password and the mechanism: %w", brokers, trouble)
+			return fmt.Errorf("cannot log in to Kafka at %s; check the user name, the password or token, and the mechanism: %w", brokers, trouble)
 		case is(trouble, rd.ErrSsl):
 			return fmt.Errorf("cannot set up TLS with Kafka at %s; check the certificates: %w", brokers, trouble)
 		case time.Since(start) > connectWait || down && time.Since(start) > downWait:
@@ -178,7 +193,7 @@ func (p *poller) listen(wait time.Duration) {
 		return
 	}
 	for event := p.consumer.Poll(int(wait.Milliseconds())); event != nil; event = p.consumer.Poll(0) {
-		if e, ok := event.(rd.Error); ok {
+		if e, ok := event.(rd.Error); ok && !p.ignores(e) {
 			p.journal.note(e)
 		}
 	}
@@ -189,6 +204,8 @@ func (p *poller) listen(wait time.Duration) {
 type span struct {
 	// start is where a group with no offset begins.
 	start, end int64
+	// recreated says that its topic has been replaced since, so that all of it is new.
+	recreated bool
 }
 
 func (p *poller) survey(all []Partition, wait time.Duration) error {
@@ -206,7 +223,7 @@ func (p *poller) survey(all []Partition, wait time.Duration) error {
 		return err
 	}
 	for _, id := range all {
-		s := span{starts[id], ends[id]}
+		s := span{start: starts[id], end: ends[id]}
 		if s.start < 0 {
 			s.start = s.end
 		}
@@ -220,17 +237,23 @@ func (c *Client) offsetsAt(ids []Partition, at rd.Offset, wait time.Duration) (m
 	return offsetsOf(c.consumer.OffsetsForTimes(listOf(ids, at), int(wait.Milliseconds())))
 }
 
-// groupOffsets waits for open transactions.
-func (c *Client) groupOffsets(ids []Partition) (map[Partition]checkpoint, error) {
-	if len(ids) == 0 {
-		return nil, nil
+// groupOffsets waits for open transactions. An offset in an earlier topic of the same name counts as none.
+func (p *poller) groupOffsets(ids []Partition) (_ map[Partition]checkpoint, err error) {
+	stored := make(map[Partition]checkpoint, len(ids))
+	for _, id := range ids {
+		stored[id] = cmp.Or(p.uncommitted[id], checkpoint{offset: -1})
 	}
-	list, err := c.consumer.Committed(listOf(ids, rd.OffsetInvalid), int(requestWait.Milliseconds()))
-	stored := make(map[Partition]checkpoint, len(list))
-	for _, entry := range list {
-		stored[idOf(entry)] = checkpoint{int64(entry.Offset), *cmp.Or(entry.Metadata, new(""))}
+	if len(ids) > 0 && p.config.GroupID != "" {
+		var list []rd.TopicPartition
+		list, err = p.consumer.Committed(listOf(ids, rd.OffsetInvalid), int(requestWait.Milliseconds()))
+		for _, entry := range list {
+			stored[idOf(entry)] = checkpoint{offset: int64(entry.Offset), note: *cmp.Or(entry.Metadata, new(""))}
+		}
+		_, err = offsetsOf(list, err)
 	}
-	_, err = offsetsOf(list, err)
+	for id, c := range stored {
+		stored[id] = c.within(p.topics.ids[id.Topic])
+	}
 	return stored, err
 }
 

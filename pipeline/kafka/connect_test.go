@@ -38,7 +38,7 @@ func TestConnectSaysWhatIsWrong(t *testing.T) {
 		"producer property enable.idempotence":          producer("enable.idempotence", "false"),
 		"transactional.id needs exactly-once":           producer("transactional.id", "x"),
 		"needs offsets to be committed":                 func(b *bed) { b.config.ExactlyOnce, b.config.Commit = true, false },
-		"needs brokers, a group id":                     func(b *bed) { b.config.GroupID = "" },
+		"needs a group id":                              func(b *bed) { b.config.GroupID = "" },
 		`cannot start from "soon"`:                      func(b *bed) { b.config.From = "soon" },
 		`"in" is both read and written`:                 func(b *bed) { b.config.DLQTopic = "in" },
 		`input topic "nope" does not exist`:             func(b *bed) { b.config.Topics = []string{"in", "nope"} },

@@ -49,7 +49,7 @@ func TestARefusedDecisionIsNeverCommittedPast(t *testing.T) {
 	inBothModes(t, 1, func(b *bed) {
 		b.config.BatchSize, b.config.Routes = 1, map[string]string{"BLOCK": "other"}
 		b.put(numbered(0, 1, 1)[0], &kgo.Record{Value: []byte(`{"block":1}`)}, numbered(1, 2, 1)[0])
-		b.refuse(kmsg.Produce, "other", kerr.InvalidRecord, 1)
+		b.refuse(kmsg.Produce, "other", kerr.TopicAuthorizationFailed, 1)
 		b.wantError(b.runToEnd(), "in/0: offsets 1 to 1", "a decision was not delivered")
 		if got := b.committed(); got > 1 {
 			b.Fatalf("committed %d", got)

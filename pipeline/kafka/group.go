@@ -46,7 +46,35 @@ func (p *poller) owned() []Partition { return slices.Collect(maps.Keys(p.partiti
 
 func (p *poller) cooperative() bool { return p.consumer.GetRebalanceProtocol() == "COOPERATIVE" }
 
+// persist repeats a request of a rebalance. It reports false if the client ends first.
+func (p *poller) persist(waitingFor string, request func() error) (bool, error) {
+	for {
+		err := request()
+		if err == nil || permanent(err) {
+			return err == nil, err
+		}
+		if p.draining.Load() || p.hasEnded() || !p.sleep(surveyPace) {
+			return false, nil
+		}
+		p.journal.warn("waiting for "+waitingFor, err.Error())
+	}
+}
+
 func (p *poller) assign(ids []Partition) error {
+	if p.config.ExactlyOnce {
+		// The answers may be long in coming, and an open transaction would time out.
+		p.conclude()
+	}
+	if ok, err := p.persist("the topics' ids", func() error { return p.describeInputs(requestWait) }); !ok {
+		return err
+	}
+	if len(p.partitions) == 0 {
+		// Errors that earlier partitions left behind do not go stale as messages do.
+		p.queue.Drain()
+		for _, queue := range p.queues {
+			queue.Drain()
+		}
+	}
 	if p.config.Scope == ProcessScope {
 		if all, err := p.ownsAll(ids); !all {
 			p.locked(func() { p.status.Ready = false })
@@ -64,19 +92,13 @@ func (p *poller) assign(ids []Partition) error {
 	if err := p.CheckScope(); err != nil && p.config.Windowed() {
 		return err
 	}
-	if p.config.ExactlyOnce {
-		// The offsets may be long in coming, and an open transaction would time out.
-		p.conclude()
-	}
-	offsets, err := p.groupOffsets(ids)
-	for ; err != nil; offsets, err = p.groupOffsets(ids) {
-		if permanent(err) {
-			return err
-		}
-		if p.draining.Load() || p.hasEnded() || !p.sleep(surveyPace) {
-			return nil
-		}
-		p.journal.warn("waiting for the group's offsets, which an open transaction may hold", err.Error())
+	var offsets map[Partition]checkpoint
+	ok, err := p.persist("the group's offsets, which an open transaction may hold", func() (err error) {
+		offsets, err = p.groupOffsets(ids)
+		return err
+	})
+	if !ok {
+		return err
 	}
 	p.begin(ids, offsets)
 	p.unpark()
@@ -142,6 +164,13 @@ func (p *poller) revoke(ids []Partition) {
 	if !lost && !p.cooperative() {
 		p.park()
 	}
+	if p.config.GroupID == "" {
+		p.locked(func() {
+			for id, part := range p.partitions {
+				p.uncommitted[id] = checkpoint{offset: part.confirmed, note: part.note(true)}
+			}
+		})
+	}
 	p.forget(ids)
 }
 
@@ -166,15 +195,17 @@ func (c *Client) commitWith(store func([]rd.TopicPartition) error) error {
 		for id, p := range c.partitions {
 			if from := min(p.trail.from, p.confirmed); p.confirmed != p.committed || windowed && from != p.committedFrom {
 				offset := id.at(rd.Offset(p.confirmed))
-				if windowed {
-					offset.Metadata = new(noteOf(from))
-				}
+				offset.Metadata = new(p.note(windowed))
 				parts, offsets, froms = append(parts, p), append(offsets, offset), append(froms, from)
 			}
 		}
 	})
 	if len(offsets) == 0 {
 		return nil
+	}
+	if err := c.config.BeforeCommit(); err != nil {
+		// The code makes the failure permanent.
+		return rd.NewError(rd.ErrFs, err.Error(), false)
 	}
 	if err := store(offsets); err != nil {
 		return fmt.Errorf("committing the offsets of group %q: %w", c.config.GroupID, err)

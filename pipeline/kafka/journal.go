@@ -46,7 +46,8 @@ func (j *journal) connect() {
 
 // log takes a line of librdkafka's, with its syslog level.
 func (j *journal) log(level int, text string) {
-	if level <= 4 {
+	// A gapless producer stops at a refusal, which its messages' reports explain better.
+	if level <= 4 && !strings.Contains(text, "gapless") && !strings.Contains(text, "gap-less") {
 		j.warn("Kafka client warning", text)
 	} else {
 		j.logger.Debug("Kafka client", "detail", j.secrets.Text(text))
@@ -70,6 +71,9 @@ func (j *journal) warn(message, detail string) {
 
 // note takes an error that librdkafka goes on from.
 func (j *journal) note(err rd.Error) {
+	if strings.Contains(err.String(), "gap-less") {
+		return // The failures of the messages say more.
+	}
 	j.mu.Lock()
 	if err.Code() == rd.ErrAllBrokersDown {
 		j.allDown = true
@@ -97,5 +101,5 @@ func permanent(err error) bool {
 		rd.ErrTransactionalIDAuthorizationFailed, rd.ErrInconsistentGroupProtocol, rd.ErrInvalidSessionTimeout,
 		rd.ErrInvalidGroupID, rd.ErrFencedInstanceID, rd.ErrInvalidTransactionTimeout, rd.ErrMsgSizeTooLarge,
 		rd.ErrRecordListTooLarge, rd.ErrInvalidRecord, rd.ErrInvalidTimestamp, rd.ErrPolicyViolation,
-		rd.ErrTopicException, rd.ErrUnsupportedCompressionType, rd.ErrUnsupportedFeature, rd.ErrInvalidArg)
+		rd.ErrTopicException, rd.ErrUnsupportedCompressionType, rd.ErrUnsupportedFeature, rd.ErrInvalidArg, rd.ErrFs)
 }

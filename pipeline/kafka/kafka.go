@@ -11,9 +11,11 @@
 //	sluice.offset
 //	sluice.code       the kind of fault, such as MALFORMED_JSON
 //	sluice.reason     one line of JSON that describes the fault
+//	sluice.truncated  the length that the value had, if the letter was cut to fit its topic
 //
-// Windows are rebuilt by reading again. The metadata of a committed offset names the
-// first offset that they need, and the messages between the two are replayed first.
+// The metadata of a committed offset holds the topic's id, so that a topic that is created
+// again is read from its start. Windows are rebuilt by reading again: the metadata also names
+// the first offset that they need, and the messages between the two are replayed first.
 //
 // The package needs cgo, and the build tag nokafka leaves it out; see [Available].
 package kafka
@@ -26,6 +28,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 // The values of [Config.Scope].
@@ -37,11 +40,12 @@ const (
 	ProcessScope = "process"
 )
 
-// Config sets up a [Client]. Brokers, GroupID, Topics and Format are required.
+// Config sets up a [Client]. Brokers, Topics and Format are required.
 type Config struct {
 	// Brokers is a list of host:port, with commas between.
 	Brokers string
 	// GroupID names the consumer group. Its members share the partitions.
+	// Without it the client reads them all, and cannot commit.
 	GroupID string
 	// Topics are read.
 	Topics []string
@@ -52,10 +56,11 @@ type Config struct {
 	OutputTopic string
 	// Routes gives the topic for a decision's label.
 	Routes map[string]string
-	// DLQTopic takes the dead letters.
+	// DLQTopic takes the dead letters: the messages with a bad record, or with a decision
+	// that its topic can never take.
 	DLQTopic string
 	// SkipBad drops dead letters when there is no DLQTopic. Otherwise the first
-	// one stops the run with a [*pipeline.Fault], and stays uncommitted.
+	// one stops the run, for a bad record with a [*pipeline.Fault], and stays uncommitted.
 	SkipBad bool
 
 	// BatchSize is the most messages in a batch, which never waits to fill. The default is 2048.
@@ -71,6 +76,8 @@ type Config struct {
 
 	// Commit stores the group's offsets. Without it, the next run reads the same messages.
 	Commit bool
+	// BeforeCommit, if set, makes safe what other sinks have confirmed. Its error ends the run.
+	BeforeCommit func() error
 	// ExactlyOnce commits output and offsets in one transaction. It needs Commit
 	// and a topic to write to.
 	ExactlyOnce bool
@@ -101,6 +108,8 @@ type Config struct {
 	// An offset that the broker no longer has stops the run, unless it is not
 	// ExactlyOnce and the consumer has auto.offset.reset=earliest.
 	ConsumerConf, ProducerConf map[string]string
+	// AWS has the default region and profile of the SASL mechanism AWS_MSK_IAM.
+	AWS storage.AWS
 	// Logger also gets librdkafka's logs. Nil discards them.
 	Logger *slog.Logger
 }

@@ -91,7 +91,7 @@ func (p *poller) begin(ids []Partition, stored map[Partition]checkpoint) {
 			l.domain.Name, l.byLog = "all partitions", map[*codecs.Log]*partition{}
 		}
 		for _, id := range ids {
-			part := p.place(id, stored[id].offset)
+			part := p.place(id, stored[id])
 			if part.lane, l.members = l, append(l.members, part); l.byLog != nil {
 				part.log = &codecs.Log{Topic: id.Topic, Partition: id.Number}
 				l.byLog[part.log] = part
@@ -111,11 +111,16 @@ func (p *poller) begin(ids []Partition, stored map[Partition]checkpoint) {
 	}
 }
 
-func (p *poller) place(id Partition, committed int64) *partition {
+func (p *poller) place(id Partition, stored checkpoint) *partition {
 	known, surveyed := p.spans[id]
-	start, fromBeginning := committed, false
+	start, committed, fromBeginning := stored.offset, stored.offset, false
 	switch {
 	case committed >= 0:
+	case stored.recreated || known.recreated:
+		if !known.recreated {
+			p.config.Logger.Warn("the group's offset is one of a deleted topic; the new one is read from its start", "partition", id.String())
+		}
+		start, fromBeginning = 0, true
 	case !surveyed || p.config.From == earliest && p.config.FromTime.IsZero():
 		// The log's start may have moved, and anyone would find it again.
 		start, committed, fromBeginning = known.start, known.start, true
@@ -124,7 +129,7 @@ func (p *poller) place(id Partition, committed int64) *partition {
 		start, committed = known.start, -1
 	}
 	return &partition{
-		id: id, next: start, confirmed: start, committed: committed, high: known.end, end: known.end,
+		id: id, topicID: p.topics.ids[id.Topic], next: start, confirmed: start, committed: committed, high: known.end, end: known.end,
 		cursor: start, fromBeginning: fromBeginning, trail: trail{from: start, end: start}, committedFrom: start,
 	}
 }
@@ -174,7 +179,7 @@ func (p *poller) park() {
 func (p *poller) inherit(l *lane, stored map[Partition]checkpoint) bool {
 	for _, old := range p.parked {
 		if slices.EqualFunc(old.members, l.members, func(was, is *partition) bool {
-			return was.id == is.id && was.confirmed == stored[is.id].offset
+			return was.id == is.id && was.topicID == is.topicID && was.confirmed == stored[is.id].offset
 		}) {
 			l.memory = old.memory.hold()
 			for i, part := range l.members {

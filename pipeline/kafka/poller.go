@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -35,6 +36,15 @@ type poller struct {
 	spans  map[Partition]span
 	timer  *time.Timer
 
+	admin      *rd.AdminClient
+	stopTokens func()
+	topics     topics
+	// uncommitted stands in for the offsets of a group when there is none.
+	uncommitted map[Partition]checkpoint
+	// follows says that this is a [Follower], and groupDenied that it may not store offsets.
+	follows     bool
+	groupDenied atomic.Bool
+
 	ready    []*batch // made and not yet handed over
 	epoch    int64
 	assigned bool
@@ -59,7 +69,6 @@ func (p *poller) run() {
 	if p.config.Commit && !p.config.ExactlyOnce {
 		chores.Go(p.commitOften)
 	}
-	p.timer = time.NewTimer(0)
 	for !p.closing() {
 		p.step()
 	}
@@ -80,6 +89,7 @@ func (p *poller) disconnect() error {
 	var producer sync.WaitGroup
 	defer producer.Wait()
 	producer.Go(p.sender.close)
+	p.stopTokens()
 	return p.consumer.Close()
 }
 
@@ -97,7 +107,9 @@ func (p *poller) step() {
 	switch {
 	case p.hasEnded():
 		p.rest()
-	case len(p.ready) > 0 && !p.batchesSpent():
+	case !p.draining.Load() && p.outdated(discoverPace):
+		p.rejoin()
+	case len(p.ready) > 0 && !p.batchesSpent() && !p.topics.outdated:
 		p.offer()
 	case p.draining.Load():
 		p.end(io.EOF)
@@ -130,6 +142,9 @@ func (p *poller) control() {
 	for event := p.consumer.Poll(0); event != nil; event = p.consumer.Poll(0) {
 		switch e := event.(type) {
 		case rd.Error:
+			if p.ignores(e) {
+				continue
+			}
 			if e.IsFatal() || permanent(e) {
 				p.end(fmt.Errorf("group %q: %w", p.config.GroupID, e))
 			} else {
@@ -140,6 +155,18 @@ func (p *poller) control() {
 		}
 	}
 	p.polled = time.Now()
+}
+
+// ignores reports whether an error denies a group that the consumer does not need.
+// librdkafka looks for the group's coordinator in any case.
+func (p *poller) ignores(err error) bool {
+	if !is(err, rd.ErrGroupAuthorizationFailed) || !p.follows && p.config.GroupID != "" {
+		return false
+	}
+	if p.follows && !p.groupDenied.Swap(true) {
+		p.config.Logger.Info("reading goes on without permission for the group, which only shows the lag to Kafka's tools", "group", p.config.GroupID)
+	}
+	return true
 }
 
 // rest waits a moment, or until something changes.

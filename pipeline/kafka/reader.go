@@ -35,6 +35,10 @@ func (p *poller) read() {
 			p.merge(l.members, wait)
 		}
 	}
+	if len(p.made) > 0 {
+		// The batches are not offered if their topic turns out to be a new one.
+		p.outdated(trustFor)
+	}
 	p.offered = time.Now()
 	p.publish()
 }
@@ -231,6 +235,8 @@ func (p *poller) publish() {
 func (p *poller) fetchFailed(part *partition, err rd.Error) {
 	retried := err.Code() >= rd.ErrUnknown || is(err, rd.ErrTransport, rd.ErrTimedOut, rd.ErrUnknownTopic, rd.ErrUnknownPartition)
 	switch gone := is(err, rd.ErrAutoOffsetReset, rd.ErrOffsetOutOfRange, rd.ErrLogTruncation); {
+	case gone && p.outdated(0):
+		part.stranded = true
 	case gone && part.cursor < part.replayTo:
 		part.stranded, p.stranded = true, true
 	case gone:

@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -21,19 +24,31 @@ const deadBit = 1
 var errDropped = errors.New("the producer was closed")
 
 // sender owns the producer, and turns its delivery reports into confirmations.
+// Its locks are taken in the order writing, gate, mu.
 type sender struct {
-	client   *Client
-	settings []native.Setting
-	topics   map[string]*outlet
+	client *Client
 
-	// gate is held to queue messages and to replace the producer. Only the poller
-	// replaces it, and so reads it freely.
-	gate     sync.Mutex
-	producer *native.Producer // nil when no topic is written
+	// writing is held while a flight's messages are made. It guards the outlets and limits.
+	writing sync.Mutex
+	topics  map[string]*outlet
+	limits  limits
+
+	// gate is held to queue messages and to replace the producer. Under exactly-once
+	// delivery only the poller replaces it, and so reads it freely.
+	gate       sync.Mutex
+	producer   *native.Producer // nil when no topic is written
+	stopTokens func()
+	closed     bool
 
 	mu      sync.Mutex
-	tickets uintptr
-	flights map[uintptr]*flight
+	started uint64
+	flights map[uint32]*flight
+	// batchBytes is the most that a batch may hold, and openBatchBytes what the producer was made with.
+	batchBytes, openBatchBytes int
+	// verdicts outlive their flights under exactly-once delivery, where the input is read again.
+	verdicts map[itemID]verdict
+	// learned says that a refusal has shown how to do better, and resending that resend is due.
+	learned, resending bool
 }
 
 // outlet is a topic that is written.
@@ -42,55 +57,103 @@ type outlet struct {
 	// partitions is the count on Connect. Keeping it keeps keyless output in order.
 	partitions int32
 	records    native.Records
+	// room is the most bytes of a key and a value that it may take. needsKey is for a compacted topic.
+	room     int
+	needsKey bool
 }
 
 // flight is the messages of one work on their way to the brokers.
 type flight struct {
-	ticket uintptr
-	domain *pipeline.Domain
-	done   func(error)
+	number uint64
+	ctx    context.Context
+	out    *pipeline.Output
+	// messages is how many of the work's are to be sent.
+	messages int
+	done     func(error)
 
+	// sender.mu guards these.
 	pending int  // queued less reported; reports may run ahead
 	sealed  bool // no more is queued, so the work is no longer read
 	err     error
 	unwatch func() bool
+	// unsent are the messages that resend is to make again.
+	unsent   map[item]bool
+	verdicts map[itemID]verdict
+	ordinals []int
+
+	// sender.writing guards these. letters gives, by message, the part that its dead letter goes with.
+	refused map[int]error
+	letters map[int]int
 }
 
+// item is a message of a flight: a part's decision, or the dead letter that goes with the part.
+type item struct {
+	part int
+	dead bool
+}
+
+func (f *flight) ticket() uint32 { return uint32(f.number << 1) }
+
 func newSender(c *Client) *sender {
-	s := &sender{client: c, settings: c.config.producerSettings(), topics: map[string]*outlet{}, flights: map[uintptr]*flight{}}
+	s := &sender{client: c, topics: map[string]*outlet{}, flights: map[uint32]*flight{}, verdicts: map[itemID]verdict{}}
+	s.limits, s.batchBytes = limitsOf(c.config.producerSettings())
 	for _, topic := range c.config.outputs() {
 		s.topics[topic] = &outlet{name: topic}
 	}
 	return s
 }
 
-func (s *sender) open() (err error) {
-	if len(s.topics) == 0 {
-		return nil
-	}
+// open makes the producer, or a new one in its place. The old one's reports never come.
+func (s *sender) open(ctx context.Context) error {
 	s.gate.Lock()
 	defer s.gate.Unlock()
-	journal := s.client.journal
-	s.producer, err = native.NewProducer(s.settings, s.client.config.outputs(), native.Listener{Report: s.report, Error: journal.note, Log: journal.log})
-	return err
+	s.closeProducer()
+	if len(s.topics) == 0 || s.closed {
+		return nil
+	}
+	config, journal := &s.client.config, s.client.journal
+	s.mu.Lock()
+	s.openBatchBytes = s.batchBytes
+	settings := append(config.producerSettings(), native.Setting{Name: "batch.size", Value: strconv.Itoa(s.batchBytes)})
+	s.mu.Unlock()
+	producer, err := native.NewProducer(settings, config.outputs(), native.Listener{Report: s.report, Error: journal.note, Log: journal.log})
+	if err != nil {
+		return fmt.Errorf("the producer's properties: %w", err)
+	}
+	if s.stopTokens, err = s.client.supplyTokens(ctx, config.producerProperties(), producer.SetToken); err != nil {
+		producer.Close()
+		return err
+	}
+	s.producer = producer
+	return nil
 }
 
-// close fails the flights that are under way.
-func (s *sender) close() {
-	s.gate.Lock()
+func (s *sender) closeProducer() {
 	if s.producer != nil {
+		s.stopTokens()
 		s.producer.Close()
 		s.producer = nil
 	}
+}
+
+// close ends the sender for good, and fails the flights that are under way.
+func (s *sender) close() {
+	s.gate.Lock()
+	s.closed = true
+	s.closeProducer()
 	s.gate.Unlock()
+	s.failAll(errDropped)
+}
+
+func (s *sender) failAll(err error) {
 	s.mu.Lock()
-	var tickets []uintptr
-	for ticket := range s.flights {
-		tickets = append(tickets, ticket)
-	}
+	tickets := slices.Collect(maps.Keys(s.flights))
 	s.mu.Unlock()
 	for _, ticket := range tickets {
-		s.update(ticket, func(f *flight) { f.fail(errDropped) })
+		s.update(ticket, func(f *flight) {
+			f.fail(err)
+			f.pending = 0
+		})
 	}
 }
 
@@ -100,77 +163,92 @@ func (s *sender) barrier() {
 	defer s.gate.Unlock()
 }
 
-// start begins a flight. done is called once, after seal.
-func (s *sender) start(domain *pipeline.Domain, done func(error)) *flight {
+// send produces the output of a work's first messages. done is called once.
+func (s *sender) send(ctx context.Context, out *pipeline.Output, messages int, done func(error)) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	f := &flight{ctx: ctx, out: out, messages: messages, done: done}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.tickets += 2
-	f := &flight{ticket: s.tickets, domain: domain, done: done}
-	s.flights[f.ticket] = f
-	return f
+	s.started++
+	f.number = s.started
+	if s.client.config.ExactlyOnce {
+		f.verdicts = s.verdicts
+	}
+	s.flights[f.ticket()] = f
+	s.mu.Unlock()
+	s.seal(f, s.produce(f, nil))
 }
 
 // queue calls produce until the producer has had room for everything.
-func (s *sender) queue(ctx context.Context, f *flight, produce func(*native.Producer) (int, error)) error {
+func (s *sender) queue(f *flight, produce func(*native.Producer) (int, error)) error {
 	for {
-		n, wasIdle, err := 0, false, errDropped
+		n, err := 0, errDropped
 		s.gate.Lock()
-		if s.producer != nil && !f.domain.Revoked() {
-			wasIdle = s.producer.Idle()
+		if s.producer != nil && !f.out.Work.Domain.Revoked() {
 			n, err = produce(s.producer)
 		}
 		s.gate.Unlock()
-		s.update(f.ticket, func(f *flight) { f.pending += n })
+		s.update(f.ticket(), func(f *flight) { f.pending += n })
 		switch {
 		case !is(err, rd.ErrQueueFull):
 			return err
-		case wasIdle && n == 0:
-			return rd.NewError(rd.ErrMsgSizeTooLarge, "the message is larger than the producer's queue.buffering.max.kbytes", false)
-		case ctx.Err() != nil:
-			return ctx.Err()
+		case f.ctx.Err() != nil:
+			return f.ctx.Err()
 		}
 		time.Sleep(time.Millisecond)
 	}
 }
 
 // seal says that all is queued, or why not.
-func (s *sender) seal(ctx context.Context, f *flight, err error) {
-	s.update(f.ticket, func(f *flight) {
+func (s *sender) seal(f *flight, err error) {
+	s.update(f.ticket(), func(f *flight) {
 		f.sealed = true
 		f.fail(err)
-		f.unwatch = context.AfterFunc(ctx, func() { s.update(f.ticket, func(f *flight) { f.fail(ctx.Err()) }) })
-	})
-}
-
-func (s *sender) report(ticket uintptr, count int, err error) {
-	c, what := s.client, "a decision"
-	c.locked(func() {
-		switch {
-		case err != nil:
-			c.status.DeliveryErrors += int64(count)
-		case ticket&deadBit != 0:
-			c.status.DeadLetters += int64(count)
-		default:
-			c.status.Produced += int64(count)
+		if f.unwatch == nil {
+			f.unwatch = context.AfterFunc(f.ctx, func() { s.update(f.ticket(), func(f *flight) { f.fail(f.ctx.Err()) }) })
 		}
 	})
-	if ticket&deadBit != 0 {
-		what = "a dead letter"
-	}
-	s.update(ticket&^deadBit, func(f *flight) {
-		f.pending -= count
-		f.fail(undelivered(what, err))
-	})
 }
 
-func undelivered(what string, err error) error {
+// report takes the fate of one batch of the producer's.
+func (s *sender) report(batch []native.Report) {
+	c, split := s.client, s.learnFrom(batch)
+	for _, r := range batch {
+		it := item{r.Part, r.Ticket&deadBit != 0}
+		again := refusal(r.Err) || interrupted(r.Err)
+		c.locked(func() {
+			switch {
+			case again:
+			case r.Err != nil:
+				c.status.DeliveryErrors += int64(r.Count)
+			case it.dead:
+				c.status.DeadLetters += int64(r.Count)
+			default:
+				c.status.Produced += int64(r.Count)
+			}
+		})
+		s.update(r.Ticket&^deadBit, func(f *flight) {
+			f.pending -= r.Count
+			if refusal(r.Err) && !split {
+				s.noteVerdict(f, it, r.Err)
+			}
+			if again {
+				s.sendAgain(f, it, r.Err)
+			} else {
+				f.fail(undelivered(it.dead, r.Err))
+			}
+		})
+	}
+}
+
+func undelivered(dead bool, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case is(err, rd.ErrMsgSizeTooLarge, rd.ErrRecordListTooLarge):
-		return fmt.Errorf("%s is too large for its topic; raise the topic's max.message.bytes (if each message fits it alone, lower the producer's batch.size): %w", what, err)
+	case dead:
+		return fmt.Errorf("a dead letter was not delivered: %w", err)
 	}
-	return fmt.Errorf("%s was not delivered: %w", what, err)
+	return fmt.Errorf("a decision was not delivered: %w", err)
 }
 
 // fail keeps the error that says most: one refusal makes others fail after it.
@@ -181,13 +259,13 @@ func (f *flight) fail(err error) {
 }
 
 // update changes a flight that is still under way, and ends it if its fate is known.
-func (s *sender) update(ticket uintptr, change func(*flight)) {
+func (s *sender) update(ticket uint32, change func(*flight)) {
 	s.mu.Lock()
 	f := s.flights[ticket]
 	if f != nil {
 		change(f)
 	}
-	over := f != nil && f.sealed && (f.pending == 0 || f.err != nil && !s.mayHideRefusal(f.err))
+	over := f != nil && f.sealed && s.fateKnown(f)
 	if over {
 		delete(s.flights, ticket)
 	}
@@ -198,8 +276,12 @@ func (s *sender) update(ticket uintptr, change func(*flight)) {
 	}
 }
 
-// mayHideRefusal reports whether the other reports are worth waiting for. A
-// refusal purges the rest of its transaction, which may be reported first.
-func (s *sender) mayHideRefusal(err error) bool {
-	return s.client.config.ExactlyOnce && is(err, rd.ErrPurgeQueue, rd.ErrPurgeInflight, rd.ErrState)
+// fateKnown waits for the other reports where they may say more. A refusal purges
+// the rest of its transaction, which may be reported first.
+func (s *sender) fateKnown(f *flight) bool {
+	if f.err == nil {
+		return f.pending == 0 && len(f.unsent) == 0
+	}
+	mayHideRefusal := errors.Is(f.err, errRefused) || is(f.err, rd.ErrPurgeQueue, rd.ErrPurgeInflight, rd.ErrState)
+	return f.pending == 0 || !s.client.config.ExactlyOnce || !mayHideRefusal || f.ctx.Err() != nil
 }

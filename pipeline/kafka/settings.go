@@ -23,6 +23,11 @@ const (
 	earliest = "earliest"
 	latest   = "latest"
 
+	// unusedGroup is never joined or committed to. librdkafka assigns no partitions without a group's name.
+	unusedGroup = "sluice.no-group"
+	// metadataAgeMillis is librdkafka's default, which would otherwise shrink with the pace of refreshing.
+	metadataAgeMillis = 900_000
+
 	maxIdleWait = 50 * time.Millisecond
 	// shortTransaction is how long the open transaction of a crashed process holds
 	// up others, when no successor has its id to end it with.
@@ -59,6 +64,7 @@ var (
 		"acks":                       allAcks,
 		"request.required.acks":      allAcks,
 		"enable.idempotence":         {on, "retries would repeat and reorder decisions"},
+		"enable.gapless.guarantee":   {nil, "no decision may overtake one that the broker refused"},
 		"delivery.report.only.error": {off, "offsets wait for delivery reports"},
 		"log.queue":                  ownLogs,
 	}
@@ -80,14 +86,19 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Windowed == nil {
 		c.Windowed = func() bool { return false }
 	}
+	if c.BeforeCommit == nil {
+		c.BeforeCommit = func() error { return nil }
+	}
 	c.Topics = slices.Compact(slices.Sorted(slices.Values(c.Topics)))
 
 	var err error
 	if c.ConsumerConf, err = checkProperties("consumer", c.ConsumerConf, fixedConsumer); err != nil {
 		return c, err
 	}
-	c.ProducerConf, err = checkProperties("producer", c.ProducerConf, fixedProducer)
-	return c, err
+	if c.ProducerConf, err = checkProperties("producer", c.ProducerConf, fixedProducer); err != nil {
+		return c, err
+	}
+	return c, cmp.Or(checkLogin(c.ConsumerConf), checkLogin(c.producerProperties()))
 }
 
 // checked returns a [Client]'s configuration with its defaults, or what is wrong with it.
@@ -107,8 +118,10 @@ func (c Config) checked() (Config, error) {
 	switch {
 	case !known:
 		return c, errors.New("the consumer property auto.offset.reset must be earliest, latest or error")
-	case c.Brokers == "" || c.GroupID == "" || len(c.Topics) == 0 || c.Topics[0] == "" || c.Format == nil:
-		return c, errors.New("reading from Kafka needs brokers, a group id, an input topic and a format")
+	case c.Brokers == "" || len(c.Topics) == 0 || c.Topics[0] == "" || c.Format == nil:
+		return c, errors.New("reading from Kafka needs brokers, an input topic and a format")
+	case c.Commit && c.GroupID == "":
+		return c, errors.New("committing offsets needs a group id")
 	case c.BatchSize < 0 || c.CommitInterval < 0 || c.FlushTimeout < 0 || c.MaxMessages < 0 || c.MaxBatches < 0:
 		return c, errors.New("the batch size, the commit interval, the flush timeout and the limits cannot be negative")
 	case c.From != earliest && c.From != latest:
@@ -145,6 +158,8 @@ func checkProperties(client string, given map[string]string, rules map[string]fi
 			return nil, fmt.Errorf("the %s property %s is refused: it is not one of librdkafka's", client, name)
 		case plain == "auto.offset.reset":
 			kept[plain] = strings.ToLower(given[name])
+		case name == mechanismProperty || name == "sasl.mechanisms":
+			kept[mechanismProperty] = given[name]
 		case !isFixed:
 			kept[name] = given[name]
 		case !slices.Contains(rule.allowed, strings.ToLower(given[name])):
@@ -172,7 +187,8 @@ func (c *Config) namesTransactions() bool { return c.ProducerConf["transactional
 func (c *Config) consumerSettings() *rd.ConfigMap {
 	settings := rd.ConfigMap{
 		"bootstrap.servers":        c.Brokers,
-		"group.id":                 c.GroupID,
+		"group.id":                 cmp.Or(c.GroupID, unusedGroup),
+		"check.crcs":               true,
 		"client.id":                "sluice",
 		"enable.auto.commit":       false,
 		"enable.auto.offset.store": false,
@@ -181,12 +197,14 @@ func (c *Config) consumerSettings() *rd.ConfigMap {
 		"go.logs.channel.enable":   true,
 		// The prefetch is shared by all partitions. One fetch from each broker can
 		// come on top of it, and grows when it is decompressed.
-		"queued.max.messages.kbytes": 16 << 10,
-		"queued.min.messages":        50_000,
-		"fetch.max.bytes":            4 << 20,
-		"fetch.queue.backoff.ms":     5,
-		"fetch.wait.max.ms":          100,
-		"reconnect.backoff.max.ms":   2000,
+		"queued.max.messages.kbytes":         16 << 10,
+		"queued.min.messages":                50_000,
+		"fetch.max.bytes":                    4 << 20,
+		"fetch.queue.backoff.ms":             5,
+		"fetch.wait.max.ms":                  100,
+		"reconnect.backoff.max.ms":           2000,
+		"topic.metadata.refresh.interval.ms": int(discoverPace.Milliseconds()),
+		"metadata.max.age.ms":                metadataAgeMillis,
 	}
 	if c.Scope == ProcessScope {
 		// Here each partition has a prefetch, and a merge waits to hear of their ends.
@@ -202,41 +220,50 @@ func (c *Config) consumerSettings() *rd.ConfigMap {
 	if size, err := strconv.Atoi(c.ConsumerConf["message.max.bytes"]); err == nil {
 		settings["fetch.max.bytes"] = max(size, 4<<20)
 	}
-	for name, value := range c.ConsumerConf {
+	for name, value := range forLibrdkafka(c.ConsumerConf) {
 		settings[name] = value
 	}
 	return &settings
 }
 
+// producerProperties are ProducerConf, over the consumer's security settings where those apply.
+func (c *Config) producerProperties() map[string]string {
+	properties := map[string]string{}
+	if c.ProducerConf["security.protocol"] == "" && !c.writesElsewhere() {
+		for name, value := range c.ConsumerConf {
+			if name == "security.protocol" || strings.Contains(name, "sasl.") || strings.Contains(name, "ssl.") {
+				properties[name] = value
+			}
+		}
+	}
+	maps.Copy(properties, c.ProducerConf)
+	return properties
+}
+
 func (c *Config) producerSettings() []native.Setting {
 	defaults := map[string]string{
-		"bootstrap.servers":          c.Brokers,
-		"client.id":                  "sluice",
-		"enable.idempotence":         "true",
-		"partitioner":                "murmur2_random",
-		"allow.auto.create.topics":   "false",
-		"linger.ms":                  "2",
-		"queue.buffering.max.kbytes": "32768",
-		"reconnect.backoff.max.ms":   "2000",
+		"bootstrap.servers":                  c.Brokers,
+		"client.id":                          "sluice",
+		"enable.idempotence":                 "true",
+		"partitioner":                        "murmur2_random",
+		"allow.auto.create.topics":           "false",
+		"linger.ms":                          "2",
+		"queue.buffering.max.kbytes":         "32768",
+		"reconnect.backoff.max.ms":           "2000",
+		"topic.metadata.refresh.interval.ms": strconv.FormatInt(discoverPace.Milliseconds(), 10),
+		"metadata.max.age.ms":                strconv.Itoa(metadataAgeMillis),
 		// The topic's own limit decides what is too large.
 		"message.max.bytes": strconv.Itoa(32 << 20),
 	}
 	if !c.ExactlyOnce {
-		defaults["message.timeout.ms"] = "0"
+		defaults["message.timeout.ms"], defaults["enable.gapless.guarantee"] = "0", "true"
 	} else if !c.namesTransactions() {
 		defaults["transactional.id"] = "sluice-" + c.GroupID + "-" + rand.Text()
 		defaults["transaction.timeout.ms"] = strconv.FormatInt((shortTransaction + c.CommitInterval).Milliseconds(), 10)
 	}
-	if c.ProducerConf["security.protocol"] == "" && !c.writesElsewhere() {
-		for name, value := range c.ConsumerConf {
-			if name == "security.protocol" || strings.Contains(name, "sasl.") || strings.Contains(name, "ssl.") {
-				defaults[name] = value
-			}
-		}
-	}
 	// The user's come last, so that they win under any alias.
 	var settings []native.Setting
-	for _, layer := range []map[string]string{defaults, c.ProducerConf} {
+	for _, layer := range []map[string]string{defaults, forLibrdkafka(c.producerProperties())} {
 		for _, name := range slices.Sorted(maps.Keys(layer)) {
 			settings = append(settings, native.Setting{Name: name, Value: layer[name]})
 		}

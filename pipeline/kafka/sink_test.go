@@ -104,19 +104,3 @@ func TestABadMessageStopsTheRunOrIsSkipped(t *testing.T) {
 		b.wantCommitted(51)
 	})
 }
-
-func TestADeadLetterThatIsTooLargeStopsTheRun(t *testing.T) {
-	inBothModes(t, 1, func(b *bed) {
-		limit := "1000"
-		_, err := b.admin.CreateTopic(b.Context(), 1, 1, map[string]*string{"max.message.bytes": &limit}, "small")
-		b.must(err)
-		b.put(&kgo.Record{Value: fmt.Appendf(nil, "{%5000d", 1)})
-		b.put(numbered(0, 5, 1)...)
-		b.config.DLQTopic = "small"
-		b.wantError(b.runToEnd(), "in/0", "a dead letter is too large")
-
-		b.config.DLQTopic, b.config.ProducerConf["queue.buffering.max.kbytes"] = "dlq", "2"
-		b.wantError(b.runToEnd(), "the dead letter of offset 0 is too large")
-		b.wantCommitted(0)
-	})
-}

@@ -4,18 +4,12 @@ package kafka
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/sluice-rules/sluice/host"
 )
 
-const (
-	// maxMarks bounds a trail. A restore reads about a hundredth more than it needs.
-	maxMarks = 256
-	// notePrefix starts the metadata of a committed offset, and carries its version.
-	notePrefix = "sluice.windows.v1 from="
-)
+// maxMarks bounds a trail. A restore reads about a hundredth more than it needs.
+const maxMarks = 256
 
 // trail knows from where a partition must be read to rebuild its windows: no
 // record before from is later than the horizon.
@@ -65,20 +59,4 @@ func (t *trail) trim(horizon int64) {
 	}
 	t.marks = slices.Delete(t.marks, 0, max(behind-1, 0))
 	t.from = t.marks[0].start
-}
-
-// checkpoint is what the group has stored for a partition.
-type checkpoint struct {
-	// offset is negative when there is none.
-	offset int64
-	note   string
-}
-
-func noteOf(from int64) string { return notePrefix + strconv.FormatInt(from, 10) }
-
-// from is false for a note that is missing, another program's or another version's.
-func (c checkpoint) from() (int64, bool) {
-	number, ours := strings.CutPrefix(c.note, notePrefix)
-	from, err := strconv.ParseInt(number, 10, 64)
-	return from, ours && err == nil && from >= 0 && from <= c.offset
 }

@@ -27,13 +27,22 @@ func TestATrailCoversTheHorizonAndLittleMore(t *testing.T) {
 }
 
 func FuzzNote(f *testing.F) {
-	f.Add(noteOf(5), int64(9))
-	f.Add(noteOf(10), int64(9))
-	f.Add(noteOf(-2), int64(9))
+	f.Add(noteOf("id", 5), int64(9))
+	f.Add(noteOf("", 10), int64(9))
+	f.Add("sluice.windows.v1 from=-2", int64(9))
 	f.Fuzz(func(t *testing.T, note string, offset int64) {
-		from, known := checkpoint{offset, note}.from()
-		if again, _ := (checkpoint{offset, noteOf(from)}).from(); known && (from < 0 || from > offset || again != from) {
+		c := checkpoint{offset: offset, note: note}
+		from, known := c.from()
+		again := checkpoint{offset: offset, note: noteOf(c.field("topic"), from)}
+		if same, _ := again.from(); known && (from < 0 || from > offset || same != from) || again.field("topic") != c.field("topic") {
 			t.Errorf("%q at offset %d gives %d", note, offset, from)
 		}
 	})
+}
+
+func TestANoteOfVersion1HoldsInAnyTopic(t *testing.T) {
+	c := checkpoint{offset: 9, note: "sluice.windows.v1 from=5"}.within("id")
+	if from, known := c.from(); c.offset != 9 || from != 5 || !known {
+		t.Errorf("got %+v", c)
+	}
 }

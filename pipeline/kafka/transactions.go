@@ -87,6 +87,9 @@ func (p *poller) commitTransaction(wait time.Duration) error {
 		return err
 	}
 	p.due, p.aborts = time.Now().Add(p.config.CommitInterval), 0
+	p.sender.forgetVerdicts(func(id Partition, offset int64) bool {
+		return p.partitions[id] == nil || offset < p.partitions[id].committed
+	})
 	p.locked(func() {
 		for _, l := range p.lanes {
 			l.unsettled = 0
@@ -156,7 +159,10 @@ func (p *poller) abort(cause error) {
 	if err == nil {
 		err = p.sender.producer.Begin()
 	}
-	p.broken = err != nil
+	p.broken = err != nil || p.sender.batchesTooLarge()
+	if p.sender.takeLearned() {
+		p.aborts = 0
+	}
 	switch fenced := []rd.ErrorCode{rd.ErrFenced, rd.ErrProducerFenced}; {
 	case permanent(cause):
 		p.end(cause)
@@ -172,8 +178,9 @@ func (p *poller) abort(cause error) {
 func (p *poller) recover() error {
 	if p.broken {
 		if !p.replacing {
-			p.sender.close()
-			if err := p.sender.open(); err != nil {
+			err := p.sender.open(p.alive)
+			p.sender.failAll(errDropped)
+			if err != nil {
 				return err
 			}
 		}

@@ -54,7 +54,12 @@ func CheckProperties(map[string]string) error { return errUnavailable }
 type Follower struct{}
 
 // Follow says how this build was made.
-func Follow(context.Context, Config, map[int32]int64) (*Follower, error) { return nil, errUnavailable }
+func Follow(context.Context, Config, map[int32]int64, Allowance) (*Follower, error) {
+	return nil, errUnavailable
+}
+
+// TopicID is empty.
+func (*Follower) TopicID() string { return "" }
 
 // Offsets returns none.
 func (*Follower) Offsets() map[int32]int64 { return nil }

@@ -56,7 +56,7 @@ func newBed(t *testing.T) *bed {
 func (b *bed) options() stream.Options {
 	o := stream.Options{
 		Engine:  eval.Engine{Rules: rulesPath, MaxErrorSamples: 16},
-		Brokers: b.broker, Topics: []string{"in"}, OutputTopic: "out", UntilEnd: true, Stdout: &b.stdout,
+		Brokers: b.broker, GroupID: "g", Topics: []string{"in"}, OutputTopic: "out", UntilEnd: true, Stdout: &b.stdout,
 		PollTimeout: 50 * time.Millisecond, FlushInterval: 20 * time.Millisecond, FlushTimeout: patience,
 		ConsumerConf: map[string]string{"fetch.wait.max.ms": "20"},
 	}

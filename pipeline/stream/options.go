@@ -33,9 +33,9 @@ type Options struct {
 
 	// Brokers lists host:port pairs, with commas between them.
 	Brokers string `flag:"brokers" key:"input.brokers" help:"the {HOSTS} to start from (host:port,host:port)"`
-	// GroupID names the consumer group. The default is that of BlazeRules, so
-	// that a run carries on from its offsets.
-	GroupID string `flag:"group-id" key:"input.group_id" default:"blazerules" help:"the consumer group, by {NAME}; processes in one group share the load"`
+	// GroupID names the consumer group, and is required to write to a topic. Without
+	// it, a run reads every partition and commits nothing.
+	GroupID string `flag:"group-id" key:"input.group_id" help:"the consumer group, by {NAME}, which keeps the offsets and shares the load; needed to write to a topic, and without it nothing is committed"`
 	// Topics are the topics to read.
 	Topics []string `flag:"input-topic,input-topics" key:"input.topic,input.topics" split:"," help:"read these {TOPICS} (a,b)"`
 	// From places a group that has no offsets: earliest (the default), latest, an
@@ -142,15 +142,15 @@ func (o Options) plan() (_ *plan, err error) {
 	// An outage of the registry must hold the offset, and not end the run.
 	o.RegistryPatience = cmp.Or(o.RegistryPatience, -1)
 	p := &plan{Options: o, kafka: kafka.Config{
-		Brokers: o.Brokers, GroupID: cmp.Or(o.GroupID, "blazerules"), Topics: slices.Compact(slices.Sorted(slices.Values(o.Topics))),
+		Brokers: o.Brokers, GroupID: o.GroupID, Topics: slices.Compact(slices.Sorted(slices.Values(o.Topics))),
 		OutputTopic: o.OutputTopic, DLQTopic: o.DLQTopic, BatchSize: o.BatchSize,
 		PollTimeout: cmp.Or(o.PollTimeout, time.Second), CommitInterval: cmp.Or(o.FlushInterval, 250*time.Millisecond), FlushTimeout: o.FlushTimeout,
-		Commit: !o.NoCommit, UntilEnd: o.UntilEnd, MaxMessages: o.MaxMessages, MaxBatches: o.MaxBatches, Logger: o.Logger,
+		Commit: !o.NoCommit && o.GroupID != "", AWS: o.AWS, UntilEnd: o.UntilEnd, MaxMessages: o.MaxMessages, MaxBatches: o.MaxBatches, Logger: o.Logger,
 	}}
 	if p.host, err = o.HostOptions(o.Logger); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{p.checkLimits, p.checkTopics, p.planBadMessages, p.planOutput, p.planWindows, p.planStart, p.planClients} {
+	for _, step := range []func() error{p.checkLimits, p.checkTopics, p.planBadMessages, p.planOutput, p.planWindows, p.planStart, p.planClients, p.checkGroup} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -194,6 +194,18 @@ func (p *plan) checkTopics() error {
 	return nil
 }
 
+// checkGroup leaves the name of a group to the user, since two jobs that share one
+// would each decide only a part of the events.
+func (p *plan) checkGroup() error {
+	if p.GroupID == "" && p.writesTopics() {
+		return errors.New("a run that writes to a topic needs --group-id NAME, which keeps its offsets: give each job a name of its own, " +
+			"or --group-id blazerules to carry on from a run that had none")
+	}
+	return nil
+}
+
+func (p *plan) writesTopics() bool { return p.OutputTopic+p.DLQTopic != "" || len(p.Routes) > 0 }
+
 func (p *plan) planBadMessages() error {
 	switch mode := strings.ToLower(p.IngestErrorMode); {
 	case p.DLQTopic != "":
@@ -233,7 +245,7 @@ func (p *plan) planOutput() (err error) {
 		return errors.New("--delivery exactly-once commits offsets with each transaction, so it cannot go with --commit-offsets false")
 	case p.kafka.ExactlyOnce && p.PrintsDecisions():
 		return errors.New("--delivery exactly-once needs --output-topic: a transaction cannot take back what went to standard output")
-	case p.kafka.ExactlyOnce && p.OutputTopic+p.DLQTopic == "" && len(p.Routes) == 0:
+	case p.kafka.ExactlyOnce && !p.writesTopics():
 		return errors.New("--delivery exactly-once needs a topic to write to, such as --output-topic")
 	case p.Stdout == nil && p.PrintsDecisions():
 		return errors.New("decisions have nowhere to go: set OutputTopic or Stdout, or the OutputMode none")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/kafka"
+	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
 const (
@@ -30,6 +31,8 @@ type outlet struct {
 	hasDLQ  bool
 	stdout  io.Writer // nil when every decision has a topic
 	lines   []byte
+	// deadLetterLog takes the decisions that a topic refuses. It may be nil.
+	deadLetterLog io.Writer
 
 	room   *semaphore.Weighted // of outputBytes
 	growth atomic.Int64        // output for a byte of input, in the last batch
@@ -43,11 +46,11 @@ type outlet struct {
 
 type counts struct{ messages, emitted, omitted, deadLetters int64 }
 
-func (p *plan) newOutlet(client *kafka.Client, journal *journal, splits *splits) *outlet {
+func (p *plan) newOutlet(client *kafka.Client, journal *journal, splits *splits, deadLetterLog io.Writer) *outlet {
 	o := &outlet{
 		Source: client, Sink: client.Sink(p.messages.Keep(), splits.watching(p.messages.NewEncoder)),
 		journal: journal, routes: p.kafka.Routes, hasDLQ: p.DLQTopic != "", pending: map[*pipeline.Work]counts{},
-		room: semaphore.NewWeighted(outputBytes),
+		room: semaphore.NewWeighted(outputBytes), deadLetterLog: deadLetterLog,
 	}
 	o.growth.Store(firstGrowth)
 	if p.PrintsDecisions() {
@@ -111,7 +114,36 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 	}
 	o.pending[out.Work] = c
 	o.mu.Unlock()
-	o.Sink.Write(ctx, out, confirm)
+	o.Sink.Write(ctx, out, func(err error) {
+		if err == nil && len(out.Refused) > 0 && !out.Work.Domain.Revoked() {
+			err = o.keepRefused(out)
+		}
+		confirm(err)
+	})
+}
+
+// keepRefused counts the decisions that their topics can never take as dead letters, and logs them.
+func (o *outlet) keepRefused(out *pipeline.Output) error {
+	dead := map[int]bool{}
+	for _, part := range out.Parts {
+		dead[part.Message] = dead[part.Message] || part.Dead
+	}
+	o.mu.Lock()
+	c := o.pending[out.Work]
+	for _, refusal := range out.Refused {
+		c.emitted--
+		if message := out.Parts[refusal.Part].Message; o.hasDLQ && !dead[message] {
+			dead[message] = true
+			c.deadLetters++
+		}
+	}
+	o.pending[out.Work] = c
+	o.mu.Unlock()
+	if o.deadLetterLog == nil {
+		return nil
+	}
+	_, err := o.deadLetterLog.Write(output.RefusedLetters(out).Data)
+	return err
 }
 
 // print gives up when ctx ends, so that a reader who has stalled cannot hold up a shutdown.

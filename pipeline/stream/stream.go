@@ -46,12 +46,13 @@ type Report struct {
 // MarshalJSON gives the command's closing line: the keys of BlazeRules, then totals.
 func (r Report) MarshalJSON() ([]byte, error) {
 	type totals struct {
-		Records    int64 `json:"records"`
-		Decided    int64 `json:"decided"`
-		Rejected   int64 `json:"rejected"`
-		Duplicates int64 `json:"duplicates,omitempty"`
-		Skipped    int64 `json:"skipped"`
-		Omitted    int64 `json:"omitted"`
+		Records     int64 `json:"records"`
+		Decided     int64 `json:"decided"`
+		Rejected    int64 `json:"rejected"`
+		Duplicates  int64 `json:"duplicates,omitempty"`
+		Skipped     int64 `json:"skipped"`
+		Omitted     int64 `json:"omitted"`
+		Undelivered int64 `json:"undelivered,omitempty"`
 	}
 	return json.Marshal(struct {
 		Batches        int64  `json:"batches"`
@@ -64,7 +65,7 @@ func (r Report) MarshalJSON() ([]byte, error) {
 		Totals         totals `json:"totals"`
 	}{
 		r.Batches, r.Messages, r.Matched, r.Emitted, (r.Decode + r.Evaluate).Milliseconds(), r.DeadLetters, r.DeliveryErrors,
-		totals{r.Records, r.Decided, r.Rejected, r.Duplicates, r.Skipped, r.Omitted},
+		totals{r.Records, r.Decided, r.Rejected, r.Duplicates, r.Skipped, r.Omitted, r.Undelivered},
 	})
 }
 
@@ -96,9 +97,10 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	defer closing.Into(&err, rules)
 	var to destination.Set
 	defer closing.Into(&err, &to)
-	if err := to.Open(p.destinations()); err != nil {
+	if err := to.Open(p.destinations(nil)); err != nil {
 		return nil, err
 	}
+	p.kafka.BeforeCommit = to.Sync
 	p.warnOfIdleOptions()
 
 	p.kafka.Windowed = func() bool { return len(rules.Status().Ruleset.Windows()) > 0 }
@@ -108,7 +110,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	}
 	connected.Store(client)
 	journal, windows := newJournal(p), p.newWindows(client, rules)
-	out := p.newOutlet(client, journal, windows.splits)
+	out := p.newOutlet(client, journal, windows.splits, to.DeadLetters)
 	executor := pipeline.NewExecutor(p.Workers)
 	defer executor.Close()
 	runner := pipeline.NewRunner(pipeline.Config{
@@ -207,6 +209,7 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 	var first atomic.Pointer[map[string]string]
 	rules, err := reload.Start(ctx, reload.Options{
 		Path: p.Rules, Host: p.host, Store: storage.New(p.AWS), Watch: p.Watch, Logger: p.Logger,
+		CheckFiles: func(names []string) error { return new(p.destinations(names)).RefuseOverlap() },
 		Check: func(rules *host.Ruleset) error {
 			if client := connected.Load(); client != nil && len(rules.Windows()) > 0 {
 				if err := client.CheckScope(); err != nil {
@@ -226,11 +229,16 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 	return rules, err
 }
 
-func (p *plan) destinations() destination.Plan {
+// destinations lists what the run writes, and what it reads beside the topics.
+func (p *plan) destinations(ruleFiles []string) destination.Plan {
+	paths := make([]string, len(ruleFiles))
+	for i, name := range ruleFiles {
+		paths[i] = storage.LocalPath(name)
+	}
 	return destination.Plan{
 		Reads: slices.Concat(
 			destination.Named("the config file", p.ConfigPath),
-			destination.Named("the rules' file", storage.LocalPath(p.Rules)),
+			destination.Named("the rules' file", paths...),
 			destination.Named("the schema", storage.LocalPath(p.Schema), storage.LocalPath(p.Descriptor))),
 		Stdout: p.Stdout, Silent: !p.PrintsDecisions(), DeadLetterLog: p.DeadLetterLog, DecisionLog: p.DecisionLog,
 	}

@@ -37,7 +37,7 @@ func TestWindowsOutliveRestarts(t *testing.T) {
 				holds(p.T, &p.log, "restoring windows", "windows restored", "window is warm")
 				p.stored().Each(func(o kadm.OffsetResponse) {
 					var from int64
-					_, err := fmt.Sscanf(o.Metadata, "sluice.windows.v1 from=%d", &from)
+					_, err := fmt.Sscanf(o.Metadata, "sluice.v2 topic=%s from=%d", new(string), &from)
 					if err != nil || from < o.At/2 || from >= o.At {
 						p.Errorf("offset %d has the note %q", o.At, o.Metadata)
 					}
@@ -200,7 +200,7 @@ func TestSeveralPartitionsNeedAScope(t *testing.T) {
 	p.awaitOutput(30)
 	_, err = stop()
 	must(t, err)
-	p.stored().Each(func(o kadm.OffsetResponse) { equal(t, o.Metadata, "") })
+	p.stored().Each(func(o kadm.OffsetResponse) { equal(t, strings.Contains(o.Metadata, "from="), false) })
 }
 
 func TestASplitEntityIsReported(t *testing.T) {

@@ -66,13 +66,13 @@ int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, siz
 }
 
 // sluice_produce returns how many records were queued before the first that was not.
-int sluice_produce(rd_kafka_topic_t *topic, record_t *records, int count, char *values, char *keys, uintptr_t ticket, int *err) {
+int sluice_produce(rd_kafka_topic_t *topic, record_t *records, int count, char *values, char *keys, uint32_t ticket, int *err) {
 	rd_kafka_message_t slice[SLICE];
 	for (int done = 0; done < count; done += SLICE) {
 		int n = count - done < SLICE ? count - done : SLICE;
 		for (int i = 0; i < n; i++) {
 			record_t *r = &records[done + i];
-			slice[i] = (rd_kafka_message_t){.partition = r->partition, .opaque = ticket,
+			slice[i] = (rd_kafka_message_t){.partition = r->partition, .opaque = (uintptr_t)ticket << 32 | r->part,
 				.value = r->end > r->start ? values + r->start : "", .value_len = r->end - r->start};
 			if (r->key_len >= 0) {
 				slice[i].key = r->key_len > 0 ? keys + r->key_start : "";
@@ -90,9 +90,9 @@ int sluice_produce(rd_kafka_topic_t *topic, record_t *records, int count, char *
 
 // sluice_produce_one takes ownership of the headers.
 int sluice_produce_one(rd_kafka_t *client, rd_kafka_topic_t *topic, int32_t partition, void *value, size_t value_len,
-	void *key, size_t key_len, rd_kafka_headers_t *headers, uintptr_t ticket) {
+	void *key, size_t key_len, rd_kafka_headers_t *headers, uintptr_t opaque) {
 	int err = rd_kafka_producev(client, V_TOPIC, topic, V_PARTITION, partition, V_FLAGS, FLAG_COPY,
-		V_VALUE, value, value_len, V_KEY, key, key_len, V_OPAQUE, (void *)ticket, V_HEADERS, headers, V_END);
+		V_VALUE, value, value_len, V_KEY, key, key_len, V_OPAQUE, (void *)opaque, V_HEADERS, headers, V_END);
 	if (err != 0)
 		rd_kafka_headers_destroy(headers);
 	return err;
@@ -103,10 +103,11 @@ int sluice_reports(rd_kafka_event_t *event, report_t *out, int max) {
 	int n = 0;
 	const rd_kafka_message_t *m;
 	while (n < max && (m = rd_kafka_event_message_next(event))) {
-		if (n > 0 && out[n - 1].ticket == m->opaque && out[n - 1].err == m->err)
+		uint32_t ticket = m->opaque >> 32;
+		if (n > 0 && out[n - 1].ticket == ticket && out[n - 1].err == 0 && m->err == 0)
 			out[n - 1].count++;
 		else
-			out[n++] = (report_t){.ticket = m->opaque, .err = m->err, .count = 1};
+			out[n++] = (report_t){.ticket = ticket, .part = m->opaque, .err = m->err, .count = 1, .bytes = m->value_len + m->key_len};
 	}
 	return n;
 }

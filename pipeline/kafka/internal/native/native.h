@@ -14,6 +14,8 @@ typedef struct rd_kafka_error_s rd_kafka_error_t;
 typedef struct rd_kafka_headers_s rd_kafka_headers_t;
 typedef struct rd_kafka_group_s rd_kafka_group_t;
 typedef struct rd_kafka_list_s rd_kafka_list_t;
+typedef struct rd_kafka_resource_s rd_kafka_resource_t;
+typedef struct rd_kafka_entry_s rd_kafka_entry_t;
 
 typedef struct {
 	int err;
@@ -51,7 +53,7 @@ typedef struct {
 	rd_kafka_topic_metadata_t *topics;
 } rd_kafka_metadata_t;
 
-enum { EVENT_REPORT = 1, EVENT_LOG = 4, EVENT_ERROR = 8 };
+enum { EVENT_REPORT = 1, EVENT_LOG = 4, EVENT_ERROR = 8, RESOURCE_TOPIC = 2 };
 
 const char *rd_kafka_err2str(int);
 int rd_kafka_fatal_error(rd_kafka_t *, char *, size_t);
@@ -68,6 +70,7 @@ int rd_kafka_interceptor_add_on_thread_start(rd_kafka_t *, const char *, int (*)
 void rd_kafka_conf_destroy(rd_kafka_conf_t *);
 rd_kafka_t *rd_kafka_new(int, rd_kafka_conf_t *, char *, size_t);
 const char *rd_kafka_name(const rd_kafka_t *);
+int rd_kafka_oauthbearer_set_token(rd_kafka_t *, const char *, int64_t, const char *, const char **, size_t, char *, size_t);
 int rd_kafka_set_log_queue(rd_kafka_t *, rd_kafka_queue_t *);
 void rd_kafka_destroy(rd_kafka_t *);
 
@@ -77,11 +80,22 @@ void rd_kafka_topic_destroy(rd_kafka_topic_t *);
 int rd_kafka_metadata(rd_kafka_t *, int, rd_kafka_topic_t *, const rd_kafka_metadata_t **, int);
 void rd_kafka_metadata_destroy(const rd_kafka_metadata_t *);
 
+rd_kafka_resource_t *rd_kafka_ConfigResource_new(int, const char *);
+void rd_kafka_ConfigResource_destroy(rd_kafka_resource_t *);
+int rd_kafka_ConfigResource_error(const rd_kafka_resource_t *);
+const rd_kafka_entry_t **rd_kafka_ConfigResource_configs(const rd_kafka_resource_t *, size_t *);
+const char *rd_kafka_ConfigEntry_name(const rd_kafka_entry_t *);
+const char *rd_kafka_ConfigEntry_value(const rd_kafka_entry_t *);
+void rd_kafka_DescribeConfigs(rd_kafka_t *, rd_kafka_resource_t **, size_t, const void *, rd_kafka_queue_t *);
+const rd_kafka_event_t *rd_kafka_event_DescribeConfigs_result(rd_kafka_event_t *);
+const rd_kafka_resource_t **rd_kafka_DescribeConfigs_result_resources(const rd_kafka_event_t *, size_t *);
+
 rd_kafka_queue_t *rd_kafka_queue_new(rd_kafka_t *);
 rd_kafka_queue_t *rd_kafka_queue_get_main(rd_kafka_t *);
 rd_kafka_queue_t *rd_kafka_queue_get_partition(rd_kafka_t *, const char *, int32_t);
 void rd_kafka_queue_forward(rd_kafka_queue_t *, rd_kafka_queue_t *);
 void rd_kafka_queue_yield(rd_kafka_queue_t *);
+size_t rd_kafka_queue_length(rd_kafka_queue_t *);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *);
 rd_kafka_event_t *rd_kafka_queue_poll(rd_kafka_queue_t *, int);
 rd_kafka_message_t *rd_kafka_consume_queue(rd_kafka_queue_t *, int);
@@ -140,17 +154,20 @@ typedef struct header {
 typedef struct {
 	int64_t start, end, key_start, key_len; // key_len is -1 for no key
 	int32_t partition;
+	uint32_t part;
 } record_t;
 
-// report_t is a run of delivery reports that are alike.
+// report_t is one message that has failed, or a run of delivered ones with one ticket.
+// A message's opaque has its ticket in the upper half, and its part in the lower.
 typedef struct {
-	uintptr_t ticket;
+	uint32_t ticket, part;
 	int err, count;
+	size_t bytes;
 } report_t;
 
 int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, size_t max_bytes, int wait_ms);
-int sluice_produce(rd_kafka_topic_t *topic, record_t *records, int count, char *values, char *keys, uintptr_t ticket, int *err);
+int sluice_produce(rd_kafka_topic_t *topic, record_t *records, int count, char *values, char *keys, uint32_t ticket, int *err);
 int sluice_produce_one(rd_kafka_t *client, rd_kafka_topic_t *topic, int32_t partition, void *value, size_t value_len,
-	void *key, size_t key_len, rd_kafka_headers_t *headers, uintptr_t ticket);
+	void *key, size_t key_len, rd_kafka_headers_t *headers, uintptr_t opaque);
 int sluice_reports(rd_kafka_event_t *event, report_t *out, int max);
 void sluice_forbid_spinning(rd_kafka_conf_t *conf);

@@ -7,6 +7,7 @@ package native
 import "C"
 
 import (
+	"iter"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -24,12 +25,37 @@ type Setting struct{ Name, Value string }
 
 // Listener hears from a producer, on one goroutine.
 type Listener struct {
-	// Report says that count messages with this ticket were delivered, or failed.
-	Report func(ticket uintptr, count int, err error)
+	// Report gives the fate of messages that were sent in one batch, or dropped together.
+	Report func([]Report)
 	// Error is about the client as a whole.
 	Error func(kafka.Error)
 	// Log has a syslog level.
 	Log func(level int, text string)
+}
+
+// Report is one message that has failed, or a run of delivered ones with the same ticket.
+type Report struct {
+	Ticket uint32
+	Count  int
+	// Part, as it was given with the message, and Bytes, of its key and value, are set with Err.
+	Part, Bytes int
+	Err         error
+}
+
+// HasFeature reports whether librdkafka was built with one of its builtin.features.
+func HasFeature(feature string) bool {
+	var text [512]C.char
+	conf := C.rd_kafka_conf_new()
+	defer C.rd_kafka_conf_destroy(conf)
+	return set(conf, Setting{"builtin.features", feature}, text[:])
+}
+
+// set reports whether librdkafka takes a setting, and otherwise says why in text.
+func set(conf *C.rd_kafka_conf_t, s Setting, text []C.char) bool {
+	name, value := C.CString(s.Name), C.CString(s.Value)
+	defer C.free(unsafe.Pointer(name))
+	defer C.free(unsafe.Pointer(value))
+	return C.rd_kafka_conf_set(conf, name, value, &text[0], C.size_t(len(text))) == 0
 }
 
 // Producer copies what it is given, and reports deliveries by the run.
@@ -50,11 +76,7 @@ func NewProducer(settings []Setting, topics []string, listener Listener) (*Produ
 		return nil, kafka.NewError(kafka.ErrInvalidArg, C.GoString(&text[0]), false)
 	}
 	for _, s := range append([]Setting{{"log.queue", "true"}}, settings...) {
-		name, value := C.CString(s.Name), C.CString(s.Value)
-		result := C.rd_kafka_conf_set(conf, name, value, &text[0], C.size_t(len(text)))
-		C.free(unsafe.Pointer(name))
-		C.free(unsafe.Pointer(value))
-		if result != 0 {
+		if !set(conf, s, text[:]) {
 			return refuse()
 		}
 	}
@@ -83,6 +105,7 @@ func NewProducer(settings []Setting, topics []string, listener Listener) (*Produ
 func (p *Producer) serve(listener Listener) {
 	defer close(p.served)
 	reports := make([]C.report_t, 64)
+	var batch []Report
 	for !p.closing.Load() {
 		event := C.rd_kafka_queue_poll(p.events, 1000)
 		if event == nil {
@@ -90,12 +113,14 @@ func (p *Producer) serve(listener Listener) {
 		}
 		switch C.rd_kafka_event_type(event) {
 		case C.EVENT_REPORT:
+			batch = batch[:0]
 			for n := len(reports); n == len(reports); {
 				n = int(C.sluice_reports(event, &reports[0], C.int(len(reports))))
 				for _, r := range reports[:n] {
-					listener.Report(uintptr(r.ticket), int(r.count), p.explain(r.err))
+					batch = append(batch, Report{uint32(r.ticket), int(r.count), int(r.part), int(r.bytes), p.explain(r.err)})
 				}
 			}
+			listener.Report(batch)
 		case C.EVENT_LOG:
 			var facility, text *C.char
 			var level C.int
@@ -109,16 +134,60 @@ func (p *Producer) serve(listener Listener) {
 	}
 }
 
-// explain gives the error of a code, or the fatal error that lies behind it.
+// explain gives the error of a code, or the fatal error that lies behind it. A broker's
+// answer that has stopped a gapless producer is the cause of that, and so stays as it is.
 func (p *Producer) explain(code C.int) error {
 	if code == 0 {
 		return nil
 	}
 	var text [512]C.char
-	if fatal := C.rd_kafka_fatal_error(p.client, &text[0], C.size_t(len(text))); fatal != 0 {
-		return kafka.NewError(kafka.ErrorCode(fatal), C.GoString(&text[0]), true)
+	fatal := kafka.ErrorCode(C.rd_kafka_fatal_error(p.client, &text[0], C.size_t(len(text))))
+	isAnswer := kafka.ErrorCode(code) >= kafka.ErrUnknown && kafka.ErrorCode(code) != kafka.ErrOutOfOrderSequenceNumber
+	if fatal == kafka.ErrNoError || fatal == kafka.ErrGaplessGuarantee && isAnswer {
+		return codeError(code)
 	}
-	return codeError(code)
+	return kafka.NewError(fatal, C.GoString(&text[0]), true)
+}
+
+// SetToken gives the token for the next logins.
+func (p *Producer) SetToken(token kafka.OAuthBearerToken) error {
+	var text [512]C.char
+	value, principal := C.CString(token.TokenValue), C.CString(token.Principal)
+	defer C.free(unsafe.Pointer(value))
+	defer C.free(unsafe.Pointer(principal))
+	code := C.rd_kafka_oauthbearer_set_token(p.client, value, C.int64_t(token.Expiration.UnixMilli()), principal, nil, 0, &text[0], C.size_t(len(text)))
+	if code != 0 {
+		return kafka.NewError(kafka.ErrorCode(code), C.GoString(&text[0]), false)
+	}
+	return nil
+}
+
+// TopicSettings asks the brokers for a topic's configuration.
+func (p *Producer) TopicSettings(topic string, wait time.Duration) (map[string]string, error) {
+	name := C.CString(topic)
+	defer C.free(unsafe.Pointer(name))
+	resource, answers := C.rd_kafka_ConfigResource_new(C.RESOURCE_TOPIC, name), C.rd_kafka_queue_new(p.client)
+	defer C.rd_kafka_ConfigResource_destroy(resource)
+	defer C.rd_kafka_queue_destroy(answers)
+	C.rd_kafka_DescribeConfigs(p.client, &resource, 1, nil, answers)
+	event := C.rd_kafka_queue_poll(answers, millis(wait))
+	if event == nil {
+		return nil, codeError(C.int(kafka.ErrTimedOut))
+	}
+	defer C.rd_kafka_event_destroy(event)
+	if code := C.rd_kafka_event_error(event); code != 0 {
+		return nil, codeError(code)
+	}
+	var count C.size_t
+	described := C.rd_kafka_DescribeConfigs_result_resources(C.rd_kafka_event_DescribeConfigs_result(event), &count)
+	if count == 0 {
+		return nil, codeError(C.int(kafka.ErrUnknownTopicOrPart))
+	}
+	settings, entries := map[string]string{}, C.rd_kafka_ConfigResource_configs(*described, &count)
+	for _, entry := range unsafe.Slice(entries, count) {
+		settings[C.GoString(C.rd_kafka_ConfigEntry_name(entry))] = C.GoString(C.rd_kafka_ConfigEntry_value(entry))
+	}
+	return settings, codeError(C.rd_kafka_ConfigResource_error(*described))
 }
 
 // Partitions asks the brokers how many partitions a topic has.
@@ -142,8 +211,9 @@ type Records struct {
 }
 
 // Add appends the message whose value is from start to end. A nil key is null.
-func (r *Records) Add(start, end int, key []byte, partition int32) {
-	record := C.record_t{start: C.int64_t(start), end: C.int64_t(end), key_len: -1, partition: C.int32_t(partition)}
+// part comes back in the report of a failure.
+func (r *Records) Add(start, end int, key []byte, partition int32, part int) {
+	record := C.record_t{start: C.int64_t(start), end: C.int64_t(end), key_len: -1, partition: C.int32_t(partition), part: C.uint32_t(part)}
 	if key != nil {
 		record.key_start, record.key_len = C.int64_t(len(r.keys)), C.int64_t(len(key))
 		r.keys = append(r.keys, key...)
@@ -154,35 +224,49 @@ func (r *Records) Add(start, end int, key []byte, partition int32) {
 // Len is the number of messages that are not yet queued.
 func (r *Records) Len() int { return len(r.list) - r.sent }
 
+// Unsent yields the parts of those messages.
+func (r *Records) Unsent() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, record := range r.list[r.sent:] {
+			if !yield(int(record.part)) {
+				return
+			}
+		}
+	}
+}
+
 // Reset empties the list and keeps its memory.
 func (r *Records) Reset() { *r = Records{list: r.list[:0], keys: r.keys[:0]} }
 
 // Produce queues records, and returns how many. After [kafka.ErrQueueFull],
 // another call goes on with the rest.
-func (p *Producer) Produce(topic string, r *Records, values []byte, ticket uintptr) (int, error) {
+func (p *Producer) Produce(topic string, r *Records, values []byte, ticket uint32) (int, error) {
 	var code C.int
 	n := int(C.sluice_produce(p.topics[topic], unsafe.SliceData(r.list[r.sent:]), C.int(r.Len()),
-		(*C.char)(address(values)), (*C.char)(address(r.keys)), C.uintptr_t(ticket), &code))
+		(*C.char)(address(values)), (*C.char)(address(r.keys)), C.uint32_t(ticket), &code))
 	r.sent += n
 	return n, p.explain(code)
 }
 
 // ProduceOne queues a message with its key and its headers.
-func (p *Producer) ProduceOne(topic string, partition int32, value []byte, m codecs.Metadata, ticket uintptr) error {
+func (p *Producer) ProduceOne(topic string, partition int32, value []byte, m codecs.Metadata, ticket uint32, part int) error {
 	headers := C.rd_kafka_headers_new(C.size_t(len(m.Headers)))
 	for _, h := range m.Headers {
 		name := append([]byte(h.Name), 0)
 		C.rd_kafka_header_add(headers, (*C.char)(address(name)), C.ssize_t(len(h.Name)), address(h.Value), C.ssize_t(len(h.Value)))
 	}
 	return p.explain(C.sluice_produce_one(p.client, p.topics[topic], C.int32_t(partition), address(value), C.size_t(len(value)),
-		address(m.Key), C.size_t(len(m.Key)), headers, C.uintptr_t(ticket)))
+		address(m.Key), C.size_t(len(m.Key)), headers, C.uintptr_t(ticket)<<32|C.uintptr_t(part)))
 }
 
 // address is nil only for a nil slice.
 func address(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b)) }
 
-// Idle reports whether nothing is queued or in flight.
-func (p *Producer) Idle() bool { return C.rd_kafka_outq_len(p.client) == 0 }
+// Purge fails the messages that are not yet sent, and reports whether the listener has heard of all.
+func (p *Producer) Purge() bool {
+	C.rd_kafka_purge(p.client, C.int(kafka.PurgeQueue|kafka.PurgeNonBlocking))
+	return C.rd_kafka_outq_len(p.client) == 0
+}
 
 // Close drops what is not yet delivered. The listener hears no more.
 func (p *Producer) Close() {

@@ -8,6 +8,7 @@ import "C"
 import (
 	"errors"
 	"iter"
+	"math"
 	"reflect"
 	"time"
 	"unsafe"
@@ -64,6 +65,16 @@ func (q *Queue) Attach(topic string, partition int32) error {
 func (q *Queue) Fetch(limit, maxBytes int, wait time.Duration) []Message {
 	q.held = int(C.sluice_fetch(q.queue, &q.slots[0].c, C.int(q.held), C.int(min(limit, fetchSlots)), C.size_t(maxBytes), millis(wait)))
 	return q.slots[:q.held]
+}
+
+// Len counts the messages that wait for Fetch.
+func (q *Queue) Len() int { return int(C.rd_kafka_queue_length(q.queue)) }
+
+// Drain drops all that is there.
+func (q *Queue) Drain() {
+	for len(q.Fetch(fetchSlots, math.MaxInt32, 0)) > 0 {
+		continue
+	}
 }
 
 // Close frees the queue and what it holds.

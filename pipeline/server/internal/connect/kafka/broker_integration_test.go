@@ -148,9 +148,7 @@ func TestKafka(t *testing.T) {
 		if d := next(t, c.open(t, c.env(), spec.Source{Topic: topic}, connect.Position{"0": 2})); d.LostMessages != 5 || d.Chunk.Metadata[0].Offset != 7 {
 			t.Errorf("got %+v", d)
 		}
-		input, err := kafka.NewInput(c.env(), spec.Source{Topic: topic})
-		must(t, err)
-		if _, err := input.Open(t.Context(), "", connect.Position{"0": 11}); err == nil || !strings.Contains(err.Error(), "replaced") {
+		if _, err := c.open(t, c.env(), spec.Source{Topic: topic}, connect.Position{"0": 11}).Next(t.Context()); err == nil || !strings.Contains(err.Error(), "replaced") {
 			t.Errorf("past the end: %v", err)
 		}
 	})

@@ -114,7 +114,11 @@ func (i *input) Open(ctx context.Context, name string, from connect.Position) (c
 	}
 	config := i.config(name)
 	config.Topics, config.From, config.BatchSize = []string{i.topic}, i.from, connect.MaxMessages
-	follower, err := client.Follow(ctx, config, offsets)
+	var allowance client.Allowance
+	if i.env.NewAllowance != nil {
+		allowance = i.env.NewAllowance()
+	}
+	follower, err := client.Follow(ctx, config, offsets, allowance)
 	if err != nil {
 		return nil, i.secrets.Error(err)
 	}
@@ -137,6 +141,8 @@ type reader struct {
 }
 
 func (r *reader) Start() connect.Position { return maps.Clone(r.start) }
+
+func (r *reader) TopicID() string { return r.follower.TopicID() }
 
 func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 	work, lost, err := r.follower.Next(ctx, !r.input.unordered.Load())
