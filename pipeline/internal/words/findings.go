@@ -38,6 +38,9 @@ func Findings(stats *pipeline.Stats, absent bool) []Finding {
 		t := stats.WindowNotes[kind]
 		findings = append(findings, Finding{"window", kind, t.Count, fmt.Sprintf(windowNotes[kind], Plural(t.Count, "record"), t.First)})
 	}
+	if n := stats.Undelivered; n > 0 {
+		findings = append(findings, Finding{"undelivered", "", n, "a sink can never take " + Plural(n, "decision") + "; look for dead letters with the code " + pipeline.SinkRefused})
+	}
 	if n := stats.Faults["WINDOW_STATE_FULL"]; n > 0 {
 		text := fmt.Sprintf("WARNING: the window state is full, so %s got no decision; raise --window-max-mb, or shorten the windows or time.lateness_seconds", Plural(n, "record"))
 		findings = append(findings, Finding{"window", "full", n, text})
