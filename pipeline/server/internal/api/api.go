@@ -172,6 +172,9 @@ func (c *call) run(methods map[string]*route) error {
 	defer func() {
 		c.desk.requests.Add(-1)
 		c.desk.bytes.Add(-c.held)
+		for _, release := range c.releases {
+			release()
+		}
 		c.endTurn()
 	}()
 	// The admin can always act, as to revoke the token of a flood.

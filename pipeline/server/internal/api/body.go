@@ -91,11 +91,21 @@ func tooLarge(limit int64) error {
 	return spec.Errorf(spec.TooLarge, "the body is larger than %d MiB, the limit of this route", limit>>20)
 }
 
+const smallBodyBytes = 16 << 10
+
 // hold charges memory to the tenant until the call ends.
 func (c *call) hold(bytes int64) error {
 	c.held += bytes
 	if c.desk.bytes.Add(bytes) > maxHeldBytes && c.token.Role != spec.Admin {
 		return spec.Errorf(spec.Full, "the tenant has %d MiB of requests in hand already; try again", maxHeldBytes>>20)
 	}
-	return nil
+	// A small body always passes, so that a tenant with no memory left can stop or mend its jobs.
+	if c.tenant == nil || c.held <= smallBodyBytes {
+		return nil
+	}
+	release, err := c.tenant.HoldMemory(bytes)
+	if err == nil {
+		c.releases = append(c.releases, release)
+	}
+	return err
 }

@@ -31,6 +31,8 @@ type call struct {
 	desk   *desk
 	// held is the part of desk.bytes that is this call's.
 	held int64
+	// releases give back what it holds of the tenant's memory.
+	releases []func()
 	// made names what a POST has made, since its path does not.
 	made  string
 	begun bool

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/kafka"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -27,6 +28,8 @@ type Env struct {
 	Dir string
 	// Disk is charged for what is kept in Dir.
 	Disk Disk
+	// Memory, if set, pays for what a reader holds and has not yet delivered.
+	Memory *host.Budget
 	// NewAllowance, if set, counts a Kafka reader against the tenant's buffer.
 	NewAllowance func() kafka.Allowance
 	Logger       *slog.Logger

@@ -188,7 +188,7 @@ func (t *Tenant) unpack(from io.Reader) (m *manifest, sizes map[string]int64, er
 	limit := t.terms.Load().quotas.DiskBytes
 	unpacked := &bounded{packed, limit + maxManifestBytes, spec.Errorf(spec.OverQuota, "the archive holds more than the tenant's quota disk_bytes, which is %d", limit)}
 	archive := tar.NewReader(unpacked)
-	if m, err = readManifest(archive); err != nil {
+	if m, err = t.readManifest(archive); err != nil {
 		return nil, nil, err
 	}
 	wanted, sizes := m.blobs(), map[string]int64{}
@@ -224,7 +224,7 @@ func (t *Tenant) unpack(from io.Reader) (m *manifest, sizes map[string]int64, er
 	return m, sizes, err
 }
 
-func readManifest(archive *tar.Reader) (*manifest, error) {
+func (t *Tenant) readManifest(archive *tar.Reader) (*manifest, error) {
 	header, err := archive.Next()
 	if err != nil {
 		return nil, unreadable(err)
@@ -232,10 +232,21 @@ func readManifest(archive *tar.Reader) (*manifest, error) {
 	if header.Name != manifestName {
 		return nil, badArchive("it does not start with %s", manifestName)
 	}
+	releaseText, err := t.holdState(4*min(header.Size, maxManifestBytes), manifestName)
+	if err != nil {
+		return nil, err
+	}
+	defer releaseText()
 	text, err := io.ReadAll(io.LimitReader(archiveReader{archive}, maxManifestBytes+1))
 	if err = cmp.Or(err, checkManifestSize(text)); err != nil {
 		return nil, err
 	}
+	// An object takes far more than its two braces, and a text more than its quotes.
+	releaseValues, err := t.holdState(int64(1024*bytes.Count(text, []byte("{"))+48*bytes.Count(text, []byte(","))), manifestName)
+	if err != nil {
+		return nil, err
+	}
+	defer releaseValues()
 	m := &manifest{}
 	if err = json.Unmarshal(text, m); m.Format == archiveFormat && m.Version != archiveVersion {
 		return nil, badArchive("it has version %d, and this Sluice reads version %d", m.Version, archiveVersion)

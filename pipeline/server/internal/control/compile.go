@@ -111,7 +111,10 @@ func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
 	rules, err := host.LoadContext(bounded, definition.Rules, host.Options{
 		Resolver: from.files, Models: definition.Models, Mismatch: mismatch, Logger: from.logger, CacheDir: filepath.Join(t.server.dir, "plugins"),
 		DedupeKeys: definition.DedupeKeys, DedupeTTL: time.Duration(definition.DedupeTTLSeconds) * time.Second,
-		Limits: host.Limits{PluginMemory: from.memory, FuelPerRow: q.FuelPerRow, FuelPerByte: q.FuelPerByte, Rules: q.Rules, LookupEntries: q.LookupEntries},
+		Limits: host.Limits{
+			Memory: t.memory.state, PluginMemory: from.memory,
+			FuelPerRow: q.FuelPerRow, FuelPerByte: q.FuelPerByte, Rules: q.Rules, LookupEntries: q.LookupEntries,
+		},
 	})
 	switch {
 	case err == nil:

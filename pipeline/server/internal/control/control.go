@@ -59,6 +59,9 @@ type Options struct {
 	ForgetSecrets bool
 	Logger        *slog.Logger
 
+	// Memory is what the tenants share. The default is [host.ProcessMemory].
+	Memory *host.Memory
+
 	// freeBytes, if set, stands in for the disk's own account of its free space.
 	freeBytes func(dir string) int64
 }
@@ -74,6 +77,7 @@ type Server struct {
 	standIn   *host.Ruleset
 	keys      keys
 	openFiles int
+	memory    *host.Memory
 	freeBytes func(dir string) int64
 
 	// background counts the watcher of the disk, which stopWatching ends, and the removals of tenants.
@@ -105,6 +109,7 @@ func Open(options Options) (server *Server, generated string, err error) {
 		workers: cmp.Or(max(options.Workers, 0), runtime.GOMAXPROCS(0)), logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		tenants: map[string]*Tenant{}, connections: map[string]spec.Connection{}, tokens: map[tokenHash]spec.Token{},
 	}
+	s.memory = cmp.Or(options.Memory, host.ProcessMemory())
 	s.openFiles, s.freeBytes = OpenFileLimit(), freeBytes
 	if options.freeBytes != nil {
 		s.freeBytes = options.freeBytes

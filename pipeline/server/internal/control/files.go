@@ -199,7 +199,11 @@ func (u *uploads) files() map[string]string {
 
 func (u *uploads) release() { u.tenant.release(u.files()) }
 
-func (u *uploads) read(name string) ([]byte, error) {
+// read returns a schema, which takes up to a hundred times its size to parse.
+func (u *uploads) read(name string) ([]byte, error) { return u.readWithin(name, 100) }
+
+// readWithin refuses a file unless the tenant has memory for some times its size.
+func (u *uploads) readWithin(name string, times int64) ([]byte, error) {
 	if !strings.Contains(name, ":/") && name != "" {
 		name = path.Clean(name)
 	}
@@ -217,6 +221,16 @@ func (u *uploads) read(name string) ([]byte, error) {
 	if !ok {
 		return nil, spec.Errorf(spec.Invalid, "there is no uploaded file %q", name)
 	}
+	file, size, err := u.tenant.blobs.Open(sum)
+	if err != nil {
+		return nil, refusal(name, err)
+	}
+	_ = file.Close() // Only its size is wanted.
+	release, err := u.tenant.holdState(times*size, name)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	data, err := u.tenant.blobs.Read(sum)
 	if err != nil {
 		return nil, refusal(name, err)
@@ -233,7 +247,7 @@ func (u *uploads) Read(_ context.Context, kind host.FileKind, name string) ([]by
 	if kind == host.ModelFile && !u.tenant.terms.Load().AllowModels {
 		return nil, errNoModels
 	}
-	data, err := u.read(name)
+	data, err := u.readWithin(name, 1)
 	if err != nil {
 		return nil, err
 	}

@@ -5,12 +5,17 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/sluice-rules/sluice/codecs"
 	jsonformat "github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-// maxPushMessages bounds what a body of very short lines can take in memory.
-const maxPushMessages = 1 << 20
+const (
+	// maxPushMessages bounds what a body of very short lines can take in memory.
+	maxPushMessages = 1 << 20
+	// messageBytes is what a message takes beside its text until it is written.
+	messageBytes = 64
+)
 
 // Push adds a request's body to an HTTP stream, and returns the number of events once they are durable.
 func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, error) {
@@ -23,15 +28,27 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 	case s.broken != nil:
 		return 0, spec.Errorf(spec.Unavailable, "stream %q takes no events: %v", stream, s.broken)
 	}
+	// The log copies the body. The largest push is never more than the tenant can have.
+	_, most := t.memory.events.Bytes()
+	starts := bytes.Count(body, []byte("\n")) + bytes.Count(body, []byte("{"))
+	release, err := t.HoldMemory(min(int64(len(body)+messageBytes*min(starts, maxPushMessages)), most/2))
+	if err != nil {
+		return 0, err
+	}
+	defer release()
 	messages, events := [][]byte{body}, 1
 	if s.countsPushes() {
 		messages = splitJSON(body)
-		events = countEvents(s.format.(jsonformat.Format), messages)
+		format := s.format.(jsonformat.Format)
+		events = countEvents(format, messages)
+		if len(messages) == 1 && events > codecs.DefaultBatchSize && events <= maxPushMessages && format.Records == "" {
+			messages = splitObjects(body, events)
+		}
 	}
 	switch {
 	case len(body) == 0 || len(messages) == 0:
 		return 0, spec.Errorf(spec.Invalid, "the body holds no event")
-	case len(messages) > maxPushMessages:
+	case max(len(messages), events) > maxPushMessages:
 		return 0, spec.Errorf(spec.TooLarge, "the body holds more than %d events; send fewer at a time", maxPushMessages)
 	}
 	if err := t.admit(events); err != nil {
@@ -75,6 +92,30 @@ func splitJSON(body []byte) (messages [][]byte) {
 		return whole
 	}
 	return messages
+}
+
+// splitObjects makes a message of each object in a body or in its outermost arrays, so that jobs
+// read it a batch at a time. A body that holds anything else stays whole, for the decoder to judge.
+func splitObjects(body []byte, expected int) [][]byte {
+	whole, objects := [][]byte{body}, make([][]byte, 0, expected)
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	for value, inArray := new(json.RawMessage), false; ; {
+		rest := bytes.TrimLeft(body[decoder.InputOffset():], " \t\r\n")
+		switch {
+		case len(rest) == 0 && !inArray:
+			return objects
+		case len(rest) > 0 && (rest[0] == '[' && !inArray || rest[0] == ']'):
+			if _, err := decoder.Token(); err != nil {
+				return whole
+			}
+			inArray = !inArray
+		case decoder.Decode(value) != nil || (*value)[0] != '{':
+			return whole
+		default:
+			end := int(decoder.InputOffset())
+			objects = append(objects, body[end-len(*value):end])
+		}
+	}
 }
 
 // parses reports whether text is a sequence of JSON values.

@@ -52,6 +52,7 @@ type Tenant struct {
 
 	disk                  disk
 	ingest                ingest
+	memory                memory
 	windows, pluginMemory *host.Budget
 	// trialMemory is for the plugins of the one explanation at a time, which so cannot starve a job's.
 	trialMemory                                  *host.Budget
@@ -84,8 +85,7 @@ func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
 		streamTable:   store.Table[streamRecord]{Scope: record.ID, Kind: "stream"},
 		jobTable:      store.Table[jobRecord]{Scope: record.ID, Kind: "job"},
 		revisionTable: store.Table[revisionRecord]{Scope: record.ID, Kind: "revision"},
-		windows:       host.NewBudget(0), pluginMemory: host.NewBudget(0), trialMemory: host.NewBudget(0),
-		compiling: newGate(1), evaluating: newGate(max(s.workers, 2)), explaining: newGate(1), archiving: newGate(1), loaded: make(chan struct{}),
+		compiling:     newGate(1), evaluating: newGate(max(s.workers, 2)), explaining: newGate(1), archiving: newGate(1), loaded: make(chan struct{}),
 		files: map[string]spec.FileInfo{}, streams: map[string]*stream{}, jobs: map[string]*job{},
 	}
 	files, err1 := t.fileTable.List(s.store, "")
@@ -103,9 +103,11 @@ func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
 		t.logger.Error("the tenant's jobs are stopped", "error", err, "folder", t.dir)
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
-	t.executor = s.executor.Share()
+	t.executor, t.memory = s.executor.Share(), shareOf(s.memory)
+	t.windows, t.pluginMemory, t.trialMemory = t.memory.state.Part(0), t.memory.plugins.Part(0), t.memory.plugins.Part(0)
 	t.flow = flow.New(flow.Options{
-		Executor: t.executor, Checkpoints: t.checkpoints, Room: t.disk.room, Windows: t.windows, Pace: t.ingest.pace, Logger: t.logger,
+		Executor: t.executor, Checkpoints: t.checkpoints, Room: t.disk.room, Windows: t.windows, Memory: t.memory.events,
+		Pace: t.ingest.pace, Logger: t.logger,
 	})
 	t.spawn(func() { t.ledger.Watch(t.ctx) })
 	t.terms.Store(s.termsOf(record.Tenant))
@@ -203,10 +205,10 @@ func (t *Tenant) follow() {
 	q := t.terms.Load().quotas
 	t.disk.quota.Store(q.DiskBytes)
 	t.ingest.setRate(q.EventsPerSecond)
-	t.windows.SetLimit(q.WindowBytes)
+	t.windows.SetLimit(min(q.WindowBytes, t.memory.mostWindows))
 	t.pluginMemory.SetLimit(q.PluginMemoryBytes)
 	t.trialMemory.SetLimit(q.PluginMemoryBytes)
-	t.flow.SetBufferLimit(q.BufferedBytes)
+	t.flow.SetBufferLimit(min(q.BufferedBytes, t.memory.mostBuffered))
 	for _, s := range byName(t.streams) {
 		t.refreshStream(s)
 	}
@@ -267,6 +269,7 @@ func (t *Tenant) close(ctx context.Context) (err error) {
 		j.unload()
 	}
 	t.executor.Close()
+	t.memory.leave()
 	err = errors.Join(err, t.checkpoints.Close())
 	if t.checkpoints.Damage() != nil {
 		return nil // That nothing can be saved has been reported.

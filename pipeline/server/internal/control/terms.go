@@ -58,7 +58,10 @@ func (t *terms) grant(name, kind string) (grant, error) {
 }
 
 func (t *Tenant) env(owner string, g grant) connect.Env {
-	return connect.Env{Tenant: t.name, Owner: owner, Connection: g.Connection, Prefix: g.Prefix, Disk: &t.disk, NewAllowance: t.flow.NewAllowance, Logger: t.logger}
+	return connect.Env{
+		Tenant: t.name, Owner: owner, Connection: g.Connection, Prefix: g.Prefix, Disk: &t.disk,
+		Memory: t.memory.events, NewAllowance: t.flow.NewAllowance, Logger: t.logger,
+	}
 }
 
 // refusal words a fault in a definition, at a place if one is given.

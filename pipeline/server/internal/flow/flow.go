@@ -53,6 +53,8 @@ type Options struct {
 	Room func() error
 	// Windows is the tenant's budget of window state.
 	Windows *host.Budget
+	// Memory pays for its buffers and batches. The default is the process's.
+	Memory *host.Budget
 	// Pace waits until the tenant's rate allows that many more messages from a stream that is Paced.
 	Pace   func(ctx context.Context, messages int) error
 	Logger *slog.Logger
@@ -84,6 +86,8 @@ var errClosed = spec.Errorf(spec.Unavailable, "the server is shutting down")
 type Flow struct {
 	options Options
 	timing  timing
+	// batches is the part of options.Memory that the runners hold.
+	batches *host.Budget
 	// ctx ends all evaluation and writing.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -107,6 +111,9 @@ func New(options Options) *Flow {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
+	if options.Memory == nil {
+		options.Memory = host.ProcessMemory().Events
+	}
 	if options.Room == nil {
 		options.Room = func() error { return nil }
 	}
@@ -114,6 +121,7 @@ func New(options Options) *Flow {
 		options: options, begun: make(chan struct{}), streams: map[string]*stream{}, jobs: map[*Job]bool{}, limit: math.MaxInt64,
 		timing: timing{open: 20 * time.Second, drain: 10 * time.Second, stall: 5 * time.Second, least: 500 * time.Millisecond, most: 30 * time.Second},
 	}
+	f.batches = options.Memory.Part(math.MaxInt64)
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	return f
 }
@@ -138,6 +146,12 @@ func (f *Flow) SetBufferLimit(bytes int64) {
 		f.limit = math.MaxInt64
 	}
 	f.waiters.wake()
+}
+
+// addBuffered needs f.mu.
+func (f *Flow) addBuffered(bytes int64) {
+	f.buffered += bytes
+	f.options.Memory.Add(bytes)
 }
 
 // Buffered returns those bytes.

@@ -52,7 +52,8 @@ func (fl *flight) hold(soft bool, n int) {
 	if fl.firm+fl.soft > 0 {
 		return
 	}
-	if f.buffered -= fl.bytes; f.buffered < f.limit {
+	f.addBuffered(-fl.bytes)
+	if f.buffered < f.limit {
 		f.waiters.wake()
 	}
 	f.shield("release a delivery", func() {

@@ -50,7 +50,7 @@ func (d *feed) awaitBuffer(ctx context.Context) error {
 	f := d.flow
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for ctx.Err() == nil && (d.halted() || f.buffered >= f.limit && d.firm > 0) {
+	for ctx.Err() == nil && (d.halted() || d.firm > 0 && (f.buffered >= f.limit || f.options.Memory.Room() == 0)) {
 		f.waiters.add(d.wake)
 		f.await(ctx, d.wake)
 	}
@@ -66,7 +66,7 @@ func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int,
 	if !d.borrowed {
 		fl.bytes = int64(raw.Bytes)
 	}
-	f.buffered += fl.bytes
+	f.addBuffered(fl.bytes)
 	fl.hold(false, +1)
 	defer fl.hold(false, -1)
 

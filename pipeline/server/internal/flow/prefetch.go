@@ -114,7 +114,7 @@ func (a *allowance) Close() {
 
 func (a *allowance) charge(bytes int64) {
 	f := a.flow
-	f.buffered += bytes - a.held
+	f.addBuffered(bytes - a.held)
 	if bytes < a.held && f.buffered < f.limit {
 		f.waiters.wake()
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 )
@@ -21,6 +22,8 @@ type reader struct {
 	start, next int64
 	// rest is what is left of the record that was read last.
 	rest record
+	// charged is what that record holds of the tenant's memory.
+	charged int64
 
 	// at is the next record in file. buffer never reads past limit, which is durable.
 	segment *segment
@@ -65,7 +68,16 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 			}
 			continue
 		}
-		if r.rest.body = nil; r.at.at < r.limit {
+		r.dropRecord()
+		if r.at.at < r.limit {
+			if fits := r.chargeRecord(); !fits && len(chunk.Messages) > 0 {
+				break
+			} else if !fits {
+				if err := sleep.For(ctx, memoryPause); err != nil {
+					return nil, err
+				}
+				continue
+			}
 			rec, err := readRecord(r.buffer, r.limit-r.at.at, r.at.offset)
 			if err != nil {
 				return nil, r.log.setDamage(fmt.Errorf("segment %s, byte %d: %w", r.segment.name(), r.at.at, folder.Cause(err)))
@@ -80,9 +92,39 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 			return nil, err
 		}
 	}
+	if r.rest.count == 0 {
+		r.dropRecord()
+	}
 	d := &connect.Delivery{Chunk: chunk, Origin: r.log.env.Owner, Lane: lane, End: r.next, Lost: r.lost, LostMessages: r.lostMessages}
 	r.lost, r.lostMessages = "", 0
 	return d, nil
+}
+
+// memoryPause is how often a reader that waits for memory asks again.
+const memoryPause = 20 * time.Millisecond
+
+// chargeRecord pays for the next record if it is larger than a delivery, and reports whether it may be read.
+func (r *reader) chargeRecord() bool {
+	memory := r.log.env.Memory
+	header, err := r.buffer.Peek(headerBytes)
+	if memory == nil || err != nil || bodySize(header) <= connect.MaxBytes {
+		return true
+	}
+	// A damaged length is left to readRecord, and so must not wait for ever.
+	_, most := memory.Bytes()
+	bytes := min(bodySize(header), r.limit-r.at.at, most/4)
+	if !memory.Take(bytes) {
+		return false
+	}
+	r.charged = bytes
+	return true
+}
+
+func (r *reader) dropRecord() {
+	if r.charged > 0 {
+		r.log.env.Memory.Add(-r.charged)
+	}
+	r.rest.body, r.charged = nil, 0
 }
 
 // wait returns when the log may have changed, or has aimed the buffer at the next message.
@@ -141,6 +183,7 @@ func (l *Log) deleted(s *segment) bool {
 func (*reader) Ack(*connect.Delivery) error { return nil }
 
 func (r *reader) Close() error {
+	r.dropRecord()
 	if r.file != nil {
 		_ = r.file.Close() // it was only read
 	}

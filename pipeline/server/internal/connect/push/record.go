@@ -65,7 +65,7 @@ func readRecord(r io.Reader, left, first int64) (rec record, err error) {
 		return rec, err
 	}
 	rec = record{
-		size: headerBytes + int64(order.Uint32(h[4:])), count: int64(order.Uint32(h[8:])),
+		size: headerBytes + bodySize(h[:]), count: int64(order.Uint32(h[8:])),
 		first: int64(order.Uint64(h[12:])), time: int64(order.Uint64(h[20:])),
 	}
 	switch {
@@ -107,3 +107,5 @@ func (r *record) pop() (message []byte, ok bool) {
 	r.count--
 	return message, true
 }
+
+func bodySize(header []byte) int64 { return int64(order.Uint32(header[4:])) }
