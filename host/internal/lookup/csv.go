@@ -65,7 +65,7 @@ func (s *rows) next(r *row) bool {
 
 func (s *rows) isComment(line []byte) bool {
 	switch {
-	case len(line) == 0 || (line[0] != '#' && (line[0] != ';' || s.anyText)):
+	case len(line) == 0 || (line[0] != '#' && (line[0] != ';' || s.anyText)) || failedFormula.Match(line):
 		return false
 	case !s.anyText && s.column == 0:
 		return true

@@ -2,6 +2,7 @@ package lookup
 
 import (
 	"bytes"
+	"regexp"
 	"unicode"
 	"unicode/utf8"
 )
@@ -46,6 +47,9 @@ func mend(text []byte) []byte {
 	return text
 }
 
+// failedFormula is what a spreadsheet shows in place of a lost entry, which is no comment.
+var failedFormula = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])`)
+
 // cutComment drops a comment from the end of an entry. Where any text can be an entry,
 // its mark follows a space, and "Store #12" has none.
 func cutComment(text []byte, anyText bool) (entry []byte, found bool) {
@@ -53,7 +57,7 @@ func cutComment(text []byte, anyText bool) (entry []byte, found bool) {
 	if anyText {
 		at = max(bytes.Index(text, []byte(" #")), bytes.Index(text, []byte("\t#")))
 	}
-	if at < 0 {
+	if at < 0 || failedFormula.Match(text) {
 		return text, false
 	}
 	entry = trim(text[:at])

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 // Problem is a reason why a lookup file cannot be used, or a doubt about it.
@@ -136,6 +137,11 @@ func (f File) Strings() (set *Strings, doubts, problems []Problem) {
 		}
 		data = append(data, entry...)
 		offsets = append(offsets, len(data))
+		if !norm.NFC.IsNormal(entry) {
+			// Some programs save an accent apart from its letter, which events seldom do.
+			data = append(data, norm.NFC.Bytes(entry)...)
+			offsets = append(offsets, len(data))
+		}
 		return nil
 	})
 	if problems != nil {

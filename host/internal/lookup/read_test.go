@@ -36,6 +36,7 @@ func TestReadStrings(t *testing.T) {
 	for src, want := range map[string][]string{
 		"value":                                         nil,
 		"value\na\nb\na":                                {"a", "b"},
+		"value\nZu\u0308rich":                           {"Zu\u0308rich", "Zürich"},
 		"value\ra\rvalue\r":                             {"a", "value"},
 		"\ufeffnote, VALUE \r\nx, a b \r\n\r\n":         {"a b"},
 		"id,value\n1\n2,\n3,\"\"\n4,d,,\n":              {"d"},
@@ -150,6 +151,7 @@ func TestReadProblems(t *testing.T) {
 		{"int", "value\n12.9\n", 2, "not a whole number"},
 		{"int", "value\n\x1b" + strings.Repeat("x", 500), 2, `"\x1b` + strings.Repeat("x", 59) + `"... is not`},
 		{"int", "value\n9223372036854775808\n", 2, "does not fit"},
+		{"int", "value\n#N/A\n", 2, "not a whole number"},
 		{"int", "1,000\n", 1, "more than one entry"},
 		{"cidr", "10.0.0.1,10.0.0.9\n", 1, "more than one entry"},
 		{"cidr", "10.0.0.0/33\n10.0.0.0/8\n", 1, "not a network"},
