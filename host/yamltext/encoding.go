@@ -2,37 +2,24 @@ package yamltext
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // toUTF8 removes a byte order mark, and decodes UTF-16 when the mark says so.
 func toUTF8(src []byte) ([]byte, *Fault) {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(src, []byte{0xFF, 0xFE}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(src, []byte{0xFE, 0xFF}):
-		order = binary.BigEndian
-	default:
-		text := bytes.TrimPrefix(src, []byte("\uFEFF"))
-		return text, checkUTF8(text)
-	}
-	units := make([]uint16, len(src)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(src[2+2*i:])
-	}
-	runes := utf16.Decode(units)
-	if len(src)%2 != 0 || !slices.Equal(units, utf16.Encode(runes)) {
+	// The decoder leaves U+FFFD in place of invalid UTF-16, and so cannot fail.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), src)
+	if !bytes.HasSuffix(src, text) && bytes.ContainsRune(text, utf8.RuneError) {
 		return nil, &Fault{1, 1, "the file starts as UTF-16 but is not valid UTF-16"}
 	}
-	text := []byte(string(runes))
 	return text, checkUTF8(text)
 }
 
