@@ -48,6 +48,7 @@ func TestEncodingsAreDeclaredAndNeverGuessed(t *testing.T) {
 func TestNullsOfDatabases(t *testing.T) {
 	res := read(t, csv.Options{}, "a b:number", "a,b\n\\N,NULL\n NULL ,\\N\nNA,1\n\"NULL\",2\nNULLS,3\n")
 	check(t, "nulls", res, "null null", "null null", "'NA' 1", "'NULL' 2", "'NULLS' 3")
+	check(t, "other views", read(t, csv.Options{}, "a:time b:bool c:null m:null", "a,b,c,m.x\nNULL,\\N,NULL,NULL\n"), "null null null null")
 	if want := `{"a":null,"b":null}`; res.json[0] != want || res.json[1] != want {
 		t.Errorf("they print as %q", res.json[:2])
 	}

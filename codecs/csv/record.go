@@ -32,17 +32,19 @@ func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 			return reason
 		}
 	}
-	if maybe, _ := d.enclosesRows(text, len(d.cells)); maybe {
-		return "the quotes may enclose a cell of several lines, or be stray ones in several rows; give --csv-escape quote or --csv-escape none"
+	if d.toleratesQuotes() {
+		if maybe, _ := d.enclosesRows(text, len(d.cells)); maybe {
+			return "the quotes may enclose a cell of several lines, or be stray ones in several rows; give --csv-escape quote or --csv-escape none"
+		}
 	}
 	if t.dumped || (!ascii && !line.IsText(text)) {
 		if reason := d.unreadable(line); reason != "" {
 			return reason
 		}
 	}
-	for _, i := range d.binding.read {
-		// The first byte settles nearly every cell.
-		if c := &d.cells[i]; c.start < c.end && (text[c.start] == 'N' || text[c.start] == '\\' || t.zeek != nil) {
+	// The assembly would take a null for text. It leaves any other to setCell.
+	for _, i := range d.binding.texts {
+		if c := &d.cells[i]; c.start < c.end && (text[c.start] == 'N' || text[c.start] == '\\') {
 			t.markNull(text, c)
 		}
 	}
@@ -84,18 +86,23 @@ func (d *decoder) unreadable(line *lines.Line) string {
 
 // setCell sets a target from the row's text. It returns the reason why it cannot.
 func (d *decoder) setCell(ctx context.Context, to *boundTarget, row int, text []byte) string {
+	t := d.in.table
 	if to.index < 0 {
+		for _, m := range to.members {
+			t.markNull(text, &d.cells[m.index])
+		}
 		if to.typed != nil && anyValue(d.cells, to.members) {
 			to.typed.SetObject(row)
 		}
 		return ""
 	}
 	c := d.cells[to.index]
+	t.markNull(text, &c)
 	if c.null() {
 		return ""
 	}
 	value := d.value(text, c)
-	isZeek := d.in.table.zeek != nil
+	isZeek := t.zeek != nil
 	if to.wants == wantText|wantList && !isZeek && !mayBeList(value) {
 		// The value is its characters, so one column serves both views.
 		to.typed.SetText(row, value)
@@ -111,7 +118,7 @@ func (d *decoder) setCell(ctx context.Context, to *boundTarget, row int, text []
 		return ""
 	}
 	if doubt := d.setTyped(ctx, to, row, value); doubt != "" {
-		return fmt.Sprintf("%s in column %s %s", quote(value), quote(d.in.table.names[to.index]), doubt)
+		return fmt.Sprintf("%s in column %s %s", quote(value), quote(t.names[to.index]), doubt)
 	}
 	return ""
 }
