@@ -31,7 +31,7 @@ var (
 	standInFormat codecs.Format = json.Format{}
 
 	// flagWords turns the command line's names of settings into a format's.
-	flagWords = strings.NewReplacer("--schema-registry URL", "registry", "--schema-registry", "registry", "--csv-columns", "columns",
+	flagWords = strings.NewReplacer("--schema-registry URL", "registry", "--schema-registry", "registry", "--csv-date-order", "date_order", "--csv-", "",
 		"--schema", "schema", "--descriptor", "descriptor", "--message", "message", "--framing", "framing", "--op-field", "op_field", "--records", "records", "--format", "type")
 )
 
@@ -89,7 +89,8 @@ func (t *Tenant) buildFormat(s *stream, files *uploads) (err error) {
 	}
 	f := s.Format
 	options := input.Options{
-		Schema: f.Schema, Descriptor: f.Descriptor, Message: f.Message, Framing: f.Framing, Records: f.Records, OpField: f.OpField, CSVColumns: f.Columns,
+		Schema: f.Schema, Descriptor: f.Descriptor, Message: f.Message, Framing: f.Framing, Records: f.Records, OpField: f.OpField,
+		CSVColumns: f.Columns, CSVEncoding: f.Encoding, CSVSeparator: f.Separator, CSVDecimal: f.Decimal, CSVDateOrder: f.DateOrder, CSVEscape: f.Escape, CSVTotals: f.Totals,
 		ReadFile: files.read, ArrowValidation: "full", Logger: t.logger.With("stream", s.Name),
 	}
 	g, err := t.terms.Load().registryOf(f)

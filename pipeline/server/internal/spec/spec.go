@@ -83,6 +83,12 @@ type Format struct {
 	Records    string   `json:"records,omitempty" doc:"The path of the array of events in each JSON object, such as Records or data.items."`
 	OpField    string   `json:"op_field,omitempty" doc:"The field that takes Debezium's operation."`
 	Columns    []string `json:"columns,omitempty" doc:"The names of CSV columns."`
+	Encoding   string   `json:"encoding,omitempty" doc:"The encoding of CSV or text, such as windows-1252. The default is UTF-8."`
+	Separator  string   `json:"separator,omitempty" doc:"The character between CSV cells, or tab."`
+	Decimal    string   `json:"decimal,omitempty" doc:"The decimal mark of CSV, a point or a comma."`
+	DateOrder  string   `json:"date_order,omitempty" enum:"dmy,mdy" doc:"The order of CSV dates such as 01/02/2026."`
+	Escape     string   `json:"escape,omitempty" enum:"quote,backslash,none" doc:"How CSV cells hold separators and line breaks."`
+	Totals     string   `json:"totals,omitempty" enum:"skip,keep" doc:"What becomes of a last CSV row that looks like totals."`
 }
 
 // Job is streams in, a rule set, and sinks out.
