@@ -39,6 +39,8 @@ type Work struct {
 	Format codecs.Format
 	// Origin names the file or topic in reports.
 	Origin string
+	// Fields are added to each record.
+	Fields []Field
 	// Partition is that of the topic, when the work comes from Kafka.
 	Partition int32
 	// Domain orders the work. It must be set.

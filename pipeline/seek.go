@@ -56,6 +56,9 @@ func (s *seeker) take(ctx context.Context, work *Work) (err error) {
 		}
 	}
 	decoded, err := s.decoder.Decode(ctx, work.Chunk)
+	if err == nil {
+		decoded, err = withFields(decoded, work.Fields, nil)
+	}
 	if err != nil {
 		return err
 	}

@@ -168,7 +168,11 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 		}
 		s.decoders[work.Format] = decoder
 	}
-	return decoder.Decode(ctx, work.Chunk)
+	decoded, err := decoder.Decode(ctx, work.Chunk)
+	if err != nil {
+		return nil, err
+	}
+	return withFields(decoded, work.Fields, r.keep)
 }
 
 // decide runs the rules, and then the candidate. A stage that needs no state is

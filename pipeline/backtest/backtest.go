@@ -16,7 +16,6 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 )
 
 // Options are the settings of [Run]. Engine.Rules is not used. An empty Engine.Now
@@ -105,7 +104,7 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 		}
 	}
 	if result.Labels != nil && result.Compared > 0 && result.Labels.Unlabelled == result.Compared {
-		return nil, noLabels(&options, pass)
+		return nil, fmt.Errorf("no record has a value for --label-column %s; sluice inspect lists the fields", options.LabelColumn)
 	}
 	if to.Report != nil {
 		if err := result.WriteHTML(to.Report); err != nil {
@@ -121,14 +120,6 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 	encoder := json.NewEncoder(to.Main)
 	encoder.SetEscapeHTML(false)
 	return result, encoder.Encode(result)
-}
-
-func noLabels(o *Options, pass *eval.Pass) error {
-	message := fmt.Sprintf("no record has a value for --label-column %s; sluice inspect lists the fields", o.LabelColumn)
-	if inputs, _ := pass.Files(); slices.Contains(words.PartitionKeys(inputs), o.LabelColumn) {
-		message += "\n" + words.Partitions([]string{o.LabelColumn})
-	}
-	return errors.New(message)
 }
 
 func (o *Options) destinations(pass *eval.Pass, console eval.Console) destination.Plan {

@@ -108,9 +108,6 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 	}
 	var nulled atomic.Bool
 	main.nulled = &nulled
-	if keys := words.PartitionKeys(source.Paths()); len(keys) > 0 {
-		console.Warn(words.Partitions(keys))
-	}
 	executor := pipeline.NewExecutor(options.Workers)
 	defer executor.Close()
 	stats, err := options.read(ctx, source, pipeline.Config{Executor: executor, Sinks: append(to.Logs, main)}, console)

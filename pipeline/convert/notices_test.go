@@ -2,7 +2,6 @@ package convert_test
 
 import (
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -67,25 +66,6 @@ func TestInfinitiesAreNoticed(t *testing.T) {
 		_, protobuf := fromProtobuf(t, "parquet", protowire.AppendFixed64([]byte{0x11}, math.Float64bits(x)))
 		if want := x != 1; strings.Contains(avro, "NaN") != want || strings.Contains(protobuf, "NaN") != want {
 			t.Errorf("%v warns %q and %q", x, avro, protobuf)
-		}
-	}
-}
-
-func TestPartitionFoldersAreNoticed(t *testing.T) {
-	dir := t.TempDir()
-	for _, folder := range []string{"day=1/code=3", "day=2/code=4"} {
-		must(t, os.MkdirAll(filepath.Join(dir, folder), 0o700))
-		must(t, os.WriteFile(filepath.Join(dir, folder, "a=b.ndjson"), []byte(`{"id":1}`), 0o600))
-	}
-	if _, warnings := to(t, "ndjson", dir); strings.Count(warnings, "\n") != 1 || !strings.HasSuffix(warnings, `: "code", "day"`+"\n") {
-		t.Errorf("convert warns %q", warnings)
-	}
-	for keep, want := range map[string]string{"id": `: "code"`, "day": `: "code", "day"`, "*": `: "code", "day"`} {
-		var warnings string
-		options := eval.Options{Engine: eval.Engine{Rules: file(t, "rules.yaml", rules)}, Paths: []string{dir}, Keep: []string{keep}}
-		_, err := eval.Run(t.Context(), options, eval.Console{Warn: func(message string) { warnings += message + "\n" }})
-		if must(t, err); !strings.Contains(warnings, want+"\n") {
-			t.Errorf("--keep %s warns %q", keep, warnings)
 		}
 	}
 }

@@ -83,7 +83,6 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 		err = to.Commit()
 	}
 	watch.WarnOfArrival(rules, p.Rules, console.Warn)
-	options.warnOfPartitions(source.Paths(), stats.AbsentFields, console)
 	warnOfFindings(&stats, options.DeadLetterLog, err == nil, console)
 	if err != nil && to.Staged {
 		console.warnf("%s was not written, because the run did not complete", options.OutputPath)

@@ -2,7 +2,6 @@ package eval
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline"
@@ -51,17 +50,6 @@ func (o *Options) warnOfIdleOptions(mode output.Mode, console Console) {
 	}
 	if strings.EqualFold(o.IngestErrorMode, SkipToDeadLetter) && o.DeadLetterLog == "" {
 		console.warnf("%s needs --dead-letter-log; without it bad records are only counted", SkipToDeadLetter)
-	}
-}
-
-// warnOfPartitions names the keys of partition folders that are kept, or that
-// rules read in vain.
-func (o *Options) warnOfPartitions(paths, absent []string, console Console) {
-	keys := slices.DeleteFunc(words.PartitionKeys(paths), func(key string) bool {
-		return !slices.Contains(absent, key) && !slices.Contains(o.Keep, key) && !slices.Contains(o.Keep, pipeline.KeepAll)
-	})
-	if len(keys) > 0 {
-		console.warnf("%s", words.Partitions(keys))
 	}
 }
 

@@ -45,6 +45,8 @@ type file struct {
 	stream io.Reader // nil until the parts are opened
 	size   int64     // -1 for a pipe
 	owned  io.Closer
+	// fields are the keys of the partition folders that the file is in.
+	fields []pipeline.Field
 
 	archive *archive // nil unless it is compressed
 	format  codecs.Format
@@ -62,7 +64,7 @@ func newFile(e storage.Entry) *file {
 
 func (f *file) remote() bool { return len(f.parts) > 0 && f.parts[0].Remote() }
 
-// Open finds the files that the paths stand for, as [storage.Store.List] does, and
+// Open finds the files that the paths stand for, as [storage.Store.ListEvents] does, and
 // returns their source, which the caller must close. Reads from S3 end with ctx.
 func Open(ctx context.Context, paths []string, options Options) (*Files, error) {
 	c, err := newCatalog(options)
@@ -71,13 +73,15 @@ func Open(ctx context.Context, paths []string, options Options) (*Files, error) 
 	}
 	var entries []storage.Entry
 	for _, path := range paths {
-		found, err := c.store.List(ctx, path)
+		found, err := c.list(ctx, path)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w", path, err)
+			return nil, err
 		}
 		entries = append(entries, found...)
 	}
-	return newFiles(ctx, c, group(entries))
+	files := group(entries)
+	setPartitions(files)
+	return newFiles(ctx, c, files)
 }
 
 // Stream returns the source of a stream such as standard input, which it does
@@ -177,7 +181,7 @@ func (s *Files) Next(ctx context.Context) (*pipeline.Work, error) {
 		}
 		s.advance(s.finished + f.done)
 		chunk.Topic = f.topic
-		return &pipeline.Work{Chunk: f.lend(chunk), Format: f.format, Origin: f.name, Domain: &s.domain, Position: s.Position()}, nil
+		return &pipeline.Work{Chunk: f.lend(chunk), Format: f.format, Origin: f.name, Fields: f.fields, Domain: &s.domain, Position: s.Position()}, nil
 	}
 	if s.stuck != nil {
 		return nil, s.stuck
