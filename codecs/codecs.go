@@ -32,6 +32,9 @@
 // wanted both as text and otherwise, it may add a column of the characters, with
 // the field metadata sluice.view=text, which is null where the value is that text.
 //
+// A view's path never indexes an array: brackets in it are part of a key. Text that
+// the format declares to be JSON has the field metadata ARROW:extension:name=arrow.json.
+//
 // A time keeps what its format says of it: an instant is a timestamp with a time
 // zone, a reading of a wall clock is a timestamp with none, and a day is a date.
 // A time that is written as text stays text.

@@ -159,7 +159,7 @@ func (e *Explainer) condition(o *syntax.Outline, row int) Condition {
 		c.Values = append(c.Values, Value{read.Text, seen.Type, seen.Value, seen.Problem})
 	}
 	q, ok := o.Cond.(*syntax.Quantifier)
-	if !ok {
+	if !ok || len(o.Terms) == 0 {
 		for _, term := range o.Terms {
 			c.Terms = append(c.Terms, e.condition(term, row))
 		}

@@ -58,7 +58,7 @@ func (r *Ruleset) Lint() (lints []Lint) {
 		case analysis.Itself:
 			l.Kind, l.Message = "never_matches", "can never match: it compares "+field+" with itself"
 		case analysis.OnlyArrays:
-			l.Kind, l.Message = "needs_array", "asks "+field+" to equal different values at once, which only an array can; for either value use in"
+			l.Kind, l.Message = "needs_array", "can match only if "+field+" is an array: no single value passes all its tests"
 		case analysis.Duplicate:
 			l.Kind, l.Message = "duplicate", "has the same condition as "+other
 		case analysis.Beaten:

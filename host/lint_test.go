@@ -26,7 +26,7 @@ func TestLintNamesRulesAndLines(t *testing.T) {
 - {id: weak, conditions: {sql: a > 9}, weight: 5}
 - {id: strong, conditions: {sql: a > 5}, action: block}
 - {id: again, conditions: {field: a, op: gt, value: 5.0}}
-- {id: dead, conditions: {sql: b > 2 AND b < 1}}
+- {id: dead, conditions: {sql: b > 2 AND NOT b > 1}}
 - {id: watching, conditions: {sql: a > 10}, shadow: true}
 - {id: items, conditions: {sql: "any_match(items, x -> x.price > b)"}}
 - {id: self, conditions: {field: c, op: gt_field, other_field: c}}
@@ -120,7 +120,7 @@ func TestPropertyLintIsSound(t *testing.T) {
 			records, ndjson = append(records, record), append(append(ndjson, g.jsonText(inJSON(record))...), '\n')
 		}
 		check(g.arrowBatch(records), records)
-		decoder, err := json.Format{}.NewDecoder(codecs.Request{Views: rules.Views()})
+		decoder, err := json.Format{Records: json.Whole}.NewDecoder(codecs.Request{Views: rules.Views()})
 		c.must(err)
 		batch, err := decoder.Decode(t.Context(), &codecs.Chunk{Messages: [][]byte{ndjson}})
 		c.must(err)

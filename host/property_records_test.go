@@ -138,6 +138,10 @@ func (g *generator) fieldValue(f sampleField) any {
 		return g.value(f.kind, h.style)
 	case g.chance(10):
 		return map[string]any{"other": int64(1)}
+	case f.kind >= kindItems && g.chance(50):
+		return g.object(elementFields[f.kind])
+	case f.kind < kindVector && g.chance(40):
+		return []any{g.value(f.kind, h.style), g.value(f.kind, h.style), nil}[:g.IntN(4)]
 	}
 	return g.value(fieldKind(g.IntN(int(kindGrid))), g.IntN(60))
 }

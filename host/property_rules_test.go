@@ -132,6 +132,8 @@ func (g *generator) field(fields []sampleField, kinds ...fieldKind) sampleField 
 func yamlName(f sampleField) string {
 	if f.path == "" {
 		return "."
+	} else if strings.Contains(f.path, "[") {
+		return strconv.Quote(f.path)
 	}
 	return f.path
 }
@@ -165,6 +167,15 @@ func (g *generator) testedAs(f sampleField) fieldKind {
 }
 
 func (g *generator) test(fields []sampleField, f sampleField, depth int) string {
+	for elementFields[f.kind] != nil && g.chance(35) {
+		inner := pick(g, elementFields[f.kind]...)
+		brackets := pick(g, "[0]", "[1]", "[]", "[]")
+		if inner.kind == kindVector || inner.kind == kindDegrees || g.strays > 0 || g.plugins {
+			// Some tests of these need one value.
+			brackets = "[1]"
+		}
+		f = sampleField{syntax.Join(f.path+brackets, inner.path), inner.kind}
+	}
 	kind := g.testedAs(f)
 	leaf := func(op, rest string, args ...any) string {
 		return fmt.Sprintf("{field: %s, op: %s", yamlName(f), pick(g, strings.Fields(op)...)) + fmt.Sprintf(rest, args...) + "}"
@@ -241,7 +252,11 @@ func (g *generator) test(fields []sampleField, f sampleField, depth int) string 
 	if depth < -1 || g.chance(20) {
 		return leaf("array_len_gt array_len_lt array_len_eq", ", value: %d", g.IntN(4))
 	}
-	return fmt.Sprintf("{%s: {path: %s, where: %s}}", pick(g, "array_any", "array_all"), yamlName(f), g.condition(elementFields[kind], depth-1))
+	quantifier := pick(g, "array_any", "array_all")
+	if syntax.HasEach(f.path) {
+		quantifier = "array_any"
+	}
+	return fmt.Sprintf("{%s: {path: %s, where: %s}}", quantifier, yamlName(f), g.condition(elementFields[kind], depth-1))
 }
 
 func (g *generator) comparison() string {

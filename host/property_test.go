@@ -172,7 +172,7 @@ func (c *trial) checkShards(n int, sizes ...int) {
 			c.checkBatch(fmt.Sprintf("%s, %s, %d rows", format, simd, len(rows)), rules, result, rows)
 		}
 	}
-	decoder, err := json.Format{}.NewDecoder(codecs.Request{Views: rules.Views()})
+	decoder, err := json.Format{Records: json.Whole}.NewDecoder(codecs.Request{Views: rules.Views()})
 	c.must(err)
 	for n > 0 {
 		size := min(pick(c.g, sizes...), n)
@@ -322,7 +322,7 @@ func (c *trial) checkWorkers(n int) {
 	}
 	for _, workers := range []int{1, 2, 5} {
 		size := pick(c.g, 1, 13, 100)
-		source, err := input.Stream(context.Background(), "events", bytes.NewReader(ndjsonOf(rows)), input.Options{Input: "ndjson", BatchSize: size})
+		source, err := input.Stream(context.Background(), "events", bytes.NewReader(ndjsonOf(rows)), input.Options{Input: "ndjson", Records: json.Whole, BatchSize: size})
 		c.must(err)
 		sink, executor := &outcomeSink{}, pipeline.NewExecutor(workers)
 		runner := pipeline.NewRunner(pipeline.Config{Rules: func() *host.Ruleset { return rules }, Sinks: []pipeline.Sink{sink}, Executor: executor})

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
-func (in *interpreter) condition(c syntax.Cond) truth {
+func (in *interpreter) test(c syntax.Cond) truth {
 	switch c := c.(type) {
 	case *syntax.Const:
 		return truthOf(c.Value, true)
@@ -114,7 +114,14 @@ func (in *interpreter) wallClock(f syntax.Field) (time.Time, bool) {
 }
 
 func (in *interpreter) quantifier(q *syntax.Quantifier) truth {
-	elements, ok := readField(in, q.Field, toArray)
+	value, convert := in.value(q.Field), toArray
+	if !q.All {
+		convert = toArrayOrObject
+	}
+	if _, given := in.given[q.Field]; !q.All && !given {
+		value = objectAt(in.scopes[q.Field.Depth], q.Field.Path)
+	}
+	elements, ok := readAs(in, q.Field, value, convert)
 	some, all := truthOf(false, true), truthOf(true, ok)
 	test := func(element any) truth {
 		in.scopes = append(in.scopes, element)

@@ -20,11 +20,12 @@ type interpreter struct {
 	eventNow bool
 	lookups  map[string][]string // the entries, by the lookup's name
 
-	scopes     []any          // the record, then the element of each enclosing quantifier
-	vacant     bool           // whether some element among scopes is made up
-	rule       int            // the one being evaluated, or -1
-	mismatches map[string]int // a rule that met one, by path
-	ambiguous  bool           // whether a time was
+	scopes     []any                // the record, then the element of each enclosing quantifier
+	given      map[syntax.Field]any // the element that stands for a test's subject
+	vacant     bool                 // whether some element among scopes is made up
+	rule       int                  // the one being evaluated, or -1
+	mismatches map[string]int       // a rule that met one, by path
+	ambiguous  bool                 // whether a time was
 }
 
 // rowOutcome is all that is said of a record.

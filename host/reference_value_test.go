@@ -18,12 +18,22 @@ import (
 // valueAt follows a dotted path, trying every way to cut it into keys.
 func valueAt(v any, path string) any {
 	object, _ := v.(map[string]any)
+	elements, _ := v.([]any)
 	if path != "" {
 		v = object[path]
 	}
 	for i := 0; v == nil && i < len(path); i++ {
 		if path[i] == '.' {
 			v = valueAt(object[path[:i]], path[i+1:])
+		}
+		if path[i] == '[' && i > 0 {
+			v = valueAt(object[path[:i]], path[i:])
+		}
+	}
+	if elements != nil && strings.HasPrefix(path, "[") {
+		digits, rest, _ := strings.Cut(path[1:], "]")
+		if i, err := strconv.Atoi(digits); err == nil && i < len(elements) {
+			v = valueAt(elements[i], strings.TrimPrefix(rest, "."))
 		}
 	}
 	if v != nil && isNaN(v) {
@@ -38,11 +48,16 @@ func isNaN(v any) bool {
 	return math.IsNaN(double + float64(single))
 }
 
-func (in *interpreter) value(f syntax.Field) any { return valueAt(in.scopes[f.Depth], f.Path) }
+func (in *interpreter) value(f syntax.Field) any {
+	if v, ok := in.given[f]; ok {
+		return v
+	}
+	return valueAt(in.scopes[f.Depth], f.Path)
+}
 
 func (in *interpreter) hint(f syntax.Field) syntax.HintType {
 	for _, h := range in.file.Hints {
-		if f.Depth == 0 && h.Path == f.Path {
+		if f.Depth == 0 && h.Path == strings.TrimRight(f.Path, "[]01") {
 			return h.Type
 		}
 	}

@@ -108,6 +108,9 @@ func (r *Ruleset) Labels() []string { return r.policy.Labels }
 // array is written items[].price.
 func (r *Ruleset) Fields() []string { return r.plan.Fields }
 
+// HoldsJSON reports whether the rule file hints a field as text that holds JSON.
+func (r *Ruleset) HoldsJSON(field string) bool { return r.file.HoldsJSON(field) }
+
 // CountFindings compares the ranges and sets that the rules ask of each field.
 // It counts the pairs of rules that exclude each other on a field, the pairs in
 // which one is narrower than the other, and the rules that contradict themselves.

@@ -92,7 +92,7 @@ func newDecoder(f *Format, req codecs.Request) (_ *decoder, err error) {
 		read, _ := typedRequest(fields, nil)
 		d.events = confluent.StripFor(d.events, f.framing.Registry, arrow.NewSchema(read, nil))
 	}
-	if d.images, err = (json.Format{}).NewDecoder(req); err != nil {
+	if d.images, err = (json.Format{Records: json.Whole}).NewDecoder(req); err != nil {
 		return nil, err
 	}
 	return d, nil

@@ -27,10 +27,9 @@ type decoder struct {
 	refusesWrappers bool
 	// message is the index of the message being decoded.
 	message int
-	// Terminated copies of a message, of a line in it, of a record in that, and of
-	// a record with repeated keys.
-	messageCopy, lineCopy, recordCopy, repeatCopy []byte
-	messageItems, lineItems                       []item
+	// Terminated copies of a message, of a line in it, and of a record in that.
+	messageCopy, lineCopy, recordCopy []byte
+	messageItems, lineItems           []item
 	projector
 }
 
@@ -141,12 +140,12 @@ func (d *decoder) decodeObject(text, raw []byte, at position) bool {
 		d.spans = d.rows.spans[kept:]
 		clear(d.spans)
 	}
-	d.untidy, d.repeated, d.listsObjects = false, false, false
+	d.untidy, d.listsObjects = false, false
 	p := cursorAt(text)
 	end := d.record(p, d.builder.AddRow())
 	valid := end == len(raw)
-	if valid && d.repeated {
-		d.decodeAgain(raw)
+	if valid {
+		d.dropRepeats(raw)
 	}
 	var wrapped string
 	if valid && d.listsObjects && d.refusesWrappers && d.builder.RowIsNull() {
@@ -165,17 +164,6 @@ func (d *decoder) decodeObject(text, raw []byte, at position) bool {
 		d.rejectAs(codeWrapped, raw, at, wrapped)
 	}
 	return valid
-}
-
-// decodeAgain replaces the newest row with that of a copy of its record, from which
-// the members are blanked that a later one overrides.
-func (d *decoder) decodeAgain(raw []byte) {
-	d.builder.DropRow()
-	clear(d.spans)
-	d.repeatCopy = padded(d.repeatCopy, raw)
-	d.blanking = true
-	d.record(cursorAt(d.repeatCopy), d.builder.AddRow())
-	d.blanking = false
 }
 
 func (d *decoder) decodeDoubtful(raw []byte, at position) {

@@ -9,6 +9,7 @@
 package json
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/sluice-rules/sluice/codecs"
@@ -51,7 +52,7 @@ func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	d := &decoder{builder: column.NewBuilder(req.Views, req.Keep), path: f.path(), refusesWrappers: f.Records == ""}
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
 	d.rows.fields = len(req.Keep)
-	d.init(d.builder.Root)
+	d.init(&d.builder.Table)
 	return d, nil
 }
 
@@ -64,4 +65,16 @@ func (f Format) Count(message []byte) (records int) {
 		records += len(framer.items)
 	}
 	return records
+}
+
+// Valid reports whether text, in UTF-8, is a sequence of JSON values.
+func Valid(text []byte) bool {
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	s, p := new(scanner), cursorAt(padded(nil, text))
+	for i := s.space(p, 0); i < len(text); i = s.space(p, i) {
+		if i = s.skip(p, i, 0); i == failed {
+			return false
+		}
+	}
+	return true
 }

@@ -14,6 +14,7 @@ type span struct{ start, end uint32 }
 // remembers its successor, and a comparison of two words both checks the guess
 // and validates the key. Guesses affect only speed.
 type projector struct {
+	table   *column.Table
 	root    *target
 	targets map[*column.Node]*target
 	// keys counts the keys in all scopes.
@@ -24,22 +25,25 @@ type projector struct {
 	// visit numbers the record or element being scanned, out of visits so far.
 	visit, visits uint64
 	// repeated says that a wanted path has occurred twice in the current record, which
-	// is then scanned again with blanking set. objects and lastMembers serve that scan.
+	// is then scanned again with blanking set. The next three serve that scan.
 	repeated, blanking bool
+	repeatCopy         []byte
 	objects            uint64
 	lastMembers        map[*column.Node]lastMember
 
 	scanner
 }
 
-func (d *projector) init(root *column.Node) {
+func (d *projector) init(table *column.Table) {
+	d.table = table
 	d.targets = map[*column.Node]*target{nil: {}}
 	d.lastMembers = map[*column.Node]lastMember{}
-	d.root = d.targetOf(root)
+	d.root = d.targetOf(table.Root)
 }
 
 // record scans the value at p into a row.
 func (d *projector) record(p cursor, row int) int {
+	d.repeated = false
 	d.nextVisit()
 	return d.value(p, 0, d.root, row, 0)
 }

@@ -41,6 +41,24 @@ func (d *projector) hasValue(to *target, row int) bool {
 		to.kept != nil && d.spans[to.kept[0]].end != 0
 }
 
+// dropRepeats mends the newest row, if its valid record has a wanted path twice.
+func (d *projector) dropRepeats(record []byte) {
+	if d.repeated {
+		d.scanAgain(record)
+	}
+}
+
+// scanAgain replaces the newest row with that of a copy of its record, from which the
+// members are blanked that a later one overrides.
+func (d *projector) scanAgain(record []byte) {
+	d.table.DropRow()
+	clear(d.spans)
+	d.repeatCopy = padded(d.repeatCopy, record)
+	d.blanking = true
+	d.record(cursorAt(d.repeatCopy), d.table.AddRow())
+	d.blanking = false
+}
+
 // blankRepeats overwrites with spaces each wanted member of the valid object at i
 // whose key comes again, so that everything else keeps its place.
 func (d *projector) blankRepeats(p cursor, i int, node *column.Node) {

@@ -3,7 +3,6 @@ package json
 import (
 	"bytes"
 	"strconv"
-	"strings"
 
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
@@ -27,7 +26,8 @@ type wrapper struct {
 // unwrap starts to frame the records of the valid object from pos to end.
 func (f *framer) unwrap(end int) {
 	p := cursorAt(f.text)
-	first, last := f.scanner.find(p, f.pos, f.path)
+	first, last := failed, failed
+	f.scanner.find(p, f.pos, end, f.path, func(start, end int, _ string) { first, last = start, end })
 	switch {
 	case first == failed || p.at(first) != '[' && p.at(first) != '{':
 		f.emit(itemNoRecords, end)
@@ -61,30 +61,6 @@ func (f *framer) inWrapper() {
 	f.emit(kind, next)
 	f.consume(next)
 	*w = wrapper{last - next, end - next}
-}
-
-// find returns the bounds of the value at a dotted path in the valid object at i.
-// Both are failed if there is none. As in columns, the last of equal keys counts,
-// and a key may hold dots.
-func (s *scanner) find(p cursor, i int, path string) (start, end int) {
-	for cut := len(path); cut > 0; cut = strings.LastIndexByte(path[:cut], '.') {
-		var last member
-		for m := range s.membersOf(p, i) {
-			if string(s.nameOf(p, m)) == path[:cut] {
-				last = m
-			}
-		}
-		switch {
-		case last.end == 0 || p.at(last.value) == 'n':
-		case cut == len(path):
-			return last.value, last.end
-		case p.at(last.value) == '{':
-			if start, end = s.find(p, last.value, path[cut+1:]); start != failed {
-				return start, end
-			}
-		}
-	}
-	return failed, failed
 }
 
 // noRecords says what is wrong with a wrapper that has no records at the path.
@@ -139,14 +115,10 @@ func (d *decoder) findRecords(p cursor, i, depth int) (path [][]byte, found bool
 
 // anyHolds reports whether an element of the valid array at i holds a wanted field.
 func (d *decoder) anyHolds(p cursor, i int) bool {
-	for p.at(i) != ']' {
-		if i = d.space(p, i+1); p.at(i) == ']' {
-			break
-		}
-		if p.at(i) == '{' && d.holds(p, i, d.builder.Root) {
+	for start := range d.elementsOf(p, i) {
+		if p.at(start) == '{' && d.holds(p, start, d.builder.Root) {
 			return true
 		}
-		i = d.space(p, d.skip(p, i, 0))
 	}
 	return false
 }

@@ -95,9 +95,9 @@ func TestTypesComeFromAllRecords(t *testing.T) {
 			name: "large integer and fraction", in: `{"a":9007199254740993} {"a":1} {"a":0.5}`, types: "dense_union",
 			parquet: `{"a":"9007199254740993"} {"a":"1"} {"a":"0.5"}`, warning: "mixes integer and float",
 		},
-		{name: "huge", in: `{"a":1e999}`, types: "utf8", arrow: `{"a":"1e999"}`, warning: "too large"},
+		{name: "huge", in: `{"a":1e400}`, types: "utf8", arrow: `{"a":"1e400"}`, warning: "too large"},
 		{name: "deep", in: `{"a":` + deep + `}`, types: "list", arrow: `{"a":` + deep[:19] + `"` + deep[19:41] + `"` + deep[41:] + `}`, warning: "20 deep"},
-		{name: "repeated key", in: `{"a":null,"a":1,"a":2}`, types: "int64", arrow: `{"a":1}`, warning: "occurs twice"},
+		{name: "repeated key", in: `{"a":null,"a":1,"a":2}`, types: "int64", arrow: `{"a":2}`, warning: "occurs twice"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			in, want := file(t, "in.ndjson", strings.ReplaceAll(c.in, " ", "\n")), c.in

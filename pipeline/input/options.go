@@ -109,7 +109,7 @@ func (o *Options) Check() error {
 		return fmt.Errorf("--schema-registry finds schemas by the id in Confluent framing, so it cannot go with --framing %s", o.Framing)
 	}
 	if strings.Contains(o.Records, "[]") {
-		return fmt.Errorf("--records is %q; it takes the keys that lead to one array, with no brackets", o.Records)
+		return fmt.Errorf("--records is %q; it takes the path of one array, with no []", o.Records)
 	}
 	_, err := o.arrowValidation()
 	return err

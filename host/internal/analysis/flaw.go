@@ -18,7 +18,7 @@ const (
 	Negative
 	// Itself is Never, because the rule needs a value to differ from itself.
 	Itself
-	// OnlyArrays says that a record matches only if a field under eq or in is an array.
+	// OnlyArrays says that a record matches only if some field is an array.
 	OnlyArrays
 	// Duplicate says that Other, an earlier rule, has the same condition.
 	Duplicate
@@ -159,7 +159,7 @@ func Readers(f *syntax.File) map[string][]int {
 	for i, rule := range f.Rules {
 		visit(reflect.ValueOf(rule.Condition), nil, func(node any, arrays []string) {
 			if field, ok := node.(syntax.Field); ok {
-				name := fullName(field, arrays)
+				name := syntax.ArrayName(fullName(field, arrays))
 				if rules := readers[name]; name != "" && (rules == nil || rules[len(rules)-1] != i) {
 					readers[name] = append(rules, i)
 				}
@@ -170,13 +170,10 @@ func Readers(f *syntax.File) map[string][]int {
 }
 
 func fullName(f syntax.Field, arrays []string) string {
-	switch {
-	case f.Depth == 0:
+	if f.Depth == 0 {
 		return f.Path
-	case f.Path == "":
-		return arrays[f.Depth-1]
 	}
-	return arrays[f.Depth-1] + "[]." + f.Path
+	return syntax.Join(arrays[f.Depth-1]+syntax.Each, f.Path)
 }
 
 // visit calls see with each Field and *Plugin under v, and with the names of the

@@ -49,6 +49,11 @@ type atom struct {
 	subject int
 	sides   side
 	limit   [2]number.Number // exact, and as float32
+	// single says that the subject may be an array. That passes if some element is on
+	// those sides or, with every, if none is on the others.
+	single, every bool
+	// bounds are the two comparisons of a range, which one element must pass.
+	bounds []*formula
 	// members and reading belong to In, and where to Quantifier.
 	members map[member]bool
 	reading reading
@@ -94,17 +99,43 @@ func (b *builder) share(key string, f formula) *formula {
 }
 
 func (b *builder) formula(c syntax.Cond, negated bool) *formula {
+	subject, single := syntax.Subject(c)
+	if subject != nil && syntax.HasEach(subject.Path) {
+		return b.test(&atom{cond: opaque{c}, negated: negated})
+	}
 	switch c := c.(type) {
 	case *syntax.Const:
-		return b.junction(c.Value == negated, nil, false)
+		return b.junction(c.Value == negated, nil)
 	case *syntax.Not:
 		return b.formula(c.Term, !negated)
 	case *syntax.And:
-		return b.junction(negated, c.Terms, negated)
+		terms := b.formulasOf(c.Terms, negated && !single)
+		if !single {
+			return b.junction(negated, terms)
+		}
+		whole := b.test(&atom{cond: c, negated: negated, bounds: terms})
+		if negated {
+			return whole
+		}
+		// The bounds follow from the range, and let it be compared with other tests.
+		return b.junction(false, append(slices.Clip(terms), whole))
 	case *syntax.Or:
-		return b.junction(!negated, c.Terms, negated)
+		return b.junction(!negated, b.formulasOf(c.Terms, negated))
 	}
-	a := &atom{cond: c, negated: negated}
+	return b.test(&atom{cond: c, negated: negated, single: single})
+}
+
+// opaque is a test on any element of a path, which is compared only with itself.
+type opaque struct{ syntax.Cond }
+
+func (b *builder) formulasOf(conds []syntax.Cond, negated bool) (terms []*formula) {
+	for _, c := range conds {
+		terms = append(terms, b.formula(c, negated))
+	}
+	return terms
+}
+
+func (b *builder) test(a *atom) *formula {
 	key := b.describe(a)
 	a.test = intern(b.ids, key)
 	bits := uint64(1) << (a.topic % 64)
@@ -114,10 +145,10 @@ func (b *builder) formula(c syntax.Cond, negated bool) *formula {
 	return b.share(strconv.FormatBool(a.negated)+key, formula{atom: a, mentions: bits, needs: bits})
 }
 
-func (b *builder) junction(or bool, conds []syntax.Cond, negated bool) *formula {
+func (b *builder) junction(or bool, terms []*formula) *formula {
 	f := formula{or: or}
-	for _, c := range conds {
-		switch term := b.formula(c, negated); {
+	for _, term := range terms {
+		switch {
 		case term.atom == nil && term.or == or:
 			f.terms = append(f.terms, term.terms...)
 		case term.atom == nil && term.terms == nil:
@@ -157,7 +188,15 @@ func (b *builder) describe(a *atom) (key string) {
 		case *syntax.Time:
 			about(subject.Field, true)
 		}
-		return fmt.Sprint("compare ", a.subject, a.sides, a.limit[0])
+		return fmt.Sprint("compare ", a.subject, a.sides, a.limit[0], a.every)
+	case *syntax.And:
+		low := a.bounds[0]
+		a.topic, a.name, a.present = low.topic, low.name, true
+		return fmt.Sprint("range ", low.id, a.bounds[1].id)
+	case opaque:
+		key = fmt.Sprint("opaque ", b.id(c.Cond))
+		a.topic = intern(b.ids, key)
+		return key
 	case *syntax.In:
 		about(c.Field, true)
 		return fmt.Sprint("in ", a.topic, c.All && len(c.Values) != 1, a.collect(c.Values))
@@ -175,7 +214,8 @@ func (b *builder) describe(a *atom) (key string) {
 	case *syntax.IsEmpty:
 		about(c.Field, a.negated)
 	case *syntax.Quantifier:
-		about(c.Field, c.All || !a.negated)
+		// Keys that go on from the path make an object for array_any, though the field is null.
+		about(c.Field, c.All)
 		a.where = b.formula(c.Where, false)
 		return fmt.Sprint("quantifier ", a.topic, c.All, a.where.id)
 	case *syntax.Text:
@@ -216,7 +256,7 @@ func isMagnitude(e syntax.Expr) bool {
 // is. Two values are compared as the sign of their difference is with zero.
 func (b *builder) comparison(a *atom, c *syntax.Compare) (subject syntax.Expr) {
 	if a.sides = sides[c.Order]; a.negated {
-		a.sides, a.negated = a.sides^anySide, false
+		a.sides, a.negated, a.every = a.sides^anySide, false, a.single
 	}
 	left, right := c.Left, c.Right
 	_, leftConstant := left.(*syntax.Literal)
@@ -233,7 +273,7 @@ func (b *builder) comparison(a *atom, c *syntax.Compare) (subject syntax.Expr) {
 			}
 		}
 	}
-	if zero := number.Int(0); isMagnitude(subject) && within(a.sides, a.limit, below, [2]number.Number{zero, zero}) {
+	if zero := number.Int(0); isMagnitude(subject) && !a.every && within(a.sides, a.limit, below, [2]number.Number{zero, zero}) {
 		a.defect = Negative
 	}
 	if _, isTime := subject.(*syntax.Time); isTime {

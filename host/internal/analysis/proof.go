@@ -14,12 +14,13 @@ import (
 // record, in every mismatch mode; a no only means that no proof was found. So:
 //
 //   - Numbers are compared both exactly and in float32, as any column may be stored so.
-//   - An In may be true of an array, so it puts no bound on a number.
+//   - Any field may be an array. Two tests may then pass on different elements, and one
+//     that asks for none passes on an empty array.
 //   - Nothing is true for being "not false", as a test may be unknown.
 type prover struct {
 	// steps is the work that is left. Without any, every answer is no.
 	steps int
-	// scalars assumes that no field under an In is an array.
+	// scalars assumes that no field is an array where a single value is tested.
 	scalars bool
 	// clash is the last test that was found to be true nowhere, alone or beside another.
 	clash *atom
@@ -67,6 +68,13 @@ func (p *prover) never(f *formula) bool {
 		return !f.negated && !c.All && len(f.members) == 0
 	case *syntax.Quantifier:
 		return !f.negated && !c.All && p.never(f.where)
+	case *syntax.And:
+		low, high := f.bounds[0], f.bounds[1]
+		if f.negated || low.subject != high.subject || !within(low.sides, low.limit, high.sides^anySide, high.limit) {
+			return false
+		}
+		p.clash = f.atom
+		return true
 	default:
 		return false
 	}
@@ -151,10 +159,11 @@ func (p *prover) settlesComparison(a, b *atom, truth bool) bool {
 	}
 	switch x := a.cond.(type) {
 	case *syntax.Compare:
-		return a.subject == b.subject && within(a.sides, a.limit, wanted, b.limit)
+		// On arrays, a test implies one of its own form and excludes one of the other.
+		forms := !b.single || p.scalars || truth == (a.every == b.every)
+		return forms && a.subject == b.subject && within(a.sides, a.limit, wanted, b.limit)
 	case *syntax.In:
-		// An array, which may pass the In, passes no comparison.
-		return !truth && !a.negated && !x.All && b.subject == b.topic && p.step(len(x.Values)) &&
+		return p.scalars && !truth && !a.negated && !x.All && b.subject == b.topic && p.step(len(x.Values)) &&
 			every(x.Values, func(l syntax.Literal) bool {
 				return l.IsNumber && within(at, [2]number.Number{l.Number, l.Number.Single()}, wanted, b.limit)
 			})
@@ -200,6 +209,8 @@ func (p *prover) narrower(a, b *atom) bool {
 			}
 		}
 		return true
+	case *syntax.And:
+		return b.bounds != nil && p.implies(a.bounds[0], b.bounds[0]) && p.implies(a.bounds[1], b.bounds[1])
 	case *syntax.Text:
 		y, ok := b.cond.(*syntax.Text)
 		switch {

@@ -35,6 +35,8 @@ type Column struct {
 	Lists    bitmap.Bits
 	Offsets  []int32
 	Elements Table
+	// NotJSON are the rows in which the path leads into text that is no JSON.
+	NotJSON bitmap.Bits
 }
 
 // Bools are booleans. True is a subset of Rows.
@@ -209,68 +211,4 @@ func largeDecimal(raw []byte, scale int) number.Number {
 		return n
 	}
 	return number.Float(math.Inf(v.Sign()))
-}
-
-// gatherLists joins the lists that follow found into one table of elements.
-func (b *Binder) gatherLists(c *Column) {
-	c.Elements.Len = 0
-	if len(b.lists) > 0 {
-		b.flatten(c, b.lists)
-	}
-}
-
-func (b *Binder) flatten(c *Column, lists []source) {
-	c.Lists, c.Offsets = b.Arena.None(c.Len), arena.Repeat[int32](b.Arena, 0, c.Len+1)
-	starts, total := arena.Make[int32](b.Arena, c.Len), 0
-	for _, s := range lists {
-		c.Lists.Add(s.rows)
-		for row := range s.rows.Rows() {
-			start, size := listSpan(s.data, s.at(row))
-			if total += size; total > maxElements {
-				panic(ErrTooLarge)
-			}
-			starts[row], c.Offsets[row+1] = int32(start), int32(size)
-		}
-	}
-	for row := range c.Len {
-		c.Offsets[row+1] += c.Offsets[row]
-	}
-	b.reset(&c.Elements, total)
-	for _, s := range lists {
-		part := source{data: s.data.Children()[0], index: arena.Make[int32](b.Arena, total), rows: b.Arena.None(total)}
-		adjacent := len(lists) == 1 && total > 0
-		for row := range s.rows.Rows() {
-			for e := c.Offsets[row]; e < c.Offsets[row+1]; e++ {
-				part.index[e] = starts[row] + e - c.Offsets[row]
-				part.rows.Set(int(e))
-				adjacent = adjacent && part.index[e] == part.index[0]+e
-			}
-		}
-		if adjacent {
-			part.start, part.index = int(part.index[0]), nil
-		}
-		c.Elements.parts = append(c.Elements.parts, part)
-	}
-}
-
-// listSpan returns where the list at a position lies in the child array.
-func listSpan(data arrow.ArrayData, at int) (start, size int) {
-	typ := data.DataType()
-	if ext, ok := typ.(arrow.ExtensionType); ok {
-		typ = ext.StorageType()
-	}
-	switch typ := typ.(type) {
-	case *arrow.FixedSizeListType:
-		return at * int(typ.Len()), int(typ.Len())
-	case *arrow.LargeListType:
-		offsets := buffer[int64](data, 1)
-		return int(offsets[at]), int(offsets[at+1] - offsets[at])
-	case *arrow.ListViewType:
-		return int(buffer[int32](data, 1)[at]), int(buffer[int32](data, 2)[at])
-	case *arrow.LargeListViewType:
-		return int(buffer[int64](data, 1)[at]), int(buffer[int64](data, 2)[at])
-	default:
-		offsets := buffer[int32](data, 1)
-		return int(offsets[at]), int(offsets[at+1] - offsets[at])
-	}
 }

@@ -35,9 +35,30 @@ type Binder struct {
 	// Coerce allows lossless conversions between types.
 	Coerce bool
 
-	lists []source
-	text  []byte
+	// path is the one being followed, and lists and objects what has been found there.
+	path    *Path
+	lists   []source
+	objects []objectPart
+	text    []byte
+	// block counts the calls of Records, and documents holds the JSON decoded since the last.
+	block     uint64
+	documents map[jsonPlace][]*document
 }
+
+// Path says which values of a table to find.
+type Path struct {
+	// Name has dots between keys, and may index arrays as in a[0].b.
+	Name string
+	// Lone makes an object an array of one.
+	Lone bool
+	// JSON has, for each place where text is hinted to be JSON, the length of the rest of Name.
+	JSON []int
+	// Views are all that is read of the table, so that JSON is decoded once for every path.
+	Views *[]arrow.Field
+}
+
+// noPath is for reading a source as it is, in the middle of following another path.
+var noPath Path
 
 // source draws the rows of a table from one array.
 type source struct {
@@ -48,6 +69,10 @@ type source struct {
 	index []int32
 	// rows are those that the array speaks for; index means nothing elsewhere.
 	rows bitmap.Bits
+	// json says that the array's field declares its text to be JSON. For values that were
+	// decoded from JSON, decoded is one more than the length of the path left there.
+	json    bool
+	decoded int
 }
 
 // at returns the position of row in the array's buffers.
@@ -62,10 +87,10 @@ func (s *source) at(row int) int {
 type Table struct {
 	Len int
 	All bitmap.Bits
-	// names has the column of each part when the table is a record batch. The
-	// parts of any other table are the rows' own values.
-	names []string
-	parts []source
+	// names has the path of each part. Among elements, "" is the rows' own values.
+	names   []string
+	records bool
+	parts   []source
 	// spellings are the parts that give another's values as they were written.
 	spellings []int
 	// schema is the one that names and spellings came from, if they are a batch's.
@@ -84,6 +109,8 @@ func (b *Binder) reset(t *Table, n int) {
 func (b *Binder) Records(t *Table, batch arrow.RecordBatch, start, n int) {
 	known, names, spellings := t.schema, t.names, t.spellings
 	b.reset(t, n)
+	b.block++
+	t.records = true
 	if t.schema = batch.Schema(); t.schema == known {
 		t.names, t.spellings = names, spellings
 	} else {
@@ -95,17 +122,18 @@ func (b *Binder) Records(t *Table, batch arrow.RecordBatch, start, n int) {
 			t.names = append(t.names, field.Name)
 		}
 	}
-	for _, column := range batch.Columns() {
-		t.parts = append(t.parts, source{data: column.Data(), start: start, rows: t.All})
+	for i, column := range batch.Columns() {
+		t.parts = append(t.parts, source{data: column.Data(), start: start, rows: t.All, json: holdsJSON(t.schema.Field(i))})
 	}
 }
 
 // Take makes row i of t the row index[i] of from.
 func (b *Binder) Take(t, from *Table, index []int32) {
 	b.reset(t, len(index))
+	t.records = from.records
 	t.names, t.spellings = append(t.names, from.names...), append(t.spellings, from.spellings...)
 	for _, part := range from.parts {
-		taken := source{data: part.data, index: arena.Make[int32](b.Arena, t.Len), rows: b.Arena.None(t.Len)}
+		taken := source{data: part.data, json: part.json, index: arena.Repeat[int32](b.Arena, 0, t.Len), rows: b.Arena.None(t.Len)}
 		for i, row := range index {
 			if part.rows.Has(int(row)) {
 				taken.rows.Set(i)
@@ -117,34 +145,68 @@ func (b *Binder) Take(t, from *Table, index []int32) {
 }
 
 // Column makes c the values of path in t. Where several keys spell the path,
-// the first that has a value wins.
-func (b *Binder) Column(c *Column, t *Table, path string) {
+// the first that has a value wins, but those that hold its brackets come first.
+func (b *Binder) Column(c *Column, t *Table, path *Path) {
 	*c = Column{Len: t.Len, Present: b.Arena.None(t.Len), Elements: c.Elements}
 	b.fill(c, t, path)
 }
 
 // fill gives the rows of c that have no value yet those of path.
-func (b *Binder) fill(c *Column, t *Table, path string) {
-	b.lists = b.lists[:0]
-	for i, part := range t.parts {
-		if len(t.names) == 0 {
-			b.follow(c, part, path)
-		} else if rest, ok := below(path, t.names[i]); ok && !slices.Contains(t.spellings, i) {
-			b.follow(c, part, rest)
+func (b *Binder) fill(c *Column, t *Table, path *Path) {
+	b.path, b.lists, b.objects = path, b.lists[:0], b.objects[:0]
+	for _, brackets := range rounds(path.Name) {
+		for i, part := range t.parts {
+			name := t.names[i]
+			rest, ok := below(path.Name, name)
+			if name == "" {
+				rest, ok = path.Name, !t.records
+			}
+			// A spelling has no values, but may be the text that the path reaches into.
+			if ok && brackets.takes(name) && (rest != "" || !slices.Contains(t.spellings, i)) {
+				b.follow(c, part, rest)
+			}
+		}
+	}
+	for i := 0; path.Lone && i < len(t.parts); i++ {
+		if !slices.Contains(t.spellings, i) {
+			b.noteMember(t.parts[i], t.names[i], path.Name)
 		}
 	}
 	b.gatherLists(c)
 }
 
+// round says which keys are tried in one pass over those of an object.
+type round uint8
+
+const (
+	allKeys round = iota
+	withBrackets
+	withoutBrackets
+)
+
+var roundsInOrder = [...]round{allKeys, withBrackets, withoutBrackets}
+
+func rounds(path string) []round {
+	if strings.Contains(path, "[") {
+		return roundsInOrder[1:]
+	}
+	return roundsInOrder[:1]
+}
+
+func (r round) takes(key string) bool {
+	return r == allKeys || strings.Contains(key, "[") == (r == withBrackets)
+}
+
 // Spelling makes c the characters of path, and reports whether t gives any apart
 // from its values that r should read. A row with none has its value.
-func (b *Binder) Spelling(c *Column, t *Table, path string, r Reading) bool {
+func (b *Binder) Spelling(c *Column, t *Table, path *Path, r Reading) bool {
 	if r.As != Text && r.As != UTF8 && r.As != Bytes && r.As != Scalar && r.As != Key {
 		return false
 	}
 	for _, i := range t.spellings {
-		if t.names[i] == path && t.parts[i].data.DataType().ID() != arrow.NULL {
+		if t.names[i] == path.Name && t.parts[i].data.DataType().ID() != arrow.NULL {
 			*c = Column{Len: t.Len, Present: b.Arena.None(t.Len)}
+			b.path = path
 			b.follow(c, t.parts[i], "")
 			if r.Numbers || r.Bools {
 				// To a test of equality a number is a number, but 00420 is a code.
@@ -166,8 +228,8 @@ func (b *Binder) Spelling(c *Column, t *Table, path string, r Reading) bool {
 // below returns what is left of path under key.
 func below(path, key string) (string, bool) {
 	rest, ok := strings.CutPrefix(path, key)
-	if !ok || rest == "" {
-		return "", ok
+	if !ok || rest == "" || rest[0] == '[' {
+		return rest, ok
 	}
 	return rest[1:], rest[0] == '.' && key != ""
 }
@@ -176,7 +238,7 @@ func below(path, key string) (string, bool) {
 func (b *Binder) follow(c *Column, s source, path string) {
 	typ := s.data.DataType()
 	if ext, ok := typ.(arrow.ExtensionType); ok && ext.ExtensionName() != uuidExtension {
-		typ = ext.StorageType()
+		typ, s.json = ext.StorageType(), ext.ExtensionName() == jsonExtension
 	}
 	switch typ := typ.(type) {
 	case *arrow.NullType:
@@ -195,7 +257,7 @@ func (b *Binder) follow(c *Column, s source, path string) {
 	case *arrow.DictionaryType:
 		index := arena.Make[int32](b.Arena, c.Len)
 		convertInts(index, s, typ.IndexType.ID())
-		b.follow(c, source{data: s.data.Dictionary(), index: index, rows: s.rows}, path)
+		b.follow(c, source{data: s.data.Dictionary(), index: index, rows: s.rows, json: s.json}, path)
 		return
 	case *arrow.StructType:
 		if b.followStruct(c, s, typ, path) {
@@ -203,13 +265,23 @@ func (b *Binder) follow(c *Column, s source, path string) {
 		}
 	case *arrow.MapType:
 		b.followMap(c, s, path)
+	case arrow.ListLikeType:
+		b.followIndex(c, s, path)
+	case arrow.BinaryDataType:
+		if b.isJSON(s, path) {
+			s.rows = b.followJSON(c, s, typ, path)
+		}
 	}
 	if path != "" {
 		return
 	}
-	if s.rows = b.Arena.Copy(s.rows, c.Len).Remove(c.Present); s.rows.Any() {
-		b.add(c, s, typ)
+	if s.rows = b.Arena.Copy(s.rows, c.Len).Remove(c.Present); !s.rows.Any() {
+		return
 	}
+	if id := typ.ID(); b.path.Lone && (id == arrow.STRUCT || id == arrow.MAP) {
+		b.objects = append(b.objects, objectPart{source: s})
+	}
+	b.add(c, s, typ)
 }
 
 // valid returns the rows of s that are not null.
@@ -238,7 +310,7 @@ func (b *Binder) bits(s source, src []byte, n int) bitmap.Bits {
 // child returns the same rows of an array that runs parallel to that of s.
 func (b *Binder) child(s source, i int) source {
 	offset := s.data.Offset()
-	s.data = s.data.Children()[i]
+	s.data, s.json = s.data.Children()[i], false
 	if s.start += offset; s.index != nil && offset != 0 {
 		s.index = arena.Clone(b.Arena, s.index)
 		for row := range s.index {
@@ -251,10 +323,24 @@ func (b *Binder) child(s source, i int) source {
 // followStruct reports whether a field took the path. A field named "" holds
 // the value of the struct's own row, which lets one list mix scalars and objects.
 func (b *Binder) followStruct(c *Column, s source, typ *arrow.StructType, path string) (found bool) {
-	for i := range typ.NumFields() {
-		if rest, ok := below(path, typ.Field(i).Name); ok {
-			b.follow(c, b.child(s, i), rest)
-			found = true
+	member := func(i int) source {
+		child := b.child(s, i)
+		child.json = holdsJSON(typ.Field(i))
+		return child
+	}
+	for _, brackets := range rounds(path) {
+		for i := range typ.NumFields() {
+			name := typ.Field(i).Name
+			if rest, ok := below(path, name); ok && brackets.takes(name) {
+				b.follow(c, member(i), rest)
+				found = true
+			}
+		}
+	}
+	// Where the path ends at the struct itself, that is the lone object.
+	for i := 0; b.path.Lone && (path != "" || found) && i < typ.NumFields(); i++ {
+		if name := typ.Field(i).Name; strings.HasPrefix(name, path) {
+			b.noteMember(member(i), name, path)
 		}
 	}
 	return found
@@ -274,7 +360,7 @@ func (b *Binder) followUnion(c *Column, s source, typ arrow.UnionType, path stri
 		} else {
 			member = b.child(s, i)
 		}
-		member.rows = rows
+		member.rows, member.json = rows, s.json || holdsJSON(typ.Fields()[i])
 		b.follow(c, member, path)
 	}
 }
@@ -293,38 +379,43 @@ func (b *Binder) runs(s source, n int) source {
 		}
 		index[row] = int32(run)
 	}
-	return source{data: s.data.Children()[1], index: index, rows: s.rows}
+	return source{data: s.data.Children()[1], index: index, rows: s.rows, json: s.json}
 }
 
-// followMap reads a map as an object, whose keys are spelled as text.
+// followMap reads a map as an object, whose keys are spelled as text. Of equal keys the last counts.
 func (b *Binder) followMap(c *Column, s source, path string) {
 	if path == "" {
 		return
 	}
 	var entries, keys Column
 	entries.Len = c.Len
-	b.flatten(&entries, []source{s})
+	b.flatten(&entries, []source{s}, nil)
 	pairs := entries.Elements.parts[0]
 	keys = Column{Len: entries.Elements.Len, Present: b.Arena.None(entries.Elements.Len)}
-	pending := len(b.lists)
+	pending, outer := len(b.lists), b.path
+	b.path = &noPath
 	b.follow(&keys, b.child(pairs, 0), "")
-	b.lists = b.lists[:pending]
+	b.lists, b.path = b.lists[:pending], outer
 	names, values := b.spell(&keys, true, true), b.child(pairs, 1)
+	values.json = holdsJSON(storage(s.data.DataType()).(*arrow.MapType).ItemField())
 
-	for cut := 1; cut <= len(path); cut++ {
-		if cut < len(path) && path[cut] != '.' {
-			continue
-		}
-		found := source{data: values.data, index: arena.Make[int32](b.Arena, c.Len), rows: b.Arena.None(c.Len)}
-		for row := range s.rows.Rows() {
-			for e := int(entries.Offsets[row]); e < int(entries.Offsets[row+1]); e++ {
-				if names.Rows.Has(e) && string(names.At(e)) == path[:cut] {
-					found.index[row] = int32(values.at(e) - values.data.Offset())
-					found.rows.Set(row)
-					break
+	for _, brackets := range rounds(path) {
+		for cut := 1; cut <= len(path); cut++ {
+			rest, ok := below(path, path[:cut])
+			if !ok || !brackets.takes(path[:cut]) {
+				continue
+			}
+			found := source{data: values.data, json: values.json, index: arena.Repeat[int32](b.Arena, 0, c.Len), rows: b.Arena.None(c.Len)}
+			for row := range s.rows.Rows() {
+				for e := int(entries.Offsets[row+1]) - 1; e >= int(entries.Offsets[row]); e-- {
+					if names.Rows.Has(e) && string(names.At(e)) == path[:cut] {
+						found.index[row] = int32(values.at(e) - values.data.Offset())
+						found.rows.Set(row)
+						break
+					}
 				}
 			}
+			b.follow(c, found, rest)
 		}
-		b.follow(c, found, path[min(cut+1, len(path)):])
 	}
 }

@@ -63,7 +63,7 @@ func (c *compiler) argument(e syntax.Expr, typ abi.Type, function string) *argum
 func (c *compiler) fieldArgument(f *field, typ abi.Type, number bind.Kind) *argument {
 	if element, ok := typ.Element(); ok {
 		v := c.view(f, bind.Reading{As: bind.List})
-		child := c.fieldArgument(c.fieldOf(c.elements(f), ""), element, bind.Number)
+		child := c.fieldArgument(c.fieldOf(c.elements(f), "", false), element, bind.Number)
 		return c.sharedArgument(test{"argument " + string(typ), v, nil}, func(m *Machine, out *sandbox.Column) {
 			column := &m.columns[f.id]
 			*out = sandbox.Column{Type: typ, Len: column.Len, Valid: m.views[v.id].Known, Offsets: column.Offsets, Child: m.argument(child)}

@@ -8,8 +8,8 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
-// cond returns the node that is true where cond is true or, when negated, false.
-func (c *compiler) cond(cond syntax.Cond, negated bool) *node {
+// test is cond, once it is settled which field stands for the subject.
+func (c *compiler) test(cond syntax.Cond, negated bool) *node {
 	switch cond := cond.(type) {
 	case *syntax.Const:
 		return c.constant(cond.Value != negated)
@@ -66,7 +66,9 @@ func (c *compiler) conds(conds []syntax.Cond, negated bool) []*node {
 }
 
 func (c *compiler) quantifier(q *syntax.Quantifier, negated bool) *node {
-	v := c.read(q.Field, bind.List)
+	v := c.view(c.fieldOrObject(q.Field, !q.All), bind.Reading{As: bind.List})
+	c.quantified = append(c.quantified, v.field.elements)
+	defer func() { c.quantified = c.quantified[:len(c.quantified)-1] }()
 	some := func(where func() *node) *node { return c.exists(v.field, c.within(v.field, where)) }
 	switch {
 	case !q.All:
@@ -79,14 +81,16 @@ func (c *compiler) quantifier(q *syntax.Quantifier, negated bool) *node {
 
 func (c *compiler) isNull(value syntax.Expr, negated bool) *node {
 	if f, ok := value.(*syntax.Field); ok {
-		f := c.field(*f)
-		present := c.dense(test{"present", f, nil}, func(m *Machine) bitmap.Bits { return m.columns[f.id].Present })
-		return c.negateIf(!negated, present, c.always)
+		return c.negateIf(!negated, c.isPresent(c.field(*f)), c.always)
 	}
 	if call, ok := value.(*syntax.Call); ok {
 		return c.negateIf(!negated, c.hasValue(c.call(call, "")), c.always)
 	}
 	return c.negateIf(!negated, c.hasValue(c.expr(value)), c.always)
+}
+
+func (c *compiler) isPresent(f *field) *node {
+	return c.dense(test{"present", f, nil}, func(m *Machine) bitmap.Bits { return m.columns[f.id].Present })
 }
 
 func (c *compiler) isEmpty(f *field) *node {

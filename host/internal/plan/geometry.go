@@ -89,7 +89,7 @@ func (c *compiler) listVector(e *syntax.Vector) *value {
 	f, size := c.read(e.Field, bind.List).field, int32(len(e.Reference))
 	var elements *value
 	c.within(f, func() *node {
-		elements = c.numbers(c.view(c.fieldOf(c.scope(), ""), bind.Reading{As: bind.Number}))
+		elements = c.numbers(c.view(c.fieldOf(c.scope(), "", false), bind.Reading{As: bind.Number}))
 		return nil
 	})
 	share(c, test{"vector size", f, size}, func() bool {

@@ -25,7 +25,7 @@ func (c *compiler) in(cond *syntax.In, negated bool) *node {
 	oneOf := func(values []syntax.Literal) *node {
 		op := oneOf{scalar: c.among(v, values)}
 		op.elements = c.exists(f, c.within(f, func() *node {
-			return c.among(c.view(c.fieldOf(c.scope(), ""), element), values)
+			return c.among(c.view(c.fieldOf(c.scope(), "", false), element), values)
 		}))
 		return share(c, op, func() *node {
 			op.scalar.uses++

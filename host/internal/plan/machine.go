@@ -91,16 +91,19 @@ func (p *Plan) NewMachine() *Machine {
 
 func (m *Machine) init(p *Plan, callers []*sandbox.Caller) {
 	*m = Machine{
-		plan: p, kernels: p.inputs.Kernels,
-		callers: callers,
-		scopes:  make([]scopeState, len(p.scopes)), columns: make([]bind.Column, p.fields),
-		views: make([]viewState, p.views), truths: make([]truth, p.nodes), values: make([]valueState, p.values),
-		groups: make([]groupState, p.groups), arguments: make([]argumentState, p.arguments),
+		kernels: p.inputs.Kernels, callers: callers, reasons: map[[2]string]string{},
 		mismatched: make([]bitmap.Bits, len(p.Fields)), failed: make([]bitmap.Bits, len(p.Plugins)+len(p.Models)),
-		factors: make([]factor, len(p.factors)), reasons: map[[2]string]string{},
 	}
-	m.binder = bind.Binder{Arena: &m.arena, Kernels: m.kernels, Coerce: p.inputs.Coerce}
 	m.scratch.Scalar = m.kernels == kernel.Scalar
+	m.adopt(p)
+}
+
+// adopt makes the tables for a plan. Between blocks, one may take the place of another of the same rules.
+func (m *Machine) adopt(p *Plan) {
+	m.plan, m.scopes, m.columns = p, make([]scopeState, len(p.scopes)), make([]bind.Column, p.fields)
+	m.views, m.truths, m.values = make([]viewState, p.views), make([]truth, p.nodes), make([]valueState, p.values)
+	m.groups, m.arguments, m.factors = make([]groupState, p.groups), make([]argumentState, p.arguments), make([]factor, len(p.factors))
+	m.binder = bind.Binder{Arena: &m.arena, Kernels: m.kernels, Coerce: p.inputs.Coerce}
 	m.scopes[0].table = new(bind.Table)
 }
 
@@ -130,7 +133,13 @@ func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, s
 			return err
 		}
 		n := min(size, rows-m.start)
-		if m.bindColumns(batch, n) {
+		fits := m.bindColumns(batch, n)
+		if fits && m.meetsArrays() {
+			m.adopt(m.plan.withArrays())
+			size = m.plan.blockRows()
+			continue
+		}
+		if fits {
 			m.runBlock(n)
 		} else if size = n / 2; size > 0 {
 			continue
@@ -173,10 +182,10 @@ func (m *Machine) bindColumns(batch arrow.RecordBatch, n int) (fits bool) {
 				m.binder.Take(&m.outer, m.table(f.from), m.ancestors(s, f.from))
 				table = &m.outer
 			}
-			m.binder.Column(&m.columns[f.id], table, f.path)
+			m.binder.Column(&m.columns[f.id], table, &f.path)
 			for _, v := range f.views {
 				state, column := &m.views[v.id], &m.columns[f.id]
-				if m.binder.Spelling(&m.spelling, table, f.path, v.reading) {
+				if m.binder.Spelling(&m.spelling, table, &f.path, v.reading) {
 					column = &m.spelling
 				}
 				state.keys, state.addresses = nil, addresses{}

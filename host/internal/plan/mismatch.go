@@ -31,6 +31,9 @@ func (m *Machine) reportField(f *field) {
 	if column.Present.Any() {
 		m.out.Fields[f.report].Present = true
 	}
+	for row := range m.stack.Copy(column.NotJSON, column.Len).Remove(column.Present).Rows() {
+		m.mismatch(f, row, "JSON", "other text")
+	}
 	if f.required {
 		for row := range m.stack.Copy(m.table(f.scope).All, column.Len).Remove(column.Present).Rows() {
 			m.mismatch(f, row, "a value, as nullable is false", column.Found(row))
@@ -39,6 +42,9 @@ func (m *Machine) reportField(f *field) {
 	for _, v := range f.views {
 		state := &m.views[v.id]
 		unread := m.stack.Copy(column.Present, column.Len).Remove(state.Known)
+		if !v.whole {
+			unread.Remove(column.Lists)
+		}
 		for _, a := range state.Ambiguous {
 			unread.Clear(a.Row)
 			m.ambiguous(f, a.Row, a.Cause)

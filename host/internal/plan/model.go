@@ -29,10 +29,7 @@ type scoringScratch struct {
 }
 
 func (c *compiler) score(e *syntax.Model) *value {
-	score, problem := c.inputs.Score(e)
-	if problem != nil {
-		c.problem(e.Pos, problem.Suggestion, "%s", problem.Message)
-	}
+	score := c.findScore(e)
 	if !slices.Contains(c.Models, e.Name) {
 		c.Models = append(c.Models, e.Name)
 	}
@@ -43,6 +40,21 @@ func (c *compiler) score(e *syntax.Model) *value {
 		ids = append(ids, op.features[i].id)
 	}
 	return c.value(test{"score", score, fmt.Sprint(ids)}, value{cost: costModel, lazy: true, scoring: op, compute: op.run})
+}
+
+func (c *compiler) findScore(e *syntax.Model) model.Score {
+	if score, ok := c.inputs.scores[e]; ok {
+		return score
+	}
+	score, problem := c.inputs.Score(e)
+	if problem != nil {
+		c.problem(e.Pos, problem.Suggestion, "%s", problem.Message)
+	}
+	if c.inputs.scores == nil {
+		c.inputs.scores = map[*syntax.Model]model.Score{}
+	}
+	c.inputs.scores[e] = score
+	return score
 }
 
 // feature reads a number or, where a hint says so, a boolean as 0 or 1.

@@ -39,6 +39,11 @@ type Inputs struct {
 	// A record is a duplicate for DedupeSeconds after the first with the same DedupeKeys.
 	DedupeKeys    []string
 	DedupeSeconds int64
+
+	// arrays asks for the plan that tests elements too; see elements.go.
+	arrays bool
+	// scores keeps what Score said, since a later plan is compiled when loading is over.
+	scores map[*syntax.Model]model.Score
 }
 
 // Set is a loaded lookup. One member is set.
@@ -63,6 +68,7 @@ func (s Set) Len() int {
 type Plan struct {
 	serial uint64
 	inputs Inputs
+	second secondPlan
 	zone   *time.Location
 	rules  []*node
 	shadow []bool
@@ -102,9 +108,9 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	c := &compiler{Plan: p, file: f, hints: map[string]syntax.HintType{}, shared: map[any]any{}, reports: map[string]int{}}
 	c.path = []*scope{c.newScope(nil)}
 	for _, hint := range f.Hints {
-		c.hints[hint.Path] = hint.Type
+		c.hints[syntax.ArrayName(hint.Path)] = hint.Type
 		if hint.Required {
-			c.field(syntax.Field{Path: hint.Path}).required = true
+			c.field(syntax.Field{Pos: hint.Pos, Path: hint.Path}).required = true
 		}
 	}
 	c.dedupe()
@@ -117,6 +123,8 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	for _, series := range p.Series {
 		p.longest = max(p.longest, series.Seconds)
 	}
+	p.second.file = f
+	p.describeScopes()
 	c.index()
 	p.factorize()
 	// A tracer compiles the same inputs again, when the load is long over.
@@ -133,6 +141,9 @@ type compiler struct {
 	reports map[string]int
 	// path is the current scope and those around it, outermost first.
 	path []*scope
+	// quantified are the elements of the enclosing quantifiers, by Field.Depth from 1.
+	quantified []*scope
+	standIn    standIn
 	// leaves are the tests that index may serve in groups.
 	leaves   []*node
 	rule     string

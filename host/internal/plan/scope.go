@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -17,6 +18,12 @@ type scope struct {
 	// list is the field whose elements these are, or nil for the records.
 	list   *field
 	fields []*field
+	// prefix is the path from the record to these elements, and lone counts the
+	// arrays on it that may be a lone object.
+	prefix string
+	lone   int
+	// views say what the fields read, as package codecs describes it.
+	views []arrow.Field
 	// checks find mismatches that no single view shows. They run on every row,
 	// so that what is reported does not depend on the order of evaluation.
 	checks []func(m *Machine)
@@ -28,7 +35,7 @@ type field struct {
 	scope *scope
 	// path starts from the rows of from, which is scope or one around it.
 	from *scope
-	path string
+	path bind.Path
 	// original is set when the path belongs to an outer scope and its values are
 	// repeated here for each element. Mismatches are reported there.
 	original *field
@@ -36,7 +43,9 @@ type field struct {
 	report   int
 	required bool
 	// untyped fields are compared as whichever type they hold.
-	untyped  bool
+	untyped bool
+	// single says that some view is.
+	single   bool
 	views    []*view
 	elements *scope
 }
@@ -46,36 +55,66 @@ type view struct {
 	id      int
 	field   *field
 	reading bind.Reading
+	// single says that a test of a single value reads the view, and whole that something
+	// else does. Only to the latter is an array a mismatch.
+	single, whole bool
 }
+
+// maxLone is how many arrays within each other may each be a lone object. Each doubles the views.
+const maxLone = 4
 
 func (c *compiler) newScope(list *field) *scope {
 	s := &scope{id: len(c.scopes), list: list}
+	if list != nil {
+		s.prefix, s.lone = list.from.pathTo(list.path.Name)+syntax.Each, list.from.lone+bit(list.path.Lone)
+	}
 	c.scopes = append(c.scopes, s)
 	return s
 }
 
-// field returns f as the current scope sees it.
-func (c *compiler) field(f syntax.Field) *field {
-	own := c.fieldOf(c.path[f.Depth], f.Path)
-	return c.repeat(own, c.scope())
+// pathTo returns the path from the record to one that starts at the rows of s.
+func (s *scope) pathTo(path string) string { return syntax.Join(s.prefix, path) }
+
+// scopeOf returns the scope at whose rows the path of f starts.
+func (c *compiler) scopeOf(f syntax.Field) *scope {
+	if f.Depth == 0 {
+		return c.scopes[0]
+	}
+	return c.quantified[f.Depth-1]
 }
 
-func (c *compiler) fieldOf(s *scope, path string) *field {
+// field returns f as the current scope sees it.
+func (c *compiler) field(f syntax.Field) *field { return c.fieldOrObject(f, false) }
+
+// fieldOrObject is field. With lone, an object there is an array of one.
+func (c *compiler) fieldOrObject(f syntax.Field, lone bool) *field {
+	if c.standIn.field != nil && c.standIn.subject == f {
+		return c.standIn.field
+	}
+	if syntax.HasEach(f.Path) {
+		c.problem(f.Pos, "", "%q stands for any element, and one value is needed here; give an index such as [0], or test the elements under array_any", f.Path)
+	}
+	if !c.checkPath(f) {
+		f.Path = ""
+	}
+	return c.repeat(c.fieldOf(c.scopeOf(f), f.Path, lone), c.scope())
+}
+
+func (c *compiler) fieldOf(s *scope, path string, lone bool) *field {
 	type key struct {
 		*scope
 		path string
+		lone bool
 	}
-	return share(c, key{s, path}, func() *field {
-		f := &field{id: next(&c.fields), scope: s, from: s, path: path}
-		name := path
-		if s.list != nil {
-			if name = c.Fields[s.list.report]; path != "" {
-				name += "[]." + path
-			}
-			if outer := s.list.original; outer != nil {
-				f.original = c.fieldOf(c.elements(outer), path)
-			}
+	lone = lone && s.lone < maxLone
+	return share(c, key{s, path, lone}, func() *field {
+		f := &field{id: next(&c.fields), scope: s, from: s}
+		f.path = bind.Path{Name: path, Lone: lone, JSON: c.hintedJSON(s, path), Views: &s.views}
+		if s.list != nil && s.list.original != nil {
+			f.original = c.fieldOf(c.elements(s.list.original), path, lone)
+			f.path.Views = f.original.path.Views
 		}
+		name := syntax.ArrayName(s.pathTo(path))
 		if _, ok := c.reports[name]; !ok {
 			c.reports[name] = len(c.Fields)
 			c.Fields = append(c.Fields, name)
@@ -84,6 +123,22 @@ func (c *compiler) fieldOf(s *scope, path string) *field {
 		s.fields = append(s.fields, f)
 		return f
 	})
+}
+
+// hintedJSON returns bind.Path.JSON for a path from the rows of s.
+func (c *compiler) hintedJSON(s *scope, path string) (rests []int) {
+	if len(c.file.JSONFields) == 0 {
+		return nil
+	}
+	for end := range len(path) + 1 {
+		if end < len(path) && path[end] != '.' && path[end] != '[' && (end > 0 || s.list == nil) {
+			continue
+		}
+		if c.file.HoldsJSON(s.pathTo(path[:end])) {
+			rests = append(rests, len(strings.TrimPrefix(path[end:], ".")))
+		}
+	}
+	return rests
 }
 
 // repeat returns f in a scope that lies inside its own.
@@ -117,18 +172,24 @@ func (c *compiler) within(f *field, compile func() *node) *node {
 }
 
 func (c *compiler) view(f *field, reading bind.Reading) *view {
+	return c.viewFor(f, reading, c.standIn.single && c.standIn.field == f)
+}
+
+// viewFor is view, for a test of a single value or for something else.
+func (c *compiler) viewFor(f *field, reading bind.Reading, single bool) *view {
 	reading.Time = c.timeHint(f)
 	if f.original != nil {
-		c.view(f.original, reading)
+		c.viewFor(f.original, reading, single)
 	}
 	if reading.As == bind.List {
 		c.elements(f)
 	}
-	if i := slices.IndexFunc(f.views, func(v *view) bool { return v.reading == reading }); i >= 0 {
-		return f.views[i]
+	i := slices.IndexFunc(f.views, func(v *view) bool { return v.reading == reading })
+	if i < 0 {
+		i, f.views = len(f.views), append(f.views, &view{id: next(&c.views), field: f, reading: reading})
 	}
-	v := &view{id: next(&c.views), field: f, reading: reading}
-	f.views = append(f.views, v)
+	v := f.views[i]
+	v.single, v.whole, f.single = v.single || single, v.whole || !single, f.single || single
 	return v
 }
 
@@ -142,7 +203,7 @@ func (c *compiler) hint(f syntax.Field) syntax.HintType {
 	if f.Depth > 0 {
 		return syntax.HintNone
 	}
-	return c.hints[f.Path]
+	return syntax.FindHint(c.hints, f.Path)
 }
 
 // numberKind returns how a field is read where a number is needed.
@@ -155,60 +216,4 @@ func (c *compiler) numberKind(f syntax.Field) bind.Kind {
 	default:
 		return bind.Number
 	}
-}
-
-// Views returns what the plan reads, as package codecs describes it.
-func (p *Plan) Views() *arrow.Schema { return arrow.NewSchema(p.scopes[0].arrowFields(), nil) }
-
-func (s *scope) arrowFields() (fields []arrow.Field) {
-	for _, f := range s.fields {
-		if f.original != nil {
-			continue
-		}
-		var types []arrow.DataType
-		var readings []bind.Reading
-		if f.untyped {
-			readings = append(readings, bind.Reading{As: bind.Scalar, Numbers: true, Bools: true})
-		}
-		for _, v := range f.views {
-			readings = append(readings, v.reading)
-		}
-		for _, reading := range readings {
-			for _, typ := range arrowTypes(reading) {
-				if !slices.Contains(types, typ) {
-					types = append(types, typ)
-				}
-			}
-		}
-		if f.elements != nil {
-			types = append(types, arrow.ListOf(arrow.StructOf(f.elements.arrowFields()...)))
-		}
-		if len(types) == 0 {
-			types = append(types, arrow.Null)
-		}
-		for _, typ := range types {
-			fields = append(fields, arrow.Field{Name: f.path, Type: typ, Nullable: true})
-		}
-	}
-	return fields
-}
-
-func arrowTypes(r bind.Reading) (types []arrow.DataType) {
-	add := func(typ arrow.DataType, wanted bool) {
-		if wanted {
-			types = append(types, typ)
-		}
-	}
-	// A format with no types must not apply its own habits to a time whose hint says how to read it.
-	if r.As == bind.Time && r.Time.Format != (timestamp.Format{}) {
-		return []arrow.DataType{arrow.BinaryTypes.String}
-	} else if r.As == bind.Time && r.Time.Unit != timestamp.NoUnit {
-		return []arrow.DataType{arrow.FixedWidthTypes.Date64}
-	}
-	add(arrow.PrimitiveTypes.Float64, r.Numbers || r.As == bind.Number || r.As == bind.Single || r.As == bind.Integer || r.As == bind.Flags)
-	add(arrow.FixedWidthTypes.Timestamp_ms, r.As == bind.Time)
-	add(arrow.FixedWidthTypes.Boolean, r.Bools || r.As == bind.Bool)
-	add(arrow.BinaryTypes.String, r.As == bind.Text || r.As == bind.UTF8 || r.As == bind.Address || r.As == bind.Scalar || r.As == bind.Key)
-	add(arrow.BinaryTypes.Binary, r.As == bind.Bytes)
-	return types
 }

@@ -71,7 +71,9 @@ func (p *Plan) NewTracer(f *syntax.File) *Tracer {
 	}
 
 	// The parts of rules that compiled have no problems of their own.
-	traced, _ := Compile(&derived, p.inputs)
+	inputs := p.inputs
+	inputs.arrays = true
+	traced, _ := Compile(&derived, inputs)
 	for i, target := range targets {
 		n := traced.rules[len(f.Rules)+i]
 		for range target.depth {
@@ -154,11 +156,34 @@ func (t *Tracer) field(f syntax.Field, s *scope, row int) Seen {
 	for ; depth > f.Depth; depth-- {
 		s, row = s.list.scope, int(t.scopes[s.id].parents[row])
 	}
-	return t.see(s.own(f.Path), row)
+	if own := s.own(f.Path); !syntax.HasEach(f.Path) || t.columns[own.id].Present.Has(row) {
+		return t.see(own, row)
+	}
+	values := t.each(nil, s, f.Path, row)
+	return Seen{Type: "array", Value: spellList(values[:min(len(values), mostSpelled)], len(values))}
+}
+
+// each appends the values that a path with syntax.Each stands for.
+func (t *Tracer) each(values []Seen, s *scope, path string, row int) []Seen {
+	own := s.own(path)
+	array, rest, each := syntax.CutEach(path)
+	if !each || t.columns[own.id].Present.Has(row) {
+		return append(values, t.see(own, row))
+	}
+	// The field that the path leads through is the one whose elements have the rest.
+	for _, f := range s.fields {
+		if f.from == s && f.path.Name == array && f.elements != nil && f.elements.own(rest) != nil {
+			for e, end := t.elements(f, row); e < end; e++ {
+				values = t.each(values, f.elements, rest, e)
+			}
+			break
+		}
+	}
+	return values
 }
 
 func (s *scope) own(path string) *field {
-	if i := slices.IndexFunc(s.fields, func(f *field) bool { return f.from == s && f.path == path }); i >= 0 {
+	if i := slices.IndexFunc(s.fields, func(f *field) bool { return f.from == s && f.path.Name == path }); i >= 0 {
 		return s.fields[i]
 	}
 	return nil
@@ -168,6 +193,9 @@ func (t *Tracer) see(f *field, row int) Seen {
 	column, seen := &t.columns[f.id], Seen{}
 	switch n := &column.Numbers; {
 	case !column.Present.Has(row):
+		if column.NotJSON.Has(row) {
+			return Seen{Type: "null", Problem: "expected JSON, found other text"}
+		}
 		return Seen{Type: "null"}
 	case column.Texts.Rows.Has(row):
 		seen = Seen{Type: "text", Value: clip(column.Texts.At(row))}
@@ -188,7 +216,7 @@ func (t *Tracer) see(f *field, row int) Seen {
 		seen.Type = "object"
 	}
 	for _, v := range f.views {
-		if !t.views[v.id].Known.Has(row) {
+		if !t.views[v.id].Known.Has(row) && (v.whole || !column.Lists.Has(row)) {
 			seen.Problem = "expected " + v.reading.Wanted() + ", found " + column.Found(row)
 		}
 	}
@@ -197,11 +225,22 @@ func (t *Tracer) see(f *field, row int) Seen {
 
 // spellArray lists the elements where the rules read them whole, and else counts them.
 func (t *Tracer) spellArray(f *field, row int) string {
-	const most = 12
 	start, end := t.elements(f, row)
+	var first []Seen
+	for e := start; e < min(end, start+mostSpelled) && f.elements.own("") != nil; e++ {
+		first = append(first, t.see(f.elements.own(""), e))
+	}
+	return spellList(first, end-start)
+}
+
+// mostSpelled is how many elements of an array are shown.
+const mostSpelled = 12
+
+// spellList shows the first of some number of values.
+func spellList(first []Seen, count int) string {
 	var words []string
-	for e := start; e < min(end, start+most) && f.elements.own("") != nil; e++ {
-		switch seen := t.see(f.elements.own(""), e); {
+	for _, seen := range first {
+		switch {
 		case seen.Type == "text":
 			words = append(words, strconv.Quote(seen.Value))
 		case seen.Value == "":
@@ -210,7 +249,7 @@ func (t *Tracer) spellArray(f *field, row int) string {
 			words = append(words, seen.Value)
 		}
 	}
-	switch rest := strconv.Itoa(end - start - len(words)); {
+	switch rest := strconv.Itoa(count - len(words)); {
 	case rest == "0":
 	case len(words) > 0:
 		words = append(words, "and "+rest+" more")

@@ -33,6 +33,8 @@ type File struct {
 	Medium, High float64
 	// Rules are the enabled rules, in file order.
 	Rules []*Rule
+	// JSONFields are the names of the fields that are hinted as text that holds JSON.
+	JSONFields map[string]bool
 	// Doubts are the first hundred things that are valid, but probably not meant.
 	Doubts []Problem
 
@@ -52,6 +54,8 @@ const (
 	HintTime
 	HintBool
 	HintText
+	// hintJSON says nothing of how the field itself is read, so it goes to File.JSONFields alone.
+	hintJSON
 )
 
 // Hint describes one field.

@@ -66,7 +66,7 @@ func (p *parser) numeric(e Expr) Expr {
 // hintOf returns the hinted type of a bare field.
 func (p *parser) hintOf(e Expr) HintType {
 	if f, ok := e.(*Field); ok && f.Depth == 0 {
-		return p.hints[f.Path]
+		return FindHint(p.hints, f.Path)
 	}
 	return HintNone
 }

@@ -36,6 +36,8 @@ type speaker struct {
 	// elements name those of the enclosing quantifiers, outermost first.
 	elements []string
 	reads    []Operand
+	// each says that a field with Each has been read, so that what is computed has no one value.
+	each bool
 }
 
 func (s *speaker) outline(c Cond) *Outline {
@@ -59,6 +61,10 @@ func (s *speaker) outline(c Cond) *Outline {
 	}
 	for _, term := range terms {
 		o.Terms = append(o.Terms, inner.outline(term))
+	}
+	if inner.each {
+		// The elements are those of many arrays, so the quantifier is shown as one test.
+		o.Text, o.Terms = o.line(), nil
 	}
 	return o
 }
@@ -143,12 +149,8 @@ func (s *speaker) test(c Cond, negated bool) string {
 }
 
 func (s *speaker) between(c *And, not string) string {
-	if len(c.Terms) != 2 {
-		return ""
-	}
-	low, _ := c.Terms[0].(*Compare)
-	high, _ := c.Terms[1].(*Compare)
-	if low == nil || high == nil || low.Pos != c.Pos || high.Pos != c.Pos {
+	low, high := c.Range()
+	if low == nil {
 		return ""
 	}
 	op := pick(high.Order == Less, "between", "between_excluding")
@@ -194,8 +196,9 @@ func (s *speaker) expr(e Expr) (text string) {
 	case *Time:
 		return s.expr(&e.Field)
 	case *Field:
+		s.each = s.each || HasEach(e.Path)
 		if text = e.Path; e.Depth > 0 {
-			text = s.elements[e.Depth-1] + pick(e.Path == "", "."+e.Path, "")
+			text = Join(s.elements[e.Depth-1], e.Path)
 		}
 	case *Call:
 		text = s.call(e)
@@ -224,7 +227,7 @@ func (s *speaker) expr(e Expr) (text string) {
 		output := pick(e.Output < 0, fmt.Sprintf(", output %d", e.Output), "")
 		text = "model_score(" + e.Name + cmp.Or(pick(e.Class == "", ", class "+e.Class, ""), output) + ")"
 	}
-	if !slices.ContainsFunc(s.reads, func(o Operand) bool { return o.Text == text }) {
+	if _, bare := e.(*Field); (bare || !s.each) && !slices.ContainsFunc(s.reads, func(o Operand) bool { return o.Text == text }) {
 		s.reads = append(s.reads, Operand{e, text})
 	}
 	return text

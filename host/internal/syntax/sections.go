@@ -38,7 +38,7 @@ var (
 		{"float32", HintFloat32}, {"f32", HintFloat32}, {"float", HintFloat32},
 		{"timestamp_ms", HintTime}, {"timestamp", HintTime}, {"datetime", HintTime},
 		{"bool", HintBool}, {"boolean", HintBool},
-		{"string", HintText}, {"text", HintText},
+		{"string", HintText}, {"text", HintText}, {"json", hintJSON},
 		{"categorical", HintText}, {"category", HintText}, {"enum", HintText},
 		{"entity_key", HintText}, {"entity", HintText}, {"key", HintText},
 	}
@@ -117,8 +117,15 @@ func (p *parser) hint(name *yaml.Node, m mapping) {
 		h.Type = HintText
 	}
 	times := p.timeHint(&h, m, strings.EqualFold(p.text(m.get("type"), "field type", ""), "timestamp_ms"))
-	if _, ok := p.hints[h.Path]; !ok && h.Path != "" {
-		p.hints[h.Path], p.file.timeHints[h.Path] = h.Type, times
+	if h.Type == hintJSON {
+		if p.file.JSONFields == nil {
+			p.file.JSONFields = map[string]bool{}
+		}
+		h.Type, p.file.JSONFields[h.Path] = HintNone, true
+	}
+	key := ArrayName(h.Path)
+	if _, ok := p.hints[key]; !ok && h.Path != "" {
+		p.hints[key], p.file.timeHints[key] = h.Type, times
 		p.file.Hints = append(p.file.Hints, h)
 	}
 }

@@ -61,7 +61,7 @@ func (p *parser) timeHint(h *Hint, m mapping, inMillis bool) (times timestamp.Hi
 
 // TimeHint returns how the times of a field are read. Within an array its name is as in items[].at.
 func (f *File) TimeHint(name string) timestamp.Hint {
-	hint := f.timeHints[name]
+	hint := FindHint(f.timeHints, name)
 	hint.NeedsZone = f.zoned
 	return hint
 }
@@ -76,13 +76,10 @@ func (p *parser) timeHintOf(e Expr) timestamp.Hint {
 
 // fullName returns a field's name from the record on.
 func (p *parser) fullName(f Field) string {
-	switch {
-	case f.Depth == 0:
+	if f.Depth == 0 {
 		return f.Path
-	case f.Path == "":
-		return p.arrays[f.Depth-1]
 	}
-	return p.arrays[f.Depth-1] + "[]." + f.Path
+	return Join(p.arrays[f.Depth-1]+Each, f.Path)
 }
 
 // TimeLiteral reads a literal that stands where a time is wanted, or says what is wrong with it.

@@ -128,6 +128,7 @@ func (s *scanner) number() {
 func (s *scanner) dottedName() {
 	start := s.offset
 	var parts []string
+	var head int
 	for more := true; more; more = s.skip(".") {
 		part := s.span(isNamePart)
 		if part == "" && strings.HasPrefix(s.text[s.offset:], "`") {
@@ -137,14 +138,29 @@ func (s *scanner) dottedName() {
 			s.fail(s.token.Pos, "a part of this name is empty", "")
 			return
 		}
-		parts = append(parts, part)
+		if parts == nil {
+			head = len(part)
+		}
+		parts = append(parts, part+s.brackets())
 	}
-	s.token.kind, s.token.text, s.token.head = nameToken, strings.Join(parts, "."), len(parts[0])
+	s.token.kind, s.token.text, s.token.head = nameToken, strings.Join(parts, "."), head
 	for _, keyword := range keywords {
 		if len(keyword) == s.offset-start && strings.EqualFold(keyword, s.text[start:s.offset]) {
 			s.token.kind, s.token.text = symbolToken, keyword
 		}
 	}
+}
+
+// brackets reads what indexes a part of a name, such as [0] or [].
+func (s *scanner) brackets() string {
+	start := s.offset
+	for !s.failed && s.skip("[") {
+		s.span(func(r rune) bool { return r >= '0' && r <= '9' })
+		if !s.skip("]") {
+			s.fail(s.token.Pos, "brackets after a name hold an index from 0, or nothing for any element", "")
+		}
+	}
+	return s.text[start:s.offset]
 }
 
 func (s *scanner) symbol(rest string) {

@@ -16,6 +16,8 @@ func (p Pos) At() Pos { return p }
 // Cond is a condition: true, false or unknown for each record. Unless a node
 // says otherwise, it is unknown when a value that it reads is null or is a
 // mismatch. A negative operator such as neq is a Not around the positive one.
+// A test of a single value, as [Subject] tells, is true on an array if it is true
+// for some element, and else false.
 type Cond interface {
 	At() Pos
 	cond()
@@ -33,7 +35,7 @@ type Expr interface {
 // rounded to that.
 type Field struct {
 	Pos
-	// Path is dotted. Inside a Quantifier, "" is the element itself.
+	// Path is dotted, and may have indexes and [Each]. Inside a Quantifier, "" is the element itself.
 	Path string
 	// Depth says what Path starts from: 0 is the record, 1 the element of the
 	// outermost enclosing Quantifier, and so on. Hints apply at depth 0 only.
@@ -231,7 +233,7 @@ type TimeOfDay struct {
 // Quantifier tests the elements of an array. Without All it is true when Where
 // is true for an element, and else false, never unknown. With All it is the
 // conjunction of Where over the elements, and unknown when there is no array.
-// A value that is no array is a mismatch. A field from outside that Where reads
+// Without All an object is an array of one. Any other value is a mismatch. A field from outside that Where reads
 // can be a mismatch though there is no element, except by Same's rule for pairs.
 type Quantifier struct {
 	Pos

@@ -31,6 +31,7 @@ type column struct {
 	name  string
 	parts []*column
 	index map[string]*column // of a struct's or a union's parts
+	value []byte             // in the object that the struct around it is taking
 }
 
 // NewBuilder returns a builder for a type from [Target.Type], or a struct of them.
@@ -123,19 +124,21 @@ func kindAt(c cursor) Kind {
 }
 
 func (col *column) appendStruct(b *array.StructBuilder, c *cursor) error {
-	row := b.Len()
 	b.Append(true)
 	for range c.items() {
-		// Of a repeated key, rules read the first value that is not null.
-		if part := col.index[string(Text(c.take()))]; part == nil || c.peek() == 'n' || part.Len() > row {
-			c.take()
-		} else if err := part.append(c); err != nil {
-			return err
+		// Of a repeated key, rules read the last value.
+		part, value := col.index[string(Text(c.take()))], c.take()
+		if part != nil {
+			part.value = value
 		}
 	}
 	for _, part := range col.parts {
-		if part.Len() == row {
+		value := cursor{text: part.value}
+		part.value = nil
+		if value.text == nil {
 			part.AppendNull()
+		} else if err := part.append(&value); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -166,6 +169,9 @@ func appendScalar(builder array.Builder, value []byte) error {
 	case *array.Float64Builder:
 		f, err := strconv.ParseFloat(string(value), 64)
 		b.Append(f)
+		if isInfinity(value) {
+			return nil
+		}
 		return err
 	case *array.BinaryBuilder:
 		data, err := base64.StdEncoding.AppendDecode(nil, Text(value))

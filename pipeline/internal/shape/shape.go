@@ -4,6 +4,7 @@ package shape
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/csv"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
@@ -68,9 +70,10 @@ type Node struct {
 	Slots int64
 
 	index    map[string]*Node
-	lastSet  int64 // the parent's object that last gave a value here
-	repeated bool  // some object gave two
-	untyped  bool  // values came from cells, whose type is only their spelling
+	members  []objectMember // of the object being taken in
+	place    int            // in the parent's members
+	repeated bool           // some object gave two values here
+	untyped  bool           // values came from cells, whose type is only their spelling
 	negative bool
 	// far says that some text is a time that nanoseconds cannot count to, and
 	// fine that some is a time with digits past the microsecond.
@@ -119,22 +122,7 @@ func (n *Node) observe(c *cursor, depth int) {
 	switch first := c.peek(); {
 	case first == '{' && depth < maxDepth:
 		n.Counts[Object]++
-		for range c.items() {
-			key := Text(c.take())
-			field := n.index[string(key)]
-			if field == nil {
-				field = n.Field(string(key))
-			}
-			if n.Values == nil && c.peek() != 'n' {
-				field.repeated = field.repeated || field.lastSet == n.Counts[Object]
-				field.lastSet = n.Counts[Object]
-			}
-			field.Slots++
-			field.observe(c, depth+1)
-			if len(n.Fields) > MaxKeys && depth > 0 {
-				n.makeMap()
-			}
-		}
+		n.observeMembers(c, depth)
 	case first == '[' && depth < maxDepth:
 		n.Counts[List]++
 		elements := n.elements()
@@ -160,6 +148,37 @@ func (n *Node) observe(c *cursor, depth int) {
 	}
 }
 
+// observeMembers takes in the members of an object, of equal keys only the last.
+func (n *Node) observeMembers(c *cursor, depth int) {
+	n.members = n.members[:0]
+	for range c.items() {
+		key, value := Text(c.take()), c.take()
+		field := n.index[string(key)]
+		if field == nil {
+			field = n.Field(string(key))
+		}
+		if n.Values == nil && field.place < len(n.members) && n.members[field.place].field == field {
+			field.repeated, n.members[field.place].value = true, value
+			continue
+		}
+		field.place, n.members = len(n.members), append(n.members, objectMember{field, value})
+		if len(n.Fields) > MaxKeys && depth > 0 {
+			n.makeMap()
+		}
+	}
+	for _, m := range n.members {
+		field := cmp.Or(n.Values, m.field)
+		field.Slots++
+		field.observe(&cursor{text: m.value}, depth+1)
+	}
+	clear(n.members)
+}
+
+type objectMember struct {
+	field *Node
+	value []byte
+}
+
 // observeTime takes in a JSON string, which may be a printed timestamp.
 func (n *Node) observeTime(value []byte) {
 	if len(value) < len(`"2006-01-02T15:04:05"`) || value[5] != '-' || value[11] != 'T' {
@@ -182,6 +201,10 @@ func parseTimestamp(text string) (time.Time, error) {
 
 func fitsNanoseconds(t time.Time) bool { return time.Unix(0, t.UnixNano()).Equal(t) }
 
+func isInfinity(value []byte) bool {
+	return string(bytes.TrimPrefix(value, []byte("-"))) == jsontext.Infinity
+}
+
 func numberKind(value []byte) (Kind, width) {
 	const exactDigits, finiteDigits, decimalDigits = 15, 300, 38
 	point, exponent := false, false
@@ -190,7 +213,7 @@ func numberKind(value []byte) (Kind, width) {
 	}
 	if point || exponent {
 		if exponent || len(value) > finiteDigits {
-			if f, _ := strconv.ParseFloat(string(value), 64); math.IsInf(f, 0) {
+			if f, _ := strconv.ParseFloat(string(value), 64); math.IsInf(f, 0) && !isInfinity(value) {
 				return Opaque, 0
 			}
 		}

@@ -33,7 +33,7 @@ func (n *Node) Kinds() []Kind {
 func (t Target) Type(n *Node, path string) arrow.DataType {
 	warn := func(format string, args ...any) { t.Warn("field " + path + " " + fmt.Sprintf(format, args...)) }
 	if n.repeated {
-		warn("occurs twice in some records; its first value that is not null is kept")
+		warn("occurs twice in some records; its last value is kept")
 	}
 	stamp, _ := n.Declared.(*arrow.TimestampType)
 	switch {

@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/explain"
+	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -36,6 +37,9 @@ func (t *Tenant) Evaluate(ctx context.Context, job, records string, body []byte,
 	j, err := t.ready(job)
 	if err != nil {
 		return nil, err
+	}
+	if err := (&input.Options{Records: records}).Check(); err != nil {
+		return nil, spec.Errorf(spec.Invalid, "%s", flagWords.Replace(err.Error()))
 	}
 	format := json.Format{Records: records}
 	events := max(countEvents(format, splitJSON(body)), 1)
