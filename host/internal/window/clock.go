@@ -37,6 +37,7 @@ type clock struct {
 
 type voter struct {
 	key   Key
+	hash  uint64
 	votes int
 }
 
@@ -49,12 +50,12 @@ func (c *clock) full() bool { return len(c.votes) == maxVotes }
 
 // vote must not be called when the round is full.
 func (c *clock) vote(key *Key, second int64) {
-	i := 0
-	for i < len(c.voters) && !c.voters[i].key.is(key) {
+	i, hash := 0, key.Hash()
+	for i < len(c.voters) && (c.voters[i].hash != hash || !c.voters[i].key.is(key)) {
 		i++
 	}
 	if i == len(c.voters) {
-		c.voters = append(c.voters, voter{key: *key})
+		c.voters = append(c.voters, voter{key: *key, hash: hash})
 	}
 	if c.voters[i].votes < entityVotes {
 		c.voters[i].votes++

@@ -59,7 +59,7 @@ func (s *series) countDistinct(e *entity, second int64) Value {
 	case e.page != 0:
 		return s.trees.between(*s.root(e), second, afterAll)
 	case e.value == Value{}:
-		// Only state of version 1 has entities with no value.
+		// A migrated entity may have no value.
 		return Value{}
 	}
 	return One()
@@ -105,9 +105,8 @@ func (s *series) addDistinct(e *entity, key *Key, hash uint64, second int64, dig
 		gain = One()
 	}
 	switch {
-	case e == nil && s.base == nil:
-		return s.insert(key, hash, second, digest), gain
 	case e == nil:
+		// In a dry run the base may cover a part, which the first form cannot tell.
 		e = s.insert(key, hash, second, Value{})
 	case e.page == 0 && e.value == digest && e.newest == second:
 		return e, gain

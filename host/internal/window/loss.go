@@ -27,6 +27,9 @@ type gap struct{ from, through int64 }
 // add notes the loss of some seconds. Gaps with no room for a span between them are joined.
 func (l *losses) add(from, through, span int64) {
 	end := len(l.gaps)
+	if end > 0 && l.gaps[end-1].from <= from && through <= l.gaps[end-1].through {
+		return
+	}
 	for end > 0 && l.gaps[end-1].from > through+span {
 		end--
 	}

@@ -52,7 +52,7 @@ func (s *series) migrateEntity(r *reader) {
 			s.add(e, second, v, s.window(e, second))
 		}
 	}
-	e.idle = uint32(min(clock-e.newest+idle, math.MaxUint32))
+	e.ageFrom(clock + idle)
 	s.oldest = min(s.oldest, e.newest)
 	// A sum let a record go only when it left the window.
 	if s.Fold != Once && (s.Fold != Sum || s.since <= clock-s.Seconds) {

@@ -33,9 +33,20 @@ type entity struct {
 	// lost is the second up to which it may have lost records.
 	lost int64
 	page page
-	// idle is how long after newest it starts to age: an entity whose records are
-	// behind the stream ages from the stream's time.
-	idle uint32
+	// lag has the flag lagged, and below it how long after newest the entity starts to
+	// age: one whose records are behind the stream ages from the stream's time.
+	lag uint32
+}
+
+// lagged marks an entity that has had a record well behind the stream, or before the
+// stream had a time. For it, a record of the stream's time may be dated far ahead.
+const lagged = 1 << 31
+
+// agesFrom returns the second from which the entity counts as idle.
+func (e *entity) agesFrom() int64 { return e.newest + int64(e.lag&^lagged) }
+
+func (e *entity) ageFrom(second int64) {
+	e.lag = e.lag&lagged | uint32(min(max(second-e.newest, 0), lagged-1))
 }
 
 func (e *entity) detailed() bool { return e.page != 0 && e.page.size() == 0 }
@@ -69,10 +80,34 @@ type series struct {
 }
 
 // retention is what decides, for some rows, which history may be let go.
-type retention struct{ stream, lateness, disorder int64 }
+type retention struct {
+	// stream is the stream's time.
+	stream, lateness int64
+	// reach is how far before an entity's time its history is needed.
+	reach int64
+}
 
-// cutoff is the earliest time of a record for which history is kept.
-func (r *retention) cutoff() int64 { return r.stream - r.lateness }
+func (s *series) retention(b *Block, stream int64) retention {
+	disorder := b.Disorder
+	if disorder == DefaultDisorder {
+		disorder = max(s.Seconds, minDisorder)
+	}
+	return retention{stream, b.Lateness, s.Seconds + disorder}
+}
+
+// unneeded returns the second up to which the stream's time lets an entity's history
+// go, after a record of some second. The stream sustains the time of a record that is
+// in step with it, if the entity has never been behind.
+func (s *series) unneeded(e *entity, second int64, keep *retention) int64 {
+	through := int64(beforeAll)
+	if cutoff := keep.stream - keep.lateness; second > cutoff {
+		through = cutoff - s.Seconds
+	}
+	if e.lag&lagged == 0 && second >= keep.stream && second <= keep.stream+keep.reach {
+		through = max(through, keep.stream-keep.reach)
+	}
+	return through
+}
 
 func newSeries(spec Spec, floor int64) *series {
 	return &series{
@@ -207,18 +242,28 @@ func (s *series) apply(c *Column, row int, second int64, keep *retention) {
 		answer, late = s.Fold.combine(answer, s.base.window(old, second)), s.base.lacks(old, key, second)
 	}
 	if c.Counted.Has(row) {
+		gain := v
+		if s.Fold == Distinct {
+			gain = One()
+		}
 		switch {
-		case s.Fold == Distinct:
-			e, v = s.addDistinct(e, key, hash, second, v)
-		case e == nil:
+		case e == nil && (s.Fold != Distinct || s.base == nil):
 			e = s.insert(key, hash, second, v)
+		case e != nil && e.newest <= s.unneeded(e, second, keep):
+			s.clear(e)
+			e.newest, e.value = second, v
+		case s.Fold == Distinct:
+			e, gain = s.addDistinct(e, key, hash, second, v)
 		default:
 			s.add(e, second, v, before)
 		}
 		if s.Current {
-			answer = s.Fold.combine(answer, v)
+			answer = s.Fold.combine(answer, gain)
 		}
-		e.idle = uint32(min(max(keep.stream-e.newest, 0), math.MaxUint32))
+		e.ageFrom(keep.stream)
+		if second < keep.stream-keep.reach || keep.stream == beforeAll {
+			e.lag |= lagged
+		}
 		if e.page != 0 && s.base == nil {
 			s.trim(e, second, keep)
 		}
@@ -255,21 +300,17 @@ func (s *series) add(e *entity, second int64, v, window Value) {
 func (s *series) trim(e *entity, second int64, keep *retention) {
 	if !e.detailed() {
 		// A quiet entity has no time of its own, so only the stream's counts.
-		if second > keep.cutoff() && s.oldest <= keep.cutoff()-s.Seconds {
-			s.drop(e, keep.cutoff()-s.Seconds)
+		if through := s.unneeded(e, second, keep); s.trees.items(e.page)[0].second <= through {
+			s.drop(e, through)
 		}
 		return
 	}
-	reach := s.Seconds + keep.disorder
-	if keep.disorder == DefaultDisorder {
-		reach = s.Seconds + max(s.Seconds, minDisorder)
-	}
-	switch sustained, records := s.detail(e).clock.vote(second, keep.stream, reach); {
+	switch sustained, records := s.detail(e).clock.vote(second, keep.stream, keep.reach); {
 	case records == 0:
 	case s.Fold == Distinct:
-		s.dropDistinct(e, sustained-reach, records)
+		s.dropDistinct(e, sustained-keep.reach, records)
 	default:
-		s.drop(e, sustained-reach)
+		s.drop(e, sustained-keep.reach)
 	}
 }
 
@@ -294,7 +335,7 @@ func (s *series) sweep(cutoff int64) {
 		if s.swept >= s.entities.end {
 			s.swept = 0
 		}
-		if e := s.entities.at(s.swept + 1); e.newest+int64(e.idle)+s.Seconds <= cutoff {
+		if e := s.entities.at(s.swept + 1); e.agesFrom()+s.Seconds <= cutoff {
 			s.expire(s.swept + 1)
 			work--
 		} else {
@@ -304,9 +345,8 @@ func (s *series) sweep(cutoff int64) {
 	}
 }
 
-// expire removes an entity, and gives its number to the last one.
-func (s *series) expire(n uint32) {
-	e := s.entities.at(n)
+// clear lets go of all of an entity's history.
+func (s *series) clear(e *entity) {
 	switch {
 	case e.page == 0:
 		s.lose(e, e.newest, e.newest)
@@ -318,6 +358,13 @@ func (s *series) expire(n uint32) {
 	if e.detailed() {
 		s.details.give(e.page.number())
 	}
+	e.page = 0
+}
+
+// expire removes an entity, and gives its number to the last one.
+func (s *series) expire(n uint32) {
+	e := s.entities.at(n)
+	s.clear(e)
 	s.losses.expire(&e.key, e.lost)
 	s.byKey.remove(e.key.Hash(), n)
 	if last := s.entities.end; last != n {

@@ -90,7 +90,7 @@ func (l *losses) read(r *reader) {
 // appendEntity writes each bucket's second as a step from the one before, and ends
 // the buckets with a step of 0.
 func (s *series) appendEntity(dst []byte, e *entity) []byte {
-	dst = appendInts(appendValue(appendInts(appendKey(dst, &e.key), e.newest), e.value), int64(e.idle))
+	dst = appendInts(appendValue(appendInts(appendKey(dst, &e.key), e.newest), e.value), int64(e.lag))
 	dst = append(dst, flag(e.lost != beforeAll, flagLost)|flag(e.page != 0, flagPaged)|flag(e.detailed(), flagDetailed))
 	if e.lost != beforeAll {
 		dst = appendInts(dst, e.lost)
@@ -126,7 +126,7 @@ func (s *series) readNew(r *reader) *entity {
 
 func (s *series) readEntity(r *reader) {
 	e := s.readNew(r)
-	e.value, e.idle, e.lost = r.value(s.Fold), uint32(r.int(0, math.MaxUint32)), beforeAll
+	e.value, e.lag, e.lost = r.value(s.Fold), uint32(r.int(0, math.MaxUint32)), beforeAll
 	flags := r.byte()
 	if flags&flagLost != 0 {
 		e.lost = r.time()

@@ -223,7 +223,6 @@ func (s *Store) applyRows(b *Block, start, end int) {
 // to the end of the round, and returns the next. Refused rows are among them, since a
 // full store gets room only by the passing of time.
 func (s *Store) admit(b *Block, once *series, row, end int) int {
-	keep := retention{s.now, b.Lateness, b.Disorder}
 	var asked [prefetchRows]uint32
 	for ; row < end && s.round < roundRows; row++ {
 		if !b.Timed.Has(row) {
@@ -236,6 +235,7 @@ func (s *Store) admit(b *Block, once *series, row, end int) int {
 				b.Duplicate.Set(row)
 				continue
 			}
+			keep := once.retention(b, s.now)
 			once.apply(c, row, b.Seconds[row], &keep)
 		}
 		s.rows = append(s.rows, int32(row))
@@ -309,7 +309,7 @@ func (s *Store) endRound(b *Block) {
 func (s *Store) follow(b *Block, series *series, c *Column) {
 	var asked [prefetchRows]uint32
 	for _, p := range s.parts {
-		keep := retention{p.now, b.Lateness, b.Disorder}
+		keep := series.retention(b, p.now)
 		for _, row := range p.rows {
 			if row := int(row); c.Keyed.Has(row) && !b.Refused.Has(row) {
 				series.prefetch(c.Hashes, row, &asked)
