@@ -110,6 +110,7 @@ func TestMisbehavingModulesAreRefusedAtLoad(t *testing.T) {
 		})
 	}
 	wasm := good.Bytes()
+	t.Setenv("SLUICE_COMPILE_IN_PROCESS", "1") // A child for each would take seconds.
 	for size := range wasm {
 		if _, err := host.InspectPlugin(t.Context(), wasm[:size], host.PluginOptions{}); err == nil {
 			t.Errorf("the first %d of %d bytes load", size, len(wasm))

@@ -72,7 +72,7 @@ func Load(path string, opts Options) (*Ruleset, error) {
 // LoadContext is [Load] with a context that bounds the loading alone. It returns as
 // soon as ctx ends. The load stops when the step under way does, and frees all that it has
 // made. A step is reading one file, compiling one pattern, indexing one lookup or list,
-// opening a model, or checking a plugin or compiling one of its functions.
+// opening a model, or reading one compiled plugin.
 func LoadContext(ctx context.Context, path string, opts Options) (*Ruleset, error) {
 	type loaded struct {
 		rules *Ruleset
@@ -286,6 +286,7 @@ func (l *loader) loadPlugin(ctx context.Context, declared *syntax.Plugin) {
 	module, err := sandbox.Compile(ctx, wasm, sandbox.Options{
 		Name: declared.Name, Config: declared.Config, Logger: l.opts.Logger, CacheDir: l.opts.CacheDir,
 		Memory: declared.Memory, FuelPerRow: perRow, FuelPerByte: perByte, Quota: limits.PluginMemory.pluginQuota(),
+		Account: l.inputs.Account,
 	})
 	if err != nil {
 		l.problem(declared.Pos, "plugin %q: %v", declared.Name, err)

@@ -88,9 +88,7 @@ type FieldReport struct {
 
 // PluginFailure counts the rows on which a rule depended on a call that failed.
 type PluginFailure struct {
-	Plugin string
-	// NotRun is always false.
-	NotRun         bool
+	Plugin         string
 	Rows, FirstRow int
 	FirstReason    string
 }
@@ -122,7 +120,7 @@ func (r *Result) refresh() {
 	}
 	for i, plugin := range r.outcome.Plugins {
 		if plugin.Rows > 0 {
-			r.failures = append(r.failures, PluginFailure{r.rules.plan.Plugins[i].Name, false, plugin.Rows, plugin.FirstRow, plugin.FirstReason})
+			r.failures = append(r.failures, PluginFailure{r.rules.plan.Plugins[i].Name, plugin.Rows, plugin.FirstRow, plugin.FirstReason})
 		}
 	}
 }

@@ -70,8 +70,7 @@ type Stats struct {
 	WindowNotes map[string]Trouble
 	// PluginFailures counts, by plugin, the rows for which a needed call failed.
 	PluginFailures map[string]Trouble
-	// PluginSkips counts, by plugin, the rows that took its on_error path unseen,
-	// because other rows of their batch had used up its budget or it was suspended.
+	// PluginSkips is always empty.
 	PluginSkips map[string]Trouble
 	// ModelFailures counts, by model, the rows for which a needed score could not be had.
 	ModelFailures map[string]Trouble
@@ -126,7 +125,7 @@ type tally struct {
 	codes             map[string]int64
 	samples           []Fault
 	mismatches, notes []namedTrouble
-	failures, skips   []namedTrouble
+	failures          []namedTrouble
 	unscored          []namedTrouble
 }
 
@@ -135,7 +134,7 @@ func (t *tally) emptied() tally {
 	clear(t.codes)
 	return tally{
 		matches: t.matches[:0], decisions: t.decisions[:0], present: t.present[:0], pluginTime: t.pluginTime[:0], codes: t.codes,
-		samples: t.samples[:0], mismatches: t.mismatches[:0], notes: t.notes[:0], failures: t.failures[:0], skips: t.skips[:0],
+		samples: t.samples[:0], mismatches: t.mismatches[:0], notes: t.notes[:0], failures: t.failures[:0],
 		unscored: t.unscored[:0],
 	}
 }
@@ -187,11 +186,7 @@ func (t *tally) count(b *Batch, e *edition, decoded *codecs.Batch, rows int, sto
 		t.notes = note(t.notes, n.Kind, n.Rows, n.FirstRow, "")
 	}
 	for _, f := range b.Result.PluginFailures() {
-		list := &t.failures
-		if f.NotRun {
-			list = &t.skips
-		}
-		*list = note(*list, f.Plugin, f.Rows, f.FirstRow, f.FirstReason)
+		t.failures = note(t.failures, f.Plugin, f.Rows, f.FirstRow, f.FirstReason)
 	}
 }
 
@@ -214,7 +209,7 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 	if l.present == nil {
 		l.present, l.readable = map[string]bool{}, map[string]bool{}
 		l.Faults, l.RuleMatches, l.ModelFailures = map[string]int64{}, map[string]int64{}, map[string]Trouble{}
-		l.Mismatches, l.PluginFailures, l.PluginSkips = map[string]Trouble{}, map[string]Trouble{}, map[string]Trouble{}
+		l.Mismatches, l.PluginFailures = map[string]Trouble{}, map[string]Trouble{}
 		l.Decisions, l.PluginTime, l.WindowNotes = map[string]int64{}, map[string]time.Duration{}, map[string]Trouble{}
 	}
 	if e.number > l.edition {
@@ -253,7 +248,6 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 	addTroubles(l.WindowNotes, t.notes)
 	addTroubles(l.Mismatches, t.mismatches)
 	addTroubles(l.PluginFailures, t.failures)
-	addTroubles(l.PluginSkips, t.skips)
 	addTroubles(l.ModelFailures, t.unscored)
 	fresh := t.samples[:min(len(t.samples), max(maxSamples-len(l.Samples), 0))]
 	l.Samples = append(l.Samples, fresh...)
@@ -268,7 +262,6 @@ func (l *ledger) turnTo(e *edition) {
 	forgetStale(l.present, e.fields)
 	forgetStale(l.Mismatches, e.fields)
 	forgetStale(l.PluginFailures, e.plugins)
-	forgetStale(l.PluginSkips, e.plugins)
 	forgetStale(l.PluginTime, e.plugins)
 	forgetStale(l.ModelFailures, e.models)
 }
@@ -328,7 +321,6 @@ func (l *ledger) snapshot() Stats {
 		WindowNotes:    maps.Clone(l.WindowNotes),
 		Mismatches:     maps.Clone(l.Mismatches),
 		PluginFailures: maps.Clone(l.PluginFailures),
-		PluginSkips:    maps.Clone(l.PluginSkips),
 		ModelFailures:  maps.Clone(l.ModelFailures),
 		AbsentFields:   falseKeys(l.present),
 		Unreadable:     falseKeys(l.readable),

@@ -9,9 +9,9 @@ import (
 
 // troubles gathers for the candidate what the runner's stats hold for the rules.
 type troubles struct {
-	mismatches, notes, failures, skips, unscored byName
-	rejections                                   byName // by code
-	present                                      []bool // parallel to the candidate's fields
+	mismatches, notes, failures, unscored byName
+	rejections                            byName // by code
+	present                               []bool // parallel to the candidate's fields
 }
 
 type byName map[string]pipeline.Trouble
@@ -50,11 +50,7 @@ func (t *troubles) count(b *pipeline.Batch) {
 		note(&t.notes, n.Kind, n.Rows, n.FirstRow, "")
 	}
 	for _, f := range b.CandidateResult.PluginFailures() {
-		m := &t.failures
-		if f.NotRun {
-			m = &t.skips
-		}
-		note(m, f.Plugin, f.Rows, f.FirstRow, f.FirstReason)
+		note(&t.failures, f.Plugin, f.Rows, f.FirstRow, f.FirstReason)
 	}
 	for _, f := range b.CandidateResult.ModelFailures() {
 		note(&t.unscored, f.Model, f.Rows, f.FirstRow, f.FirstReason)
@@ -66,8 +62,8 @@ func (t *troubles) count(b *pipeline.Batch) {
 	}
 }
 
-func (t *troubles) maps() [6]*byName {
-	return [...]*byName{&t.mismatches, &t.notes, &t.failures, &t.skips, &t.unscored, &t.rejections}
+func (t *troubles) maps() [5]*byName {
+	return [...]*byName{&t.mismatches, &t.notes, &t.failures, &t.unscored, &t.rejections}
 }
 
 func (t *troubles) add(u *troubles) {
@@ -84,7 +80,7 @@ func (t *troubles) add(u *troubles) {
 // stats gives the troubles in the runner's form. Fields can be absent only if some record was read.
 func (t *troubles) stats(rules *host.Ruleset, read bool) *pipeline.Stats {
 	stats := &pipeline.Stats{
-		Mismatches: t.mismatches, WindowNotes: t.notes, PluginFailures: t.failures, PluginSkips: t.skips,
+		Mismatches: t.mismatches, WindowNotes: t.notes, PluginFailures: t.failures,
 		ModelFailures: t.unscored, Faults: map[string]int64{},
 	}
 	for code, trouble := range t.rejections {

@@ -91,7 +91,6 @@ func (s scrape) stats(stats pipeline.Stats, known names) {
 	byName(s.family("plugin_seconds_total", "The workers' time in each plugin.", "plugin"), known.plugins, stats.PluginTime, time.Duration.Seconds)
 	byName(s.family("plugin_failures_total", "Records for which a needed call failed.", "plugin"), known.plugins, stats.PluginFailures, rows)
 	byName(s.family("model_failures_total", "Records for which a needed score failed.", "model"), known.models, stats.ModelFailures, rows)
-	byName(s.family("plugin_skips_total", "Records that a failing plugin was not given.", "plugin"), known.plugins, stats.PluginSkips, rows)
 
 	buckets := map[float64]uint64{}
 	for bound, n := range stats.Latency.AtMost {

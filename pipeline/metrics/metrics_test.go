@@ -106,7 +106,6 @@ rule_matches_total{rule="big"} 1
 rule_matches_total{rule="listed"} 0
 type_mismatches_total{field="n"} 1
 plugin_failures_total{plugin="p"} 1
-plugin_skips_total{plugin="p"} 0
 batch_latency_seconds_bucket{le="60"} 1
 batch_latency_seconds_count 1
 lookup_entries{lookup="stolen"} 2

@@ -16,6 +16,8 @@ type label struct {
 	atElse, atEnd int
 	// added counts the added loops around this label, which a branch must also cross.
 	added uint32
+	// wide is that of the block's signature.
+	wide int
 }
 
 // body rewrites function bodies, one after another.
@@ -62,10 +64,11 @@ func (b *body) prologue(sig *signature) {
 	b.out = append(b.out, 1, typeI64, 1, typeI32)
 
 	b.counter, b.frame = uint32(locals), (frameWords+locals)<<32
+	b.move(sig.wide())
 	b.emit(opGlobalGet, b.globals)
 	b.settle(b.frame - 1 - locals/maxStretch)
 	b.out = append(append(b.out, opBlock), b.blockTypeOf(sig)...)
-	b.labels = append(b.labels, label{op: opBlock})
+	b.labels = append(b.labels, label{op: opBlock, wide: sig.wide()})
 }
 
 func (b *body) blockTypeOf(sig *signature) []byte {
@@ -125,6 +128,7 @@ func (b *body) instruction() {
 		b.branch()
 		b.stretch = 0
 	case opReturn:
+		b.move(b.labels[0].wide)
 		b.copyTo(start)
 		b.leave()
 		b.stretch = 0
@@ -149,9 +153,11 @@ func (b *body) open(op byte, start int) {
 	if len(b.labels) > maxNesting {
 		b.refuse("blocks are nested more than %d deep", maxNesting)
 	}
+	wide := 0
 	if t := b.byte(); t != typeEmpty && !isValueType(t) {
 		b.pos--
-		b.typeIndex()
+		wide = b.types[b.typeIndex()].wide()
+		b.move(wide)
 		if b.data[b.pos-1]&0x40 != 0 { // negative, as the signed integer that it is
 			b.refuse("block type 0x%02x is not supported", t)
 		}
@@ -164,7 +170,12 @@ func (b *body) open(op byte, start int) {
 		b.loop(start)
 		added++
 	}
-	b.labels = append(b.labels, label{op: op, atElse: b.stretch, added: added})
+	b.labels = append(b.labels, label{op: op, atElse: b.stretch, added: added, wide: wide})
+}
+
+// move counts the values that an instruction with a wide signature passes.
+func (b *body) move(wide int) {
+	b.tally(&b.wideValues, wide, maxWideValues, "values in calls and branches that pass many at once")
 }
 
 // loop writes the loop that opens at start inside another, which calls the
@@ -194,6 +205,7 @@ func (b *body) branch() {
 	l := &b.labels[top-int(depth)]
 	b.out, b.copied = appendU32(b.out, depth+b.labels[top].added-l.added), b.pos
 	l.atEnd = max(l.atEnd, b.stretch)
+	b.move(l.wide)
 }
 
 func (b *body) call(op byte, start int) {
@@ -201,10 +213,12 @@ func (b *body) call(op byte, start int) {
 	b.emit(opLocalGet, b.counter)
 	b.emit(opGlobalSet, b.globals)
 	if op == opCall {
-		b.emit(opCall, b.function())
+		f := b.index("function", uint32(len(b.functions)))
+		b.move(b.types[b.functions[f]].wide())
+		b.emit(opCall, b.moved(f))
 		b.copied = b.pos
 	} else {
-		b.typeIndex()
+		b.move(b.types[b.typeIndex()].wide())
 		b.u32()
 		b.copyTo(b.pos)
 	}
@@ -245,6 +259,7 @@ func (b *body) misc(start int) {
 		b.u32()
 		b.spendByLength(start, elementsShift, 1)
 	case miscTableGrow:
+		b.growsTables = true
 		b.u32()
 		b.spendByLength(start, elementsShift, growFuel)
 	case miscDataDrop, miscElemDrop, miscTableSize:

@@ -37,15 +37,30 @@ const (
 const MaxGrant = 20_000
 
 const (
-	maxStretch       = 100
+	maxStretch = 100
+
+	// These bound what the runtime needs to decode, validate and instantiate a module,
+	// which it does for each load, even of machine code from a cache.
 	maxLocals        = 50_000
 	maxModuleLocals  = 8 << 20
-	maxArity         = 1000
 	maxNesting       = 100_000
-	maxEntries       = 1 << 20 // of any one vector
+	maxEntries       = 1 << 17 // of any one vector
+	maxTypes         = 1 << 14
+	maxArity         = 1000
+	maxTypeValues    = 1 << 17 // the parameters and results of all types
+	maxWideValues    = 1 << 20 // the sum of signature.wide over all instructions
 	maxGlobals       = 10_000
 	maxTables        = 8
 	maxTableElements = 1 << 18
+	maxElements      = 1 << 19 // of all segments
+)
+
+// What the runtime keeps, in bytes, rounded up.
+const (
+	entryBytes   = 256 // for a function, type, export, segment or the like
+	elementBytes = 64  // for an element of a segment, once in the module and again in each instance
+	segmentBytes = 24  // for a segment, in each instance
+	valueBytes   = 8   // for a local, or a place in a table
 )
 
 // Counter holds the fuel that is left until the next tick in its low half and
@@ -64,8 +79,16 @@ func (c Counter) StackBytes() int64 { return int64(c.WithFuel(0)>>32) * 8 }
 // Module is a rewritten module.
 type Module struct {
 	Wasm []byte
+	Needs
+}
+
+// Needs is the memory that a module takes.
+type Needs struct {
 	// MemoryBytes is the size that its memory has at the start.
 	MemoryBytes int64
+	// CodeBytes estimates what the runtime keeps of it beside its bytes and its machine
+	// code, and InstanceBytes the most that an instance takes beside its memory and stack.
+	CodeBytes, InstanceBytes int64
 }
 
 // Rewrite meters a module of WebAssembly 2.0 that imports only functions. It
@@ -88,5 +111,5 @@ func Rewrite(wasm []byte) (m Module, err error) {
 	}
 	w := rewriter{reader: reader{data: wasm, pos: len(header)}, referenceOf: map[uint32]uint32{}}
 	w.readSections()
-	return Module{Wasm: w.assemble(), MemoryBytes: w.memoryBytes}, nil
+	return Module{Wasm: w.assemble(), Needs: w.needs()}, nil
 }

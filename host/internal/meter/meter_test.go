@@ -202,6 +202,8 @@ func TestTablesAreBounded(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
+	wide := wasmtest.Func{Type: ":" + strings.Repeat("i", maxArity), Code: "unreachable"}
+	segment := string(appendSized([]byte{1, 0}, make([]byte, maxTableElements)))
 	for want, wasm := range map[string][]byte{
 		// Each of these indexes would name something that the rewriter adds.
 		"global 1 does not exist":   single("i64.const 9 global.set 1"),
@@ -212,17 +214,22 @@ func TestRefusals(t *testing.T) {
 		"global 0 does not exist":   []byte(header + "\x07\x05\x01\x01g\x03\x00"),
 		"which is reserved":         wasmtest.Module{Imports: []wasmtest.Import{{Module: TickModule, Name: TickName, Type: "I:I"}}}.Bytes(),
 
-		"opcode 0x12":                single("0x12 0x00"), // a tail call
-		"opcode 0xfe":                single("0xfe 0x03 0x00"),
-		"vector opcode 0x100":        single("0xfd 0x80 0x02"),
-		"padded opcodes":             single("0xfd 0x8c 0x00"),
-		"bytes left over":            single("end loop br 0"),
-		"too many locals":            []byte(header + "\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00\x0a\x0a\x01\x08\x01\xff\xff\xff\xff\x0f\x7f\x0b"),
-		"4294967295 types":           []byte(header + "\x01\x05\xff\xff\xff\xff\x0f"),
-		"a table has 1048576":        []byte(header + "\x04\x06\x01\x70\x00\x80\x80\x40"),
-		"shared and 64-bit":          []byte(header + "\x05\x04\x01\x03\x01\x01"),
-		`"m" from "e", which is not`: []byte(header + "\x02\x08\x01\x01e\x01m\x02\x00\x01"),
-		"components":                 []byte("\x00asm\x0d\x00\x01\x00"),
+		"opcode 0x12":                          single("0x12 0x00"), // a tail call
+		"opcode 0xfe":                          single("0xfe 0x03 0x00"),
+		"vector opcode 0x100":                  single("0xfd 0x80 0x02"),
+		"padded opcodes":                       single("0xfd 0x8c 0x00"),
+		"bytes left over":                      single("end loop br 0"),
+		"too many locals":                      []byte(header + "\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00\x0a\x0a\x01\x08\x01\xff\xff\xff\xff\x0f\x7f\x0b"),
+		"4294967295 types":                     []byte(header + "\x01\x05\xff\xff\xff\xff\x0f"),
+		"a table has 1048576":                  []byte(header + "\x04\x06\x01\x70\x00\x80\x80\x40"),
+		"shared and 64-bit":                    []byte(header + "\x05\x04\x01\x03\x01\x01"),
+		`"m" from "e", which is not`:           []byte(header + "\x02\x08\x01\x01e\x01m\x02\x00\x01"),
+		"131073 data segments":                 []byte(header + "\x0b\x03\x81\x80\x08"),
+		"parameters and results in its types":  wasmtest.Module{Funcs: slices.Repeat([]wasmtest.Func{wide}, 132)}.Bytes(),
+		"pass many at once":                    wasmtest.Module{Funcs: []wasmtest.Func{wide, {Code: strings.Repeat("call 0 ", 1049)}}}.Bytes(),
+		"1048576 values in calls and branches": wasmtest.Module{Funcs: []wasmtest.Func{{Type: wide.Type, Code: strings.Repeat("br 0 ", 1049)}}}.Bytes(),
+		"elements in its segments":             []byte(header + "\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00\x09" + string(appendSized(nil, "\x03"+strings.Repeat(segment, 3)))),
+		"components":                           []byte("\x00asm\x0d\x00\x01\x00"),
 	} {
 		if _, err := Rewrite(wasm); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

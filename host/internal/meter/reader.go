@@ -78,6 +78,14 @@ func (r *reader) count(what string, limit uint32) uint32 {
 	return n
 }
 
+// tally adds n to a total over the whole module.
+func (r *reader) tally(total *int, n, limit int, what string) {
+	*total += n
+	if *total > limit {
+		r.refuse("it has more than %d %s", limit, what)
+	}
+}
+
 func (r *reader) index(what string, count uint32) uint32 {
 	i := r.u32()
 	if i >= count {

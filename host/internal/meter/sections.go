@@ -62,6 +62,15 @@ type signature struct {
 	blockType []byte // of a block that yields the results; made on first use
 }
 
+// wide returns how many values an instruction with this signature moves, or 0 if they
+// are so few that its bytes are a fair measure of the work to validate it.
+func (s *signature) wide() int {
+	if s.params <= 32 && len(s.results) <= 1 {
+		return 0
+	}
+	return int(s.params) + len(s.results)
+}
+
 // rewriter adds its types, globals and locals after those of the module. The
 // tick function follows the imports, so the module's own functions move up by one.
 type rewriter struct {
@@ -74,6 +83,10 @@ type rewriter struct {
 	globals     uint32   // also the index of the counter
 	locals      int64
 	memoryBytes int64
+	// These count towards limits and Needs. Tables start with tableSlots, and may grow to tableRoom.
+	typeValues, wideValues, elements int
+	tableSlots, tableRoom            int64
+	growsTables                      bool
 
 	references  []uint32          // the functions that ref.func instructions name
 	referenceOf map[uint32]uint32 // their places in references
@@ -119,7 +132,7 @@ func (w *rewriter) readSection(id byte) {
 	}
 	switch id {
 	case sectionType:
-		copyEach("types", maxEntries, w.checkType)
+		copyEach("types", maxTypes, w.checkType)
 	case sectionImport:
 		copyEach("imports", maxEntries, w.checkImport)
 		w.imports = s.count
@@ -163,6 +176,7 @@ func (w *rewriter) checkType() {
 
 func (w *rewriter) valueTypes() []byte {
 	n := w.count("parameters or results", maxArity)
+	w.tally(&w.typeValues, int(n), maxTypeValues, "parameters and results in its types")
 	start := w.pos
 	for range n {
 		w.valueType()
@@ -187,7 +201,11 @@ func (w *rewriter) typeIndex() uint32 { return w.index("type", uint32(len(w.type
 
 // function reads a function index and returns its value in the result.
 func (w *rewriter) function() uint32 {
-	i := w.index("function", uint32(len(w.functions)))
+	return w.moved(w.index("function", uint32(len(w.functions))))
+}
+
+// moved returns the index that a function has in the result.
+func (w *rewriter) moved(i uint32) uint32 {
 	if i >= w.imports {
 		i++
 	}
@@ -214,7 +232,9 @@ func (w *rewriter) table(out []byte) []byte {
 	if least > maxTableElements {
 		w.refuse("a table has %d elements; the limit is %d", least, maxTableElements)
 	}
-	return appendU32(appendU32(append(out, t, 1), least), min(most, maxTableElements))
+	most = min(most, maxTableElements)
+	w.tableSlots, w.tableRoom = w.tableSlots+int64(least), w.tableRoom+int64(most)
+	return appendU32(appendU32(append(out, t, 1), least), most)
 }
 
 // constant rewrites a constant expression. None can read a global, since only
@@ -270,6 +290,7 @@ func (w *rewriter) element(out []byte) []byte {
 		out = append(out, w.byte())
 	}
 	n := w.count("elements in a segment", maxTableElements)
+	w.tally(&w.elements, int(n), maxElements, "elements in its segments")
 	out = appendU32(out, n)
 	for range n {
 		if flags&expressions != 0 {
@@ -292,6 +313,25 @@ func (w *rewriter) dataSegment(out []byte) []byte {
 		out = w.constant(out)
 	}
 	return appendSized(out, w.name())
+}
+
+func (w *rewriter) needs() Needs {
+	entries := int64(0)
+	for id, s := range w.sections {
+		if id != sectionStart && id != sectionDataCount {
+			entries += int64(s.count)
+		}
+	}
+	slots, elements := w.tableSlots, int64(w.elements+len(w.references))*elementBytes
+	if w.growsTables {
+		slots = w.tableRoom
+	}
+	segments := int64(w.sections[sectionElement].count + w.sections[sectionData].count)
+	return Needs{
+		MemoryBytes:   w.memoryBytes,
+		CodeBytes:     entries*entryBytes + elements + w.locals*valueBytes,
+		InstanceBytes: slots*valueBytes + elements + segments*segmentBytes + int64(w.globals)*elementBytes,
+	}
 }
 
 // assemble adds the tick function and the globals, and joins the sections.

@@ -1,10 +1,8 @@
 package sandbox
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
@@ -14,17 +12,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tetratelabs/wazero"
-
 	"github.com/sluice-rules/sluice/host/internal/meter"
 )
 
 const (
-	cacheVersion  = 1
+	cacheVersion  = 2
 	maxCacheBytes = 512 << 20
-	// meteredFile holds a CRC-32 of the rest, the module's MemoryBytes, and the module.
-	meteredFile   = "metered"
-	meteredHeader = 4 + 8
+	// meteredFile holds a CRC-32 of the rest, the module's Needs, and the module.
+	meteredFile = "metered"
 )
 
 // cacheEntry is the folder that holds one module's metered form and, in the
@@ -39,28 +34,58 @@ func cacheEntryFor(dir string, wasm []byte) cacheEntry {
 	return cacheEntry(filepath.Join(dir, fmt.Sprintf("plugins-v%d.%d", cacheVersion, meter.Version), fmt.Sprintf("%x", sha256.Sum256(wasm))))
 }
 
-func (e cacheEntry) read() (meter.Module, bool) {
-	if e == "" {
-		return meter.Module{}, false
-	}
+func (e cacheEntry) read() (m meter.Module, ok bool) {
 	b, err := os.ReadFile(filepath.Join(string(e), meteredFile))
-	if err != nil || len(b) < meteredHeader || binary.LittleEndian.Uint32(b) != crc32.ChecksumIEEE(b[4:]) {
-		return meter.Module{}, false
+	if err != nil || len(b) < crc32.Size || binary.LittleEndian.Uint32(b) != crc32.ChecksumIEEE(b[crc32.Size:]) {
+		return m, false
 	}
-	return meter.Module{MemoryBytes: int64(binary.LittleEndian.Uint64(b[4:])), Wasm: b[meteredHeader:]}, true
+	n, err := binary.Decode(b[crc32.Size:], binary.LittleEndian, &m.Needs)
+	m.Wasm = b[crc32.Size+n:]
+	return m, err == nil
 }
 
-func (e cacheEntry) write(m meter.Module) {
-	b := append(binary.LittleEndian.AppendUint64(make([]byte, 4), uint64(m.MemoryBytes)), m.Wasm...)
-	binary.LittleEndian.PutUint32(b, crc32.ChecksumIEEE(b[4:]))
-	f, err := os.CreateTemp(string(e), meteredFile+".*")
+func (e cacheEntry) write(m meter.Module) error {
+	b, err := binary.Append(make([]byte, crc32.Size), binary.LittleEndian, m.Needs)
 	if err != nil {
-		return
+		return err
 	}
-	_, err = f.Write(b)
-	if errors.Join(err, f.Close()) != nil || os.Rename(f.Name(), filepath.Join(string(e), meteredFile)) != nil {
-		os.Remove(f.Name())
+	b = append(b, m.Wasm...)
+	binary.LittleEndian.PutUint32(b, crc32.ChecksumIEEE(b[crc32.Size:]))
+	return os.WriteFile(filepath.Join(string(e), meteredFile), b, 0o600)
+}
+
+// draft makes an empty folder beside the entry or, without one, in the temporary folder.
+func (e cacheEntry) draft() (cacheEntry, error) {
+	parent, prefix := "", "sluice-plugin-"
+	if e != "" {
+		parent, prefix = filepath.Dir(string(e)), filepath.Base(string(e))+"."
+		if err := os.MkdirAll(parent, 0o700); err != nil {
+			return "", err
+		}
 	}
+	folder, err := os.MkdirTemp(parent, prefix)
+	return cacheEntry(folder), err
+}
+
+// replace makes a draft the entry. If another process is quicker, its draft does as well.
+func (e cacheEntry) replace(draft cacheEntry) {
+	_ = os.RemoveAll(string(e))
+	_ = os.Rename(string(draft), string(e))
+}
+
+// bytes returns the size of the entry's files.
+func (e cacheEntry) bytes() (total int64) {
+	_ = filepath.WalkDir(string(e), func(_ string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		info, err := d.Info()
+		if err == nil {
+			total += info.Size()
+		}
+		return err
+	})
+	return total
 }
 
 // touch marks the entry as used, for prune.
@@ -75,25 +100,16 @@ func (e cacheEntry) prune(limit int64) {
 		bytes int64
 	}
 	root := filepath.Dir(filepath.Dir(string(e)))
-	cache := os.DirFS(root)
-	names, _ := fs.Glob(cache, "plugins-v*/"+strings.Repeat("[0-9a-f]", 2*sha256.Size))
+	// The pattern takes in the drafts of processes that were killed.
+	names, _ := fs.Glob(os.DirFS(root), "plugins-v*/"+strings.Repeat("[0-9a-f]", 2*sha256.Size)+"*")
 	var entries []entry
 	var total int64
 	for _, name := range names {
-		found := entry{path: filepath.Join(root, name)}
-		_ = fs.WalkDir(cache, name, func(path string, d fs.DirEntry, err error) error {
-			if err != nil {
-				return err
-			}
-			info, err := d.Info()
-			if err == nil && path == name {
-				found.used = info.ModTime()
-			} else if err == nil && !d.IsDir() {
-				found.bytes += info.Size()
-			}
-			return err
-		})
-		entries, total = append(entries, found), total+found.bytes
+		path := filepath.Join(root, name)
+		if info, err := os.Stat(path); err == nil {
+			found := entry{path, info.ModTime(), cacheEntry(path).bytes()}
+			entries, total = append(entries, found), total+found.bytes
+		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return a.used.Compare(b.used) })
 	for _, old := range entries {
@@ -101,26 +117,4 @@ func (e cacheEntry) prune(limit int64) {
 			total -= old.bytes
 		}
 	}
-}
-
-// compileCached reports whether the module compiled by way of the entry. If it
-// did not, the entry may be damaged, and is removed.
-func (m *Module) compileCached(ctx context.Context, wasm []byte, e cacheEntry) bool {
-	if e == "" {
-		return false
-	}
-	cache, err := wazero.NewCompilationCacheWithDir(string(e))
-	if err != nil {
-		return false
-	}
-	m.cache = cache
-	if m.compile(ctx, wasm) == nil {
-		return true
-	}
-	m.Close()
-	m.cache = nil
-	if ctx.Err() == nil {
-		os.RemoveAll(string(e))
-	}
-	return false
 }

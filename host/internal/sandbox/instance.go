@@ -50,7 +50,6 @@ type instance struct {
 	memory  linearMemory
 	counter api.MutableGlobal
 	call    api.Function
-	resize  api.Function
 	stack   [4]uint64
 	random  uint64 // the state of the guest's random numbers
 	used    bool   // it has been given rows
@@ -89,12 +88,14 @@ func (in *instance) start(ctx context.Context) *failure {
 	in.guest = guest
 	in.counter = guest.ExportedGlobal(meter.CounterExport).(api.MutableGlobal)
 	in.call = guest.ExportedFunction(abi.ExportCall)
-	in.resize = guest.ExportedFunction(abi.ExportWindow)
 	if initialize := guest.ExportedFunction(abi.ExportInitialize); initialize != nil {
 		return in.invoke(initialize)
 	}
 	return nil
 }
+
+// dropStack frees the call stack, which the runtime otherwise keeps at the largest size that it had.
+func (in *instance) dropStack() { in.call = in.guest.ExportedFunction(abi.ExportCall) }
 
 // describe returns the manifest, which lies in the guest's memory.
 func (in *instance) describe() ([]byte, *failure) {
@@ -133,7 +134,7 @@ func (in *instance) growWindow(size int64) *failure {
 	if asked > in.module.opts.Memory {
 		return failf("%s of input does not fit the memory limit of %s", byteSize(size), byteSize(in.module.opts.Memory))
 	}
-	if f := in.invoke(in.resize, asked); f != nil {
+	if f := in.invoke(in.guest.ExportedFunction(abi.ExportWindow), asked); f != nil {
 		return f
 	}
 	address := uint32(in.stack[0])

@@ -10,15 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/sluice-rules/sluice/abi"
+	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/meter"
 )
 
@@ -48,6 +46,8 @@ type Options struct {
 	Memory int64
 	// Quota, if set, pays for the instances, and may lower the default of Memory.
 	Quota *Quota
+	// Account, if set, pays for the compiled code. Its owner gives that back.
+	Account *budget.Account
 	// FuelPerRow and FuelPerByte are the fuel that a call earns for each row
 	// and for each byte of its arguments. Defaults 200,000 and 10,000.
 	FuelPerRow, FuelPerByte int64
@@ -60,17 +60,15 @@ type Options struct {
 
 // Module is a compiled plugin. It is safe for concurrent use.
 type Module struct {
-	opts     Options
-	log      *guestLog
-	cache    wazero.CompilationCache // nil without one
-	runtime  wazero.Runtime
-	compiled wazero.CompiledModule
+	opts Options
+	log  *guestLog
+	code
 	manifest abi.Manifest
 	stock    *stock // nil without a quota, when each Caller keeps an instance
 }
 
-// Compile validates, meters and compiles a module, and starts one instance to
-// read its manifest and try its configuration.
+// Compile validates, meters and compiles a module, within limits of time and memory.
+// It starts one instance to read the manifest and try the configuration.
 func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	if err := opts.resolve(); err != nil {
 		return nil, err
@@ -78,31 +76,10 @@ func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	if len(wasm) > MaxModuleBytes {
 		return nil, fmt.Errorf("the module has %d bytes; the limit is %s", len(wasm), byteSize(MaxModuleBytes))
 	}
-	entry := cacheEntryFor(opts.CacheDir, wasm)
-	metered, cached := entry.read()
-	var err error
-	if !cached {
-		if metered, err = meter.Rewrite(wasm); err != nil {
-			return nil, err
-		}
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if opts.Memory = cmp.Or(opts.Memory, opts.Quota.defaultMemory(metered.MemoryBytes)); metered.MemoryBytes > opts.Memory {
-		return nil, fmt.Errorf("the module needs %s to start, and its memory limit is %s", byteSize(metered.MemoryBytes), byteSize(opts.Memory))
-	}
 	m := &Module{opts: opts, log: &guestLog{logger: opts.Logger, plugin: opts.Name}}
-	if !m.compileCached(ctx, metered.Wasm, entry) {
-		err = m.compile(ctx, metered.Wasm)
-	} else if cached {
-		entry.touch()
-	} else {
-		entry.write(metered)
-		entry.prune(maxCacheBytes)
-	}
-	if err == nil && opts.Quota != nil {
-		m.stock, err = opts.Quota.reserve(opts.Memory)
+	err := m.loadCode(ctx, wasm)
+	if err == nil {
+		err = m.reserveMemory()
 	}
 	if err == nil {
 		err = m.load(ctx)
@@ -112,6 +89,19 @@ func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return m, nil
+}
+
+func (m *Module) reserveMemory() (err error) {
+	opts := &m.opts
+	opts.Memory = cmp.Or(opts.Memory, opts.Quota.defaultMemory(m.MemoryBytes))
+	if m.MemoryBytes > opts.Memory {
+		return fmt.Errorf("the module needs %s to start, and its memory limit is %s", byteSize(m.MemoryBytes), byteSize(opts.Memory))
+	}
+	if opts.Quota != nil {
+		// Tables count in whole MiB, so that an ordinary module takes just its limit.
+		m.stock, err = opts.Quota.reserve(opts.Memory + m.InstanceBytes>>20<<20)
+	}
+	return err
 }
 
 func (o *Options) resolve() error {
@@ -125,25 +115,6 @@ func (o *Options) resolve() error {
 	o.FuelPerByte = cmp.Or(o.FuelPerByte, DefaultFuelPerByte)
 	if o.Config = bytes.Clone(o.Config); len(o.Config) == 0 {
 		o.Config = []byte("null")
-	}
-	return nil
-}
-
-func (m *Module) compile(ctx context.Context, wasm []byte) (err error) {
-	config := wazero.NewRuntimeConfig().WithCoreFeatures(api.CoreFeaturesV2).WithDebugInfoEnabled(false)
-	if m.cache != nil {
-		config = config.WithCompilationCache(m.cache)
-	}
-	m.runtime = wazero.NewRuntimeWithConfig(ctx, config)
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("the module cannot be compiled: %v", p)
-		}
-	}()
-	// With only one worker the compiler does not look at ctx.
-	m.compiled, err = m.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, max(runtime.GOMAXPROCS(0), 2)), wasm)
-	if err != nil {
-		return fmt.Errorf("the module is not valid: %s", printable([]byte(err.Error())))
 	}
 	return nil
 }
@@ -225,11 +196,7 @@ func (m *Module) Close() error {
 	if m.stock != nil {
 		m.stock.close()
 	}
-	err := m.runtime.Close(context.Background())
-	if m.cache != nil {
-		err = errors.Join(err, m.cache.Close(context.Background()))
-	}
-	return err
+	return m.close()
 }
 
 // signature is a function type: parameters, a colon and results, with i for

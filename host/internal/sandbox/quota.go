@@ -13,6 +13,10 @@ import (
 // quotaHeadroom is what a module under a quota may grow by, unless it asks for more.
 const quotaHeadroom = 16 << 20
 
+// maxQuotaModules keeps the modules under one quota from using up the process's memory
+// mappings, of which each takes a few and Linux allows 65,530.
+const maxQuotaModules = 10_000
+
 // Quota is the memory that some modules share. An instance counts as its whole
 // limit, so no guest is ever refused memory because of another. Its invariants:
 //
@@ -70,6 +74,9 @@ func (q *Quota) fits(more int64) bool {
 func (q *Quota) reserve(size int64) (*stock, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if len(q.stocks) == maxQuotaModules {
+		return nil, fmt.Errorf("%d plugins are loaded, which is the limit; unload others", maxQuotaModules)
+	}
 	if _, limit := q.room(); q.reserved+size > limit {
 		return nil, fmt.Errorf("its memory limit of %s does not fit the quota of %s for plugin memory, of which loaded plugins hold %s; "+
 			"lower memory under its limits, or unload others", byteSize(size), byteSize(limit), byteSize(q.reserved))
@@ -184,7 +191,11 @@ func (c *Caller) borrow(ctx context.Context) (ok bool) {
 	return ok
 }
 
+// giveBack leaves the instance with no more memory than the quota counts for it.
 func (c *Caller) giveBack() {
+	if c.in != nil {
+		c.in.dropStack()
+	}
 	c.last, c.in = c.in, nil
 	c.module.stock.put(c.last)
 }

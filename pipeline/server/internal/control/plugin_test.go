@@ -1,8 +1,12 @@
 package control
 
 import (
+	"encoding/binary"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
 func TestCrashingRowsCostNoOtherItsAnswer(t *testing.T) {
@@ -22,4 +26,22 @@ rules:
 			w.equal([]any{rest[0].Decision, rest[1].Decision, rest[1].FailedRules}, []any{"REVIEW", "BLOCK", []string{"positive"}})
 		}
 	}
+}
+
+func TestARefusedCompileStops(t *testing.T) {
+	sized := func(text string) string { return string(binary.AppendUvarint(nil, uint64(len(text)))) + text }
+	// One function of deeply nested blocks, which would take minutes to compile.
+	body := "\x00" + strings.Repeat("\x02\x40", 99_000) + strings.Repeat("\x0b", 99_001)
+	w := newWorld(t)
+	w.upload("p.wasm", "\x00asm\x01\x00\x00\x00\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00\x0a"+sized("\x01"+sized(body)))
+	w.upload("odd.yaml", "plugins: {p: {path: p.wasm}}\nrules: [{id: r, conditions: {sql: p.f(n)}}]")
+	w.quotas(spec.Quotas{CompileMillis: 300})
+	job := inline("j")
+	job.Rules = "odd.yaml"
+	w.refused(w.put(job), spec.OverQuota, "compile_millis")
+	// The compiler's folder is removed once its process has ended.
+	w.until("the compiler has stopped", func() bool {
+		folders, _ := filepath.Glob(filepath.Join(w.data, "plugins", "*", "*"))
+		return len(folders) == 0
+	})
 }

@@ -2,7 +2,10 @@
 
 package sandbox
 
-import "syscall"
+import (
+	"syscall"
+	"time"
+)
 
 // reserve maps pages outside the Go heap. They cost nothing until the guest
 // touches them, and do not count toward the collector's next target.
@@ -18,4 +21,11 @@ func (m *linearMemory) release() error {
 		return nil
 	}
 	return syscall.Munmap(data)
+}
+
+// processorTime returns what the process has used, which a busy machine does not add to.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a wrong argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
