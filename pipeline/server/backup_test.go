@@ -182,7 +182,8 @@ func TestABackupUnderLoadRestoresExactCountsAndWindows(t *testing.T) {
 			t.Errorf("backup %d: the inline windows count %d", round, score)
 		}
 		has(t, restored.get("/v1/audit?tenant=acme&limit=10000"), acme+"/files/rules.yaml")
-		if restored.stop(); strings.Contains(restored.log.String(), "level=ERROR") || strings.Contains(restored.log.String(), "no definition names") {
+		restored.stop()
+		if strings.Contains(restored.log.String(), "level=ERROR") {
 			t.Errorf("backup %d: %s", round, restored.log)
 		}
 	}

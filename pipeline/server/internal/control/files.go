@@ -65,6 +65,9 @@ func (t *Tenant) PutFile(name string, content io.Reader) (spec.FileInfo, error) 
 
 // upload stores a blob, which the caller releases.
 func (t *Tenant) upload(content io.Reader) (sum string, size int64, err error) {
+	if t.ctx.Err() != nil {
+		return "", 0, t.gone() // The folder of a deleted tenant must not be made again.
+	}
 	limit := t.terms.Load().quotas.UploadBytes
 	return t.blobs.Write(&bounded{content, limit, spec.Errorf(spec.TooLarge, "the file is larger than the tenant's quota upload_bytes, which is %d", limit)})
 }
