@@ -25,10 +25,13 @@ func TestKafka(t *testing.T) {
 	r := rig{broker: testbed.StartKafka(t), sluice: testbed.Build(t)}
 	t.Run("keys", r.testKeys)
 	t.Run("secrets", r.testSecrets)
+	t.Run("tokens", r.testTokens)
 	t.Run("refusals", r.testRefusals)
 	for _, delivery := range deliveries {
 		t.Run("SIGTERM,"+delivery, func(t *testing.T) { r.testTermination(t, delivery) })
 		t.Run("transactions,"+delivery, func(t *testing.T) { r.testTransactionalInput(t, delivery) })
+		t.Run("changed topic,"+delivery, func(t *testing.T) { r.testChangedTopic(t, delivery) })
+		t.Run("recreated input,"+delivery, func(t *testing.T) { r.testRecreatedInput(t, delivery) })
 	}
 	t.Run("windows", r.testWindows)
 	t.Run("faults", r.testFaults)

@@ -115,6 +115,11 @@ func (p *poller) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if p.config.GroupID == "" {
+		// To take the partitions can wait on the brokers, so the poller does it.
+		p.topics.outdated = true
+		return nil
+	}
 	return p.join()
 }
 

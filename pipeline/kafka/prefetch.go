@@ -74,15 +74,16 @@ func (f *Follower) fetching() (bool, error) {
 		}
 		p.stopped, p.activity, p.reported = false, Fetching, time.Now()
 		assigned := f.assigned()
+		if err := consumer.Resume(assigned); err != nil {
+			return false, err
+		}
 		// A pause goes back only to what librdkafka handed over last, and some of that was dropped.
+		// The seek comes last because it also wakes the thread that fetches, which a resume does not.
 		heard := slices.DeleteFunc(slices.Clone(assigned), func(start rd.TopicPartition) bool { return !f.poller.partitions[idOf(start)].heard })
 		if len(heard) > 0 {
 			if _, err := offsetsOf(consumer.SeekPartitions(heard)); err != nil {
 				return false, err
 			}
-		}
-		if err := consumer.Resume(assigned); err != nil {
-			return false, err
 		}
 	}
 	if starts := p.unassigned; len(starts) > 0 {

@@ -25,7 +25,7 @@ const (
 
 // Kafka is one Apache Kafka broker on loopback, with a controller that outlives its restarts.
 type Kafka struct {
-	// Address takes plain connections, and Secure SCRAM-SHA-256 over TLS.
+	// Address takes plain connections, and Secure SCRAM-SHA-256 or unsigned JSON Web Tokens over TLS.
 	Address, Secure string
 	// Certificate is the PEM file that a TLS client must trust.
 	Certificate string
@@ -78,7 +78,8 @@ group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
 ssl.keystore.type=PEM
 ssl.keystore.location=server.pem
-sasl.enabled.mechanisms=SCRAM-SHA-256
+sasl.enabled.mechanisms=SCRAM-SHA-256,OAUTHBEARER
+listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
 listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 `, k.Address, k.Secure))
 	account := fmt.Sprintf("SCRAM-SHA-256=[name=%s,password=%s]", KafkaUser, KafkaPassword)

@@ -1,0 +1,135 @@
+//go:build cgo && !nokafka
+
+package server_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-rules/sluice/pipeline/server"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+const kafkaTenant = "/v1/tenants/a"
+
+// fakeKafka is a broker whose topic "in" is the stream "s" of a tenant. Its topic "small" takes 1,000 bytes.
+type fakeKafka struct {
+	*kfake.Cluster
+	t *testing.T
+}
+
+func startWithKafka(t *testing.T, partitions int32, webhook, quotas string) (*site, fakeKafka) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, "in"))
+	k := fakeKafka{cluster, t}
+	k.must(err)
+	t.Cleanup(cluster.Close)
+	k.must(k.CreateTopic("small", 1, map[string]string{"max.message.bytes": "1000"}))
+	s := start(t)
+	s.want(200, "PUT /v1/connections/k", fmt.Sprintf(`{"type":"kafka","address":%q}`, cluster.ListenAddrs()[0]))
+	s.want(200, "PUT /v1/connections/w", fmt.Sprintf(`{"type":"webhook","address":%q}`, webhook))
+	s.want(200, "PUT "+kafkaTenant, `{"grants":[{"connection":"k"},{"connection":"w"}],"quotas":{`+quotas+`}}`)
+	s.want(200, "PUT "+kafkaTenant+"/files/r.yaml", rulesAbove("big", 100))
+	s.want(200, "PUT "+kafkaTenant+"/streams/s", `{"source":{"type":"kafka","connection":"k","topic":"in"}}`)
+	return s, k
+}
+
+func (k fakeKafka) must(err error) {
+	k.t.Helper()
+	if err != nil {
+		k.t.Fatal(err)
+	}
+}
+
+// put sends events with a note of some length, in batches of at most 64 KiB.
+func (k fakeKafka) put(events, noteBytes int) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(k.ListenAddrs()...), kgo.DefaultProduceTopic("in"), kgo.ProducerBatchMaxBytes(64<<10),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
+	k.must(err)
+	defer client.Close()
+	var records []*kgo.Record
+	for n := range events {
+		records = append(records, kgo.StringRecord(fmt.Sprintf(`{"amount":%d,"note":%q}`, n, strings.Repeat("x", noteBytes))))
+	}
+	k.must(client.ProduceSync(k.t.Context(), records...).FirstErr())
+}
+
+func (k fakeKafka) recreate() {
+	k.must(k.DeleteTopic("in"))
+	k.must(k.CreateTopic("in", 1, nil))
+}
+
+func hasDecided(records int64) func(spec.JobStatus) bool {
+	return func(s spec.JobStatus) bool { return s.Counters.Decided == records }
+}
+
+func TestAJobOutlastsARecreatedTopicAndADecisionThatIsTooLarge(t *testing.T) {
+	t.Parallel()
+	s, k := startWithKafka(t, 1, "http://unused.invalid", "")
+	const job = kafkaTenant + "/jobs/j"
+	s.want(202, "PUT "+job, `{"streams":["s"],"rules":"r.yaml","sinks":[{"type":"kafka","connection":"k","topic":"small","keep":["note"]}]}`)
+	k.put(10, 0)
+	k.put(1, 2000)
+	k.put(9, 0)
+	if status := s.await(job, hasDecided(20)); status.Counters.Undelivered != 1 || status.Restarts != 0 {
+		t.Errorf("got %+v", status)
+	}
+	has(t, s.get(job+"/dead-letters/log"), `"code":"SINK_REFUSED"`, `"offset":10`, "too large")
+
+	k.recreate()
+	k.put(30, 0)
+	s.await(job, hasDecided(50))
+	s.stop()
+	k.recreate()
+	k.put(40, 0)
+	s = startWith(t, server.Options{DataDir: s.dir, AdminToken: adminToken})
+	gaps := s.await(job, hasDecided(40)).Inputs[0].Gaps
+	if sent := k.PartitionInfo("small", 0).HighWatermark; len(gaps) != 2 || sent != 89 {
+		t.Errorf("%d decisions were sent, and the gaps are %v", sent, gaps)
+	}
+}
+
+func TestKafkaReadersStayWithinTheirTenantsBuffer(t *testing.T) {
+	t.Parallel()
+	const jobs, events, quota = 8, 6000, 2 << 20
+	open := make(chan struct{})
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		select {
+		case <-open:
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	s, k := startWithKafka(t, 4, receiver.URL, fmt.Sprint(`"buffered_bytes":`, quota))
+	k.put(events, 1000)
+	for j := range jobs {
+		s.want(202, fmt.Sprint("PUT ", kafkaTenant, "/jobs/j", j), `{"streams":["s"],"rules":"r.yaml","sinks":[{"type":"webhook","connection":"w"}]}`)
+	}
+	eventually(t, func() error {
+		var inJobs int64
+		for j := range jobs {
+			status := s.await(fmt.Sprint(kafkaTenant, "/jobs/j", j), func(s spec.JobStatus) bool { return s.Inputs != nil && s.Inputs[0].BufferedBytes > 0 })
+			inJobs += status.Inputs[0].BufferedBytes
+		}
+		// Each job may hold one batch past the quota.
+		if used := parse[spec.TenantInfo](t, s.get(kafkaTenant)).Usage.BufferedBytes; used < quota || used > 2*quota {
+			return fmt.Errorf("the tenant holds %d bytes, of which its jobs have %d", used, inJobs)
+		}
+		return nil
+	})
+	close(open)
+	for j := range jobs {
+		s.await(fmt.Sprint(kafkaTenant, "/jobs/j", j), hasDecided(events))
+	}
+	eventually(t, func() error {
+		if used := parse[spec.TenantInfo](t, s.get(kafkaTenant)).Usage.BufferedBytes; used != 0 {
+			return fmt.Errorf("the tenant still holds %d bytes", used)
+		}
+		return nil
+	})
+}
