@@ -7,18 +7,11 @@
 enum { FLAG_COPY = 2, FLAG_PARTITION = 8, ANY_PARTITION = -1, SLICE = 128, LINE = 64, PREFETCHED = 1024, LAG = 3 };
 enum { V_END, V_TOPIC = 2, V_PARTITION, V_VALUE, V_KEY, V_OPAQUE, V_FLAGS, V_HEADERS = 10 };
 
-// librdkafka allocates a parser even to find no headers. In the record format
-// that has leader epochs, their count is the byte after the value, and the value
-// points into the record.
-static int has_no_headers(const rd_kafka_message_t *m) {
-	return m->value_len > 0 && rd_kafka_message_leader_epoch(m) >= 0 && ((char *)m->value)[m->value_len] == 0;
-}
-
 // list_headers returns their size.
 static size_t list_headers(fetched_t *f) {
 	rd_kafka_headers_t *headers;
 	size_t bytes = 0;
-	if (f->message->err != 0 || has_no_headers(f->message) || rd_kafka_message_headers(f->message, &headers) != 0)
+	if (f->message->err != 0 || rd_kafka_message_headers(f->message, &headers) != 0)
 		return 0;
 	f->header_count = rd_kafka_header_cnt(headers);
 	f->headers = calloc(f->header_count + 1, sizeof(header_t));

@@ -108,7 +108,6 @@ const rd_kafka_message_t *rd_kafka_event_message_next(rd_kafka_event_t *);
 void rd_kafka_event_destroy(rd_kafka_event_t *);
 
 int64_t rd_kafka_message_timestamp(const rd_kafka_message_t *, int *);
-int32_t rd_kafka_message_leader_epoch(const rd_kafka_message_t *);
 int rd_kafka_message_headers(const rd_kafka_message_t *, rd_kafka_headers_t **);
 void rd_kafka_message_destroy(rd_kafka_message_t *);
 rd_kafka_headers_t *rd_kafka_headers_new(size_t);
