@@ -24,8 +24,9 @@
 // A decoder never converts a value to fit a view, since that is the caller's
 // policy. It returns what the record held, as ordinary Arrow: a plain array when
 // the values of a batch agree on a type, a sparse union when they do not, and
-// null where there is no value. A row that holds another type than its view
-// asked for is thereby marked as a mismatch. Row formats return one column per
+// null where there is no value. Where a large batch has few of the values that
+// its views ask for, those arrays are run-end encoded. A row that holds another type
+// than its view asked for is marked as a mismatch by its own type. Row formats return one column per
 // path, named by the path, with list elements as structs of the same shape;
 // columnar formats return the stored columns that the paths reach. A format
 // with no types, such as CSV, types its cells by the views. Where a path is

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,7 +44,7 @@ func (e *Explainer) Explain(ctx context.Context, batch arrow.RecordBatch, row in
 	}
 	defer func() {
 		if fault := recover(); fault != nil {
-			x, err = nil, fmt.Errorf("cannot explain the row, whose Arrow buffers may be corrupt: %v", fault)
+			x, err = nil, cmp.Or(plan.Interruption(fault), fmt.Errorf("cannot explain the row, whose Arrow buffers may be corrupt: %v", fault))
 		}
 	}()
 	one := batch.NewSlice(int64(row), int64(row)+1)

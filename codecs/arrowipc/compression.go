@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
@@ -77,9 +78,11 @@ func (c *compression) free() {
 
 // expander is one worker's decompressors.
 type expander struct {
-	lz4    *lz4.Reader
-	zstd   *zstd.Decoder
-	source bytes.Reader
+	// allowance is the loader's too.
+	allowance *codecs.Allowance
+	lz4       *lz4.Reader
+	zstd      *zstd.Decoder
+	source    bytes.Reader
 }
 
 // buffer returns the content of buffer i of a compressed batch.
@@ -150,6 +153,7 @@ func (x *expander) expand(b *batch, stored span) ([]byte, error) {
 	case c.total.Add(size) > maxLoadBytes:
 		return nil, fmt.Errorf("%w once decompressed: write smaller batches", errTooBig)
 	}
+	x.allowance.Spend(int(size))
 	dst := columnar.Borrow(int(size))
 	if plain {
 		copy(dst, packed)

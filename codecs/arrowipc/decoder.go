@@ -64,7 +64,8 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 		return nil, err
 	}
 	d.loader.arena.reset()
-	d.loader.loaded = 0
+	allowance := codecs.AllowanceOf(ctx)
+	d.loader.loaded, d.loader.expander.allowance = 0, allowance
 	clear(d.pieces)
 	d.pieces, d.rows = d.pieces[:0], 0
 	d.out = codecs.Batch{Views: d.req.Views, Rows: d}
@@ -85,6 +86,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 		parts[i] = d.pieces[i].wanted
 	}
 	d.out.Columns = columnar.Merge(parts)
+	d.loader.expander.allowance = allowance.ForRows()
 	return &d.out, nil
 }
 
@@ -99,6 +101,8 @@ func (d *decoder) addMessages(ctx context.Context, messages [][]byte) error {
 		}
 		pieces, rows, loaded := len(d.pieces), d.rows, d.loader.loaded
 		if err := d.addMessage(message, i); err != nil {
+			// A message is not to blame if the allowance has run out.
+			d.loader.expander.allowance.Spend(0)
 			clear(d.pieces[pieces:])
 			d.pieces, d.rows, d.loader.loaded = d.pieces[:pieces], rows, loaded
 			d.out.Bad = append(d.out.Bad, whole.Bad(rows+len(d.out.Bad), codecs.Place{Message: i}, codeMalformed, err.Error(), message))
@@ -137,6 +141,7 @@ func (d *decoder) addMessage(message []byte, index int) error {
 
 func (d *decoder) add(p part, message int) error {
 	plan := d.plan(p.batch.schema)
+	d.loader.expander.allowance.Spend(int(p.rows.len)*codecs.RecordBytes + columnar.ArrayBytes*len(plan.wanted.columns))
 	wanted, err := d.loader.rows(p.batch, plan.wanted, p.rows)
 	if err != nil {
 		return err

@@ -133,6 +133,7 @@ func (l *loader) charge(bytes int64) error {
 	if l.loaded += bytes; l.loaded > maxLoadBytes {
 		return errTooBig
 	}
+	l.expander.allowance.Spend(int(bytes))
 	return nil
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+
+	"github.com/sluice-rules/sluice/codecs"
 )
 
 const codecNull = "null"
@@ -24,27 +26,45 @@ var errLargeBlock = fmt.Errorf("it holds more than the limit of %d MiB", maxBloc
 
 // expander decompresses blocks, and keeps its decoders between them.
 type expander struct {
-	source bytes.Reader
-	flate  io.ReadCloser
-	zstd   *zstd.Decoder
+	allowance *codecs.Allowance
+	// zstdLimit is the most that zstd expands a block to.
+	zstdLimit int
+	source    bytes.Reader
+	flate     io.ReadCloser
+	zstd      *zstd.Decoder
 }
 
 // expand overwrites dst with the content of a compressed block. After an error
 // the length of the result tells how much work was done.
-func (e *expander) expand(dst []byte, codec string, data []byte) (_ []byte, err error) {
+func (e *expander) expand(dst []byte, codec string, data []byte) ([]byte, error) {
+	// A buffer that grows takes twice its size. The limit moves in steps, since zstd is made for one.
+	limit := maxBlockBytes
+	for limit > 0 && 2*limit > e.allowance.Left() {
+		limit /= 2
+	}
+	dst, err := e.expandTo(dst, codec, data, max(limit, 1))
+	if errors.Is(err, errLargeBlock) && limit < maxBlockBytes {
+		e.allowance.Spend(2 * maxBlockBytes)
+	}
+	e.allowance.Spend(2 * min(len(dst), limit))
+	return dst, err
+}
+
+func (e *expander) expandTo(dst []byte, codec string, data []byte, limit int) (_ []byte, err error) {
 	var stream io.Reader
 	dst = dst[:0]
 	e.source.Reset(data)
 	switch codec {
 	case "snappy":
-		return expandSnappy(dst, data)
+		return expandSnappy(dst, data, limit)
 	case "zstandard":
-		if e.zstd == nil {
-			if e.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBlockBytes)); err != nil {
+		if e.zstdLimit != limit {
+			e.zstdLimit = limit
+			if e.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limit))); err != nil {
 				return dst, err
 			}
 		}
-		if dst, err = e.zstd.DecodeAll(data, dst); errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		if dst, err = e.zstd.DecodeAll(data, dst); errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
 			err = errLargeBlock
 		}
 		return dst, err
@@ -61,7 +81,7 @@ func (e *expander) expand(dst []byte, codec string, data []byte) (_ []byte, err 
 	if err != nil {
 		return dst, err
 	}
-	switch dst, err = appendFrom(dst, stream, maxBlockBytes+1); {
+	switch dst, err = appendFrom(dst, stream, limit+1); {
 	case err == nil:
 		return dst, errLargeBlock
 	case errors.Is(err, io.EOF):
@@ -70,7 +90,7 @@ func (e *expander) expand(dst []byte, codec string, data []byte) (_ []byte, err 
 	return dst, err
 }
 
-func expandSnappy(dst, data []byte) ([]byte, error) {
+func expandSnappy(dst, data []byte, limit int) ([]byte, error) {
 	// No element of the format gives more than 64 bytes for 3.
 	const maxRatio = 22
 	if len(data) < crc32.Size {
@@ -81,7 +101,7 @@ func expandSnappy(dst, data []byte) ([]byte, error) {
 	switch {
 	case err != nil || size/maxRatio > len(data):
 		return dst, snappy.ErrCorrupt
-	case size > maxBlockBytes:
+	case size > limit:
 		return dst, errLargeBlock
 	}
 	if dst, err = snappy.Decode(slices.Grow(dst, size)[:size], data); err != nil {

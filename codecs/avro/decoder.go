@@ -53,7 +53,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	d.reset()
+	d.reset(ctx)
 	switch p := chunk.Part.(type) {
 	case nil:
 		for ; err == nil && d.message < len(chunk.Messages); d.message++ {
@@ -75,8 +75,9 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	return &d.batch, nil
 }
 
-func (d *decoder) reset() {
-	d.builder.Reset()
+func (d *decoder) reset(ctx context.Context) {
+	d.builder.Start(ctx)
+	d.expander.allowance = codecs.AllowanceOf(ctx)
 	d.rows.records, d.rows.kept = d.rows.records[:0], d.rows.kept[:0]
 	d.batch.Bad, d.batch.Skipped = d.batch.Bad[:0], 0
 	d.writers.StartChunk()
@@ -272,6 +273,7 @@ func (d *decoder) rejectFault(raw []byte, offset int64, fault int, consequence s
 }
 
 func (d *decoder) reject(raw []byte, offset int64, reason string) {
+	d.builder.ChargeBad()
 	d.batch.Bad = append(d.batch.Bad, whole.Bad(len(d.rows.records)+len(d.batch.Bad), codecs.Place{Message: d.message, Offset: offset}, codeMalformed, reason, raw))
 }
 

@@ -1,8 +1,8 @@
 package confluent_test
 
 import (
-	"errors"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"

@@ -69,6 +69,7 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 		}
 	}
 	d.texts = column.NewBuilder(arrow.NewSchema(doubled, nil), nil)
+	d.texts.Follow(d.values)
 	for i := range d.targets {
 		to := &d.targets[i]
 		if to.typed = d.values.Root.Child([]byte(to.path)).Column; to.wants == wantText {
@@ -85,8 +86,8 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batc
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	d.values.Reset()
-	d.texts.Reset()
+	d.values.Start(ctx)
+	d.texts.Start(ctx)
 	d.rows.reset(ctx, chunk.Messages)
 	d.batch.Bad, d.batch.Skipped, d.message, d.failure = d.batch.Bad[:0], 0, 0, nil
 	if chunk.Part == nil {
@@ -222,6 +223,7 @@ func (d *decoder) decodeLine(ctx context.Context, line *lines.Line) {
 			return
 		}
 	}
+	d.values.ChargeBad()
 	d.batch.Bad = append(d.batch.Bad, line.Bad(d.records(), d.message, codeMalformed, reason))
 }
 

@@ -63,7 +63,15 @@ func columnOf(batch arrow.RecordBatch, path string) arrow.Array {
 	return batch.Column(batch.Schema().FieldIndices(path)[0])
 }
 
-// valueAt returns the plain array that holds a row's value, or nil if it has none.
+// outOfRuns returns where a row's value is, in an array that is not run-end encoded.
+func outOfRuns(a arrow.Array, i int) (arrow.Array, int) {
+	if runs, ok := a.(*array.RunEndEncoded); ok {
+		return runs.Values(), runs.GetPhysicalIndex(i)
+	}
+	return a, i
+}
+
+// valueAt returns the plain array that holds the value at a place from outOfRuns, or nil if there is none.
 func valueAt(a arrow.Array, i int) arrow.Array {
 	if union, ok := a.(*array.SparseUnion); ok {
 		a = union.Field(union.ChildID(i))
@@ -84,6 +92,7 @@ func (c *converter) copyValue(v *view, row int, a arrow.Array, i int, parent *sh
 		v.parent, v.own = parent, parent.find(bytesOf(v.path))
 	}
 	as := cmp.Or(v.own, &untyped)
+	a, i = outOfRuns(a, i)
 	switch a := valueAt(a, i).(type) {
 	case *array.Boolean:
 		v.col.SetBool(row, a.Value(i))

@@ -31,6 +31,7 @@ type decoder struct {
 	wanted         extras
 	keep           []string
 	builder        *column.Builder
+	allowance      *codecs.Allowance
 	views          []*view
 	// sources has the columns of each view, by origin.
 	sources [][fromText + 1]arrow.Array
@@ -122,6 +123,8 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 		return nil, err
 	}
 	d.metadata = chunk.Metadata
+	d.builder.Start(ctx)
+	d.allowance = codecs.AllowanceOf(ctx)
 	d.sortRecords()
 	if err := d.decodeText(ctx); err != nil {
 		return nil, err
@@ -169,8 +172,9 @@ func (d *decoder) sortRecords() {
 
 // locate settles the origin of a typed record in the common cases.
 func (r *row) locate(columns *[len(signs)]arrow.Array) bool {
-	if op, ok := valueAt(columns[0], r.record).(*array.String); ok {
-		switch op.Value(r.record) {
+	ops, at := outOfRuns(columns[0], r.record)
+	if op, ok := valueAt(ops, at).(*array.String); ok {
+		switch op.Value(at) {
 		case "c", "r", "u":
 			r.origin = fromAfter
 		case "d":
@@ -178,12 +182,12 @@ func (r *row) locate(columns *[len(signs)]arrow.Array) bool {
 		default:
 			return false
 		}
-		r.op = op.Value(r.record)[0]
+		r.op = op.Value(at)[0]
 		// The images are at the indexes of their origins.
-		_, ok = valueAt(columns[r.origin], r.record).(*array.Struct)
+		_, ok = valueAt(outOfRuns(columns[r.origin], r.record)).(*array.Struct)
 		return ok
 	}
-	return !slices.ContainsFunc(columns[:], func(a arrow.Array) bool { return valueAt(a, r.record) != nil })
+	return !slices.ContainsFunc(columns[:], func(a arrow.Array) bool { return valueAt(outOfRuns(a, r.record)) != nil })
 }
 
 // eventOf parses a record. The event is valid until the next call.
@@ -221,6 +225,7 @@ func (d *decoder) addAsText(r row) error {
 		if err != nil {
 			return err
 		}
+		d.allowance.Spend(3 * (len(text) - len(d.text)))
 		d.text, r.origin, r.end, r.shape = text, fromText, len(text), e.shape
 	}
 	d.rows = append(d.rows, r)
@@ -228,6 +233,7 @@ func (d *decoder) addAsText(r row) error {
 }
 
 func (d *decoder) reject(r row, reason string) {
+	d.builder.ChargeBad()
 	d.batch.Bad = append(d.batch.Bad, codecs.BadRecord{
 		Index: r.index, Place: d.records.Rows.Place(r.record), Code: codeMalformed, Reason: reason, Bytes: d.records.Rows.Raw(r.record),
 	})
@@ -275,7 +281,6 @@ func (d *decoder) merge() (arrow.RecordBatch, error) {
 			}
 		}
 	}
-	d.builder.Reset()
 	for _, r := range d.rows {
 		to, from := d.builder.AddRow(), r.record
 		if r.origin == fromText {

@@ -38,6 +38,7 @@ func isUnavailable(value []byte) bool {
 }
 
 func isUnavailableElement(elements arrow.Array, i int) bool {
+	elements, i = outOfRuns(elements, i)
 	switch a := valueAt(elements, i).(type) {
 	case *array.String:
 		return isUnavailableText(a.Value(i))
@@ -81,9 +82,10 @@ func spellsCount(value []byte, count int64) bool {
 // form that its column has too little of to show: a map, or a list of
 // numbers or times. It prints the record only if the column's value could be one.
 func (d *decoder) isUnavailableAt(r *row, path string, values arrow.Array) bool {
-	switch a := valueAt(values, r.record).(type) {
+	values, at := outOfRuns(values, r.record)
+	switch a := valueAt(values, at).(type) {
 	case *array.List:
-		if start, end := a.ValueOffsets(r.record); int(end-start) != len(unavailable) {
+		if start, end := a.ValueOffsets(at); int(end-start) != len(unavailable) {
 			return false
 		}
 	case *array.Struct:

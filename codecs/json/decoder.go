@@ -38,7 +38,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batc
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	d.builder.Reset()
+	d.builder.Start(ctx)
 	d.rows.records, d.rows.spans = d.rows.records[:0], d.rows.spans[:0]
 	d.batch.Bad, d.batch.Skipped, d.message = d.batch.Bad[:0], 0, 0
 	switch p := chunk.Part.(type) {
@@ -220,6 +220,7 @@ func (d *decoder) reject(raw []byte, at position, reason string) {
 }
 
 func (d *decoder) rejectAs(code string, raw []byte, at position, reason string) {
+	d.builder.ChargeBad()
 	index := d.builder.Rows() + len(d.batch.Bad)
 	d.batch.Bad = append(d.batch.Bad, codecs.BadRecord{Index: index, Place: d.place(at), Code: code, Reason: reason, Bytes: raw})
 }

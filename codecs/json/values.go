@@ -1,6 +1,8 @@
 package json
 
 import (
+	"context"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs/internal/column"
@@ -29,7 +31,7 @@ func NewValues(views []arrow.Field) *Values {
 
 // Reset forgets all rows, which ends the life of the array last finished.
 func (v *Values) Reset() {
-	v.builder.Reset()
+	v.builder.Start(context.Background())
 	v.list.SetList(v.builder.AddRow())
 }
 

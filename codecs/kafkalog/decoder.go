@@ -44,6 +44,7 @@ func (r *nestedRows) Place(row int) codecs.Place {
 // Decode implements codecs.Decoder.
 func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
 	d.reset()
+	d.memory = codecs.AllowanceOf(ctx)
 	d.faults, d.skipped, d.inner.Topic = d.faults[:0], 0, chunk.Topic
 	switch p := chunk.Part.(type) {
 	case nil:

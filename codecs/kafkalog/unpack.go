@@ -69,6 +69,8 @@ type unpacker struct {
 	names    map[string]string
 	// budget is what is left of the current entry's allowance.
 	budget int
+	// memory is that of the whole chunk.
+	memory *codecs.Allowance
 	inflater
 }
 
@@ -111,6 +113,7 @@ func (u *unpacker) spend(cost int) error {
 	if u.budget -= cost; u.budget < 0 {
 		return errBomb
 	}
+	u.memory.Spend(2 * cost)
 	return nil
 }
 
@@ -123,7 +126,12 @@ func (u *unpacker) contents(e entry, data []byte) (_ []byte, err error) {
 	if err := codec.existsIn(version); err != nil {
 		return nil, err
 	}
-	if u.inflated, err = u.inflate(u.inflated, data, codec, version, u.budget); err != nil {
+	limit := min(u.budget, u.memory.Left()/2)
+	u.inflated, err = u.inflate(u.inflated, data, codec, version, limit)
+	if errors.Is(err, errBomb) && limit < u.budget {
+		u.memory.Spend(2 * u.budget)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("its %s data is damaged: %w", codec, err)
 	}
 	return u.inflated[start:], u.spend(len(u.inflated) - start)

@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"runtime/debug"
+	"sync"
 	"unsafe"
 
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
@@ -35,10 +37,14 @@ func (b *buffer[T]) reserve(n int) {
 	}
 }
 
+// bufferLimit is lower in a small process. Text can expand to any size before a decoder
+// comes to charge for it.
+var bufferLimit = sync.OnceValue(func() int { return int(min(maxBufferBytes, debug.SetMemoryLimit(-1)/8)) })
+
 func (b *buffer[T]) grow(n int) {
 	size := int(unsafe.Sizeof(*new(T)))
-	if n > maxBufferBytes/size-len(*b) {
-		fail("a page, or the rows that are decoded together, take more than %d MiB", maxBufferBytes>>20)
+	if limit := bufferLimit(); n > limit/size-len(*b) {
+		fail("a page, or the rows that are decoded together, take more than %d MiB", limit>>20)
 	}
 	grown := append(view[T](columnar.Borrow((len(*b) + n) * size))[:0], *b...)
 	b.free()

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math/bits"
 	"slices"
+
+	"github.com/sluice-rules/sluice/codecs"
 )
 
 const (
@@ -18,6 +20,8 @@ type cursor struct {
 	leaf  *leaf
 	codec int
 	pages pages
+	// allowance is that of the decoder that holds the column.
+	allowance *codecs.Allowance
 	// unread counts the entries in the pages to come, and left those in the
 	// current page. An entry is a value, a null or an empty list.
 	unread int64
@@ -108,6 +112,7 @@ func readLevels(h *hybrid, dst []byte, limit byte) {
 
 // readEntries reads all but the repetition levels of n entries of the page.
 func (c *cursor) readEntries(p *piece, n int) {
+	c.allowance.Spend(n * (2 + max(c.leaf.stored, c.leaf.size, 4)))
 	c.left -= n
 	if c.leaf.def > 0 {
 		defs := p.defs.extend(n)
@@ -163,6 +168,7 @@ func (c *cursor) readDictionary(h pageHeader) {
 	if h.encoding != encodingPlain && h.encoding != encodingPlainDictionary {
 		fail("encoding %d is not supported for a dictionary", h.encoding)
 	}
+	c.allowance.Spend(2*h.size + 4*h.values)
 	c.dictionary = &dictionary{size: h.values}
 	body := decompress(c.codec, &c.expanded, c.pages.body(h), h.size)
 	if h.values > 8*len(body) {
@@ -179,6 +185,7 @@ func (c *cursor) readDictionary(h pageHeader) {
 }
 
 func (c *cursor) openPage(h pageHeader) {
+	c.allowance.Spend(max(h.size-cap(c.expanded), 0))
 	body := input(c.pages.body(h))
 	if h.kind == pageData {
 		body = decompress(c.codec, &c.expanded, body, h.size)

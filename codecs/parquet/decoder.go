@@ -67,6 +67,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 		return nil, err
 	}
 	d.assembler.reset()
+	d.assembler.allowance = codecs.AllowanceOf(ctx)
 	d.dropFrom(0, 0)
 	d.rows, d.out = 0, codecs.Batch{Views: d.req.Views, Rows: d}
 
@@ -84,6 +85,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	if d.out.Columns, err = d.merge(func(s *section) (*array.Struct, error) { return s.rows, nil }); err != nil {
 		return nil, err
 	}
+	d.assembler.allowance = d.assembler.allowance.ForRows()
 	return &d.out, nil
 }
 
@@ -118,6 +120,8 @@ func (d *decoder) addMessages(ctx context.Context, messages [][]byte) error {
 		sections, owned, rows, loaded := len(d.sections), len(d.owned), d.rows, d.assembler.loaded
 		bad := len(d.out.Bad)
 		if err := d.addMessage(message, i); err != nil {
+			// A message is not to blame if the allowance has run out.
+			d.assembler.allowance.Spend(0)
 			d.dropFrom(sections, owned)
 			d.rows, d.assembler.loaded, d.out.Bad = rows, loaded, d.out.Bad[:bad]
 			d.out.Bad = append(d.out.Bad, whole.Bad(rows+len(d.out.Bad), codecs.Place{Message: i}, codeMalformed, err.Error(), message))
@@ -158,6 +162,7 @@ func (d *decoder) add(p part, message int, plain bool) error {
 		}
 		d.plans[s] = &plan{wanted: project(s, d.want)}
 	}
+	d.assembler.allowance.Spend(p.group.rowsOf(p.chunk)*codecs.RecordBytes + columnar.ArrayBytes*len(d.plans[s].wanted.leaves))
 	wanted, err := d.load(p, d.plans[s].wanted, plain)
 	if err != nil {
 		return err
@@ -218,6 +223,7 @@ func (d *decoder) load(p part, want *projection, plain bool) (rows *array.Struct
 func (d *decoder) take(p part, i int) {
 	c := d.columns[i]
 	defer c.mu.Unlock()
+	c.cursor.allowance = d.assembler.allowance
 	d.pieces[i] = p.group.piece(c, p.chunk)
 	d.assembler.charge(d.pieces[i].size())
 	if dictionary := c.cursor.dictionary; dictionary != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
@@ -188,7 +189,8 @@ type assembler struct {
 	plain bool
 	owned []buffer[byte]
 	// loaded counts the bytes of pieces and of owned.
-	loaded int
+	loaded    int
+	allowance *codecs.Allowance
 }
 
 func (a *assembler) reset() {
@@ -202,6 +204,7 @@ func (a *assembler) charge(bytes int) {
 	if a.loaded += bytes; a.loaded > maxLoadBytes {
 		fail("the rows that are decoded together take more than %d MiB", maxLoadBytes>>20)
 	}
+	a.allowance.Spend(bytes)
 }
 
 func (a *assembler) own(b []byte) []byte {

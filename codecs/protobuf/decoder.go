@@ -34,7 +34,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	d.builder.Reset()
+	d.builder.Start(ctx)
 	d.files.StartChunk()
 	d.chunk = chunk
 	d.rows.records, d.rows.parsed = d.rows.records[:0], -1
@@ -159,6 +159,7 @@ func (d *decoder) unframe(ctx context.Context, rec *record) (fault, err error) {
 }
 
 func (d *decoder) reject(rec *record, reason string) *codecs.BadRecord {
+	d.builder.ChargeBad()
 	d.batch.Bad = append(d.batch.Bad, codecs.BadRecord{
 		Index: d.builder.Rows() + len(d.batch.Bad), Place: codecs.Place{Message: int(rec.source), Offset: rec.offset},
 		Code: codeMalformed, Reason: reason, Bytes: rec.raw,

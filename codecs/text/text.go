@@ -65,7 +65,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batc
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	d.builder.Reset()
+	d.builder.Start(ctx)
 	d.rows.records, d.batch.Bad, d.batch.Skipped = d.rows.records[:0], d.batch.Bad[:0], 0
 	if p, ok := chunk.Part.(*lines.Part); ok && p.Sorter == (sorter{}) {
 		d.batch.Skipped = p.Skipped

@@ -8,10 +8,13 @@ package column
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sluice-rules/sluice/codecs"
 )
 
 // Builder is the table of a batch's records. Its buffers serve batch after batch.
@@ -27,7 +30,8 @@ type Builder struct {
 // NewBuilder returns an empty builder for views, which may be nil. The paths of
 // keep get nodes in the trie, but no columns.
 func NewBuilder(views *arrow.Schema, keep []string) *Builder {
-	b := &Builder{Table: Table{Root: &Node{}}}
+	// A decoder notes where each record has each kept value.
+	b := &Builder{Table: Table{Root: &Node{}, rowBytes: codecs.RecordBytes + 16*len(keep)}}
 	if views != nil {
 		for _, view := range views.Fields() {
 			b.addView(b.Root.add(view.Name), view)
@@ -39,6 +43,16 @@ func NewBuilder(views *arrow.Schema, keep []string) *Builder {
 	}
 	return b
 }
+
+// Start empties the builder for a batch, which it charges to the allowance of ctx.
+// That ends the life of the batch last finished.
+func (b *Builder) Start(ctx context.Context) { b.reset(codecs.AllowanceOf(ctx)) }
+
+// ChargeBad pays for a record that gets no row, before the decoder lists it.
+func (b *Builder) ChargeBad() { b.allowance.Spend(3 * codecs.RecordBytes) }
+
+// Follow makes AddRow give the same indexes as that of leader, which must get each row first.
+func (b *Builder) Follow(leader *Builder) { b.follows, b.rowBytes, leader.follower = true, 0, &b.Table }
 
 // Node is a path in a table's trie. It may have both a column and children.
 type Node struct {
@@ -82,8 +96,15 @@ type Table struct {
 	// Root is the record or the element. For elements, Root.Column is the view "".
 	Root *Node
 
-	columns        []*Column
-	rows, capacity int
+	columns []*Column
+	// packed counts the rows that are in runs, and rows those after them, which are in cells.
+	// The batch may use window rows of cells, of which paidRows are paid for, and there are capacity.
+	packed, rows, paidRows, window, capacity int
+	allowance                                *codecs.Allowance
+	// rowBytes is what a row costs beside its cells.
+	rowBytes int
+	follower *Table
+	follows  bool
 
 	// shape has the columns' types at the last finish, and is replaced when one changes.
 	shape  *arrow.StructType
@@ -119,28 +140,29 @@ func (t *Table) addView(node *Node, view arrow.Field) {
 }
 
 // Rows returns the number of rows.
-func (t *Table) Rows() int { return t.rows }
+func (t *Table) Rows() int { return t.packed + t.rows }
 
 // RowIsNull reports whether the newest row has no value in any column.
 func (t *Table) RowIsNull() bool {
 	return !slices.ContainsFunc(t.columns, func(c *Column) bool { return c.IsSet(t.rows - 1) })
 }
 
-// AddRow appends a row of nulls and returns its index.
+// AddRow appends a row of nulls and returns the index by which to set it. That is not its
+// place in the batch.
 func (t *Table) AddRow() int {
-	if t.rows == t.capacity {
-		t.grow()
+	if t.rows == t.paidRows {
+		t.makeRoom()
 	}
 	t.rows++
 	return t.rows - 1
 }
 
-// grow doubles the capacity. A row is written to all columns at once, so each
+// grow makes the capacity that of the window. A row is written to all columns at once, so each
 // starts a cache line further into a page than the last: at equal offsets they
 // would compete for one set of the cache.
 func (t *Table) grow() {
 	const cacheLine = 64
-	t.capacity = max(cacheLine, 2*t.capacity)
+	t.capacity = t.window
 	kindStride, slotStride := t.capacity+cacheLine, t.capacity+cacheLine/8
 	kinds, slots := make([]byte, kindStride*len(t.columns)), make([]uint64, slotStride*len(t.columns))
 	for i, c := range t.columns {
@@ -151,34 +173,43 @@ func (t *Table) grow() {
 
 // DropRow removes the newest row, with its text and its list elements.
 func (t *Table) DropRow() {
+	if t.rows == 0 {
+		t.packed--
+		for _, c := range t.columns {
+			c.drop(c.packed.pop(t.packed))
+		}
+		return
+	}
 	t.rows--
 	for _, c := range t.columns {
-		switch slot := c.slots[t.rows]; c.kinds[t.rows] {
-		case kindText:
-			c.text = c.text[:len(c.text)-int(slot)]
-		case kindBytes:
-			c.blob = c.blob[:len(c.blob)-int(slot)]
-		case kindList:
-			for ; c.Elements != nil && slot > 0; slot-- {
-				c.Elements.DropRow()
-			}
-		}
+		c.drop(c.kinds[t.rows], c.slots[t.rows])
 		c.kinds[t.rows], c.slots[t.rows] = kindNull, 0
 	}
 }
 
-// Reset empties the table, which ends the life of the batch last finished.
-func (t *Table) Reset() {
-	if t.rows == 0 {
-		return
+// drop removes what the column's last value holds beside its slot.
+func (c *Column) drop(kind byte, slot uint64) {
+	switch kind {
+	case kindText:
+		c.text = c.text[:len(c.text)-int(slot)]
+	case kindBytes:
+		c.blob = c.blob[:len(c.blob)-int(slot)]
+	case kindList:
+		for ; c.Elements != nil && slot > 0; slot-- {
+			c.Elements.DropRow()
+		}
 	}
+}
+
+func (t *Table) reset(allowance *codecs.Allowance) {
 	for _, c := range t.columns {
 		clear(c.kinds[:t.rows])
 		clear(c.slots[:t.rows])
 		c.text, c.blob = c.text[:0], c.blob[:0]
+		c.packed.truncate(0)
 		if c.Elements != nil {
-			c.Elements.Reset()
+			c.Elements.reset(allowance)
 		}
 	}
-	t.rows = 0
+	t.packed, t.rows, t.paidRows, t.window, t.allowance = 0, 0, 0, 0, allowance
 }

@@ -37,8 +37,9 @@ type Column struct {
 	// has no list view.
 	Elements *Table
 
-	name string
-	out  buffers
+	name   string
+	packed runs
+	out    buffers
 }
 
 // The layout of a Column, for assembly that does what the setters do: the

@@ -89,7 +89,7 @@ func TestArrays(t *testing.T) {
 		{[]any{[]any{[]any{1}}}, arrow.LIST, `[[{"":[{"":1}]}]]`},
 		{[]any{"a", 7, []byte{0xff}, []any{1}, "b", nil}, arrow.SPARSE_UNION, `[[7,"a"],[2,7],[8,"/w=="],[9,[{"":1}]],[7,"b"],[0,null]]`},
 	} {
-		b.Reset()
+		b.Start(t.Context())
 		for _, value := range tc.values {
 			set(c, b.AddRow(), []any{"dropped", []any{"too"}})
 			b.DropRow()

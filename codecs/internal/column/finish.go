@@ -65,11 +65,12 @@ var kindTypes = [kindCount]arrow.DataType{
 }
 
 // Finish returns the rows as a batch that shares the builder's memory. It is
-// valid until Reset, which must come before the next row, and needs no release.
+// valid until Start, which must come before the next row, and needs no release.
 //
 // A column whose values agree on a kind is a plain array. Integers beside floats
 // become floats if all are exact as such. Any other mixture is a sparse union,
-// with a child of the null type if a row has no value.
+// with a child of the null type if a row has no value. In a large table with few values,
+// any of those may be run-end encoded.
 func (b *Builder) Finish() (arrow.RecordBatch, error) {
 	if err := b.finish(); err != nil {
 		return nil, err
@@ -81,13 +82,18 @@ func (b *Builder) Finish() (arrow.RecordBatch, error) {
 	for _, d := range b.data {
 		b.arrays = append(b.arrays, array.MakeFromData(d))
 	}
-	return array.NewRecordBatch(b.schema, b.arrays, int64(b.rows)), nil
+	return array.NewRecordBatch(b.schema, b.arrays, int64(b.Rows())), nil
 }
 
 func (t *Table) finish() (err error) {
 	t.fields, t.data = resize(t.fields, len(t.columns)), resize(t.data, len(t.columns))
+	finish := (*Column).finish
+	if t.packed > 0 {
+		t.pack()
+		finish = (*Column).finishRuns
+	}
 	for i, c := range t.columns {
-		if t.data[i], err = c.finish(t.rows); err != nil {
+		if t.data[i], err = finish(c, t.Rows()); err != nil {
 			return err
 		}
 		if typ := t.data[i].DataType(); typ != t.fields[i].Type {
@@ -102,7 +108,7 @@ func (t *Table) finish() (err error) {
 }
 
 func (c *Column) finish(rows int) (arrow.ArrayData, error) {
-	if max(len(c.text), len(c.blob)) > math.MaxInt32 || (c.Elements != nil && c.Elements.rows > math.MaxInt32) {
+	if max(len(c.text), len(c.blob)) > math.MaxInt32 || (c.Elements != nil && c.Elements.Rows() > math.MaxInt32) {
 		return nil, fmt.Errorf("field %q holds over 2 GiB in one batch; use a smaller batch size", c.name)
 	}
 	const numbers = 1<<kindInt | 1<<kindFloat

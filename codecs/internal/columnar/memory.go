@@ -13,6 +13,9 @@ import (
 // smallestBuffer is large enough for the allocator to align it for any value.
 const smallestBuffer = 64
 
+// ArrayBytes is about what an array costs beside its values.
+const ArrayBytes = 1024
+
 // pools holds the buffers that outlive a chunk, by the logarithm of their size.
 var pools [bits.UintSize]sync.Pool
 

@@ -56,11 +56,16 @@ func (a *Arena) Size() (bytes int) {
 	return bytes
 }
 
-func (a *Arena) words(n int) []uint64 {
-	a.handed += 8 * n
+// Count holds bytes against the limit that the caller is about to take elsewhere.
+func (a *Arena) Count(bytes int) {
+	a.handed += bytes
 	if a.handed > a.Limit && a.Limit > 0 {
 		panic(ErrFull)
 	}
+}
+
+func (a *Arena) words(n int) []uint64 {
+	a.Count(8 * n)
 	if a.used > 0 && a.used+n > len(a.slabs[a.slab]) {
 		a.slab, a.used = a.slab+1, 0
 	}

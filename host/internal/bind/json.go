@@ -79,6 +79,10 @@ func (b *Binder) decode(s source, texts *Texts, rest string, n int) *document {
 	if d == nil || d.block == b.block {
 		d = b.newDocument(place)
 	}
+	for row := range s.rows.Rows() {
+		// The decoder copies the text, and may take a cell for each value in it.
+		b.Arena.Count(2*len(texts.At(row)) + 32*bytes.Count(texts.At(row), []byte(",")))
+	}
 	d.decoder.Reset()
 	d.broken = b.Arena.None(n)
 	for row := range n {

@@ -369,7 +369,27 @@ func (b *Binder) followUnion(c *Column, s source, typ arrow.UnionType, path stri
 func (b *Binder) runs(s source, n int) source {
 	ends := s.data.Children()[0]
 	end := func(run int) int64 { return intAt(ends, ends.DataType().ID(), ends.Offset()+run) }
-	index := arena.Make[int32](b.Arena, n)
+	index, values := arena.Make[int32](b.Arena, n), s.data.Children()[1]
+	if s.index == nil {
+		// Runs of nulls are passed over, so the time follows the values that are there.
+		var validity []byte
+		if values.NullN() > 0 {
+			validity = buffer[byte](values, 0)
+		}
+		rows, first := b.Arena.None(n), int64(s.at(0))
+		run := sort.Search(ends.Len(), func(i int) bool { return end(i) > first })
+		for row := 0; row < n && run < ends.Len(); run++ {
+			stop := int(min(end(run)-first, int64(n)))
+			if at := values.Offset() + run; len(validity) > 0 && validity[at>>3]>>(at&7)&1 == 0 {
+				row = stop
+			}
+			for ; row < stop; row++ {
+				index[row] = int32(run)
+				rows.Set(row)
+			}
+		}
+		return source{data: values, index: index, rows: rows.Keep(s.rows), json: s.json}
+	}
 	var run int
 	var from, to int64
 	for row := range s.rows.Rows() {
@@ -379,7 +399,7 @@ func (b *Binder) runs(s source, n int) source {
 		}
 		index[row] = int32(run)
 	}
-	return source{data: s.data.Children()[1], index: index, rows: s.rows, json: s.json}
+	return source{data: values, index: index, rows: s.rows, json: s.json}
 }
 
 // followMap reads a map as an object, whose keys are spelled as text. Of equal keys the last counts.
