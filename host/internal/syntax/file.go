@@ -67,24 +67,6 @@ type Hint struct {
 	Required bool
 }
 
-// LookupKind is the type of a lookup's entries.
-type LookupKind uint8
-
-// The kinds of lookup.
-const (
-	StringSet LookupKind = iota
-	IntSet
-	IPv4Set
-	CIDRSet
-)
-
-// Lookup declares a set that is read from a file. Pos is that of Path.
-type Lookup struct {
-	Pos
-	Name, Path string
-	Kind       LookupKind
-}
-
 // OnError says what a failed plugin call does to a rule that depends on it.
 // Where several failures meet in a rule, the greatest of these holds.
 type OnError uint8

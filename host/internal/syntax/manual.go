@@ -39,10 +39,7 @@ func rootShapes() map[string]shape {
 			"lateness_seconds": doc("How far behind the stream a record may be and still find its history. The default is a day.", seconds(0)),
 			"disorder":         doc("How far behind its own entity a record may be and still find its history. The default is the window's duration, or 5m if that is more.", duration(0)),
 		}))),
-		"lookups": doc("Sets that are read from files, by the name that in_lookup uses.", blank(mapOf(with(object(lookupKeys, map[string]shape{
-			"type": doc("What the entries are. cidr_set takes both IP versions.", wordOf(lookupKinds...)),
-			"path": doc("A CSV file with a header, relative to the rule file.", aScalar),
-		}), required(lookupKeys...))))),
+		"lookups": doc("Sets that are read from files, by the name that in_lookup uses.", blank(mapOf(lookupShape()))),
 		"plugins": doc("WebAssembly modules, by the name that conditions use.", blank(mapOf(pluginShape()))),
 		"decisions": doc("How matches become a decision and a risk band.", blank(object(decisionKeys, map[string]shape{
 			"default":    doc("The decision when no rule wins.", with(aScalar, shape{"examples": actions})),

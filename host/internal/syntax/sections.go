@@ -23,13 +23,11 @@ var (
 	hintKeys     = []string{"type", "nullable", "entity", "is_entity_field", "values", "closed_values", "unit", "format", "zone", "name"}
 	rulesetKeys  = []string{"name", "version", "description", "rules"}
 	timeKeys     = []string{"field", "zone", "lateness_seconds", "disorder"}
-	lookupKeys   = []string{"type", "path"}
 	decisionKeys = []string{"default", "precedence", "bands"}
 	bandKeys     = []string{"medium", "high"}
 
-	actions     = []string{Approve: "approve", Score: "score", Flag: "flag", Review: "review", Block: "block"}
-	severities  = []string{"LOW", "MEDIUM", "HIGH", "CRITICAL"}
-	lookupKinds = []string{StringSet: "string_set", IntSet: "int_set", IPv4Set: "ipv4_cidr_set", CIDRSet: "cidr_set"}
+	actions    = []string{Approve: "approve", Score: "score", Flag: "flag", Review: "review", Block: "block"}
+	severities = []string{"LOW", "MEDIUM", "HIGH", "CRITICAL"}
 
 	hintTypes = []spelled[HintType]{
 		{"float64", HintNumber}, {"f64", HintNumber}, {"double", HintNumber},
@@ -149,17 +147,6 @@ func (p *parser) time(n *yaml.Node) {
 	}
 	if zone := p.zone(m.get("zone")); zone != nil {
 		p.file.Zone, p.file.zoned = zone, !timestamp.IsUTC(zone)
-	}
-}
-
-func (p *parser) lookup(name string, n *yaml.Node) {
-	m := p.mapping(n, "a lookup")
-	p.only(m, lookupKeys)
-	kind, pathNode := p.word(p.need(m, "type"), "lookup type", lookupKinds, -1), p.need(m, "path")
-	p.lookups[name] = nil
-	if path := p.name(pathNode, "path"); path != "" && kind >= 0 {
-		p.lookups[name] = &Lookup{at(pathNode), name, path, LookupKind(kind)}
-		p.file.Lookups = append(p.file.Lookups, p.lookups[name])
 	}
 }
 
