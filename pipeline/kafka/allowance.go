@@ -18,7 +18,7 @@ type Allowance interface {
 type Activity int
 
 const (
-	// CaughtUp is waiting at the end of every partition.
+	// CaughtUp is wanting nothing, as at the end of every partition.
 	CaughtUp Activity = iota
 	// Fetching is waiting for messages that the brokers have.
 	Fetching

@@ -209,6 +209,10 @@ func (f *Follower) Next(ctx context.Context, inOrder bool) (work *pipeline.Work,
 		select {
 		case <-time.After(nap):
 		case <-ctx.Done():
+			if f.prefetch.stopped {
+				// Others must not wait behind a follower that no longer asks.
+				f.prefetch.allowance.Hold(0, CaughtUp)
+			}
 			return nil, 0, ctx.Err()
 		}
 	}

@@ -94,9 +94,9 @@ func (s *sender) objection(o *outlet, key []byte, valueBytes int) error {
 	if !o.takes(key, valueBytes) && time.Since(s.limits.described) > limitsAge {
 		s.describeTopics()
 	}
-	switch bytes := len(key) + valueBytes; {
-	case bytes > o.room:
-		return fmt.Errorf("it is too large: it has %d bytes, and max.message.bytes or the producer's limits leave room for %d", bytes, o.room)
+	switch {
+	case len(key)+valueBytes > o.room:
+		return fmt.Errorf("it is too large for max.message.bytes or the producer's limits, which leave room for %d bytes", o.room)
 	case key == nil && o.needsKey:
 		return errNoKey
 	}

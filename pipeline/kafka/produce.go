@@ -117,9 +117,9 @@ func (s *sender) setAside(f *flight, parts []int) error {
 	config, out := &s.client.config, f.out
 	for _, part := range parts {
 		message, reason := out.Parts[part].Message, f.refused[part].Error()
-		// The code makes these failures permanent.
+		// The code makes these failures permanent. A part that sums up a batch has no message for a dead letter.
 		switch {
-		case message < 0 && !config.SkipBad:
+		case message < 0 && (config.DLQTopic != "" || !config.SkipBad):
 			return rd.NewError(rd.ErrInvalidRecord, reason, false)
 		case config.DLQTopic == "" && !config.SkipBad:
 			text := fmt.Sprintf("offset %d: %s (not committed; name a dead-letter topic, or skip bad messages)", out.Work.Chunk.Metadata[message].Offset, reason)

@@ -37,8 +37,8 @@ const (
 	tokenLife = 15 * time.Minute
 	// rereadPace is how often a file is read, and a command run whose token does not say when it expires.
 	rereadPace = time.Minute
-	// retryPace is the least time between two attempts to get a token.
-	retryPace = time.Second
+	// retryPace is how soon a renewal that has failed is tried again.
+	retryPace = 5 * time.Second
 )
 
 var (
@@ -89,9 +89,10 @@ func (c *Client) supplyTokens(ctx context.Context, properties map[string]string,
 	ctx, cancel := context.WithCancel(context.Background())
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for sleep.For(ctx, max(wait, retryPace)) == nil {
+		for sleep.For(ctx, max(wait, time.Second)) == nil {
 			var err error
 			if wait, err = renew(ctx); err != nil && ctx.Err() == nil {
+				wait = retryPace
 				c.journal.warn("cannot renew the token for Kafka; retrying", err.Error())
 			}
 		}

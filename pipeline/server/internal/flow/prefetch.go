@@ -34,6 +34,7 @@ type allowance struct {
 	weight int64
 	// since is when its turn began, and is zero without one.
 	since time.Time
+	waits bool
 }
 
 // NewAllowance counts a reader against the tenant's buffer, until the result is closed.
@@ -57,13 +58,13 @@ func (a *allowance) Start() bool {
 	a.flow.mu.Lock()
 	defer a.flow.mu.Unlock()
 	p := &a.flow.prefetching
-	if a.beginTurn() {
-		return true
+	if !a.hasTurn() && !a.waits {
+		a.waits, p.waiting = true, append(p.waiting, a)
 	}
-	if !slices.Contains(p.waiting, a) {
-		p.waiting = append(p.waiting, a)
+	for len(p.waiting) > 0 && p.waiting[0].beginTurn() {
+		p.waiting[0].waits, p.waiting = false, p.waiting[1:]
 	}
-	return false
+	return a.hasTurn()
 }
 
 func (a *allowance) Hold(bytes int64, activity kafka.Activity) bool {
@@ -72,8 +73,7 @@ func (a *allowance) Hold(bytes int64, activity kafka.Activity) bool {
 	defer f.mu.Unlock()
 	a.charge(bytes)
 	if activity == kafka.CaughtUp {
-		a.endTurn()
-		a.weight = 0
+		a.withdraw()
 		return true
 	}
 	if grown := bytes - a.weight; grown > 0 {
@@ -86,7 +86,7 @@ func (a *allowance) Hold(bytes int64, activity kafka.Activity) bool {
 	expired := len(p.waiting) > 0 && (activity == kafka.Stalled || time.Since(a.since) > turnLength)
 	switch {
 	case activity == kafka.Stalled && f.buffered > f.limit:
-	case !a.hasTurn() && (bytes <= a.share() || a.beginTurn()):
+	case !a.hasTurn() && (bytes <= a.share() || len(p.waiting) == 0 && a.beginTurn()):
 		return true
 	case a.hasTurn() && !overdrawn && !expired:
 		return true
@@ -105,11 +105,18 @@ func (a *allowance) Hold(bytes int64, activity kafka.Activity) bool {
 func (a *allowance) Close() {
 	a.flow.mu.Lock()
 	defer a.flow.mu.Unlock()
-	p := &a.flow.prefetching
 	a.charge(0)
+	a.withdraw()
+	a.flow.prefetching.readers--
+}
+
+// withdraw is for a reader that neither needs a turn nor waits for one.
+func (a *allowance) withdraw() {
 	a.endTurn()
-	p.waiting = slices.DeleteFunc(p.waiting, func(other *allowance) bool { return other == a })
-	p.readers--
+	if p := &a.flow.prefetching; a.waits {
+		p.waiting = slices.DeleteFunc(p.waiting, func(other *allowance) bool { return other == a })
+	}
+	a.weight, a.waits = 0, false
 }
 
 func (a *allowance) charge(bytes int64) {
@@ -123,14 +130,13 @@ func (a *allowance) charge(bytes int64) {
 
 func (a *allowance) hasTurn() bool { return !a.since.IsZero() }
 
-// beginTurn succeeds if no other reader has waited longer, and there is room.
+// beginTurn succeeds if there is room.
 func (a *allowance) beginTurn() bool {
 	p := &a.flow.prefetching
 	a.weight = max(a.weight, firstWeight)
-	if len(p.waiting) > 0 && p.waiting[0] != a || p.granted > 0 && p.granted+a.weight > a.flow.limit/2 {
+	if p.granted > 0 && p.granted+a.weight > a.flow.limit/2 {
 		return false
 	}
-	p.waiting = slices.Delete(p.waiting, 0, min(len(p.waiting), 1))
 	p.granted += a.weight
 	a.since = time.Now()
 	return true

@@ -24,8 +24,8 @@ func TestReadersThatFetchAheadTakeTurnsWithinTheBuffer(t *testing.T) {
 
 	equal(w, "starts without room", b.Start() || c.Start(), false)
 	equal(w, "a stalled reader keeps its turn from those that wait", a.Hold(9*mib, kafka.Stalled), false)
-	equal(w, "the later one starts first", c.Start(), false)
-	equal(w, "both start in order", b.Start() && c.Start(), true)
+	equal(w, "the reader that gave way starts ahead of them", a.Start(), false)
+	equal(w, "both start", b.Start() && c.Start(), true)
 
 	equal(w, "starts without room", a.Start(), false)
 	b.(*allowance).since = time.Now().Add(-2 * turnLength)
@@ -33,4 +33,9 @@ func TestReadersThatFetchAheadTakeTurnsWithinTheBuffer(t *testing.T) {
 	c.Hold(0, kafka.CaughtUp)
 	equal(w, "starts once the others are done", a.Start(), true)
 	equal(w, "the bytes that are shown", w.Buffered(), mib)
+
+	equal(w, "starts without room", b.Start() || c.Start(), false)
+	b.Hold(0, kafka.CaughtUp)
+	a.Hold(0, kafka.CaughtUp)
+	equal(w, "starts behind one that has stopped waiting", c.Start() && !b.(*allowance).hasTurn(), true)
 }
