@@ -39,6 +39,14 @@ func TestAShareKeepsItsReserve(t *testing.T) {
 	}
 }
 
+func TestAPartHasWhatItsWholeHasLeft(t *testing.T) {
+	whole := host.NewBudget(100)
+	part := whole.Part(80)
+	if !whole.Take(70) || part.Room() != 30 || !part.Take(30) || whole.Take(1) {
+		t.Errorf("the whole has %d left, and the part %d", whole.Room(), part.Room())
+	}
+}
+
 func numbered(n int, format string) string {
 	var text strings.Builder
 	for i := range n {
@@ -211,6 +219,19 @@ func TestALongValueIsSearchedToItsEnd(t *testing.T) {
 		shard := shardOf(t, folder{"rules.yaml": "rules: [{id: r, conditions: {field: v, op: " + condition + "}}]"}, host.Options{})
 		if got := rowsOf(evaluated(t, shard, textBatch(texts...)).Matches(0)); !slices.Equal(got, []int{0, 2, 4, 6}) {
 			t.Errorf("%.30s matches rows %v", condition, got)
+		}
+	}
+}
+
+func TestMatchedRulesOfVeryManyMatches(t *testing.T) {
+	values := make([]int64, 5000)
+	for i := range values {
+		values[i] = int64(i % 1000)
+	}
+	result := evaluated(t, shardOf(t, manyRules(1000, "{field: v, op: gt, value: %[1]d}"), host.Options{}), intBatch(values...))
+	for _, row := range []int{4999, 0, 1663, 1664, 3327, 3328, 4991, 4992, 1} {
+		if got := result.AppendMatchedRules(nil, row); len(got) != row%1000 || !slices.IsSorted(got) {
+			t.Errorf("row %d matches %d rules", row, len(got))
 		}
 	}
 }

@@ -25,9 +25,10 @@ type Result struct {
 	matched bitmap.Bits
 	winners []int32
 	scores  []float64
-	// The rules that match row r are byRow[starts[r]:starts[r+1]].
-	starts []int
-	byRow  []int32
+	// The rules that match row firstRow+r are byRow[starts[r]:starts[r+1]].
+	firstRow int
+	starts   []int
+	byRow    []int32
 
 	// withCaveats is empty when no row has any.
 	withCaveats bitmap.Bits
@@ -184,32 +185,43 @@ func (r *Result) AppendMatchCounts(dst []int64, end int) []int64 {
 // AppendMatchedRules appends the rules that match a row, in file order, without
 // shadow rules.
 func (r *Result) AppendMatchedRules(dst []int, row int) []int {
-	if len(r.starts) == 0 {
-		r.transpose()
+	if row < r.firstRow || row >= r.firstRow+len(r.starts)-2 {
+		r.transpose(row)
 	}
+	row -= r.firstRow
 	for _, rule := range r.byRow[r.starts[row]:r.starts[row+1]] {
 		dst = append(dst, int(rule))
 	}
 	return dst
 }
 
-// transpose sorts the matches by row, by counting.
-func (r *Result) transpose() {
+// transpose sorts the matches by row, by counting. If there are very many, it takes
+// only a stretch of rows around one.
+func (r *Result) transpose(around int) {
+	const mostMatches = 1 << 20
+	matches := 0
+	for _, hit := range r.outcome.Hits {
+		matches += bits.OnesCount64(hit.Bits)
+	}
+	words := max(bitmap.Words(r.Len())/(matches/mostMatches+1), 1)
+	first := around / 64 / words * words
+	r.firstRow = 64 * first
+	rows := min(64*words, r.Len()-r.firstRow)
 	each := func(visit func(row, rule int)) {
 		for _, hit := range r.outcome.Hits {
-			if !r.rules.rules[hit.Set].Shadow {
+			if word := int(hit.Word); word >= first && word < first+words && !r.rules.rules[hit.Set].Shadow {
 				for row := range hit.Rows() {
-					visit(row, int(hit.Set))
+					visit(row-r.firstRow, int(hit.Set))
 				}
 			}
 		}
 	}
-	r.starts = resize(r.starts, r.Len()+2)
+	r.starts = resize(r.starts, rows+2)
 	each(func(row, _ int) { r.starts[row+2]++ })
-	for row := range r.Len() {
+	for row := range rows {
 		r.starts[row+2] += r.starts[row+1]
 	}
-	r.byRow = resize(r.byRow, r.starts[r.Len()+1])
+	r.byRow = resize(r.byRow, r.starts[rows+1])
 	each(func(row, rule int) {
 		r.byRow[r.starts[row+1]] = int32(rule)
 		r.starts[row+1]++

@@ -52,6 +52,9 @@ type Work struct {
 	Replay bool
 	// DryRun decides the records, but leaves the domain's state as it is.
 	DryRun bool
+	// Whole is set in the pieces that the runner makes of work that needs too much memory. Sinks
+	// get a batch for each piece, with some of the messages. Only the whole is acknowledged.
+	Whole *Work
 
 	// Effect is set by the runner, and may be read in [Source.Ack] or after [Runner.Decide].
 	Effect Effect
@@ -101,6 +104,8 @@ type Output struct {
 	Offsets bool
 	// Data is the encoded batch.
 	Data []byte
+	// Limit, unless it is zero, is the length of Data at which an encoder should give up with [ErrOutputTooLarge].
+	Limit int
 	// Parts cuts Data into pieces, for sinks that route or send them singly.
 	Parts []Part
 	// Value is for what an encoder hands to its sink other than bytes.

@@ -61,7 +61,7 @@ func newRun(r *Runner, source Source) *run {
 		entries:   semaphore.NewWeighted(int64(depth)),
 		bytes:     semaphore.NewWeighted(r.config.QueueBytes),
 		submitted: make(chan *task, depth),
-		events:    make(chan event, depth*(1+len(r.config.Sinks))+1),
+		events:    make(chan event, (depth+1)*(1+len(r.config.Sinks))+1),
 	}
 }
 
@@ -108,6 +108,9 @@ func (r *run) feed(ctx context.Context) error {
 		if err := r.entries.Acquire(ctx, 1); err != nil {
 			return err
 		}
+		if err := r.awaitRoom(ctx); err != nil {
+			return err
+		}
 		work, err := r.source.Next(ctx)
 		if err != nil {
 			if err != io.EOF && errors.Is(err, io.EOF) { //nolint:errorlint // A wrapped EOF is input that was cut short.
@@ -143,6 +146,10 @@ func (r *run) countQueued(t *task, sign int64) {
 func (r *run) write(workCtx, sinkCtx context.Context) {
 	for t := range r.submitted {
 		<-t.evaluated
+		if t.tooLarge() {
+			t.divided = true
+			t.err = r.inPieces(workCtx, t, nil, func(piece *task) error { return r.handPiece(sinkCtx, piece) })
+		}
 		switch {
 		case workCtx.Err() != nil:
 			r.fail(workCtx.Err())
@@ -156,6 +163,15 @@ func (r *run) write(workCtx, sinkCtx context.Context) {
 		r.events <- event{skipped, t}
 	}
 	r.events <- event{kind: ended}
+}
+
+// handPiece waits for the sinks, so that one piece is in memory at a time.
+func (r *run) handPiece(ctx context.Context, piece *task) error {
+	r.hand(ctx, piece)
+	if !<-piece.settled {
+		return errSpent
+	}
+	return nil
 }
 
 // hand gives a task to each sink in turn, until one refuses it. The last
@@ -241,7 +257,7 @@ func (r *run) settle(t *task, b *backlog) {
 	if !b.gap {
 		err := guard.In("the acknowledgement", func() error {
 			r.record(t)
-			if t.stop != nil {
+			if t.stop != nil || t.work.Whole != nil {
 				return nil
 			}
 			return r.source.Ack(t.work)
@@ -250,6 +266,11 @@ func (r *run) settle(t *task, b *backlog) {
 			r.abort(err)
 		}
 		b.gap = err != nil || t.stop != nil
+	}
+	if t.work.Whole != nil {
+		r.release(t)
+		t.settled <- !b.gap
+		return
 	}
 	cost := t.cost
 	r.countQueued(t, -1)

@@ -29,6 +29,9 @@ type Config struct {
 	// Budget limits the states that the runner makes for domains that have none.
 	// Nil gives each [host.DefaultStateBytes].
 	Budget *host.Budget
+	// Memory pays for the batches of several runners, each of which then has one domain at a
+	// time. One message may take half of it. The default is the Events of [host.ProcessMemory].
+	Memory *host.Budget
 	// Journal fills [Effect.Journal], so that the source can save the state with its position.
 	Journal bool
 	// Sinks each receive every batch. With none, work is only counted.
@@ -40,7 +43,7 @@ type Config struct {
 	QueueDepth int
 	// QueueBytes bounds the input that those batches stand for. A larger batch
 	// goes through alone, and one more waits for room. The default is 16 MiB
-	// for each worker, and at least 64 MiB.
+	// for each worker, and at least 64 MiB, within a quarter of Memory.
 	QueueBytes int64
 	// StopAtFault ends the run at the first record that gets no decision, once
 	// all that precedes it is written. Its work is not acknowledged.
@@ -72,6 +75,9 @@ type Runner struct {
 	tasks        sync.Pool
 
 	queuedBatches, queuedBytes atomic.Int64
+	// charged is what the runner's tasks hold of memory.
+	memory  *host.Budget
+	charged atomic.Int64
 
 	mu     sync.Mutex
 	ledger ledger
@@ -79,7 +85,7 @@ type Runner struct {
 
 // NewRunner returns a runner, which the caller must close.
 func NewRunner(config Config) *Runner {
-	r := &Runner{ownsExecutor: config.Executor == nil}
+	r := &Runner{ownsExecutor: config.Executor == nil, memory: budgetOf(config)}
 	if r.ownsExecutor {
 		config.Executor = NewExecutor(0)
 	}
@@ -88,7 +94,7 @@ func NewRunner(config Config) *Runner {
 		config.QueueDepth = 2*workers + 2
 	}
 	if config.QueueBytes <= 0 {
-		config.QueueBytes = max(int64(workers), 4) * (16 << 20)
+		config.QueueBytes = min(max(int64(workers), 4)*(16<<20), int64(r.largestAllowance()/2))
 	}
 	for _, sink := range config.Sinks {
 		for _, path := range sink.Keep() {
@@ -115,7 +121,8 @@ func (r *Runner) Run(ctx context.Context, source Source) error {
 
 // Decide evaluates one unit of work on the calling goroutine and hands the batch
 // to use, in place of the sinks. It takes its turn in the work's domain, counts
-// in Stats and releases the chunk. It is safe for concurrent use, beside Run too.
+// in Stats and releases the chunk. If the work needs too much memory, use gets a batch
+// for each piece of it. It is safe for concurrent use, beside Run too.
 func (r *Runner) Decide(ctx context.Context, work *Work, use func(*Batch) error) error {
 	t := r.newTask(work)
 	defer r.release(t)
@@ -124,6 +131,17 @@ func (r *Runner) Decide(ctx context.Context, work *Work, use func(*Batch) error)
 		t.seat.take()
 	}
 	r.process(ctx, t, use)
+	if !t.tooLarge() {
+		return r.conclude(t)
+	}
+	return r.inPieces(ctx, t, use, func(piece *task) error {
+		defer r.release(piece)
+		return r.conclude(piece)
+	})
+}
+
+// conclude counts a task of Decide, and returns its error.
+func (r *Runner) conclude(t *task) error {
 	if t.err != nil {
 		return t.err
 	}
@@ -161,6 +179,7 @@ func (r *Runner) newTask(work *Work) *task {
 		t = &task{outputs: make([]Output, len(r.config.Sinks)), evaluated: make(chan struct{}, 1)}
 		t.seat.granted = make(chan struct{}, 1)
 	}
+	t.allowance = r.usualAllowance(work.Chunk)
 	// Older rules after newer ones would find their windows dropped.
 	work.Domain.admitting.Lock()
 	defer work.Domain.admitting.Unlock()
@@ -172,6 +191,10 @@ func (r *Runner) newTask(work *Work) *task {
 
 func (r *Runner) release(t *task) {
 	t.work.Chunk.Release()
+	r.charge(t, 0)
+	if t.work.Whole != nil {
+		return
+	}
 	r.editions.release(t.edition)
 	for i, out := range t.outputs {
 		t.outputs[i] = Output{Data: out.Data[:0], Parts: out.Parts[:0]}
@@ -181,14 +204,14 @@ func (r *Runner) release(t *task) {
 }
 
 func (r *Runner) sinksOf(t *task) []Sink {
-	if t.work.Replay {
+	if t.work.Replay || t.divided {
 		return nil
 	}
 	return r.config.Sinks
 }
 
 func (r *Runner) record(t *task) {
-	if t.work.Replay {
+	if t.work.Replay || t.divided {
 		return
 	}
 	r.mu.Lock()

@@ -31,6 +31,12 @@ type task struct {
 	stop    *Fault // ends the run once the outputs are written
 	err     error  // leaves nothing to write
 
+	// allowance bounds its decoding, which took decodedBytes. It holds charged of the runner's memory.
+	allowance, decodedBytes, charged int
+	// divided says that its pieces went to the sinks in its place. A piece hears on settled whether they all have it.
+	divided bool
+	settled chan bool
+
 	seat  seat
 	pacer host.Pacer // the seat, unless the task runs outside the executor
 	// runner and ctx are for the worker.
@@ -103,7 +109,16 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 			// The scratch may be half updated, so none of it is used again.
 			t.err = errors.Join(fmt.Errorf("%s: internal error: %v", t.work.Origin, p), s.reset())
 		}
-		t.work.Domain.spend(&t.turns)
+		if t.work.Whole != nil && t.decodedBytes > leastAllowance {
+			// The scratch has grown to fit a rare message.
+			t.err = errors.Join(t.err, s.reset())
+		}
+		if t.work.Whole == nil && !t.tooLarge() {
+			t.work.Domain.spend(&t.turns)
+		}
+		if t.err == nil {
+			r.charge(t, t.heldBytes())
+		}
 		s.batch = Batch{Spans: s.batch.Spans[:0], Faults: s.batch.Faults[:0]}
 		t.edition.spare.put(s)
 	}()
@@ -125,6 +140,9 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 	}
 	if t.work.Domain.Revoked() {
 		return errRevoked
+	}
+	if err := r.awaitOthers(ctx, t); err != nil {
+		return err
 	}
 	if s.decoders == nil {
 		s.prepare(t.edition, r.keep)
@@ -168,8 +186,9 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 		}
 		s.decoders[work.Format] = decoder
 	}
-	decoded, err := decoder.Decode(ctx, work.Chunk)
+	decoded, err := r.decodeWithin(ctx, t, decoder)
 	if err != nil {
+		delete(s.decoders, work.Format)
 		return nil, err
 	}
 	return withFields(decoded, work.Fields, r.keep)
@@ -226,6 +245,7 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 
 // encode renders the batch for every sink.
 func (r *Runner) encode(b *Batch, t *task, s *scratch) error {
+	room := max(t.allowance, r.largestAllowance()/2)
 	for i, sink := range r.config.Sinks {
 		if i == len(s.encoders) {
 			encoder, err := sink.NewEncoder(b.Rules, r.keep)
@@ -234,10 +254,11 @@ func (r *Runner) encode(b *Batch, t *task, s *scratch) error {
 			}
 			s.encoders = append(s.encoders, encoder)
 		}
-		t.outputs[i].Work, t.outputs[i].Offsets = t.work, b.Offsets
+		t.outputs[i].Work, t.outputs[i].Offsets, t.outputs[i].Limit = t.work, b.Offsets, room
 		if err := s.encoders[i].Encode(b, &t.outputs[i]); err != nil {
 			return err
 		}
+		room = max(room-len(t.outputs[i].Data), 1)
 	}
 	return nil
 }

@@ -49,8 +49,12 @@ func newEvents(ctx context.Context, rules *host.Ruleset, records string) (*Event
 // Explain explains one event; see [host.Explainer.Explain] for the step. An event
 // that is no JSON object is an error.
 func (e *Events) Explain(ctx context.Context, event []byte, step host.Step) (*host.Explanation, error) {
-	batch, err := e.decoder.Decode(ctx, &codecs.Chunk{Messages: [][]byte{event}})
+	_, most := host.ProcessMemory().Events.Bytes()
+	allowance := &codecs.Allowance{Limit: int(most / 8)}
+	batch, err := allowance.Decode(ctx, e.decoder, &codecs.Chunk{Messages: [][]byte{event}})
 	switch {
+	case errors.Is(err, codecs.ErrTooLarge):
+		return nil, fmt.Errorf("the event needs more than %d MiB of memory once it is decoded", allowance.Limit>>20)
 	case err != nil:
 		return nil, err
 	case len(batch.Bad) > 0:

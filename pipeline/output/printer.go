@@ -252,6 +252,8 @@ func (s *selection) each(b *pipeline.Batch, out *pipeline.Output, emit func(inde
 				out.Omitted++
 			} else if err := emit(index, span.Row+int64(index-span.Start), d); err != nil {
 				return err
+			} else if len(out.Data) > out.Limit && out.Limit > 0 {
+				return pipeline.ErrOutputTooLarge
 			}
 		}
 	}

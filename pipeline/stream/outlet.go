@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -59,6 +60,10 @@ func (p *plan) newOutlet(client *kafka.Client, journal *journal, splits *splits,
 	return o
 }
 
+func (c counts) plus(d counts) counts {
+	return counts{c.messages + d.messages, c.emitted + d.emitted, c.omitted + d.omitted, c.deadLetters + d.deadLetters}
+}
+
 // Next implements [pipeline.Source]. It holds work back until there is room for
 // the output that it is likely to give.
 func (o *outlet) Next(ctx context.Context) (*pipeline.Work, error) {
@@ -112,7 +117,8 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 			delete(o.pending, work)
 		}
 	}
-	o.pending[out.Work] = c
+	whole := cmp.Or(out.Work.Whole, out.Work)
+	o.pending[whole] = o.pending[whole].plus(c)
 	o.mu.Unlock()
 	o.Sink.Write(ctx, out, func(err error) {
 		if err == nil && len(out.Refused) > 0 && !out.Work.Domain.Revoked() {
@@ -129,7 +135,8 @@ func (o *outlet) keepRefused(out *pipeline.Output) error {
 		dead[part.Message] = dead[part.Message] || part.Dead
 	}
 	o.mu.Lock()
-	c := o.pending[out.Work]
+	whole := cmp.Or(out.Work.Whole, out.Work)
+	c := o.pending[whole]
 	for _, refusal := range out.Refused {
 		c.emitted--
 		if message := out.Parts[refusal.Part].Message; o.hasDLQ && !dead[message] {
@@ -137,7 +144,7 @@ func (o *outlet) keepRefused(out *pipeline.Output) error {
 			c.deadLetters++
 		}
 	}
-	o.pending[out.Work] = c
+	o.pending[whole] = c
 	o.mu.Unlock()
 	if o.deadLetterLog == nil {
 		return nil
@@ -168,9 +175,8 @@ func (o *outlet) print(ctx context.Context) error {
 // Ack implements [pipeline.Source].
 func (o *outlet) Ack(work *pipeline.Work) error {
 	o.mu.Lock()
-	c, t := o.pending[work], &o.total
+	o.total = o.total.plus(o.pending[work])
 	delete(o.pending, work)
-	*t = counts{t.messages + c.messages, t.emitted + c.emitted, t.omitted + c.omitted, t.deadLetters + c.deadLetters}
 	o.mu.Unlock()
 	return o.Source.Ack(work)
 }

@@ -22,7 +22,7 @@ type Budget struct {
 	// isShare says that the parent keeps a reserve for it.
 	isShare bool
 	shares  map[*Budget]bool
-	// common is what the budgets below use beyond their reserves.
+	// common is the part of used that no reserve covers.
 	common int64
 }
 
@@ -133,6 +133,7 @@ func (b *Budget) Add(bytes int64) {
 }
 
 func (b *Budget) add(bytes int64) {
+	b.common += bytes
 	for ; b.parent != nil; b = b.parent {
 		reserve := b.reserve()
 		b.parent.common += max(b.used+bytes, reserve) - max(b.used, reserve)

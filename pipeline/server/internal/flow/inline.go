@@ -56,6 +56,9 @@ func (j *Job) Evaluate(ctx context.Context, format json.Format, body []byte, dry
 			}
 			evaluation = &spec.Evaluation{Revision: d.revision.Number}
 			use := func(b *pipeline.Batch) error {
+				if _, most := j.flow.batches.Bytes(); replyBytes(b) > most/4 {
+					return spec.Errorf(spec.TooLarge, "the reply would need more than %d MiB of memory; send fewer events at a time", most/4>>20)
+				}
 				evaluation.Decisions = j.watcher.Inline(d.revision.Number, b)
 				return nil
 			}
@@ -73,6 +76,21 @@ func (j *Job) Evaluate(ctx context.Context, format json.Format, body []byte, dry
 		return nil, j.wordInline(ctx, err)
 	}
 	return evaluation, nil
+}
+
+// replyBytes is about what the labels and matched rules of a batch take, as values and as JSON.
+func replyBytes(b *pipeline.Batch) (bytes int64) {
+	if b.Records <= 1 {
+		return 0
+	}
+	rules, labels := b.Rules.Rules(), b.Rules.Labels()
+	for i, matches := range b.Result.AppendMatchCounts(nil, b.Result.Len()) {
+		bytes += matches * int64(40+4*len(rules[i].ID))
+	}
+	for i, decisions := range b.Result.AppendLabelCounts(nil, b.Result.Len()) {
+		bytes += decisions * int64(2*len(labels[i]))
+	}
+	return bytes
 }
 
 // wordInline tells the caller of a record that the rules stop at. Any other cause goes
@@ -161,7 +179,7 @@ func (j *Job) enter(ctx context.Context) (*decider, error) {
 	if j.inline.decider == nil {
 		d := &decider{revision: j.hold(j.revision)}
 		d.Runner = pipeline.NewRunner(pipeline.Config{
-			Rules: func() *host.Ruleset { return d.revision.Rules }, Journal: true, Executor: f.options.Executor,
+			Rules: func() *host.Ruleset { return d.revision.Rules }, Memory: f.batches, Journal: true, Executor: f.options.Executor,
 		})
 		d.users.Store(1)
 		j.inline.decider, j.inline.used = d, true
