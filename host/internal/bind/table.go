@@ -218,6 +218,12 @@ func (b *Binder) Spelling(c *Column, t *Table, path *Path, r Reading) bool {
 					}
 				}
 			}
+			if r.Doubt == ListLike && c.Texts.Rows != nil {
+				// The value tells whether such a cell could be read as an array.
+				lists := b.doubted(&c.Texts, ListLike, c.Len)
+				c.Texts.Rows = b.Arena.Copy(c.Texts.Rows, c.Len).Remove(lists)
+				c.Present.Remove(lists)
+			}
 			b.fill(c, t, path)
 			return true
 		}

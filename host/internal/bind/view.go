@@ -38,6 +38,8 @@ type Reading struct {
 	// against. Texts means literals that are only text, and Times that all of them spell a time.
 	// With Times, a Number too may be a time that is written as text.
 	Texts, Numbers, Bools, Times bool
+	// Doubt is the kind of text that is a mismatch.
+	Doubt Doubt
 	// Time is how to read the times among the values.
 	Time timestamp.Hint
 }
@@ -87,6 +89,9 @@ func (b *Binder) Read(v *View, c *Column, r Reading) {
 		b.scalars(v, c, r)
 	}
 	v.Known = b.Arena.Copy(b.Rows(&v.Numbers, c.Len), c.Len).Add(v.Texts.Rows).Add(v.Bools.Rows)
+	if r.Doubt != NoDoubt {
+		v.Known.Remove(b.doubted(&c.Texts, r.Doubt, c.Len))
+	}
 	if r.Lists || r.As == List {
 		v.Known.Add(c.Lists)
 	}
@@ -200,7 +205,11 @@ func (b *Binder) addresses(c *Column) Lane[int64] {
 
 // Wanted names what the reading accepts, for a message.
 func (r Reading) Wanted() string {
-	if r.As == Time && r.Time.Format != (timestamp.Format{}) {
+	if r.Doubt == ListLike {
+		return "an array or a single value, and not text that only looks like a list"
+	} else if r.Doubt == Rounded {
+		return "text, and not a long number that a spreadsheet has rounded"
+	} else if r.As == Time && r.Time.Format != (timestamp.Format{}) {
 		return "a time in the format of its hint"
 	} else if r.As == Time && r.Time.Unit != timestamp.NoUnit {
 		return "a time in the unit of its hint"

@@ -92,7 +92,7 @@ func (l layout) each(add func(r *row, entry []byte) error) (problems []Problem) 
 		case l.column >= len(r.cells) || !filled(r.cells[l.column]):
 		case isInvalid(r.cells[l.column]):
 			err = errors.New("the entry " + invalid)
-		case !r.cells[l.column].quoted && isRounded(r.cells[l.column].text):
+		case !r.cells[l.column].quoted && IsRounded(r.cells[l.column].text):
 			err = fmt.Errorf("%s is a long number that a spreadsheet has rounded; export the column as text, or put the entry in double quotes if it is meant", quote(r.cells[l.column].text))
 		default:
 			err = add(r, mend(r.cells[l.column].text))
@@ -110,9 +110,15 @@ func (l *layout) repeatsHeader(r *row) bool {
 	return (len(l.top.cells) > 1 || !l.anyText) && slices.EqualFunc(r.cells, l.top.cells, func(a, b cell) bool { return bytes.EqualFold(a.text, b.text) })
 }
 
-var scientific = regexp.MustCompile(`^-?\d([.,]\d+)?[Ee]\+\d+$`)
+// roundedDigits is the length from which a spreadsheet shows a number with an exponent.
+const roundedDigits = 12
 
-func isRounded(text []byte) bool { return bytes.IndexByte(text, '+') > 0 && scientific.Match(text) }
+var scientific = regexp.MustCompile(`^-?\d([.,]\d+)?[Ee]\+\d\d$`)
+
+// IsRounded reports whether text is a long number as a spreadsheet saves it, without its last digits.
+func IsRounded(text []byte) bool {
+	return len(text) > 4 && text[len(text)-3] == '+' && scientific.Match(text)
+}
 
 // Strings reads a set of text, whose usual column is "value". With any problem the
 // set is nil. Any text can be an entry, so what had to be judged is among the doubts.
@@ -129,12 +135,13 @@ func (f File) Strings() (set *Strings, doubts, problems []Problem) {
 		doubts = append(doubts, Problem{l.top.line, fmt.Sprintf(`no column is headed "value", so the first is read, and %s is taken as %s`, quote(l.top.cells[0].text), taken)})
 	}
 	data, offsets := make([]byte, 0, len(l.text)), make([]int, 1, 1+l.likelyEntries())
-	commented := false
+	commented, long := false, false
 	problems = l.each(func(r *row, entry []byte) error {
 		if r.commented && !commented && !isIdentifier(entry) {
 			commented = true
 			doubts = append(doubts, Problem{r.line, fmt.Sprintf("the entry is %s, and what follows # is a comment; put an entry that holds # in double quotes", quote(entry))})
 		}
+		long = long || (len(entry) >= roundedDigits && len(bytes.TrimLeft(entry[1:], "0123456789")) == 0)
 		data = append(data, entry...)
 		offsets = append(offsets, len(data))
 		if !norm.NFC.IsNormal(entry) {
@@ -151,7 +158,7 @@ func (f File) Strings() (set *Strings, doubts, problems []Problem) {
 		data = append([]byte(nil), data...) // The rest was room for other columns.
 	}
 	set = indexStrings(data, offsets)
-	set.mends = true
+	set.mends, set.HasLongNumbers = true, long
 	return set, doubts, nil
 }
 

@@ -18,6 +18,8 @@ type Strings struct {
 	// about one in a hundred of the others without a branch.
 	filter   []uint64
 	distinct int
+	// HasLongNumbers says that a file has entries that a spreadsheet would round.
+	HasLongNumbers bool
 	// mends says that Match looks for what mend makes of a text.
 	mends    bool
 	longSeed maphash.Seed

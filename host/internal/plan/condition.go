@@ -132,7 +132,11 @@ func (c *compiler) inLookup(cond *syntax.InLookup, negated bool) *node {
 	set := c.inputs.Lookups[cond.Lookup]
 	switch cond.Lookup.Kind {
 	case syntax.StringSet:
-		v := c.read(cond.Field, bind.Text)
+		reading := bind.Reading{As: bind.Text}
+		if set.Strings != nil && set.Strings.HasLongNumbers {
+			reading.Doubt = bind.Rounded
+		}
+		v := c.view(c.field(cond.Field), reading)
 		return c.negateIf(negated, c.inStrings(v, cond.Lookup, set.Strings), c.known(v))
 	case syntax.IntSet:
 		v := c.read(cond.Field, c.numberKind(cond.Field))

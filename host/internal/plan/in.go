@@ -21,6 +21,9 @@ func (c *compiler) in(cond *syntax.In, negated bool) *node {
 	f, reading := c.field(cond.Field), c.inReading(cond)
 	element := reading
 	reading.Lists = true
+	if cond.TestsArray() && !slices.ContainsFunc(cond.Values, func(l syntax.Literal) bool { return bind.ListLike.Holds([]byte(l.Text)) }) {
+		reading.Doubt = bind.ListLike
+	}
 	v := c.view(f, reading)
 	oneOf := func(values []syntax.Literal) *node {
 		op := oneOf{scalar: c.among(v, values)}

@@ -133,9 +133,13 @@ type In struct {
 	Field  Field
 	Values []Literal
 	All    bool
-	// Operator names what was written, such as neq or contains_any. It has no
-	// bearing on evaluation.
+	// Operator names what was written, such as neq or contains_any.
 	Operator string
+}
+
+// TestsArray reports whether the operator is one for arrays, to which text that looks like a list is a mismatch.
+func (in *In) TestsArray() bool {
+	return in.All || in.Operator == "contains_any" || in.Operator == "intersects" || in.Operator == "not_intersects"
 }
 
 // IsNull is never unknown. A bare Field is null when it is missing, null or NaN,
