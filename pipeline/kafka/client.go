@@ -98,7 +98,7 @@ type partition struct {
 // note is the metadata that goes with the confirmed offset.
 func (p *partition) note(windowed bool) string {
 	if windowed {
-		return noteOf(p.topicID, min(p.trail.from, p.confirmed))
+		return p.trail.note(p.topicID, p.confirmed)
 	}
 	return noteOf(p.topicID, -1)
 }

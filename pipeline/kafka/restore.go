@@ -42,7 +42,8 @@ func (p *poller) planRestore(l *lane, stored map[Partition]checkpoint) {
 	var offsets int64
 	for _, part := range l.members {
 		at := stored[part.id]
-		switch from, known := at.from(); {
+		from, known := at.from()
+		switch {
 		case at.offset <= 0:
 		case !known:
 			p.config.Logger.Warn("the group's offset does not say where the windows start, so they start empty and warm up",
@@ -51,6 +52,12 @@ func (p *poller) planRestore(l *lane, stored map[Partition]checkpoint) {
 			part.cursor, part.trail, part.committedFrom = from, trail{from: from, end: from}, from
 			part.replayTo, part.replaying, l.restoring = at.offset, true, true
 			offsets += at.offset - from
+		}
+		if through, noted := at.forgotten(); known && noted {
+			part.trail.forget(through)
+			l.memory.state.Forget(through)
+		} else if known && from > 0 {
+			l.unbounded = true
 		}
 	}
 	if l.restoring {
@@ -61,6 +68,14 @@ func (p *poller) planRestore(l *lane, stored map[Partition]checkpoint) {
 // remember adds acknowledged work to the trails. During a restore their starts
 // stay as they are stored, so a second crash reads the same again.
 func (l *lane) remember(work *pipeline.Work, windowed bool) {
+	if horizon := work.Effect.Horizon; l.unbounded && horizon != host.NoTime {
+		// The horizon that the restore arrives at stands for the one that cut the trail.
+		l.unbounded = work.Replay
+		l.memory.state.Forget(horizon)
+		for _, part := range l.members {
+			part.trail.forget(horizon)
+		}
+	}
 	for _, part := range l.members {
 		end := part.confirmed
 		if work.Replay {

@@ -15,6 +15,9 @@ const maxMarks = 256
 // record before from is later than the horizon.
 type trail struct {
 	from int64
+	// forgotten is the latest time before from, if forgot is set.
+	forgotten int64
+	forgot    bool
 	// end is the offset after the work that the marks stand for.
 	end   int64
 	marks []mark
@@ -53,10 +56,23 @@ func (t *trail) trim(horizon int64) {
 	for horizon != host.NoTime && behind < len(t.marks) && t.marks[behind].latest <= horizon {
 		behind++
 	}
-	if behind == len(t.marks) {
+	passed := behind
+	if behind < len(t.marks) {
+		passed = max(behind-1, 0)
+	}
+	if passed > 0 {
+		t.forget(t.marks[passed-1].latest)
+	}
+	if passed == len(t.marks) {
 		t.from, t.marks = t.end, t.marks[:0]
 		return
 	}
-	t.marks = slices.Delete(t.marks, 0, max(behind-1, 0))
+	t.marks = slices.Delete(t.marks, 0, passed)
 	t.from = t.marks[0].start
+}
+
+func (t *trail) forget(through int64) {
+	if !t.forgot || through > t.forgotten {
+		t.forgotten, t.forgot = through, true
+	}
 }

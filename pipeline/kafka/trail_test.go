@@ -23,6 +23,10 @@ func TestATrailCoversTheHorizonAndLittleMore(t *testing.T) {
 		if tr.from > needed || tr.from < needed-span/20 || len(tr.marks) > maxMarks {
 			t.Fatalf("at %d the trail starts at %d with %d marks, and the windows at %d", now, tr.from, len(tr.marks), needed)
 		}
+		through, noted := checkpoint{offset: now + 1, note: tr.note("id", now+1)}.forgotten()
+		if noted != (tr.from > 0) || noted && through != slices.Max(times[:tr.from]) {
+			t.Fatalf("at %d the trail starts at %d, and has forgotten up to %d", now, tr.from, through)
+		}
 	}
 }
 

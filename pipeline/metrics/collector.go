@@ -86,7 +86,7 @@ func (s scrape) stats(stats pipeline.Stats, known names) {
 	byName(s.family("decisions_total", "Decisions, by label.", "decision"), known.labels, stats.Decisions, count)
 	byName(s.family("rule_matches_total", "Records that each rule matched.", "rule"), known.rules, stats.RuleMatches, count)
 	byName(s.family("type_mismatches_total", "Values of a type that the rules cannot use.", "field"), known.fields, stats.Mismatches, rows)
-	notes := []string{"no_time", "future_time", "no_entity", "late", "out_of_order", "seconds"}
+	notes := []string{"no_time", "no_entity", "late"}
 	byName(s.family("window_notes_total", "Records that the windows could not place well.", "kind"), notes, stats.WindowNotes, rows)
 	byName(s.family("plugin_seconds_total", "The workers' time in each plugin.", "plugin"), known.plugins, stats.PluginTime, time.Duration.Seconds)
 	byName(s.family("plugin_failures_total", "Records for which a needed call failed.", "plugin"), known.plugins, stats.PluginFailures, rows)

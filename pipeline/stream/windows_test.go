@@ -47,6 +47,48 @@ func TestWindowsOutliveRestarts(t *testing.T) {
 	}
 }
 
+func TestARestoreKnowsWhatItLeftOut(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"1", "2"} {
+		t.Run(version, func(t *testing.T) {
+			p := newPayments(t, "process")
+			send := func(card string, second int64) {
+				value := fmt.Appendf(nil, `{"card":%q,"at":%d}`, card, (1_700_000_000+second)*1000)
+				r := &kgo.Record{Topic: "payments", Value: value, Timestamp: time.Unix(1_700_000_000+int64(len(p.cards)), 0)}
+				must(t, p.writer.ProduceSync(t.Context(), r).FirstErr())
+			}
+			p.pay(1500)
+			send("c1", 5_000_000)
+			p.run(p.options)
+			offsets := kadm.Offsets{}
+			p.stored().Each(func(o kadm.OffsetResponse) {
+				if version == "1" {
+					o.Metadata = "sluice.windows.v1 " + regexp.MustCompile(`from=\d+`).FindString(o.Metadata)
+				}
+				offsets.Add(o.Offset)
+			})
+			must(t, p.admin.CommitAllOffsets(p.Context(), "g", offsets))
+
+			send("new", 1497)
+			send("new", 1499)
+			send("new", 1498)
+			send("c1", 5_000_001)
+			send("c1", 100)
+			p.run(p.options)
+			var answers []string
+			for _, r := range p.read("out")[1501:] {
+				var d struct {
+					Winner string   `json:"winning_rule_id"`
+					Late   []string `json:"late_rules"`
+				}
+				must(t, json.Unmarshal(r.Value, &d))
+				answers = append(answers, fmt.Sprint(d.Winner, "/", len(d.Late)))
+			}
+			equal(t, strings.Join(answers, " "), fmt.Sprint("n0/0 n1/0 n1/0 n1/0 /", mostCounted))
+		})
+	}
+}
+
 func TestARestoreIsNotReadyAndMayBeCutShort(t *testing.T) {
 	inEachScope(t, func(p *payments) {
 		p.pay(300)

@@ -6,21 +6,31 @@
 import json
 import random
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
+DAY = 86_400_000
+
 # The entity, the seconds, include_current, the where and the aggregate over the records that are seen.
+# A pair is a quotient, which DuckDB would work out in floating point.
 WINDOWS = {
     "count": (["card"], 30, False, "amount > 5", "count(b.n)"),
     "sum": (["card", "shop"], 120, True, None, "coalesce(sum(b.amount), 0)"),
-    "avg": (["shop"], 5, False, None, "sum(b.amount) / count(b.amount)"),
+    "avg": (["shop"], 5, False, None, "[sum(b.amount), count(b.amount)]"),
     "min": (["card"], 60, False, "shop <> 1", "min(b.amount)"),
     "max": (["card"], 1, True, None, "max(b.amount)"),
-    "ratio": (["card"], 45, False, None, "coalesce(sum(b.amount), 0) / nullif(sum(b.credit), 0)"),
+    "ratio": (["card"], 45, False, None, "[coalesce(sum(b.amount), 0), sum(b.credit)]"),
     "distinct_count": (["shop"], 20, False, None, "count(distinct b.amount)"),
 }
+
+
+def nearest_float(value):
+    if not isinstance(value, list):
+        return None if value is None else float(value)
+    return float(Fraction(value[0]) / Fraction(value[1])) if value[1] else None
 
 
 def main() -> None:
@@ -29,7 +39,12 @@ def main() -> None:
     for n in range(8000):
         millis += rng.choice([0, 0, 10, 400, 1000])
         event = {"ts": millis - rng.choice([0, 0, 0, rng.randrange(90_000)]), "card": f"c{rng.randrange(40)}", "shop": rng.randrange(8),
-                 "amount": rng.randrange(-20, 80) / 4, "credit": rng.randrange(3)}
+                 "amount": rng.randrange(-20, 80) / 10, "credit": rng.randrange(3) / 100}
+        if 4000 <= n < 4600:
+            # One card's clock is a year ahead, and for a while the stream has nothing else.
+            event |= {"ts": millis + 365 * DAY, "card": "c0", "shop": 0}
+        elif rng.random() < 0.02:
+            event["ts"] += rng.choice([600_000, DAY, 80 * 365 * DAY])
         events.append({"n": n} | {name: None if rng.random() < 0.05 else value for name, value in event.items()})
     db = duckdb.connect(config={"threads": 1})
     db.register("events", pa.Table.from_pylist(events))
@@ -38,16 +53,16 @@ def main() -> None:
     for function, (entity, seconds, current, where, aggregate) in WINDOWS.items():
         rows = db.execute(f"""
             with timed as (
-                select *, max(ts // 1000) over (partition by {", ".join(entity)} order by n) as clock
+                select * replace (amount::decimal(18, 6) as amount, credit::decimal(18, 6) as credit), ts // 1000 as second
                 from events where ts is not null and {" and ".join(f"{field} is not null" for field in entity)})
             select a.n, {aggregate} from timed a left join (select * from timed where {where or "true"}) b
                 on {" and ".join(f"a.{field} = b.{field}" for field in entity)}
-                and b.n {"<=" if current else "<"} a.n and b.clock > a.clock - {seconds}
+                and b.n {"<=" if current else "<"} a.n and b.second > a.second - {seconds} and b.second <= a.second
             group by a.n""").fetchall()
-        known = {n: value for n, value in rows if value is not None}
+        known = {n: nearest_float(value) for n, value in rows if nearest_float(value) is not None}
         for event in events:
             event[f"want_{function}"] = known.get(event["n"], 0)
-        window = {"function": function, "entity_field": entity, "duration_seconds": seconds, "include_current": current,
+        window = {"function": function, "entity_field": entity, "duration": f"{seconds}s", "include_current": current,
                   "value_field": "amount", "other_field": f"want_{function}"}
         if function == "ratio":
             window["denominator_field"] = "credit"

@@ -33,6 +33,8 @@ type clock struct {
 	shared            bool
 	sole              Key
 	alone, aloneSince int64
+	// empty counts the last rounds that had no record with an entity.
+	empty int64
 }
 
 type voter struct {
@@ -64,8 +66,9 @@ func (c *clock) vote(key *Key, second int64) {
 }
 
 // endRound moves the clock. An entity that is idle for silence seconds would expire.
-func (c *clock) endRound(silence int64) {
-	reading, ok := c.reading(silence)
+// The round's last records, with or without an entity, are dated lately.
+func (c *clock) endRound(silence, lately int64) {
+	reading, ok := c.reading(silence, lately)
 	c.voters, c.votes = c.voters[:0], c.votes[:0]
 	if !ok {
 		return
@@ -79,10 +82,14 @@ func (c *clock) endRound(silence int64) {
 	}
 }
 
-func (c *clock) reading(silence int64) (second int64, ok bool) {
+func (c *clock) reading(silence, lately int64) (second int64, ok bool) {
 	if len(c.votes) == 0 {
-		return 0, false
+		// Records with no entity may all come from one wrong clock, so they tell the
+		// time only while no entity does.
+		c.empty = min(c.empty+1, aloneRounds)
+		return lately, !c.shared && c.alone == 0 || c.empty == aloneRounds
 	}
+	c.empty = 0
 	busiest := 0
 	for i, v := range c.voters {
 		if v.votes > c.voters[busiest].votes {

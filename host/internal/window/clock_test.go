@@ -95,6 +95,20 @@ func TestAWrongClockDisturbsNoRecord(t *testing.T) {
 	}
 }
 
+func TestRecordsWithNoEntityDoNotSecondAWrongClock(t *testing.T) {
+	var c counted
+	at := c.traffic(1000, now.Unix())
+	for i := range 2000 {
+		c.add("odd", at+3*day)
+		if i%10 == 0 || i > 1000 {
+			c.events = append(c.events, visit(nil, at+3*day, 0))
+		}
+	}
+	c.traffic(100, at)
+	e := byCard("count", 60, 300).start(t)
+	e.expect("after the burst", e.run(c.events, 1000, fresh())[len(c.events)-100:], slices.Repeat([]string{"="}, 100))
+}
+
 func TestAFewRecordsDoNotMoveAnEntityThatIsBehindTheStream(t *testing.T) {
 	var c counted
 	at := now.Unix()
@@ -170,6 +184,20 @@ func TestStateStaysBounded(t *testing.T) {
 		if used, _ := budget.Bytes(); used > 400_000 {
 			t.Errorf("%s: %d bytes are held", name, used)
 		}
+	}
+}
+
+func TestKeysExpireThoughNoRecordHasAWindowsEntity(t *testing.T) {
+	s, step := byCard("count", 60, 10), fresh()
+	s.ttl = 60
+	var events []event
+	for i := range 3000 {
+		events = append(events, event{"id": i, "ts": i * 100})
+	}
+	e := s.start(t)
+	e.run(events, 1000, step)
+	if keys := step.State.Status(e.set)[0].Entities; keys > 2000 {
+		t.Errorf("%d keys are held", keys)
 	}
 }
 

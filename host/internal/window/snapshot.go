@@ -42,7 +42,7 @@ func (s *Store) readSnapshot(r *reader) {
 }
 
 func (c *clock) append(dst []byte) []byte {
-	dst = appendInts(appendKey(append(dst, flag(c.shared, 1)), &c.sole), c.alone, c.aloneSince, c.now)
+	dst = appendInts(appendKey(append(dst, flag(c.shared, 1)), &c.sole), c.alone, c.aloneSince, c.empty, c.now)
 	dst = appendInts(appendInts(dst, int64(len(c.readings))), c.readings...)
 	dst = appendInts(dst, int64(len(c.votes)))
 	for _, v := range c.votes {
@@ -52,9 +52,10 @@ func (c *clock) append(dst []byte) []byte {
 }
 
 func (c *clock) read(r *reader) {
-	c.shared, c.sole, c.alone, c.aloneSince, c.now = r.byte() != 0, r.key(), r.int(0, aloneRounds), r.second(), r.time()
+	c.shared, c.sole, c.alone, c.aloneSince = r.byte() != 0, r.key(), r.int(0, aloneRounds), r.second()
+	c.empty, c.now = r.int(0, aloneRounds), r.time()
 	for range r.int(0, sustainedRounds) {
-		c.readings = append(c.readings, r.second())
+		c.readings = append(c.readings, r.time())
 	}
 	for range r.int(0, maxVotes) {
 		key := r.key()

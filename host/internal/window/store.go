@@ -244,7 +244,7 @@ func (s *Store) admit(b *Block, once *series, row, end int) int {
 	return row
 }
 
-// vote gives some rows of one round to the clocks. Rows with no entity vote as one entity.
+// vote gives some rows of one round to the clocks.
 func (s *Store) vote(b *Block, rows []int32) {
 	if len(rows) == 0 {
 		return
@@ -256,11 +256,9 @@ func (s *Store) vote(b *Block, rows []int32) {
 		}
 		c := &b.Columns[i]
 		for k := 0; series.clock != nil && k < len(rows) && !series.clock.full(); k++ {
-			key := &Key{}
 			if row := int(rows[k]); c.Keyed.Has(row) {
-				key = &c.Keys[row]
+				series.clock.vote(&c.Keys[row], b.Seconds[row])
 			}
-			series.clock.vote(key, b.Seconds[rows[k]])
 		}
 	}
 	for _, row := range rows[max(1, len(rows)-len(s.recent)):] {
@@ -270,8 +268,8 @@ func (s *Store) vote(b *Block, rows []int32) {
 
 func (s *Store) noteRecent(second int64) { s.recent = [...]int64{s.recent[1], s.recent[2], second} }
 
-// lately returns the time of the last few records, for Status alone. It is quicker to
-// move than the stream's time, and one wrong clock does not move it.
+// lately returns the time of the last few records. It is quicker to move than the
+// stream's time, and one wrong date does not move it.
 func (s *Store) lately() int64 {
 	a, b, c := s.recent[0], s.recent[1], s.recent[2]
 	if a == beforeAll {
@@ -288,7 +286,7 @@ func (s *Store) endRound(b *Block) {
 	}
 	for _, series := range s.series {
 		if series.clock != nil {
-			series.clock.endRound(b.Lateness + longest)
+			series.clock.endRound(b.Lateness+longest, s.lately())
 			now = min(now, series.clock.now)
 		}
 	}

@@ -1,0 +1,34 @@
+package syntax
+
+import (
+	"strings"
+	"testing"
+)
+
+func windowRule(keys string) string {
+	return "rules: [{id: r, conditions: {window: {entity_field: c, " + keys + ", op: gt, value: 1}}}]"
+}
+
+func TestDurations(t *testing.T) {
+	for keys, want := range map[string]string{
+		"duration: 90s": "90s", "duration: 15m": "900s", "duration: 12h": "43200s", "duration: 30d": "2592000s",
+		"duration: 45": "45s", "duration_seconds: 45": "45s", "duration_seconds: 2m": "120s",
+	} {
+		f, problems := Parse([]byte("time: {disorder: 0s}\n" + windowRule(keys)))
+		if len(problems) > 0 || *f.Disorder != 0 || !strings.Contains(OutlineOf(f.Rules[0].Condition).Text, " over "+want) {
+			t.Errorf("%s is not %s: %v", keys, want, problems)
+		}
+	}
+	for _, bad := range []string{"0s", "1.5h", "-5m", "1h30m", "5ms", "5M", "1w", "d", "3654d", "99999999999999999999d", "[1s]"} {
+		checkProblem(t, windowRule("duration: §"+bad), "such as 90s, 15m, 12h or 30d", "")
+	}
+	checkProblem(t, windowRule("duration: 1m, §duration_seconds: 60"), "not both", "")
+	checkProblem(t, "time: {disorder: §soon}\n"+windowRule("duration: 1m"), "such as 90s", "")
+}
+
+func TestASumNeedsAField(t *testing.T) {
+	_, problems := Parse([]byte(windowRule("function: sum, duration: 1m")))
+	if len(problems) != 1 || !strings.Contains(problems[0].Message, "value_field") {
+		t.Errorf("got %v", problems)
+	}
+}
