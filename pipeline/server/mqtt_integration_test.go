@@ -5,6 +5,7 @@ package server_test
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -75,5 +76,50 @@ func TestAPipelineOverMQTTOutlivesSIGKILL(t *testing.T) {
 				t.Errorf("after SIGTERM: %v\n%s", err, p.log)
 			}
 		})
+	}
+}
+
+// The first release kept no log of MQTT messages. It wrote this folder, in which the jobs own and
+// shared have counted the first three events, and stopped none. The tenant has lost its grant since.
+func TestMQTTJobsOfTheFirstVersionCarryOn(t *testing.T) {
+	broker := testbed.StartMosquitto(t)
+	publisher := mqttClient(t, broker, "publisher")
+	publish := func(from, to int) {
+		for n := from; n < to; n++ {
+			succeed(t, confirmed(publisher.Publish("events", 1, false, fmt.Sprintf(`{"n":%d,"card":"a","ts":1700000000000}`, n))))
+		}
+	}
+	// The broker never heard the acknowledgements of those three, and two more wait in each session.
+	var sessions []paho.Client
+	var sent atomic.Int64
+	for _, name := range []string{"apart:own", "apart:stopped", "together"} {
+		c := paho.NewClient(paho.NewClientOptions().AddBroker(broker.URL).SetClientID("sluice:acme:in:" + name).SetCleanSession(false).SetAutoAckDisabled(true))
+		succeed(t, confirmed(c.Connect()))
+		succeed(t, confirmed(c.Subscribe("events", 1, func(paho.Client, paho.Message) { sent.Add(1) })))
+		sessions = append(sessions, c)
+	}
+	publish(0, 3)
+	eventually(t, func() error {
+		if sent.Load() < 9 {
+			return errors.New("the broker has not sent all")
+		}
+		return nil
+	})
+	for _, c := range sessions {
+		c.Disconnect(1000)
+	}
+	publish(3, 5)
+
+	dir := unpack(t, readFile(t, "testdata/mqtt-version-1.tar.gz"))
+	startOn(t, dir).stop()
+	s := startOn(t, dir)
+	s.want(200, "PUT /v1/connections/broker", fmt.Sprintf(`{"type":"mqtt","address":%q}`, broker.URL))
+	s.want(200, "PUT "+tenantPath, `{"grants":[{"connection":"broker"}]}`)
+	s.want(202, "POST "+tenantPath+"/jobs/stopped/start", "")
+	for job, want := range map[string]int64{"own": 2, "shared": 2, "stopped": 5} {
+		status := s.await(tenantPath+"/jobs/"+job, func(s spec.JobStatus) bool { return s.Counters.RuleMatches["last"] > 0 })
+		if c := status.Counters; c.Decided != want || c.RuleMatches["miscounted"] != 0 || len(status.Inputs[0].Gaps) != 0 {
+			t.Errorf("%s has %+v and %+v", job, c, status.Inputs)
+		}
 	}
 }

@@ -8,6 +8,7 @@ package connect
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
@@ -51,9 +52,8 @@ type Position map[string]int64
 // safe for concurrent use.
 type Input interface {
 	// Replays says that it can have several readers at once, each from any position
-	// that it still holds. Otherwise it has one reader for each name, messages that a
-	// reader did not acknowledge come again to the next of that name, and from only
-	// says where the numbering of messages goes on.
+	// that it still holds. A memory topic cannot: it has one reader, messages that this
+	// did not acknowledge come again to the next, and from only says where their numbering goes on.
 	Replays() bool
 	// Open starts a reader, or fails if the source cannot be reached. A lane that from
 	// lacks starts where the definition says. name is "" for the stream's shared
@@ -66,12 +66,6 @@ type Input interface {
 	Close(forget bool) error
 }
 
-// Recogniser is a [Reader] of one lane that does not replay, but whose deliveries have IDs or Ranks.
-type Recogniser interface {
-	// Recognises says, without waiting, whether repeats can be told from new messages.
-	Recognises() bool
-}
-
 // Identified is a [Reader] of a topic that can be deleted and created again under its name.
 type Identified interface {
 	// TopicID tells the topic from its namesakes. It is empty if the broker has no such ids.
@@ -79,8 +73,12 @@ type Identified interface {
 	TopicID() string
 }
 
-// MaxIDs is how many IDs are worth keeping: no run of that many, with the next, has two alike.
-const MaxIDs = 65534
+// Saved is what a job's checkpoint says of a stream.
+type Saved struct {
+	Position Position
+	// Seen is in checkpoints from before MQTT streams had logs. It identifies the last messages before Position.
+	Seen []byte
+}
 
 // Demand is what a stream's jobs, running or not, need of its source.
 type Demand struct {
@@ -93,9 +91,9 @@ type Demand struct {
 	Wanted bool
 	// Windows says that some job has windows, so that lanes are to be read in the order of time.
 	Windows bool
-	// Readers, unless it is nil, has the names of all readers that may be opened again. What a
-	// source that does not replay keeps for any other may go.
-	Readers map[string]bool
+	// Readers, unless it is nil, has the floor of each reader that may be opened again:
+	// that of the name "" if the stream is shared and has a job, and else each job's.
+	Readers map[string]Position
 }
 
 // Reader gives a source's messages in order. Next and Ack are each called from one
@@ -103,7 +101,7 @@ type Demand struct {
 type Reader interface {
 	// Start returns where the reader began, in every lane that it knew of then.
 	Start() Position
-	// Next waits for at least one message, and returns promptly once ctx ends, having
+	// Next waits for at least one message or a loss, and returns promptly once ctx ends, having
 	// lost nothing. It takes all that are waiting, up to MaxMessages and about
 	// MaxBytes. It rides out an outage by itself; an error is the end of the reader.
 	Next(ctx context.Context) (*Delivery, error)
@@ -133,13 +131,9 @@ type Delivery struct {
 	// LostMessages is their number, where that is known.
 	Lost         string
 	LostMessages int64
-	// IDs, from a [Recogniser], identify in order those of the messages that can come
-	// again, and Settled is the offset before which none can. Repeat says that all were
-	// sent before, so each has an ID. Repeats come in their first order, before anything new.
-	IDs     []uint64
-	Settled int64
-	Repeat  bool
-	// Ranks, from a Recogniser too, place each message in the series that Sender names.
+	// LostFrom and LostTo say when that was, if the source has kept a record of it.
+	LostFrom, LostTo time.Time
+	// Ranks, from a memory topic, place each message in the series that Sender names.
 	// They rise, and a message that comes again has the rank that it had.
 	Sender uint64
 	Ranks  []Rank

@@ -42,20 +42,21 @@ func (t *Tenant) logs() (logs []*push.Log) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, s := range byName(t.streams) {
-		if s.input.log != nil {
-			logs = append(logs, s.input.log)
-		}
+		logs = append(logs, s.input.logs()...)
 	}
 	return logs
 }
 
 // checkPositions finds the logs that end before a job's saved position. It comes before any push.
 func (t *Tenant) checkPositions() {
-	for _, j := range t.jobs {
-		for _, in := range j.flow.Status().Inputs {
-			if s := t.streams[in.Stream]; s != nil && s.input.log != nil {
-				s.input.log.Expect(in.Position)
+	for name, s := range t.streams {
+		switch {
+		case s.input.log != nil:
+			for _, saved := range t.flow.Saved(name) {
+				s.input.log.Expect(saved.Position)
 			}
+		case s.input.mqtt != nil:
+			s.input.mqtt.Expect(t.flow.Saved(name))
 		}
 	}
 }

@@ -23,6 +23,8 @@ func descriptorsOf(kind string) int {
 		return 0
 	case spec.Kafka:
 		return 8
+	case spec.MQTT:
+		return 3 // the socket, and the log for writing and for reading
 	}
 	return 1
 }

@@ -4,9 +4,12 @@ package control
 
 import (
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/push"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -24,13 +27,13 @@ func TestAnMQTTSessionEndsWithItsLastJob(t *testing.T) {
 		sessions := func(want int) {
 			w.until("the sessions end", func() bool {
 				notes, err := filepath.Glob(filepath.Join(w.a.dir, "streams", "*", "*.session"))
-				return err == nil && len(notes) == want
+				logs, _ := filepath.Glob(filepath.Join(w.a.dir, "streams", "*", "log.*"))
+				return err == nil && len(notes) == want && len(logs) <= want
 			})
 		}
 		start("j")
 		start("stopped")
-		w.ok(second(w.a.StopJob(t.Context(), "stopped")))
-		w.until("the stop", func() bool { return w.status("stopped").Runtime == spec.Stopped })
+		w.stop("stopped")
 		w.ok(w.a.DeleteJob("j"))
 		sessions(1)
 
@@ -46,5 +49,81 @@ func TestAnMQTTSessionEndsWithItsLastJob(t *testing.T) {
 		start("j")
 		broker.Publish("in", 1, []string{`{"amount":5}`})
 		w.decided("j", approve)
+	}
+}
+
+// mqttWorld has a stream "in" of the topic "in", and the running jobs "j" and "other".
+func mqttWorld(t *testing.T, broker *testbed.Mosquitto, stream spec.Stream) *world {
+	w := newWorld(t)
+	w.ok(w.PutConnection(spec.Connection{Name: "broker", Type: spec.MQTT, Address: broker.URL}))
+	w.tenant(spec.Tenant{Name: "a", Grants: []spec.Grant{{Connection: "out"}, {Connection: "broker"}}})
+	w.upload("rules.yaml", over("amount", 10))
+	stream.Name, stream.Source.Type, stream.Source.Connection, stream.Source.Topic = "in", spec.MQTT, "broker", "in"
+	w.ok(second(w.a.PutStream(t.Context(), stream)))
+	for _, job := range []string{"j", "other"} {
+		w.ok(w.put(plain(job)))
+		w.running(job, 1)
+	}
+	return w
+}
+
+func (w *world) stop(job string) {
+	w.ok(second(w.a.StopJob(w.Context(), job)))
+	w.until("the stop", func() bool { return w.status(job).Runtime == spec.Stopped })
+}
+
+func (w *world) awaitLogged(messages int64) {
+	w.until("the messages in each log", func() bool {
+		return !slices.ContainsFunc(w.a.logs(), func(l *push.Log) bool { return l.End() != messages })
+	})
+}
+
+func TestAStoppedJobMissesNoMQTTMessage(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		broker := testbed.StartMosquitto(t, "max_queued_messages 10")
+		w := mqttWorld(t, broker, spec.Stream{Shared: shared})
+		var sent int64
+		publish := func() {
+			broker.Publish("in", 1, slices.Repeat([]string{`{"amount":50}`}, 10))
+			sent += 10
+			w.awaitLogged(sent)
+		}
+		w.stop("j")
+		publish()
+		w.stop("other")
+		publish()
+		w.reopen()
+		publish()
+
+		// The logs outlive a change of the source, and a time without the grant.
+		w.ok(second(w.a.PutStream(t.Context(), spec.Stream{Name: "in", Shared: shared, Source: spec.Source{Type: spec.MQTT, Connection: "broker", Topic: "in", QoS: new(2)}})))
+		publish()
+		w.tenant(spec.Tenant{Name: "a", Grants: grantOut})
+		w.reopen()
+		w.tenant(spec.Tenant{Name: "a", Grants: []spec.Grant{{Connection: "out"}, {Connection: "broker"}}})
+		publish()
+		for _, job := range []string{"j", "other"} {
+			w.ok(second(w.a.StartJob(t.Context(), job)))
+			w.decided(job, slices.Repeat([]string{block}, int(sent))...)
+			w.equal(len(w.status(job).Inputs[0].Gaps), 0)
+		}
+	}
+}
+
+func TestEachJobListsAStretchWithoutQoS0MessagesOnce(t *testing.T) {
+	broker := testbed.StartMosquitto(t)
+	w := mqttWorld(t, broker, spec.Stream{Shared: true, Source: spec.Source{QoS: new(0), MaxBytes: 1 << 20}})
+	w.stop("j")
+	for restarts := 1; restarts <= 2; restarts++ {
+		w.reopen()
+		w.until("the gap", func() bool { return w.status("other").Inputs[0].Position["0"] == int64(restarts) })
+	}
+	w.ok(second(w.a.StartJob(t.Context(), "j")))
+	broker.Publish("in", 0, []string{`{"amount":50}`})
+	w.decided("j", block)
+	gaps := w.status("j").Inputs[0].Gaps
+	w.equal(encode(gaps), encode(w.status("other").Inputs[0].Gaps))
+	if len(gaps) != 2 || !strings.Contains(gaps[0].Reason, "QoS 0") || gaps[0].From.IsZero() || !gaps[0].To.After(gaps[0].From) || gaps[1].From.Before(gaps[0].To) {
+		t.Errorf("the gaps are %+v", gaps)
 	}
 }

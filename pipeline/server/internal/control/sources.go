@@ -70,7 +70,7 @@ func checkSource(definition spec.Stream) error {
 		setting{"path", s.Path != "", []string{spec.File}},
 		setting{"qos", s.QoS != nil, []string{spec.MQTT}},
 		setting{"from", s.From != "", []string{spec.Kafka, spec.File}},
-		setting{"max_bytes", s.MaxBytes != 0, []string{spec.HTTP}},
+		setting{"max_bytes", s.MaxBytes != 0, []string{spec.HTTP, spec.MQTT}},
 	)
 }
 
@@ -121,12 +121,23 @@ type feed struct {
 	tenant *Tenant
 	// log is the input of an HTTP stream.
 	log *push.Log
-	// recipe is all that the input was built from.
-	recipe  string
+	// mqtt is that of an MQTT stream.
+	mqtt    *mqtt.Input
 	dir     string
 	account *account
 	// retired says that the folder goes when the input is closed.
 	retired atomic.Bool
+}
+
+// logs returns the durable logs that the input has.
+func (f *feed) logs() []*push.Log {
+	switch {
+	case f.log != nil:
+		return []*push.Log{f.log}
+	case f.mqtt != nil:
+		return f.mqtt.Logs()
+	}
+	return nil
 }
 
 func (f *feed) Close(forget bool) error {
@@ -172,8 +183,10 @@ func (t *Tenant) connectStream(s, old *stream) (err error) {
 	}
 	f := t.newFeed(s, old)
 	source.MaxBytes = 0
-	if f.recipe = encode([]any{s.ID, source, g}); old != nil && old.input != nil && old.input.recipe == f.recipe {
-		s.input = old.input
+	s.recipe = encode([]any{s.ID, source, g})
+	// An HTTP stream keeps its log while it is broken, too.
+	if old != nil && old.input != nil && (old.broken == nil && old.recipe == s.recipe || old.ID == s.ID && old.input.log != nil) {
+		s.input, s.subscription = old.input, old.subscription
 		return nil
 	}
 	env := t.env(s.Name, g)
@@ -182,6 +195,10 @@ func (t *Tenant) connectStream(s, old *stream) (err error) {
 	case spec.HTTP:
 		f.log, err = push.NewInput(env, s.Source)
 		f.Input = f.log
+	case spec.MQTT:
+		if s.subscription, err = mqtt.NewSource(env, source); err == nil {
+			f = t.mqttFeed(s, old)
+		}
 	case spec.Memory:
 		f.Input, err = t.topics.Input(source.Topic)
 	default:
@@ -192,6 +209,18 @@ func (t *Tenant) connectStream(s, old *stream) (err error) {
 	}
 	s.input = f
 	return nil
+}
+
+// mqttFeed keeps the input of old if that has the same folder, since a folder takes one at a time.
+func (t *Tenant) mqttFeed(s, old *stream) *feed {
+	if old != nil && old.input != nil && old.ID == s.ID {
+		return old.input
+	}
+	f, env := t.newFeed(s, old), t.env(s.Name, grant{})
+	env.Dir, env.Disk, env.Logger = f.dir, f.account, t.logger.With("stream", s.Name)
+	f.mqtt = mqtt.OpenInput(env, s.Shared)
+	f.Input = f.mqtt
+	return f
 }
 
 // abandon closes the input of a stream that was never installed in the place of old.
@@ -205,11 +234,14 @@ func (s *stream) abandon(old *stream) {
 // brokenFeed returns the input of a stream that cannot be read. An open log stays
 // so, since its folder takes one at a time; the stream's jobs are stopped.
 func (t *Tenant) brokenFeed(s, old *stream) *feed {
+	if s.Source.Type == spec.MQTT {
+		return t.mqttFeed(s, old)
+	}
 	if old.input != nil && old.input.log != nil {
 		return old.input
 	}
 	f := t.newFeed(s, old)
-	f.Input = unreachable{s.broken, s.Source.Type != spec.MQTT && s.Source.Type != spec.Memory}
+	f.Input = unreachable{s.broken, s.Source.Type != spec.Memory}
 	return f
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/mqtt"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/flow"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -25,6 +26,10 @@ type stream struct {
 	streamRecord
 	input  *feed
 	format codecs.Format
+	// subscription is what an MQTT input receives. It is nil while the stream is broken.
+	subscription *mqtt.Source
+	// recipe is all that the input and the subscription were built from.
+	recipe string
 	// registry is what the format was built with.
 	registry grant
 	// broken says why the stream cannot be read.
@@ -66,7 +71,12 @@ func (t *Tenant) describe(s *stream) spec.StreamInfo {
 	if info.Status.LastError = t.terms.Load().hidden.Text(info.Status.LastError); s.broken != nil {
 		info.Status.LastError = s.broken.Error()
 	}
-	if log := s.input.log; log != nil {
+	if s.input.mqtt != nil && info.Status.LastError == "" {
+		if err := s.input.mqtt.Fault(); err != nil {
+			info.Status.LastError = t.terms.Load().hidden.Text(err.Error())
+		}
+	}
+	for _, log := range s.input.logs() {
 		if err := log.Damage(); err != nil {
 			info.Status.LastError = err.Error()
 		}
@@ -106,7 +116,7 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 				return err
 			}
 		}
-		if old != nil && sameOrigin(old.Source, next.Source) {
+		if old != nil && samePositions(old.Stream, next.Stream) {
 			next.ID = old.ID
 		}
 		if err := t.connectStream(next, old); err != nil {
@@ -132,8 +142,11 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 	return t.Stream(next.Name)
 }
 
-func sameOrigin(a, b spec.Source) bool {
-	return a.Type == b.Type && a.Connection == b.Connection && a.Topic == b.Topic && a.Path == b.Path
+// samePositions reports whether a job's position means the same under both definitions.
+// An MQTT stream has one log if it is shared, and else one for each job.
+func samePositions(old, next spec.Stream) bool {
+	a, b := old.Source, next.Source
+	return a.Type == b.Type && a.Connection == b.Connection && a.Topic == b.Topic && a.Path == b.Path && (a.Type != spec.MQTT || old.Shared == next.Shared)
 }
 
 // draftStream checks a definition and builds its format. A schema counts as a compile.
@@ -161,7 +174,7 @@ func (t *Tenant) refreshStream(old *stream) {
 		next.format = cmp.Or(next.format, standInFormat)
 		next.input = t.brokenFeed(next, old)
 	}
-	if old.broken != nil || next.input != old.input || !same(next.registry, old.registry) {
+	if old.broken != nil || next.input != old.input || next.subscription != old.subscription || !same(next.registry, old.registry) {
 		t.installStream(next)
 	}
 }
@@ -174,13 +187,16 @@ func (t *Tenant) installStream(s *stream) {
 	if s.input.log != nil {
 		s.input.log.SetMaxBytes(s.Source.MaxBytes)
 	}
+	if s.input.mqtt != nil {
+		s.input.mqtt.SetSource(s.subscription, s.Source.MaxBytes)
+	}
 	// Messages are charged as they come in, and the rest of their events when a job decodes them.
 	var surplus func(int)
 	if kind != spec.HTTP || !s.countsPushes() {
 		surplus = t.ingest.charge
 	}
 	t.flow.PutStream(s.Name, flow.Stream{
-		Input: s.input, Format: s.format, Identity: s.ID, Surplus: surplus,
+		Input: s.input, Format: s.format, Identity: s.ID, Surplus: surplus, StartsAtSource: s.Source.From != "",
 		Shared: s.Shared || kind == spec.HTTP || kind == spec.Memory, Paced: kind != spec.HTTP && kind != spec.Memory, Borrowed: kind == spec.Memory,
 	})
 	t.mu.Lock()

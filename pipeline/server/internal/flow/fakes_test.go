@@ -30,12 +30,9 @@ type source struct {
 	name    string
 	replays bool
 	// id is the topic's.
-	id string
-	// identifies gives deliveries IDs, and those below sentTo are repeats. With deaf it hears no acknowledgement.
-	identifies, deaf bool
-	sentTo           int64
-	lanes            [][][]byte
-	events           int
+	id     string
+	lanes  [][][]byte
+	events int
 	// batch gives the most messages of the next delivery.
 	batch func() int
 	grown chan struct{}
@@ -100,8 +97,6 @@ type tap struct {
 }
 
 func (t *tap) Replays() bool { return t.replays }
-
-func (r *reader) Recognises() bool { return r.identifies }
 
 func (t *tap) Open(_ context.Context, name string, from connect.Position) (connect.Reader, error) {
 	t.Lock()
@@ -188,10 +183,6 @@ func (r *reader) take(healthy bool) *connect.Delivery {
 		}
 		r.chunks.Add(1)
 		chunk := &codecs.Chunk{Messages: waiting[:min(len(waiting), r.batch())], OnRelease: func() { r.chunks.Add(-1) }}
-		repeats := r.sentTo - r.at[lane]
-		if r.identifies && repeats > 0 {
-			chunk.Messages = chunk.Messages[:min(len(chunk.Messages), int(repeats))]
-		}
 		for _, message := range chunk.Messages {
 			chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: r.at[lane]})
 			chunk.Bytes += len(message)
@@ -199,12 +190,6 @@ func (r *reader) take(healthy bool) *connect.Delivery {
 		}
 		r.sent++
 		delivery := &connect.Delivery{Chunk: chunk, Origin: r.source.name, Lane: lane, End: r.at[lane], Receipt: r.sent}
-		if r.identifies {
-			delivery.Repeat, delivery.Settled, r.sentTo = repeats > 0, r.acked[r.name][lane], max(r.sentTo, delivery.End)
-			for _, m := range chunk.Metadata {
-				delivery.IDs = append(delivery.IDs, uint64(m.Offset))
-			}
-		}
 		if delivery.Lost, r.lost = r.lost, ""; delivery.Lost != "" {
 			delivery.LostMessages = 7
 		}
@@ -222,7 +207,7 @@ func (r *reader) Ack(d *connect.Delivery) error {
 	if r.last = d.Receipt.(int); r.acked[r.name] == nil {
 		r.acked[r.name] = connect.Position{}
 	}
-	if !r.crashed.Load() && !r.deaf {
+	if !r.crashed.Load() {
 		r.acked[r.name][d.Lane] = d.End
 	}
 	return nil

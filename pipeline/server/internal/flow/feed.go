@@ -32,8 +32,6 @@ type feed struct {
 	open bool
 	// topicID is that of the last reader that was opened, if it has one.
 	topicID string
-	// recogniser is the open reader, if it is one.
-	recogniser connect.Recogniser
 	// watchers wait for it to open or fail.
 	watchers          waiters
 	err               error
@@ -98,8 +96,7 @@ func (d *feed) session() {
 		opened, err := d.openReader(opening)
 		if err == nil {
 			reader = opened
-			recogniser, _ := reader.(connect.Recogniser)
-			d.opened(reader.Start(), recogniser)
+			d.opened(reader.Start())
 		}
 		return err
 	})
@@ -185,12 +182,13 @@ func (d *feed) origin() connect.Position {
 	return maps.Clone(d.head)
 }
 
-func (d *feed) opened(start connect.Position, recogniser connect.Recogniser) {
+func (d *feed) opened(start connect.Position) {
 	d.flow.mu.Lock()
 	defer d.flow.mu.Unlock()
 	if len(d.inputs) == 0 {
 		return
 	}
+	atSourceStart := len(d.head) == 0
 	for lane, offset := range start {
 		if _, asked := d.head[lane]; !asked || !d.replays {
 			d.head[lane] = offset
@@ -199,16 +197,21 @@ func (d *feed) opened(start connect.Position, recogniser connect.Recogniser) {
 			}
 		}
 	}
-	d.open, d.err, d.recogniser = true, nil, recogniser
+	d.open, d.err = true, nil
 	d.watchers.wake()
-	if d.name == "" {
+	if d.name == "" && !d.stream.StartsAtSource {
 		for in := range d.stream.members {
 			d.place(in)
 		}
 	}
 	for in := range d.inputs {
-		if d.admit(in); d.name == "" && in.behind() {
+		if atSourceStart {
+			d.place(in)
+		}
+		if d.name == "" && in.behind() {
 			in.join(in.job.name)
+		} else {
+			d.admit(in)
 		}
 	}
 	d.rejoin()
@@ -240,10 +243,6 @@ func (d *feed) admit(in *input) {
 	}
 	if gap, ok := in.openGap(); ok {
 		in.addGap(gap)
-		// The source has gone on meanwhile, and may have given these IDs to other messages.
-		if gap.Messages+int64(len(in.seen)) > connect.MaxIDs/2 {
-			in.seen, in.place.Seen = nil, nil
-		}
 	}
 	if !in.place.Left.IsZero() {
 		in.place.Left, in.place.Count = time.Time{}, d.stream.count

@@ -97,12 +97,11 @@ type step struct {
 	place      *place
 	lane       string
 	end, count int64
-	seen       trail
 	tally      tally
 }
 
 func (s step) take() {
-	s.place.Position[s.lane], s.place.Count, s.place.Seen, s.place.Tally = s.end, s.count, s.seen, s.tally
+	s.place.Position[s.lane], s.place.Count, s.place.Seen, s.place.Tally = s.end, s.count, nil, s.tally
 }
 
 // loan is a flight in one job's inbox.

@@ -12,7 +12,7 @@ import (
 
 const (
 	maxGaps   = 16
-	gapReason = "the job was detached from a source that cannot replay"
+	gapReason = "the job was not running, and a memory topic keeps nothing"
 )
 
 // input is one job's part in one stream. Its methods need f.mu.
@@ -26,8 +26,7 @@ type input struct {
 	feed   *feed
 	// next is the position after all that was lent or dropped. It is nil until the job has one.
 	next connect.Position
-	// seen and tally are the place's at next.
-	seen  trail
+	// tally is the place's at next.
 	tally tally
 	// These are the revision's.
 	limit         int64
@@ -44,10 +43,10 @@ func (j *Job) newInput(name string, p *place, box *inbox) *input {
 	if p == nil {
 		p = new(place)
 	}
-	in := &input{job: j, stream: j.flow.stream(name), place: p, inbox: box, next: maps.Clone(p.Position), seen: p.Seen, tally: p.Tally, heard: p.Left}
+	in := &input{job: j, stream: j.flow.stream(name), place: p, inbox: box, next: maps.Clone(p.Position), tally: p.Tally, heard: p.Left}
 	in.stream.members[in] = true
 	in.identify()
-	if d := in.stream.shared(); d != nil && d.open {
+	if d := in.stream.shared(); d != nil && d.open && !in.stream.StartsAtSource {
 		d.place(in)
 	}
 	return in
@@ -60,7 +59,7 @@ func (in *input) identify() {
 		return
 	}
 	if in.place.Identity != s.Identity {
-		in.place, in.next, in.seen, in.tally = &place{Identity: s.Identity, Gaps: in.place.Gaps}, nil, nil, nil
+		in.place, in.next, in.tally = &place{Identity: s.Identity, Gaps: in.place.Gaps}, nil, nil
 	}
 	if in.place.Epoch == 0 {
 		in.place.Epoch = rand.Uint64()
@@ -108,8 +107,12 @@ func (in *input) connect() {
 
 func (in *input) behind() bool {
 	d := in.stream.shared()
-	if d == nil || !d.replays || in.next == nil {
+	if d == nil || !d.replays {
 		return false
+	}
+	if in.next == nil {
+		// Only a reader of its own can tell where the source starts a new job.
+		return in.stream.StartsAtSource && d.open
 	}
 	if d.readsOtherTopic(in) {
 		return true
@@ -151,7 +154,7 @@ func (in *input) disconnect() {
 func (in *input) detach() {
 	in.pause()
 	in.inbox.abandon(in)
-	in.next, in.seen, in.tally = maps.Clone(in.place.Position), slices.Clip(in.place.Seen), in.place.Tally
+	in.next, in.tally = maps.Clone(in.place.Position), in.place.Tally
 }
 
 // leave ends the job's part in the stream.
@@ -179,8 +182,12 @@ func (in *input) openGap() (gap spec.Gap, ok bool) {
 }
 
 func (in *input) addGap(gap spec.Gap) {
-	gap.To = time.Now()
 	gaps := in.place.Gaps
+	if gap.To.IsZero() {
+		gap.To = time.Now()
+	} else if slices.ContainsFunc(gaps, func(old spec.Gap) bool { return old.To.Equal(gap.To) && old.Reason == gap.Reason }) {
+		return // The job has read its notice in the stream's log before.
+	}
 	in.place.Gaps = append(gaps[max(0, len(gaps)+1-maxGaps):], gap)
 	in.job.saveSoon()
 }

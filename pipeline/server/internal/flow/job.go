@@ -275,15 +275,12 @@ func (j *Job) Status() spec.JobStatus {
 	case j.attached || j.run != nil || j.interrupt != nil:
 		status.Runtime = spec.Stopping
 	}
-	var warnings []string
 	for _, in := range j.inputs {
 		status.Inputs = append(status.Inputs, in.status())
-		if j.revision.hasWindows() && in.repeatsUnseen() && j.revision.Rules.Windows()[0].Rule != "" {
-			warnings = append(warnings, "stream "+in.stream.name+" can repeat events after a crash, and windows would count them twice; give the job dedupe_keys")
-		}
 	}
+	var warnings []string
 	if j.run != nil {
-		warnings = append(warnings, j.run.warnings()...)
+		warnings = j.run.warnings()
 	}
 	j.flow.mu.Unlock()
 	_ = j.Inspect(func(rules *host.Ruleset, state *host.State) error { // A job that is gone has no windows.

@@ -135,24 +135,26 @@ func (d *feed) lend(fl *flight, in *input) {
 	}
 	switch {
 	case !in.windows:
-		in.seen, in.tally = nil, nil
-	case len(delivery.IDs) > 0:
-		had = in.seen.repeats(delivery)
-		in.seen = in.seen.extend(delivery, had)
+		in.tally = nil
 	case len(delivery.Ranks) > 0:
 		had = in.tally.repeats(delivery)
 		in.tally = in.tally.extend(delivery, had)
 	}
-	to := step{place: in.place, lane: lane, end: delivery.End, count: d.stream.count, seen: in.seen, tally: in.tally}
+	to := step{place: in.place, lane: lane, end: delivery.End, count: d.stream.count, tally: in.tally}
 	told := in.lost.place == in.place && in.lost.lane == lane && in.lost.end == first
-	if delivery.Lost != "" && !ahead && (!d.replays || !told) {
+	switch {
+	case delivery.Lost == "" || ahead:
+	case !delivery.LostTo.IsZero():
+		in.addGap(spec.Gap{From: delivery.LostFrom, To: delivery.LostTo, Messages: delivery.LostMessages, Reason: delivery.Lost})
+	case !d.replays || !told:
 		in.lost = step{place: in.place, lane: lane, end: first}
 		in.addGap(spec.Gap{From: in.heard, Messages: delivery.LostMessages, Reason: delivery.Lost})
 	}
 	in.next[lane] = delivery.End
-	// A delivery of nothing but repeats is an empty loan, so that it is acknowledged only once their first coming is saved.
+	// A delivery of nothing but repeats is an empty loan, so that it is acknowledged only once their first
+	// coming is saved. So is the notice of a gap, so that the job's position moves past it.
 	switch bytes := int64(raw.Bytes); {
-	case had == len(raw.Messages) && !delivery.Repeat && len(delivery.Ranks) == 0:
+	case had == len(raw.Messages) && delivery.LostTo.IsZero() && len(delivery.Ranks) == 0:
 	case in.fits(fl, bytes):
 		in.inbox.add(&loan{step: to, in: in, flight: fl, chunk: fl.from(had), bytes: bytes, soft: in.drop, epoch: in.place.Epoch})
 	default:

@@ -34,8 +34,9 @@ type place struct {
 	Count int64      `json:"count,omitempty"`
 	Left  time.Time  `json:"left,omitzero"`
 	Gaps  []spec.Gap `json:"gaps,omitempty"`
-	// Seen and Tally are what the windows have counted and the source may yet repeat.
-	Seen  trail `json:"seen,omitempty"`
+	// Seen is that of [connect.Saved], until the position moves.
+	Seen []byte `json:"seen,omitempty"`
+	// Tally is what the windows have counted and a memory topic may yet repeat.
 	Tally tally `json:"tally,omitempty"`
 	// Epoch is that of the job's share.Reading.
 	Epoch uint64 `json:"epoch,omitempty"`
@@ -170,6 +171,19 @@ func (j *Job) saveAndUnlock(effect pipeline.Effect, urgent bool, done func(error
 	})
 }
 
+// Saved returns the place of each job that has one in a stream, by the job's name.
+func (f *Flow) Saved(stream string) map[string]connect.Saved {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := map[string]connect.Saved{}
+	for in := range f.stream(stream).members {
+		if p := in.place; p.Position != nil {
+			all[in.job.name] = connect.Saved{Position: maps.Clone(p.Position), Seen: p.Seen}
+		}
+	}
+	return all
+}
+
 // ReloadCheckpoints fails every job that runs, and has each take its position and windows from the checkpoints again.
 func (f *Flow) ReloadCheckpoints(why error) {
 	f.mu.Lock()
@@ -196,7 +210,7 @@ func (j *Job) reload() error {
 			if p.Left.IsZero() {
 				p.Left = in.place.Left
 			}
-			in.place, in.next, in.seen, in.tally = p, maps.Clone(p.Position), p.Seen, p.Tally
+			in.place, in.next, in.tally = p, maps.Clone(p.Position), p.Tally
 			in.identify()
 		}
 	}

@@ -51,7 +51,6 @@ func TestMemorySinkConfirmsAfterItsSubscriber(t *testing.T) {
 	if gaps := subscriber.in().Gaps; len(gaps) != 1 || !gaps[0].To.IsZero() {
 		t.Errorf("gaps while stopped: %+v", gaps)
 	}
-	equal(w, "warnings that the sender's windows may count repeats", len(sender.Status().Warnings), 1)
 	subscriber.Start()
 	s.push(5)
 	subscriber.receivesOnce(105)

@@ -134,7 +134,7 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 			l := box.loans[box.taken]
 			box.taken++
 			delivery := l.flight.delivery
-			reading := share.Reading{Epoch: l.epoch, Lane: l.lane, Replays: l.flight.feed.replays}
+			reading := share.Reading{Epoch: l.epoch, Lane: l.lane}
 			return &pipeline.Work{
 				Chunk: l.chunk.Lend(reading), Format: share.Lent, Origin: delivery.Origin, Partition: delivery.Partition,
 				Domain: r.domain, Position: delivery.End,

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -25,7 +26,9 @@ type Stream struct {
 	// Identity changes when positions in the old source mean nothing in the new one.
 	Identity string
 	Shared   bool
-	Paced    bool
+	// StartsAtSource has a new job of a shared stream start where the source starts a new reader, and not where the other jobs are.
+	StartsAtSource bool
+	Paced          bool
 	// Surplus, if set, hears of the events that messages turn out to hold beyond one each.
 	Surplus func(events int)
 	// Borrowed says that its chunks are another stream's memory, as a memory topic's are.
@@ -45,7 +48,7 @@ type stream struct {
 	feeds map[string]*feed
 	// cleared is closed when the inputs of all earlier definitions are.
 	cleared chan struct{}
-	// count numbers the messages of a shared source that cannot replay, so that gaps can be measured.
+	// count numbers the messages of a memory topic, so that gaps can be measured.
 	count           int64
 	messages, bytes int64
 
@@ -81,6 +84,7 @@ func (f *Flow) PutStream(name string, stream Stream) {
 		f.mu.Unlock()
 		return
 	}
+	replaces := s.Input != nil
 	finish := s.retire(stream.Input != s.Input, false)
 	if stream.Identity != s.Identity {
 		s.count = 0
@@ -92,12 +96,17 @@ func (f *Flow) PutStream(name string, stream Stream) {
 		}
 	}
 	f.mu.Unlock()
-	go func() {
+	takeOver := func() {
 		if err := finish(); err != nil {
 			f.options.Logger.Warn("cannot close a replaced source", "error", err)
 		}
-	}()
-	tell(s)
+		tell(s)
+	}
+	if replaces {
+		go takeOver()
+	} else {
+		takeOver()
+	}
 }
 
 // retire ends the feeds and the definition. The caller runs the result without f.mu.
@@ -201,15 +210,14 @@ func (s *stream) tellSoon() {
 	}
 }
 
-// tell gives the streams' inputs their demands, where those have changed. The caller does not hold f.mu.
+// tell gives the streams' inputs their demands, where those have changed. An input hears of none before
+// the one that it replaces is closed, since both may have one name at a broker. The caller does not hold f.mu.
 func tell(streams ...*stream) {
 	for _, s := range streams {
 		s.telling.Lock()
 		s.flow.mu.Lock()
 		source, demand, last := s.Input, s.demand(), s.told
-		due := source != nil && isClosed(s.flow.begun) && (last == nil || last.Wanted != demand.Wanted || last.Windows != demand.Windows ||
-			last.Slowest != demand.Slowest || (last.Floor == nil) != (demand.Floor == nil) || !maps.Equal(last.Floor, demand.Floor) ||
-			!maps.Equal(last.Readers, demand.Readers))
+		due := source != nil && isClosed(s.flow.begun) && isClosed(s.cleared) && (last == nil || !reflect.DeepEqual(*last, demand))
 		if s.demandDue = false; due {
 			s.told = &demand
 		}
@@ -224,18 +232,12 @@ func tell(streams ...*stream) {
 func (s *stream) demand() (demand connect.Demand) {
 	var least int64
 	first, known := true, true
-	if !s.replays {
-		demand.Readers = map[string]bool{}
-	}
+	demand.Readers = map[string]connect.Position{}
 	for in := range s.members {
-		switch {
-		case s.replays:
-		case s.Shared:
-			demand.Readers[""] = true
-		default:
-			demand.Readers[in.job.name] = true
-		}
 		saved, sum := in.place.durable, int64(0)
+		if !s.Shared {
+			demand.Readers[in.job.name] = saved
+		}
 		for _, offset := range saved {
 			sum += offset
 		}
@@ -259,6 +261,9 @@ func (s *stream) demand() (demand connect.Demand) {
 	}
 	if !known {
 		demand.Floor = nil
+	}
+	if s.Shared && len(s.members) > 0 {
+		demand.Readers[""] = demand.Floor
 	}
 	return demand
 }

@@ -347,3 +347,25 @@ func TestManyJobsGetLargeBatches(t *testing.T) {
 		t.Errorf("%d batches, where at most %d have room", writes, most)
 	}
 }
+
+func TestNewJobsOfASharedStreamCanStartAtTheSource(t *testing.T) {
+	w := newWorld(t)
+	s := w.source("s", replaying)
+	definition := w.definition(s)
+	definition.StartsAtSource = true
+	w.PutStream("s", definition)
+	w.Begin()
+	s.push(200)
+	var jobs []job
+	for _, name := range []string{"a", "b", "c"} {
+		jobs = append(jobs, w.running(name, counting))
+	}
+	stopped := w.add("d", w.revision(1, counting, w.destination(), "s"))
+	jobs[0].reaches(200)
+	stopped.Start()
+	s.push(100)
+	for _, j := range append(jobs, stopped) {
+		j.receivesOnce(300)
+		w.until("the job to join the others", func() bool { return j.in().State == "attached" })
+	}
+}

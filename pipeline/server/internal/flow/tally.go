@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"encoding/base64"
+	"encoding/binary"
 	"slices"
 	"sort"
 
@@ -44,11 +46,19 @@ func (t tally) extend(d *connect.Delivery, had int) tally {
 	return slices.Concat(t[max(0, len(t)+1-maxSenders):], latest)
 }
 
-// MarshalText is as compact as that of a trail.
-func (t tally) MarshalText() ([]byte, error) { return pack([]reach(t)) }
+// MarshalText takes half the room of a list of numbers.
+func (t tally) MarshalText() ([]byte, error) {
+	data, err := binary.Append(nil, binary.BigEndian, []reach(t))
+	return base64.StdEncoding.AppendEncode(nil, data), err
+}
 
 // UnmarshalText undoes MarshalText.
-func (t *tally) UnmarshalText(text []byte) (err error) {
-	*t, err = unpack[reach](text)
+func (t *tally) UnmarshalText(text []byte) error {
+	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil {
+		return err
+	}
+	*t = make(tally, len(data)/binary.Size(reach{}))
+	_, err = binary.Decode(data, binary.BigEndian, []reach(*t))
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
@@ -103,15 +102,6 @@ func TestSubscriberTakesAllFromASenderThatStartsAfresh(t *testing.T) {
 	other.change(func() { other.lanes[0], other.lost, other.rewound = nil, "the topic is new", true })
 	other.push(3)
 	w.until("the new log's events", func() bool { return to.count() == 18 })
-}
-
-func TestSubscriberWarnsOfASenderThatCannotReplay(t *testing.T) {
-	w := newWorld(t)
-	s := w.source("s", fleeting)
-	first, last := w.relay(s, 1, w.destination(), w.destination())
-	s.push(5)
-	first.reaches(5)
-	w.contains(strings.Join(last.Status().Warnings, "\n"), "dedupe_keys")
 }
 
 func TestTallyIsBoundedAndSaved(t *testing.T) {

@@ -15,26 +15,22 @@ type Reading struct {
 	// Epoch is another number for each job and stream, and whenever the offsets start anew.
 	Epoch uint64
 	Lane  string
-	// Replays says that a message that comes again has the same offset.
-	Replays bool
 }
 
-// rank gives the rows their ranks, if the events come from a log, directly or through
+// rank gives the rows their ranks in the log that the events come from, directly or through
 // other jobs. Each way from the log to here is a sender, since only there is the order kept.
 func (d *decided) rank(b *pipeline.Batch, reading Reading) {
 	var way uint64
 	switch earlier, chained := d.source.raw.Part.(*decided); {
 	case len(d.rows) == 0:
 		return
-	case chained && earlier.ranks != nil:
+	case chained:
 		way, d.ranks = earlier.sender, make([]connect.Rank, len(d.rows))
 		for i, message := range d.messages {
 			d.ranks[i] = earlier.ranks[message]
 		}
-	case reading.Replays:
-		d.ranks = d.ranksInLog(b)
 	default:
-		return
+		d.ranks = d.ranksInLog(b)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %q %s", way, reading.Epoch, reading.Lane, d.sink.identity))
 	d.sender = binary.BigEndian.Uint64(sum[:])

@@ -40,7 +40,7 @@ type Pool struct {
 // NewPool returns the pool of a stream in that format. surplus, if set, hears by how many a
 // chunk's records outnumber its messages, once for each chunk in which they do.
 func NewPool(format codecs.Format, surplus func(records int)) *Pool {
-	return &Pool{format: format, surplus: surplus, union: &codecs.Request{Views: arrow.NewSchema(nil, nil)}, claims: map[*claim]bool{}}
+	return &Pool{format: format, surplus: surplus, union: emptyRequest(), claims: map[*claim]bool{}}
 }
 
 // Share takes over a chunk. The caller releases the result once it has lent it to all who need it.
@@ -48,7 +48,7 @@ func (p *Pool) Share(raw *codecs.Chunk) *Chunk {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.chunks++; p.chunks%reviewChunks == 0 && len(p.claims) > 0 {
-		needed := &codecs.Request{Views: arrow.NewSchema(nil, nil)}
+		needed := emptyRequest()
 		for c := range p.claims {
 			needed = join(needed, &c.request)
 		}
@@ -60,6 +60,8 @@ func (p *Pool) Share(raw *codecs.Chunk) *Chunk {
 	c.holders.Store(1)
 	return c
 }
+
+func emptyRequest() *codecs.Request { return &codecs.Request{Views: arrow.NewSchema(nil, nil)} }
 
 // join returns a request for all that a and b ask. That is a itself, if it will do.
 func join(a, b *codecs.Request) *codecs.Request {
@@ -175,7 +177,11 @@ func (c *Chunk) decode(ctx context.Context, claim *claim) (*decoding, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.batch, err = d.decoder.Decode(ctx, c.raw); err != nil {
+	d.batch, err = d.decoder.Decode(ctx, c.raw)
+	if err != nil && ctx.Err() == nil {
+		d, err = c.decodeAlone(ctx, claim)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if more := d.batch.Records() - len(c.raw.Messages); more > 0 && len(c.decodings) == 0 && c.pool.surplus != nil {
@@ -184,4 +190,21 @@ func (c *Chunk) decode(ctx context.Context, claim *claim) (*decoding, error) {
 	c.decodings = append(c.decodings, d)
 	claim.servedBy(d.union)
 	return d, nil
+}
+
+// decodeAlone follows a failure of the union, whose cause may be a field that only another runner
+// reads, such as an encrypted one. The union starts anew, so it loses the fields of runners that fail.
+func (c *Chunk) decodeAlone(ctx context.Context, claim *claim) (*decoding, error) {
+	p := c.pool
+	p.mu.Lock()
+	p.union, p.idle = emptyRequest(), nil
+	clear(p.claims)
+	p.mu.Unlock()
+	own := join(emptyRequest(), &claim.request)
+	decoder, err := p.format.NewDecoder(*own)
+	if err != nil {
+		return nil, err
+	}
+	batch, err := decoder.Decode(ctx, c.raw)
+	return &decoding{union: own, decoder: decoder, batch: batch}, err
 }

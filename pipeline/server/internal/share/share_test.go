@@ -24,7 +24,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// counting is JSON that counts its decodings, and refuses to read the field "refused".
+// counting is JSON that counts its decodings, and refuses to read the field "refused". It fails on "encrypted" only when it decodes.
 type counting struct {
 	json.Format
 	decodings atomic.Int64
@@ -32,7 +32,8 @@ type counting struct {
 
 type countingDecoder struct {
 	codecs.Decoder
-	format *counting
+	format    *counting
+	encrypted bool
 }
 
 func (c *counting) NewDecoder(request codecs.Request) (codecs.Decoder, error) {
@@ -40,11 +41,14 @@ func (c *counting) NewDecoder(request codecs.Request) (codecs.Decoder, error) {
 		return nil, errors.New("refused")
 	}
 	decoder, err := c.Format.NewDecoder(request)
-	return countingDecoder{decoder, c}, err
+	return countingDecoder{decoder, c, request.Views.HasField("encrypted")}, err
 }
 
 func (d countingDecoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
 	d.format.decodings.Add(1)
+	if d.encrypted {
+		return nil, errors.New("encrypted")
+	}
 	return d.Decoder.Decode(ctx, chunk)
 }
 
@@ -134,5 +138,22 @@ func TestFiltersMatchWholeLevels(t *testing.T) {
 		if _, err := new(share.Topics).Input(filter); err == nil {
 			t.Errorf("the filter %q was taken", filter)
 		}
+	}
+}
+
+func TestAFieldThatCannotBeDecodedFailsOnlyItsReader(t *testing.T) {
+	format := new(counting)
+	pool, sound, failing := share.NewPool(format, nil), newBlocker(t, "a > 1"), newBlocker(t, "encrypted > 1")
+	for range 3 {
+		chunk := pool.Share(&codecs.Chunk{Messages: [][]byte{[]byte(`{"a":2}`)}, Metadata: make([]codecs.Metadata, 1)})
+		if err := failing.decide(chunk, func(*pipeline.Batch) error { return nil }); err == nil {
+			t.Error("the encrypted field was read")
+		}
+		before := format.decodings.Load()
+		sound.expect(t, chunk, true)
+		if n := format.decodings.Load() - before; n != 1 {
+			t.Errorf("the other runner needed %d decodings", n)
+		}
+		chunk.Release()
 	}
 }

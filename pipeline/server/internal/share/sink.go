@@ -86,7 +86,7 @@ type decided struct {
 	matches []int
 	ends    []int32
 	caveats []caveatEntry
-	// sender and ranks are those of a [connect.Delivery], if the rows have them.
+	// sender and ranks are those of a [connect.Delivery].
 	sender uint64
 	ranks  []connect.Rank
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
@@ -155,8 +154,6 @@ type subscription struct {
 	read  int
 	// offset numbers the rows. missed counts those that came while no job was to run.
 	offset, missed int64
-	// unranked says that some sender's repeats cannot be told.
-	unranked atomic.Bool
 }
 
 func (*subscription) Replays() bool { return false }
@@ -216,8 +213,6 @@ type reader struct {
 
 func (r *reader) Start() connect.Position { return connect.Position{"0": r.start} }
 
-func (r *reader) Recognises() bool { return !r.unranked.Load() }
-
 func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 	for {
 		if delivery := r.take(); delivery != nil {
@@ -253,9 +248,6 @@ func (r *reader) take() *connect.Delivery {
 	}
 	r.offset += int64(len(p.rows))
 	delivery := &connect.Delivery{Chunk: chunk, Origin: p.sink.topic, Lane: "0", End: r.offset, Sender: p.sender, Ranks: p.ranks, Receipt: p}
-	if p.ranks == nil {
-		r.unranked.Store(true)
-	}
 	if r.missed > 0 {
 		delivery.Lost, delivery.LostMessages, r.missed = "they were sent while no job of the stream was to run", r.missed, 0
 	}

@@ -23,7 +23,7 @@ type Quotas struct {
 	CompileMillis     int64 `json:"compile_millis,omitempty" doc:"Time to load one rule set with its plugins."`
 	Rules             int64 `json:"rules,omitempty" doc:"Loaded rules, over all jobs."`
 	LookupEntries     int64 `json:"lookup_entries,omitempty" doc:"Loaded entries of lookups, over all jobs."`
-	DiskBytes         int64 `json:"disk_bytes,omitempty" doc:"Files, revisions, pushed events, kept dead letters, checkpoints, and what file sinks have written."`
+	DiskBytes         int64 `json:"disk_bytes,omitempty" doc:"Files, revisions, pushed events and MQTT messages, kept dead letters, checkpoints, and what file sinks have written."`
 	EventsPerSecond   int64 `json:"events_per_second,omitempty" doc:"Events read by all streams, pushed, or evaluated inline."`
 }
 
@@ -68,8 +68,8 @@ type Source struct {
 	Topic      string `json:"topic,omitempty" doc:"For kafka; for mqtt and memory a filter, which may hold + and #."`
 	Path       string `json:"path,omitempty" doc:"The file to follow, within the connection's folder."`
 	QoS        *int   `json:"qos,omitempty" doc:"For mqtt: 0, 1 (the default) or 2."`
-	From       string `json:"from,omitempty" enum:"earliest,latest" doc:"Where a kafka or file stream first starts. The default is earliest."`
-	MaxBytes   int64  `json:"max_bytes,omitempty" doc:"For http: how much may wait for the slowest job before pushes get 429."`
+	From       string `json:"from,omitempty" enum:"earliest,latest" doc:"Where a new job of a kafka or file stream starts. Without it that is earliest, or on a shared stream that is being read, where the other jobs are."`
+	MaxBytes   int64  `json:"max_bytes,omitempty" doc:"For http and mqtt: how much may wait for the slowest job before pushes get 429, or the broker is left unread."`
 }
 
 // Format says how messages are decoded.

@@ -43,18 +43,20 @@ func selfSigned(name string) (cert, key string) {
 
 func roundTrip(t *testing.T, env connect.Env) {
 	t.Helper()
-	r := open(t, env, "acme/in", 1, "")
+	r := open(t, env, spec.Source{Topic: "acme/in"})
 	w, err := must(NewOutput(env, spec.Sink{Topic: "acme/in"})).Open(patient(t))
 	check(t, err)
 	check(t, <-write(patient(t), w, "1", "2"))
 	read(t, r, "1", "2")
 	check(t, w.Close())
-	check(t, r.Close())
+	r.close(true)
 }
 
 func refused(t *testing.T, env connect.Env, want string) string {
 	t.Helper()
-	_, in := must(NewInput(env, spec.Source{Topic: "acme/in"})).Open(patient(t), "", nil)
+	input := sharedInput(env, spec.Source{Topic: "acme/in"})
+	_, in := input.Open(patient(t), "", nil)
+	check(t, input.Close(false))
 	_, out := must(NewOutput(env, spec.Sink{Topic: "acme/in"})).Open(patient(t))
 	if in == nil || out == nil {
 		t.Fatalf("let in: %v, %v", in, out)
@@ -94,12 +96,14 @@ func TestPassword(t *testing.T) {
 		roundTrip(t, env)
 
 		// A password that stops working ends the reader, so that the job's status says so.
-		r := open(t, env, "acme/in", 1, "")
+		r := open(t, env, spec.Source{Topic: "acme/in"})
 		m.Stop()
 		testbed.Run(t, "mosquitto_passwd", "-b", passwords, "plant", "changed")
 		m.Start()
 		_, err := r.Next(patient(t))
 		wantError(t, err, "not authorized")
+		wantError(t, r.input.Fault(), "not authorized")
+		r.close(false)
 		if shown += log.String() + err.Error(); strings.Contains(shown, "s3cret") {
 			t.Errorf("a password is shown: %s", shown)
 		}

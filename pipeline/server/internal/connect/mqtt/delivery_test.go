@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 
@@ -34,7 +33,7 @@ func each(t *testing.T, levels []int, test func(t *testing.T, version string, qo
 }
 
 func environment(t *testing.T, url, version string) connect.Env {
-	return connect.Env{Tenant: "acme", Owner: "events", Prefix: "acme", Dir: filepath.Join(t.TempDir(), "own"), Connection: spec.Connection{
+	return connect.Env{Tenant: "acme", Owner: "events", Prefix: "acme", Disk: new(suite.Disk), Dir: filepath.Join(t.TempDir(), "own"), Connection: spec.Connection{
 		Name: "plant", Type: spec.MQTT, Address: url, Settings: map[string]string{"version": version},
 	}}
 }
@@ -81,13 +80,6 @@ func subscribe(t *testing.T, m *testbed.Mosquitto, topic string) func() ([][]byt
 	}
 }
 
-func until(t *testing.T, condition func() bool) {
-	t.Helper()
-	for ctx := patient(t); !condition(); time.Sleep(10 * time.Millisecond) {
-		check(t, ctx.Err())
-	}
-}
-
 func numbers(from, to int) (lines []string) {
 	for n := from; n < to; n++ {
 		lines = append(lines, strconv.Itoa(n))
@@ -102,7 +94,7 @@ func TestSourceSuite(t *testing.T) {
 			m := testbed.StartMosquitto(t, "max_inflight_messages 1000")
 			env := environment(t, m.URL, version)
 			return suite.Source{
-				New:       func() (connect.Input, error) { return NewInput(env, spec.Source{Topic: "acme/+", QoS: &qos}) },
+				New:       func() (connect.Input, error) { return sharedInput(env, spec.Source{Topic: "acme/+", QoS: &qos}), nil },
 				Put:       func(messages [][]byte) error { return put(m, qos, messages) },
 				Interrupt: interrupt(m), Binary: true, Sizes: suite.Sizes{Burst: 5000},
 			}

@@ -5,106 +5,263 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"math"
 	"os"
+	"slices"
+	"strings"
 	"sync"
-	"time"
 
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/push"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-// forgetTimeout bounds the ending of one session, since a deletion waits for it.
-const forgetTimeout = 5 * time.Second
-
-type input struct {
+// Input is an MQTT stream. A shared one has one subscriber, named "", and any other has one
+// for each job. A subscriber lasts from its first reader until no job needs it, whether or not any runs.
+//
+// Only one Input may be open on a folder, so it outlives changes of its source.
+type Input struct {
 	env    connect.Env
-	broker *broker
-	origin string
-	filter *filter
-	qos    byte
+	shared bool
 
-	sweeper *sweeper
+	// ctx ends the goroutine that maintains the subscribers. due wakes it.
+	ctx    context.Context
+	cancel context.CancelFunc
+	due    chan struct{}
+	exited sync.WaitGroup
+
+	// changing is held, before mu, while a subscriber is added, started, stopped or removed, and while a session is ended.
+	changing sync.Mutex
+
+	mu          sync.Mutex
+	source      *Source
+	maxBytes    int64
+	subscribers map[string]*subscriber
+	// needed has the names of the subscribers that jobs need. It is nil until the first demand.
+	needed map[string]connect.Position
 }
 
-// NewInput checks a source.
-func NewInput(env connect.Env, source spec.Source) (connect.Input, error) {
+// OpenInput opens the logs in env.Dir. It reaches no broker until it has a source, and a reader or a demand.
+func OpenInput(env connect.Env, shared bool) *Input {
 	env.Logger = cmp.Or(env.Logger, slog.New(slog.DiscardHandler))
-	in := &input{env: env, origin: source.Topic}
-	in.sweeper = newSweeper(in)
-	var err error
-	if in.broker, err = newBroker(env.Connection); err != nil {
+	env.Memory = cmp.Or(env.Memory, host.NewBudget(math.MaxInt64))
+	in := &Input{env: env, shared: shared, due: make(chan struct{}, 1), subscribers: map[string]*subscriber{}}
+	entries, _ := os.ReadDir(env.Dir) // It may not exist, and a log that is needed reports any other fault.
+	for _, entry := range entries {
+		if name, isLog := strings.CutPrefix(entry.Name(), logPrefix); isLog {
+			in.subscriber(name)
+		}
+	}
+	in.ctx, in.cancel = context.WithCancel(context.Background())
+	in.exited.Go(in.maintain)
+	return in
+}
+
+// NewInput checks a source, and opens it as a stream that is not shared.
+func NewInput(env connect.Env, source spec.Source) (connect.Input, error) {
+	checked, err := NewSource(env, source)
+	if err != nil {
 		return nil, err
 	}
-	if in.filter, err = newFilter(source.Topic, env.Prefix, env.Tenant); err != nil {
-		return nil, err
-	}
-	if in.qos, err = checkQoS(source.QoS); err != nil {
-		return nil, err
-	}
+	in := OpenInput(env, false)
+	in.SetSource(checked, source.MaxBytes)
 	return in, nil
 }
 
-func (*input) Replays() bool { return false }
-
-func (in *input) clientID(reader string) string {
-	if reader == "" {
-		return in.broker.clientID(in.env.Tenant, "in", in.env.Owner)
+// SetSource has the subscribers connect again if the source is another, or disconnect if it is nil.
+// maxBytes is that of each log.
+func (in *Input) SetSource(source *Source, maxBytes int64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.source, in.maxBytes = source, maxBytes
+	for _, s := range in.subscribers {
+		s.log.SetMaxBytes(maxBytes)
 	}
-	return in.broker.clientID(in.env.Tenant, "in", in.env.Owner, reader)
+	wake(in.due)
 }
 
-func (in *input) Open(ctx context.Context, name string, from connect.Position) (connect.Reader, error) {
-	id := in.clientID(name)
-	if err := in.sweeper.enter(ctx, id); err != nil {
+func (in *Input) subscriberOf(job string) string {
+	if in.shared {
+		return ""
+	}
+	return job
+}
+
+// subscriber finds or adds one. The caller holds changing, unless nothing else has the input yet.
+func (in *Input) subscriber(name string) *subscriber {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.subscribers[name] == nil {
+		in.subscribers[name] = openSubscriber(in.env, name)
+		in.subscribers[name].log.SetMaxBytes(in.maxBytes)
+	}
+	return in.subscribers[name]
+}
+
+func (in *Input) all() (subscribers []*subscriber) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(in.subscribers)) {
+		subscribers = append(subscribers, in.subscribers[name])
+	}
+	return subscribers
+}
+
+// Logs returns the log of each subscriber.
+func (in *Input) Logs() (logs []*push.Log) {
+	for _, s := range in.all() {
+		logs = append(logs, s.log)
+	}
+	return logs
+}
+
+// Fault says why some subscriber takes in no messages, if so.
+func (in *Input) Fault() error {
+	for _, s := range in.all() {
+		if err := s.fault(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Expect tells an input that was just opened of its jobs' saved places. See [push.Log.Expect].
+func (in *Input) Expect(jobs map[string]connect.Saved) {
+	in.changing.Lock()
+	defer in.changing.Unlock()
+	places := map[string][]connect.Saved{}
+	for job, saved := range jobs {
+		name := in.subscriberOf(job)
+		places[name] = append(places[name], saved)
+	}
+	logged := map[string]bool{}
+	notes, _ := loadSessions(in.env.Dir) // A subscriber reports a note that it cannot read.
+	for _, note := range notes {
+		logged[note.Log] = true
+	}
+	for name, saved := range places {
+		slices.SortFunc(saved, func(a, b connect.Saved) int { return cmp.Compare(a.Position[lane], b.Position[lane]) })
+		s, last := in.subscriber(name), saved[len(saved)-1]
+		if !logged[logPrefix+name] && s.log.End() == 0 && s.log.Damage() == nil && last.Position[lane] > 0 {
+			s.startLog(saved)
+		}
+		s.log.Expect(last.Position)
+	}
+}
+
+// Replays is true, since readers read the logs.
+func (*Input) Replays() bool { return true }
+
+// Open waits for the subscription, unless the log has messages for the reader already.
+func (in *Input) Open(ctx context.Context, job string, from connect.Position) (connect.Reader, error) {
+	in.changing.Lock()
+	s := in.subscriber(in.subscriberOf(job))
+	s.readers.Add(1)
+	in.mu.Lock()
+	source := in.source
+	in.mu.Unlock()
+	s.receiveFrom(source)
+	in.changing.Unlock()
+
+	leave := sync.OnceFunc(func() {
+		s.readers.Add(-1)
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		if _, wanted := in.needed[s.name]; !wanted {
+			wake(in.due)
+		}
+	})
+	if source == nil {
+		leave()
+		return nil, errors.New("the stream's connection cannot be used")
+	}
+	inner, err := s.log.Open(ctx, job, from)
+	if err != nil {
+		leave()
 		return nil, err
 	}
-	r, err := openReader(ctx, in, id, from[lane])
-	if err != nil {
-		in.sweeper.leave(id)
-		return nil, in.broker.fault(err)
+	r := &reader{Reader: inner, subscriber: s, origin: source.topic, leave: leave}
+	if inner.Start()[lane] < s.log.End() {
+		return r, nil
 	}
-	r.closed = sync.OnceFunc(func() { in.sweeper.leave(id) })
+	if err := s.awaitSubscription(ctx); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
 	return r, nil
 }
 
-// Demand has the sessions of other readers ended, which would gather messages for nobody.
-func (in *input) Demand(d connect.Demand) {
-	if d.Readers == nil {
-		return
-	}
-	needed := make(map[string]bool, len(d.Readers))
-	for name := range d.Readers {
-		needed[in.clientID(name)] = true
-	}
-	in.sweeper.need(needed)
-}
-
-// Close, with forget, ends the session of every reader that the stream ever had. A broker
-// that cannot be reached keeps them until they expire, which is no reason to keep the stream.
-func (in *input) Close(forget bool) error {
-	if in.sweeper.stop(); !forget {
-		return nil
-	}
-	paths, err := sessionPaths(in.env.Dir)
-	var unreached error
-	for _, path := range paths {
-		if s, err := loadSession(path); err == nil && unreached == nil {
-			unreached = in.endSession(context.Background(), s.ClientID)
+// Demand lets the logs delete what is finished, and has the subscribers follow the jobs.
+func (in *Input) Demand(d connect.Demand) {
+	for _, s := range in.all() {
+		if in.shared {
+			s.log.Demand(d)
+		} else {
+			s.log.Demand(connect.Demand{Floor: d.Readers[s.name], Slowest: s.name})
 		}
-		err = errors.Join(err, os.Remove(path))
 	}
-	if unreached != nil {
-		in.env.Logger.Warn("the broker keeps the stream's sessions until they expire", "error", in.broker.fault(unreached))
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	sameNames := maps.EqualFunc(d.Readers, in.needed, func(_, _ connect.Position) bool { return true })
+	if d.Readers != nil && (in.needed == nil || !sameNames) {
+		in.needed = d.Readers
+		wake(in.due)
 	}
-	return storeFault(err)
 }
 
-func (in *input) endSession(ctx context.Context, id string) error {
-	ctx, cancel := context.WithTimeout(ctx, forgetTimeout)
-	defer cancel()
-	l, err := in.broker.dial(ctx, id, false)
-	if err == nil {
-		l.leave(l.drain)
+// Close, with forget, deletes the logs and ends every session that the stream ever had. A broker
+// that cannot be reached keeps them until they expire, which is no reason to keep the stream.
+func (in *Input) Close(forget bool) error {
+	in.cancel()
+	in.exited.Wait()
+	in.changing.Lock()
+	defer in.changing.Unlock()
+	subscribers := in.all()
+	failures := make([]error, len(subscribers))
+	var closing sync.WaitGroup
+	for i, s := range subscribers {
+		closing.Go(func() { failures[i] = s.close(forget) })
 	}
-	return err
+	closing.Wait()
+	if forget {
+		failures = append(failures, in.forgetSessions())
+	}
+	return errors.Join(failures...)
+}
+
+// reader reads a subscriber's log. At its end, it fails while the broker refuses the subscriber.
+type reader struct {
+	connect.Reader
+	subscriber *subscriber
+	origin     string
+	leave      func()
+}
+
+func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+	either, cancel := context.WithCancel(ctx)
+	defer cancel()
+	accepted := r.subscriber.untilRefused()
+	stop := context.AfterFunc(accepted, cancel)
+	defer stop()
+	d, err := r.Reader.Next(either)
+	switch {
+	case err == nil:
+		d.Origin = r.origin
+	case ctx.Err() == nil && errors.Is(err, context.Canceled):
+		err = context.Cause(accepted)
+	}
+	return d, err
+}
+
+func (r *reader) Close() error {
+	defer r.leave()
+	return r.Reader.Close()
+}
+
+func wake(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }

@@ -37,7 +37,7 @@ func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format
 func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
 
 // socket waits for gather after a read that has emptied it. A broker writes each message
-// by itself, and a reader that keeps up would wake, decide and acknowledge for each.
+// by itself, and a reader that keeps up would wake, sync and acknowledge for each.
 type socket struct {
 	net.Conn
 	gather  time.Duration
@@ -208,10 +208,10 @@ func (l *link) drain() {
 	_, _ = io.Copy(io.Discard, l) // Any end will do.
 }
 
-// backOff waits, longer for each failure in a row, and says whether ctx still lives.
-func backOff(ctx context.Context, failures int) bool {
+// retryPause is longer for each failure in a row.
+func retryPause(failures int) time.Duration {
 	wait := min(firstRetry<<min(failures, 10), slowestRetry)
-	return sleep.For(ctx, wait/2+rand.N(wait/2)) == nil
+	return wait/2 + rand.N(wait/2)
 }
 
 // fault names the connection in an error.

@@ -1,5 +1,7 @@
 // Package mqtt reads streams from an MQTT broker and sends decisions to one.
 //
+//	broker -> subscriber -> the stream's log -> readers
+//
 // It speaks 3.1.1 and 5 through the packet layers of the two paho libraries, and not
 // through their clients, which spend a system call on every acknowledgement and do
 // not tie one to the connection that its message came on.

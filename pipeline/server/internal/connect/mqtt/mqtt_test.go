@@ -70,7 +70,7 @@ func TestTopicsStayWithinTheGrant(t *testing.T) {
 	} {
 		t.Run(c.prefix+" "+c.topic, func(t *testing.T) {
 			env := connect.Env{Connection: spec.Connection{Address: "mqtt://127.0.0.1"}, Prefix: c.prefix}
-			_, err := NewInput(env, spec.Source{Topic: c.topic})
+			_, err := NewSource(env, spec.Source{Topic: c.topic})
 			wantError(t, err, c.source)
 			_, err = NewOutput(env, spec.Sink{Topic: c.topic})
 			wantError(t, err, c.sink)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"time"
 
 	v5 "github.com/eclipse/paho.golang/packets"
 
@@ -31,6 +32,8 @@ type packet struct {
 	id   uint16
 	// code is the reason or return code; the first, if there are several.
 	code byte
+	// arrived is set for a subscriber's packets.
+	arrived time.Time
 
 	// These are for a PUBLISH. One that is too large has no payload or headers.
 	qos            byte
@@ -105,6 +108,16 @@ func (d *decoder) next() (packet, error) {
 		}
 	}
 	return p, err
+}
+
+// holdsPacket reports whether next can return without reading.
+func (d *decoder) holdsPacket() bool {
+	held, _ := d.in.Peek(d.in.Buffered())
+	if len(held) == 0 {
+		return false
+	}
+	size, n := binary.Uvarint(held[1:])
+	return n > 0 && size <= uint64(len(held)-1-n)
 }
 
 func (p *packet) tooLarge() bool { return p.size > maxPacketBytes }

@@ -11,6 +11,7 @@ import (
 	v5 "github.com/eclipse/paho.golang/packets"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // sendBytes is about the most that is gathered for one write to the socket.
@@ -95,7 +96,7 @@ func (p *publisher) run(ctx context.Context, l *link) (err error) {
 			b.sent = b.safe
 			b.out.Refused = slices.DeleteFunc(b.out.Refused, func(r pipeline.Refusal) bool { return r.Part >= b.safe })
 		}
-		if !backOff(ctx, failures) {
+		if sleep.For(ctx, retryPause(failures)) != nil {
 			return ctx.Err()
 		}
 	}

@@ -1,65 +1,80 @@
 package mqtt
 
-import "hash/crc32"
+import "slices"
 
 const (
-	// probeEvery is how many messages are acknowledged before the broker is asked
-	// whether it has heard. Until it answers, jobs with windows keep their IDs.
+	// probeEvery is how many messages are acknowledged before the broker is asked whether it has heard.
 	probeEvery = 256
 	// reuseSpan is how far a packet id must fall to count as wrapped, and not as reused.
 	reuseSpan = 1024
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// identity is the same when the broker repeats a message. Jobs save it, so it must not change between releases.
-func (p *packet) identity() uint64 {
-	return uint64(p.id)<<32 | uint64(crc32.Update(crc32.Checksum(p.topic, castagnoli), castagnoli, p.payload))
-}
-
-// tally is what a reader knows of its link, for telling repeats.
-type tally struct {
-	// queued says that a delivery has begun. None spans two links, so repeats start one.
-	queued bool
+// repeats is what a receiver knows of its link, for keeping repeats out of the log.
+// They come marked as duplicates, in their first order, and before anything new.
+type repeats struct {
+	// expected identifies the messages that may yet come again. Once one has, begun is set.
+	expected []uint64
+	begun    bool
+	// passed says that a new message has come, so the broker has none left to repeat.
+	passed bool
 	lastID uint16
-	// When pongs reaches awaited, the broker has the acknowledgements before the offset probed.
+	// When pongs reaches awaited, the broker has the acknowledgements of the first probed messages of the history.
 	pongs, awaited, probed int64
 }
 
-func (r *reader) Recognises() bool { return !r.reusesIDs.Load() }
-
-// probe adds a ping to some acknowledgements, if one is due. A crash can lose those
-// that are written, but a broker answers in order. The caller holds mu.
-func (r *reader) probe(acks []byte) []byte {
-	if t := &r.tally; t.awaited == 0 && r.acked-r.settled >= probeEvery {
-		acks = r.link.appendPing(acks)
-		t.awaited, t.probed = r.link.pings.Load(), r.acked
+// isRepeat reports whether the log has a message of QoS 1 or 2 already.
+func (r *receiver) isRepeat(p *packet) bool {
+	t := &r.repeats
+	if !t.passed && p.dup && !r.session.ReusesIDs {
+		at := slices.Index(t.expected, identity(p.id, p.topic, p.payload))
+		if at == 0 || at > 0 && !t.begun {
+			t.expected, t.begun = t.expected[at+1:], true
+			return true
+		}
 	}
-	return acks
+	t.expected, t.passed = nil, true
+	return false
 }
 
-func (r *reader) pong() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	t := &r.tally
-	if t.pongs++; t.awaited > 0 && t.pongs >= t.awaited {
-		r.settled, t.awaited = max(r.settled, t.probed), 0
+// acknowledge sends what is owed, with a ping if one is due. A crash can lose
+// acknowledgements that are written, but a broker answers in order.
+func (r *receiver) acknowledge() error {
+	if len(r.acks) == 0 {
+		return nil
+	}
+	t := &r.repeats
+	total, unconfirmed := r.history.count()
+	probe := t.passed && t.awaited == 0 && unconfirmed >= probeEvery
+	if probe {
+		r.acks = r.link.appendPing(r.acks)
+	}
+	err := r.link.send(r.acks)
+	if probe {
+		t.awaited, t.probed = r.link.pings.Load(), total
+	}
+	r.acks = r.acks[:0]
+	return err
+}
+
+func (r *receiver) pong() {
+	t := &r.repeats
+	t.pongs++
+	if t.awaited > 0 && t.pongs >= t.awaited {
+		r.history.confirm(t.probed)
+		t.awaited = 0
 	}
 }
 
 // checkID notes a broker that hands out a packet id as soon as it is free. There a new
 // message with an earlier one's payload could pass for its repeat.
-func (r *reader) checkID(p *packet) error {
-	if p.qos == 0 || p.dup {
-		return nil
+func (r *receiver) checkID(p *packet) {
+	if p.dup {
+		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	last := r.tally.lastID
-	if r.tally.lastID = p.id; last == 0 || last-p.id >= reuseSpan || r.session.ReusesIDs {
-		return nil
+	last := r.repeats.lastID
+	r.repeats.lastID = p.id
+	if last != 0 && last-p.id < reuseSpan && !r.session.ReusesIDs {
+		r.session.ReusesIDs = true
+		r.env.Logger.Warn("the broker reuses packet ids, so what it repeats cannot be told from new messages; give jobs with windows dedupe_keys")
 	}
-	r.session.ReusesIDs = true
-	r.reusesIDs.Store(true)
-	return r.session.save(r.env.Dir)
 }

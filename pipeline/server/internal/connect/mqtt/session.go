@@ -8,10 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 )
 
 const (
-	sessionVersion = 1
+	// A note of version 1 is the same, without Log and HadQoS0.
+	sessionVersion = 2
 	sessionSuffix  = ".session"
 )
 
@@ -22,7 +25,11 @@ type session struct {
 	ClientID string `json:"client_id"`
 	// Filters may be subscribed to.
 	Filters []string `json:"filters,omitempty"`
-	// Lost is a gap that no acknowledged delivery has reported yet.
+	// Log names the folder that its messages are written to.
+	Log string `json:"log,omitempty"`
+	// HadQoS0 says that some of them came at QoS 0, as they do from a publisher that sends them so.
+	HadQoS0 bool `json:"had_qos_0,omitempty"`
+	// Lost is a gap that is not in the log yet.
 	Lost string `json:"lost,omitempty"`
 	// ReusesIDs says that the broker does not count its packet ids up, so they identify nothing.
 	ReusesIDs bool `json:"reuses_ids,omitempty"`
@@ -32,18 +39,19 @@ func sessionPath(dir, id string) string {
 	return filepath.Join(dir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(id)))+sessionSuffix)
 }
 
-// sessionPaths lists the notes in a stream's folder, which may not exist.
-func sessionPaths(dir string) (paths []string, err error) {
+// loadSessions returns the notes in a stream's folder, which may not exist, by their paths. One that cannot be read is empty.
+func loadSessions(dir string) (map[string]session, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	notes := map[string]session{}
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == sessionSuffix {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
+		if path := filepath.Join(dir, entry.Name()); filepath.Ext(path) == sessionSuffix {
+			notes[path], _ = loadSession(path)
 		}
 	}
-	return paths, err
+	return notes, storeFault(err)
 }
 
 // loadSession gives an empty session when there is no file.
@@ -55,8 +63,8 @@ func loadSession(path string) (session, error) {
 		return s, nil
 	case err != nil:
 		return s, storeFault(err)
-	case json.Unmarshal(data, &s) != nil || s.Version != sessionVersion:
-		return s, refuse("the note of the stream's session is damaged, or from a later release; delete the stream and make it again")
+	case json.Unmarshal(data, &s) != nil || s.Version < 1 || s.Version > sessionVersion:
+		return session{}, refuse("the note of the stream's session is damaged, or from a later release; delete the stream and make it again")
 	}
 	return s, nil
 }
@@ -67,19 +75,7 @@ func (s session) save(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return storeFault(err)
-	}
-	path := sessionPath(dir, s.ClientID)
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return storeFault(err)
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	return storeFault(err)
+	return storeFault(folder.Replace(dir, filepath.Base(sessionPath(dir, s.ClientID)), data))
 }
 
 // storeFault leaves out the host's paths.
@@ -87,10 +83,5 @@ func storeFault(err error) error {
 	if err == nil {
 		return nil
 	}
-	if path, ok := errors.AsType[*fs.PathError](err); ok {
-		err = path.Err
-	} else if rename, ok := errors.AsType[*os.LinkError](err); ok {
-		err = rename.Err
-	}
-	return refuse("cannot keep the note of the stream's session: %w", err)
+	return refuse("cannot keep the note of the stream's session: %w", folder.Cause(err))
 }

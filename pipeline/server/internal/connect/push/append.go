@@ -2,7 +2,6 @@ package push
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math/bits"
 	"os"
@@ -22,6 +21,7 @@ const (
 // group is the requests that come while an earlier record is written. The first of
 // them writes it as one record, and the others wait.
 type group struct {
+	version  byte
 	requests [][][]byte
 	// charged has room for a header for each request, since each is admitted alone.
 	count, charged int64
@@ -36,6 +36,10 @@ func (l *Log) Append(ctx context.Context, messages [][]byte) error {
 	if err := ctx.Err(); err != nil || len(messages) == 0 {
 		return err
 	}
+	return l.append(payloadsVersion, messages)
+}
+
+func (l *Log) append(version byte, messages [][]byte) error {
 	size := int64(headerBytes)
 	for _, m := range messages {
 		size += int64(len(m) + (bits.Len(uint(len(m))|1)+6)/7)
@@ -53,7 +57,7 @@ func (l *Log) Append(ctx context.Context, messages [][]byte) error {
 			return l.full(err.Error())
 		}
 	}
-	g, first, err := l.admit(messages, size)
+	g, first, err := l.admit(version, messages, size)
 	if err != nil {
 		l.env.Disk.Add(-size)
 		return err
@@ -76,7 +80,7 @@ func (l *Log) full(why string) error {
 	return spec.Errorf(spec.Full, "the stream is full: %s; %d bytes wait for %s", why, l.waiting(), who)
 }
 
-func (l *Log) admit(messages [][]byte, size int64) (g *group, first bool, err error) {
+func (l *Log) admit(version byte, messages [][]byte, size int64) (g *group, first bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.refusal(); err != nil {
@@ -85,8 +89,8 @@ func (l *Log) admit(messages [][]byte, size int64) (g *group, first bool, err er
 	if waiting := l.waiting(); waiting > 0 && waiting+size > l.maxBytes {
 		return nil, false, l.full(fmt.Sprintf("its max_bytes is %d", l.maxBytes))
 	}
-	if first = l.open == nil || l.open.charged+size > groupBytes; first {
-		l.open = &group{done: make(chan struct{})}
+	if first = l.open == nil || l.open.version != version || l.open.charged+size > groupBytes; first {
+		l.open = &group{version: version, done: make(chan struct{})}
 	}
 	g = l.open
 	g.requests, g.count = append(g.requests, messages), g.count+int64(len(messages))
@@ -108,9 +112,9 @@ func (l *Log) commit(g *group) {
 
 	data := make([]byte, headerBytes, g.charged)
 	for _, m := range slices.Concat(g.requests...) {
-		data = append(binary.AppendUvarint(data, uint64(len(m))), m...)
+		data = appendText(data, m)
 	}
-	seal(data, end.offset, g.count, time.Now().UnixNano())
+	seal(data, g.version, end.offset, g.count, time.Now().UnixNano())
 	if refusal != nil {
 		g.err = refusal
 	} else if err := l.write(data, end.at >= limit); err != nil {

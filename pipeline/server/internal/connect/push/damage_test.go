@@ -119,7 +119,7 @@ func TestDamageUnderAnOpenLogIsRecoveredToo(t *testing.T) {
 
 func FuzzReadableRuns(f *testing.F) {
 	data := append(make([]byte, headerBytes), "\x01a"...)
-	seal(data, 7, 1, 0)
+	seal(data, payloadsVersion, 7, 1, 0)
 	f.Add(append([]byte("SLP junk"), data...))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		end := int64(5)

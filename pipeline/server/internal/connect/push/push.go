@@ -1,5 +1,5 @@
-// Package push keeps the events that are pushed over HTTP in a durable log, until
-// every job has finished them.
+// Package push keeps the events that are pushed to the server, over HTTP or by an MQTT
+// broker, in a durable log until every job has finished them.
 package push
 
 import (
@@ -24,7 +24,7 @@ const (
 
 var errClosed = spec.Errorf(spec.Unavailable, "the stream is closed")
 
-// Log is the source of an HTTP stream. Only one may be open on a folder.
+// Log is the source of an HTTP stream, and what the jobs of an MQTT stream read. Only one may be open on a folder.
 //
 // Its segments describe only what is durable, and there is always a last one, whose
 // name keeps the numbering when all messages are gone. Locks are taken in the order
@@ -33,6 +33,9 @@ var errClosed = spec.Errorf(spec.Unavailable, "the stream is closed")
 // A log that has lost any of what it accepted is damaged: it refuses every push and
 // reader, and deletes nothing, until it is recovered.
 type Log struct {
+	// BeforeTrim, if set before the log is used, is called before each segment is deleted. It must not call the log.
+	BeforeTrim func()
+
 	env connect.Env
 
 	// noting guards the bounds and their note. No lock is taken under it.
@@ -84,6 +87,26 @@ func (l *Log) SetMaxBytes(bytes int64) {
 	l.maxBytes = cmp.Or(max(bytes, 0), defaultMaxBytes)
 }
 
+// End returns the offset that the next message gets.
+func (l *Log) End() int64 { return l.active().end.offset }
+
+// StartAt has a log that was never written to number its messages from an offset. It comes before any reader.
+func (l *Log) StartAt(offset int64) error {
+	resume := l.Pause()
+	defer resume()
+	s := &segment{first: offset, end: mark{offset: offset}}
+	file, err := l.create(s)
+	if err != nil {
+		return folder.Cause(err)
+	}
+	l.file = file
+	l.saveBounds(offset, offset)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.segments, l.floor = []*segment{s}, offset
+	return nil
+}
+
 // Replays is true: the log holds all that is at or above the floor.
 func (*Log) Replays() bool { return true }
 
@@ -133,6 +156,9 @@ func (l *Log) trim() {
 		}
 		next := l.segments[1].first
 		l.mu.Unlock()
+		if l.BeforeTrim != nil {
+			l.BeforeTrim()
+		}
 		// The new start is durable first, or a crash would make the deletion look like a loss.
 		l.saveBounds(next, next)
 		err := folder.Sync(os.Open(filepath.Join(l.env.Dir, boundsFile)))

@@ -253,7 +253,7 @@ func FuzzReadRecord(f *testing.F) {
 		_, _ = readRecord(bytes.NewReader(body), int64(len(body)), 0)
 		// With good checksums the input reaches the checks behind them.
 		data := append(make([]byte, headerBytes), body...)
-		seal(data, 7, int64(count), 0)
+		seal(data, payloadsVersion, 7, int64(count), 0)
 		rec, err := readRecord(bytes.NewReader(data), int64(len(data)), 7)
 		if err != nil {
 			return

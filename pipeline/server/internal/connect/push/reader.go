@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
@@ -22,8 +23,9 @@ type reader struct {
 	start, next int64
 	// rest is what is left of the record that was read last.
 	rest record
-	// charged is what that record holds of the tenant's memory.
+	// charged is what that record holds of memory, which may be nil.
 	charged int64
+	memory  *host.Budget
 
 	// at is the next record in file. buffer never reads past limit, which is durable.
 	segment *segment
@@ -38,6 +40,15 @@ type reader struct {
 
 // Open starts at from, or else at the first message that is still needed.
 func (l *Log) Open(_ context.Context, _ string, from connect.Position) (connect.Reader, error) {
+	r, err := l.newReader(from)
+	if err != nil {
+		return nil, err
+	}
+	r.memory = l.env.Memory
+	return r, nil
+}
+
+func (l *Log) newReader(from connect.Position) (*reader, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.refusal(); err != nil {
@@ -45,7 +56,7 @@ func (l *Log) Open(_ context.Context, _ string, from connect.Position) (connect.
 	}
 	r := &reader{log: l, start: l.floor, buffer: bufio.NewReaderSize(nil, 16<<10)}
 	if offset, ok := from[lane]; ok && offset > l.last().end.offset {
-		r.lost = "the log of pushed events ends before the saved position, so a part of it was removed"
+		r.lost = "the stream's log ends before the saved position, so a part of it was removed"
 	} else if ok {
 		r.start = offset
 	}
@@ -55,65 +66,103 @@ func (l *Log) Open(_ context.Context, _ string, from connect.Position) (connect.
 
 func (r *reader) Start() connect.Position { return connect.Position{lane: r.start} }
 
+// Next gives the notice of a gap as a delivery of its own, with no messages.
 func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 	chunk := &codecs.Chunk{}
 	for len(chunk.Messages) < connect.MaxMessages && chunk.Bytes < connect.MaxBytes {
-		if r.rest.count > 0 {
-			offset := r.rest.first
-			if message, _ := r.rest.pop(); offset >= r.next {
-				chunk.Messages = append(chunk.Messages, message)
-				chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: offset, Time: time.Unix(0, r.rest.time)})
-				chunk.Bytes += len(message)
-				r.next = offset + 1
-			}
-			continue
-		}
-		r.dropRecord()
-		if r.at.at < r.limit {
-			if fits := r.chargeRecord(); !fits && len(chunk.Messages) > 0 {
-				break
-			} else if !fits {
-				if err := sleep.For(ctx, memoryPause); err != nil {
-					return nil, err
-				}
-				continue
-			}
-			rec, err := readRecord(r.buffer, r.limit-r.at.at, r.at.offset)
-			if err != nil {
-				return nil, r.log.setDamage(fmt.Errorf("segment %s, byte %d: %w", r.segment.name(), r.at.at, folder.Cause(err)))
-			}
-			r.rest, r.at = rec, mark{rec.first + rec.count, r.at.at + rec.size}
-			continue
-		}
-		if len(chunk.Messages) > 0 {
-			break
-		}
-		if err := r.wait(ctx); err != nil {
+		e, found, err := r.peek()
+		switch {
+		case err != nil && !errors.Is(err, errNoMemory):
 			return nil, err
+		case found && e.Gap == nil:
+			chunk.Messages = append(chunk.Messages, e.Payload)
+			chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: r.next, Time: e.Time, Key: e.Key, Headers: e.Headers})
+			chunk.Bytes += r.skip()
+		case len(chunk.Messages) > 0 || found && r.lost != "":
+			return r.deliver(chunk), nil
+		case found:
+			r.skip()
+			d := r.deliver(chunk)
+			d.Lost, d.LostMessages, d.LostFrom, d.LostTo = e.Gap.Reason, e.Gap.Messages, e.Gap.From, e.Time
+			return d, nil
+		case err != nil:
+			if err := sleep.For(ctx, memoryPause); err != nil {
+				return nil, err
+			}
+		default:
+			if err := r.wait(ctx); err != nil {
+				return nil, err
+			}
 		}
 	}
+	return r.deliver(chunk), nil
+}
+
+func (r *reader) deliver(chunk *codecs.Chunk) *connect.Delivery {
 	if r.rest.count == 0 {
 		r.dropRecord()
 	}
 	d := &connect.Delivery{Chunk: chunk, Origin: r.log.env.Owner, Lane: lane, End: r.next, Lost: r.lost, LostMessages: r.lostMessages}
 	r.lost, r.lostMessages = "", 0
-	return d, nil
+	return d
+}
+
+// peek returns the entry at the reader's offset, if that lies before its limit.
+func (r *reader) peek() (e Entry, found bool, err error) {
+	for r.rest.count == 0 || r.rest.first < r.next {
+		if r.rest.count > 0 {
+			r.rest.pop()
+			continue
+		}
+		r.dropRecord()
+		if r.at.at >= r.limit {
+			return e, false, nil
+		}
+		if !r.chargeRecord() {
+			return e, false, errNoMemory
+		}
+		rec, err := readRecord(r.buffer, r.limit-r.at.at, r.at.offset)
+		if err != nil {
+			return e, false, r.damaged(err)
+		}
+		r.rest, r.at = rec, mark{rec.first + rec.count, r.at.at + rec.size}
+	}
+	message, _, _ := cutText(r.rest.body)
+	if r.rest.version != entriesVersion {
+		return Entry{Time: time.Unix(0, r.rest.time), Payload: message}, true, nil
+	}
+	if e, err = parseEntry(message); err != nil {
+		return e, false, r.damaged(err)
+	}
+	return e, true, nil
+}
+
+// skip moves past the entry that peek has found, and returns its bytes.
+func (r *reader) skip() int {
+	message, _ := r.rest.pop()
+	r.next++
+	return len(message)
+}
+
+func (r *reader) damaged(cause error) error {
+	return r.log.setDamage(fmt.Errorf("segment %s, byte %d: %w", r.segment.name(), r.at.at, folder.Cause(cause)))
 }
 
 // memoryPause is how often a reader that waits for memory asks again.
 const memoryPause = 20 * time.Millisecond
 
+var errNoMemory = errors.New("the tenant has no memory for the next record")
+
 // chargeRecord pays for the next record if it is larger than a delivery, and reports whether it may be read.
 func (r *reader) chargeRecord() bool {
-	memory := r.log.env.Memory
 	header, err := r.buffer.Peek(headerBytes)
-	if memory == nil || err != nil || bodySize(header) <= connect.MaxBytes {
+	if r.memory == nil || err != nil || bodySize(header) <= connect.MaxBytes {
 		return true
 	}
 	// A damaged length is left to readRecord, and so must not wait for ever.
-	_, most := memory.Bytes()
+	_, most := r.memory.Bytes()
 	bytes := min(bodySize(header), r.limit-r.at.at, most/4)
-	if !memory.Take(bytes) {
+	if !r.memory.Take(bytes) {
 		return false
 	}
 	r.charged = bytes
@@ -122,7 +171,7 @@ func (r *reader) chargeRecord() bool {
 
 func (r *reader) dropRecord() {
 	if r.charged > 0 {
-		r.log.env.Memory.Add(-r.charged)
+		r.memory.Add(-r.charged)
 	}
 	r.rest.body, r.charged = nil, 0
 }
@@ -161,7 +210,7 @@ func (r *reader) wait(ctx context.Context) error {
 			return l.setDamage(fmt.Errorf("segment %s is missing", s.name()))
 		}
 		if err != nil {
-			return fmt.Errorf("the log of pushed events cannot be read: segment %s: %w", s.name(), folder.Cause(err))
+			return fmt.Errorf("the stream's log cannot be read: segment %s: %w", s.name(), folder.Cause(err))
 		}
 		_ = r.Close()
 		r.segment, r.file, r.at = s, file, at

@@ -15,10 +15,11 @@ import (
 //	CRC-32C of the body (4), CRC-32C of all the above (4), body
 //
 // Numbers are little-endian. In the body each message follows its length as a uvarint.
+// In version 1 a message is a payload, and in version 2 an [Entry].
 const (
-	magic       = "SLP"
-	version     = 1
-	headerBytes = 36
+	magic                           = "SLP"
+	payloadsVersion, entriesVersion = 1, 2
+	headerBytes                     = 36
 	// maxRequestBytes bounds one Append, and groupBytes the requests that share a record.
 	maxRequestBytes = 256 << 20
 	groupBytes      = 1 << 20
@@ -35,6 +36,7 @@ var (
 )
 
 type record struct {
+	version            byte
 	first, count, time int64
 	// size includes the header.
 	size int64
@@ -42,7 +44,7 @@ type record struct {
 }
 
 // seal fills in the header, for which data starts with room.
-func seal(data []byte, first, count, time int64) {
+func seal(data []byte, version byte, first, count, time int64) {
 	h := append(append(data[:0], magic...), version)
 	h = order.AppendUint32(order.AppendUint32(h, uint32(len(data)-headerBytes)), uint32(count))
 	h = order.AppendUint64(order.AppendUint64(h, uint64(first)), uint64(time))
@@ -65,11 +67,11 @@ func readRecord(r io.Reader, left, first int64) (rec record, err error) {
 		return rec, err
 	}
 	rec = record{
-		size: headerBytes + bodySize(h[:]), count: int64(order.Uint32(h[8:])),
+		version: h[3], size: headerBytes + bodySize(h[:]), count: int64(order.Uint32(h[8:])),
 		first: int64(order.Uint64(h[12:])), time: int64(order.Uint64(h[20:])),
 	}
 	switch {
-	case string(h[:3]) == magic && h[3] > version:
+	case string(h[:3]) == magic && rec.version > entriesVersion:
 		return rec, errVersion
 	case !isHeader(h[:]):
 		return rec, errHeader
@@ -97,15 +99,20 @@ func readRecord(r io.Reader, left, first int64) (rec record, err error) {
 
 // pop takes the first message off the record.
 func (r *record) pop() (message []byte, ok bool) {
-	length, n := binary.Uvarint(r.body)
-	if n <= 0 || length > uint64(len(r.body)-n) {
-		return nil, false
-	}
-	end := n + int(length)
-	message, r.body = r.body[n:end:end], r.body[end:]
+	message, r.body, ok = cutText(r.body)
 	r.first++
 	r.count--
-	return message, true
+	return message, ok
+}
+
+// cutText splits off the bytes that follow their length.
+func cutText(data []byte) (text, rest []byte, ok bool) {
+	length, n := binary.Uvarint(data)
+	if n <= 0 || length > uint64(len(data)-n) {
+		return nil, nil, false
+	}
+	end := n + int(length)
+	return data[n:end:end], data[end:], true
 }
 
 func bodySize(header []byte) int64 { return int64(order.Uint32(header[4:])) }

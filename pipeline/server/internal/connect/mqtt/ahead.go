@@ -1,0 +1,104 @@
+package mqtt
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sluice-rules/sluice/host"
+)
+
+// The socket is left unread once this much waits for the log, or minAheadBytes if the tenant is out of memory.
+const (
+	minAheadBytes   = 64 << 10
+	maxAheadBytes   = 2 << 20
+	maxAheadPackets = 16384
+)
+
+// packetQueue holds what a link receives while the log is written, so that the broker seldom has to queue it.
+type packetQueue struct {
+	// arrived and freed wake take and the goroutine that fills the queue, which closes ended.
+	arrived, freed, ended chan struct{}
+	memory                *host.Budget
+	// taken is the last batch, whose slice serves again. It is charged until the next is taken.
+	taken      []packet
+	takenBytes int
+
+	mu         sync.Mutex
+	packets    []packet
+	bytes      int
+	discarding bool
+	err        error
+}
+
+// readAhead receives until the link ends.
+func readAhead(l *link, memory *host.Budget) *packetQueue {
+	q := &packetQueue{memory: memory, arrived: make(chan struct{}, 1), freed: make(chan struct{}, 1), ended: make(chan struct{})}
+	go func() {
+		defer close(q.ended)
+		err := q.fill(l)
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.err = err
+	}()
+	return q
+}
+
+func (q *packetQueue) fill(l *link) (err error) {
+	defer refusePanic(&err)
+	for {
+		p, err := l.receive()
+		if err != nil {
+			return err
+		}
+		p.arrived = time.Now()
+		q.mu.Lock()
+		if !q.discarding {
+			q.packets, q.bytes = append(q.packets, p), q.bytes+p.size
+			q.memory.Add(int64(p.size))
+		}
+		full := q.full()
+		q.mu.Unlock()
+		// Whole packets that the link has buffered join the same batch.
+		if full || !l.decoder.holdsPacket() {
+			wake(q.arrived)
+		}
+		for full {
+			<-q.freed
+			q.mu.Lock()
+			full = q.full()
+			q.mu.Unlock()
+		}
+	}
+}
+
+func (q *packetQueue) full() bool {
+	return q.bytes >= maxAheadBytes || len(q.packets) >= maxAheadPackets || q.bytes >= minAheadBytes && q.memory.Room() == 0
+}
+
+// take waits for packets or for the end of ctx. They are valid until the next call. With the last of them it says why the link has ended.
+func (q *packetQueue) take(ctx context.Context) ([]packet, error) {
+	select {
+	case <-q.arrived:
+	case <-q.ended:
+	case <-ctx.Done():
+	}
+	clear(q.taken)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.memory.Add(-int64(q.takenBytes))
+	q.taken, q.packets = q.packets, q.taken[:0]
+	q.takenBytes, q.bytes = q.bytes, 0
+	wake(q.freed)
+	return q.taken, q.err
+}
+
+// discard drops all packets from here on, and returns a channel that is closed when the link has ended.
+func (q *packetQueue) discard() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.memory.Add(-int64(q.takenBytes + q.bytes))
+	q.packets, q.bytes, q.takenBytes, q.discarding = nil, 0, 0, true
+	wake(q.freed)
+	return q.ended
+}
