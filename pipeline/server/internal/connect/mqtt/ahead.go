@@ -65,15 +65,19 @@ func (q *packetQueue) fill(l *link) (err error) {
 		}
 		for full {
 			<-q.freed
-			q.mu.Lock()
-			full = q.full()
-			q.mu.Unlock()
+			full = q.leavesUnread()
 		}
 	}
 }
 
 func (q *packetQueue) full() bool {
 	return q.bytes >= maxAheadBytes || len(q.packets) >= maxAheadPackets || q.bytes >= minAheadBytes && q.memory.Room() == 0
+}
+
+func (q *packetQueue) leavesUnread() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.full()
 }
 
 // take waits for packets or for the end of ctx. They are valid until the next call. With the last of them it says why the link has ended.

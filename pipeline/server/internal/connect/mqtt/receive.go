@@ -26,11 +26,14 @@ const (
 	gatherTime = time.Millisecond
 	// roomPause is how often a log that takes nothing is tried again.
 	roomPause = 20 * time.Millisecond
+	// slowWrite is how long a write may leave the socket unread before that counts as the log taking nothing.
+	slowWrite = time.Second
 )
 
 // The reasons for gaps.
 const (
 	noSession    = "the broker no longer had the stream's session, so messages since the last connection are gone"
+	noNote       = "the server has no note of the session that earlier messages came in, so some may be gone"
 	disconnected = "at QoS 0 the broker keeps no messages while the stream is not connected"
 	logFull      = "the stream's log could take nothing, and at QoS 0 a broker may drop the messages that are not read"
 )
@@ -45,6 +48,7 @@ type receiver struct {
 	*subscriber
 	source  *Source
 	link    *link
+	packets *packetQueue
 	session session
 	repeats repeats
 	// entries wait for the log, and acks for the entries.
@@ -69,18 +73,18 @@ func (s *subscriber) connect(ctx context.Context, source *Source) (err error) {
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(leaveTimeout, r.link.close) })
 	defer stop()
 	r.link.socket.gather = gatherTime
-	packets := readAhead(r.link, s.env.Memory)
-	defer packets.discard()
+	r.packets = readAhead(r.link, s.env.Memory)
+	defer r.packets.discard()
 
 	err = r.subscribe()
 	for err == nil && ctx.Err() == nil {
-		batch, ended := packets.take(ctx)
+		batch, ended := r.packets.take(ctx)
 		if err = r.handle(ctx, batch); err == nil {
 			err = ended
 		}
 	}
 	if ctx.Err() != nil {
-		r.link.leave(func() { <-packets.discard() })
+		r.link.leave(func() { <-r.packets.discard() })
 	}
 	return err
 }
@@ -112,7 +116,9 @@ func (r *receiver) resumeSession() (stale []string, err error) {
 	s, filter := &r.session, r.source.filter.wire
 	before, known, present := *s, len(s.Filters) > 0, r.link.connack.sessionPresent
 	switch {
-	case known && !present && r.source.qos > 0, !known && r.log.End() > 0:
+	case !known && r.log.End() > 0:
+		s.Lost = noNote
+	case known && !present && r.source.qos > 0:
 		s.Lost = noSession
 	case known && s.Lost == "" && (r.source.qos == 0 || s.HadQoS0):
 		s.Lost = disconnected
@@ -211,7 +217,7 @@ func (r *receiver) acceptMessage(p *packet) {
 // written in smaller parts when it is nearly full, since a quota may be less than a batch.
 func (r *receiver) store(ctx context.Context) error {
 	defer r.reportLog(nil)
-	var blocked time.Time
+	began, blocked := time.Now(), false
 	for rest, size := r.entries, len(r.entries); len(rest) > 0; {
 		part := rest[:min(size, len(rest))]
 		err := r.history.append(r.log, part)
@@ -223,20 +229,19 @@ func (r *receiver) store(ctx context.Context) error {
 			size = len(part) / 2
 			continue
 		}
-		if blocked.IsZero() {
-			blocked = time.Now()
-		}
+		blocked = true
 		if err := r.awaitLog(ctx, err); err != nil {
 			return err
 		}
 	}
 	clear(r.entries)
 	r.entries = r.entries[:0]
-	if blocked.IsZero() || r.source.qos > 0 && !r.session.HadQoS0 {
+	blocked = blocked || time.Since(began) > slowWrite && r.packets.leavesUnread()
+	if !blocked || r.source.qos > 0 && !r.session.HadQoS0 {
 		return nil
 	}
 	for {
-		err := r.history.append(r.log, []push.Entry{{Time: time.Now(), Gap: &push.Gap{Reason: logFull, From: blocked}}})
+		err := r.history.append(r.log, []push.Entry{{Time: time.Now(), Gap: &push.Gap{Reason: logFull, From: began}}})
 		if err == nil {
 			return nil
 		}
