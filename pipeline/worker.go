@@ -74,6 +74,7 @@ func (t *task) leave() {
 // scratch is what one batch at a time uses of an edition. It is made on first use.
 type scratch struct {
 	envelope envelope
+	nested   nestedRows
 	shards   [2]*host.Shard // parallel to the edition's sets
 	decoders map[codecs.Format]codecs.Decoder
 	encoders []Encoder
@@ -91,7 +92,8 @@ func (s *scratch) reset() (err error) {
 }
 
 func (s *scratch) prepare(e *edition, keep []string) {
-	s.decoders, s.envelope = map[codecs.Format]codecs.Decoder{}, newEnvelope(e.views, keep)
+	s.nested = newNestedRows(keep, e.sets[0])
+	s.decoders, s.envelope = map[codecs.Format]codecs.Decoder{}, newEnvelope(e.views, s.nested.keep)
 	for i, rules := range e.sets {
 		if rules != nil {
 			s.shards[i] = rules.NewShard()
@@ -156,7 +158,7 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 
 	b := &s.batch
 	b.Rules, b.Candidate = t.edition.sets[0], t.edition.sets[1]
-	b.Work, b.Rows = t.work, s.envelope.rows(decoded.Rows, t.work.Chunk.Metadata)
+	b.Work, b.Rows = t.work, s.nested.over(s.envelope.rows(decoded.Rows, t.work.Chunk.Metadata))
 	if err := t.work.Domain.number(&t.turns[numbering], b, int64(decoded.Records())); err != nil {
 		return err
 	}
@@ -177,7 +179,7 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 	decoder := s.decoders[work.Format]
 	if decoder == nil {
 		var err error
-		decoder, err = work.Format.NewDecoder(codecs.Request{Views: t.edition.views, Keep: r.keep, KeepAll: r.keepAll})
+		decoder, err = work.Format.NewDecoder(codecs.Request{Views: t.edition.views, Keep: s.nested.keep, KeepAll: r.keepAll})
 		if err != nil {
 			return nil, err
 		}
