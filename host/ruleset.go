@@ -124,6 +124,9 @@ func (r *Ruleset) CountFindings() (conflicts, subsumptions, deadRules int) {
 // its budget. Close every [Shard] first.
 func (r *Ruleset) Close() (err error) {
 	r.account.Close()
+	if r.plan != nil {
+		r.plan.Close()
+	}
 	for _, module := range r.plugins {
 		err = errors.Join(err, module.Close())
 	}

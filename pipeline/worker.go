@@ -193,7 +193,7 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 		delete(s.decoders, work.Format)
 		return nil, err
 	}
-	return withFields(decoded, work.Fields, r.keep)
+	return withFields(decoded, work.Fields, s.nested.keep)
 }
 
 // decide runs the rules, and then the candidate. A stage that needs no state is

@@ -18,9 +18,11 @@ var extensions = map[string]struct{ storage, read arrow.DataType }{
 	"arrow.bool8": {arrow.PrimitiveTypes.Int8, arrow.FixedWidthTypes.Boolean},
 }
 
-// extend gives f the type of the extension that its metadata names, if any.
+// extend gives f the type of the extension that its metadata names, if any, or marks it as JSON.
 func (p *schemaParser) extend(f *field, metadata vector) error {
-	if id := f.Type.ID(); id != arrow.FIXED_SIZE_BINARY && id != arrow.INT8 {
+	id := f.Type.ID()
+	isText := id == arrow.STRING || id == arrow.LARGE_STRING || id == arrow.STRING_VIEW
+	if !isText && id != arrow.FIXED_SIZE_BINARY && id != arrow.INT8 {
 		return nil
 	}
 	// Fields can share one vector, so each entry counts as a byte of the schema.
@@ -29,7 +31,10 @@ func (p *schemaParser) extend(f *field, metadata vector) error {
 		return fmt.Errorf("more than %d MiB of metadata", maxMetadataBytes>>20)
 	}
 	for i := range metadata.len {
-		if pair := metadata.table(i); string(pair.text(pairKey)) == "ARROW:extension:name" {
+		if pair := metadata.table(i); string(pair.text(pairKey)) == columnar.ExtensionKey {
+			if isText && string(pair.text(pairValue)) == columnar.JSONExtension {
+				f.Metadata = columnar.JSONMetadata
+			}
 			if e, ok := extensions[string(pair.text(pairValue))]; ok && arrow.TypeEqual(f.Type, e.storage) {
 				f.Type, f.storage = e.read, e.storage
 			}

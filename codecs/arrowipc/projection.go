@@ -21,7 +21,7 @@ func project(s *schema, want columnar.Selection) *projection {
 func pruneFields(fields []*field, want columnar.Selection) []*field {
 	var kept []*field
 	for _, f := range fields {
-		if below := want.Field(f.Name); below.Reaches(f.Type) {
+		if below := want.Field(f.Name); below.Reaches(f.Field) {
 			kept = append(kept, prune(f, below))
 		}
 	}

@@ -9,7 +9,6 @@
 package json
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/sluice-rules/sluice/codecs"
@@ -54,27 +53,4 @@ func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	d.rows.fields = len(req.Keep)
 	d.init(&d.builder.Table)
 	return d, nil
-}
-
-// Count returns how many records, good and bad, a message in UTF-8 holds.
-func (f Format) Count(message []byte) (records int) {
-	framer := framer{text: padded(nil, message), at: position{line: 1}, path: f.path(), final: true, scanner: new(scanner)}
-	for !framer.starved {
-		framer.items = framer.items[:0]
-		framer.frame(codecs.DefaultBatchSize)
-		records += len(framer.items)
-	}
-	return records
-}
-
-// Valid reports whether text, in UTF-8, is a sequence of JSON values.
-func Valid(text []byte) bool {
-	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
-	s, p := new(scanner), cursorAt(padded(nil, text))
-	for i := s.space(p, 0); i < len(text); i = s.space(p, i) {
-		if i = s.skip(p, i, 0); i == failed {
-			return false
-		}
-	}
-	return true
 }

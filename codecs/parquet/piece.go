@@ -220,7 +220,9 @@ func (a *assembler) array(n *node) arrow.ArrayData {
 		return a.leaf(n.leaf, p)
 	}
 	s := p.slotsOf(n.levels)
-	if n.kind == arrow.STRUCT {
+	if n.variant {
+		return a.variants(n, s)
+	} else if n.kind == arrow.STRUCT {
 		return a.nest(n, s, s.length)
 	}
 	offsets := p.offsetsOf(n.levels, s.length)

@@ -50,6 +50,8 @@ type node struct {
 	kind     arrow.Type // STRUCT, LIST or MAP, unless leaf is set
 	children []*node
 	leaf     *leaf
+	// json marks a leaf of text that holds JSON, and variant a struct that is read as such text.
+	json, variant bool
 }
 
 // leaf is a stored column.
@@ -219,12 +221,12 @@ func (s *schema) value(e *element, at levels) *node {
 	n := &node{name: e.name, levels: at, kind: arrow.STRUCT}
 	if len(e.children) == 0 {
 		n.leaf = &leaf{levels: at, element: e, valueType: typeOf(e), index: len(s.leaves)}
-		s.leaves = append(s.leaves, n.leaf)
+		s.leaves, n.json = append(s.leaves, n.leaf), e.annotation.kind == logicalJSON
 		return n
 	}
 	kind, inner := e.annotation.kind, e.children[0]
 	if kind != logicalList && kind != logicalMap || len(e.children) != 1 || inner.repetition != repeated {
-		n.children = s.fields(e, at)
+		n.children, n.variant = s.fields(e, at), kind == logicalVariant
 		return n
 	}
 	n.kind = arrow.LIST
@@ -273,32 +275,45 @@ func (n *node) restore(original arrow.DataType) {
 			for i, f := range fields {
 				if n.kind != arrow.STRUCT || n.children[i].name == f.Name || f.Name == "key" || f.Name == "value" {
 					n.children[i].restore(f.Type)
+					n.children[i].json = n.children[i].json || columnar.HoldsJSON(f.Metadata)
 				}
 			}
 		}
 	}
 }
 
+// dataType gives a variant the null type, since no other describes how it prints.
 func (n *node) dataType() arrow.DataType {
 	if n.leaf != nil {
 		return n.leaf.typ
+	} else if n.variant {
+		return arrow.Null
 	}
 	return n.typeOver(func(i int) arrow.DataType { return n.children[i].dataType() })
+}
+
+func (n *node) field(t arrow.DataType) arrow.Field {
+	f := arrow.Field{Name: n.name, Type: t, Nullable: n.nullable || t.ID() == arrow.NULL}
+	if n.variant {
+		f.Metadata = columnar.VariantMetadata
+	} else if n.json {
+		f.Metadata = columnar.JSONMetadata
+	}
+	return f
 }
 
 // typeOver returns the type of a nested node, given those of its children.
 func (n *node) typeOver(child func(int) arrow.DataType) arrow.DataType {
 	fields := make([]arrow.Field, len(n.children))
 	for i, c := range n.children {
-		t := child(i)
-		fields[i] = arrow.Field{Name: c.name, Type: t, Nullable: c.nullable || t.ID() == arrow.NULL}
+		fields[i] = c.field(child(i))
 	}
 	switch n.kind {
 	case arrow.LIST:
 		return arrow.ListOfField(fields[0])
 	case arrow.MAP:
 		entries := fields[0].Type.(*arrow.StructType)
-		return arrow.MapOf(entries.Field(0).Type, entries.Field(1).Type)
+		return arrow.MapOfWithMetadata(entries.Field(0).Type, arrow.Metadata{}, entries.Field(1).Type, entries.Field(1).Metadata)
 	}
 	return arrow.StructOf(fields...)
 }
@@ -317,7 +332,7 @@ func project(s *schema, want columnar.Selection) *projection {
 
 func (p *projection) reached(nodes []*node, want columnar.Selection) (kept []*node) {
 	for _, n := range nodes {
-		if below := want.Field(n.name); below.Reaches(n.dataType()) {
+		if below := want.Field(n.name); below.Reaches(n.field(n.dataType())) {
 			kept = append(kept, p.prune(n, below))
 		}
 	}
@@ -331,6 +346,8 @@ func (p *projection) prune(n *node, want columnar.Selection) *node {
 	switch {
 	case n.leaf != nil:
 		p.leaves = append(p.leaves, n.leaf)
+	case n.variant:
+		out.children = p.reached(n.children, columnar.Everything())
 	case n.kind == arrow.MAP:
 		out.children = []*node{p.prune(n.children[0], columnar.Everything())}
 	case n.kind == arrow.LIST:

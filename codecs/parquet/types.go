@@ -42,6 +42,7 @@ const (
 	logicalJSON      = 12
 	logicalUUID      = 14
 	logicalFloat16   = 15
+	logicalVariant   = 16
 )
 
 // annotation is a logical type with its parameters.

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
@@ -29,10 +30,15 @@ func AppendJSON(dst []byte, a arrow.Array, i int) ([]byte, error) {
 // AppendPath is [AppendJSON] for the value at a dotted path below element i. It
 // appends null when there is none.
 func AppendPath(dst []byte, a arrow.Array, i int, path string) ([]byte, error) {
-	if a, i = find(a, i, path); a == nil {
-		return append(dst, "null"...), nil
+	found := find(a, i, path)
+	if found.rest != "" {
+		return json.AppendPath(dst, []byte(found.a.(text).Value(found.i)), found.rest), nil
 	}
-	return AppendJSON(dst, a, i)
+	out, err := appendField(dst, found.metadata, found.a, found.i, len(dst)+codecs.MaxRecordBytes)
+	if err != nil {
+		return dst, err
+	}
+	return out, nil
 }
 
 // resolve follows encodings to the array and index that hold a value. The array
@@ -40,7 +46,7 @@ func AppendPath(dst []byte, a arrow.Array, i int, path string) ([]byte, error) {
 func resolve(a arrow.Array, i int) (arrow.Array, int) {
 	for {
 		switch v := a.(type) {
-		case *array.Null:
+		case nil, *array.Null:
 			return nil, 0
 		case array.ExtensionArray:
 			a = v.Storage()
@@ -64,39 +70,63 @@ func resolve(a arrow.Array, i int) (arrow.Array, int) {
 	}
 }
 
-// find returns the first value that is not null at a path, or a nil array.
-func find(a arrow.Array, i int, path string) (arrow.Array, int) {
+// place is a value with the metadata of its field. If that is text that holds JSON, rest
+// is a path in it. With no value, a is nil.
+type place struct {
+	a        arrow.Array
+	i        int
+	metadata arrow.Metadata
+	rest     string
+}
+
+// find returns the first value that is not null at a path. Of a map's equal keys the last counts.
+func find(a arrow.Array, i int, path string) place {
 	a, i = resolve(a, i)
 	switch v := a.(type) {
 	case *array.Struct:
 		t := v.DataType().(*arrow.StructType)
 		for f := range v.NumField() {
-			if found, at := findIn(t.Field(f).Name, v.Field(f), i, path); found != nil {
-				return found, at
+			if found := findIn(t.Field(f), v.Field(f), i, path); found.a != nil {
+				return found
 			}
 		}
 	case *array.Map:
+		item := v.DataType().(*arrow.MapType).ItemField()
 		start, end := v.ValueOffsets(i)
-		for e := int(start); e < int(end); e++ {
+		for e := int(end) - 1; e >= int(start); e-- {
 			keys, k := resolve(v.Keys(), e)
 			if names, ok := keys.(text); ok {
-				if found, at := findIn(names.Value(k), v.Items(), e, path); found != nil {
-					return found, at
+				item.Name = names.Value(k)
+				if found := findIn(item, v.Items(), e, path); found.a != nil {
+					return found
 				}
 			}
 		}
 	}
-	return nil, 0
+	return place{}
 }
 
-func findIn(name string, a arrow.Array, i int, path string) (arrow.Array, int) {
-	if name == path {
-		return resolve(a, i)
+func findIn(f arrow.Field, a arrow.Array, i int, path string) place {
+	rest, ok := below(path, f.Name)
+	if !ok && f.Name != path {
+		return place{}
 	}
-	if rest, ok := below(path, name); ok {
-		return find(a, i, rest)
+	a, i = resolve(a, i)
+	if _, isText := a.(text); !ok || isText && HoldsJSON(f.Metadata) {
+		return place{a, i, f.Metadata, rest}
 	}
-	return nil, 0
+	return find(a, i, rest)
+}
+
+// appendField is appendValue for a field that may be a variant.
+func appendField(dst []byte, m arrow.Metadata, a arrow.Array, i, limit int) ([]byte, error) {
+	if m.FindKey(variantKey) >= 0 {
+		a, i = resolve(a, i)
+		if value, ok := a.(text); ok {
+			return json.AppendPath(dst, []byte(value.Value(i)), ""), nil
+		}
+	}
+	return appendValue(dst, a, i, limit)
 }
 
 func appendValue(dst []byte, a arrow.Array, i, limit int) (_ []byte, err error) {
@@ -115,7 +145,7 @@ func appendValue(dst []byte, a arrow.Array, i, limit int) (_ []byte, err error) 
 				dst = append(dst, ',')
 			}
 			dst = append(jsontext.AppendString(dst, t.Field(f).Name), ':')
-			if dst, err = appendValue(dst, v.Field(f), i, limit); err != nil {
+			if dst, err = appendField(dst, t.Field(f).Metadata, v.Field(f), i, limit); err != nil {
 				return nil, err
 			}
 		}
@@ -130,7 +160,7 @@ func appendValue(dst []byte, a arrow.Array, i, limit int) (_ []byte, err error) 
 			if dst, err = appendKey(dst, v.Keys(), int(e), limit); err != nil {
 				return nil, err
 			}
-			if dst, err = appendValue(append(dst, ':'), v.Items(), int(e), limit); err != nil {
+			if dst, err = appendField(append(dst, ':'), v.DataType().(*arrow.MapType).ItemField().Metadata, v.Items(), int(e), limit); err != nil {
 				return nil, err
 			}
 		}
@@ -142,7 +172,7 @@ func appendValue(dst []byte, a arrow.Array, i, limit int) (_ []byte, err error) 
 			if e > start {
 				dst = append(dst, ',')
 			}
-			if dst, err = appendValue(dst, v.ListValues(), int(e), limit); err != nil {
+			if dst, err = appendField(dst, v.DataType().(arrow.ListLikeType).ElemField().Metadata, v.ListValues(), int(e), limit); err != nil {
 				return nil, err
 			}
 		}

@@ -34,7 +34,7 @@ func Merge(pieces []*array.Struct) arrow.RecordBatch {
 			if free < 0 {
 				free = len(named[f.Name])
 				named[f.Name] = append(named[f.Name], len(fields))
-				fields = append(fields, arrow.Field{Name: f.Name, Nullable: true})
+				fields = append(fields, arrow.Field{Name: f.Name, Nullable: true, Metadata: f.Metadata})
 				parts = append(parts, make([]arrow.Array, len(pieces)))
 			}
 			parts[named[f.Name][free]][i] = p.Field(j)

@@ -81,9 +81,13 @@ func appendScalar(dst []byte, a arrow.Array, i int) ([]byte, error) {
 	case text:
 		return jsontext.AppendString(dst, v.Value(i)), nil
 	case blob:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v.Value(i)), '"'), nil
+		return appendBase64(dst, v.Value(i)), nil
 	}
 	return nil, fmt.Errorf("type %s has no JSON form", a.DataType())
+}
+
+func appendBase64(dst, value []byte) []byte {
+	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')
 }
 
 func appendInt[T ~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32](dst []byte, n T) []byte {

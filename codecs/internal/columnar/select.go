@@ -40,10 +40,10 @@ func Select(req codecs.Request) Selection {
 	return s
 }
 
-// Reaches says whether anything is needed of a value of the given type. A path
-// that goes on past a value with no members finds nothing there.
-func (s Selection) Reaches(t arrow.DataType) bool {
-	return s.whole || len(s.elements) > 0 || len(s.members) > 0 && hasMembers(t)
+// Reaches says whether anything is needed of a field's value. A path that goes
+// on past a value with no members finds nothing there.
+func (s Selection) Reaches(f arrow.Field) bool {
+	return s.whole || len(s.elements) > 0 || len(s.members) > 0 && (hasMembers(f.Type) || HoldsJSON(f.Metadata))
 }
 
 func hasMembers(t arrow.DataType) bool {

@@ -17,19 +17,19 @@ func TestSelection(t *testing.T) {
 	object := arrow.StructOf()
 	lines := s.Field("orders").Element().Field("lines").Element()
 	for name, c := range map[string]struct{ got, want bool }{
-		"a nested field":          {s.Field("a").Field("b").Field("c").Reaches(texts), true},
-		"a name with dots":        {s.Field("a.b").Field("c").Reaches(texts), true},
-		"a sibling":               {s.Field("a").Field("x").Reaches(object), false},
-		"part of a name":          {s.Field("a.").Reaches(object), false},
-		"an object on the way":    {s.Field("a").Reaches(object), true},
-		"a scalar on the way":     {s.Field("a").Reaches(texts), false},
-		"all of a kept field":     {s.Field("kept").Element().Field("x").Reaches(texts), true},
-		"an element itself":       {s.Field("tags").Element().Field("x").Reaches(texts), true},
-		"a list that is counted":  {s.Field("counted").Reaches(listView()), true},
-		"elements that are not":   {s.Field("counted").Element().Reaches(object), false},
-		"a field of inner lists":  {lines.Field("sku").Reaches(texts), true},
-		"others of inner lists":   {lines.Field("price").Reaches(texts), false},
-		"anything, of everything": {Everything().Field("x").Reaches(texts), true},
+		"a nested field":          {s.Field("a").Field("b").Field("c").Reaches(arrow.Field{Type: texts}), true},
+		"a name with dots":        {s.Field("a.b").Field("c").Reaches(arrow.Field{Type: texts}), true},
+		"a sibling":               {s.Field("a").Field("x").Reaches(arrow.Field{Type: object}), false},
+		"part of a name":          {s.Field("a.").Reaches(arrow.Field{Type: object}), false},
+		"an object on the way":    {s.Field("a").Reaches(arrow.Field{Type: object}), true},
+		"a scalar on the way":     {s.Field("a").Reaches(arrow.Field{Type: texts}), false},
+		"all of a kept field":     {s.Field("kept").Element().Field("x").Reaches(arrow.Field{Type: texts}), true},
+		"an element itself":       {s.Field("tags").Element().Field("x").Reaches(arrow.Field{Type: texts}), true},
+		"a list that is counted":  {s.Field("counted").Reaches(arrow.Field{Type: listView()}), true},
+		"elements that are not":   {s.Field("counted").Element().Reaches(arrow.Field{Type: object}), false},
+		"a field of inner lists":  {lines.Field("sku").Reaches(arrow.Field{Type: texts}), true},
+		"others of inner lists":   {lines.Field("price").Reaches(arrow.Field{Type: texts}), false},
+		"anything, of everything": {Everything().Field("x").Reaches(arrow.Field{Type: texts}), true},
 	} {
 		if c.got != c.want {
 			t.Errorf("%s: reached is %v", name, c.got)

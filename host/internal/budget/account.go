@@ -20,6 +20,14 @@ type Stop struct{ Err error }
 // Open returns an account for a load that lasts no longer than ctx.
 func (b *Budget) Open(ctx context.Context) *Account { return &Account{budget: b, ctx: ctx} }
 
+// Another returns an account of the same budget for something that is built after the load.
+func (a *Account) Another(ctx context.Context) *Account {
+	if a == nil {
+		return nil
+	}
+	return a.budget.Open(ctx)
+}
+
 // Context returns that of the load.
 func (a *Account) Context() context.Context {
 	if a == nil {

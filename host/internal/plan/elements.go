@@ -1,10 +1,14 @@
 package plan
 
 import (
+	"context"
+	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
@@ -16,20 +20,50 @@ import (
 // secondPlan is compiled when it is first needed.
 type secondPlan struct {
 	file *syntax.File
-	once sync.Once
+	// account is that of the first plan.
+	account *budget.Account
+
+	mu sync.Mutex
+	// plan and its account are guarded by mu.
 	plan *Plan
+	own  *budget.Account
 }
 
-// withArrays returns the plan that also tests the elements of arrays.
-func (p *Plan) withArrays() *Plan {
-	p.second.once.Do(func() {
-		inputs := p.inputs
-		inputs.arrays = true
-		// Rules that compiled once have no problems.
-		p.second.plan, _ = Compile(p.second.file, inputs)
-		p.second.plan.serial = p.serial
-	})
-	return p.second.plan
+// withArrays returns the plan that also tests the elements of arrays. It fails if ctx
+// ends or the budget has no room, and may then be called again.
+func (p *Plan) withArrays(ctx context.Context) (_ *Plan, err error) {
+	p.second.mu.Lock()
+	defer p.second.mu.Unlock()
+	if p.second.plan != nil {
+		return p.second.plan, nil
+	}
+	inputs := p.inputs
+	inputs.arrays, inputs.Account = true, p.second.account.Another(ctx)
+	defer func() {
+		fault := recover()
+		if stop, ok := fault.(budget.Stop); ok {
+			inputs.Account.Close()
+			err = fmt.Errorf("a record has an array where the rules test one value: %w", stop.Err)
+		} else if fault != nil {
+			panic(fault)
+		}
+	}()
+	// Rules that compiled once have no problems.
+	second, _ := Compile(p.second.file, inputs)
+	if inputs.Account != nil {
+		runtime.AddCleanup(second, (*budget.Account).Close, inputs.Account)
+	}
+	second.serial, p.second.plan, p.second.own = p.serial, second, inputs.Account
+	return second, nil
+}
+
+// Close gives back what was charged after the load.
+func (p *Plan) Close() {
+	p.second.mu.Lock()
+	defer p.second.mu.Unlock()
+	if p.second.own != nil {
+		p.second.own.Close()
+	}
 }
 
 // meetsArrays reports whether the block has an array whose elements the plan should test, and cannot.

@@ -135,7 +135,11 @@ func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, s
 		n := min(size, rows-m.start)
 		fits := m.bindColumns(batch, n)
 		if fits && m.meetsArrays() {
-			m.adopt(m.plan.withArrays())
+			second, err := m.plan.withArrays(ctx)
+			if err != nil {
+				return err
+			}
+			m.adopt(second)
 			size = m.plan.blockRows()
 			continue
 		}

@@ -123,7 +123,7 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	for _, series := range p.Series {
 		p.longest = max(p.longest, series.Seconds)
 	}
-	p.second.file = f
+	p.second.file, p.second.account = f, inputs.Account
 	p.describeScopes()
 	c.index()
 	p.factorize()

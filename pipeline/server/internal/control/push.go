@@ -3,10 +3,9 @@ package control
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 
 	"github.com/sluice-rules/sluice/codecs"
-	jsonformat "github.com/sluice-rules/sluice/codecs/json"
+	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -39,10 +38,11 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 	messages, events := [][]byte{body}, 1
 	if s.countsPushes() {
 		messages = splitJSON(body)
-		format := s.format.(jsonformat.Format)
+		format := s.format.(json.Format)
 		events = countEvents(format, messages)
 		if len(messages) == 1 && events > codecs.DefaultBatchSize && events <= maxPushMessages && format.Records == "" {
-			messages = splitObjects(body, events)
+			// Jobs then read the body a batch at a time.
+			messages = json.Split(body)
 		}
 	}
 	switch {
@@ -62,7 +62,7 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 
 // countsPushes says that the events of a body can be counted without decoding it.
 func (s *stream) countsPushes() bool {
-	_, isJSON := s.format.(jsonformat.Format)
+	_, isJSON := s.format.(json.Format)
 	return isJSON
 }
 
@@ -88,48 +88,13 @@ func splitJSON(body []byte) (messages [][]byte) {
 		return messages
 	}
 	// Values that all parse, or a first line that opens one, are no NDJSON with a broken line.
-	if first := messages[0]; len(bytes.Trim(first, "[{"+space)) == 0 || parses(body) {
+	if first := messages[0]; len(bytes.Trim(first, "[{"+space)) == 0 || json.Valid(body) {
 		return whole
 	}
 	return messages
 }
 
-// splitObjects makes a message of each object in a body or in its outermost arrays, so that jobs
-// read it a batch at a time. A body that holds anything else stays whole, for the decoder to judge.
-func splitObjects(body []byte, expected int) [][]byte {
-	whole, objects := [][]byte{body}, make([][]byte, 0, expected)
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	for value, inArray := new(json.RawMessage), false; ; {
-		rest := bytes.TrimLeft(body[decoder.InputOffset():], " \t\r\n")
-		switch {
-		case len(rest) == 0 && !inArray:
-			return objects
-		case len(rest) > 0 && (rest[0] == '[' && !inArray || rest[0] == ']'):
-			if _, err := decoder.Token(); err != nil {
-				return whole
-			}
-			inArray = !inArray
-		case decoder.Decode(value) != nil || (*value)[0] != '{':
-			return whole
-		default:
-			end := int(decoder.InputOffset())
-			objects = append(objects, body[end-len(*value):end])
-		}
-	}
-}
-
-// parses reports whether text is a sequence of JSON values.
-func parses(text []byte) bool {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
-	for value := new(json.RawMessage); decoder.More(); {
-		if decoder.Decode(value) != nil {
-			return false
-		}
-	}
-	return true
-}
-
-func countEvents(format jsonformat.Format, messages [][]byte) (events int) {
+func countEvents(format json.Format, messages [][]byte) (events int) {
 	count := countValues
 	if format.Records != "" {
 		count = format.Count

@@ -18,7 +18,7 @@ rules: [{id: r, action: block, conditions: {sql: "n > 5 OR a[].b = 1 OR log.leve
 	w.running("j", 1)
 
 	body := []byte(`{"hits": {"hits": [
-		{"n":9,"n":null}, {"n":[1,9]}, {"a":[{"b":0},{"b":1}]}, {"log":"{\"level\":\"error\"}"}
+		{"n":9,"n":NaN}, {"n":[1,9]}, {"a":[{"b":0},{"b":1}]}, {"log":"{\"level\":\"error\"}"}
 	]}}`)
 	want := []string{"APPROVE", "BLOCK", "BLOCK", "BLOCK"}
 	accepted, err := w.a.Push(t.Context(), "in", body)

@@ -1,0 +1,57 @@
+package json
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/sluice-rules/sluice/codecs"
+)
+
+// The functions here look at a message in UTF-8 without decoding it.
+
+func itemsOf(message []byte, path string) iter.Seq[item] {
+	return func(yield func(item) bool) {
+		f := framer{text: padded(nil, message), at: position{line: 1}, path: path, final: true, scanner: new(scanner)}
+		for !f.starved {
+			f.items = f.items[:0]
+			f.frame(codecs.DefaultBatchSize)
+			for _, it := range f.items {
+				if !yield(it) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Count returns how many records, good and bad, a message holds.
+func (f Format) Count(message []byte) (records int) {
+	for range itemsOf(message, f.path()) {
+		records++
+	}
+	return records
+}
+
+// Split makes a message of each object in a message or in its outermost arrays. One that
+// holds anything else stays whole, for a decoder to judge.
+func Split(message []byte) (messages [][]byte) {
+	for it := range itemsOf(message, "") {
+		if it.kind != itemObject && it.kind != itemLine {
+			return [][]byte{message}
+		}
+		messages = append(messages, message[it.start:it.end])
+	}
+	return messages
+}
+
+// Valid reports whether a message is a sequence of JSON values.
+func Valid(message []byte) bool {
+	message = bytes.TrimPrefix(message, []byte(byteOrderMark))
+	s, p := new(scanner), cursorAt(padded(nil, message))
+	for i := s.space(p, 0); i < len(message); i = s.space(p, i) {
+		if i = s.skip(p, i, 0); i == failed {
+			return false
+		}
+	}
+	return true
+}
