@@ -35,6 +35,7 @@
 //
 // A view's path never indexes an array: brackets in it are part of a key. Text that
 // the format declares to be JSON has the field metadata ARROW:extension:name=arrow.json.
+// If it also has the key sluice.variant, [Rows] print the value that the text spells.
 //
 // A time keeps what its format says of it: an instant is a timestamp with a time
 // zone, a reading of a wall clock is a timestamp with none, and a day is a date.

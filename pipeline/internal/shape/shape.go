@@ -306,6 +306,13 @@ func (n *Node) size() int {
 	return size
 }
 
+// declareField is declare, unless the field is a variant, whose text is not what was printed.
+func (n *Node) declareField(f arrow.Field, depth int) {
+	if f.Metadata.FindKey("sluice.variant") < 0 {
+		n.declare(f.Type, depth)
+	}
+}
+
 // declare records the type that all of the node's values were printed from.
 func (n *Node) declare(t arrow.DataType, depth int) {
 	if _, nested := t.(arrow.NestedType); nested && depth >= maxDepth {
@@ -321,13 +328,13 @@ func (n *Node) declare(t arrow.DataType, depth int) {
 		n.declare(t.Encoded(), depth)
 	case *arrow.StructType:
 		for _, field := range t.Fields() {
-			n.Field(field.Name).declare(field.Type, depth+1)
+			n.Field(field.Name).declareField(field, depth+1)
 		}
 	case *arrow.MapType:
 		n.makeMap()
-		n.Values.declare(t.ItemType(), depth+1)
+		n.Values.declareField(t.ItemField(), depth+1)
 	case arrow.ListLikeType:
-		n.elements().declare(t.Elem(), depth+1)
+		n.elements().declareField(t.ElemField(), depth+1)
 	case *arrow.LargeStringType, *arrow.StringViewType:
 		n.Declared = arrow.BinaryTypes.String
 	case *arrow.LargeBinaryType, *arrow.BinaryViewType:
@@ -379,7 +386,7 @@ func Survey(lines []byte, b *pipeline.Batch, limit int) (_ []byte, _ *Node, err 
 		}
 		if schema != nil {
 			for _, field := range schema.Fields() {
-				roots[schema].Field(field.Name).declare(field.Type, 1)
+				roots[schema].Field(field.Name).declareField(field, 1)
 			}
 		}
 		if err := all.Merge(roots[schema]); err != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -123,6 +124,8 @@ func ParquetHolds(t arrow.DataType) bool {
 			}
 		}
 		return len(fields) > 0
+	case *extensions.JSONType:
+		return ParquetHolds(t.StorageType())
 	case *arrow.Decimal128Type, *arrow.Decimal256Type:
 		d := t.(arrow.DecimalType)
 		return 0 <= d.GetScale() && d.GetScale() <= d.GetPrecision()

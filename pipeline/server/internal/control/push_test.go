@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	jsonformat "github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -20,7 +21,7 @@ func TestSplitObjects(t *testing.T) {
 		`[{},{}`:                      `[{},{}`,
 		`{}]`:                         `{}]`,
 	} {
-		if got := bytes.Join(splitObjects([]byte(body), 0), []byte("|")); string(got) != want {
+		if got := bytes.Join(jsonformat.Split([]byte(body)), []byte("|")); string(got) != want {
 			t.Errorf("%q gives %q, want %q", body, got, want)
 		}
 	}
@@ -29,7 +30,7 @@ func TestSplitObjects(t *testing.T) {
 func FuzzSplitObjects(f *testing.F) {
 	f.Add(`[{"a":1}, {}] {}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		for _, object := range splitObjects([]byte(body), 0) {
+		for _, object := range jsonformat.Split([]byte(body)) {
 			if string(object) != body && (object[0] != '{' || !json.Valid(object)) {
 				t.Fatalf("%q gives %q", body, object)
 			}
