@@ -3,8 +3,6 @@ package json
 import (
 	"bytes"
 	"iter"
-
-	"github.com/sluice-rules/sluice/codecs"
 )
 
 // The functions here look at a message in UTF-8 without decoding it.
@@ -14,7 +12,8 @@ func itemsOf(message []byte, path string) iter.Seq[item] {
 		f := framer{text: padded(nil, message), at: position{line: 1}, path: path, final: true, scanner: new(scanner)}
 		for !f.starved {
 			f.items = f.items[:0]
-			f.frame(codecs.DefaultBatchSize)
+			// With one item at a time, no line is passed on unread.
+			f.frame(1)
 			for _, it := range f.items {
 				if !yield(it) {
 					return
@@ -36,7 +35,7 @@ func (f Format) Count(message []byte) (records int) {
 // holds anything else stays whole, for a decoder to judge.
 func Split(message []byte) (messages [][]byte) {
 	for it := range itemsOf(message, "") {
-		if it.kind != itemObject && it.kind != itemLine {
+		if it.kind != itemObject {
 			return [][]byte{message}
 		}
 		messages = append(messages, message[it.start:it.end])

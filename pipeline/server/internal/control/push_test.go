@@ -2,11 +2,10 @@ package control
 
 import (
 	"bytes"
-	"encoding/json"
 	"strings"
 	"testing"
 
-	jsonformat "github.com/sluice-rules/sluice/codecs/json"
+	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -21,7 +20,7 @@ func TestSplitObjects(t *testing.T) {
 		`[{},{}`:                      `[{},{}`,
 		`{}]`:                         `{}]`,
 	} {
-		if got := bytes.Join(jsonformat.Split([]byte(body)), []byte("|")); string(got) != want {
+		if got := bytes.Join(json.Split([]byte(body)), []byte("|")); string(got) != want {
 			t.Errorf("%q gives %q, want %q", body, got, want)
 		}
 	}
@@ -30,7 +29,7 @@ func TestSplitObjects(t *testing.T) {
 func FuzzSplitObjects(f *testing.F) {
 	f.Add(`[{"a":1}, {}] {}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		for _, object := range jsonformat.Split([]byte(body)) {
+		for _, object := range json.Split([]byte(body)) {
 			if string(object) != body && (object[0] != '{' || !json.Valid(object)) {
 				t.Fatalf("%q gives %q", body, object)
 			}
