@@ -25,8 +25,8 @@ func isSound(text []byte) bool {
 	if n < 2 {
 		return false
 	}
-	// The point and the zero differ in bits 1 to 4 alone, so one test finds ".0" and "00".
-	return text[0]-'(' <= '~'-'(' && isPrintable(text[n-1]) && (uint16(text[n-2]|0x1e)<<8|uint16(text[n-1])) != '>'<<8|'0'
+	tail := string(text[n-2:])
+	return text[0]-'(' <= '~'-'(' && isPrintable(text[n-1]) && tail != ".0" && tail != "00"
 }
 
 // mend undoes what spreadsheets and data frames do to an id: spaces around it, an
