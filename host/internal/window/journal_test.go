@@ -2,6 +2,7 @@ package window_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"testing"
@@ -52,6 +53,47 @@ func TestMigratedStateIsUnknownWhereVersion1KeptTooLittle(t *testing.T) {
 	e := s.start(t)
 	// The sums had let nothing go by second 79, and the others keep only what later windows need.
 	e.expect("restored", e.run(s.events[120:], 1, step), []string{"===LL=L"})
+}
+
+// worn is the stream whose first 900 events are in testdata/v1-worn.journal: a snapshot after
+// 800, when cards have expired and buckets have left, and a change. Neither may be altered.
+func worn() *scenario {
+	s := golden()
+	s.events, s.ttl, s.lateness = nil, 20, 10
+	for i := range int64(1100) {
+		s.events = append(s.events, event{
+			"ts": i / 2 * 1000, "id": i - i%9/8*5, "card": fmt.Sprint("c", i/100+i%3), "user": i % 2,
+			"amount": float64(i*37%101-60) / 10, "limit": float64(i%5) / 100,
+		})
+	}
+	return s
+}
+
+func TestAWornJournalOfVersion1IsExactOrLate(t *testing.T) {
+	data, err := os.ReadFile("testdata/v1-worn.journal")
+	must(t, err)
+	s, step := worn(), fresh()
+	must(t, step.State.Restore(data))
+	for i, e := range s.events[:900] {
+		if i%7 == 0 {
+			late := maps.Clone(e)
+			delete(late, "id")
+			s.events = append(s.events, late)
+		}
+	}
+	s.solve()
+	e := s.start(t)
+	// A journal may go on in this version after entries of the last.
+	step.Journal = true
+	journal, _ := e.step(s.events[900:901], step).Journal()
+	again := fresh()
+	must(t, again.State.Restore(append(data, journal...)))
+	for _, step := range []host.Step{step, again} {
+		e.expect("in order", e.run(s.events[901:1100], 200, step), s.want[901:1100])
+		if late := e.exactOrLate("sent again", e.run(s.events[1100:], 200, step), s.want[1100:]); late == 0 {
+			t.Error("no record was late")
+		}
+	}
 }
 
 func TestABadJournalLeavesAnEmptyState(t *testing.T) {
