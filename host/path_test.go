@@ -126,6 +126,18 @@ func TestPathsIntoArrays(t *testing.T) {
 	}
 }
 
+func TestACellThatMayBeAList(t *testing.T) {
+	cells, err := csv.NewFormat(csv.Options{Separator: "tab", Columns: []string{"a"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for condition, want := range map[string]string{"a LIKE '[%'": "yyyn", "a NOT LIKE '[%'": "nnny", "a LIKE 'x%'": "nyny", "a NOT LIKE 'x%'": "ynyn"} {
+		if got := answersTo(t, "", condition, cells, "[1]", `["x"]`, "[INFO] x", "x"); got != want {
+			t.Errorf("%s: got %s, want %s", condition, got, want)
+		}
+	}
+}
+
 func TestHintsAndArrays(t *testing.T) {
 	const log = "fields: {log: {type: json}, log.inner: {type: json}, 'items[].meta': {type: json}}"
 	for _, c := range []struct{ head, condition, records, want string }{

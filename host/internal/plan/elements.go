@@ -145,11 +145,13 @@ func (c *compiler) testValue(cond syntax.Cond, in standIn, negated bool) *node {
 		return scalar
 	}
 	op := elementwise{list: in.field, scalar: scalar, negated: negated}
+	op.whole = c.testInstead(cond, in, false)
 	op.some = c.exists(in.field, c.within(in.field, func() *node {
 		return c.testInstead(cond, standIn{subject: in.subject, field: c.fieldOf(c.scope(), "", false)}, false)
 	}))
 	return share(c, op, func() *node {
 		op.scalar.uses++
+		op.whole.uses++
 		op.some.uses++
 		return c.node(scalar.cost, scalar.lazy, op)
 	})
@@ -164,11 +166,12 @@ func (c *compiler) testInstead(cond syntax.Cond, in standIn, negated bool) *node
 }
 
 // elementwise is a test of a value that may be an array. That passes if some element
-// passes or, when negated, if none does.
+// passes or, when negated, if none does. A format with no types gives the characters of
+// what may be a list too, and whole tests those as one more element.
 type elementwise struct {
-	list         *field
-	scalar, some *node
-	negated      bool
+	list                *field
+	scalar, whole, some *node
+	negated             bool
 }
 
 func (op elementwise) run(m *Machine, need bitmap.Bits, out *truth) {
@@ -180,10 +183,9 @@ func (op elementwise) run(m *Machine, need bitmap.Bits, out *truth) {
 	if out.yes == nil {
 		out.yes = m.arena.None(m.len(op.list.scope))
 	}
-	// A format with no types gives a list's characters too, which are not tested.
 	out.yes.Add(m.temp(scalar.yes, need).Keep(need).Remove(lists))
 	arrays := m.temp(lists, need).Keep(need)
-	if some := m.truth(op.some, need).yes; op.negated {
+	if some := m.temp(m.truth(op.some, need).yes, need).Add(m.truth(op.whole, need).yes); op.negated {
 		out.yes.Add(arrays.Remove(some))
 	} else {
 		out.yes.Add(arrays.Keep(some))
