@@ -117,14 +117,11 @@ func (e *Explainer) verdict(result *Result) *Verdict {
 
 func (e *Explainer) explainRules(result *Result) []RuleExplanation {
 	matched, others := []RuleExplanation{}, []RuleExplanation{}
-	winner, settled := result.Decision(0).Rule, result.AppendFailedRules(nil, 0)
-	settled = slices.DeleteFunc(settled, func(rule int) bool {
-		return slices.ContainsFunc(result.outcome.Undecided, func(u plan.Undecided) bool { return u.Rule == rule })
-	})
+	winner, failed := result.Decision(0).Rule, result.AppendFailedRules(nil, 0)
 	for i, rule := range e.rules.rules {
 		x := RuleExplanation{
 			ID: rule.ID, Line: rule.Line, Label: rule.Label, Shadow: rule.Shadow, Matched: result.outcome.Matches(i).Has(0),
-			Settled: slices.Contains(settled, i), Condition: e.condition(e.tracer.Outlines[i], 0),
+			Settled: slices.Contains(failed, i) && !result.outcome.Undecided(i), Condition: e.condition(e.tracer.Outlines[i], 0),
 		}
 		if !x.Matched {
 			others = append(others, x)

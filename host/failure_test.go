@@ -2,6 +2,8 @@ package host_test
 
 import (
 	"fmt"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,5 +66,33 @@ func TestAFailedRuleRejectsOnlyIfItCouldChangeTheLabel(t *testing.T) {
 		explainer.Close()
 		shard.Close()
 		rules.Close()
+	}
+}
+
+func TestAFailedWhereIsListedForEveryRuleOfItsWindow(t *testing.T) {
+	const window = "conditions: {window: {entity_field: v, function: count, duration_seconds: 9, where: {sql: p.positive(v)}, op: gt, value: %d}}}\n"
+	files := pluginRule(wasmtest.Plugin(wasmtest.Fail).Bytes())
+	files["rules.yaml"] = fmt.Sprintf("plugins: {p: {path: p.wasm, on_error: no_match}}\nrules:\n"+
+		"- {id: trial, shadow: true, "+window+"- {id: some, "+window+"- {id: many, "+window, 1, 3, 9)
+	result := evaluated(t, shardOf(t, files, host.Options{}), intBatch(-1))
+	if got := fmt.Sprint(result.AppendCaveat(nil, host.FailedRules, 0)); got != "[some many]" {
+		t.Errorf("the failed rules are %s", got)
+	}
+}
+
+func TestFailuresOfManyRulesTakeLittleMemory(t *testing.T) {
+	const rules, rows = 500, 4096
+	files := pluginRule(wasmtest.Plugin(wasmtest.Fail).Bytes())
+	files["rules.yaml"] = "plugins: {p: {path: p.wasm}}\nrules:\n"
+	for i := range rules {
+		files["rules.yaml"] += fmt.Sprintf("- {id: r%d, conditions: {sql: p.positive(v)}}\n", i)
+	}
+	shard, batch := shardOf(t, files, host.Options{}), intBatch(append([]int64{1}, slices.Repeat([]int64{-1}, rows)...)...)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	result := evaluated(t, shard, batch)
+	runtime.ReadMemStats(&after)
+	if bytes := after.TotalAlloc - before.TotalAlloc; len(result.Rejected()) != rows || bytes > 8*rules*rows {
+		t.Errorf("%d rows are rejected, with %d bytes", len(result.Rejected()), bytes)
 	}
 }

@@ -70,8 +70,6 @@ type Stats struct {
 	WindowNotes map[string]Trouble
 	// PluginFailures counts, by plugin, the rows for which a needed call failed.
 	PluginFailures map[string]Trouble
-	// PluginSkips is always empty.
-	PluginSkips map[string]Trouble
 	// ModelFailures counts, by model, the rows for which a needed score could not be had.
 	ModelFailures map[string]Trouble
 	// PluginTime is the workers' time in the calls of each plugin, summed.

@@ -85,8 +85,9 @@ var references = []reference{
 // load compiles SQL conditions, as rules in that order, on the plugin p of a project.
 func load(t *testing.T, dir, config string, opts host.Options, conditions ...string) (*host.Ruleset, error) {
 	text := "plugins: {p: {path: plugin.wasm, config: " + config + "}}\nrules:\n"
+	// Each rule has a label of its own and beats the later ones, so a failure of the first rejects its row.
 	for i, sql := range conditions {
-		text += fmt.Sprintf("  - {id: r%d, conditions: {sql: %q}}\n", i, sql)
+		text += fmt.Sprintf("  - {id: r%d, label: r%[1]d, conditions: {sql: %q}}\n", i, sql)
 	}
 	path := filepath.Join(dir, "test.yaml")
 	must(t, os.WriteFile(path, []byte(text), 0o600))

@@ -1,69 +1,114 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/decide"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
-// Undecided is a rule that has no answer for a row, because of a failure that no
-// on_error turns into one. Its Rejection holds if the answer could change the row's label.
-type Undecided struct {
-	Rejection
-	Rule int
+// undecided holds the rules that one plugin or model has left without an answer, where
+// no on_error gives them one.
+type undecided struct {
+	rules RowLists
+	// rejections has what becomes of each row if those rules could change its label.
+	rejections map[int]Rejection
 }
 
-// settle applies on_error to the rows where root depends on a failed call. A model
-// fails as a plugin does under dead_letter.
+// failure is a failed call, with the rejection that it may lead to.
+type failure struct {
+	Rejection
+	culprit int
+	onError syntax.OnError
+}
+
+// failure describes a failed call in a row. A model fails as a plugin does under dead_letter.
+func (m *Machine) failure(culprit, row int, reason string) failure {
+	f := failure{Rejection{Row: m.start + row, Cause: ModelFailed, Reason: reason}, culprit, syntax.DeadLetter}
+	if culprit < len(m.plan.Plugins) {
+		f.Cause, f.onError = PluginFailed, m.plan.Plugins[culprit].OnError
+	}
+	if f.onError == syntax.Fail {
+		f.Cause = PluginFatal
+	}
+	return f
+}
+
+// settle applies on_error to the rows where root depends on a failed call.
 //
 // root is the rule's condition, or the where of one of its windows. A row that a
 // window cannot count is always rejected, since later rows' labels may depend on it.
 func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
-	for row := range rows.Rows() {
-		worst, why, cause := syntax.OnError(0), "", PluginFailed
-		root.blame(m, row, func(culprit int, reason string) {
-			m.countFailure(culprit, row, reason)
-			onError, kind := syntax.DeadLetter, ModelFailed
-			if culprit < len(m.plan.Plugins) {
-				onError, kind = m.plan.Plugins[culprit].OnError, PluginFailed
-			}
-			if why == "" || onError > worst {
-				worst, why, cause = onError, reason, kind
-			}
-		})
+	// Of the calls that a row depends on, f is the one whose on_error is the strictest.
+	var row int
+	var f failure
+	visit := func(culprit int, reason string) {
+		m.countFailure(culprit, row, reason)
+		if next := m.failure(culprit, row, reason); f.Reason == "" || next.onError > f.onError {
+			f = next
+		}
+	}
+	for row = range rows.Rows() {
+		m.spend(costRow)
+		f = failure{}
+		root.blame(m, row, visit)
+		if m.plan.shadow[rule] || !m.live.Has(row) {
+			continue
+		}
+		m.out.Failed.add(f.Row, rule)
 		switch {
-		case m.plan.shadow[rule]:
-		case worst == syntax.Fail:
-			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: PluginFatal, Reason: why})
-		case worst == syntax.DeadLetter && root != m.plan.rules[rule]:
-			m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: cause, Reason: why})
-		case worst == syntax.DeadLetter:
-			m.out.Failed.add(m.start+row, rule)
-			m.out.Undecided = append(m.out.Undecided, Undecided{Rejection{Row: m.start + row, Cause: cause, Reason: why}, rule})
-		default:
-			m.out.Failed.add(m.start+row, rule)
-			if worst == syntax.Match {
-				matches.Set(row)
-			}
+		case f.onError == syntax.Fail, f.onError == syntax.DeadLetter && root != m.plan.rules[rule]:
+			m.live.Clear(row)
+			m.out.Rejected = append(m.out.Rejected, f.Rejection)
+		case f.onError == syntax.DeadLetter:
+			m.out.undecided[f.culprit].add(rule, f.Rejection)
+		case f.onError == syntax.Match:
+			matches.Set(row)
 		}
 	}
 }
 
-// RejectUndecided rejects the rows whose label an undecided rule could have changed.
-// Trying each rule alone is enough: whichever of them match, the winner is one of
-// them or the rule that wins without them.
+func (u *undecided) add(rule int, rejection Rejection) {
+	u.rules.add(rejection.Row, rule)
+	if u.rejections == nil {
+		u.rejections = map[int]Rejection{}
+	}
+	if _, ok := u.rejections[rejection.Row]; !ok {
+		u.rejections[rejection.Row] = rejection
+	}
+}
+
+// RejectUndecided follows Run, and rejects the rows whose label an undecided rule could
+// have changed. Trying each rule alone is enough: whichever of them match, the winner
+// is one of them or the rule that wins without them.
 func (o *Outcome) RejectUndecided(policy *decide.Policy) {
-	if len(o.Undecided) == 0 {
+	if !slices.ContainsFunc(o.undecided, func(u undecided) bool { return len(u.rules) > 0 }) {
 		return
 	}
 	o.winners, o.scores = grown(o.winners, o.Rows), grown(o.scores, o.Rows)
 	policy.Decide(o.winners, o.scores, o.Hits)
-	for _, u := range o.Undecided {
-		if policy.ChangesLabel(u.Rule, o.winners[u.Row]) {
-			o.Rejected = append(o.Rejected, u.Rejection)
+	for _, u := range o.undecided {
+		for _, piece := range u.rules {
+			for row := range piece.Rows() {
+				if !policy.ChangesLabel(int(piece.Set), o.winners[row]) {
+					continue
+				}
+				if rejection, ok := u.rejections[row]; ok {
+					o.Rejected = append(o.Rejected, rejection)
+					delete(u.rejections, row)
+				}
+			}
 		}
 	}
 	o.finish()
+}
+
+// Undecided reports whether a failure left a rule without an answer in some row.
+func (o *Outcome) Undecided(rule int) bool {
+	return slices.ContainsFunc(o.undecided, func(u undecided) bool {
+		return slices.ContainsFunc(u.rules, func(piece bitmap.Piece) bool { return int(piece.Set) == rule })
+	})
 }
 
 func (m *Machine) countFailure(culprit, row int, reason string) {

@@ -24,8 +24,8 @@ type Outcome struct {
 	scores  []float64
 	// Rejected has at most one entry for a row, in order.
 	Rejected []Rejection
-	// Undecided is for RejectUndecided, which follows Run.
-	Undecided []Undecided
+	// undecided runs parallel to the plan's Plugins followed by its Models.
+	undecided []undecided
 	// Failed are the rules that a call's failure left without an answer of their
 	// own, and Late those that lacked history. Mismatched index the plan's Fields.
 	Failed, Late, Mismatched RowLists
@@ -111,8 +111,9 @@ func (o *Outcome) Entities(window int) []uint64 { return o.entities[window*o.Row
 func (o *Outcome) reset(p *Plan, rows int) {
 	*o = Outcome{
 		Rows: rows, Hits: o.Hits[:0], matches: o.matches[:0], rules: len(p.rules), rejected: o.rejected,
-		winners: o.winners, scores: o.scores, Undecided: o.Undecided[:0],
-		Rejected: o.Rejected[:0], Failed: o.Failed[:0], Late: o.Late[:0], Mismatched: o.Mismatched[:0],
+		winners: o.winners, scores: o.scores,
+		undecided: append(o.undecided[:0], make([]undecided, len(p.Plugins)+len(p.Models))...),
+		Rejected:  o.Rejected[:0], Failed: o.Failed[:0], Late: o.Late[:0], Mismatched: o.Mismatched[:0],
 		Fields:  append(o.Fields[:0], make([]FieldTally, len(p.Fields))...),
 		Plugins: append(o.Plugins[:0], make([]PluginTally, len(p.Plugins))...),
 		Models:  append(o.Models[:0], make([]Tally, len(p.Models))...),

@@ -7,34 +7,40 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 )
 
-// RowLists holds a list of indexes for each of the few rows that have any.
-type RowLists []rowItem
+// RowLists holds a list of indexes for each row that has any. A piece's Set is an
+// index, so one that many rows have takes about two bits for each.
+type RowLists []bitmap.Piece
 
-type rowItem struct{ row, index int32 }
+// add is best given the rows of one index together.
+func (l *RowLists) add(row, index int) {
+	piece := bitmap.Piece{Set: int32(index), Word: int32(row >> 6), Bits: 1 << (row & 63)}
+	if n := len(*l); n > 0 && (*l)[n-1].Set == piece.Set && (*l)[n-1].Word == piece.Word {
+		(*l)[n-1].Bits |= piece.Bits
+	} else {
+		*l = append(*l, piece)
+	}
+}
 
-func (l *RowLists) add(row, index int) { *l = append(*l, rowItem{int32(row), int32(index)}) }
-
-// sort puts each row's indexes in order, once each. It comes before any Append.
-func (l *RowLists) sort() {
-	slices.SortFunc(*l, func(a, b rowItem) int { return cmp.Or(cmp.Compare(a.row, b.row), cmp.Compare(a.index, b.index)) })
-	*l = slices.Compact(*l)
+// sort puts each row's indexes in order. It comes before any Append.
+func (l RowLists) sort() {
+	slices.SortFunc(l, func(a, b bitmap.Piece) int { return cmp.Or(cmp.Compare(a.Word, b.Word), cmp.Compare(a.Set, b.Set)) })
 }
 
 // AddRows adds to rows those that have a list.
 func (l RowLists) AddRows(rows bitmap.Bits) {
-	for _, item := range l {
-		rows.Set(int(item.row))
+	for _, piece := range l {
+		rows[piece.Word] |= piece.Bits
 	}
 }
 
-// Append appends the indexes of a row.
+// Append appends the indexes of a row, once each.
 func (l RowLists) Append(dst []int, row int) []int {
-	if len(l) == 0 {
-		return dst
-	}
-	i, _ := slices.BinarySearchFunc(l, row, func(item rowItem, row int) int { return cmp.Compare(int(item.row), row) })
-	for ; i < len(l) && int(l[i].row) == row; i++ {
-		dst = append(dst, int(l[i].index))
+	word, last := int32(row>>6), int32(-1)
+	i, _ := slices.BinarySearchFunc(l, word, func(piece bitmap.Piece, word int32) int { return cmp.Compare(piece.Word, word) })
+	for ; i < len(l) && l[i].Word == word; i++ {
+		if l[i].Bits>>(row&63)&1 != 0 && l[i].Set != last {
+			dst, last = append(dst, int(l[i].Set)), l[i].Set
+		}
 	}
 	return dst
 }

@@ -170,13 +170,13 @@ func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
 
 // filter keeps the rows that pass a series' where.
 func (m *Machine) filter(rows bitmap.Bits, s *Series, n int) {
-	result, rejected := m.truth(s.where, rows), len(m.out.Rejected)
+	result := m.truth(s.where, rows)
 	passed := m.stack.Copy(result.yes, n)
 	if result.maybe != nil {
-		m.settle(s.rule, s.where, m.stack.Copy(result.maybe, n).Keep(rows), passed)
-	}
-	for _, rejection := range m.out.Rejected[rejected:] {
-		m.live.Clear(rejection.Row - m.start)
+		failed := m.stack.Copy(result.maybe, n).Keep(rows)
+		for _, rule := range s.rules {
+			m.settle(rule, s.where, failed, passed)
+		}
 	}
 	rows.Keep(passed)
 }

@@ -27,9 +27,9 @@ type Window struct {
 type Series struct {
 	window.Spec
 	entity []*view
-	// where, if set, picks the rows that count. Its failures are those of rule.
+	// where, if set, picks the rows that count. Its failures are those of the rules that read the series.
 	where *node
-	rule  int
+	rules []int
 	// A row adds its amount, or its distinct value, or else 1. With ones, it adds
 	// 1 where it has an amount.
 	amount        *value
@@ -86,7 +86,7 @@ func (c *compiler) series(w *syntax.Window, part string, s Series) int {
 	// Saved state is found by this text, so it must stay the same in every release.
 	name := fmt.Sprintf("%q %q %q %q %q %d %t", c.file.TimeField, paths, w.Value.Path, w.Divisor.Path, w.WhereText, w.Seconds, w.IncludeCurrent)
 	sum := sha256.Sum256([]byte(part + " " + name))
-	s.ID, s.Seconds, s.Current, s.rule = [16]byte(sum[:]), w.Seconds, w.IncludeCurrent, len(c.rules)
+	s.ID, s.Seconds, s.Current = [16]byte(sum[:]), w.Seconds, w.IncludeCurrent
 	i := share(c, s.Spec, func() int {
 		if len(c.Series) == maxSeries {
 			c.problem(w.Pos, "", "the rules have more than %d different windows; avg and ratio count twice", maxSeries)
@@ -106,9 +106,7 @@ func (c *compiler) series(w *syntax.Window, part string, s Series) int {
 		c.Series = append(c.Series, s)
 		return len(c.Series) - 1
 	})
-	if known := &c.Series[i]; known.rule < len(c.shadow) && c.shadow[known.rule] {
-		known.rule = len(c.rules)
-	}
+	c.Series[i].rules = append(c.Series[i].rules, len(c.rules))
 	if s.Fold != window.Once {
 		c.seriesOf[len(c.rules)] = append(c.seriesOf[len(c.rules)], i)
 	}

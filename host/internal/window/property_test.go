@@ -33,11 +33,6 @@ func TestWindowsAgreeWithTheOracle(t *testing.T) {
 
 func TestABatchOfSeveralBlocks(t *testing.T) {
 	s := newScenario(rand.New(rand.NewPCG(3, 3)), 17_500, "field")
-	// So many failures in one batch would use up the plugin's budget.
-	for i := range s.specs {
-		s.specs[i].where = strings.Replace(s.specs[i].where, risky, large, 1)
-	}
-	s.solve()
 	e, step, restored := s.start(t), fresh(), fresh()
 	e.run(s.events[:100], 100, step)
 	step.DryRun = true

@@ -32,8 +32,7 @@ func Findings(stats *pipeline.Stats, absent bool) []Finding {
 	findings := slices.Concat(
 		troubles("mismatch", "field %s: %s of the wrong type, first at %s: %s", "value", stats.Mismatches),
 		troubles("model_failure", "model %s: failed on %s, first at %s: %s", "row", stats.ModelFailures),
-		troubles("plugin_failure", "plugin %s: failed on %s, first at %s: %s", "row", stats.PluginFailures),
-		troubles("plugin_skip", "WARNING: plugin %s: on_error also took %s that it never saw, first at %s: %s", "row", stats.PluginSkips))
+		troubles("plugin_failure", "plugin %s: failed on %s, first at %s: %s", "row", stats.PluginFailures))
 	for _, kind := range slices.Sorted(maps.Keys(stats.WindowNotes)) {
 		t := stats.WindowNotes[kind]
 		findings = append(findings, Finding{"window", kind, t.Count, fmt.Sprintf(windowNotes[kind], Plural(t.Count, "record"), t.First)})
