@@ -16,7 +16,7 @@
 //	bool          a boolean
 //	float64       a number; integers stay exact
 //	timestamp     a time
-//	date64        a time, of which the caller knows what a number counts
+//	date64        a time, if it is written as one; a number stays a number
 //	utf8, binary  text, bytes
 //	list<struct>  an array; the struct's fields are views of each element, by
 //	              paths relative to it, and the path "" is the element itself

@@ -176,6 +176,9 @@ func (in *interpreter) compare(order syntax.Order, left, right syntax.Expr) trut
 func (in *interpreter) comparand(e, other syntax.Expr) quantity {
 	f, bare := e.(*syntax.Field)
 	g, otherBare := other.(*syntax.Field)
+	if literal, ok := other.(*syntax.Literal); ok && bare && in.hint(*f) == syntax.HintNone {
+		in.checkLiteralBeside(in.value(*f), *literal)
+	}
 	if !bare || !otherBare || in.hint(*f) != syntax.HintNone || in.hint(*g) != syntax.HintNone {
 		return in.expression(e)
 	}
@@ -186,6 +189,14 @@ func (in *interpreter) comparand(e, other syntax.Expr) quantity {
 		in.toTime(in.value(*f))
 	}
 	return in.expression(e)
+}
+
+// checkLiteralBeside reads a number as a time if v is a typed time, which notes an ambiguous one.
+func (in *interpreter) checkLiteralBeside(v any, l syntax.Literal) {
+	if _, typed := v.(time.Time); typed && l.IsNumber {
+		f := l.Number.Float64()
+		in.ambiguous = in.ambiguous || f >= 1e9 && f <= 4e9 || f >= 1e15
+	}
 }
 
 func numericHint(h syntax.HintType) bool {
@@ -279,6 +290,9 @@ func (in *interpreter) equality(c *syntax.In, v any) (equals func(syntax.Literal
 		if n, ok := in.toTime(v); ok {
 			return func(l syntax.Literal) bool { ms, _ := parseTime(l.Text); return ms == n }, true
 		}
+	}
+	for _, l := range c.Values {
+		in.checkLiteralBeside(v, l)
 	}
 	text, isText := v.(string)
 	n, isNumber := storedNumber(v)

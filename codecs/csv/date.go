@@ -48,7 +48,7 @@ func isISO(text []byte) bool {
 		return false
 	}
 	clock := text[len(time.DateOnly):]
-	return len(clock) == 0 || (len(clock) > 3 && clock[3] == ':' && isDigit(clock[1]) && !bytes.ContainsAny(clock, "Mm"))
+	return len(clock) == 0 || (len(clock) > 3 && clock[0] != ',' && clock[3] == ':' && isDigit(clock[1]) && !bytes.ContainsAny(clock[1:], "Mm \u202f"))
 }
 
 // cursor consumes text.

@@ -200,7 +200,7 @@ func (r round) takes(key string) bool {
 // Spelling makes c the characters of path, and reports whether t gives any apart
 // from its values that r should read. A row with none has its value.
 func (b *Binder) Spelling(c *Column, t *Table, path *Path, r Reading) bool {
-	if r.As != Text && r.As != UTF8 && r.As != Bytes && r.As != Scalar && r.As != Key {
+	if r.As != Text && r.As != UTF8 && r.As != Bytes && r.As != Scalar && r.As != Key || r.Times {
 		return false
 	}
 	for _, i := range t.spellings {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
@@ -37,6 +38,11 @@ func holds(o kernel.Order, a, b number.Number, single bool) bool {
 func (c *compiler) ordered(cond *syntax.Compare, negated bool) *node {
 	l, leftBare := cond.Left.(*syntax.Field)
 	r, rightBare := cond.Right.(*syntax.Field)
+	if literal, ok := cond.Right.(*syntax.Literal); ok && leftBare && c.hint(*l) == syntax.HintNone {
+		c.checkLiteralBesideTime(c.field(*l), literal.Number)
+	} else if literal, ok := cond.Left.(*syntax.Literal); ok && rightBare && c.hint(*r) == syntax.HintNone {
+		c.checkLiteralBesideTime(c.field(*r), literal.Number)
+	}
 	if !leftBare || !rightBare || c.hint(*l) != syntax.HintNone || c.hint(*r) != syntax.HintNone {
 		return c.compare(c.expr(cond.Left), order(cond.Order, negated), c.expr(cond.Right))
 	}
@@ -45,6 +51,23 @@ func (c *compiler) ordered(cond *syntax.Compare, negated bool) *node {
 	c.checkBesideTime(left, right)
 	c.checkBesideTime(right, left)
 	return c.compare(c.numbers(left), order(cond.Order, negated), c.numbers(right))
+}
+
+// checkLiteralBesideTime rejects the records where f holds a typed time, if the literal is a number of no clear unit.
+func (c *compiler) checkLiteralBesideTime(f *field, literal number.Number) {
+	_, err := new(timestamp.Hint).Epoch(literal)
+	if !timestamp.IsAmbiguous(err) {
+		return
+	}
+	share(c, test{"literal beside time", f, nil}, func() bool {
+		cause := fmt.Errorf("is a time, and is compared with %v, which %w", literal, err)
+		f.scope.checks = append(f.scope.checks, func(m *Machine) {
+			for row := range m.columns[f.id].Times.Rows.Rows() {
+				m.ambiguous(f, row, cause)
+			}
+		})
+		return true
+	})
 }
 
 // checkBesideTime rejects the records where v holds a number of no clear unit, and other a time.

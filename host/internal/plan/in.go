@@ -104,6 +104,9 @@ func (c *compiler) among(v *view, values []syntax.Literal) *node {
 		if literal.IsNumber && as != bind.Text {
 			numbers = append(numbers, literal.Number)
 		}
+		if literal.IsNumber && as == bind.Scalar {
+			c.checkLiteralBesideTime(v.field, literal.Number)
+		}
 		if v.reading.Times {
 			millis, _ := v.reading.Time.Literal(literal.Text)
 			numbers = append(numbers, number.Int(millis))

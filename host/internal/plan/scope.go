@@ -200,10 +200,7 @@ func (c *compiler) read(f syntax.Field, as bind.Kind) *view {
 }
 
 func (c *compiler) hint(f syntax.Field) syntax.HintType {
-	if f.Depth > 0 {
-		return syntax.HintNone
-	}
-	return syntax.FindHint(c.hints, f.Path)
+	return syntax.FindHint(c.hints, c.scopeOf(f).pathTo(f.Path)).At(f.Depth)
 }
 
 // numberKind returns how a field is read where a number is needed.

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // Tracer is a Machine that can be asked, after a Run on one row, about any part
@@ -202,7 +203,7 @@ func (t *Tracer) see(f *field, row int) Seen {
 	case t.binder.Rows(n, column.Len).Has(row):
 		seen = Seen{Type: "number", Value: spellNumber(n, row)}
 	case column.Times.Rows.Has(row):
-		seen = Seen{Type: "time", Value: time.UnixMilli(column.Times.Values[row]).UTC().Format(time.RFC3339Nano)}
+		seen = Seen{Type: "time", Value: spellTime(column, row)}
 	case column.Bools.Rows.Has(row):
 		seen = Seen{Type: "boolean", Value: strconv.FormatBool(column.Bools.True.Has(row))}
 	case column.Blobs.Has(row):
@@ -274,4 +275,11 @@ func clip(text []byte) string {
 		return strings.ToValidUTF8(string(text[:most]), "") + "..."
 	}
 	return string(text)
+}
+
+// spellTime gives a zone only to an instant.
+func spellTime(column *bind.Column, row int) string {
+	millis, form, _ := column.TimeAt(row, nil)
+	layouts := [...]string{timestamp.Instant: time.RFC3339Nano, timestamp.WallClock: "2006-01-02T15:04:05.999", timestamp.Date: time.DateOnly}
+	return time.UnixMilli(millis).UTC().Format(layouts[form])
 }

@@ -65,8 +65,8 @@ func (p *parser) numeric(e Expr) Expr {
 
 // hintOf returns the hinted type of a bare field.
 func (p *parser) hintOf(e Expr) HintType {
-	if f, ok := e.(*Field); ok && f.Depth == 0 {
-		return FindHint(p.hints, f.Path)
+	if f, ok := e.(*Field); ok {
+		return FindHint(p.hints, p.fullName(*f)).At(f.Depth)
 	}
 	return HintNone
 }

@@ -59,6 +59,14 @@ func (p *parser) timeHint(h *Hint, m mapping, inMillis bool) (times timestamp.Hi
 	return times
 }
 
+// At returns what a hint means to a field of some [Field.Depth]. Within a quantifier only that of a time holds.
+func (t HintType) At(depth int) HintType {
+	if depth > 0 && t != HintTime {
+		return HintNone
+	}
+	return t
+}
+
 // TimeHint returns how the times of a field are read. Within an array its name is as in items[].at.
 func (f *File) TimeHint(name string) timestamp.Hint {
 	hint := FindHint(f.timeHints, name)

@@ -25,9 +25,13 @@ func NewFormat(pattern string) (Format, error) {
 		if rest == "" || !strings.Contains(known, rest[:1]) {
 			return Format{}, fmt.Errorf("has a %% that is not followed by one of %s", strings.Join(strings.Split(known+"FTRD", ""), " "))
 		}
-		if !strings.Contains(used, rest[:1]) {
-			used += rest[:1]
+		if rest[0] == '%' {
+			continue
 		}
+		if strings.Contains(used, rest[:1]) {
+			return Format{}, fmt.Errorf("has %%%c twice; the month is %%m and the minute %%M", rest[0])
+		}
+		used += rest[:1]
 	}
 	has := func(directives string) bool { return strings.ContainsAny(used, directives) }
 	switch {

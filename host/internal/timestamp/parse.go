@@ -39,6 +39,9 @@ func Parse(text []byte) (millis int64, form Form, ok bool) {
 	if s.skip('T') || s.skip(' ') || s.skip('t') {
 		s.clock(&c, compact)
 		form = WallClock
+	} else {
+		// Debezium and XML end a date with a Z, which does not make it another day.
+		s.skip('Z')
 	}
 	if form == WallClock && !s.done() {
 		s.skip(' ')

@@ -97,7 +97,7 @@ func TestFormats(t *testing.T) {
 			t.Errorf("%q by %q is %v, %v, want %v", c.text, c.format, got, err, c.want)
 		}
 	}
-	for _, format := range []string{"yyyy-MM-dd", "%b %d %T", "%Y-%M-%d", "%F %I:%M", "%F %M", "%s", "%F %", "%F %j"} {
+	for _, format := range []string{"yyyy-MM-dd", "%b %d %T", "%Y-%M-%d", "%F %I:%M", "%F %M", "%s", "%F %", "%F %j", "%F %H:%m:%S"} {
 		if _, err := NewFormat(format); err == nil {
 			t.Errorf("%q is accepted", format)
 		}

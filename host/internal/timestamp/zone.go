@@ -28,6 +28,10 @@ func (z *Zone) Split(instant int64) (day, clock int64) {
 // Instant returns when the zone's clocks showed a time. One that they showed twice
 // is the earlier, and one that they skipped takes the offset from before the change.
 func (z *Zone) Instant(wallClock int64) int64 {
+	// The ends of the range stand for infinity, and an offset would carry them round to the other end.
+	if wallClock > math.MaxInt64-2*Day || wallClock < math.MinInt64+2*Day {
+		return wallClock
+	}
 	before := z.offsetAt(wallClock - Day)
 	after := z.offsetAt(wallClock - before)
 	if after != before && z.offsetAt(wallClock-after) == after {
