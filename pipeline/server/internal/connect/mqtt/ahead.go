@@ -15,6 +15,13 @@ const (
 	maxAheadPackets = 16384
 )
 
+// A write to disk costs as much as some hundreds of messages. So a batch that has
+// reached busyPackets waits while more keep coming, for up to maxGatherTime.
+const (
+	busyPackets   = 32
+	maxGatherTime = 10 * time.Millisecond
+)
+
 // packetQueue holds what a link receives while the log is written, so that the broker seldom has to queue it.
 type packetQueue struct {
 	// arrived and freed wake take and the goroutine that fills the queue, which closes ended.
@@ -87,6 +94,7 @@ func (q *packetQueue) take(ctx context.Context) ([]packet, error) {
 	case <-q.ended:
 	case <-ctx.Done():
 	}
+	q.gather()
 	clear(q.taken)
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -95,6 +103,19 @@ func (q *packetQueue) take(ctx context.Context) ([]packet, error) {
 	q.takenBytes, q.bytes = q.bytes, 0
 	wake(q.freed)
 	return q.taken, q.err
+}
+
+func (q *packetQueue) gather() {
+	for had := busyPackets - 1; ; time.Sleep(2 * gatherTime) {
+		q.mu.Lock()
+		count := len(q.packets)
+		growing := count > had && q.bytes < maxAheadBytes/4 && !q.full() && time.Since(q.packets[0].arrived) < maxGatherTime
+		q.mu.Unlock()
+		if !growing {
+			return
+		}
+		had = count
+	}
 }
 
 // discard drops all packets from here on, and returns a channel that is closed when the link has ended.

@@ -22,7 +22,7 @@ const (
 )
 
 const (
-	// gatherTime is the most that a message waits for others to share its write.
+	// gatherTime is how long a message waits for others to share its write, unless many come.
 	gatherTime = time.Millisecond
 	// roomPause is how often a log that takes nothing is tried again.
 	roomPause = 20 * time.Millisecond

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
@@ -17,6 +18,20 @@ const (
 	minSegmentBytes = 4 << 10
 	maxSegmentBytes = 16 << 20
 )
+
+// buffers holds the memory in which records are put together.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// borrow returns an empty buffer with room for some bytes. It is valid until giveBack is called.
+func borrow(bytes int) (buffer []byte, giveBack func()) {
+	const mostKept = 4 << 20
+	if bytes > mostKept {
+		return make([]byte, 0, bytes), func() {}
+	}
+	kept := buffers.Get().(*[]byte)
+	*kept = slices.Grow(*kept, bytes)
+	return *kept, func() { buffers.Put(kept) }
+}
 
 // group is the requests that come while an earlier record is written. The first of
 // them writes it as one record, and the others wait.
@@ -110,9 +125,13 @@ func (l *Log) commit(g *group) {
 	refusal, end, limit := l.refusal(), l.last().end, min(max(l.maxBytes/4, minSegmentBytes), maxSegmentBytes)
 	l.mu.Unlock()
 
-	data := make([]byte, headerBytes, g.charged)
-	for _, m := range slices.Concat(g.requests...) {
-		data = appendText(data, m)
+	data, giveBack := borrow(int(g.charged))
+	defer giveBack()
+	data = data[:headerBytes]
+	for _, request := range g.requests {
+		for _, m := range request {
+			data = appendText(data, m)
+		}
 	}
 	seal(data, g.version, end.offset, g.count, time.Now().UnixNano())
 	if refusal != nil {

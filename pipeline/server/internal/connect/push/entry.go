@@ -106,7 +106,9 @@ func (l *Log) AppendEntries(entries []Entry) error {
 	for i := range entries {
 		size += len(entries[i].Key) + len(entries[i].Payload) + usualOverhead
 	}
-	data, messages := make([]byte, 0, size), make([][]byte, len(entries))
+	data, giveBack := borrow(size)
+	defer giveBack()
+	messages := make([][]byte, len(entries))
 	for i := range entries {
 		start := len(data)
 		data = entries[i].append(data)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
@@ -75,6 +76,10 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 		case err != nil && !errors.Is(err, errNoMemory):
 			return nil, err
 		case found && e.Gap == nil:
+			if len(chunk.Messages) == 0 {
+				count := int(min(r.rest.count, connect.MaxMessages))
+				chunk.Messages, chunk.Metadata = slices.Grow(chunk.Messages, count), slices.Grow(chunk.Metadata, count)
+			}
 			chunk.Messages = append(chunk.Messages, e.Payload)
 			chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: r.next, Time: e.Time, Key: e.Key, Headers: e.Headers})
 			chunk.Bytes += r.skip()
