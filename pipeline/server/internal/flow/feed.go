@@ -160,7 +160,7 @@ func (d *feed) fail(err error) {
 }
 
 // origin says where the reader is to start: at the least position of its jobs, or
-// where the numbering of a source that cannot replay has got to.
+// where the numbering of a memory topic has got to.
 func (d *feed) origin() connect.Position {
 	d.flow.mu.Lock()
 	defer d.flow.mu.Unlock()

@@ -33,7 +33,7 @@ export function job({ api, tenant }, name, tabName) {
 
   function controls({ expected_status: expected }) {
     const send = (verb, done) => change(jobApi.at(verb).post(), `${done} ${name}.`);
-    const stop = async () => (await confirm(`Stop ${name}?`, "It keeps its position. What a source cannot replay, it will miss.", "Stop")) && send("stop", "Stopping");
+    const stop = async () => (await confirm(`Stop ${name}?`, "It keeps its position. It will miss what comes on a memory stream.", "Stop")) && send("stop", "Stopping");
     return h(".actions", h("a.button", { href: href(tenant, "playground", name) }, "Open in playground"),
       button("Restart", () => send("restart", "Restarting"), { disabled: expected !== "running" }),
       expected === "running" ? button("Stop", stop) : button("Start", () => send("start", "Starting"), { class: "primary" }));
