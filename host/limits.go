@@ -70,12 +70,18 @@ func (b *Budget) pluginQuota() *sandbox.Quota {
 // the most that the set keeps.
 func lookupBytes(kind syntax.LookupKind, src []byte) (reading, kept int) {
 	lines := 1 + max(bytes.Count(src, []byte("\n")), bytes.Count(src, []byte("\r")))
+	// Each byte of a line may start a cell.
+	for line := range bytes.Lines(src) {
+		for part := range bytes.SplitSeq(line, []byte("\r")) {
+			reading = max(reading, 64*len(part))
+		}
+	}
 	switch kind {
 	case syntax.StringSet:
-		return len(src) + 32*lines, len(src) + 24*lines
+		return reading + len(src) + 32*lines, len(src) + 24*lines
 	case syntax.IntSet:
-		return 24 * lines, 20 * lines
+		return reading + 24*lines, 20 * lines
 	}
 	// An IPv6 network may need several nodes of a trie.
-	return 96 * lines, 32*lines + 768*min(lines, bytes.Count(src, []byte(":"))/2)
+	return reading + 96*lines, 32*lines + 768*min(lines, bytes.Count(src, []byte(":"))/2)
 }

@@ -44,9 +44,13 @@ func (c *compiler) charge(part any) {
 		if part.scope.list != nil {
 			c.rowBits[part.scope] += 3
 		}
+		if _, widens := part.op.(comparison); widens {
+			c.rowBits[part.scope] += 2 * 64
+		}
 	case *value:
 		perWorker = 512
-		if part.constant == nil {
+		// One that costs nothing is a literal, or a field that is bound already.
+		if part.cost > 0 {
 			c.rowBits[part.scope] += 2 * 64
 		}
 	case *argument:

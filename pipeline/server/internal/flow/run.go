@@ -51,7 +51,7 @@ func (j *Job) launch(outlets []*outlet) {
 	r := &run{job: j, revision: j.revision, outlets: outlets, domain: j.domain, started: time.Now(), ended: make(chan struct{}), closed: make(chan struct{})}
 	config := pipeline.Config{
 		Rules: func() *host.Ruleset { return r.revision.Rules }, Candidate: r.shadow, Retire: r.retire,
-		Budget: f.options.Windows, Journal: true, Executor: f.options.Executor,
+		Budget: f.options.Windows, Memory: f.batches, Journal: true, Executor: f.options.Executor,
 		CountMatches: true, MaxSamples: maxSamples, Observe: watched.Observe,
 	}
 	for _, o := range outlets {

@@ -17,7 +17,6 @@ import (
 const (
 	// reviewChunks is how often the union drops what no runner asks for any more.
 	reviewChunks = 1024
-	maxIdle      = 8
 )
 
 // Pool decodes the chunks of one stream for the union of all that runners ask of
@@ -30,9 +29,10 @@ type Pool struct {
 	format  codecs.Format
 	surplus func(records int)
 
-	mu     sync.Mutex
-	union  *codecs.Request // never changed in place
-	idle   []*decoding     // for the union
+	mu    sync.Mutex
+	union *codecs.Request // never changed in place
+	// idle has decodings for the union. The collector frees those of a quiet stream.
+	idle   *sync.Pool
 	claims map[*claim]bool // those used since the last review
 	chunks int
 }
@@ -40,7 +40,7 @@ type Pool struct {
 // NewPool returns the pool of a stream in that format. surplus, if set, hears by how many a
 // chunk's records outnumber its messages, once for each chunk in which they do.
 func NewPool(format codecs.Format, surplus func(records int)) *Pool {
-	return &Pool{format: format, surplus: surplus, union: emptyRequest(), claims: map[*claim]bool{}}
+	return &Pool{format: format, surplus: surplus, union: emptyRequest(), idle: new(sync.Pool), claims: map[*claim]bool{}}
 }
 
 // Share takes over a chunk. The caller releases the result once it has lent it to all who need it.
@@ -53,7 +53,7 @@ func (p *Pool) Share(raw *codecs.Chunk) *Chunk {
 			needed = join(needed, &c.request)
 		}
 		if clear(p.claims); join(needed, p.union) != needed {
-			p.union, p.idle = needed, nil
+			p.union, p.idle = needed, new(sync.Pool)
 		}
 	}
 	c := &Chunk{pool: p, raw: raw}
@@ -85,9 +85,7 @@ func (p *Pool) take(c *claim) (*decoding, error) {
 	union := p.union
 	if !c.servedBy(union) {
 		union = join(union, &c.request)
-	} else if n := len(p.idle) - 1; n >= 0 {
-		d := p.idle[n]
-		p.idle = slices.Delete(p.idle, n, n+1)
+	} else if d, ok := p.idle.Get().(*decoding); ok {
 		return d, nil
 	}
 	decoder, err := p.format.NewDecoder(*union)
@@ -95,7 +93,7 @@ func (p *Pool) take(c *claim) (*decoding, error) {
 		return nil, err
 	}
 	if union != p.union {
-		p.union, p.idle = union, nil
+		p.union, p.idle = union, new(sync.Pool)
 	}
 	return &decoding{union: union, decoder: decoder}, nil
 }
@@ -152,8 +150,9 @@ func (c *Chunk) Release() {
 	p := c.pool
 	p.mu.Lock()
 	for _, d := range c.decodings {
-		if d.batch = nil; d.union == p.union && len(p.idle) < maxIdle {
-			p.idle = append(p.idle, d)
+		d.batch = nil
+		if d.union == p.union {
+			p.idle.Put(d)
 		}
 	}
 	p.mu.Unlock()
@@ -197,7 +196,7 @@ func (c *Chunk) decode(ctx context.Context, claim *claim) (*decoding, error) {
 func (c *Chunk) decodeAlone(ctx context.Context, claim *claim) (*decoding, error) {
 	p := c.pool
 	p.mu.Lock()
-	p.union, p.idle = emptyRequest(), nil
+	p.union, p.idle = emptyRequest(), new(sync.Pool)
 	clear(p.claims)
 	p.mu.Unlock()
 	own := join(emptyRequest(), &claim.request)
