@@ -59,7 +59,7 @@ func (l *Log) Expect(position map[string]int64) {
 	l.noting.Lock()
 	l.end = max(l.end, position[lane])
 	l.noting.Unlock()
-	if end := l.active().end.offset; position[lane] > end {
+	if end := l.End(); position[lane] > end {
 		_ = l.setDamage(fmt.Errorf("it ends at offset %d, but a job has read up to %d", end, position[lane]))
 	}
 }

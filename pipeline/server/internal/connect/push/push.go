@@ -88,7 +88,11 @@ func (l *Log) SetMaxBytes(bytes int64) {
 }
 
 // End returns the offset that the next message gets.
-func (l *Log) End() int64 { return l.active().end.offset }
+func (l *Log) End() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last().end.offset
+}
 
 // StartAt has a log that was never written to number its messages from an offset. It comes before any reader.
 func (l *Log) StartAt(offset int64) error {
