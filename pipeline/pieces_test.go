@@ -11,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/csv"
+	"github.com/sluice-rules/sluice/codecs/debezium"
+	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 )
@@ -122,21 +125,36 @@ func TestTheJournalOfWorkInPiecesHasThemAll(t *testing.T) {
 }
 
 func TestMemoryFollowsTheValuesAndNotTheFields(t *testing.T) {
-	text, source := "rules:\n", &source{end: io.EOF}
+	text, lines, changes, table := "rules:\n", "", "", "f0,f1,f2\n"
 	for i := range 2000 {
-		text += fmt.Sprintf("- {id: r%[1]d, conditions: {sql: f%[1]d > 5}}\n", i)
+		text += fmt.Sprintf("- {id: r%[1]d, conditions: {sql: f%[1]d > 5 OR f%[1]d LIKE '3%%'}}\n", i)
 	}
-	var message strings.Builder
-	for i := range 20_000 {
-		fmt.Fprintf(&message, `{"f%d":%d}`+"\n", i%2000, i/2000)
+	for i := range 30 {
+		field, value := i%3, i/3
+		lines += fmt.Sprintf(`{"f%d":%d}`+"\n", field, value)
+		changes += fmt.Sprintf(`{"op":"c","source":{},"after":{"f%d":%d}}`+"\n", field, value)
+		table += fmt.Sprintf("%s%d%s\n", ",,"[:field], value, ",,"[field:])
 	}
-	source.add(new(pipeline.Domain), message.String())
-	runner := newRunner(t, 1, pipeline.Config{Rules: loadText(t, text), Memory: host.NewBudget(2 * smallMemory)})
-	if err := runner.Run(t.Context(), source); err != nil {
+	header, rows, _ := strings.Cut(table, "\n")
+	tables, err1 := csv.NewFormat(csv.Options{})
+	events, err2 := debezium.NewFormat(debezium.Options{})
+	if err := errors.Join(err1, err2); err != nil {
 		t.Fatal(err)
 	}
-	if stats := runner.Stats(); stats.Decided != 20_000 || stats.Matched != 8000 {
-		t.Errorf("counted %+v", stats.Totals)
+	rules := loadText(t, text)
+	for format, message := range map[codecs.Format]string{
+		json.Format{}: strings.Repeat(lines, 500), events: strings.Repeat(changes, 500), tables: header + "\n" + strings.Repeat(rows, 500),
+	} {
+		source := &source{end: io.EOF}
+		source.add(new(pipeline.Domain), message)
+		source.works[0].Format = format
+		runner := pipeline.NewRunner(pipeline.Config{Rules: rules, Memory: host.NewBudget(smallMemory)})
+		if err := errors.Join(runner.Run(t.Context(), source), runner.Close()); err != nil {
+			t.Fatal(err)
+		}
+		if stats := runner.Stats(); stats.Decided != 15_000 || stats.Matched != 7500 {
+			t.Errorf("%T: counted %+v", format, stats.Totals)
+		}
 	}
 }
 
