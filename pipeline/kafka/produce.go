@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -26,6 +27,7 @@ func (s *sender) produce(f *flight, only map[item]bool) error {
 	label, to := "", s.route("")
 	keys, rekeyed := out.Value.([][]byte)
 	var refused []int
+	var suspects int
 	for i, part := range out.Parts {
 		start := end
 		end = part.End
@@ -54,22 +56,71 @@ func (s *sender) produce(f *flight, only map[item]bool) error {
 			refused = append(refused, i)
 			continue
 		}
+		var group int
+		if judged {
+			group = s.verdictOn(f, item{i, false}).group
+		}
+		if group == 1 {
+			if err := s.endBatches(f); err != nil {
+				return err
+			}
+		}
 		to.records.Add(start, end, key, to.partition(key, work, part.Message), i)
+		if group == 0 {
+			continue
+		}
+		suspects++
+		if suspects >= group {
+			suspects = 0
+			if err := s.endBatches(f); err != nil {
+				return err
+			}
+		}
 	}
 	if err := s.setAside(f, refused); err != nil {
 		return err
 	}
+	if suspects > 0 {
+		return s.endBatches(f)
+	}
+	return s.queueRecords(f)
+}
+
+// endBatches queues the outlets' records and waits for all reports, so that no later message shares a batch with them.
+func (s *sender) endBatches(f *flight) error {
+	err := s.queueRecords(f)
+	for err == nil && f.ctx.Err() == nil && s.awaitsReports(f) {
+		time.Sleep(time.Millisecond)
+	}
+	return err
+}
+
+// awaitsReports is false once the flight or the producer has failed, since then nothing more is sent.
+func (s *sender) awaitsReports(f *flight) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, other := range s.flights {
+		if other.pending > 0 {
+			return f.err == nil && !s.resending
+		}
+	}
+	return false
+}
+
+// queueRecords empties the outlets.
+func (s *sender) queueRecords(f *flight) error {
 	for _, o := range s.topics {
 		if o.records.Len() == 0 {
 			continue
 		}
-		err := s.queue(f, func(p *native.Producer) (int, error) { return p.Produce(o.name, &o.records, out.Data, f.ticket()) })
+		err := s.queue(f, func(p *native.Producer) (int, error) { return p.Produce(o.name, &o.records, f.out.Data, f.ticket()) })
 		if !interrupted(err) && err != nil {
 			return undelivered(false, err)
 		}
 		for part := range o.records.Unsent() {
 			s.update(f.ticket(), func(f *flight) { s.sendAgain(f, item{part, false}, err) })
 		}
+		o.records.Reset()
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -18,9 +19,10 @@ import (
 
 // This file handles the refusals that a topic's settings did not foretell. A broker refuses a
 // whole batch, and the producer then takes nothing more, so that no message overtakes it.
-// What the refusal shows is noted: that batches must be smaller, or a verdict on a message.
-// The work is then done again. Under exactly-once delivery the transaction is aborted and
-// the input read anew; otherwise resend gives a new producer what was not delivered.
+// What the refusal shows is noted: that batches must be smaller, that some messages must go
+// in smaller groups to find the invalid one, or a verdict on a message. The work is then
+// done again. Under exactly-once delivery the transaction is aborted and the input read
+// anew; otherwise resend gives a new producer what was not delivered.
 
 var errRefused = errors.New("the broker refused a message, which the next attempt sets aside")
 
@@ -46,6 +48,8 @@ type itemID struct {
 type verdict struct {
 	err      error
 	halvings int
+	// group is set for a decision that was in an invalid batch. It is how many such may go in the next.
+	group int
 }
 
 // idOf needs s.mu.
@@ -72,7 +76,7 @@ func (s *sender) idOf(f *flight, it item) itemID {
 }
 
 // learnFrom reports whether a batch was too large as a whole, and then halves the size of
-// batches. Invalid records need no splitting, since the broker names them.
+// batches.
 func (s *sender) learnFrom(batch []native.Report) (split bool) {
 	if !slices.ContainsFunc(batch, func(r native.Report) bool { return refusal(r.Err) }) {
 		return false
@@ -91,13 +95,26 @@ func (s *sender) learnFrom(batch []native.Report) (split bool) {
 	return true
 }
 
-// noteVerdict needs s.mu.
-func (s *sender) noteVerdict(f *flight, it item, err error) {
+// namesCulprits reports whether the refusal of a batch shows which of its messages are invalid.
+// librdkafka gives the same codes whether a broker names all of them or none. Kafka names
+// all only if all lack a key, which its text tells.
+func namesCulprits(batch []native.Report) bool {
+	return len(batch) == 1 || slices.ContainsFunc(batch, func(r native.Report) bool {
+		return interrupted(r.Err) || strings.Contains(r.Reason, "message without key")
+	})
+}
+
+// noteVerdict takes the refusal of an item, which is one of so many suspects. It needs s.mu.
+func (s *sender) noteVerdict(f *flight, it item, err error, suspects int) {
 	if f.verdicts == nil {
 		f.verdicts = map[itemID]verdict{}
 	}
 	id := s.idOf(f, it)
-	v := verdict{err, f.verdicts[id].halvings}
+	if suspects > 1 && !it.dead {
+		f.verdicts[id] = verdict{group: max(min(suspects, cmp.Or(f.verdicts[id].group, suspects))/2, 1)}
+		return
+	}
+	v := verdict{err: err, halvings: f.verdicts[id].halvings}
 	if tooLarge(err) || f.verdicts[id].err != nil {
 		v.halvings++
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -122,4 +123,54 @@ func TestADecisionThatTheBrokerCallsInvalidBecomesADeadLetter(t *testing.T) {
 			b.Errorf("got the dead letters %v", letters)
 		}
 	})
+}
+
+// callInvalid has the broker refuse each batch for the topic out that holds a text. With a reason,
+// it names all the batch's records, and otherwise none. It returns the count of refusals.
+func (b *bed) callInvalid(text, reason string) *atomic.Int64 {
+	var refusals atomic.Int64
+	b.cluster.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		b.cluster.KeepControl()
+		request := r.(*kmsg.ProduceRequest)
+		topic, records := request.Topics[0], request.Topics[0].Partitions[0].Records
+		var batch kmsg.RecordBatch
+		if topic.Topic != "out" || !bytes.Contains(records, []byte(text)) || batch.ReadFrom(records) != nil {
+			return nil, nil, false
+		}
+		refusals.Add(1)
+		answer := kmsg.NewProduceResponseTopicPartition()
+		answer.ErrorCode = kerr.InvalidRecord.Code
+		for i := int32(0); reason != "" && i < batch.NumRecords; i++ {
+			answer.ErrorRecords = append(answer.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: i, ErrorMessage: &reason})
+		}
+		response := request.ResponseKind().(*kmsg.ProduceResponse)
+		response.Topics = []kmsg.ProduceResponseTopic{{Topic: topic.Topic, Partitions: []kmsg.ProduceResponseTopicPartition{answer}}}
+		return response, nil, true
+	})
+	return &refusals
+}
+
+func TestABatchThatIsInvalidAsAWholeIsSplit(t *testing.T) {
+	inBothModes(t, 1, func(b *bed) {
+		b.config.DLQTopic = "dlq"
+		b.put(slices.Insert(numbered(0, 12, 1), 5, &kgo.Record{Value: []byte(event(-1))})...)
+		b.callInvalid(event(-1), "")
+		b.must(b.runToEnd())
+		b.wantEvents(0, 12, false)
+		b.wantCommitted(13)
+		if letters := b.read("dlq"); len(letters) != 1 || string(letters[0].Value) != event(-1) {
+			b.Errorf("got the dead letters %v", letters)
+		}
+	})
+}
+
+func TestABatchWithNoKeyAtAllIsNotSplit(t *testing.T) {
+	b := newBed(t, 1)
+	b.config.DLQTopic = "dlq"
+	b.put(numbered(0, 100, 1)...)
+	refusals := b.callInvalid("", "Compacted topic cannot accept message without key in topic partition out-0")
+	b.must(b.runToEnd())
+	if letters := b.read("dlq"); len(letters) != 100 || refusals.Load() >= 100 {
+		t.Errorf("got %d dead letters after %d refusals", len(letters), refusals.Load())
+	}
 }

@@ -213,6 +213,10 @@ func (s *sender) seal(f *flight, err error) {
 // report takes the fate of one batch of the producer's.
 func (s *sender) report(batch []native.Report) {
 	c, split := s.client, s.learnFrom(batch)
+	suspects := 1
+	if !namesCulprits(batch) {
+		suspects = len(batch)
+	}
 	for _, r := range batch {
 		it := item{r.Part, r.Ticket&deadBit != 0}
 		again := refusal(r.Err) || interrupted(r.Err)
@@ -230,7 +234,7 @@ func (s *sender) report(batch []native.Report) {
 		s.update(r.Ticket&^deadBit, func(f *flight) {
 			f.pending -= r.Count
 			if refusal(r.Err) && !split {
-				s.noteVerdict(f, it, r.Err)
+				s.noteVerdict(f, it, r.Err, suspects)
 			}
 			if again {
 				s.sendAgain(f, it, r.Err)

@@ -100,7 +100,8 @@ int sluice_reports(rd_kafka_event_t *event, report_t *out, int max) {
 		if (n > 0 && out[n - 1].ticket == ticket && out[n - 1].err == 0 && m->err == 0)
 			out[n - 1].count++;
 		else
-			out[n++] = (report_t){.ticket = ticket, .part = m->opaque, .err = m->err, .count = 1, .bytes = m->value_len + m->key_len};
+			out[n++] = (report_t){.ticket = ticket, .part = m->opaque, .err = m->err, .count = 1, .bytes = m->value_len + m->key_len,
+				.reason = rd_kafka_message_produce_errstr(m)};
 	}
 	return n;
 }

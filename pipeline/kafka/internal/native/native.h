@@ -109,6 +109,7 @@ void rd_kafka_event_destroy(rd_kafka_event_t *);
 
 int64_t rd_kafka_message_timestamp(const rd_kafka_message_t *, int *);
 int rd_kafka_message_headers(const rd_kafka_message_t *, rd_kafka_headers_t **);
+const char *rd_kafka_message_produce_errstr(const rd_kafka_message_t *);
 void rd_kafka_message_destroy(rd_kafka_message_t *);
 rd_kafka_headers_t *rd_kafka_headers_new(size_t);
 int rd_kafka_header_add(rd_kafka_headers_t *, const char *, ssize_t, const void *, ssize_t);
@@ -162,6 +163,7 @@ typedef struct {
 	uint32_t ticket, part;
 	int err, count;
 	size_t bytes;
+	const char *reason; // the broker's, or NULL
 } report_t;
 
 int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, size_t max_bytes, int wait_ms);

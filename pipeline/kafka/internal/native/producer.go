@@ -40,6 +40,8 @@ type Report struct {
 	// Part, as it was given with the message, and Bytes, of its key and value, are set with Err.
 	Part, Bytes int
 	Err         error
+	// Reason is the broker's own text for Err, if it gives one.
+	Reason string
 }
 
 // HasFeature reports whether librdkafka was built with one of its builtin.features.
@@ -117,7 +119,7 @@ func (p *Producer) serve(listener Listener) {
 			for n := len(reports); n == len(reports); {
 				n = int(C.sluice_reports(event, &reports[0], C.int(len(reports))))
 				for _, r := range reports[:n] {
-					batch = append(batch, Report{uint32(r.ticket), int(r.count), int(r.part), int(r.bytes), p.explain(r.err)})
+					batch = append(batch, Report{uint32(r.ticket), int(r.count), int(r.part), int(r.bytes), p.explain(r.err), C.GoString(r.reason)})
 				}
 			}
 			listener.Report(batch)
