@@ -228,14 +228,14 @@ func (u *uploads) readWithin(name string, times int64) ([]byte, error) {
 	if err != nil {
 		return nil, refusal(name, err)
 	}
-	_ = file.Close() // Only its size is wanted.
+	defer file.Close()
 	release, err := u.tenant.holdState(times*size, name)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	data, err := u.tenant.blobs.Read(sum)
-	if err != nil {
+	data := make([]byte, size)
+	if _, err := io.ReadFull(file, data); err != nil {
 		return nil, refusal(name, err)
 	}
 	return data, nil

@@ -208,15 +208,3 @@ func (b *Blobs) open(sum string) (*os.File, error) {
 	}
 	return file, err
 }
-
-// Read returns a whole blob, having checked its hash.
-func (b *Blobs) Read(sum string) ([]byte, error) {
-	file, size, err := b.Open(sum)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data := make([]byte, size)
-	_, err = io.ReadFull(file, data)
-	return data, err
-}

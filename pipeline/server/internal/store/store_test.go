@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -78,7 +79,10 @@ func TestBlobsLastWhileTheyAreHeld(t *testing.T) {
 	}
 	kept, _, _ := write("abc"), write("abc"), write("stray")
 	b.Release(kept)
-	if kept != "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" || string(must(b.Read(kept))) != "abc" || disk.used != 8 {
+	file, _, err := b.Open(kept)
+	ok(t, err)
+	defer file.Close()
+	if kept != "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" || string(must(io.ReadAll(file))) != "abc" || disk.used != 8 {
 		t.Fatal(kept, disk.used)
 	}
 
