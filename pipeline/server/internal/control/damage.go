@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/mqtt"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/push"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
@@ -47,16 +49,16 @@ func (t *Tenant) logs() (logs []*push.Log) {
 	return logs
 }
 
-// checkPositions finds the logs that end before a job's saved position. It comes before any push.
+// checkPositions finds the logs and histories of rotations that end before a job's saved position. It comes before any push.
 func (t *Tenant) checkPositions() {
 	for name, s := range t.streams {
-		switch {
-		case s.input.log != nil:
+		switch input := s.input.Input.(type) {
+		case interface{ Expect(connect.Position) }:
 			for _, saved := range t.flow.Saved(name) {
-				s.input.log.Expect(saved.Position)
+				input.Expect(saved.Position)
 			}
-		case s.input.mqtt != nil:
-			s.input.mqtt.Expect(t.flow.Saved(name))
+		case *mqtt.Input:
+			input.Expect(t.flow.Saved(name))
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/note"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -55,7 +56,7 @@ func (l *Log) setDamage(cause error) error {
 
 // Expect tells a log that was just opened of a job's saved position. A log that ends
 // before it has lost events, and would give their offsets to new ones.
-func (l *Log) Expect(position map[string]int64) {
+func (l *Log) Expect(position connect.Position) {
 	l.noting.Lock()
 	l.end = max(l.end, position[lane])
 	l.noting.Unlock()

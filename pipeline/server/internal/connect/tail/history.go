@@ -67,17 +67,22 @@ func (in *input) load() error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
-		return fmt.Errorf("its history of rotations cannot be read: %w", folder.Cause(err))
-	case h.Version != version:
+		return in.unusable(folder.Cause(err))
+	case h.Version > version:
 		return fmt.Errorf("its history of rotations has version %d, and this program knows %d", h.Version, version)
-	case slices.ContainsFunc(h.Generations, func(g *generation) bool { return g == nil || g.Size < 0 }):
-		return errors.New("its history of rotations is damaged")
+	case h.Version != version, slices.ContainsFunc(h.Generations, func(g *generation) bool { return g == nil || g.Size < 0 }):
+		return in.unusable(errors.New("it is damaged"))
 	}
 	if h.Path != in.place.Path {
 		h = history{Version: version, Path: in.place.Path, Began: time.Now().Add(-clockTick).UnixNano(), urgent: true}
 	}
 	in.history = h
 	return nil
+}
+
+func (in *input) unusable(cause error) error {
+	return fmt.Errorf("its history of rotations cannot be used: %w. The admin can restore a backup, or delete streams/%s/%s in the tenant's folder "+
+		"to have the jobs read the present file from its start", cause, filepath.Base(in.dir), historyFile)
 }
 
 func (in *input) save() error {

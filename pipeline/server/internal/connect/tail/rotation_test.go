@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -146,6 +147,36 @@ func TestLossesAreReported(t *testing.T) {
 				t.Error("no loss is reported")
 			}
 		})
+	}
+}
+
+func TestAfterALostHistoryNoPositionPointsIntoAnotherFile(t *testing.T) {
+	b := newBed(t)
+	b.write(live, "old\n")
+	b.start()
+	b.expect("old")
+	b.stop()
+	history := filepath.Join(b.env.Dir, historyFile)
+	for _, damage := range []string{"", "{}", `{"version":1,"gen`} {
+		b.check(os.WriteFile(history, []byte(damage), 0o600))
+		if err := b.open(); err == nil || !strings.Contains(err.Error(), "delete streams/state/"+historyFile) {
+			t.Fatalf("the history %q gives %v", damage, err)
+		}
+	}
+	b.check(os.Remove(history))
+	b.check(os.Rename(b.path(live), b.path(live+".1")))
+	b.write(live, "one\ntwo\n")
+
+	// A job that has no position opens before the one that has.
+	b.input.(*input).Expect(b.position)
+	first, err := b.input.Open(t.Context(), "", nil)
+	b.check(err)
+	b.check(first.Close())
+	b.reader, err = b.input.Open(t.Context(), "", b.position)
+	b.check(err)
+	b.expect("one", "two")
+	if b.lost == "" {
+		t.Error("no loss is reported")
 	}
 }
 

@@ -34,6 +34,8 @@ type input struct {
 	// mu guards the history and its generations.
 	mu sync.Mutex
 	history
+	// reached is the highest position that a job is known to have saved.
+	reached int64
 }
 
 // NewInput returns the source of a file stream.
@@ -49,6 +51,14 @@ func NewInput(env connect.Env, source spec.Source) (connect.Input, error) {
 }
 
 func (*input) Replays() bool { return true }
+
+// Expect tells an input that was just made of a job's saved position. If the history is
+// lost, the number of that generation is then given to no other file, whichever job opens first.
+func (in *input) Expect(position connect.Position) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.reached = max(in.reached, position[lane])
+}
 
 func (in *input) Open(_ context.Context, _ string, from connect.Position) (connect.Reader, error) {
 	in.mu.Lock()
@@ -68,9 +78,9 @@ func (in *input) begin(from connect.Position) (int64, error) {
 		return 0, err
 	}
 	start, known := from[lane]
-	if known && start > in.next()*stride {
+	if reached := max(start, in.reached); reached > in.next()*stride {
 		// The history was removed, so the file of that position cannot be told.
-		in.add(&generation{Number: start / stride, Sealed: true, Unsure: true})
+		in.add(&generation{Number: reached / stride, Sealed: true, Unsure: true})
 	}
 	if err := in.refresh(); err != nil {
 		return 0, err
