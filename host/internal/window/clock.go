@@ -138,17 +138,21 @@ type entityClock struct {
 // vote returns a time that is now sustained, if there is one, and by how many records.
 // Up to slack seconds ahead of the stream, an entity is held to the stream's time.
 func (c *entityClock) vote(second, stream, slack int64) (sustained int64, records int) {
+	// A record that is behind ends no wait, or an earlier file would lose its first records.
 	if second < c.candidate {
 		c.lead--
-	} else {
-		c.lead++
+		if c.lead < 0 {
+			*c = entityClock{candidate: second}
+		}
+		return 0, 0
 	}
+	c.lead++
 	switch {
 	case c.lead >= sustainedRecords && c.candidate <= stream+slack:
 		sustained, records = min(c.candidate, stream), int(c.lead)
 	case c.lead >= sustainedAhead:
 		sustained, records = c.candidate, int(c.lead)
-	case c.lead >= 0:
+	default:
 		return 0, 0
 	}
 	*c = entityClock{candidate: second}

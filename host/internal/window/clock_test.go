@@ -223,3 +223,24 @@ func TestAnEarlierFileAfterALaterOneIsExact(t *testing.T) {
 	e := byCard("count", 60, 100).start(t)
 	e.expect("both", e.run(c.events, 1000, fresh()), slices.Repeat([]string{"="}, len(c.events)))
 }
+
+func TestDailyFilesOfOneEntityInReverseAreExact(t *testing.T) {
+	var c counted
+	for file := range int64(4) {
+		for i := range int64(1000) {
+			c.add("only", now.Unix()-file*day+20*i)
+		}
+	}
+	byCard("count", 60, day).start(t).allRight("four files", fresh(), c.events...)
+}
+
+func TestARecordJustBeforeItsExpiredKeyIsLate(t *testing.T) {
+	s, step := byCard("count", 1, 0), fresh()
+	s.ttl = 10
+	e := s.start(t)
+	keyed := func(second int64) event { return event{"id": 1, "card": "a", "ts": second * 1000, "want0": 0} }
+	e.step(append([]event{keyed(100)}, crowd("x", 1024, 1000)...), step)
+	if got := fmt.Sprint(e.step([]event{keyed(95)}, step).WindowNotes()); got != "[{late 1 0}]" {
+		t.Errorf("got the notes %s", got)
+	}
+}

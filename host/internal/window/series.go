@@ -207,16 +207,19 @@ func (s *series) window(e *entity, second int64) Value {
 }
 
 // lacks says whether an entity, which may be nil, may have lost records in the span
-// that ends at a second.
+// that ends at a second, or under Once in the span on either side.
 func (s *series) lacks(e *entity, key *Key, second int64) bool {
-	after := second - s.Seconds
+	after, through := second-s.Seconds, second
+	if s.Fold == Once {
+		through += s.Seconds - 1
+	}
 	switch {
 	case after < s.losses.floor:
 		return true
 	case e != nil:
-		return after < e.lost && s.losses.within(after, min(second, e.lost))
+		return after < e.lost && s.losses.within(after, min(through, e.lost))
 	}
-	return after < s.losses.expiredThrough && s.losses.within(after, min(second, s.losses.ofAbsent(key)))
+	return after < s.losses.expiredThrough && s.losses.within(after, min(through, s.losses.ofAbsent(key)))
 }
 
 // repeats reports whether a record of a Once series is a duplicate.
