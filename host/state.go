@@ -38,6 +38,13 @@ func (s *State) Restore(journal []byte) error { return s.store.Restore(journal) 
 // to that second is unknown, and its rules are late.
 func (s *State) Forget(through int64) { s.store.Forget(through) }
 
+// ForgetUndated is [State.Forget] for a replay that does not know the times that it leaves
+// out. They count as lying before the horizon of the last records that are replayed.
+func (s *State) ForgetUndated() { s.store.ForgetUndated() }
+
+// Forgotten returns the second up to which the state lacks records, if it knows of one.
+func (s *State) Forgotten() (through int64, ok bool) { return s.store.Forgotten() }
+
 // Window describes a window that one or more rules use, or the de-duplication.
 type Window struct {
 	// Rule is the id of the first of those rules. It is empty for de-duplication.
@@ -147,8 +154,8 @@ func (r *Result) WindowTime() time.Duration { return r.outcome.WindowTime }
 // for a row that was not counted. Hashes compare only within one process.
 func (r *Result) Entities(window int) []uint64 { return r.outcome.Entities(window) }
 
-// Span returns, in epoch seconds, the latest time in the batch, up to a day after
-// now, and the horizon after it. To rebuild the state, replay from the first record
+// Span returns, in epoch seconds, the latest time in the batch, and the horizon
+// after it, which is never in the future. To rebuild the state, replay from the first record
 // that was later than the horizon, and tell [State.Forget] the latest time before it.
 // Each is [NoTime] when there is none. Unlike a journal, a replay may differ on late
 // records, and on a dedupe key that keeps coming for longer than its TTL.

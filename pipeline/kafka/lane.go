@@ -29,8 +29,8 @@ type lane struct {
 	unsettled int64
 	// restoring says that the state does not yet stand for all that is committed.
 	restoring bool
-	// unbounded says that the restore left out records whose latest time was not noted.
-	unbounded bool
+	// undated says that the trails have no time yet for records that the restore left out.
+	undated bool
 
 	filling *batch // the poller's
 }

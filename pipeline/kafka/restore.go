@@ -57,7 +57,7 @@ func (p *poller) planRestore(l *lane, stored map[Partition]checkpoint) {
 			part.trail.forget(through)
 			l.memory.state.Forget(through)
 		} else if known && from > 0 {
-			l.unbounded = true
+			l.forgetUndated()
 		}
 	}
 	if l.restoring {
@@ -65,16 +65,29 @@ func (p *poller) planRestore(l *lane, stored map[Partition]checkpoint) {
 	}
 }
 
+// forgetUndated says that the restore leaves out records whose latest time was not noted.
+func (l *lane) forgetUndated() {
+	l.undated = true
+	l.memory.state.ForgetUndated()
+}
+
+// noteForgotten gives the trails the time that the state has found for those records.
+func (l *lane) noteForgotten() {
+	through, ok := l.memory.state.Forgotten()
+	if !ok {
+		return
+	}
+	l.undated = false
+	for _, part := range l.members {
+		part.trail.forget(through)
+	}
+}
+
 // remember adds acknowledged work to the trails. During a restore their starts
 // stay as they are stored, so a second crash reads the same again.
 func (l *lane) remember(work *pipeline.Work, windowed bool) {
-	if horizon := work.Effect.Horizon; l.unbounded && horizon != host.NoTime {
-		// The horizon that the restore arrives at stands for the one that cut the trail.
-		l.unbounded = work.Replay
-		l.memory.state.Forget(horizon)
-		for _, part := range l.members {
-			part.trail.forget(horizon)
-		}
+	if l.undated && !work.Replay {
+		l.noteForgotten()
 	}
 	for _, part := range l.members {
 		end := part.confirmed
@@ -123,6 +136,7 @@ func (p *poller) skipDeleted() error {
 		}
 		p.config.Logger.Warn("messages that the windows need were deleted, so they may count too little until they warm up; keep the topic's messages for longer",
 			"partition", id.String(), "first_missing", part.cursor, "resuming_at", to)
+		p.locked(part.lane.forgetUndated)
 		part.cursor, part.stranded, moved = to, false, append(moved, id)
 	}
 	p.stranded = false

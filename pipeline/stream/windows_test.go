@@ -63,7 +63,8 @@ func TestARestoreKnowsWhatItLeftOut(t *testing.T) {
 			offsets := kadm.Offsets{}
 			p.stored().Each(func(o kadm.OffsetResponse) {
 				if version == "1" {
-					o.Metadata = "sluice.windows.v1 " + regexp.MustCompile(`from=\d+`).FindString(o.Metadata)
+					// Such a stretch may be too short to give the stream a time.
+					o.Metadata = fmt.Sprint("sluice.windows.v1 from=", o.At-25)
 				}
 				offsets.Add(o.Offset)
 			})

@@ -56,7 +56,10 @@ func (m *Machine) count(n int, last bool) {
 	if m.err != nil {
 		return
 	}
-	start := time.Now()
+	start, reach := time.Now(), m.plan.replayReach()
+	if !m.step.Replay {
+		m.step.Store.EndReplay(reach, start.Unix())
+	}
 	switch {
 	case m.step.DryRun:
 		m.trial = m.step.Store.Try(b, m.trial)
@@ -67,17 +70,24 @@ func (m *Machine) count(n int, last bool) {
 	}
 	m.out.WindowTime += time.Since(start)
 	if now, ok := m.step.Store.Now(); ok {
-		m.out.Horizon = now - m.plan.lateness - m.plan.longest
-		// A replay takes a duplicate for a first when its original lies before the
-		// horizon. That must be too long ago to count, or to hide a later record.
-		if first := &m.plan.Series[0]; first.Fold == window.Once {
-			m.out.Horizon -= first.Seconds
-		}
+		// A horizon in the future would leave a restored state unknown until that date.
+		m.out.Horizon = min(now, start.Unix()) - reach
 	}
 	if last && m.step.Turn != nil {
 		m.step.Turn.Leave()
 	}
 	m.reportCounted(n)
+}
+
+// replayReach is how many seconds before the stream's time a replay must start.
+func (p *Plan) replayReach() int64 {
+	reach := p.lateness + p.longest
+	// A replay takes a duplicate for a first when its original lies before the
+	// horizon. That must be too long ago to count, or to hide a later record.
+	if first := &p.Series[0]; first.Fold == window.Once {
+		reach += first.Seconds
+	}
+	return reach
 }
 
 func grown[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
@@ -98,19 +108,14 @@ func (m *Machine) fillTimes(n int) {
 			}
 		}
 	}
-	latest := int64(NoTime)
 	for row := range b.Timed.Rows() {
 		millis := b.Seconds[row]
 		b.Seconds[row] = millis / 1000
 		if millis%1000 < 0 {
 			b.Seconds[row]--
 		}
-		latest = max(latest, b.Seconds[row])
+		m.out.Latest = max(m.out.Latest, b.Seconds[row])
 	}
-	// A replay reaches back to the first record that is later than the horizon, so a
-	// date that is years ahead would hold its start for as long.
-	const day = 24 * 60 * 60
-	m.out.Latest = max(m.out.Latest, min(latest, m.now/1000+day))
 }
 
 func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {

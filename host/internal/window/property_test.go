@@ -160,6 +160,29 @@ func TestAReplayFromTheHorizonRebuildsTheState(t *testing.T) {
 	}
 }
 
+func TestAReplayReachesBackToARecordThatIsDatedAhead(t *testing.T) {
+	ahead := time.Now().AddDate(70, 0, 0).Unix()
+	latest, horizon := byCard("count", 60, 10).start(t).step(crowd("x", 600, ahead), fresh()).Span()
+	if latest != ahead || horizon == host.NoTime || horizon > time.Now().Unix()-70 {
+		t.Errorf("records of second %d give the latest time %d and the horizon %d", ahead, latest, horizon)
+	}
+}
+
+func TestAShortReplayBoundsWhatItLeftOutUndated(t *testing.T) {
+	e, step := byCard("count", 60, 10).start(t), fresh()
+	step.State.ForgetUndated()
+	var c counted
+	for second := range int64(100) {
+		c.add("a", 1000+second)
+	}
+	c.add("a", 1089)
+	e.run(c.events[:100], 30, host.Step{State: step.State, Replay: true})
+	e.expect("after the replay", e.run([]event{c.events[100], visit("a", 1010, 0)}, 2, step), []string{"=", "L"})
+	if through, ok := step.State.Forgotten(); !ok || through != 1028 {
+		t.Errorf("records are forgotten up to %d, %t", through, ok)
+	}
+}
+
 func TestTheHorizonCoversTheOriginalOfADuplicate(t *testing.T) {
 	s := byCard("count", 10, 0)
 	s.ttl = 10

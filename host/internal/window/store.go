@@ -40,6 +40,8 @@ type Store struct {
 	recent [3]int64
 	// floor is that of every series' losses.
 	floor int64
+	// undated says that the store lacks earlier records for which it has no floor yet.
+	undated bool
 	// journaled counts the bytes of changes since the last snapshot, and is -1 before the first.
 	journaled int64
 
@@ -65,7 +67,7 @@ func (s *Store) Clear() (held bool) {
 }
 
 func (s *Store) clear() {
-	s.series, s.now, s.round, s.floor = nil, beforeAll, 0, beforeAll
+	s.series, s.now, s.round, s.floor, s.undated = nil, beforeAll, 0, beforeAll, false
 	s.recent = [...]int64{beforeAll, beforeAll, beforeAll}
 	s.charge()
 }
@@ -74,6 +76,36 @@ func (s *Store) clear() {
 func (s *Store) Forget(through int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.forget(through)
+}
+
+// ForgetUndated says that the store lacks earlier records, whose dates [Store.EndReplay] will bound.
+func (s *Store) ForgetUndated() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.undated = true
+}
+
+// EndReplay takes the undated records to lie at least reach seconds before the last
+// few that were replayed, and before the present. The stream's time alone would not
+// do, since it trails by hundreds of records and a short replay gives it none.
+func (s *Store) EndReplay(reach, present int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if latest := max(s.now, s.lately()); s.undated && latest != beforeAll {
+		s.undated = false
+		s.forget(min(latest, present) - reach)
+	}
+}
+
+// Forgotten returns the second up to which the store lacks records, if it knows of one.
+func (s *Store) Forgotten() (through int64, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.floor, s.floor != beforeAll && !s.undated
+}
+
+func (s *Store) forget(through int64) {
 	s.floor, s.journaled = max(s.floor, min(through, maxSeconds)), -1
 	for _, series := range s.series {
 		series.losses.floor = max(series.losses.floor, s.floor)
