@@ -213,7 +213,7 @@ func TestALongValueIsSearchedToItsEnd(t *testing.T) {
 	needle := "b" + strings.Repeat("é", 5000)
 	for _, condition := range []string{"contains, value: " + needle, `regex, value: 'bé{3}'`, `regex, value: '[bc].{30}\b?é'`} {
 		var texts []string
-		for _, before := range []int{0, 6655, 1 << 16, 1<<16 + 1} {
+		for _, before := range []int{0, 6655, 1 << 16, 1<<18 + 1} {
 			texts = append(texts, "x"+strings.Repeat("é", before)+needle, "x"+strings.Repeat("é", before)+"b")
 		}
 		shard := shardOf(t, folder{"rules.yaml": "rules: [{id: r, conditions: {field: v, op: " + condition + "}}]"}, host.Options{})

@@ -40,8 +40,12 @@ func (d *dfa) word(need uint64, first int, col Column, s *Scratch) uint64 {
 	if d.anchored && bits.OnesCount64(need) >= 16 {
 		need &= d.openers(col.word(first), col.Data)
 	}
-	s.Spend(span(col.word(first)))
-	return filter(need, first, func(row int) bool { return d.match(col.Row(row), s) })
+	size := span(col.word(first))
+	if size > 8*pauseSteps {
+		return filter(need, first, func(row int) bool { return d.matchLong(col.Row(row), s) })
+	}
+	s.Spend(size)
+	return filter(need, first, func(row int) bool { return d.match(col.Row(row)) })
 }
 
 // openers returns, of up to 64 rows, at least those that their first byte does not rule out.
@@ -59,21 +63,17 @@ func (d *dfa) openers(offsets []int32, data []byte) (found uint64) {
 	return found
 }
 
-func (d *dfa) match(text []byte, s *Scratch) bool {
+func (d *dfa) match(text []byte) bool {
 	// Unlike the steps below, these do not wait for one another.
 	for len(text) > 0 && d.first[text[0]] == d.start {
 		text = text[1:]
 	}
 	state, next := uint(d.start), d.next
-	for i, stop := 0, pauseSteps; state > accepted; {
+	for i := 0; state > accepted; {
 		var class uint
 		switch {
 		case i >= len(text):
 			class = uint(len(d.samples))
-		case i >= stop:
-			s.pause()
-			stop += pauseSteps
-			continue
 		case text[i] < utf8.RuneSelf:
 			class = uint(d.ascii[text[i]])
 			i++
@@ -85,6 +85,21 @@ func (d *dfa) match(text []byte, s *Scratch) bool {
 		state = uint(next[state+class])
 	}
 	return state == accepted
+}
+
+// matchLong is match with pauses, which would slow its loop for every short row.
+func (d *dfa) matchLong(text []byte, s *Scratch) bool {
+	state := int(d.start)
+	for state > accepted && len(text) > 0 {
+		s.Spend(1)
+		if c := text[0]; c < utf8.RuneSelf {
+			state, text = int(d.next[state+int(d.ascii[c])]), text[1:]
+		} else {
+			r, size := utf8.DecodeRune(text)
+			state, text = int(d.next[state+int(d.class(r))]), text[size:]
+		}
+	}
+	return state == accepted || state > accepted && d.next[state+len(d.samples)] == accepted
 }
 
 // dfaBuilder is the subset construction. A state is the instructions that wait at a place in the
