@@ -19,6 +19,9 @@ const (
 	firstPartRows = 32
 	// slowRestarts is how many instances one Call replaces before the log says why it is slow.
 	slowRestarts = 200
+	// checkedErrors is how many of a function's returned errors are checked on a fresh
+	// instance at first. From then on, one in as many is.
+	checkedErrors = 64
 )
 
 // Caller calls a module's functions for one goroutine. Whether a row is answered
@@ -29,8 +32,9 @@ const (
 //     its neighbours, and an endless loop is found as fast in a large batch as in a small one.
 //   - When a part fails, its rows are run one at a time. Halving it would cost a new
 //     instance for each level, and an instance is worth thousands of calls.
-//   - A row is blamed once it has failed alone on a fresh instance, or has returned an
-//     error from an instance that still answers another row.
+//   - A row is blamed once it has failed alone on a fresh instance. Returned errors can be
+//     common, so a function whose errors have always proved true is mostly spared the
+//     instance: the row must then fail both before and after another is answered.
 type Caller struct {
 	module    *Module
 	in        *instance // nil until it is needed
@@ -52,6 +56,14 @@ type functionState struct {
 	partRows int      // the size of the next part, by fuel
 	maxRows  int      // below the size of a part that failed though none of its rows did
 	reasons  []string // by row, in this batch
+	errors   int      // returned for single rows by instances that had seen others
+	impure   bool     // it has returned an error for a row that it then answered
+}
+
+// trustsError counts a returned error, and reports whether it needs no fresh instance.
+func (s *functionState) trustsError() bool {
+	s.errors++
+	return !s.impure && s.errors > checkedErrors && s.errors%checkedErrors != 0
 }
 
 // progress is how the current Call has gone so far.
@@ -183,12 +195,16 @@ func (c *Caller) runRow(ctx context.Context, s *functionState, row int) *failure
 	if f == nil || fresh || c.ended(ctx) != nil {
 		return f
 	}
-	// Errors can be common, and asking for a known answer is far cheaper than a new instance.
-	if f.orderly && c.progress.answered >= 0 && c.attempt(ctx, s, c.alone(c.progress.answered)) == nil {
-		return f
+	if f.orderly && s.trustsError() && c.progress.answered >= 0 && c.attempt(ctx, s, c.alone(c.progress.answered)) == nil {
+		if again := c.attempt(ctx, s, c.alone(row)); again == nil || again.orderly {
+			s.impure = again == nil
+			return again
+		}
 	}
 	c.discard(f)
-	return c.attempt(ctx, s, c.alone(row))
+	again := c.attempt(ctx, s, c.alone(row))
+	s.impure = s.impure || f.orderly && again == nil
+	return again
 }
 
 // alone returns the part that is one row. It is valid until the next call.

@@ -132,6 +132,42 @@ func TestWhatARowLeavesBehindBlamesNoOther(t *testing.T) {
 	}
 }
 
+func TestErrorsThatSpoilOtherRowsBlameNone(t *testing.T) {
+	// -1 and -2 return errors, and -2 also sets a flag. Then comes what the flag does to the other rows.
+	const fault = "local.get 6 i64.const -2 i64.eq if i32.const 1 global.set 0 end " + wasmtest.Fail + " else global.get 0 if %s end"
+	const nextRow, largeRows = "i32.const 0 global.set 0 " + wasmtest.Fail, "local.get 6 i64.const 1 i64.gt_s if " + wasmtest.Fail + " end"
+	for name, test := range map[string]struct {
+		spoil string
+		// from is the first row that may set the flag.
+		from int
+	}{
+		"the next row":                 {nextRow, 0},
+		"the next row, after trust":    {nextRow, 16 * checkedErrors},
+		"every later row, after trust": {wasmtest.Fail, 16 * checkedErrors},
+		"some later rows":              {largeRows, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCaller(t, compile(t, wasmtest.Plugin(fmt.Sprintf(fault, test.spoil)).Bytes(), Options{}))
+			bad := func(i int) bool { return i%4 == 1 }
+			checkBlame(t, c, callAll(t, c, "positive", ints(test.from+200, func(i int) int64 {
+				if bad(i) && i >= test.from {
+					return -2
+				}
+				return []int64{0, -1, 0, 2}[i%4]
+			})), bad, "positive")
+		})
+	}
+}
+
+func TestTrueErrorsCostFewInstances(t *testing.T) {
+	c := newCaller(t, compile(t, wasmtest.Plugin(wasmtest.Fail).Bytes(), Options{}))
+	odd := func(i int) bool { return i%2 == 1 }
+	checkBlame(t, c, callAll(t, c, "positive", signs(batchRows, odd)), odd, "positive")
+	if most := checkedErrors + batchRows/2/checkedErrors; c.progress.restarts > most {
+		t.Errorf("%d instances were replaced; want at most %d", c.progress.restarts, most)
+	}
+}
+
 func TestAnInstanceThatCannotStartBlamesNoRow(t *testing.T) {
 	m := compile(t, wasmtest.Plugin("").Bytes(), Options{Name: "p"})
 	m.opts.Config = []byte("1") // which the plugin refuses
