@@ -41,6 +41,7 @@ func TestModels(t *testing.T) {
 	}
 	t.Run("scores equal Python's at every batch size", m.scores)
 	t.Run("only rows that fail alone and are needed are rejected", m.failures)
+	t.Run("a failure that cannot change the label is only listed", m.tolerance)
 	t.Run("faults are load errors", m.faults)
 	t.Run("a hinted boolean is 0 or 1, in elements too", m.booleans)
 	t.Run("the hash covers the model", m.hash)
@@ -136,6 +137,16 @@ func (m *trained) failures(t *testing.T) {
 		if matched := rowsOf(result.Matches(0)); !slices.Equal(matched, c.matched) || !slices.Equal(rejected, c.rejected) || counted != c.counted {
 			t.Errorf("%s on %s: matched %v, rejected %v, counted %d", c.rule, c.values, matched, rejected, counted)
 		}
+	}
+}
+
+func (m *trained) tolerance(t *testing.T) {
+	files, opts := m.with(t, "table", "conditions: {model_score: {model: m, features: [v], op: gt, value: 0.4}}", "label: stop, priority: 9, conditions: {sql: v > 8}")
+	// The model fails on 7 and on 9, and the stronger rule matches 9.
+	result := evaluated(t, shardOf(t, files, opts), batchOf(arrayOf(t, arrow.PrimitiveTypes.Float64, "[1, 7, 9]")))
+	rejected, failed := result.Rejected(), result.AppendFailedRules(nil, 2)
+	if len(rejected) != 1 || rejected[0].Row != 1 || result.Decision(2).Rule != 1 || !slices.Equal(failed, []int{0}) || result.HasCaveats(0) {
+		t.Errorf("rejected %+v; the last row is %+v, with the failed rules %v", rejected, result.Decision(2), failed)
 	}
 }
 
