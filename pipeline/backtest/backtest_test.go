@@ -76,12 +76,13 @@ func messyEvents(t *testing.T, format string) string {
 }
 
 type decision struct {
-	Row      int64
-	Decision string
-	Score    float64
-	Band     string `json:"risk_band"`
-	Rule     string `json:"winning_rule_id"`
-	Matched  bool
+	Row        int64
+	Decision   string
+	Score      float64
+	Band       string `json:"risk_band"`
+	Rule       string `json:"winning_rule_id"`
+	Matched    bool
+	Mismatched []string `json:"mismatched_fields"`
 }
 
 func evaluate(t *testing.T, engine eval.Engine, rules, events string) (map[int64]decision, *eval.Report) {
@@ -121,7 +122,8 @@ func TestEachSideDecidesAsEvalDoes(t *testing.T) {
 					if after, ok := underB[row]; ok {
 						compared++
 						want[before.Decision+">"+after.Decision]++
-						if before != after {
+						before.Mismatched, after.Mismatched = nil, nil
+						if !reflect.DeepEqual(before, after) {
 							differing = append(differing, row)
 						}
 					}
@@ -133,11 +135,12 @@ func TestEachSideDecidesAsEvalDoes(t *testing.T) {
 					t.Errorf("the matrix is %v, want %v", got, want)
 				}
 				outcome := func(d decision) backtest.Outcome {
-					return backtest.Outcome{Decision: d.Decision, Rule: d.Rule, Score: d.Score, Band: d.Band}
+					return backtest.Outcome{Decision: d.Decision, Rule: d.Rule, Score: d.Score, Band: d.Band, MismatchedFields: d.Mismatched}
 				}
 				for _, change := range result.Changes {
 					for _, s := range change.Samples {
-						if sampled = append(sampled, s.Row); s.A != outcome(underA[s.Row]) || s.B != outcome(underB[s.Row]) {
+						sampled = append(sampled, s.Row)
+						if !reflect.DeepEqual(s.A, outcome(underA[s.Row])) || !reflect.DeepEqual(s.B, outcome(underB[s.Row])) {
 							t.Fatalf("row %d is %v and %v, want %v and %v", s.Row, s.A, s.B, underA[s.Row], underB[s.Row])
 						}
 					}

@@ -162,16 +162,16 @@ func (c *counter) compare(b *pipeline.Batch, t *tally, row int, label truth) err
 	if key.kind == same || len(g.samples) == s.options.Samples {
 		return nil
 	}
-	sample, err := c.sample(b, row, decisions, label)
+	sample, err := c.sample(b, row, label)
 	g.samples = append(g.samples, sample)
 	return err
 }
 
-func (c *counter) sample(b *pipeline.Batch, row int, decisions [2]host.Decision, label truth) (_ Sample, err error) {
+func (c *counter) sample(b *pipeline.Batch, row int, label truth) (_ Sample, err error) {
 	at := locate(b, row)
 	sample := Sample{
 		Row: at.Row, Source: at.Origin, Line: at.Line, Fields: map[string]json.RawMessage{},
-		A: outcome(b.Rules, decisions[0]), B: outcome(b.Candidate, decisions[1]),
+		A: outcome(b.Rules, b.Result, row), B: outcome(b.Candidate, b.CandidateResult, row),
 	}
 	if label != unlabelled {
 		sample.Positive = new(label == positive)
@@ -194,8 +194,13 @@ func (c *counter) sample(b *pipeline.Batch, row int, decisions [2]host.Decision,
 	return sample, nil
 }
 
-func outcome(rules *host.Ruleset, d host.Decision) Outcome {
-	o := Outcome{Decision: rules.Labels()[d.Label], Score: d.Score, Band: d.Band.String()}
+func outcome(rules *host.Ruleset, result *host.Result, row int) Outcome {
+	d := result.Decision(row)
+	o := Outcome{
+		Decision: rules.Labels()[d.Label], Score: d.Score, Band: d.Band.String(),
+		FailedRules: result.AppendCaveat(nil, host.FailedRules, row), LateRules: result.AppendCaveat(nil, host.LateRules, row),
+		MismatchedFields: result.AppendCaveat(nil, host.MismatchedFields, row),
+	}
 	if d.Rule >= 0 {
 		o.Rule = rules.Rules()[d.Rule].ID
 	}

@@ -178,6 +178,10 @@ type Outcome struct {
 	Rule  string  `json:"rule,omitempty"`
 	Score float64 `json:"score"`
 	Band  string  `json:"band"`
+	// These are the decision's lists; see [host.Caveat].
+	FailedRules      []string `json:"failed_rules,omitempty"`
+	LateRules        []string `json:"late_rules,omitempty"`
+	MismatchedFields []string `json:"mismatched_fields,omitempty"`
 }
 
 func (c *Count) add(d Count) {

@@ -118,8 +118,32 @@ func (e *bitmaskEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		dst = append(jsontext.AppendString(appendComma(dst, i), rule.ID), `:"`...)
 		dst = append(hex.AppendEncode(dst, e.spread(b, b.Result.Matches(i))), '"')
 	}
-	out.Data = append(dst, "}}\n"...)
+	caveats := e.caveatMasks(b)
+	dst = caveats.appendObjects(append(dst, '}'), func(dst, mask []byte) []byte {
+		return append(hex.AppendEncode(append(dst, '"'), mask), '"')
+	})
+	out.Data = append(dst, '}', '\n')
 	return nil
+}
+
+// caveatMasks gives a mask of records for each rule or field that their lists name.
+func (e *bitmaskEncoder) caveatMasks(b *pipeline.Batch) (masks byCaveat[[]byte]) {
+	for _, span := range b.Spans {
+		for index := span.Start; index < span.End; index++ {
+			if !b.Result.HasCaveats(index) {
+				continue
+			}
+			record := int(span.Row-b.FirstRow) + index - span.Start
+			masks.update(e.selection, b.Result, index, func(mask []byte) []byte {
+				if mask == nil {
+					mask = make([]byte, (b.Records+7)/8)
+				}
+				mask[record/8] |= 1 << (record % 8)
+				return mask
+			})
+		}
+	}
+	return masks
 }
 
 // spread moves bits from their indexes in the result to those of their records.
