@@ -219,7 +219,13 @@ func (d *decoder) rejectMessage(message []byte, err error) {
 func (d *decoder) decodeLine(ctx context.Context, line *lines.Line) {
 	var reason string
 	if line.Whole() {
-		if reason = d.addRow(ctx, line); reason == "" {
+		if (line.Offset+int64(len(line.Text)) >= d.in.tail || line.Offset < 0) && d.isSummedTotal(ctx, line) {
+			if d.in.table.totals == skipTotals {
+				d.batch.Skipped++
+				return
+			}
+			reason = totalsReason
+		} else if reason = d.addRow(ctx, line); reason == "" {
 			return
 		}
 	}

@@ -85,6 +85,7 @@ func TestBackslashEscapes(t *testing.T) {
 
 func TestRowOfTotals(t *testing.T) {
 	const table = "a,b,c\nx,1,2\n"
+	const three = table + "y,1,-1.9\nz,1,1000.2\n"
 	var none csv.Options
 	checkTables(t, []tableCase{
 		{none, "a", table + "Total,1,2", []string{"'x'", "!--csv-totals"}},
@@ -97,6 +98,14 @@ func TestRowOfTotals(t *testing.T) {
 		{none, "a", table + "Total,2026-01-02,60\n", []string{"'x'", "'Total'"}},
 		{none, "a", table + "Total Wine,1,60\n", []string{"'x'", "'Total Wine'"}},
 		{none, "a", "a,b\nTotal,60\n", []string{"'Total'"}},
+		{none, "a", three + ",,\"$1,000.30\"\nMade by hand\n", []string{"'x'", "'y'", "'z'", "!--csv-totals", "!only 1"}},
+		{none, "a", three + "Total (3 rows),all,1000.3\n", []string{"'x'", "'y'", "'z'", "!--csv-totals"}},
+		{none, "a", "a;b\nx;1,5\ny;2\nz;3\n\"\";6,5\n", []string{"'x'", "'y'", "'z'", "!--csv-totals"}},
+		{csv.Options{Totals: "skip"}, "a", three + ",,1000.3\n", []string{"'x'", "'y'", "'z'"}},
+		{csv.Options{Totals: "keep"}, "a", three + ",,1000.3\n", []string{"'x'", "'y'", "'z'", "null"}},
+		{none, "a", three + ",,1000.4\n", []string{"'x'", "'y'", "'z'", "null"}},
+		{none, "a", three + ",,1000.3\nw,1,1\n", []string{"'x'", "'y'", "'z'", "null", "'w'"}},
+		{none, "a", "a,n\nx,1\ny,2\n,3\n", []string{"'x'", "'y'", "null"}},
 	})
 }
 

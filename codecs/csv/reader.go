@@ -15,6 +15,8 @@ import (
 type input struct {
 	*sorter
 	survey *survey
+	// tail is the offset from which a row that ends there may be the last. It is at most 0 when any may.
+	tail int64
 }
 
 type reader struct {
@@ -25,7 +27,7 @@ type reader struct {
 	ready bool
 }
 
-// Open starts to read file.Stream. It reads file.Random too, once, if a cell is
+// Open starts to read file.Stream. It reads file.Random too, if a cell or a last row is
 // ambiguous and the rest of the file may settle it.
 func (f *Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
 	return &reader{Reader: lines.Reader{Scanner: lines.From(file.Stream, f.encoding), Options: opts}, format: f, file: file}, nil
@@ -38,7 +40,7 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 		if err != nil {
 			return nil, err
 		}
-		in := &input{sorter: newSorter(t), survey: &survey{table: t, open: r.reopener()}}
+		in := &input{sorter: newSorter(t), survey: &survey{table: t, open: r.reopener()}, tail: r.file.Size - tailBytes}
 		r.Sorter, r.Joiner, r.Header, r.ready = in, in, t.line, true
 	}
 	return r.Reader.Next(ctx)

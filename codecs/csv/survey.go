@@ -37,6 +37,9 @@ type survey struct {
 	all     habits
 	// overhang says that every row has more cells than the header.
 	overhang bool
+	// summed says that findTotal has read the input, and totalLine what it found.
+	summed    bool
+	totalLine int64
 }
 
 // take reads the input unless that has been done or cannot be.
@@ -46,35 +49,42 @@ func (s *survey) take(ctx context.Context) error {
 	if s.taken || s.open == nil {
 		return nil
 	}
-	scanner, sorter := s.open(), newSorter(s.table)
-	scanner.Joiner = sorter
 	s.columns, s.overhang = make([]habits, len(s.table.names)), true
+	err := s.eachRow(ctx, s.note)
+	s.taken = err == nil
+	return err
+}
+
+// eachRow reads the input again, and gives use each record that fits the table, split.
+func (s *survey) eachRow(ctx context.Context, use func(*splitter, *lines.Line)) error {
+	scanner, sorter, width := s.open(), newSorter(s.table), len(s.table.names)
+	scanner.Joiner = sorter
 	for line := new(lines.Line); ; scanner.Fill(ctx, false) {
 		for scanner.Next(line) {
-			if record, err := sorter.IsRecord(line); err != nil {
-				// The reader stops here too.
-				s.taken = true
-				return nil
-			} else if record && line.Whole() {
-				s.note(&sorter.splitter, line.Text)
+			record, err := sorter.IsRecord(line)
+			if err != nil {
+				return nil //nolint:nilerr // The reader stops here too, and reports it.
+			}
+			if !record || !line.Whole() {
+				continue
+			}
+			if _, fault := sorter.split(line.Text); fault == "" && len(sorter.cells) >= width && sorter.extent() <= width {
+				use(&sorter.splitter, line)
 			}
 		}
-		if s.taken = errors.Is(scanner.Err(), io.EOF); s.taken {
+		if errors.Is(scanner.Err(), io.EOF) {
 			return nil
 		}
 		if err := errors.Join(scanner.Err(), ctx.Err()); err != nil {
-			return fmt.Errorf("reading ahead to settle an ambiguous cell: %w", err)
+			return fmt.Errorf("reading ahead to settle an ambiguous cell or row: %w", err)
 		}
 	}
 }
 
-func (s *survey) note(sp *splitter, text []byte) {
-	if _, fault := sp.split(text); fault != "" || len(sp.cells) < len(s.columns) || sp.extent() > len(s.columns) {
-		return
-	}
+func (s *survey) note(sp *splitter, line *lines.Line) {
 	s.overhang = s.overhang && len(sp.cells) > s.table.width
 	for i := range s.columns {
-		value := trim(sp.value(text, sp.cells[i]))
+		value := trim(sp.value(line.Text, sp.cells[i]))
 		var shown habits
 		if marks := decimalMarks(value); marks == 0 {
 			if d, ok := parseDate(value); ok && d.orders != orders {
