@@ -18,7 +18,7 @@ var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([\x01-\x09\x0b-!#-\x7f])[",
 // layout says where the entries of a file are.
 type layout struct {
 	rows
-	// top is the header or, in a file with none, the first entry.
+	// top is the header or, in a file with none, the row that shows the columns.
 	top       row
 	hasHeader bool
 	// named says that the header names the column, so that nothing was left to judge.
@@ -88,7 +88,7 @@ func firstColumn(s rows, separators []byte) (best layout, err error) {
 			}
 		}
 		if fitting > most {
-			best, most, err = layout{rows: s, top: top, hasHeader: isHeader(top, sample[1:], s.anyText)}, fitting, top.err
+			best, most, err = layout{rows: s, top: top, hasHeader: isHeader(top, s.anyText)}, fitting, top.err
 		} else if fitting == most && fitting > 0 && !bytes.Equal(top.cells[0].text, best.top.cells[0].text) {
 			err = errors.New(`the columns could be separated in two ways; start the file with a line such as "sep=;"`)
 		}
@@ -127,34 +127,22 @@ func areTitles(rows []row, header row) bool {
 		(header.apart && (len(rows) == 1 || isProse(rows[0]))))
 }
 
+const usualWord = `((user|host|file)?name|id|code|key|value|entry|word|user|customer|card|country|city|domain|email|address|host|item|tag|merchant|account|number|token|hash|url|ip)s?`
+
 var (
-	// namePattern is met by the usual names of columns, and by no number, address or domain.
+	// namePattern is met by the names of columns, and by no number, address or domain.
 	namePattern = regexp.MustCompile(`^[\pL_][^.:@]*\.?$`)
-	usualName   = regexp.MustCompile(`(?i)(^|[_ -])((user|host|file)?name|id|code|key|entry|word|user|card|country|city|domain|email|host|item|tag|merchant|account|number|token|hash|url|ip)s?$`)
+	usualName   = regexp.MustCompile(`(?i)^` + usualWord + `([_ -]?` + usualWord + `)*$`)
 )
 
-// isHeader judges a top row that does not name the column. Where any text can be an
-// entry, a header has a name that is a usual one, or unlike the cells below it.
-func isHeader(top row, below []row, anyText bool) bool {
-	if len(top.cells) == 0 || !filled(top.cells[0]) {
+// isHeader judges a top row that does not name the column. Where any text can be an entry,
+// only a usual name is a header: a lost entry is missed, but no record asks for a header.
+func isHeader(top row, anyText bool) bool {
+	switch {
+	case len(top.cells) == 0 || !filled(top.cells[0]):
 		return true
+	case anyText:
+		return usualName.Match(top.cells[0].text)
 	}
-	if !namePattern.Match(top.cells[0].text) {
-		return false
-	}
-	for i, c := range top.cells {
-		isAlike := func(r row) bool { return i < len(r.cells) && kindsOf(r.cells[i].text) == kindsOf(c.text) }
-		if !anyText || usualName.Match(c.text) || (len(below) > 0 && namePattern.Match(c.text) && !slices.ContainsFunc(below, isAlike)) {
-			return true
-		}
-	}
-	return false
-}
-
-// kindsOf says which kinds of character text has.
-func kindsOf(text []byte) (kinds [4]bool) {
-	for i, is := range [...]func(rune) bool{unicode.IsLower, unicode.IsUpper, unicode.IsDigit, unicode.IsPunct} {
-		kinds[i] = bytes.ContainsFunc(text, is)
-	}
-	return kinds
+	return namePattern.Match(top.cells[0].text)
 }

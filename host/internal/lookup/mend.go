@@ -50,6 +50,9 @@ func mend(text []byte) []byte {
 // failedFormula is what a spreadsheet shows in place of a lost entry, which is no comment.
 var failedFormula = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])`)
 
+// otherComment is an address or an id with a note after it, under a mark that cutComment leaves.
+var otherComment = regexp.MustCompile(`^([\w@-]+[.@_][\w.@-]+|\d+)(#| +(;|//|--|\())`)
+
 // cutComment drops a comment from the end of an entry. Where any text can be an entry,
 // its mark follows a space, and "Store #12" has none.
 func cutComment(text []byte, anyText bool) (entry []byte, found bool) {

@@ -81,7 +81,7 @@ func (l *layout) likelyEntries() int { return min(bytes.Count(l.text, []byte("\n
 func (l layout) each(add func(r *row, entry []byte) error) (problems []Problem) {
 	width := len(l.top.cells)
 	for r := new(row); len(problems) < maxProblems && l.next(r); {
-		if r.line < l.top.line || (l.hasHeader && (r.line == l.top.line || l.repeatsHeader(r))) {
+		if l.hasHeader && (r.line <= l.top.line || l.repeatsHeader(r)) {
 			continue
 		}
 		err := r.err
@@ -135,11 +135,15 @@ func (f File) Strings() (set *Strings, doubts, problems []Problem) {
 		doubts = append(doubts, Problem{l.top.line, fmt.Sprintf(`no column is headed "value", so the first is read, and %s is taken as %s`, quote(l.top.cells[0].text), taken)})
 	}
 	data, offsets := make([]byte, 0, len(l.text)), make([]int, 1, 1+l.likelyEntries())
-	commented, long := false, false
+	commented, annotated, long := false, false, false
 	problems = l.each(func(r *row, entry []byte) error {
 		if r.commented && !commented && !isIdentifier(entry) {
 			commented = true
 			doubts = append(doubts, Problem{r.line, fmt.Sprintf("the entry is %s, and what follows # is a comment; put an entry that holds # in double quotes", quote(entry))})
+		}
+		if !annotated && bytes.ContainsAny(entry, " #") && !r.cells[l.column].quoted && otherComment.Match(entry) {
+			annotated = true
+			doubts = append(doubts, Problem{r.line, fmt.Sprintf(`all of %s is the entry; start a comment with " # ", or put the entry in double quotes if it is meant`, quote(entry))})
 		}
 		long = long || (len(entry) >= roundedDigits && len(bytes.TrimLeft(entry[1:], "0123456789")) == 0)
 		data = append(data, entry...)

@@ -56,13 +56,20 @@ func TestReadStrings(t *testing.T) {
 		"name,note\nfirst,x\n#second,y\n": {"first", "#second"},
 		"code;note\na;b\n":                {"a"},
 		"tags\na|b\n":                     {"a|b"},
-		"land\nSE\nNO\n":                  {"SE", "NO"},
+		"Country Code\nSE\nNO\n":          {"SE", "NO"},
+		"localhost\na.example\n":          {"localhost", "a.example"},
+		"Mexico City\nOslo\n":             {"Mexico City", "Oslo"},
+		"al,stolen card\nbo,x\n":          {"al", "bo"},
 		"SE\nNO\n":                        {"SE", "NO"},
 		"alice\nbob\nvalue\n":             {"alice", "bob", "value"},
 		"a.example,spam\n7.example,spam":  {"a.example", "7.example"},
 		"4111\n":                          {"4111"},
 	} {
 		checkStrings(t, file(src), 1, want...)
+	}
+	checkStrings(t, file("a.example\n\nb.example;spam\n"), 3, "a.example", "b.example")
+	for _, entry := range []string{"a.example // spam", "a@b.example ; left", "a.example#spam", "4111 (stolen)"} {
+		checkStrings(t, file("value\n"+entry), 2, entry)
 	}
 	checkStrings(t, file("value\nalice # has left\n"), 2, "alice")
 	checkStrings(t, File{Data: []byte("Report\nid;City\n7;\xa3\xf3d\x9f\n"), Column: "city", Encoding: charmap.Windows1250}, 0, "Łódź")
@@ -94,6 +101,9 @@ func TestListsWithCommentsAndNoHeader(t *testing.T) {
 		if problems != nil || !set.Contains6(netip.MustParseAddr("192.0.2.1")) || !set.Contains6(netip.MustParseAddr("198.51.100.1")) || set.Contains6(netip.MustParseAddr("10.0.0.1")) {
 			t.Errorf("%q: problems %v, or other networks", src, problems)
 		}
+	}
+	if set, _ := file("fc00::/7\n# ours\n10.0.0.0/8,office\n").Networks(false); set == nil || !set.Contains6(netip.MustParseAddr("fc00::1")) {
+		t.Error("a network above a wider row is taken for a title")
 	}
 	ints, problems := file("0\n1001.0\n'7 # why\n").Ints()
 	if problems != nil || ints.Len() != 3 || !ints.Contains(0) || !ints.Contains(1001) || !ints.Contains(7) {
