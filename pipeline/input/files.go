@@ -79,6 +79,11 @@ func Open(ctx context.Context, paths []string, options Options) (*Files, error) 
 		}
 		entries = append(entries, found...)
 	}
+	if len(paths) > 1 {
+		if err := c.store.RefuseTables(ctx, entries); err != nil {
+			return nil, err
+		}
+	}
 	files := group(entries)
 	setPartitions(files)
 	return newFiles(ctx, c, files)

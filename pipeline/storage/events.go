@@ -84,6 +84,11 @@ func (l *listing) noteTable(name string) {
 // parent is path.Dir for a URL too. It is "" above the root.
 func parent(name string) string { return name[:max(strings.LastIndexByte(name, '/'), 0)] }
 
+// RefuseTables is the error of [Store.ListEvents] for local files that were named one by one, as by a shell's glob.
+func (s *Store) RefuseTables(ctx context.Context, named []Entry) error {
+	return s.refuseTables(ctx, &listing{found: slices.DeleteFunc(slices.Clone(named), Entry.Remote)})
+}
+
 // refuseTables looks for a log in each folder that holds a found file, at any depth.
 func (s *Store) refuseTables(ctx context.Context, l *listing) error {
 	seen := map[string]bool{}
@@ -104,9 +109,10 @@ func (s *Store) refuseTables(ctx context.Context, l *listing) error {
 				format = s.tableAt(ctx, folder)
 			}
 			// A log that is asked for by name is ordinary data.
-			if format != nil && (path.Base(l.folder.path) != format.log || !strings.HasPrefix(name, folder+"/"+format.log+"/")) {
-				return fmt.Errorf("%s is %s table, whose files include rows that were deleted or replaced; export its current rows to Parquet, or name each current file", folder, format.name)
+			if format == nil || (strings.HasPrefix(name, folder+"/"+format.log+"/") && (l.pattern == nil || path.Base(l.folder.path) == format.log)) {
+				continue
 			}
+			return fmt.Errorf("%s is %s table, whose files include rows that were deleted or replaced; export its current rows to Parquet, or name one file alone", folder, format.name)
 		}
 	}
 	return ctx.Err()
