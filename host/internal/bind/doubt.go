@@ -14,7 +14,7 @@ type Doubt uint8
 // The doubts.
 const (
 	NoDoubt Doubt = iota
-	// ListLike text is a list as some program prints it, such as {vpn,tor} or ['vpn', 'tor'].
+	// ListLike text is a list as some program prints it, such as {vpn,tor}, ['vpn', 'tor'] or vpn|tor.
 	ListLike
 	// Rounded text is a long number as a spreadsheet saves it, such as 4.01289E+15.
 	Rounded
@@ -43,7 +43,25 @@ func (d Doubt) Holds(text []byte) bool {
 	case '(':
 		return quoted || (last == ')' && bytes.IndexByte(text, ',') >= 0)
 	}
-	return false
+	return isJoined(text)
+}
+
+// isJoined reports whether text is single words with commas, semicolons or bars between them.
+func isJoined(text []byte) (joined bool) {
+	afterMark := false
+	for _, c := range text {
+		switch c {
+		case ',', ';', '|':
+			joined, afterMark = true, true
+		case ' ':
+			if !afterMark {
+				return false
+			}
+		default:
+			afterMark = false
+		}
+	}
+	return joined
 }
 
 // doubted returns the rows of texts that are of a kind.
