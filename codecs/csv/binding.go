@@ -91,8 +91,8 @@ type binding struct {
 	targets []boundTarget
 	kept    []source
 	all     []member
-	// read are the columns that are decoded or printed, and texts those that are decoded as text.
-	read, texts []int
+	// read are the columns that are decoded or printed.
+	read []int
 }
 
 func newMember(index int, name string) member {
@@ -125,9 +125,6 @@ func bind(t *table, targets []target, keep []string, keepAll bool) (*binding, er
 			return nil, err
 		}
 		b.noteRead(from)
-		if from.index >= 0 && to.wants&wantText != 0 {
-			b.texts = append(b.texts, from.index)
-		}
 		if from.index >= 0 || from.members != nil {
 			b.targets = append(b.targets, boundTarget{to, from})
 		}

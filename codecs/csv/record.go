@@ -42,12 +42,6 @@ func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 			return reason
 		}
 	}
-	// The assembly would take a null for text. It leaves any other to setCell.
-	for _, i := range d.binding.texts {
-		if c := &d.cells[i]; c.start < c.end && (text[c.start] == 'N' || text[c.start] == '\\') {
-			t.markNull(text, c)
-		}
-	}
 	row := d.values.AddRow()
 	d.texts.AddRow()
 	for s := &d.steps[0]; ; s = &d.steps[s.next] {

@@ -183,6 +183,11 @@ step:
 	JE   leave
 
 text:
+	// What starts as a database's null is left to the decoder.
+	CMPL (DI), $0x4c4c554e
+	JE   leave
+	CMPW (DI), $0x4e5c
+	JE   leave
 	MOVQ const_columnText+8(SI), R9
 	LEAQ 32(R9)(R8*1), R10
 	CMPQ R10, const_columnText+16(SI)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/binary"
+
 	"github.com/mmcloughlin/avo/attr"
 	op "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -78,6 +80,11 @@ func (s setter) text() {
 	s.CMPB(op.Mem{Base: s.start}, op.U8('['))
 	s.JE(op.LabelRef("leave"))
 	s.Label("text")
+	s.Comment("What starts as a database's null is left to the decoder.")
+	s.CMPL(op.Mem{Base: s.start}, op.U32(binary.LittleEndian.Uint32([]byte("NULL"))))
+	s.JE(op.LabelRef("leave"))
+	s.CMPW(op.Mem{Base: s.start}, op.U16(binary.LittleEndian.Uint16([]byte(`\N`))))
+	s.JE(op.LabelRef("leave"))
 	to, needed, copied, y := s.load(field(s.col, "const_columnText", length)), s.GP64(), s.GP64(), s.YMM()
 	s.LEAQ(index(to, s.size, 1).Offset(32), needed)
 	s.CMPQ(needed, field(s.col, "const_columnText", capacity))
