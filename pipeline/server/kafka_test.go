@@ -94,6 +94,53 @@ func TestAJobOutlastsARecreatedTopicAndADecisionThatIsTooLarge(t *testing.T) {
 	}
 }
 
+func TestACompactedTopicTakesDeadLettersThatHaveNoKey(t *testing.T) {
+	t.Parallel()
+	s, k := startWithKafka(t, 1, "http://unused.invalid", "")
+	k.must(k.CreateTopic("dead", 1, map[string]string{"cleanup.policy": "compact"}))
+	const job = kafkaTenant + "/jobs/j"
+	s.want(202, "PUT "+job, `{"streams":["s"],"rules":"r.yaml","sinks":[{"type":"kafka","connection":"k","topic":"small","keep":["note"]},
+		{"type":"kafka","connection":"k","topic":"dead","dead_letters":true}]}`)
+	k.put(2, 2000)
+	s.await(job, hasDecided(2))
+	client, err := kgo.NewClient(kgo.SeedBrokers(k.ListenAddrs()...), kgo.ConsumeTopics("dead"))
+	k.must(err)
+	defer client.Close()
+	for offset := range 2 {
+		fetched := client.PollRecords(t.Context(), 1)
+		k.must(fetched.Err())
+		letter := fetched.Records()[0]
+		has(t, string(letter.Key), fmt.Sprint("in/0/", offset))
+		has(t, string(letter.Value), strings.Repeat("x", 2000))
+	}
+}
+
+func TestANewJobOnASharedKafkaStreamStartsWhereFromSays(t *testing.T) {
+	t.Parallel()
+	s, k := startWithKafka(t, 2, "http://unused.invalid", "")
+	k.put(10, 0)
+	// The first job is put with 10 messages in the topic, and the second with 20. Then 10 more come.
+	wants := map[string][2]int64{"earliest": {30, 30}, "latest": {20, 10}, "": {30, 10}}
+	job := func(from string, n int) string { return fmt.Sprint(kafkaTenant, "/jobs/j", from, n) }
+	for from := range wants {
+		s.want(200, "PUT "+kafkaTenant+"/streams/s"+from, fmt.Sprintf(`{"shared":true,"source":{"type":"kafka","connection":"k","topic":"in","from":%q}}`, from))
+	}
+	for n := range 2 {
+		for from := range wants {
+			s.want(202, "PUT "+job(from, n), `{"streams":["s`+from+`"],"rules":"r.yaml"}`)
+			s.await(job(from, n), func(s spec.JobStatus) bool { return s.Runtime == spec.Running })
+		}
+		k.put(10, 0)
+		for from, want := range wants {
+			decided := want[n] - int64(10*(1-n))
+			s.await(job(from, n), func(s spec.JobStatus) bool { return s.Counters.Decided == decided && s.Inputs[0].State == "attached" })
+		}
+	}
+	for from, want := range wants {
+		s.await(job(from, 0), hasDecided(want[0]))
+	}
+}
+
 func TestKafkaReadersStayWithinTheirTenantsBuffer(t *testing.T) {
 	t.Parallel()
 	const jobs, events, quota = 8, 6000, 2 << 20

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -32,25 +33,29 @@ func (o *outlet) handleRefusals(ctx context.Context, out *pipeline.Output) error
 	return nil
 }
 
-// writeCut writes shorter forms of the refused dead letters, and at last the shortest without its key.
+// writeCut writes other forms of the refused dead letters. One without a key first gets
+// a spare one, which a compacted topic needs. Then it is cut, and at last a key of its own gives way to the spare.
 func (o *outlet) writeCut(ctx context.Context, out *pipeline.Output) error {
 	refused := out.Refused
 	out.Refused = nil // They are no decisions, so the runner must not count them.
 	for len(refused) > 0 {
 		shorter := &pipeline.Output{Work: out.Work}
+		var keys [][]byte
 		for _, refusal := range refused {
 			line, message := out.PartData(refusal.Part), out.Parts[refusal.Part].Message
+			key, spare := keyOf(out, refusal.Part), spareKey(out.Work, message)
 			switch cut := output.CutLetter(line); {
-			case cut != nil:
+			case key != nil && cut != nil:
 				line = cut
-			case message >= 0:
-				message = -1
+			case !bytes.Equal(key, spare):
+				key = spare
 			default:
 				return fmt.Errorf("it takes no dead letter, however short: %s", refusal.Reason)
 			}
-			shorter.Data = append(shorter.Data, line...)
+			shorter.Data, keys = append(shorter.Data, line...), append(keys, key)
 			shorter.Parts = append(shorter.Parts, pipeline.Part{End: len(shorter.Data), Message: message})
 		}
+		shorter.Value = keys
 		done := make(chan error, 1)
 		o.send(ctx, shorter, func(err error) { done <- err })
 		if err := <-done; err != nil {
@@ -59,4 +64,20 @@ func (o *outlet) writeCut(ctx context.Context, out *pipeline.Output) error {
 		out, refused = shorter, shorter.Refused
 	}
 	return nil
+}
+
+func keyOf(out *pipeline.Output, part int) []byte {
+	if keys, rekeyed := out.Value.([][]byte); rekeyed {
+		return keys[part]
+	}
+	if message := out.Parts[part].Message; message >= 0 {
+		return out.Work.Chunk.Metadata[message].Key
+	}
+	return nil
+}
+
+// spareKey names a message's place, or with -1 that of the work's first.
+func spareKey(work *pipeline.Work, message int) []byte {
+	log := work.Log(message)
+	return fmt.Appendf(nil, "%s/%d/%d", log.Topic, log.Partition, work.Chunk.Metadata[max(message, 0)].Offset)
 }
