@@ -161,6 +161,7 @@ func (j *job) info() spec.JobInfo {
 	if shadowError != "" {
 		s.Warnings = append(slices.Clip(s.Warnings), shadowError)
 	}
+	s.Warnings = append(slices.Clip(s.Warnings), j.tenant.intakeWarnings(definition)...)
 	switch runs := record.Expected == spec.Running; {
 	case fault != nil && fault.err != nil:
 		if s.LastError, s.LastErrorAt = fault.err.Error(), fault.since; runs {

@@ -127,3 +127,38 @@ func TestEachJobListsAStretchWithoutQoS0MessagesOnce(t *testing.T) {
 		t.Errorf("the gaps are %+v", gaps)
 	}
 }
+
+func TestAFullLogWarnsTheJobsThatItHoldsUp(t *testing.T) {
+	broker := testbed.StartMosquitto(t)
+	w := mqttWorld(t, broker, spec.Stream{Shared: true, Source: spec.Source{MaxBytes: 1}})
+	w.stop("j")
+	broker.Publish("in", 1, []string{`{"amount":50}`})
+	w.awaitLogged(1)
+	broker.Publish("in", 1, []string{`{"amount":5}`})
+	w.until("the warning", func() bool { return strings.Contains(encode(w.status("other").Warnings), `wait for job \"j\"`) })
+	w.ok(w.a.DeleteJob("j"))
+	w.decided("other", block, approve)
+	w.until("its end", func() bool { return len(w.status("other").Warnings) == 0 })
+}
+
+func TestChangingSharedDiscardsNoMQTTMessage(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		broker := testbed.StartMosquitto(t)
+		w := mqttWorld(t, broker, spec.Stream{Shared: shared})
+		change := func() error {
+			return second(w.a.PutStream(t.Context(), spec.Stream{Name: "in", Shared: !shared, Source: spec.Source{Type: spec.MQTT, Connection: "broker", Topic: "in"}}))
+		}
+		w.stop("j")
+		broker.Publish("in", 1, []string{`{"amount":50}`})
+		w.awaitLogged(1)
+		if err := change(); err == nil || !strings.Contains(err.Error(), `wait for job "j" (1)`) {
+			t.Fatalf("got %v", err)
+		}
+		w.ok(second(w.a.StartJob(t.Context(), "j")))
+		w.decided("j", block)
+		w.until("the change", func() bool { return change() == nil })
+		if gaps := w.status("j").Inputs[0].Gaps; len(gaps) != 1 || !strings.Contains(gaps[0].Reason, "was changed") {
+			t.Errorf("the gaps are %+v", gaps)
+		}
+	}
+}

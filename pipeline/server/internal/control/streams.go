@@ -87,6 +87,20 @@ func (t *Tenant) describe(s *stream) spec.StreamInfo {
 	return info
 }
 
+// intakeWarnings says why a job's MQTT streams take in nothing. The job reads their logs, so it does not fail.
+func (t *Tenant) intakeWarnings(job spec.Job) (warnings []string) {
+	for _, name := range job.Streams {
+		s, err := t.stream(name)
+		if err != nil || s.input.mqtt == nil {
+			continue
+		}
+		if err := s.input.mqtt.FaultOf(job.Name); err != nil {
+			warnings = append(warnings, "stream "+name+" takes in no messages: "+t.terms.Load().hidden.Text(err.Error()))
+		}
+	}
+	return warnings
+}
+
 // PutStream adds or replaces a stream.
 func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.StreamInfo, error) {
 	files := t.latestUploads()
@@ -115,6 +129,9 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 			if err := layout.check(func(n node) bool { return slices.Contains(n.Streams, next.Name) }); err != nil {
 				return err
 			}
+		}
+		if err := t.checkSharing(old, next.Stream); err != nil {
+			return err
 		}
 		if old != nil && samePositions(old.Stream, next.Stream) {
 			next.ID = old.ID
@@ -145,8 +162,26 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 // samePositions reports whether a job's position means the same under both definitions.
 // An MQTT stream has one log if it is shared, and else one for each job.
 func samePositions(old, next spec.Stream) bool {
-	a, b := old.Source, next.Source
-	return a.Type == b.Type && a.Connection == b.Connection && a.Topic == b.Topic && a.Path == b.Path && (a.Type != spec.MQTT || old.Shared == next.Shared)
+	return sameOrigin(old.Source, next.Source) && (old.Source.Type != spec.MQTT || old.Shared == next.Shared)
+}
+
+func sameOrigin(a, b spec.Source) bool {
+	return a.Type == b.Type && a.Connection == b.Connection && a.Topic == b.Topic && a.Path == b.Path
+}
+
+// checkSharing refuses a change of shared that would discard MQTT messages which the broker has given up. old may be nil.
+func (t *Tenant) checkSharing(old *stream, next spec.Stream) error {
+	if old == nil || old.input.mqtt == nil || old.Shared == next.Shared || !sameOrigin(old.Source, next.Source) {
+		return nil
+	}
+	saved := t.flow.Saved(old.Name)
+	for _, job := range slices.Sorted(maps.Keys(saved)) {
+		if waiting := old.input.mqtt.Waiting(job, saved[job].Position); waiting > 0 {
+			return spec.Errorf(spec.Conflict, "changing shared would discard the messages that wait for job %q (%d); "+
+				"pause the publishers and let the job finish them, or move the jobs to a second stream", job, waiting)
+		}
+	}
+	return nil
 }
 
 // draftStream checks a definition and builds its format. A schema counts as a compile.
@@ -198,6 +233,7 @@ func (t *Tenant) installStream(s *stream) {
 	t.flow.PutStream(s.Name, flow.Stream{
 		Input: s.input, Format: s.format, Identity: s.ID, Surplus: surplus, StartsAtSource: s.Source.From != "",
 		Shared: s.Shared || kind == spec.HTTP || kind == spec.Memory, Paced: kind != spec.HTTP && kind != spec.Memory, Borrowed: kind == spec.Memory,
+		Subscribes: kind == spec.MQTT,
 	})
 	t.mu.Lock()
 	defer t.mu.Unlock()

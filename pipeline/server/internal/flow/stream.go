@@ -34,7 +34,11 @@ type Stream struct {
 	// Borrowed says that its chunks are another stream's memory, as a memory topic's are.
 	// They must not wait for the tenant's buffer, which their sender holds until they are done.
 	Borrowed bool
+	// Subscribes says that messages are kept for its jobs only until its Identity changes, so that such a change is a gap.
+	Subscribes bool
 }
+
+const resubscribedReason = "the stream was changed, which discards what waited for the job, and what comes before the job reads the new subscription"
 
 // stream is a name that jobs read. Its Input is nil while it has no definition.
 type stream struct {
@@ -86,12 +90,17 @@ func (f *Flow) PutStream(name string, stream Stream) {
 	}
 	replaces := s.Input != nil
 	finish := s.retire(stream.Input != s.Input, false)
+	discards := s.Subscribes && stream.Identity != s.Identity
 	if stream.Identity != s.Identity {
 		s.count = 0
 	}
 	s.Stream, s.replays = stream, replays
 	for in := range s.members {
-		if in.identify(); in.active {
+		if discards && in.place.Position != nil {
+			in.addGap(spec.Gap{From: in.heard, Reason: resubscribedReason})
+		}
+		in.identify()
+		if in.active {
 			in.connect()
 		}
 	}

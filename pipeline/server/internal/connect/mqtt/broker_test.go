@@ -70,6 +70,23 @@ func TestLostSessionIsAGapInTheLog(t *testing.T) {
 	})
 }
 
+func TestWhatMosquittoDropsFromAFullQueueIsAGap(t *testing.T) {
+	each(t, []int{1, 2}, func(t *testing.T, version string, qos int) {
+		m := testbed.StartMosquitto(t, "max_queued_messages 30")
+		env, source := environment(t, m.URL, version), spec.Source{Topic: "acme/in", QoS: &qos}
+		open(t, env, source).close(false)
+		m.Publish("acme/in", qos, numbers(0, 100))
+		r := open(t, env, source)
+		read(t, r, numbers(0, 30)...)
+		m.Publish("acme/in", qos, numbers(100, 101))
+		read(t, r, "100")
+		r.wantGaps(skippedIDs)
+		if lost := r.gaps[0].LostMessages; lost != 70 {
+			t.Errorf("lost %d", lost)
+		}
+	})
+}
+
 func TestChangedFilter(t *testing.T) {
 	each(t, []int{1}, func(t *testing.T, version string, qos int) {
 		m := testbed.StartMosquitto(t, "log_type all")

@@ -127,6 +127,29 @@ func (in *Input) Fault() error {
 	return nil
 }
 
+// FaultOf is [Input.Fault] for the subscriber of one job.
+func (in *Input) FaultOf(job string) error {
+	if s := in.find(job); s != nil {
+		return s.fault()
+	}
+	return nil
+}
+
+// Waiting counts the entries of a job's log that lie after its position.
+func (in *Input) Waiting(job string, position connect.Position) int64 {
+	if s := in.find(job); s != nil {
+		return s.log.End() - position[lane]
+	}
+	return 0
+}
+
+// find returns the subscriber of a job, or nil.
+func (in *Input) find(job string) *subscriber {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.subscribers[in.subscriberOf(job)]
+}
+
 // Expect tells an input that was just opened of its jobs' saved places. See [push.Log.Expect].
 func (in *Input) Expect(jobs map[string]connect.Saved) {
 	in.changing.Lock()

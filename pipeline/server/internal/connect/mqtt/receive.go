@@ -26,7 +26,7 @@ const (
 	gatherTime = time.Millisecond
 	// roomPause is how often a log that takes nothing is tried again.
 	roomPause = 20 * time.Millisecond
-	// slowWrite is how long a write may leave the socket unread before that counts as the log taking nothing.
+	// slowWrite is how long a write may leave the broker waiting before the broker may have dropped messages.
 	slowWrite = time.Second
 )
 
@@ -35,7 +35,8 @@ const (
 	noSession    = "the broker no longer had the stream's session, so messages since the last connection are gone"
 	noNote       = "the server has no note of the session that earlier messages came in, so some may be gone"
 	disconnected = "at QoS 0 the broker keeps no messages while the stream is not connected"
-	logFull      = "the stream's log could take nothing, and at QoS 0 a broker may drop the messages that are not read"
+	logFull      = "the stream's log could take nothing, and a broker may drop the messages that are not read"
+	skippedIDs   = "the broker skipped packet ids, as Mosquitto does for the messages that it drops when over max_queued_messages wait"
 )
 
 // receiver is a subscriber's time on one link. It writes all the messages that have come to
@@ -51,6 +52,7 @@ type receiver struct {
 	packets *packetQueue
 	session session
 	repeats repeats
+	ids     packetIDs
 	// entries wait for the log, and acks for the entries.
 	entries []push.Entry
 	acks    []byte
@@ -230,14 +232,20 @@ func (r *receiver) store(ctx context.Context) error {
 			continue
 		}
 		blocked = true
+		if r.session.Lost == "" && time.Since(began) > slowWrite {
+			r.session.Lost = logFull
+			_ = r.session.save(r.env.Dir) // The disk may be what is full, and the note matters only if the link ends first.
+		}
 		if err := r.awaitLog(ctx, err); err != nil {
 			return err
 		}
 	}
 	clear(r.entries)
 	r.entries = r.entries[:0]
-	blocked = blocked || time.Since(began) > slowWrite && r.packets.leavesUnread()
-	if !blocked || r.source.qos > 0 && !r.session.HadQoS0 {
+	slow, atQoS0 := time.Since(began) > slowWrite, r.source.qos == 0 || r.session.HadQoS0
+	// At QoS 1 and 2 a broker queues what is not read, though only up to its limit.
+	mayHaveDropped := blocked && (slow || atQoS0) || slow && atQoS0 && r.packets.leavesUnread()
+	if !mayHaveDropped {
 		return nil
 	}
 	for {

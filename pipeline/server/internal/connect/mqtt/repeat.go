@@ -2,12 +2,8 @@ package mqtt
 
 import "slices"
 
-const (
-	// probeEvery is how many messages are acknowledged before the broker is asked whether it has heard.
-	probeEvery = 256
-	// reuseSpan is how far a packet id must fall to count as wrapped, and not as reused.
-	reuseSpan = 1024
-)
+// probeEvery is how many messages are acknowledged before the broker is asked whether it has heard.
+const probeEvery = 256
 
 // repeats is what a receiver knows of its link, for keeping repeats out of the log.
 // They come marked as duplicates, in their first order, and before anything new.
@@ -17,7 +13,6 @@ type repeats struct {
 	begun    bool
 	// passed says that a new message has come, so the broker has none left to repeat.
 	passed bool
-	lastID uint16
 	// When pongs reaches awaited, the broker has the acknowledgements of the first probed messages of the history.
 	pongs, awaited, probed int64
 }
@@ -62,19 +57,5 @@ func (r *receiver) pong() {
 	if t.awaited > 0 && t.pongs >= t.awaited {
 		r.history.confirm(t.probed)
 		t.awaited = 0
-	}
-}
-
-// checkID notes a broker that hands out a packet id as soon as it is free. There a new
-// message with an earlier one's payload could pass for its repeat.
-func (r *receiver) checkID(p *packet) {
-	if p.dup {
-		return
-	}
-	last := r.repeats.lastID
-	r.repeats.lastID = p.id
-	if last != 0 && last-p.id < reuseSpan && !r.session.ReusesIDs {
-		r.session.ReusesIDs = true
-		r.env.Logger.Warn("the broker reuses packet ids, so what it repeats cannot be told from new messages; give jobs with windows dedupe_keys")
 	}
 }

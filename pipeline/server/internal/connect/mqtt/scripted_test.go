@@ -185,7 +185,48 @@ func TestAMessageIsAcknowledgedOnlyOnceItIsInTheLog(t *testing.T) {
 	check(t, p.SetReadDeadline(time.Now().Add(time.Minute)))
 	read(t, r, "1", "3")
 	p.expect(v5.PUBACK, 3)
-	r.wantGaps()
+}
+
+func TestALogThatStaysFullIsAGapAtQoS1(t *testing.T) {
+	t.Parallel()
+	for _, reconnects := range []bool{false, true} {
+		env, peers := scripted(t, &v5.Properties{}, 1)
+		r, p := open(t, env, spec.Source{Topic: "a", MaxBytes: 1}), <-peers
+		p.exchange(false, 1)
+		p.publish("a", 1, 2, false)
+		until(t, func() bool { return must(loadSession(sessionPath(env.Dir, "sluice:acme:in:s"))).Lost == logFull })
+		if reconnects {
+			r.input.SetSource(must(NewSource(env, spec.Source{Topic: "a"})), 0)
+			p.expect(v5.DISCONNECT, 0)
+			check(t, p.Close())
+			p = <-peers
+			p.publish("a", 1, 2, true)
+		}
+		read(t, r, "1", "2")
+		if !reconnects {
+			r.take()
+		}
+		r.wantGaps(logFull)
+		check(t, p.Close())
+	}
+}
+
+func TestSkippedPacketIDsAreAGapOnlyIfTheBrokerCountsThemUp(t *testing.T) {
+	env, peers := scripted(t, &v5.Properties{}, 1)
+	r, p := open(t, env, spec.Source{Topic: "a"}), <-peers
+	defer p.Close()
+	ids := []uint16{7, 5000}
+	for id := range uint16(countingSteps + 1) {
+		ids = append(ids, maxPacketID-countingSteps+id)
+	}
+	for _, id := range append(ids, 1, 2000, 1) {
+		p.exchange(false, id)
+		read(t, r, fmt.Sprint(id))
+	}
+	r.wantGaps(skippedIDs)
+	if lost := r.gaps[0].LostMessages; lost != 1998 {
+		t.Errorf("lost %d", lost)
+	}
 }
 
 func TestQoS0MessagesThatMayBeMissedAreAGap(t *testing.T) {
