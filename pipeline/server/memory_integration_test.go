@@ -170,7 +170,9 @@ func (o *oddTenant) requests(random *rand.Rand) []func() {
 		func() { o.push("debezium", list(`{"op":"c","after":{}}`, about(700_000)), 0, 1) },
 		func() { o.want(413, "POST "+oddPath+"/jobs/all/evaluate", list("{}", about(50_000))) },
 		func() { o.want(400, "POST "+oddPath+"/jobs/json/explain", list("1", about(2_000_000))) },
-		func() { o.want(403, "POST "+oddPath+"-too/import", archiveOf(`{"jobs":`+list("{}", about(1_900_000))+"}")) },
+		func() {
+			o.want(403, "POST "+oddPath+"-too/import", archiveOf(`{"jobs":`+list("{}", about(1_900_000))+"}"))
+		},
 		func() { o.load("rules: "+list("a", about(15_000_000)), "", memory) },
 		func() { o.load(ruleFile(about(100_000), "{field: a, op: gt, value: %[1]d}"), "", memory) },
 		func() {
