@@ -22,7 +22,7 @@ var extensions = map[string]struct{ storage, read arrow.DataType }{
 func (p *schemaParser) extend(f *field, metadata vector) error {
 	id := f.Type.ID()
 	isText := id == arrow.STRING || id == arrow.LARGE_STRING || id == arrow.STRING_VIEW
-	if !isText && id != arrow.FIXED_SIZE_BINARY && id != arrow.INT8 {
+	if !isText && id != arrow.FIXED_SIZE_BINARY && id != arrow.INT8 && id != arrow.STRUCT {
 		return nil
 	}
 	// Fields can share one vector, so each entry counts as a byte of the schema.
@@ -35,6 +35,9 @@ func (p *schemaParser) extend(f *field, metadata vector) error {
 			if isText && string(pair.text(pairValue)) == columnar.JSONExtension {
 				f.Metadata = columnar.JSONMetadata
 			}
+			if name := string(pair.text(pairValue)); id == arrow.STRUCT && (name == "arrow.parquet.variant" || name == "parquet.variant") {
+				f.Type, f.storage, f.Metadata = arrow.BinaryTypes.String, f.Type, columnar.VariantMetadata
+			}
 			if e, ok := extensions[string(pair.text(pairValue))]; ok && arrow.TypeEqual(f.Type, e.storage) {
 				f.Type, f.storage = e.read, e.storage
 			}
@@ -46,6 +49,9 @@ func (p *schemaParser) extend(f *field, metadata vector) error {
 
 // extension loads a field that has a storage type, and converts its values.
 func (l *loader) extension(f *field, n node, rows span, validity []byte, nulls int) (arrow.ArrayData, error) {
+	if f.storage.ID() == arrow.STRUCT {
+		return l.variants(f, rows, validity, nulls)
+	}
 	stored, err := l.fixed(f.storage, n.first+1, rows)
 	if err != nil {
 		return nil, err
@@ -67,6 +73,30 @@ func (l *loader) extension(f *field, n node, rows span, validity []byte, nulls i
 	ends[0] = 0
 	for i := range count {
 		text = scalar.AppendUUID(text, stored[i*scalar.UUIDBytes:])
+		ends[i+1] = int32(len(text))
+	}
+	return array.NewData(f.Type, count, columnar.Wrap(validity, offsets, text), nil, nulls, 0), nil
+}
+
+// variants loads a field of variants as text that holds JSON.
+func (l *loader) variants(f *field, rows span, validity []byte, nulls int) (arrow.ArrayData, error) {
+	children, err := l.arrays(f.children, rows)
+	if err != nil {
+		return nil, err
+	}
+	count := int(rows.len)
+	stored := array.NewStructData(array.NewData(f.storage, count, columnar.Wrap(validity), children, nulls, 0))
+	var text []byte
+	offsets := l.arena.alloc(4 * (count + 1))
+	ends := arrow.GetData[int32](offsets)
+	ends[0] = 0
+	for i := range count {
+		if stored.IsValid(i) {
+			text = columnar.AppendVariant(text, stored, i)
+		}
+		if err := l.charge(int64(len(text)) - int64(ends[i])); err != nil {
+			return nil, err
+		}
 		ends[i+1] = int32(len(text))
 	}
 	return array.NewData(f.Type, count, columnar.Wrap(validity, offsets, text), nil, nulls, 0), nil

@@ -51,7 +51,14 @@ func TestInvalidTextIsBytes(t *testing.T) {
 func TestWellKnownTypes(t *testing.T) {
 	f := formatOf("known.proto", false)
 	const extra = `extra { fields { key: "a" value { struct_value { fields { key: "b" value { number_value: 1.5 } } } } } fields { key: "n" value { null_value: NULL_VALUE } } }`
+	// This is {"a":[1,"x"]}.
+	const variant = `v { metadata: "\x01\x01\x00\x01a" value: "\x02\x01\x00\x00\x09\x03\x02\x00\x02\x04\x0c\x01\x05x" }`
 	for _, c := range []struct{ message, path, column, kept string }{
+		{variant, "v", "{}", `{"a":[1,"x"]}`},
+		{variant, "v.a[]", `[{"":1},{"":"x"}]`, `[1,"x"]`},
+		{variant, "v.value", "null", "null"},
+		{`v { metadata: "\x01\x00\x00" value: "\x0c\x07" }`, "v", "7", "7"},
+		{`v { value: "damaged" }`, "v.a", "{}", "null"},
 		{`ts { seconds: -1 nanos: 999999 }`, "ts", `"1969-12-31T23:59:59Z"`, `"1969-12-31T23:59:59.000999999Z"`},
 		{`ts { seconds: 7 }`, "ts.seconds", "7", "7"},
 		{`ts { seconds: 9000000000000000000 }`, "ts", "{}", `{"seconds":9000000000000000000,"nanos":0}`},

@@ -47,12 +47,12 @@ var sources = map[string]string{
 	"known.proto": `syntax = "proto3"; package t;
 		import "google/protobuf/timestamp.proto"; import "google/protobuf/duration.proto"; import "google/protobuf/wrappers.proto";
 		import "google/protobuf/struct.proto"; import "google/type/date.proto"; import "google/type/timeofday.proto";
-		import "confluent/type/decimal.proto"; import "google/type/datetime.proto";
+		import "confluent/type/decimal.proto"; import "google/type/datetime.proto"; import "confluent/type/variant.proto";
 		message M {
 			google.protobuf.Timestamp ts = 1; google.protobuf.Duration took = 2; google.protobuf.UInt64Value big = 3;
 			google.protobuf.Struct extra = 4; google.protobuf.Value any = 5; google.type.Date day = 6; google.type.TimeOfDay at = 7;
 			confluent.type.Decimal price = 8 [(confluent.field_meta) = { params: [{ key: "scale", value: "2" }] }];
-			repeated google.protobuf.StringValue notes = 9; google.type.DateTime when = 10;
+			repeated google.protobuf.StringValue notes = 9; google.type.DateTime when = 10; confluent.type.Variant v = 11;
 		}`,
 }
 

@@ -116,6 +116,8 @@ func (p *projector) write(v value, node *column.Node, row int) {
 		p.writeMap(v, node, row)
 	case v.element != nil:
 		p.writeList(v, node.Column, row)
+	case v.message != nil && v.message.meaning == encodedVariant:
+		p.writeVariant(v, node, row)
 	case v.message != nil:
 		if node.Column != nil {
 			p.setMessage(v, node.Column, row)

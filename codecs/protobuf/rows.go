@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
@@ -50,7 +51,12 @@ func (r *rows) Schema(row int) *arrow.Schema { return r.records[row].message.sch
 func (r *rows) AppendJSON(dst []byte, row int) ([]byte, error) { return r.print(dst, r.load(row)) }
 
 func (r *rows) AppendKept(dst []byte, row, field int) ([]byte, error) {
-	return r.print(dst, r.find(r.load(row), r.keep[field]))
+	found, rest := r.find(r.load(row), r.keep[field])
+	if rest != "" {
+		text, _ := r.variantJSON(found)
+		return json.AppendPath(dst, text, rest), nil
+	}
+	return r.print(dst, found)
 }
 
 func (r *rows) load(row int) value {
@@ -72,8 +78,9 @@ func (t *tree) asRecord(root *field) value {
 
 func (m *message) isStruct() bool { return m.meaning == container && m.fields[0].isMap }
 
-// find returns the first value that is not null at a path below v.
-func (r *rows) find(v value, path string) (found value) {
+// find returns the first value that is not null at a path below v, or else a variant
+// with the rest of the path.
+func (r *rows) find(v value, path string) (found value, rest string) {
 	try := func(name []byte, member value) {
 		if found.field != nil || len(name) > len(path) || path[:len(name)] != string(name) {
 			return
@@ -81,13 +88,15 @@ func (r *rows) find(v value, path string) (found value) {
 		if len(name) == len(path) {
 			found = r.unwrap(member)
 		} else if path[len(name)] == '.' {
-			found = r.find(r.unwrap(member), path[len(name)+1:])
+			found, rest = r.find(r.unwrap(member), path[len(name)+1:])
 		}
 	}
 	switch {
 	case v.field == nil:
 	case v.isMap:
 		r.eachEntry(v, try)
+	case v.message != nil && v.message.meaning == encodedVariant && v.field != &r.root:
+		return v, path
 	case v.message != nil:
 		for _, f := range v.message.fields {
 			if strings.HasPrefix(path, f.name) {
@@ -95,7 +104,7 @@ func (r *rows) find(v value, path string) (found value) {
 			}
 		}
 	}
-	return found
+	return found, rest
 }
 
 func (r *rows) print(dst []byte, v value) ([]byte, error) {
@@ -158,6 +167,9 @@ func closeWith(dst []byte, bracket byte) []byte {
 func (r *rows) appendMessage(dst []byte, v value) []byte {
 	if v.message.meaning == wrapper {
 		return r.appendValue(dst, r.member(v, 0))
+	}
+	if text, ok := r.variantJSON(v); ok {
+		return append(dst, text...)
 	}
 	if t, ok := r.time(v); ok {
 		return t.Append(dst, arrow.Second)

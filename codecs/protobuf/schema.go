@@ -41,6 +41,8 @@ var meaningTypes = map[meaning]arrow.DataType{
 	decimal:   arrow.Null,
 	container: arrow.Null,
 	variant:   arrow.Null,
+
+	encodedVariant: arrow.Null,
 }
 
 // arrowSchema describes m as a record. A Struct declares no fields.

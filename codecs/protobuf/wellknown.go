@@ -23,6 +23,8 @@ const (
 	duration
 	timeOfDay
 	decimal
+	// encodedVariant is a value in the encoding of Parquet's VARIANT.
+	encodedVariant
 )
 
 // meanings is keyed by name and fields, since a schema may use a name for anything.
@@ -45,6 +47,7 @@ var meanings = map[string]meaning{
 	"google.type.DateTime int32 int32 int32 int32 int32 int32 int32 message? message?": dateTime,
 	"google.type.TimeOfDay int32 int32 int32 int32":                                    timeOfDay,
 	"confluent.type.Decimal bytes uint32 int32":                                        decimal,
+	"confluent.type.Variant bytes bytes":                                               encodedVariant,
 }
 
 func meaningOf(desc protoreflect.MessageDescriptor) meaning {

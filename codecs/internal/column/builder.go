@@ -78,6 +78,16 @@ func (n *Node) Child(key []byte) *Node {
 // HasChildren reports whether any path goes on below this one.
 func (n *Node) HasChildren() bool { return len(n.children) > 0 }
 
+// SetObjects sets a row to an object at this path and at every one below it.
+func (n *Node) SetObjects(row int) {
+	if n.Column != nil {
+		n.Column.SetObject(row)
+	}
+	for _, child := range n.children {
+		child.SetObjects(row)
+	}
+}
+
 func (n *Node) add(path string) *Node {
 	for name := range strings.SplitSeq(path, ".") {
 		if n.children == nil {

@@ -46,6 +46,17 @@ func AppendVariant(dst []byte, stored *array.Struct, i int) []byte {
 	return p.dst
 }
 
+// AppendEncodedVariant appends as JSON a variant that is not shredded, or fails if it is damaged.
+func AppendEncodedVariant(dst, metadata, encoded []byte) ([]byte, error) {
+	value, err := variant.New(metadata, encoded)
+	if err != nil {
+		return dst, err
+	}
+	p := variantPrinter{dst: dst, limit: len(dst) + codecs.MaxRecordBytes}
+	err = p.value(value, 0)
+	return p.dst, err
+}
+
 type variantPrinter struct {
 	dst   []byte
 	limit int
