@@ -158,6 +158,38 @@ func TestHintsAndArrays(t *testing.T) {
 	}
 }
 
+func TestNoRoomToTestElementsCostsOnlyTheRecordsWithArrays(t *testing.T) {
+	budget := host.NewBudget(1 << 30)
+	rules, err := host.Load("r.yaml", host.Options{Resolver: lintedText(`rules: [{id: r, conditions: {sql: "a > 5"}}]`), Limits: host.Limits{Memory: budget}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rules.Close()
+	decoder, err := json.Format{}.NewDecoder(codecs.Request{Views: rules.Views()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	batch, err := decoder.Decode(t.Context(), &codecs.Chunk{Messages: [][]byte{[]byte(`{"a":6} {"a":[6]} {"a":1}`)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	shard := rules.NewShard()
+	defer shard.Close()
+	room := budget.Room()
+	budget.Add(room)
+	result, err := shard.Evaluate(t.Context(), batch.Columns)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if rejected := result.Rejected(); len(rejected) != 1 || rejected[0].Row != 1 || !result.Decision(0).Matched {
+		t.Errorf("with no room, the rejections are %+v", rejected)
+	}
+	budget.Add(-room)
+	if result, err = shard.Evaluate(t.Context(), batch.Columns); err != nil || !result.Decision(1).Matched {
+		t.Errorf("with room, the array does not match: %v", err)
+	}
+}
+
 func TestAnyElementWhereOneValueIsNeeded(t *testing.T) {
 	for source, want := range map[string]string{
 		`rules: [{id: r, conditions: {window: {entity_field: "a[].b", duration_seconds: 9, op: gt, value: 0}}}]`:                   "one value is needed",

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"sync"
 
@@ -43,7 +42,7 @@ func (p *Plan) withArrays(ctx context.Context) (_ *Plan, err error) {
 		fault := recover()
 		if stop, ok := fault.(budget.Stop); ok {
 			inputs.Account.Close()
-			err = fmt.Errorf("a record has an array where the rules test one value: %w", stop.Err)
+			err = stop.Err
 		} else if fault != nil {
 			panic(fault)
 		}
@@ -66,19 +65,48 @@ func (p *Plan) Close() {
 	}
 }
 
-// meetsArrays reports whether the block has an array whose elements the plan should test, and cannot.
-func (m *Machine) meetsArrays() bool {
+// untestedArrays yields the fields of the block that have an array whose elements the plan should test, and cannot.
+func (m *Machine) untestedArrays(yield func(*field) bool) {
 	if m.plan.inputs.arrays {
-		return false
+		return
 	}
 	for _, s := range m.plan.scopes {
 		for _, f := range s.fields {
-			if f.single && m.table(s) != nil && m.columns[f.id].Lists != nil {
-				return true
+			if f.single && m.table(s) != nil && m.columns[f.id].Lists != nil && !yield(f) {
+				return
 			}
 		}
 	}
+}
+
+// moveToSecondPlan reports whether the block needs the second plan and the machine now has it.
+// If the budget has no room for that, it is not asked again during the batch.
+func (m *Machine) moveToSecondPlan() bool {
+	if m.noSecondPlan != nil {
+		return false
+	}
+	for range m.untestedArrays {
+		second, err := m.plan.withArrays(m.ctx)
+		if err != nil {
+			m.noSecondPlan, m.err = err, m.ctx.Err()
+			return false
+		}
+		m.adopt(second)
+		return true
+	}
 	return false
+}
+
+// rejectArrays rejects the records that need the second plan, so that the others are decided.
+func (m *Machine) rejectArrays() {
+	reason := "the record has an array where the rules test one value, and there is " + m.noSecondPlan.Error()
+	for f := range m.untestedArrays {
+		for row := range m.columns[f.id].Lists.Rows() {
+			row = m.record(f.scope, row)
+			m.live.Clear(row)
+			m.out.Rejected = append(m.out.Rejected, Rejection{m.start + row, TooLarge, m.plan.Fields[f.report], reason})
+		}
+	}
 }
 
 // standIn is the field that is read in place of the subject of the test being compiled.

@@ -55,6 +55,9 @@ type Machine struct {
 	ctx context.Context
 	// err is the first error of a plugin call or a scoring, after which results mean nothing.
 	err error
+	// noSecondPlan says why the second plan could not be had for this batch.
+	noSecondPlan error
+
 	now int64
 	// start is the block's first row in the batch.
 	start int
@@ -127,6 +130,7 @@ func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, s
 	m.step, m.entered, m.scratch.Pauser = step, false, m
 	defer func() { m.step, m.trial = Step{}, nil }()
 	m.stack.Reset()
+	m.noSecondPlan = nil
 	size := m.plan.blockRows()
 	for m.start = 0; m.start < rows; {
 		if err := ctx.Err(); err != nil {
@@ -134,12 +138,7 @@ func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, s
 		}
 		n := min(size, rows-m.start)
 		fits := m.bindColumns(batch, n)
-		if fits && m.meetsArrays() {
-			second, err := m.plan.withArrays(ctx)
-			if err != nil {
-				return err
-			}
-			m.adopt(second)
+		if fits && m.moveToSecondPlan() {
 			size = m.plan.blockRows()
 			continue
 		}
@@ -238,6 +237,9 @@ func (m *Machine) runBlock(n int) {
 	clear(m.failed)
 	m.live = m.arena.Copy(m.table(m.plan.scopes[0]).All, n)
 	m.reportFields()
+	if m.noSecondPlan != nil {
+		m.rejectArrays()
+	}
 	if len(m.plan.Series) > 0 {
 		m.count(n, m.start+n == m.out.Rows)
 	}
