@@ -158,6 +158,9 @@ type Request struct {
 	Keep []string
 	// KeepAll says that [Rows.AppendJSON] will be called for most rows.
 	KeepAll bool
+	// Deciding are the views by which a format tells a record from a wrapper of
+	// records. Nil means Views. It is for callers that decode for several rule sets.
+	Deciding *arrow.Schema
 }
 
 // Decoder turns chunks into batches. One goroutine may use it at a time.
@@ -182,6 +185,9 @@ type Batch struct {
 	Skipped int
 	// Rows leads from a row of Columns back to its record.
 	Rows Rows
+	// HasWrappers, if set, reports whether a row would have been refused as a wrapper
+	// with other views as Request.Deciding. One goroutine may call it at a time.
+	HasWrappers func(deciding *arrow.Schema) bool
 }
 
 // Records returns the number of records, good and bad.

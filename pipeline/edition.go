@@ -22,6 +22,9 @@ type edition struct {
 	views                                    *arrow.Schema
 	ruleIDs, labels, fields, plugins, models []string
 
+	// deciding are the views of the rules alone, so that a candidate cannot change which records they get.
+	deciding *arrow.Schema
+
 	spare spares
 	tasks int // those not yet released; guarded by editions.mu
 }
@@ -35,6 +38,7 @@ func newEdition(number int64, sets [2]*host.Ruleset) *edition {
 			e.ruleIDs = append(e.ruleIDs, rule.ID)
 		}
 	}
+	e.deciding = e.views
 	if sets[1] != nil {
 		e.views = JoinViews(e.views, sets[1].Views())
 	}

@@ -179,7 +179,7 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 	decoder := s.decoders[work.Format]
 	if decoder == nil {
 		var err error
-		decoder, err = work.Format.NewDecoder(codecs.Request{Views: t.edition.views, Keep: s.nested.keep, KeepAll: r.keepAll})
+		decoder, err = work.Format.NewDecoder(codecs.Request{Views: t.edition.views, Keep: s.nested.keep, KeepAll: r.keepAll, Deciding: t.edition.deciding})
 		if err != nil {
 			return nil, err
 		}

@@ -22,9 +22,13 @@ type decoder struct {
 	builder *column.Builder
 	batch   codecs.Batch
 	rows    rows
-	// path is the framer's. refusesWrappers says that nobody has said where the records are.
-	path            string
-	refusesWrappers bool
+	// path is the framer's.
+	path string
+	// deciding has the paths by which a wrapper is recognised, or is nil if none is refused.
+	// viewsDecide says that they are those of the columns.
+	deciding    *column.Node
+	viewsDecide bool
+	wrappers    wrapperFinder
 	// message is the index of the message being decoded.
 	message int
 	// Terminated copies of a message, of a line in it, and of a record in that.
@@ -121,6 +125,8 @@ func (d *decoder) decodeItems(text, source []byte, items []item) {
 			d.batch.Bad[len(d.batch.Bad)-1].Truncated = true
 		case itemNoRecords:
 			d.rejectAs(codeNoRecords, raw, it.at, noRecords(d.path))
+		case itemBrokenWrapper:
+			d.reject(raw, it.at, fmt.Sprintf("the wrapper is broken or cut off, or has a value longer than %d MiB, after the text that ends%s", codecs.MaxRecordBytes>>20, where(it.at, nil)))
 		case itemUnclosed:
 			d.reject(raw, it.at, "the array ends without its ']'"+where(it.at, nil))
 		case itemNoComma:
@@ -148,11 +154,11 @@ func (d *decoder) decodeObject(text, raw []byte, at position) bool {
 		d.dropRepeats(raw)
 	}
 	var wrapped string
-	if valid && d.listsObjects && d.refusesWrappers && d.builder.RowIsNull() {
-		wrapped = d.wrapped(p)
+	if valid && d.listsObjects && d.deciding != nil && (!d.viewsDecide || d.builder.RowIsNull()) {
+		wrapped = d.wrappers.wrapped(p, d.deciding)
 	}
 	if valid && wrapped == "" {
-		d.rows.records = append(d.rows.records, record{raw, d.place(at), d.untidy})
+		d.rows.records = append(d.rows.records, record{raw, d.place(at), d.untidy, d.listsObjects})
 		return true
 	}
 	if !valid && end != failed {

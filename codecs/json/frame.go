@@ -28,6 +28,8 @@ const (
 	itemOversized
 	// itemNoRecords is a valid object with no records at the framer's path.
 	itemNoRecords
+	// itemBrokenWrapper is where a large wrapper stops being valid.
+	itemBrokenWrapper
 	// These are faults in the punctuation of a top-level array.
 	itemUnclosed
 	itemNoComma
@@ -79,6 +81,7 @@ type framer struct {
 	// path, if set, leads to the records in each object.
 	path    string
 	wrapper wrapper
+	large   largeWrapper
 
 	items      []item
 	blankLines int
@@ -124,6 +127,10 @@ func (f *framer) frame(limit int) {
 		}
 		if f.wrapper.all > 0 {
 			f.inWrapper()
+			continue
+		}
+		if f.large.objects > 0 {
+			f.inLargeWrapper()
 			continue
 		}
 		if !f.skipSpace() {
@@ -310,7 +317,12 @@ func (f *framer) record() {
 			f.starved = true
 			return
 		}
-		f.suspect = f.scanner.faultAt - f.pos
+		valid := f.scanner.faultAt - f.pos
+		if f.path != "" && valid == codecs.MaxRecordBytes && f.unwrapLarge(limit) {
+			f.afterObject()
+			return
+		}
+		f.suspect = valid
 		f.startRecovery()
 		return
 	}
@@ -333,8 +345,12 @@ func (f *framer) record() {
 		f.consume(end)
 		f.lineByLine = first && c == endOfLine && line == f.at.line
 	}
+	f.afterObject()
+}
+
+func (f *framer) afterObject() {
 	f.recordIndent = f.indent
-	if inArray && f.array.state != afterFault {
+	if f.array.state != outsideArray && f.array.state != afterFault {
 		f.array.state = afterElement
 	}
 }

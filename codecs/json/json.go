@@ -9,6 +9,7 @@
 package json
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sluice-rules/sluice/codecs"
@@ -20,7 +21,7 @@ type Format struct {
 	// Records is the dotted path at which each object of the input holds an array
 	// of records, or one record. If it is [Whole] or empty, each object is a record.
 	// If it is empty, an object is refused as a wrapper when it has none of the
-	// fields that the views name and an object in one of its arrays has some.
+	// fields that the deciding views name and an object in one of its arrays has some.
 	Records string
 }
 
@@ -48,8 +49,12 @@ func (f Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOption
 // NewDecoder returns a decoder for the chunks of a file and for messages. A
 // message may hold anything that a file may.
 func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	d := &decoder{builder: column.NewBuilder(req.Views, req.Keep), path: f.path(), refusesWrappers: f.Records == ""}
+	d := &decoder{builder: column.NewBuilder(req.Views, req.Keep), path: f.path()}
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
+	if f.Records == "" {
+		deciding := cmp.Or(req.Deciding, req.Views)
+		d.deciding, d.viewsDecide, d.batch.HasWrappers = pathsOf(deciding), deciding == req.Views, d.hasWrappers
+	}
 	d.rows.fields = len(req.Keep)
 	d.init(&d.builder.Table)
 	return d, nil

@@ -244,6 +244,7 @@ func (d *projector) array(p cursor, i int, col *column.Column, elements *target,
 	}
 	for outer := d.visit; ; {
 		d.nextVisit()
+		d.listsObjects = d.listsObjects || p.at(i) == '{'
 		if i = d.value(p, i, elements, col.AddElement(row), depth+1); i == failed {
 			return failed
 		}

@@ -9,20 +9,38 @@ import (
 // member is where a member of an object has its quoted key and its value.
 type member struct{ start, keyEnd, value, end int }
 
-// membersOf yields the members of the valid object at i.
+// memberAt scans the member that starts at i. If that fails, so does its end, and
+// its value is 0 unless that has begun.
+func (s *scanner) memberAt(p cursor, i int) member {
+	if p.at(i) != '"' {
+		return member{end: s.fail(i, wantKey)}
+	}
+	keyEnd := s.skipString(p, i)
+	if keyEnd == failed {
+		return member{end: failed}
+	}
+	colon := s.space(p, keyEnd)
+	if p.at(colon) != ':' {
+		return member{end: s.fail(colon, wantColon)}
+	}
+	value := s.space(p, colon+1)
+	return member{i, keyEnd, value, s.skip(p, value, 0)}
+}
+
+// membersOf yields the members of the object at i, which is valid but may be cut off.
+// The last then has failed for its end.
 func (s *scanner) membersOf(p cursor, i int) iter.Seq[member] {
 	return func(yield func(member) bool) {
-		for p.at(i) != '}' {
-			m := member{start: s.space(p, i+1)}
-			if p.at(m.start) == '}' {
+		for p.at(i) == '{' || p.at(i) == ',' {
+			start := s.space(p, i+1)
+			if p.at(start) == '}' {
 				return
 			}
-			m.keyEnd = s.skipString(p, m.start)
-			m.value = s.space(p, s.space(p, m.keyEnd)+1)
-			m.end = s.skip(p, m.value, 0)
-			if i = s.space(p, m.end); !yield(m) {
+			m := s.memberAt(p, start)
+			if !yield(m) || m.end == failed {
 				return
 			}
+			i = s.space(p, m.end)
 		}
 	}
 }

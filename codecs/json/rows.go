@@ -3,9 +3,10 @@ package json
 import "github.com/sluice-rules/sluice/codecs"
 
 type record struct {
-	raw    []byte
-	place  codecs.Place
-	untidy bool
+	raw   []byte
+	place codecs.Place
+	// untidy and listsObjects are the scanner's.
+	untidy, listsObjects bool
 }
 
 // rows implements codecs.Rows.

@@ -90,7 +90,7 @@ type scanner struct {
 	// untidy is set by white space, by strings that are not plain ASCII and by numbers
 	// that JSON lacks. Text without those can be printed as it is.
 	untidy bool
-	// listsObjects is set when an object is skipped that is an element of an array.
+	// listsObjects is set by an object that is an element of an array.
 	listsObjects bool
 	scratch      []byte
 	// faultAt and fault say where the last scan failed, and why.

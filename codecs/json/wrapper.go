@@ -1,20 +1,13 @@
 package json
 
 import (
-	"bytes"
 	"strconv"
+	"strings"
 
-	"github.com/sluice-rules/sluice/codecs/internal/column"
+	"github.com/sluice-rules/sluice/codecs"
 )
 
-const (
-	codeWrapped   = "WRAPPED_RECORDS"
-	codeNoRecords = "RECORDS_NOT_FOUND"
-
-	// maxWrapperDepth is how many objects deep an array is looked for that makes a
-	// record a wrapper.
-	maxWrapperDepth = 8
-)
+const codeNoRecords = "RECORDS_NOT_FOUND"
 
 // wrapper is what is left of a valid object whose records are being framed. Both
 // sizes count from the framer's pos.
@@ -54,71 +47,108 @@ func (f *framer) inWrapper() {
 		return
 	}
 	f.consume(start)
-	kind, next := itemDoubtful, f.scanner.skip(p, start, 0)
-	if p.at(start) == '{' {
-		kind = itemObject
-	}
-	f.emit(kind, next)
+	next := f.scanner.skip(p, start, 0)
+	f.emitElement(next)
 	f.consume(next)
 	*w = wrapper{last - next, end - next}
+}
+
+// largeWrapper is the framing of a wrapper that is too long to be validated first. Its
+// records are passed on as they come.
+type largeWrapper struct {
+	// objects counts those that are open around pos. It is 0 outside such a wrapper.
+	objects int
+	// inArray says that pos is among the records, and first that none has come yet.
+	inArray, first bool
+}
+
+// unwrapLarge starts to frame the records of the object at pos, which is valid up to
+// limit, and reports whether their array starts before that.
+func (f *framer) unwrapLarge(limit int) bool {
+	saved := f.text[:limit+1][limit]
+	defer func() { f.text[:limit+1][limit] = saved }()
+	p, i, path, objects := terminate(f.text[:limit]), f.pos, f.path, 0
+	for ; path != "" && p.at(i) == '{'; objects++ {
+		value, after := 0, ""
+		for m := range f.scanner.membersOf(p, i) {
+			if m.value == 0 {
+				break
+			}
+			if rest, ok := strings.CutPrefix(path+".", string(f.scanner.nameOf(p, m))+"."); ok {
+				value, after = m.value, strings.TrimSuffix(rest, ".")
+			}
+		}
+		if value == 0 {
+			return false
+		}
+		i, path = value, after
+	}
+	if path != "" || p.at(i) != '[' {
+		return false
+	}
+	f.consume(i + 1)
+	f.large = largeWrapper{objects: objects, inArray: true, first: true}
+	return true
+}
+
+// inLargeWrapper frames the next record of a large wrapper, or passes one of the
+// members and brackets after the last.
+func (f *framer) inLargeWrapper() {
+	w, limit := &f.large, min(len(f.text), f.pos+codecs.MaxRecordBytes)
+	saved := f.text[:limit+1][limit]
+	start, end, closes := w.scan(f.scanner, terminate(f.text[:limit]), f.pos)
+	f.text[:limit+1][limit] = saved
+	// A number that reaches the end of the text may go on.
+	if cutOff := end == failed && f.scanner.faultAt == limit || end == limit && !closes; cutOff && !f.final && limit-f.pos < codecs.MaxRecordBytes {
+		f.starved = true
+		return
+	}
+	switch {
+	case end == failed:
+		f.emit(itemBrokenWrapper, f.pos)
+		*w = largeWrapper{}
+		return
+	case closes && w.inArray:
+		w.inArray = false
+	case closes:
+		w.objects--
+	case w.inArray:
+		f.consume(start)
+		f.emitElement(end)
+	}
+	w.first = false
+	f.consume(end)
+}
+
+// scan returns the bounds of the next value from i on, or of the closing bracket.
+func (w *largeWrapper) scan(s *scanner, p cursor, i int) (start, end int, closes bool) {
+	i = s.space(p, i)
+	switch c := p.at(i); {
+	case c == ']' && w.inArray, c == '}' && !w.inArray:
+		return i, i + 1, true
+	case w.first:
+	case c == ',':
+		i = s.space(p, i+1)
+	default:
+		return i, s.fail(i, wantArrayEnd), false
+	}
+	if w.inArray {
+		return i, s.skip(p, i, 0), false
+	}
+	m := s.memberAt(p, i)
+	return m.value, m.end, false
+}
+
+// emitElement passes on the valid element of a wrapper that starts at pos.
+func (f *framer) emitElement(end int) {
+	if f.text[f.pos] == '{' {
+		f.emit(itemObject, end)
+	} else {
+		f.emit(itemDoubtful, end)
+	}
 }
 
 // noRecords says what is wrong with a wrapper that has no records at the path.
 func noRecords(path string) string {
 	return "the record has no array or object at " + strconv.Quote(path) + ", which --records names"
-}
-
-// wrapped returns the reason not to take the valid object at p as a record, or "".
-// An object that has none of the wanted fields, while the objects in one of its
-// arrays have some, would be decided on nothing.
-func (d *decoder) wrapped(p cursor) string {
-	if d.holds(p, 0, d.builder.Root) {
-		return ""
-	}
-	path, found := d.findRecords(p, 0, maxWrapperDepth)
-	if !found {
-		return ""
-	}
-	name := strconv.Quote(string(bytes.Join(path, []byte{'.'})))
-	return "the record has none of the fields that are read, but the elements of its array " + name + " have; give --records " + name +
-		` to take those as the events, or --records "." to take the record as it is`
-}
-
-// holds reports whether the valid object at i has a key for any view below node.
-func (s *scanner) holds(p cursor, i int, node *column.Node) bool {
-	for m := range s.membersOf(p, i) {
-		child := node.Child(s.nameOf(p, m))
-		if child != nil && (child.Column != nil || p.at(m.value) == '{' && s.holds(p, m.value, child)) {
-			return true
-		}
-	}
-	return false
-}
-
-// findRecords returns the keys that lead from the valid object at i to the first
-// array with an element that holds a wanted field.
-func (d *decoder) findRecords(p cursor, i, depth int) (path [][]byte, found bool) {
-	for m := range d.membersOf(p, i) {
-		switch c := p.at(m.value); {
-		case c == '[':
-			found = d.anyHolds(p, m.value)
-		case c == '{' && depth > 0:
-			path, found = d.findRecords(p, m.value, depth-1)
-		}
-		if found {
-			name := d.nameOf(p, m)
-			return append([][]byte{bytes.Clone(name[:min(len(name), maxKeyBytes)])}, path...), true
-		}
-	}
-	return nil, false
-}
-
-// anyHolds reports whether an element of the valid array at i holds a wanted field.
-func (d *decoder) anyHolds(p cursor, i int) bool {
-	for start := range d.elementsOf(p, i) {
-		if p.at(start) == '{' && d.holds(p, start, d.builder.Root) {
-			return true
-		}
-	}
-	return false
 }

@@ -89,6 +89,25 @@ func TestWrapperLargerThanAChunk(t *testing.T) {
 	}
 }
 
+func TestWrapperLargerThanARecord(t *testing.T) {
+	record := `{"a":"` + strings.Repeat("x", 100_000) + `"}`
+	const count = codecs.MaxRecordBytes/100_000 + 20
+	front := `{"n":1,"d":{"R":[` + strings.Repeat(record+",\r\n", count)
+	for tail, want := range map[string]string{
+		`7, {"a":1} ], "x":[{"a":2}] }, "y":3}` + "\n" + `{"d":{"R":[{"a":4}]}}`: `MALFORMED_JSON 7; {"a":1}; {"a":4}`,
+		`{"a":1},{"a":`: `{"a":1}; MALFORMED_JSON; MALFORMED_JSON ,{"a":`,
+	} {
+		records := readWrapped(t, "d.R", front+tail, 1<<20).records
+		var got []string
+		for _, o := range records[min(count, len(records)):] {
+			got = append(got, strings.TrimSpace(o.code+" "+o.raw))
+		}
+		if strings.Join(got, "; ") != want || records[count-1].raw != record || records[count].line != count+1 {
+			t.Errorf("the end %q gives %q, want %s", tail, got, want)
+		}
+	}
+}
+
 func FuzzWrapper(f *testing.F) {
 	f.Add(`{"n":{"l":[{"a":1},2]},"n.l":{}}` + "\n" + `{"n":{"l":[{"a":-Infinity}]}}`)
 	f.Fuzz(func(t *testing.T, input string) {

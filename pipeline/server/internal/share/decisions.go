@@ -67,6 +67,7 @@ func (r *receiver) claimOn(s *sink) *claim {
 func (r *receiver) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
 	r.decided = chunk.Part.(*decided)
 	r.events = r.claimOn(r.sink)
+	r.events.request.Deciding = r.views
 	events, err := r.events.borrow(ctx, r.source)
 	if err != nil {
 		return nil, err

@@ -1,9 +1,12 @@
 package share
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs"
 )
@@ -35,6 +38,8 @@ type claim struct {
 	from  *decoding
 	batch codecs.Batch
 }
+
+func (c *claim) deciding() *arrow.Schema { return cmp.Or(c.request.Deciding, c.request.Views) }
 
 func (c *claim) servedBy(union *codecs.Request) bool {
 	if union == c.union {

@@ -61,11 +61,14 @@ func (p *Pool) Share(raw *codecs.Chunk) *Chunk {
 	return c
 }
 
-func emptyRequest() *codecs.Request { return &codecs.Request{Views: arrow.NewSchema(nil, nil)} }
+// noViews decide for the union, which so refuses no record as a wrapper: that depends on each runner's own rules.
+var noViews = arrow.NewSchema(nil, nil)
+
+func emptyRequest() *codecs.Request { return &codecs.Request{Views: noViews, Deciding: noViews} }
 
 // join returns a request for all that a and b ask. That is a itself, if it will do.
 func join(a, b *codecs.Request) *codecs.Request {
-	both := &codecs.Request{Views: pipeline.JoinViews(a.Views, b.Views), Keep: slices.Clip(a.Keep), KeepAll: a.KeepAll || b.KeepAll}
+	both := &codecs.Request{Views: pipeline.JoinViews(a.Views, b.Views), Keep: slices.Clip(a.Keep), KeepAll: a.KeepAll || b.KeepAll, Deciding: a.Deciding}
 	for _, path := range b.Keep {
 		if !slices.Contains(both.Keep, path) {
 			both.Keep = append(both.Keep, path)
@@ -168,7 +171,25 @@ func (c *Chunk) decode(ctx context.Context, claim *claim) (*decoding, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, d := range slices.Backward(c.decodings) {
-		if claim.servedBy(d.union) {
+		if d.union.Deciding == claim.deciding() && claim.servedBy(d.union) {
+			return d, nil
+		}
+	}
+	d, err := c.decodeShared(ctx, claim)
+	if err != nil || d.union.Deciding != noViews || d.batch.HasWrappers == nil || !d.batch.HasWrappers(claim.deciding()) {
+		return d, err
+	}
+	if d, err = c.decodeAlone(ctx, claim); err != nil {
+		return nil, err
+	}
+	c.add(d, claim)
+	return d, nil
+}
+
+// decodeShared returns a decoding for a union that has the claim's fields. The chunk's lock is held.
+func (c *Chunk) decodeShared(ctx context.Context, claim *claim) (*decoding, error) {
+	for _, d := range slices.Backward(c.decodings) {
+		if d.union.Deciding == noViews && claim.servedBy(d.union) {
 			return d, nil
 		}
 	}
@@ -178,29 +199,39 @@ func (c *Chunk) decode(ctx context.Context, claim *claim) (*decoding, error) {
 	}
 	d.batch, err = d.decoder.Decode(ctx, c.raw)
 	if err != nil && ctx.Err() == nil {
+		// The cause may be a field that only another runner reads, such as an encrypted one.
+		c.pool.forgetUnion()
 		d, err = c.decodeAlone(ctx, claim)
 	}
 	if err != nil {
 		return nil, err
 	}
+	c.add(d, claim)
+	return d, nil
+}
+
+// add keeps a decoding that was made for a claim. The chunk's lock is held.
+func (c *Chunk) add(d *decoding, claim *claim) {
 	if more := d.batch.Records() - len(c.raw.Messages); more > 0 && len(c.decodings) == 0 && c.pool.surplus != nil {
 		c.pool.surplus(more)
 	}
 	c.decodings = append(c.decodings, d)
 	claim.servedBy(d.union)
-	return d, nil
 }
 
-// decodeAlone follows a failure of the union, whose cause may be a field that only another runner
-// reads, such as an encrypted one. The union starts anew, so it loses the fields of runners that fail.
-func (c *Chunk) decodeAlone(ctx context.Context, claim *claim) (*decoding, error) {
-	p := c.pool
+// forgetUnion starts the union anew, so that it loses the fields of runners that fail.
+func (p *Pool) forgetUnion() {
 	p.mu.Lock()
-	p.union, p.idle = emptyRequest(), new(sync.Pool)
+	defer p.mu.Unlock()
+	p.union, p.idle = emptyRequest(), nil
 	clear(p.claims)
-	p.mu.Unlock()
+}
+
+// decodeAlone decodes the chunk as if no other runner read it.
+func (c *Chunk) decodeAlone(ctx context.Context, claim *claim) (*decoding, error) {
 	own := join(emptyRequest(), &claim.request)
-	decoder, err := p.format.NewDecoder(*own)
+	own.Deciding = claim.deciding()
+	decoder, err := c.pool.format.NewDecoder(*own)
 	if err != nil {
 		return nil, err
 	}

@@ -94,6 +94,19 @@ func chunkOf(messages ...string) *codecs.Chunk {
 	return chunk
 }
 
+func TestOnlyARunnersOwnRulesMakeAWrapper(t *testing.T) {
+	pool := share.NewPool(json.Format{}, nil)
+	amounts, countries := newBlocker(t, "amount > 1"), newBlocker(t, "country = 'SE'")
+	prices := newBlocker(t, "items[].amount > 1")
+	for _, others := range []blocker{countries, prices, countries} {
+		chunk := pool.Share(chunkOf(`{"amount":5,"country":"SE"}`, `{"items":[{"amount":5}]}`))
+		amounts.expect(t, chunk, true)
+		others.expect(t, chunk, others == countries, others == prices)
+		amounts.expect(t, chunk, true)
+		chunk.Release()
+	}
+}
+
 func TestAChunkIsDecodedOnceForTheUnion(t *testing.T) {
 	format := new(counting)
 	pool := share.NewPool(format, nil)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
@@ -82,6 +84,8 @@ type decided struct {
 	rows, messages []int32
 	decisions      []host.Decision
 	labels, ids    []string
+	// views are those of the sender's rules, which settle what rows the source has.
+	views *arrow.Schema
 	// The rules that match row r are matches[ends[r]:ends[r+1]], if the sink asks for them.
 	matches []int
 	ends    []int32
@@ -95,7 +99,7 @@ type decided struct {
 func (s *sink) Keep() []string { return nil }
 
 func (s *sink) NewEncoder(rules *host.Ruleset, _ []string) (pipeline.Encoder, error) {
-	e, only := &encoder{sink: s, labels: rules.Labels()}, s.definition.Only
+	e, only := &encoder{sink: s, labels: rules.Labels(), views: rules.Views()}, s.definition.Only
 	for _, rule := range rules.Rules() {
 		e.ids = append(e.ids, rule.ID)
 	}
@@ -108,6 +112,7 @@ func (s *sink) NewEncoder(rules *host.Ruleset, _ []string) (pipeline.Encoder, er
 type encoder struct {
 	*sink
 	labels, ids []string
+	views       *arrow.Schema
 	passes      []bool
 }
 
@@ -116,7 +121,7 @@ func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	if !ok {
 		return errors.New("a memory sink needs a shared chunk")
 	}
-	d := &decided{sink: e.sink, source: lent.chunk, total: b.Result.Len(), labels: e.labels, ids: e.ids, ends: []int32{0}}
+	d := &decided{sink: e.sink, source: lent.chunk, total: b.Result.Len(), labels: e.labels, ids: e.ids, views: e.views, ends: []int32{0}}
 	for _, span := range b.Spans {
 		for row := span.Start; row < span.End; row++ {
 			decision := b.Result.Decision(row)

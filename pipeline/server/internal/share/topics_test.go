@@ -86,6 +86,15 @@ func next(t *testing.T, reader connect.Reader) *connect.Delivery {
 
 var everything = spec.Sink{Topic: "a/b", Keep: []string{"*"}}
 
+func TestASubscriberGetsTheRowsThatTheSenderDecided(t *testing.T) {
+	topics := new(share.Topics)
+	s := newSender(t, topics, json.Format{}, "n > 0", everything)
+	_, reader := subscribe(t, topics, "#")
+	s.Write(t.Context(), s.encode(chunkOf(`{"a":[{"n":1}]}`, `{"b":[{"m":1}]}`, `{"n":1,"m":2}`)), func(error) {})
+	chunk := share.NewPool(share.Decisions, nil).Share(next(t, reader).Chunk)
+	newBlocker(t, "event.m > 0").expect(t, chunk, false, true)
+}
+
 func TestMemoryAsASource(t *testing.T) {
 	suite.Input(t, func(t *testing.T) suite.Source {
 		topics := new(share.Topics)
