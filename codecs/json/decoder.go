@@ -118,22 +118,31 @@ func (d *decoder) decodeItems(text, source []byte, items []item) {
 				d.lineCopy = padded(d.lineCopy, raw)
 				d.decodeText(framer{text: d.lineCopy, at: it.at}, raw, &d.lineItems)
 			}
-		case itemDoubtful:
-			d.decodeDoubtful(raw, it.at)
-		case itemOversized:
-			d.rejectAs(codeTooLarge, raw, it.at, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20))
-			d.batch.Bad[len(d.batch.Bad)-1].Truncated = true
-		case itemNoRecords:
-			d.rejectAs(codeNoRecords, raw, it.at, noRecords(d.path))
-		case itemBrokenWrapper:
-			d.reject(raw, it.at, fmt.Sprintf("the wrapper is broken or cut off, or has a value longer than %d MiB, after the text that ends%s", codecs.MaxRecordBytes>>20, where(it.at, nil)))
-		case itemUnclosed:
-			d.reject(raw, it.at, "the array ends without its ']'"+where(it.at, nil))
-		case itemNoComma:
-			d.reject(raw, it.at, "expected ',' or ']' after an element of the array"+where(it.at, nil))
-		case itemStrayComma:
-			d.reject(raw, it.at, "the array has a comma too many"+where(it.at, nil))
+		default:
+			d.decodeFaulty(it, raw)
 		}
+	}
+}
+
+// decodeFaulty takes the other kinds of item. With them, the switch in decodeItems
+// would be a jump table, which is slow for each record.
+func (d *decoder) decodeFaulty(it *item, raw []byte) {
+	switch it.kind {
+	case itemDoubtful:
+		d.decodeDoubtful(raw, it.at)
+	case itemOversized:
+		d.rejectAs(codeTooLarge, raw, it.at, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20))
+		d.batch.Bad[len(d.batch.Bad)-1].Truncated = true
+	case itemNoRecords:
+		d.rejectAs(codeNoRecords, raw, it.at, noRecords(d.path))
+	case itemBrokenWrapper:
+		d.reject(raw, it.at, fmt.Sprintf("the wrapper is broken or cut off, or has a value longer than %d MiB, after the text that ends%s", codecs.MaxRecordBytes>>20, where(it.at, nil)))
+	case itemUnclosed:
+		d.reject(raw, it.at, "the array ends without its ']'"+where(it.at, nil))
+	case itemNoComma:
+		d.reject(raw, it.at, "expected ',' or ']' after an element of the array"+where(it.at, nil))
+	case itemStrayComma:
+		d.reject(raw, it.at, "the array has a comma too many"+where(it.at, nil))
 	}
 }
 
