@@ -93,7 +93,7 @@ func (c *trial) checkCondition(in *interpreter, o *syntax.Outline, got host.Cond
 		} else {
 			switch v := in.value(*f).(type) {
 			case nil:
-				right = seen.Type == "null"
+				right = seen.Type == "null" || syntax.HasEach(f.Path) && seen.Type == "array"
 			case string:
 				right = seen.Value == v || seen.Type == "bytes" || strings.HasSuffix(seen.Value, "...")
 			case int64:

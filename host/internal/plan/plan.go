@@ -42,6 +42,8 @@ type Inputs struct {
 
 	// arrays asks for the plan that tests elements too; see elements.go.
 	arrays bool
+	// probes counts the last rules, which a Tracer has added.
+	probes int
 	// scores keeps what Score said, since a later plan is compiled when loading is over.
 	scores map[*syntax.Model]model.Score
 }
@@ -114,8 +116,8 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 		}
 	}
 	c.dedupe()
-	for _, rule := range f.Rules {
-		c.rule = rule.ID
+	for i, rule := range f.Rules {
+		c.rule, c.probing = rule.ID, i >= len(f.Rules)-inputs.probes
 		root := c.cond(rule.Condition, false)
 		root.uses++
 		p.rules, p.shadow = append(p.rules, root), append(p.shadow, rule.Shadow)
@@ -144,6 +146,8 @@ type compiler struct {
 	// quantified are the elements of the enclosing quantifiers, by Field.Depth from 1.
 	quantified []*scope
 	standIn    standIn
+	// probing says that the rule is a Tracer's, and so may not make an array a mismatch.
+	probing bool
 	// leaves are the tests that index may serve in groups.
 	leaves   []*node
 	rule     string

@@ -189,7 +189,7 @@ func (c *compiler) viewFor(f *field, reading bind.Reading, single bool) *view {
 		i, f.views = len(f.views), append(f.views, &view{id: next(&c.views), field: f, reading: reading})
 	}
 	v := f.views[i]
-	v.single, v.whole, f.single = v.single || single, v.whole || !single, f.single || single
+	v.single, v.whole, f.single = v.single || single, v.whole || !single && !c.probing, f.single || single
 	return v
 }
 

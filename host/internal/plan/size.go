@@ -59,7 +59,7 @@ func (c *compiler) charge(part any) {
 	case *field:
 		// A decoder has a column for the field, and a map for each part of its path. It has
 		// them again for each way in which indexes and lone objects let the path be read.
-		once, perWorker = 1024+len(c.Fields[part.report]), 3072+512*strings.Count(part.path.Name, ".")
+		once, perWorker = 1024+len(c.Fields[part.report])<<part.from.lone, 3072+512*strings.Count(part.path.Name, ".")
 		brackets := bracketsIn(part.path.Name)
 		perWorker *= (1 + brackets*brackets + len(part.path.JSON)) << part.from.lone
 	}

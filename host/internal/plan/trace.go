@@ -73,7 +73,7 @@ func (p *Plan) NewTracer(f *syntax.File) *Tracer {
 
 	// The parts of rules that compiled have no problems of their own.
 	inputs := p.inputs
-	inputs.arrays = true
+	inputs.arrays, inputs.probes = true, len(targets)
 	traced, _ := Compile(&derived, inputs)
 	for i, target := range targets {
 		n := traced.rules[len(f.Rules)+i]

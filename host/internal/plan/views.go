@@ -55,10 +55,16 @@ func (f *field) appendViews(views []arrow.Field) []arrow.Field {
 	for _, rest := range f.path.JSON {
 		views = appendView(views, strings.TrimSuffix(name[:len(name)-rest], "."), arrow.BinaryTypes.String, true)
 	}
-	for _, view := range elements {
-		if f.path.Lone && view.Name != "" {
-			views = appendView(views, strings.TrimPrefix(name+"."+view.Name, "."), view.Type, true)
+	var path string
+	for i, view := range elements {
+		if !f.path.Lone || view.Name == "" {
+			continue
 		}
+		// The views of one field share their path, which is charged once.
+		if i == 0 || view.Name != elements[i-1].Name {
+			path = strings.TrimPrefix(name+"."+view.Name, ".")
+		}
+		views = appendView(views, path, view.Type, true)
 	}
 	return views
 }
