@@ -87,7 +87,7 @@ func (a *Allowance) ForRows() *Allowance {
 // Slice returns the messages from start up to end, without any Part. The result lives no
 // longer than c, and releasing it does nothing.
 func (c *Chunk) Slice(start, end int) *Chunk {
-	slice := &Chunk{Messages: c.Messages[start:end:end]}
+	slice := &Chunk{Messages: c.Messages[start:end:end], Topic: c.Topic}
 	if len(c.Metadata) > 0 {
 		slice.Metadata = c.Metadata[start:end:end]
 	}

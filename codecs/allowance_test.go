@@ -75,3 +75,11 @@ func TestADecodingStopsBeforeItOverrunsItsAllowance(t *testing.T) {
 		}
 	}
 }
+
+// A schema registry is asked for the subject of the topic.
+func TestASliceOfAChunkKeepsItsTopic(t *testing.T) {
+	chunk := &codecs.Chunk{Topic: "orders", Messages: [][]byte{[]byte("a"), []byte("bc")}, Metadata: []codecs.Metadata{{Offset: 7}, {Offset: 8}}}
+	if slice := chunk.Slice(1, 2); slice.Topic != "orders" || slice.Bytes != 2 || slice.Metadata[0].Offset != 8 {
+		t.Errorf("got %+v", slice)
+	}
+}
