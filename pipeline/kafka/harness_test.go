@@ -36,6 +36,7 @@ type bed struct {
 	client  *kgo.Client
 	admin   *kadm.Client
 	config  kafka.Config
+	memory  *host.Budget
 	logs    logBuffer
 }
 
@@ -298,7 +299,7 @@ func (b *bed) start(sinks ...pipeline.Sink) *member {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	done := make(chan error, 1)
 	go func() {
-		runner := pipeline.NewRunner(pipeline.Config{Sinks: append(sinks, client.Sink(nil, newEcho)), QueueDepth: 4})
+		runner := pipeline.NewRunner(pipeline.Config{Sinks: append(sinks, client.Sink(nil, newEcho)), QueueDepth: 4, Memory: b.memory})
 		done <- errors.Join(runner.Run(ctx, client), client.Close(), runner.Close())
 	}()
 	m := &member{Client: client, cancel: cancel, wait: sync.OnceValue(func() error { return <-done })}

@@ -31,6 +31,8 @@ type lane struct {
 	restoring bool
 	// undated says that the trails have no time yet for records that the restore left out.
 	undated bool
+	// divided is the work whose piece the sink wrote last, or nil if that was no piece.
+	divided *pipeline.Work
 
 	filling *batch // the poller's
 }

@@ -53,6 +53,7 @@ func (s *sink) send(ctx context.Context, out *pipeline.Output, messages int, con
 	s.locked(func() {
 		if l := s.lanes[domain]; l != nil {
 			l.reach(out.Work, messages, func(p *partition, offset int64) { p.written = offset })
+			l.divided = out.Work.Whole
 		}
 	})
 	s.sender.send(ctx, out, messages, func(err error) {
@@ -101,7 +102,11 @@ func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, re
 	work := out.Work
 	offset := work.Chunk.Metadata[message].Offset
 	// The fault cancels every write in flight, so those must land first.
-	for !s.all(func(p *partition) bool { return p.whole() || p.lane.domain.Revoked() }) {
+	landed := func(p *partition) bool {
+		// Earlier pieces of this work have landed, though only the whole would be acknowledged.
+		return p.whole() || p.lane.domain.Revoked() || work.Whole != nil && p.lane.divided == work.Whole
+	}
+	for !s.all(landed) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -117,7 +122,9 @@ func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, re
 		}
 		s.locked(func() {
 			if l := s.lanes[work.Domain]; l != nil && !work.Domain.Revoked() {
-				l.reach(work, message, func(p *partition, offset int64) { p.confirmed = offset })
+				for _, p := range l.members {
+					p.confirmed = max(p.confirmed, p.written)
+				}
 			}
 		})
 	}

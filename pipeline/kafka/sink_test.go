@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
@@ -102,5 +104,15 @@ func TestABadMessageStopsTheRunOrIsSkipped(t *testing.T) {
 		b.must(b.runToEnd())
 		b.wantEvents(0, 50, false)
 		b.wantCommitted(51)
+	})
+}
+
+func TestAMessageThatIsTooLargeStopsTheRunAfterThePiecesBeforeIt(t *testing.T) {
+	inBothModes(t, 1, func(b *bed) {
+		b.memory = host.NewBudget(4 << 20)
+		b.put(append(numbered(0, 25, 1), &kgo.Record{Value: []byte("[" + strings.Repeat("{},", 30_000) + "{}]")})...)
+		b.wantError(b.runToEnd(), "in/0: offset 25: RECORD_TOO_LARGE")
+		b.wantEvents(0, 25, false)
+		b.wantCommitted(25)
 	})
 }
