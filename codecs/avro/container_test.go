@@ -160,3 +160,12 @@ func FuzzContainer(f *testing.F) {
 		}
 	})
 }
+
+func TestBlocksThatExpandMuchMakeShorterChunks(t *testing.T) {
+	file := header(words, "deflate") + strings.Repeat(block(1, compress("deflate", sized(strings.Repeat("a", 1<<20)))), 40)
+	reader := must(formatOf("").Open(t.Context(), codecs.File{Stream: strings.NewReader(file)}, codecs.ReadOptions{BatchSize: 1000}))
+	batch := must(must(formatOf("").NewDecoder(request("v"))).Decode(t.Context(), must(reader.Next(t.Context()))))
+	if records := batch.Records(); records < 7 || records > 9 {
+		t.Errorf("the first chunk has %d records of 1 MiB", records)
+	}
+}

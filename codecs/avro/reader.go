@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// A chunk ends at the block that takes it past chunkBytes.
-	chunkBytes = 1 << 20
+	// A chunk ends at the block that takes it past chunkBytes, or past about expandedChunkBytes once decompressed.
+	chunkBytes         = 1 << 20
+	expandedChunkBytes = 8 << 20
 	// maxSpareBytes is the largest buffer that is kept for another chunk.
 	maxSpareBytes = 16 << 20
 )
@@ -47,6 +48,8 @@ type reader struct {
 	waitingSize int
 	// large is the rest of a block that is being divided.
 	large block
+	// ratio is how much the first compressed block expands, which is taken to hold for all.
+	ratio int
 	// err follows what has been read.
 	err error
 
@@ -133,10 +136,18 @@ func (r *reader) gather(p *part) {
 			p.blocks = append(p.blocks, b)
 		}
 		room -= b.count
-		if r.opts.Live || len(p.buffer) >= chunkBytes {
+		if r.opts.Live || len(p.buffer) >= chunkBytes || len(p.buffer)*r.ratioOf(b) >= expandedChunkBytes {
 			return
 		}
 	}
+}
+
+func (r *reader) ratioOf(b block) int {
+	if r.ratio == 0 && b.codec != codecNull && len(b.data) > 0 {
+		data, _ := r.expander.expandTo(nil, b.codec, b.data, expandedChunkBytes) // A decoder reports any fault.
+		r.ratio = len(data)/len(b.data) + 1
+	}
+	return r.ratio
 }
 
 // readBody reads a block's data, into p if there is one. It reports whether there
