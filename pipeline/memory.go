@@ -17,6 +17,8 @@ import (
 // that needs more than the usual allowance is done in pieces.
 const (
 	leastAllowance = 16 << 20
+	// pushAllowance is what the largest push takes as one message of ordinary records.
+	pushAllowance = 96 << 20
 	// memoryPause is how often a batch that waits for memory asks again.
 	memoryPause = 10 * time.Millisecond
 )
@@ -25,10 +27,16 @@ const (
 var ErrOutputTooLarge = errors.New("the output of one batch needs more memory than there is; " +
 	"list fewer matched rules or kept fields, use smaller batches, or give the process more memory")
 
-// largestAllowance is the most that one message, or one piece of a file, may take.
+// largestAllowance is the most that a batch of messages may take.
 func (r *Runner) largestAllowance() int {
 	_, limit := r.memory.Bytes()
 	return int(limit / 2)
+}
+
+// messageAllowance is the most that one message may take alone. In a small budget that is all of it.
+func (r *Runner) messageAllowance() int {
+	largest := r.largestAllowance()
+	return max(largest, min(2*largest, pushAllowance))
 }
 
 // usualAllowance leaves room for a batch on every worker. A piece of a file cannot be
@@ -44,12 +52,12 @@ func (r *Runner) usualAllowance(chunk *codecs.Chunk) int {
 // decodeWithin decodes the task's chunk within its allowance. The error is
 // [codecs.ErrTooLarge] if fewer of its messages may fit.
 func (r *Runner) decodeWithin(ctx context.Context, t *task, decoder codecs.Decoder) (*codecs.Batch, error) {
-	chunk, largest := t.work.Chunk, r.largestAllowance()
+	chunk, largest := t.work.Chunk, max(t.allowance, r.largestAllowance())
 	if _, refused := decoder.(refusal); refused {
 		return decoder.Decode(ctx, chunk)
 	}
 	ofFile := len(chunk.Messages) == 0
-	allowance := &codecs.Allowance{Limit: t.allowance, RowsLimit: max(t.allowance, largest)}
+	allowance := &codecs.Allowance{Limit: t.allowance, RowsLimit: largest}
 	decoded, err := allowance.Decode(ctx, decoder, chunk)
 	t.decodedBytes = allowance.Spent()
 	switch {
@@ -113,7 +121,8 @@ func (r *Runner) awaitOthers(ctx context.Context, t *task) (err error) {
 // budget wait for that: one alone has a single piece at a time.
 // The caller calls done once the task is evaluated.
 func (r *Runner) reserve(ctx context.Context, t *task) (done func(), err error) {
-	bytes := int64(t.allowance)
+	// It waits for no more than half of the budget, since a stuck runner may hold some of the rest.
+	bytes := int64(min(t.allowance, r.largestAllowance()))
 	done = func() {}
 	err = poll(ctx, func() bool {
 		used, _ := r.memory.Bytes()
@@ -130,8 +139,9 @@ func (r *Runner) reserve(ctx context.Context, t *task) (done func(), err error) 
 		return true
 	})
 	if err == nil {
-		t.charged = t.allowance
+		t.charged = int(bytes)
 		r.charged.Add(bytes)
+		r.charge(t, t.allowance)
 	}
 	return done, err
 }

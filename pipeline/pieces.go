@@ -61,7 +61,7 @@ func (r *Runner) inPieces(ctx context.Context, t *task, use func(*Batch) error, 
 
 // evaluatePiece gives several messages the usual allowance, and one alone up to the largest.
 func (r *Runner) evaluatePiece(ctx context.Context, t *task, start, end int, use func(*Batch) error) (*task, error) {
-	largest := r.largestAllowance()
+	largest := r.messageAllowance()
 	for allowance, refused := leastAllowance, false; ; allowance *= 2 {
 		piece := r.newPiece(t, start, end)
 		piece.allowance = min(allowance, largest)

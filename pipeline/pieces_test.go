@@ -19,7 +19,7 @@ import (
 )
 
 // smallMemory lets one message take 24 MiB, which is about 90,000 empty records.
-const smallMemory = 48 << 20
+const smallMemory = 24 << 20
 
 func emptyRecords(n int) string { return "[" + strings.Repeat("{},", n) + `{"n":9}]` }
 

@@ -30,7 +30,8 @@ type Config struct {
 	// Nil gives each [host.DefaultStateBytes].
 	Budget *host.Budget
 	// Memory pays for the batches of several runners, each of which then has one domain at a
-	// time. One message may take half of it. The default is the Events of [host.ProcessMemory].
+	// time. One message may take half of it, or up to 96 MiB of a small one. The default is
+	// the Events of [host.ProcessMemory].
 	Memory *host.Budget
 	// Journal fills [Effect.Journal], so that the source can save the state with its position.
 	Journal bool

@@ -223,6 +223,16 @@ func TestMemory(t *testing.T) {
 			p.want(200, "POST "+good+"/streams/g/events", body)
 			p.await(good+"/jobs/g", func(s spec.JobStatus) bool { return s.Counters.Matched == int64(i+1)*events })
 		}
+		// A table stays one message.
+		const rows = 160_000
+		p.want(200, "PUT "+good+"/files/table.yaml", ruleFile(1, `{sql: "amount > %[1]d AND note IS NOT NULL"}`))
+		p.want(200, "PUT "+good+"/streams/table", `{"source":{"type":"http"},"format":{"type":"csv"}}`)
+		p.want(202, "PUT "+good+"/jobs/table", `{"streams":["table"],"rules":"table.yaml"}`)
+		p.await(good+"/jobs/table", running(1))
+		p.want(200, "POST "+good+"/streams/table/events", "amount,note\n"+strings.Repeat("1000,"+strings.Repeat("a", 94)+"\n", rows))
+		if counters := p.await(good+"/jobs/table", func(s spec.JobStatus) bool { return s.Counters.Records > 0 }).Counters; counters.Matched != rows {
+			t.Errorf("a table of 16 MB gave %+v", counters)
+		}
 		if err := p.end(syscall.SIGTERM); err != nil {
 			t.Errorf("the server ended with %v:\n%s", err, p.log)
 		}
