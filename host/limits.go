@@ -82,6 +82,5 @@ func lookupBytes(kind syntax.LookupKind, src []byte) (reading, kept int) {
 	case syntax.IntSet:
 		return reading + 24*lines, 20 * lines
 	}
-	// An IPv6 network may need several nodes of a trie.
-	return reading + 96*lines, 32*lines + 768*min(lines, bytes.Count(src, []byte(":"))/2)
+	return reading + 96*lines, 32 * lines
 }

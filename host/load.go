@@ -241,7 +241,7 @@ func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entri
 	defer l.inputs.Account.Refund(len(src) + reading)
 	var set plan.Set
 	var doubts, problems []lookup.Problem
-	file := lookup.File{Data: src, Column: declared.Column, Encoding: declared.Encoding}
+	file := lookup.File{Data: src, Column: declared.Column, Encoding: declared.Encoding, Account: l.inputs.Account}
 	switch declared.Kind {
 	case syntax.StringSet:
 		set.Strings, doubts, problems = file.Strings()

@@ -75,7 +75,7 @@ func costlyFiles() map[string]folder {
 		"the plan":                manyRules(1, `{sql: "a > %[1]d OR any_match(`+long+`, x -> x.a > 0`+numbered(100, " OR x.f%d > 0")+`)"}`),
 		"the texts":               manyRules(20, `{field: a, op: contains, value: "%[1]d`+numbered(3000, "%d")+`"}`),
 		`lookup "l"`:              lookupOf("string_set", "value\n"+numbered(200_000, "%d\n")),
-		"lookup":                  lookupOf("cidr_set", "cidr\n"+numbered(9000, "1:%[1]d::1\n1:%[1]d::2\n")),
+		"the IPv6":                lookupOf("cidr_set", "cidr\n"+numbered(9000, "1:%[1]d::1\n1:%[1]d::2\n")),
 	}
 }
 
@@ -113,12 +113,35 @@ func TestALoadIsChargedForWhatItKeeps(t *testing.T) {
 
 func TestAPatternThatIsSlowToCompileIsRefused(t *testing.T) {
 	for pattern, want := range map[string]string{
-		strings.Repeat("[a-z]{1000}", 300):            "more than 200000 steps",
-		"(?i)" + strings.Repeat(`[B-\x{1e942}]`, 101): "ignores case in more than 100 ranges",
+		strings.Repeat("[a-z]{1000}", 300):                   "more than 200000 steps",
+		"(?:" + strings.Repeat("[a-z]{1000}", 300) + "){0,}": "more than 200000 steps",
+		"(?i)" + strings.Repeat(`[B-\x{1e942}]`, 101):        "ignores case in more than 100 ranges",
 	} {
 		if _, err := loadWithin(t, manyRules(1, "{field: f%[1]d, op: regex, value: '"+pattern+"'}"), host.Limits{}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %.200v, want %s", err, want)
 		}
+	}
+}
+
+func TestTheGroupsOfAPatternCostASearchNothing(t *testing.T) {
+	// The end of the pattern has too many states for an automaton.
+	pattern := strings.Repeat("(.?)", 3000) + `(?P<a>[](])(?<b>\()\Q(\E(?i:X)[[:digit:](]a[ab]{30}c`
+	shard := shardOf(t, manyRules(1, "{field: v, op: regex, value: '%[1]d?"+pattern+"'}"), host.Options{})
+	end := strings.Repeat("a", 31) + "c"
+	batch := textBatch("(((x("+end, "]((X1"+end, ":((x("+end, "(((x?"+end)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got := rowsOf(evaluated(t, shard, batch).Matches(0))
+	runtime.ReadMemStats(&after)
+	if taken := after.TotalAlloc - before.TotalAlloc; !slices.Equal(got, []int{0, 1}) || taken > 64<<20 {
+		t.Errorf("rows %v match, at a cost of %d MiB", got, taken>>20)
+	}
+}
+
+func TestOtherColumnsOfALookupAreNotChargedAsNetworks(t *testing.T) {
+	files := lookupOf("cidr_set", "cidr,seen\n"+strings.Repeat("10.0.0.1,2026-01-01 10:00:00\n", 20_000))
+	if _, err := loadWithin(t, files, host.Limits{Memory: host.NewBudget(6 << 20)}); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/sluice-rules/sluice/host/internal/budget"
 )
 
 // Problem is a reason why a lookup file cannot be used, or a doubt about it.
@@ -35,6 +37,8 @@ type File struct {
 	Column string
 	// Encoding is nil for UTF-8. A byte order mark outranks it.
 	Encoding encoding.Encoding
+	// Account pays for IPv6 networks, which the size of the file does not tell.
+	Account *budget.Account
 }
 
 const invalid = "is not valid in the file's encoding, which is UTF-8 unless a byte order mark or the lookup's encoding names another, such as windows-1252 or utf-16le"
@@ -188,6 +192,14 @@ func (f File) Networks(v4Only bool) (*Networks, []Problem) {
 	if problems != nil {
 		return nil, problems
 	}
+	v6 := 0
+	for _, p := range prefixes {
+		if p.Addr().Is6() {
+			v6++
+		}
+	}
+	// One may need several nodes of a trie.
+	f.Account.Charge(768*v6, "the IPv6 networks of a lookup")
 	return NewNetworks(prefixes), nil
 }
 

@@ -16,9 +16,15 @@ const (
 	maxFoldedRanges = 100
 )
 
+// maxGroups is how many capturing groups a compiled pattern keeps. A search by package regexp
+// takes memory for each group in each step, whether or not it is asked where they matched.
+const maxGroups = 16
+
 var (
 	foldFlag  = regexp.MustCompile(`\(\?[msU]*i`)
 	wideRange = regexp.MustCompile(`-(\\x\{|[^\x00-\x{1fff}])`)
+	// patternPart finds a quotation, an escape, a class or the start of a group.
+	patternPart = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]])*\]|\(\?P?<\w+>|\(\??`)
 )
 
 // regex compiles each distinct pattern once.
@@ -62,7 +68,27 @@ func (p *parser) compilePattern(pattern string) (*regexp.Regexp, error) {
 		bytes += steps * (128 + 8*bounds)
 	}
 	p.account.Charge(bytes, what)
+	if groups := tree.MaxCap(); groups > maxGroups {
+		return compileWithoutGroups(pattern, groups)
+	}
 	return regexp.Compile(pattern)
+}
+
+// compileWithoutGroups writes each capturing group as (?:...), which matches the same text.
+func compileWithoutGroups(pattern string, groups int) (*regexp.Regexp, error) {
+	replaced := 0
+	re, err := regexp.Compile(patternPart.ReplaceAllStringFunc(pattern, func(part string) string {
+		if part[0] != '(' || part == "(?" {
+			return part
+		}
+		replaced++
+		return "(?:"
+	}))
+	// If no group is left, and no more were replaced than there were, nothing else has changed.
+	if err != nil || re.NumSubexp() > 0 || replaced != groups {
+		return nil, fmt.Errorf("the pattern has more than %d capturing groups; write them as (?:...)", maxGroups)
+	}
+	return re, nil
 }
 
 // patternSize returns about how many instructions a pattern compiles to, and how many
@@ -78,7 +104,7 @@ func patternSize(re *resyntax.Regexp) (steps, bounds int) {
 	case resyntax.OpConcat:
 		return steps, bounds
 	case resyntax.OpRepeat:
-		return steps*max(re.Min, re.Max) + max(re.Max-re.Min, 1), bounds
+		return steps*max(re.Min, re.Max, 1) + max(re.Max-re.Min, 1), bounds
 	}
 	return steps + max(len(re.Sub), 1), bounds + len(re.Rune)
 }
