@@ -135,10 +135,8 @@ func (c *Chunk) Lend(reading Reading) *codecs.Chunk {
 // From returns the messages from one on, as a chunk that is decoded apart and that the caller releases.
 func (c *Chunk) From(message int) *Chunk {
 	c.holders.Add(1)
-	rest := &codecs.Chunk{Messages: c.raw.Messages[message:], Metadata: c.raw.Metadata[message:], OnRelease: c.Release}
-	for _, m := range rest.Messages {
-		rest.Bytes += len(m)
-	}
+	rest := c.raw.Slice(message, len(c.raw.Messages))
+	rest.OnRelease = c.Release
 	if d, ok := c.raw.Part.(*decided); ok {
 		rest.Part = d.from(message)
 	}
