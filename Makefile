@@ -1,6 +1,6 @@
 # build, test and demo need only Go, make and a C compiler.
 
-.PHONY: build build-lean demo test test-integration test-arm64 lint generate bench dist clean
+.PHONY: build build-lean demo test test-integration test-race test-arm64 lint generate bench dist clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -21,6 +21,11 @@ TAGGED = $(shell grep -rl --include='*_test.go' '^//go:build.*integration' .)
 test-integration:
 	@go test -tags integration -timeout 20m -run "^($$(grep -ho '^func Test[A-Za-z0-9_]*' $(TAGGED) | cut -c6- | paste -sd'|' -))$$" $(sort $(dir $(TAGGED)))
 	cd testdata/bench && go test ./...
+
+# The integration tag adds the connectors' delivery suites, which need the same programs.
+test-race:
+	go test -race $$(go list ./pipeline/server/... | grep -v /connect)
+	go test -race -tags integration -timeout 20m ./pipeline/server/internal/connect/...
 
 # Left out: the tests that start their own binary, which the emulator cannot do, and those that need cgo.
 EMULATED = ./...
