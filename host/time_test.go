@@ -43,7 +43,7 @@ type encoded struct {
 // columnarFiles returns a row, which is in Arrow's JSON, as Arrow and as Parquet.
 func columnarFiles(t *testing.T, row string, fields ...arrow.Field) map[string]encoded {
 	schema := arrow.NewSchema(fields, nil)
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader("["+row+"]"), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader("["+row+"]"))
 	if err != nil {
 		t.Fatal(err)
 	}

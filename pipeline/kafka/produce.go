@@ -145,7 +145,10 @@ func (s *sender) refuse(f *flight, part int, to *outlet, key []byte) bool {
 	if f.refused[part] != nil {
 		return true
 	}
-	err := s.verdictOn(f, item{part, false}).err
+	v := s.verdictOn(f, item{part, false})
+	// Otherwise each later message with no key would cost a refusal and a new producer.
+	to.needsKey = to.needsKey || v.needsKey
+	err := v.err
 	if err == nil {
 		err = s.objection(to, key, len(f.out.PartData(part)))
 	}

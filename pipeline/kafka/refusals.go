@@ -50,6 +50,8 @@ type verdict struct {
 	halvings int
 	// group is set for a decision that was in an invalid batch. It is how many such may go in the next.
 	group int
+	// needsKey says that the topic takes no message without one.
+	needsKey bool
 }
 
 // idOf needs s.mu.
@@ -100,12 +102,14 @@ func (s *sender) learnFrom(batch []native.Report) (split bool) {
 // all only if all lack a key, which its text tells.
 func namesCulprits(batch []native.Report) bool {
 	return len(batch) == 1 || slices.ContainsFunc(batch, func(r native.Report) bool {
-		return interrupted(r.Err) || strings.Contains(r.Reason, "message without key")
+		return interrupted(r.Err) || lacksKey(r)
 	})
 }
 
+func lacksKey(r native.Report) bool { return strings.Contains(r.Reason, "message without key") }
+
 // noteVerdict takes the refusal of an item, which is one of so many suspects. It needs s.mu.
-func (s *sender) noteVerdict(f *flight, it item, err error, suspects int) {
+func (s *sender) noteVerdict(f *flight, it item, r native.Report, suspects int) {
 	if f.verdicts == nil {
 		f.verdicts = map[itemID]verdict{}
 	}
@@ -114,8 +118,8 @@ func (s *sender) noteVerdict(f *flight, it item, err error, suspects int) {
 		f.verdicts[id] = verdict{group: max(min(suspects, cmp.Or(f.verdicts[id].group, suspects))/2, 1)}
 		return
 	}
-	v := verdict{err: err, halvings: f.verdicts[id].halvings}
-	if tooLarge(err) || f.verdicts[id].err != nil {
+	v := verdict{err: r.Err, halvings: f.verdicts[id].halvings, needsKey: lacksKey(r)}
+	if tooLarge(r.Err) || f.verdicts[id].err != nil {
 		v.halvings++
 	}
 	f.verdicts[id] = v

@@ -234,7 +234,7 @@ func (s *sender) report(batch []native.Report) {
 		s.update(r.Ticket&^deadBit, func(f *flight) {
 			f.pending -= r.Count
 			if refusal(r.Err) && !split {
-				s.noteVerdict(f, it, r.Err, suspects)
+				s.noteVerdict(f, it, r, suspects)
 			}
 			if again {
 				s.sendAgain(f, it, r.Err)

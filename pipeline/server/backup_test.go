@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -127,7 +128,7 @@ func TestABackupUnderLoadRestoresExactCountsAndWindows(t *testing.T) {
 			if r, err := s.try("POST "+acme+"/streams/s/events", numbered(n, n+21)); err != nil {
 				t.Error(err)
 				return
-			} else if r.StatusCode == 200 {
+			} else if r.StatusCode == http.StatusOK {
 				accepted.Add(21)
 			}
 		}

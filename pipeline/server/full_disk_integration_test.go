@@ -4,6 +4,7 @@ package server_test
 
 import (
 	"errors"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -67,7 +68,7 @@ func TestOnAFullDiskTheServerStartsReadsAndDeletes(t *testing.T) {
 		s.want(204, "DELETE "+path, "")
 	}
 	eventually(t, func() error {
-		if r := s.do("POST "+a+"/streams/s/events", numbered(2, 3)); r.StatusCode != 200 {
+		if r := s.do("POST "+a+"/streams/s/events", numbered(2, 3)); r.StatusCode != http.StatusOK {
 			return errors.New(r.text)
 		}
 		return nil

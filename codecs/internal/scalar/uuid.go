@@ -3,7 +3,10 @@ package scalar
 import "encoding/hex"
 
 // The lengths of a UUID as it is stored and as text.
-const UUIDBytes, UUIDTextBytes = 16, 36
+const (
+	UUIDBytes     = 16
+	UUIDTextBytes = 36
+)
 
 // AppendUUID appends the usual text of a stored UUID.
 func AppendUUID(dst, id []byte) []byte {

@@ -2,8 +2,8 @@ package number
 
 import "math"
 
-// An amount is the float64 that is nearest to a decimal with up to six places, below
-// MaxAmount. From about two billion up, float64 tells fewer places apart, and an amount has fewer.
+// MaxAmount bounds amounts. An amount is the float64 that is nearest to a decimal with up to
+// six places. From about two billion up, float64 tells fewer places apart, and an amount has fewer.
 const MaxAmount = 1 << 42
 
 // exactCount bounds the counts of a decimal place that rounding a product finds again.

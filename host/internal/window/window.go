@@ -77,7 +77,7 @@ func (k *Key) mix(salts *[4]uint64) uint64 {
 	return (high^low)*0x9e3779b97f4a7c15 | 1
 }
 
-// DefaultDisorder, as [Block.Disorder], stands for each series' span, or five minutes if that is more.
+// DefaultDisorder is the [Block.Disorder] that stands for each series' span, or five minutes if that is more.
 const DefaultDisorder = -1
 
 // Block is a run of records in input order. Its sets of rows are never nil, and

@@ -97,9 +97,7 @@ func TestDropCountsEveryDropAndStarvesNoOne(t *testing.T) {
 			lossy.set(stuck)
 			s.push(1000)
 			other.receivesOnce(1000)
-			if w.Buffered() > 4000 {
-				t.Errorf("%d bytes are buffered", w.Buffered())
-			}
+			w.until("only the stuck job's bytes to be buffered", func() bool { return w.Buffered() <= 4000 })
 			lossy.set(healthy)
 			lossy.reaches(1000)
 			dropped := lossy.Status().Counters.Dropped

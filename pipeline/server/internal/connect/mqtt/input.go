@@ -233,7 +233,7 @@ func (in *Input) Demand(d connect.Demand) {
 	}
 }
 
-// Close, with forget, deletes the logs and ends every session that the stream ever had. A broker
+// Close deletes the logs and ends every session that the stream ever had, if forget is set. A broker
 // that cannot be reached keeps them until they expire, which is no reason to keep the stream.
 func (in *Input) Close(forget bool) error {
 	in.cancel()

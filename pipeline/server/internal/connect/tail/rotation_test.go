@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
 )
@@ -164,6 +165,8 @@ func TestAfterALostHistoryNoPositionPointsIntoAnotherFile(t *testing.T) {
 		}
 	}
 	b.check(os.Remove(history))
+	// A file that was written just before the path is first followed would be read too.
+	b.check(os.Chtimes(b.path(live), time.Time{}, time.Now().Add(-time.Hour)))
 	b.check(os.Rename(b.path(live), b.path(live+".1")))
 	b.write(live, "one\ntwo\n")
 
