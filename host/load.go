@@ -141,7 +141,8 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 		return nil, fmt.Errorf("cannot read the rule file: %w", err)
 	}
 	var problems []syntax.Problem
-	if rules.file, problems = syntax.ParseWithin(src, account); rules.file != nil && l.allowRules(rules.file) {
+	rules.file, problems = syntax.ParseWithin(src, account)
+	if rules.file != nil && l.allowRules(rules.file) {
 		for _, declared := range rules.file.Lookups {
 			if !l.allowEntries(declared, l.loadLookup(ctx, declared)) {
 				break

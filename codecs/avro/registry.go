@@ -8,7 +8,8 @@ import (
 
 // prepare is [confluent.Cache.Prepare] for a decoder of the views.
 func (f *Format) prepare(source *confluent.Schema, views *arrow.Schema) (s *schema, fault, err error) {
-	if s, fault = f.parse(schemaKey{registered: source}, source); fault != nil {
+	s, fault = f.parse(schemaKey{registered: source}, source)
+	if fault != nil {
 		return nil, fault, nil
 	}
 	return s, nil, confluent.CheckViews(&source.Encryption, views, s.root, membersOf)

@@ -98,7 +98,8 @@ func (s *stripper) unframe(ctx context.Context, chunk *codecs.Chunk, index int) 
 	if fault := frame.Read(chunk, index, message); fault != nil {
 		return nil, fault, nil
 	}
-	if payload = message[frame.PayloadAt(message):]; len(payload) == 0 {
+	payload = message[frame.PayloadAt(message):]
+	if len(payload) == 0 {
 		return nil, errors.New("the message ends after its Confluent header"), nil
 	}
 	if s.schemas.Registry != nil {

@@ -154,7 +154,8 @@ func parseDate(text []byte) (d date, ok bool) {
 		return d, false
 	}
 	d.year, d.month, d.day = year, month, day
-	if ok = exists(year, month, day); !ordered || day == month {
+	ok = exists(year, month, day)
+	if !ordered || day == month {
 		return d, ok
 	}
 	if ok {

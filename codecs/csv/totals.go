@@ -134,7 +134,8 @@ func (d *decoder) isSummedTotal(ctx context.Context, line *lines.Line) bool {
 		return false
 	}
 	first, _, _ := bytes.Cut(text, []byte{d.separator})
-	if first = bytes.Trim(first, `" `); len(first) > 0 {
+	first = bytes.Trim(first, `" `)
+	if len(first) > 0 {
 		startsWith := func(label string) bool { return strings.HasPrefix(fold(string(first))+"_", label+"_") }
 		if !d.mayStartTotal(first) || !slices.ContainsFunc(totalLabels, startsWith) {
 			return false

@@ -199,7 +199,8 @@ func appendKeyImage(dst, key []byte) []byte {
 	if len(key) > 0 && key[0] <= 1 && frame.Read(&codecs.Chunk{}, 0, key) == nil {
 		key = frame.Rest
 	}
-	if key = bytes.TrimSpace(key); !json.Valid(key) {
+	key = bytes.TrimSpace(key)
+	if !json.Valid(key) {
 		return append(dst, "{}"...)
 	}
 	if payload := member(key, "payload"); payload != nil {

@@ -48,7 +48,8 @@ func Valid(message []byte) bool {
 	message = bytes.TrimPrefix(message, []byte(byteOrderMark))
 	s, p := new(scanner), cursorAt(padded(nil, message))
 	for i := s.space(p, 0); i < len(message); i = s.space(p, i) {
-		if i = s.skip(p, i, 0); i == failed {
+		i = s.skip(p, i, 0)
+		if i == failed {
 			return false
 		}
 	}

@@ -16,7 +16,8 @@ func (s *scanner) elementsOf(p cursor, i int) iter.Seq2[int, int] {
 				return
 			}
 			end := s.skip(p, start, 0)
-			if i = s.space(p, end); !yield(start, end) {
+			i = s.space(p, end)
+			if !yield(start, end) {
 				return
 			}
 		}

@@ -142,7 +142,8 @@ func (d *decoder) unframe(ctx context.Context, rec *record) (fault, err error) {
 		file = registered.file
 	}
 	var indexes []byte
-	if indexes, d.frame.Rest, fault = splitIndexes(d.frame.Rest); fault != nil {
+	indexes, d.frame.Rest, fault = splitIndexes(d.frame.Rest)
+	if fault != nil {
 		return fault, nil
 	}
 	rec.header = int32(d.frame.PayloadAt(rec.raw))

@@ -152,7 +152,8 @@ func splitIndexes(data []byte) (indexes, rest []byte, _ error) {
 	indexes = rest
 	for ; count > 0; count-- {
 		var index int64
-		if index, rest = nextIndex(rest); index < 0 {
+		index, rest = nextIndex(rest)
+		if index < 0 {
 			return nil, nil, errIndexes
 		}
 	}
@@ -179,7 +180,8 @@ func nextIndex(data []byte) (int64, []byte) {
 func (f *file) pick(indexes []byte) (*message, error) {
 	// No indexes are short for the first message, and the top of a file has no entries.
 	first, rest := nextIndex(indexes)
-	if first = max(first, 0); len(rest) == 0 && first < int64(len(f.messages)) {
+	first = max(first, 0)
+	if len(rest) == 0 && first < int64(len(f.messages)) {
 		return f.messages[first], nil
 	}
 	byDescriptor := f.follow(indexes, func(*message) bool { return true })

@@ -34,7 +34,8 @@ func TestTimesKeepTheirKind(t *testing.T) {
 		if got := lines(t, out); got != times+"9223372036854775807}" {
 			t.Errorf("%s holds %s", format, got)
 		}
-		if out, _ = to(t, "arrow", out); types(t, out) != "timestamp timestamp date32 timestamp" {
+		out, _ = to(t, "arrow", out)
+		if types(t, out) != "timestamp timestamp date32 timestamp" {
 			t.Errorf("%s has the types %s", format, types(t, out))
 		}
 	}

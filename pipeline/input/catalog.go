@@ -102,7 +102,8 @@ func (c *catalog) get(ctx context.Context, name string) (codecs.Format, error) {
 
 func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error) {
 	if c.Records != "" && c.Records != json.Whole {
-		if name = cmp.Or(name, jsonName); name != jsonName && name != kafkaLogName {
+		name = cmp.Or(name, jsonName)
+		if name != jsonName && name != kafkaLogName {
 			return nil, fmt.Errorf("--records takes events out of JSON, and this input is %s", name)
 		}
 	}

@@ -70,7 +70,8 @@ func (b *Binder) flatten(c *Column, lists []source, objects []objectPart) {
 		c.Lists.Add(s.rows)
 		for row := range s.rows.Rows() {
 			start, size := listSpan(s.data, s.at(row))
-			if total += size; total > maxElements {
+			total += size
+			if total > maxElements {
 				panic(ErrTooLarge)
 			}
 			starts[row], c.Offsets[row+1] = int32(start), int32(size)

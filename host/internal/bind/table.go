@@ -281,7 +281,8 @@ func (b *Binder) follow(c *Column, s source, path string) {
 	if path != "" {
 		return
 	}
-	if s.rows = b.Arena.Copy(s.rows, c.Len).Remove(c.Present); !s.rows.Any() {
+	s.rows = b.Arena.Copy(s.rows, c.Len).Remove(c.Present)
+	if !s.rows.Any() {
 		return
 	}
 	if id := typ.ID(); b.path.Lone && (id == arrow.STRUCT || id == arrow.MAP) {

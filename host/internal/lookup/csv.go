@@ -104,7 +104,8 @@ func (s *rows) split(r *row, text []byte, end int) error {
 			}
 			c = cell{trim(content), true}
 		} else if isEntry {
-			if c.text, r.commented = cutComment(c.text, s.anyText); r.commented {
+			c.text, r.commented = cutComment(c.text, s.anyText)
+			if r.commented {
 				stop = end
 			}
 			if s.separator != '\t' && bytes.IndexByte(c.text, '"') >= 0 {

@@ -52,7 +52,8 @@ const pauseSteps = 1 << 17
 
 // Spend counts steps of work, and pauses once they add up.
 func (s *Scratch) Spend(steps int) {
-	if s.steps += steps; s.steps > pauseSteps {
+	s.steps += steps
+	if s.steps > pauseSteps {
 		s.pause()
 	}
 }

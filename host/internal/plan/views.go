@@ -31,7 +31,8 @@ func (f *field) appendViews(views []arrow.Field) []arrow.Field {
 		types = addTypes(types, bind.Reading{As: bind.Scalar, Numbers: true, Bools: true})
 	}
 	for _, v := range f.views {
-		if types = addTypes(types, v.reading); v.single {
+		types = addTypes(types, v.reading)
+		if v.single {
 			singles = addTypes(singles, v.reading)
 		}
 	}
@@ -79,7 +80,8 @@ func appendView(views []arrow.Field, path string, typ arrow.DataType, each bool)
 		}
 		if _, rest, ok := syntax.CutIndex(path[i:]); ok {
 			list := arrow.ListOf(arrow.StructOf(appendView(nil, rest, typ, false)...))
-			if views = append(views, arrow.Field{Name: path[:i], Type: list, Nullable: true}); !each {
+			views = append(views, arrow.Field{Name: path[:i], Type: list, Nullable: true})
+			if !each {
 				break
 			}
 		}

@@ -57,7 +57,8 @@ var indexes = regexp.MustCompile(`\[[0-9]+\]`)
 func FindHint[T any](hints map[string]T, path string) T {
 	hint, ok := hints[path]
 	if !ok && strings.Contains(path, "[") {
-		if hint, ok = hints[ArrayName(path)]; !ok {
+		hint, ok = hints[ArrayName(path)]
+		if !ok {
 			hint = hints[ArrayName(indexes.ReplaceAllLiteralString(path, Each))]
 		}
 	}

@@ -104,7 +104,8 @@ func (l *Log) admit(version byte, messages [][]byte, size int64) (g *group, firs
 	if waiting := l.waiting(); waiting > 0 && waiting+size > l.maxBytes {
 		return nil, false, l.full(fmt.Sprintf("its max_bytes is %d", l.maxBytes))
 	}
-	if first = l.open == nil || l.open.version != version || l.open.charged+size > groupBytes; first {
+	first = l.open == nil || l.open.version != version || l.open.charged+size > groupBytes
+	if first {
 		l.open = &group{version: version, done: make(chan struct{})}
 	}
 	g = l.open
