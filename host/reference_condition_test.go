@@ -77,7 +77,7 @@ func (in *interpreter) test(c syntax.Cond) truth {
 		return truthOf(c.All && bits&c.Mask == c.Mask || !c.All && bits&c.Mask != 0, ok)
 	case *syntax.Subnet:
 		addr, ok := readField(in, c.Field, toAddress)
-		return truthOf(c.Prefix.Contains(addr), ok && addr.IsValid())
+		return truthOf(c.Prefix.Contains(addr), ok)
 	case *syntax.InLookup:
 		return in.lookup(c.Field, c.Lookup.Kind, in.lookups[c.Lookup.Name])
 	case *syntax.WithinLast:
@@ -326,5 +326,5 @@ func (in *interpreter) lookup(f syntax.Field, kind syntax.LookupKind, entries []
 	}
 	addr, ok := readField(in, f, toAddress)
 	inside := func(cidr string) bool { return netip.MustParsePrefix(cidr).Contains(addr) }
-	return truthOf(slices.ContainsFunc(entries, inside), ok && addr.IsValid())
+	return truthOf(slices.ContainsFunc(entries, inside), ok)
 }

@@ -193,14 +193,13 @@ func (in *interpreter) toBool(v any) (value, ok bool) {
 	return value, ok
 }
 
-// toAddress gives the zero address for text that is none.
 func toAddress(v any) (netip.Addr, bool) {
 	if s, ok := v.(string); ok {
 		addr, _ := netip.ParseAddr(s)
 		if withPort, err := netip.ParseAddrPort(s); err == nil {
 			addr = withPort.Addr()
 		}
-		return addr.Unmap(), true
+		return addr.Unmap(), addr.IsValid()
 	}
 	n, ok := storedNumber(v)
 	i, whole := n.Int64()

@@ -37,6 +37,12 @@ a port is not the end of an IPv6 address:
     {"ip":"2001:db8::1:443"}
     {"ip":"::ffff:192.0.2.7:443"}
   match: [2, 3]
+an address that cannot be read shows:
+  when: '{field: ip, op: ip_not_in_subnet, value: 10.0.0.0/8}'
+  events: |
+    {"ip":"192.0.2.7, 10.0.0.1"}
+    {"ip":"192.0.2.7"}
+  lines: [{matched: false, mismatched_fields: [ip]}, {matched: true, mismatched_fields: null}]
 large amounts add up:
   when: '{sql: "a + b + c = total"}'
   events: |

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
@@ -44,6 +45,10 @@ func (m *Machine) reportField(f *field) {
 		unread := m.stack.Copy(column.Present, column.Len).Remove(state.Known)
 		if !v.whole {
 			unread.Remove(column.Lists)
+		}
+		if v.reading.As == bind.Address && state.Texts.Rows != nil {
+			parsed := m.addresses(v, state.Texts.Rows)
+			unread.Add(state.Texts.Rows).Remove(parsed.four).Remove(parsed.six)
 		}
 		for _, a := range state.Ambiguous {
 			unread.Clear(a.Row)

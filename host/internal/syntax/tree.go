@@ -196,7 +196,7 @@ type Flags struct {
 
 // Subnet tests a field read as an address: text, or an integer from -2^31 to
 // 2^32-1 whose low 32 bits are an IPv4 address. IPv4-mapped addresses are IPv4.
-// Text that is no address is unknown and no mismatch. Prefix is masked and unmapped.
+// Text that is no address is a mismatch. Prefix is masked and unmapped.
 type Subnet struct {
 	Pos
 	Field  Field
