@@ -228,6 +228,9 @@ type selection struct {
 
 	matched      []int
 	codes, names []string
+	// codeOf numbers the reason code of each rule, and listed marks the numbers that are in codes.
+	codeOf []int
+	listed []bool
 }
 
 func newSelection(rules *host.Ruleset, kept []string, options Options) *selection {
@@ -272,9 +275,26 @@ func (s *selection) winner(d host.Decision) string {
 // reason codes.
 func (s *selection) explain(result *host.Result, index int) {
 	s.matched, s.codes = result.AppendMatchedRules(s.matched[:0], index), s.codes[:0]
+	if s.codeOf == nil {
+		s.numberCodes()
+	}
 	for _, rule := range s.matched {
-		if code := s.rules[rule].ReasonCode; code != "" && !slices.Contains(s.codes, code) {
-			s.codes = append(s.codes, code)
+		if code := s.rules[rule].ReasonCode; code != "" && !s.listed[s.codeOf[rule]] {
+			s.codes, s.listed[s.codeOf[rule]] = append(s.codes, code), true
 		}
+	}
+	for _, rule := range s.matched {
+		s.listed[s.codeOf[rule]] = false
+	}
+}
+
+func (s *selection) numberCodes() {
+	s.codeOf, s.listed = make([]int, len(s.rules)), make([]bool, len(s.rules))
+	numbers := map[string]int{}
+	for i, rule := range s.rules {
+		if _, ok := numbers[rule.ReasonCode]; !ok {
+			numbers[rule.ReasonCode] = i
+		}
+		s.codeOf[i] = numbers[rule.ReasonCode]
 	}
 }
