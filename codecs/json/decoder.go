@@ -167,7 +167,10 @@ func (d *decoder) decodeObject(text, raw []byte, at position) bool {
 		wrapped = d.wrappers.wrapped(p, d.deciding)
 	}
 	if valid && wrapped == "" {
-		d.rows.records = append(d.rows.records, record{raw, d.place(at), d.untidy, d.listsObjects})
+		// A record that is built whole and then copied stalls on its own stores.
+		d.rows.records = append(d.rows.records, record{})
+		r := &d.rows.records[len(d.rows.records)-1]
+		r.raw, r.place, r.untidy, r.listsObjects = raw, d.place(at), d.untidy, d.listsObjects
 		return true
 	}
 	if !valid && end != failed {

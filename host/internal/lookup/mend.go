@@ -25,8 +25,8 @@ func isSound(text []byte) bool {
 	if n < 2 {
 		return false
 	}
-	tail := string(text[n-2:])
-	return text[0]-'(' <= '~'-'(' && isPrintable(text[n-1]) && tail != ".0" && tail != "00"
+	tail := [2]byte(text[n-2:])
+	return text[0]-'(' <= '~'-'(' && isPrintable(text[n-1]) && tail != [2]byte{'.', '0'} && tail != [2]byte{'0', '0'}
 }
 
 // mend undoes what spreadsheets and data frames do to an id: spaces around it, an
