@@ -144,8 +144,12 @@ func (r *reader) gather(p *part) {
 
 func (r *reader) ratioOf(b block) int {
 	if r.ratio == 0 && b.codec != codecNull && len(b.data) > 0 {
-		data, _ := r.expander.expandTo(nil, b.codec, b.data, expandedChunkBytes) // A decoder reports any fault.
-		r.ratio = len(data)/len(b.data) + 1
+		data, err := r.expander.expandTo(nil, b.codec, b.data, expandedChunkBytes) // A decoder reports any fault.
+		expanded := len(data)
+		if errors.Is(err, errLargeBlock) {
+			expanded = expandedChunkBytes
+		}
+		r.ratio = expanded/len(b.data) + 1
 	}
 	return r.ratio
 }

@@ -35,6 +35,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 		return nil, err
 	}
 	d.builder.Start(ctx)
+	d.allowance = codecs.AllowanceOf(ctx)
 	d.files.StartChunk()
 	d.chunk = chunk
 	d.rows.records, d.rows.parsed = d.rows.records[:0], -1

@@ -48,6 +48,24 @@ func TestInvalidTextIsBytes(t *testing.T) {
 	}
 }
 
+func TestAVariantThatExpandsPastTheAllowanceIsRefused(t *testing.T) {
+	f := formatOf("known.proto", false)
+	// This is an array of 40 objects, which all use one key of 250 bytes.
+	value := `\x03\x28`
+	for i := range 41 {
+		value += fmt.Sprintf(`\x%02x`, 6*i)
+	}
+	value += strings.Repeat(`\x02\x01\x00\x00\x01\x00`, 40)
+	message := encode(f, `v { metadata: "\x01\x01\x00\xfa`+strings.Repeat("k", 250)+`" value: "`+value+`" }`)
+	for limit, want := range map[int]error{200_000: codecs.ErrTooLarge, 2_000_000: nil} {
+		allowance := codecs.Allowance{Limit: limit}
+		_, err := allowance.Decode(t.Context(), must(f.NewDecoder(request("v"))), &codecs.Chunk{Messages: [][]byte{message}})
+		if !errors.Is(err, want) {
+			t.Errorf("within %d bytes: %v, want %v", limit, err, want)
+		}
+	}
+}
+
 func TestWellKnownTypes(t *testing.T) {
 	f := formatOf("known.proto", false)
 	const extra = `extra { fields { key: "a" value { struct_value { fields { key: "b" value { number_value: 1.5 } } } } } fields { key: "n" value { null_value: NULL_VALUE } } }`

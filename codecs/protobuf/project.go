@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
@@ -17,6 +18,8 @@ const maxPlans = 1 << 16
 // projector writes the wanted values of a tree into columns.
 type projector struct {
 	plans map[planKey]*plan
+	// allowance is that of the chunk being decoded.
+	allowance *codecs.Allowance
 	tree
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
@@ -16,21 +17,33 @@ func (t *tree) variantJSON(v value) ([]byte, bool) {
 	if v.message.meaning != encodedVariant {
 		return nil, false
 	}
-	text, err := columnar.AppendEncodedVariant(nil, t.bytes(t.member(v, 0).bits), t.bytes(t.member(v, 1).bits))
+	text, err := t.printVariant(v, codecs.MaxRecordBytes)
 	if err != nil {
 		return nil, false
 	}
 	return text, true
 }
 
+func (t *tree) printVariant(v value, most int) ([]byte, error) {
+	return columnar.AppendEncodedVariant(nil, t.bytes(t.member(v, 0).bits), t.bytes(t.member(v, 1).bits), most)
+}
+
+// treeBytes is the most that a byte of JSON takes once it is decoded into maps and slices.
+const treeBytes = 64
+
 // writeVariant writes what a variant holds. To a damaged one, every path gives an
 // object, which rules report as a mismatch.
 func (p *projector) writeVariant(v value, node *column.Node, row int) {
-	text, _ := p.variantJSON(v)
+	// The tree lives only during this call, so it must fit, but is not paid for.
+	most := p.allowance.Left() / treeBytes
+	text, err := p.printVariant(v, min(most, codecs.MaxRecordBytes))
+	if len(text) > most {
+		p.allowance.Spend(len(text) * treeBytes)
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	var held any
-	if err := decoder.Decode(&held); err != nil {
+	if err != nil || decoder.Decode(&held) != nil {
 		node.SetObjects(row)
 		return
 	}

@@ -47,12 +47,13 @@ func AppendVariant(dst []byte, stored *array.Struct, i int) []byte {
 }
 
 // AppendEncodedVariant appends as JSON a variant that is not shredded, or fails if it is damaged.
-func AppendEncodedVariant(dst, metadata, encoded []byte) ([]byte, error) {
+// It also fails, with what it has printed, soon after that is more than most bytes.
+func AppendEncodedVariant(dst, metadata, encoded []byte, most int) ([]byte, error) {
 	value, err := variant.New(metadata, encoded)
 	if err != nil {
 		return dst, err
 	}
-	p := variantPrinter{dst: dst, limit: len(dst) + codecs.MaxRecordBytes}
+	p := variantPrinter{dst: dst, limit: len(dst) + most}
 	err = p.value(value, 0)
 	return p.dst, err
 }

@@ -94,6 +94,8 @@ func (l layout) each(add func(r *row, entry []byte) error) (problems []Problem) 
 		case len(r.cells) > width && (l.hasHeader || l.anyText) && slices.ContainsFunc(r.cells[width:], filled):
 			err = fmt.Errorf("the line has %d cells and the top row has %d; put a value that holds %q in double quotes, or name every column", len(r.cells), width, l.separator)
 		case l.column >= len(r.cells) || !filled(r.cells[l.column]):
+		case !l.anyText && r.line < l.top.line && !bytes.ContainsAny(r.cells[l.column].text, "0123456789:"):
+			// This is a title above a list with no header.
 		case isInvalid(r.cells[l.column]):
 			err = errors.New("the entry " + invalid)
 		case !r.cells[l.column].quoted && IsRounded(r.cells[l.column].text):

@@ -221,7 +221,7 @@ func (c *Chunk) add(d *decoding, claim *claim) {
 func (p *Pool) forgetUnion() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.union, p.idle = emptyRequest(), nil
+	p.union, p.idle = emptyRequest(), new(sync.Pool)
 	clear(p.claims)
 }
 

@@ -169,4 +169,10 @@ func TestAFieldThatCannotBeDecodedFailsOnlyItsReader(t *testing.T) {
 		}
 		chunk.Release()
 	}
+	chunk := pool.Share(&codecs.Chunk{Messages: [][]byte{[]byte(`{"a":2}`)}, Metadata: make([]codecs.Metadata, 1)})
+	defer chunk.Release()
+	if err := failing.decide(chunk, func(*pipeline.Batch) error { return nil }); err == nil {
+		t.Error("the encrypted field was read")
+	}
+	newBlocker(t, "1 = 1").expect(t, chunk, true)
 }

@@ -29,6 +29,11 @@ func (r *receiver) checkID(p *packet) {
 	if last == 0 || r.session.ReusesIDs {
 		return
 	}
+	if last-p.id < reuseSpan {
+		r.session.ReusesIDs = true
+		r.env.Logger.Warn("the broker reuses packet ids, so what it repeats cannot be told from new messages; give jobs with windows dedupe_keys")
+		return
+	}
 	skipped := (int64(p.id) - int64(last) - 1 + maxPacketID) % maxPacketID
 	switch {
 	case skipped == 0:
@@ -36,8 +41,5 @@ func (r *receiver) checkID(p *packet) {
 	case r.ids.steps >= countingSteps && p.id != 1: // A broker may go back to 1 before the ids run out.
 		r.entries = append(r.entries, push.Entry{Time: p.arrived, Gap: &push.Gap{Reason: skippedIDs, Messages: skipped}})
 	}
-	if last-p.id < reuseSpan {
-		r.session.ReusesIDs = true
-		r.env.Logger.Warn("the broker reuses packet ids, so what it repeats cannot be told from new messages; give jobs with windows dedupe_keys")
-	}
+
 }
