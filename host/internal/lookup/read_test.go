@@ -102,7 +102,10 @@ func TestListsWithCommentsAndNoHeader(t *testing.T) {
 			t.Errorf("%q: problems %v, or other networks", src, problems)
 		}
 	}
-	if set, _ := file("Private networks\n\nfc00::/7\n# ours\n10.0.0.0/8,office\n").Networks(false); set == nil || !set.Contains6(netip.MustParseAddr("fc00::1")) {
+	if _, problems := file("Blocked networks\n\n10.0.0.0/8,office\n").Networks(false); problems != nil {
+		t.Errorf("a title is taken for a network: %v", problems)
+	}
+	if set, _ := file("fc00::/7\n# ours\n10.0.0.0/8,office\n").Networks(false); set == nil || !set.Contains6(netip.MustParseAddr("fc00::1")) {
 		t.Error("a network above a wider row is taken for a title")
 	}
 	ints, problems := file("0\n1001.0\n'7 # why\n").Ints()
