@@ -37,9 +37,12 @@ func (p *projector) writeVariant(v value, node *column.Node, row int) {
 	// The tree lives only during this call, so it must fit, but is not paid for.
 	most := p.allowance.Left() / treeBytes
 	text, err := p.printVariant(v, min(most, codecs.MaxRecordBytes))
+	excess := 0
 	if len(text) > most {
-		p.allowance.Spend(len(text) * treeBytes)
+		excess = len(text) * treeBytes
 	}
+	// Spending nothing still ends a decoding that was cancelled.
+	p.allowance.Spend(excess)
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	var held any

@@ -29,7 +29,12 @@ func (r *receiver) checkID(p *packet) {
 	if last == 0 || r.session.ReusesIDs {
 		return
 	}
-	if last-p.id < reuseSpan {
+	// After ids that counted up, a small fall may as well be a loss of nearly all the ids there are.
+	fell, counted := last-p.id < reuseSpan, r.ids.steps >= countingSteps && p.id != 1 // A broker may go back to 1 before the ids run out.
+	if fell && counted {
+		r.entries = append(r.entries, push.Entry{Time: p.arrived, Gap: &push.Gap{Reason: skippedIDs}})
+	}
+	if fell {
 		r.session.ReusesIDs = true
 		r.env.Logger.Warn("the broker reuses packet ids, so what it repeats cannot be told from new messages; give jobs with windows dedupe_keys")
 		return
@@ -38,7 +43,7 @@ func (r *receiver) checkID(p *packet) {
 	switch {
 	case skipped == 0:
 		r.ids.steps++
-	case r.ids.steps >= countingSteps && p.id != 1: // A broker may go back to 1 before the ids run out.
+	case counted:
 		r.entries = append(r.entries, push.Entry{Time: p.arrived, Gap: &push.Gap{Reason: skippedIDs, Messages: skipped}})
 	}
 

@@ -196,8 +196,11 @@ func TestALogThatStaysFullIsAGapAtQoS1(t *testing.T) {
 		p.publish("a", 1, 2, false)
 		until(t, func() bool { return must(loadSession(sessionPath(env.Dir, "sluice:acme:in:s"))).Lost == logFull })
 		if reconnects {
-			r.input.SetSource(must(NewSource(env, spec.Source{Topic: "a"})), 0)
+			// The log stays full until the link has ended, so that no acknowledgement comes first.
+			source := must(NewSource(env, spec.Source{Topic: "a"}))
+			r.input.SetSource(source, 1)
 			p.expect(v5.DISCONNECT, 0)
+			r.input.SetSource(source, 0)
 			check(t, p.Close())
 			p = <-peers
 			p.publish("a", 1, 2, true)
