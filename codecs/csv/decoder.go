@@ -218,16 +218,19 @@ func (d *decoder) rejectMessage(message []byte, err error) {
 
 func (d *decoder) decodeLine(ctx context.Context, line *lines.Line) {
 	var reason string
-	if line.Whole() {
-		if (line.Offset+int64(len(line.Text)) >= d.in.tail || line.Offset < 0) && d.isSummedTotal(ctx, line) {
-			if d.in.table.totals == skipTotals {
-				d.batch.Skipped++
-				return
-			}
-			reason = totalsReason
-		} else if reason = d.addRow(ctx, line); reason == "" {
+	nearEnd := line.Offset+int64(len(line.Text)) >= d.in.tail || line.Offset < 0
+	switch {
+	case !line.Whole():
+	case !nearEnd || !d.isSummedTotal(ctx, line):
+		reason = d.addRow(ctx, line)
+		if reason == "" {
 			return
 		}
+	case d.in.table.totals == skipTotals:
+		d.batch.Skipped++
+		return
+	default:
+		reason = totalsReason
 	}
 	d.values.ChargeBad()
 	d.batch.Bad = append(d.batch.Bad, line.Bad(d.records(), d.message, codeMalformed, reason))
