@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -19,18 +17,8 @@ import (
 // loadCounter returns rules that block unless n is the number of earlier records of card.
 func loadCounter(t *testing.T, seconds int) *host.Ruleset {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "rules.yaml")
-	text := fmt.Sprintf(`rules: [{id: miscounted, action: block, conditions:
-  {window: {entity_field: card, duration_seconds: %d, op: neq_field, other_field: n}}}]`, seconds)
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	rules, err := host.Load(path, host.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { rules.Close() })
-	return rules
+	return loadSource(t, fmt.Sprintf(`rules: [{id: miscounted, action: block, conditions:
+  {window: {entity_field: card, duration_seconds: %d, op: neq_field, other_field: n}}}]`, seconds))
 }
 
 // countedSource gives one card's records, each with the count that it should see.

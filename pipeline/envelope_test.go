@@ -27,6 +27,12 @@ func loadConditions(t testing.TB, conditions ...string) *host.Ruleset {
 	for i, condition := range conditions {
 		text += fmt.Sprintf("  - {id: r%d, action: flag, conditions: {%s}}\n", i, condition)
 	}
+	return loadSource(t, text)
+}
+
+// loadSource loads the text of a rule file, for the length of the test.
+func loadSource(t testing.TB, text string) *host.Ruleset {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "rules.yaml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -89,15 +87,7 @@ func TestWorkIsNotAcknowledgedUnlessAllItsPiecesAre(t *testing.T) {
 
 func loadText(t *testing.T, text string) func() *host.Ruleset {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "rules.yaml")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	rules, err := host.Load(path, host.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { rules.Close() })
+	rules := loadSource(t, text)
 	return func() *host.Ruleset { return rules }
 }
 
