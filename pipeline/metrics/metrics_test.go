@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/metrics"
 	"github.com/sluice-rules/sluice/pipeline/reload"
 )
@@ -144,6 +145,7 @@ kafka_rebalances_total 26
 			t.Errorf("%v, %v in\n%q", err, problems, body)
 		}
 	})
+	t.Run("names", func(t *testing.T) { testbed.Golden(t, "names.txt", testbed.MetricNames(body)) })
 	t.Run("manual", func(t *testing.T) {
 		manual, err := os.ReadFile("../../docs/operations.md")
 		must(t, err)

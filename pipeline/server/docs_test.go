@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -45,6 +46,7 @@ func TestTheManualAndTheServerHaveTheSameMetrics(t *testing.T) {
 	_, section, _ := strings.Cut(readFile(t, manual), "| Metric |")
 	section, _, _ = strings.Cut(section, "\n\n")
 	served := s.get("/metrics")
+	testbed.Golden(t, "metrics.txt", testbed.MetricNames(served))
 	for _, name := range regexp.MustCompile(`# TYPE sluice_(\w+)`).FindAllStringSubmatch(served, -1) {
 		has(t, section, "`"+name[1]+"`")
 	}

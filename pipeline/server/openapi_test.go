@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 )
 
 type operation struct {
@@ -34,6 +36,7 @@ func operations(t *testing.T, c client) map[string]operation {
 func TestTheOpenAPIDocumentIsSound(t *testing.T) {
 	s := start(t)
 	text := s.get("/openapi.json")
+	testbed.Golden(t, "openapi.json", text)
 	document := parse[map[string]any](t, text)
 	at := func(pointer string) (value any) {
 		value = document
