@@ -136,7 +136,8 @@ func TestABatchThatExpandsIsTakenInSmallerBlocks(t *testing.T) {
 	codes := make([]string, rows)
 	var want []int
 	for row := range codes {
-		if codes[row] = "0"; row%50 == 49 {
+		codes[row] = "0"
+		if row%50 == 49 {
 			codes[row], want = "1", append(want, row)
 		}
 	}

@@ -49,7 +49,8 @@ func (e *Explainer) Explain(ctx context.Context, batch arrow.RecordBatch, row in
 	}()
 	one := batch.NewSlice(int64(row), int64(row)+1)
 	defer one.Release()
-	if step.Replay = false; step.Times != nil {
+	step.Replay = false
+	if step.Times != nil {
 		step.Times = step.Times[row : row+1]
 	}
 	if step.State == nil {
@@ -149,7 +150,8 @@ func (e *Explainer) truth(o *syntax.Outline, row int) (_ Truth, failure string) 
 
 func (e *Explainer) condition(o *syntax.Outline, row int) Condition {
 	c := Condition{Text: o.Text, Line: o.Cond.At().Line}
-	if c.Result, c.Failure = e.truth(o, row); len(o.Terms) > 0 {
+	c.Result, c.Failure = e.truth(o, row)
+	if len(o.Terms) > 0 {
 		c.Failure = ""
 	}
 	for i, read := range o.Reads {
@@ -168,7 +170,8 @@ func (e *Explainer) condition(o *syntax.Outline, row int) Condition {
 	start, end := e.tracer.Elements(o, row)
 	for at := start; at < end && (at < start+maxElements || !found); at++ {
 		result, _ := e.truth(o.Terms[0], at)
-		if found = found || result == c.Result; found || at < start+maxElements {
+		found = found || result == c.Result
+		if found || at < start+maxElements {
 			term := e.condition(o.Terms[0], at)
 			term.Element = new(at - start)
 			c.Terms = append(c.Terms, term)

@@ -40,7 +40,8 @@ func (l *loader) allowRules(f *syntax.File) bool {
 // allowEntries counts a lookup's entries, and reports whether those so far are few enough.
 func (l *loader) allowEntries(declared *syntax.Lookup, entries int) bool {
 	most := l.opts.Limits.LookupEntries
-	if l.entries += int64(entries); most <= 0 || l.entries <= most {
+	l.entries += int64(entries)
+	if most <= 0 || l.entries <= most {
 		return true
 	}
 	l.problem(declared.Pos, "lookup %q brings the lookups to %d entries; the quota is %d", declared.Name, l.entries, most)

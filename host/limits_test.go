@@ -167,7 +167,8 @@ func TestCancellingStopsASpinningPluginAtItsNextTick(t *testing.T) {
 	ticks := 0
 	shard := shardOf(t, limitedPlugin(wasmtest.Spin, "fuel_per_row: 1000000000"), host.Options{})
 	_, err := shard.EvaluateStep(ctx, intBatch(-1, -1, -1), host.Step{Pacer: pacer(func() {
-		if ticks++; ticks == 50 {
+		ticks++
+		if ticks == 50 {
 			cancel()
 		}
 	})})

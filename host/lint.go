@@ -50,7 +50,8 @@ func (r *Ruleset) Lint() (lints []Lint) {
 		}
 		switch flaw.Defect {
 		case analysis.Never:
-			if l.Kind, l.Message = "never_matches", "can never match"; l.Field != "" {
+			l.Kind, l.Message = "never_matches", "can never match"
+			if l.Field != "" {
 				l.Message += ": its tests of " + field + " exclude each other"
 			}
 		case analysis.Negative:

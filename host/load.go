@@ -57,7 +57,8 @@ func (p Problem) String() string {
 	if p.Rule != "" {
 		text += fmt.Sprintf(": rule %q", p.Rule)
 	}
-	if text += ": " + p.Message; p.Suggestion != "" {
+	text += ": " + p.Message
+	if p.Suggestion != "" {
 		text += fmt.Sprintf("; did you mean %q?", p.Suggestion)
 	}
 	return text
@@ -158,7 +159,8 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 		rules.plan, more = plan.Compile(rules.file, l.inputs)
 		problems = append(problems, more...)
 	}
-	if l.problems = append(l.problems, l.placed(problems)...); len(l.problems) > 0 {
+	l.problems = append(l.problems, l.placed(problems)...)
+	if len(l.problems) > 0 {
 		slices.SortStableFunc(l.problems, func(a, b Problem) int {
 			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 		})
@@ -189,7 +191,8 @@ func (l *loader) read(ctx context.Context, kind FileKind, path string) (data []b
 	if err := ctx.Err(); err != nil {
 		return nil, "", err
 	}
-	if data, err = l.opts.Resolver.Read(ctx, kind, path); err != nil || ctx.Err() != nil {
+	data, err = l.opts.Resolver.Read(ctx, kind, path)
+	if err != nil || ctx.Err() != nil {
 		return nil, "", cmp.Or(err, ctx.Err())
 	}
 	own := sha256.Sum256(data)

@@ -37,7 +37,8 @@ rules:
 		t.Fatalf("want %d problems, got:\n%v", len(want), err)
 	}
 	for i, got := range failure.Problems {
-		if want[i].Message = got.Message; got != want[i] {
+		want[i].Message = got.Message
+		if got != want[i] {
 			t.Errorf("got %#v, want %#v", got, want[i])
 		}
 	}

@@ -221,7 +221,8 @@ func TestOneTestOnOneValueYieldsAndCanBeInterrupted(t *testing.T) {
 		yields := 0
 		shard := shardOf(t, folder{"rules.yaml": "rules: [{id: r, conditions: " + c.condition + "}]"}, host.Options{})
 		_, err := shard.EvaluateStep(ctx, c.batch, host.Step{Pacer: pacer(func() {
-			if yields++; yields == 12 {
+			yields++
+			if yields == 12 {
 				cancel()
 			}
 		})})

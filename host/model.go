@@ -68,7 +68,8 @@ func (l *loader) score(ctx context.Context, e *syntax.Model) (model.Score, *synt
 	loaded, ok := l.models[e.Name]
 	if !ok {
 		var file []byte
-		if file, _, loaded.err = l.read(ctx, ModelFile, path); loaded.err == nil {
+		file, _, loaded.err = l.read(ctx, ModelFile, path)
+		if loaded.err == nil {
 			loaded.Model, loaded.err = model.Load(e.Name, file)
 		}
 		l.models[e.Name] = loaded

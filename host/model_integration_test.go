@@ -126,7 +126,8 @@ func (m *trained) failures(t *testing.T) {
 		result := evaluated(t, shardOf(t, files, opts), batchOf(arrayOf(t, arrow.PrimitiveTypes.Float64, c.values)))
 		var rejected []int
 		for _, r := range result.Rejected() {
-			if rejected = append(rejected, r.Row); r.Code != "MODEL_FAILED" || r.Fatal || !strings.Contains(r.Reason, c.reason) {
+			rejected = append(rejected, r.Row)
+			if r.Code != "MODEL_FAILED" || r.Fatal || !strings.Contains(r.Reason, c.reason) {
 				t.Errorf("%s on %s: got %+v", c.rule, c.values, r)
 			}
 		}

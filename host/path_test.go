@@ -185,7 +185,8 @@ func TestNoRoomToTestElementsCostsOnlyTheRecordsWithArrays(t *testing.T) {
 		t.Errorf("with no room, the rejections are %+v", rejected)
 	}
 	budget.Add(-room)
-	if result, err = shard.Evaluate(t.Context(), batch.Columns); err != nil || !result.Decision(1).Matched {
+	result, err = shard.Evaluate(t.Context(), batch.Columns)
+	if err != nil || !result.Decision(1).Matched {
 		t.Errorf("with room, the array does not match: %v", err)
 	}
 }

@@ -59,7 +59,8 @@ func (g *generator) arrowArray(values []any) arrow.Array {
 	for i, v := range values {
 		if v != nil {
 			bitutil.SetBit(valid, i)
-			if present = append(present, v); !slices.Contains(types, reflect.TypeOf(v)) {
+			present = append(present, v)
+			if !slices.Contains(types, reflect.TypeOf(v)) {
 				types = append(types, reflect.TypeOf(v))
 			}
 		}

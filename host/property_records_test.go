@@ -213,7 +213,8 @@ func (g *generator) text() string {
 
 func (g *generator) instant(style int) any {
 	t := sampleNow.Add(time.Duration(g.IntN(21)-15) * pick(g, 30*time.Minute, 24*time.Hour, 1000*time.Hour, 50_000*time.Hour))
-	switch t = t.Add(pick(g, 0, 0, time.Millisecond, -time.Millisecond, -time.Microsecond)); style % 5 {
+	t = t.Add(pick(g, 0, 0, time.Millisecond, -time.Millisecond, -time.Microsecond))
+	switch style % 5 {
 	case 0:
 		return t
 	case 1:

@@ -94,7 +94,8 @@ type sample struct {
 func newTrial(t *testing.T, g *generator, conditions func() []string, records int) *trial {
 	c := &trial{T: t, g: g, source: g.ruleFile(conditions)}
 	var problems []syntax.Problem
-	if c.file, problems = syntax.Parse([]byte(c.source)); problems != nil {
+	c.file, problems = syntax.Parse([]byte(c.source))
+	if problems != nil {
 		t.Fatalf("%+v\n%s", problems, c.source)
 	}
 	g.zoned = c.file.Zone != time.UTC
@@ -125,7 +126,8 @@ func (c *trial) Read(_ context.Context, kind host.FileKind, name string) ([]byte
 }
 
 func (c *trial) must(err error) {
-	if c.Helper(); err != nil {
+	c.Helper()
+	if err != nil {
 		c.Fatalf("%v\n%s", err, c.source)
 	}
 }
@@ -183,7 +185,8 @@ func (c *trial) checkShards(n int, sizes ...int) {
 
 		rows = c.draw(c.json, size)
 		batch, err := decoder.Decode(c.Context(), &codecs.Chunk{Messages: [][]byte{ndjsonOf(rows)}})
-		if c.must(err); len(batch.Bad) > 0 {
+		c.must(err)
+		if len(batch.Bad) > 0 {
 			c.Fatalf("%s: %s", batch.Bad[0].Reason, batch.Bad[0].Bytes)
 		}
 		check("JSON", batch.Columns, rows)
@@ -207,7 +210,8 @@ func outcomesOf(rules *host.Ruleset, result *host.Result) []rowOutcome {
 	}
 	for row := range outcomes {
 		o := &outcomes[row]
-		if o.Matched = bitAt(result.Matched(), row); !o.Rejected {
+		o.Matched = bitAt(result.Matched(), row)
+		if !o.Rejected {
 			d := result.Decision(row)
 			o.Label, o.Band, o.Score, o.Winner = labels[d.Label], d.Band.String(), d.Score, d.Rule
 			o.Counted, o.Failed = result.AppendMatchedRules(nil, row), result.AppendFailedRules(nil, row)

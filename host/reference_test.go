@@ -153,7 +153,8 @@ func (in *interpreter) decide(o *rowOutcome) {
 			continue
 		}
 		o.Matched, o.Counted = true, append(o.Counted, i)
-		if o.Score += r.Weight; r.ScoreCap > 0 {
+		o.Score += r.Weight
+		if r.ScoreCap > 0 {
 			o.Score = min(o.Score, r.ScoreCap)
 		}
 		if in.rank(r.Label, r.Action) >= in.rank(f.Default, syntax.Approve) {

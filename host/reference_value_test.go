@@ -68,10 +68,12 @@ func (in *interpreter) mismatch(f syntax.Field) { in.mismatches[f.Path] = in.rul
 
 // readAs converts v, the value of f or one of its elements, and notes a mismatch.
 func readAs[T any](in *interpreter, f syntax.Field, v any, convert func(any) (T, bool)) (result T, ok bool) {
-	if v = valueAt(v, ""); v == nil {
+	v = valueAt(v, "")
+	if v == nil {
 		return result, false
 	}
-	if result, ok = convert(v); !ok {
+	result, ok = convert(v)
+	if !ok {
 		in.mismatch(f)
 	}
 	return result, ok

@@ -41,7 +41,8 @@ func TestWindowsThatComeBackStartEmpty(t *testing.T) {
 	counter, plain, asked := loadCounter(t, 86400), load(t, 5), 0
 	out := &sink{}
 	runner := newRunner(t, 4, pipeline.Config{Sinks: sinks(out), Rules: func() *host.Ruleset {
-		if asked++; asked == 4 {
+		asked++
+		if asked == 4 {
 			return plain
 		}
 		return counter

@@ -100,10 +100,13 @@ func (l *editions) acquire() *edition {
 	if n := len(l.live); n == 0 {
 		e = newEdition(1, sets)
 		l.live = append(l.live, e)
-	} else if e = l.live[n-1]; e.sets != sets {
-		e = newEdition(e.number+1, sets)
-		l.live = append(l.live, e)
-		l.retireUnused()
+	} else {
+		e = l.live[n-1]
+		if e.sets != sets {
+			e = newEdition(e.number+1, sets)
+			l.live = append(l.live, e)
+			l.retireUnused()
+		}
 	}
 	e.tasks++
 	return e

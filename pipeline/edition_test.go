@@ -39,7 +39,8 @@ func TestRetireWaitsForTheLastBatchAndKeepsOrder(t *testing.T) {
 		confirm(nil)
 	}
 	eventually(t, "three batches to settle", func() bool { batches, _ := runner.Queue(); return batches == 1 })
-	if pause(); len(retired) > 0 {
+	pause()
+	if len(retired) > 0 {
 		t.Fatalf("version %s was retired while the first batch was out", <-retired)
 	}
 	confirms[0](nil)
@@ -70,7 +71,8 @@ type endless struct {
 }
 
 func (s *endless) Next(context.Context) (*pipeline.Work, error) {
-	if s.left--; s.left < 0 {
+	s.left--
+	if s.left < 0 {
 		return nil, io.EOF
 	}
 	return s.make(), nil

@@ -92,7 +92,8 @@ func newEnvelope(views *arrow.Schema, keep []string) (e envelope) {
 	}
 	paths := make([]envelopePath, len(keep))
 	for i, name := range keep {
-		if paths[i] = parseEnvelopePath(name); paths[i].kind != inPayload && e.kept == nil {
+		paths[i] = parseEnvelopePath(name)
+		if paths[i].kind != inPayload && e.kept == nil {
 			e.kept = &envelopeRows{paths: paths, last: map[string]int{}}
 		}
 	}

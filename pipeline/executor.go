@@ -51,7 +51,8 @@ func (e *Executor) Share() *Executor { return &Executor{pool: e.pool, isShare: t
 // [NewExecutor] gave closes all, and stops the workers.
 func (e *Executor) Close() {
 	e.mu.Lock()
-	if e.closed = true; !e.isShare {
+	e.closed = true
+	if !e.isShare {
 		e.stopped = true
 		for _, inbox := range e.idle {
 			close(inbox)
@@ -59,7 +60,8 @@ func (e *Executor) Close() {
 		e.idle = nil
 	}
 	e.mu.Unlock()
-	if e.pending.Wait(); !e.isShare {
+	e.pending.Wait()
+	if !e.isShare {
 		e.exited.Wait()
 	}
 }

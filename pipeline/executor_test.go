@@ -33,7 +33,8 @@ func TestABatchThatWaitsForItsTurnHoldsNoWorker(t *testing.T) {
 	var decoded atomic.Int64
 	stuck, gate := newSource(2), make(chan struct{})
 	stuck.beforeDecode(func(position int) {
-		if decoded.Add(1); position == 0 {
+		decoded.Add(1)
+		if position == 0 {
 			<-gate
 		}
 	})
@@ -60,7 +61,8 @@ func TestClosingAShareSparesTheOthers(t *testing.T) {
 	if err := errors.Join(run(open), run(executor)); err != nil {
 		t.Error(err)
 	}
-	if executor.Close(); run(open) == nil {
+	executor.Close()
+	if run(open) == nil {
 		t.Error("a share outlived its executor")
 	}
 }

@@ -50,7 +50,8 @@ type repeater struct {
 }
 
 func (r *repeater) Next(context.Context) (*pipeline.Work, error) {
-	if r.left--; r.left < 0 {
+	r.left--
+	if r.left < 0 {
 		return nil, io.EOF
 	}
 	return &pipeline.Work{Chunk: &codecs.Chunk{Messages: r.messages}, Format: json.Format{}, Domain: &r.domain}, nil
@@ -87,7 +88,8 @@ func TestAThousandSmallRunnersFitInLittleMemory(t *testing.T) {
 	runtime.GC()
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	if t.Logf("the heap holds %d MB", memory.HeapAlloc/1e6); memory.HeapAlloc > 150e6 {
+	t.Logf("the heap holds %d MB", memory.HeapAlloc/1e6)
+	if memory.HeapAlloc > 150e6 {
 		t.Error("that is too much")
 	}
 	for _, runner := range runners {

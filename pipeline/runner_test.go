@@ -291,7 +291,8 @@ func TestDecideIsSafeForConcurrentUse(t *testing.T) {
 	for i, work := range src.works {
 		callers.Go(func() {
 			if err := runner.Decide(t.Context(), work, func(b *pipeline.Batch) error {
-				if rows[i] = b.FirstRow; b.Result.Decision(0).Matched != (i > 5) {
+				rows[i] = b.FirstRow
+				if b.Result.Decision(0).Matched != (i > 5) {
 					return fmt.Errorf("wrong decision for %d", i)
 				}
 				return nil

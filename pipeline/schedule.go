@@ -96,7 +96,8 @@ func (s *schedule) force(b *seat, now time.Duration) {
 
 // stop takes the worker from a running batch.
 func (s *schedule) stop(b *seat, now time.Duration) {
-	if s.count(b.account, -1, now); len(s.shares) == 1 {
+	s.count(b.account, -1, now)
+	if len(s.shares) == 1 {
 		// Time that nobody else wanted is no debt.
 		s.served = max(s.served, b.account.used)
 	}
@@ -133,7 +134,8 @@ func (s *schedule) next(now time.Duration) (b *seat) {
 	l := shift(&a.ready)
 	b = shift(&l.queued)
 	l.started++
-	if l.ready = len(l.queued) > 0 && l.started < s.workers; l.ready {
+	l.ready = len(l.queued) > 0 && l.started < s.workers
+	if l.ready {
 		a.ready = append(a.ready, l)
 	}
 	return b
@@ -150,7 +152,8 @@ func (s *schedule) choose(now time.Duration) (least *account) {
 	ahead, stalled := time.Duration(-1), time.Duration(-1)
 	for _, a := range s.shares {
 		if full && a.running > 0 && s.running < 2*s.workers {
-			if ahead = max(ahead, a.usedBy(now)); now-a.at >= brief {
+			ahead = max(ahead, a.usedBy(now))
+			if now-a.at >= brief {
 				stalled = max(stalled, a.usedBy(now))
 			}
 		}

@@ -59,7 +59,8 @@ func simulate(t *testing.T, workers int, since, until time.Duration, tenants ...
 			t.Fatalf("%d batches run at once", len(running))
 		}
 		for _, b := range running {
-			if left[b] -= tick; now >= since {
+			left[b] -= tick
+			if now >= since {
 				owner[b].got += tick
 				owner[b].most = max(owner[b].most, owner[b].running)
 			}
@@ -91,7 +92,8 @@ func TestSharesGetEqualTime(t *testing.T) {
 
 func TestAShareAloneUsesEveryWorker(t *testing.T) {
 	alone := &tenant{lanes: 1, depth: 10, batch: 7 * time.Millisecond, yields: true}
-	if simulate(t, 4, 0, time.Second, alone); alone.got != 4*time.Second {
+	simulate(t, 4, 0, time.Second, alone)
+	if alone.got != 4*time.Second {
 		t.Errorf("it got %v", alone.got)
 	}
 }

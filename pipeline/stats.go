@@ -302,7 +302,8 @@ func addTroubles(sums map[string]Trouble, troubles []namedTrouble) {
 func (l *ledger) snapshot() Stats {
 	latency := Histogram{Sum: l.Latency.Sum, AtMost: make(map[time.Duration]int64, len(latencyBounds))}
 	for i, n := range l.latency {
-		if latency.Count += n; i < len(latencyBounds) {
+		latency.Count += n
+		if i < len(latencyBounds) {
 			latency.AtMost[latencyBounds[i]] = latency.Count
 		}
 	}

@@ -124,7 +124,8 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 		s.batch = Batch{Spans: s.batch.Spans[:0], Faults: s.batch.Faults[:0]}
 		t.edition.spare.put(s)
 	}()
-	if t.err = r.evaluate(ctx, t, s); t.err == nil && !t.work.Replay {
+	t.err = r.evaluate(ctx, t, s)
+	if t.err == nil && !t.work.Replay {
 		start := time.Now()
 		if use == nil {
 			t.err = r.encode(&s.batch, t, s)
@@ -230,7 +231,8 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 		}
 		var err error
 		steps[i].Pacer = t.pacer
-		if *result, err = s.shards[i].EvaluateStep(ctx, columns, steps[i]); err == nil {
+		*result, err = s.shards[i].EvaluateStep(ctx, columns, steps[i])
+		if err == nil {
 			err = t.turns[counting+i].pass()
 		}
 		if err != nil {

@@ -18,7 +18,8 @@ func validateCommand(screen *screen) *cli.Command {
 		func(c *cli.Context, options eval.ValidateOptions) error {
 			complete(&options.Engine, c)
 			validation, err := eval.Validate(c.Context, options, screen.console())
-			if err = printJSON(validation, err); err == nil && !validation.OK {
+			err = printJSON(validation, err)
+			if err == nil && !validation.OK {
 				return errFailed
 			}
 			return err

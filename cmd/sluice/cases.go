@@ -50,14 +50,16 @@ func caseCommands(screen *screen) []*cli.Command {
 					return err
 				}
 				_, printErr := fmt.Print(report)
-				if err = cmp.Or(err, printErr); err == nil && report.Failed() > 0 {
+				err = cmp.Or(err, printErr)
+				if err == nil && report.Failed() > 0 {
 					return errFailed
 				}
 				return err
 			}),
 		command("explain", "show how the rules decide on one event", "--rules FILE (--event JSON | --path FILE --row N) [options]",
 			func(c *cli.Context, options explainOptions) error {
-				if complete(&options.Engine, c); c.IsSet("event") && c.IsSet("path") {
+				complete(&options.Engine, c)
+				if c.IsSet("event") && c.IsSet("path") {
 					return errors.New("give --event, or --path and --row, not both")
 				}
 				report, err := explain.Run(c.Context, options.Options, screen.console())

@@ -94,7 +94,8 @@ func completions(app *cli.App, words []string) string {
 	before, typed := words[:len(words)-1], words[len(words)-1]
 	command := &cli.Command{Subcommands: app.Commands}
 	for len(before) > 0 && len(command.Subcommands) > 0 {
-		if command = command.Command(before[0]); command == nil {
+		command = command.Command(before[0])
+		if command == nil {
 			return ""
 		}
 		before = before[1:]

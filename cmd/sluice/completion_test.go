@@ -27,7 +27,8 @@ func TestBashCompletion(t *testing.T) {
 		// compopt works only under readline, so here it shows what it is asked for.
 		got := shell(t, t.TempDir(), `eval "$(sluice completion bash)"; compopt() { echo "$@"; }; complete -p sluice >/dev/null &&
 			COMP_WORDS=(sluice `+c[0]+`) && COMP_CWORD=$((${#COMP_WORDS[@]}-1)) && _sluice && echo "${COMPREPLY[@]}"`)
-		if got = strings.TrimSpace(got); got != c[1] {
+		got = strings.TrimSpace(got)
+		if got != c[1] {
 			t.Errorf("sluice %s offers %q, want %q", c[0], got, c[1])
 		}
 	}

@@ -117,7 +117,8 @@ func (c eventCase) run(t *testing.T, others *interfaces) {
 	if format == "ndjson" && c.Args == nil && !c.JSONOnly {
 		sluice("convert", c.Path, "--output-path", "events.parquet")
 		stdout, stderr, code = sluice(append(eval, "events.parquet")...)
-		if same("Parquet", stdout, stderr); code != 0 {
+		same("Parquet", stdout, stderr)
+		if code != 0 {
 			t.Errorf("Parquet gives exit code %d: %s", code, stderr)
 		}
 	}
@@ -125,7 +126,8 @@ func (c eventCase) run(t *testing.T, others *interfaces) {
 	others.produce(t, name, events)
 	stdout, stderr, code = sluice(slices.Concat([]string{"stream", "kafka", "--rules", "rules.yaml", "--brokers", others.cluster.ListenAddrs()[0],
 		"--input-topic", name, "--format", format, "--until-end", "--dead-letter-log", "dead"}, c.Args)...)
-	if same("Kafka", stdout, stderr); code != 0 {
+	same("Kafka", stdout, stderr)
+	if code != 0 {
 		t.Errorf("Kafka gives exit code %d: %s", code, stderr)
 	}
 	stream := map[string]string{"type": format}
@@ -223,7 +225,8 @@ func (s *interfaces) call(t *testing.T, method, path, body string) []byte {
 	must(t, err)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	if must(t, err); response.StatusCode >= http.StatusMultipleChoices {
+	must(t, err)
+	if response.StatusCode >= http.StatusMultipleChoices {
 		t.Fatalf("%s %s: %s", method, path, reply)
 	}
 	return reply

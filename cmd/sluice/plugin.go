@@ -55,7 +55,8 @@ func pluginCommand(screen *screen) *cli.Command {
 			pluginTool("check", "test that a module keeps to the ABI", "[FILE | DIR]",
 				func(c *cli.Context, path string, options examineOptions) error {
 					report, err := plugin.Check(c.Context, path, completed(options.Options))
-					if err = show(report, err, options.JSON); err == nil && report.Failed > 0 {
+					err = show(report, err, options.JSON)
+					if err == nil && report.Failed > 0 {
 						return reported{errors.New("a check failed")}
 					}
 					return err

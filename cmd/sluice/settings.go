@@ -197,7 +197,8 @@ func parsePairs(texts []string, unique bool) (map[string]string, error) {
 	pairs := map[string]string{}
 	for i, text := range texts {
 		key, value, ok := strings.Cut(text, "=")
-		if key = strings.TrimSpace(key); !ok || key == "" {
+		key = strings.TrimSpace(key)
+		if !ok || key == "" {
 			return nil, fmt.Errorf("takes KEY=VALUE, which its value number %d is not", i+1)
 		}
 		if _, twice := pairs[key]; twice && unique {

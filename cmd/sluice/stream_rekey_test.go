@@ -64,7 +64,8 @@ func TestTheManualsRekeyingRecipe(t *testing.T) {
 				Event   struct{ ID int }
 			}
 			must(t, json.Unmarshal(r.Value, &d))
-			if seen++; d.Matched != (d.Event.ID >= 2*cards) || string(r.Key) != fmt.Sprint("cé", d.Event.ID%cards) {
+			seen++
+			if d.Matched != (d.Event.ID >= 2*cards) || string(r.Key) != fmt.Sprint("cé", d.Event.ID%cards) {
 				t.Fatalf("key %s has %s", r.Key, r.Value)
 			}
 		}

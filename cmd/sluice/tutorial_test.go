@@ -20,7 +20,8 @@ func TestTutorial(t *testing.T) {
 		case "yaml":
 			heading, text, _ := strings.Cut(block[2], "\n")
 			name, appended := strings.CutSuffix(strings.TrimPrefix(heading, "# "), ", at the end")
-			if name = filepath.Join(dir, name); appended {
+			name = filepath.Join(dir, name)
+			if appended {
 				before, err := os.ReadFile(name)
 				must(t, err)
 				must(t, os.WriteFile(name, append(before, text...), 0o600))

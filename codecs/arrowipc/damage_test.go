@@ -141,7 +141,8 @@ func survive(t *testing.T, data []byte, columns []string) {
 					t.Fatalf("not JSON: %s", text)
 				}
 			}
-			if budget--; budget == 0 {
+			budget--
+			if budget == 0 {
 				return bytes.ErrTooLarge
 			}
 			return nil

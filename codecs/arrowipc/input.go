@@ -79,7 +79,8 @@ func (in *input) body(n int64, lasting bool) (b body, err error) {
 	case lasting:
 		b.memory, err = readGrowing(in.pipe, nil, int(n))
 	case n > spoolBody:
-		if b, err = spool(io.LimitReader(in.pipe, n)); err == nil && b.size < n {
+		b, err = spool(io.LimitReader(in.pipe, n))
+		if err == nil && b.size < n {
 			b.free()
 			err = errCutShort
 		}
@@ -118,7 +119,8 @@ func readGrowing(r io.Reader, b []byte, n int) ([]byte, error) {
 		step := min(n-len(b), max(len(b), smallBody))
 		b = slices.Grow(b, step)
 		got, err := io.ReadFull(r, b[len(b):len(b)+step])
-		if b = b[:len(b)+got]; err != nil {
+		b = b[:len(b)+got]
+		if err != nil {
 			if len(b) > 0 {
 				err = cutShort(err)
 			}

@@ -130,7 +130,8 @@ type content struct {
 func isNull(validity []byte, i int) bool { return validity != nil && bitutil.BitIsNotSet(validity, i) }
 
 func (l *loader) charge(bytes int64) error {
-	if l.loaded += bytes; l.loaded > maxLoadBytes {
+	l.loaded += bytes
+	if l.loaded > maxLoadBytes {
 		return errTooBig
 	}
 	l.expander.allowance.Spend(int(bytes))

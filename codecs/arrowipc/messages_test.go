@@ -34,7 +34,8 @@ func TestBrokenMessageAmongGoodOnes(t *testing.T) {
 			t.Errorf("row %d is from message %d, not %d", row, got, message)
 		}
 	}
-	if batch = decode(t, keep("id"), nil, broken); batch.Columns.NumRows() != 0 || batch.Records() != 1 || batch.Skipped != 1 {
+	batch = decode(t, keep("id"), nil, broken)
+	if batch.Columns.NumRows() != 0 || batch.Records() != 1 || batch.Skipped != 1 {
 		t.Errorf("%d rows in %d records, %d skipped", batch.Columns.NumRows(), batch.Records(), batch.Skipped)
 	}
 }

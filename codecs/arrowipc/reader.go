@@ -51,7 +51,8 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 		}
 		before := r.scanner.in.pos
 		b, err := r.scanner.next()
-		if r.err = err; err == nil {
+		r.err = err
+		if err == nil {
 			r.rest = part{b, span{0, b.rows}}
 			r.unclaimed += max(r.scanner.in.pos-before, b.body.size)
 		}

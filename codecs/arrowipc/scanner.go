@@ -76,7 +76,8 @@ func (s *scanner) next() (_ *batch, err error) {
 			if s.streams == 0 {
 				continue // the padding after the magic
 			}
-			if err = s.skipFooter(); err == nil {
+			err = s.skipFooter()
+			if err == nil {
 				return nil, io.EOF
 			}
 		case errors.Is(err, errEndMarker) && s.footer == nil && s.streams > 0:
@@ -111,7 +112,8 @@ func (s *scanner) start() error {
 	if string(head[:4]) == "FEA1" {
 		return errors.New("this is Feather version 1: save the file again as version 2")
 	}
-	if s.inFile = string(head[:len(fileMagic)]) == fileMagic; !s.inFile {
+	s.inFile = string(head[:len(fileMagic)]) == fileMagic
+	if !s.inFile {
 		return nil
 	}
 	if s.in.pipe != nil && !wrapsStream(s.in.pipe) {

@@ -79,7 +79,8 @@ func (l *layout) add(fields []*field) {
 
 func (p *schemaParser) children(v vector, prefix string, depth int) ([]*field, error) {
 	// Tables can be shared, so a small message can spell a huge schema.
-	if p.fields += v.len; p.fields > maxFields {
+	p.fields += v.len
+	if p.fields > maxFields {
 		return nil, fmt.Errorf("more than %d fields", maxFields)
 	}
 	if v.len > 0 && depth >= maxNesting {
@@ -97,7 +98,8 @@ func (p *schemaParser) children(v vector, prefix string, depth int) ([]*field, e
 
 func (p *schemaParser) field(t table, prefix string, depth int) (*field, error) {
 	name := t.text(fieldName)
-	if p.textBytes += len(prefix) + len(name); p.textBytes > maxMetadataBytes {
+	p.textBytes += len(prefix) + len(name)
+	if p.textBytes > maxMetadataBytes {
 		return nil, fmt.Errorf("more than %d MiB of names", maxMetadataBytes>>20)
 	}
 	f := &field{path: prefix + string(name)}

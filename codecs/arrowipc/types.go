@@ -83,7 +83,8 @@ func parseType(tag int64, t table, children []*field) (arrow.DataType, error) {
 		}
 		var size int64
 		if id == arrow.FIXED_SIZE_LIST {
-			if size = t.int(0, 4, 0); size < 0 {
+			size = t.int(0, 4, 0)
+			if size < 0 {
 				return nil, fmt.Errorf("a list type has the size %d", size)
 			}
 		}

@@ -72,7 +72,8 @@ func (l *loader) views(f *field, n node, rows span, validity []byte) (content, e
 }
 
 func swapView(raw []byte, view []int32) {
-	if slices.Reverse(raw[:4]); view[viewLength] > viewInline {
+	slices.Reverse(raw[:4])
+	if view[viewLength] > viewInline {
 		slices.Reverse(raw[8:12])
 		slices.Reverse(raw[12:16])
 	}
@@ -118,7 +119,8 @@ func checkViews(raw []byte, data [][]byte, rows span, text bool) error {
 		view, inline := words[4*i:][:4], raw[viewBytes*i+4:][:viewInline]
 		value := inline
 		if view[viewLength] > viewInline {
-			if value = data[view[viewBuffer]][view[viewOffset]:]; !bytes.HasPrefix(value, inline[:4]) {
+			value = data[view[viewBuffer]][view[viewOffset]:]
+			if !bytes.HasPrefix(value, inline[:4]) {
 				return fmt.Errorf("value %d does not start as its view says", rows.start+int64(i)+1)
 			}
 		}

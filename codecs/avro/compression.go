@@ -64,7 +64,8 @@ func (e *expander) expandTo(dst []byte, codec string, data []byte, limit int) (_
 				return dst, err
 			}
 		}
-		if dst, err = e.zstd.DecodeAll(data, dst); errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
+		dst, err = e.zstd.DecodeAll(data, dst)
+		if errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
 			err = errLargeBlock
 		}
 		return dst, err
@@ -81,7 +82,8 @@ func (e *expander) expandTo(dst []byte, codec string, data []byte, limit int) (_
 	if err != nil {
 		return dst, err
 	}
-	switch dst, err = appendFrom(dst, stream, limit+1); {
+	dst, err = appendFrom(dst, stream, limit+1)
+	switch {
 	case err == nil:
 		return dst, errLargeBlock
 	case errors.Is(err, io.EOF):
@@ -121,7 +123,8 @@ func appendFrom(dst []byte, r io.Reader, n int) ([]byte, error) {
 			dst = slices.Grow(dst, min(end-len(dst), max(len(dst), 16<<10)))
 		}
 		got, err := r.Read(dst[len(dst):min(cap(dst), end)])
-		if dst = dst[:len(dst)+got]; err != nil && len(dst) < end {
+		dst = dst[:len(dst)+got]
+		if err != nil && len(dst) < end {
 			return dst, err
 		}
 	}

@@ -59,7 +59,8 @@ func TestConcatenatedContainers(t *testing.T) {
 	records := append(wordRecords(want), `{"v":1}`)
 	for _, size := range []int{1, 2, 5, 100} {
 		r := decodeFile(t, formatOf(""), request("v"), iotest.OneByteReader(strings.NewReader(file)), size)
-		if r.expect(t, "", records...); r.largest > size {
+		r.expect(t, "", records...)
+		if r.largest > size {
 			t.Errorf("a batch of %d has %d records", size, r.largest)
 		}
 	}

@@ -165,7 +165,8 @@ func (d *decoder) accept(raw []byte, start int, offset int64) {
 	if s.kind == kindUnion {
 		var branch int64
 		branch, start = readLong(raw, start)
-		if s = s.branches[branch]; s.kind == kindNull {
+		s = s.branches[branch]
+		if s.kind == kindNull {
 			d.unread()
 			d.batch.Skipped++
 			return
@@ -258,7 +259,8 @@ func (d *decoder) expand(b *block) ([]byte, error) {
 		d.buffers = append(d.buffers, nil)
 	}
 	data, err := d.expander.expand(d.buffers[d.used], b.codec, b.data)
-	if d.expanded += len(data); err == nil {
+	d.expanded += len(data)
+	if err == nil {
 		d.buffers[d.used] = data
 		d.used++
 	}

@@ -87,7 +87,8 @@ func decodeMessages(t testing.TB, f *avro.Format, req codecs.Request, messages .
 		chunk.Messages = append(chunk.Messages, []byte(message))
 	}
 	b, err := must(f.NewDecoder(req)).Decode(t.Context(), chunk)
-	if r.err = err; err == nil {
+	r.err = err
+	if err == nil {
 		r.add(b, req)
 	}
 	return r
@@ -105,7 +106,8 @@ func decodeFile(t testing.TB, f *avro.Format, req codecs.Request, in io.Reader, 
 			return r
 		}
 		b, err := decoder.Decode(t.Context(), chunk)
-		if r.err = err; err != nil {
+		r.err = err
+		if err != nil {
 			return r
 		}
 		r.add(b, req)

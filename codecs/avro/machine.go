@@ -111,10 +111,12 @@ func readLong(data []byte, at int) (int64, int) {
 	var u uint64
 	for shift := uint(0); uint(at) < uint(len(data)); shift += 7 {
 		b := data[at]
-		if at++; shift == 63 && b > 1 {
+		at++
+		if shift == 63 && b > 1 {
 			return 0, longVarint
 		}
-		if u |= uint64(b&0x7f) << (shift & 63); b < 0x80 {
+		u |= uint64(b&0x7f) << (shift & 63)
+		if b < 0x80 {
 			return int64(u>>1) ^ -int64(u&1), at
 		}
 	}
@@ -169,7 +171,8 @@ func (m *machine) run(ops []op, data []byte, at, row int) int {
 		case opString, opBytes:
 			start := at + 1
 			if uint(at) < uint(len(data)) && data[at]&0x81 == 0 {
-				if end = start + int(data[at]>>1); end > len(data) {
+				end = start + int(data[at]>>1)
+				if end > len(data) {
 					end = cutOff
 				}
 			} else {
@@ -184,7 +187,8 @@ func (m *machine) run(ops []op, data []byte, at, row int) int {
 			}
 		case opLong, opInt:
 			var n int64
-			switch n, end = readLong(data, at); {
+			n, end = readLong(data, at)
+			switch {
 			case o.code == opInt && n != int64(int32(n)):
 				end = wideInt
 			case o.col == nil:
@@ -195,19 +199,22 @@ func (m *machine) run(ops []op, data []byte, at, row int) int {
 			}
 		case opDouble:
 			if at+8 <= len(data) {
-				if end = at + 8; o.col != nil {
+				end = at + 8
+				if o.col != nil {
 					o.col.SetFloat(row, math.Float64frombits(binary.LittleEndian.Uint64(data[at:end])))
 				}
 			}
 		case opFloat:
 			if at+4 <= len(data) {
-				if end = at + 4; o.col != nil {
+				end = at + 4
+				if o.col != nil {
 					o.col.SetFloat32(row, math.Float32frombits(binary.LittleEndian.Uint32(data[at:end])))
 				}
 			}
 		case opOptional:
 			var branch int64
-			if branch, end = readLong(data, at); uint64(branch) > 1 {
+			branch, end = readLong(data, at)
+			if uint64(branch) > 1 {
 				end = badBranch
 			} else if branch == int64(o.null) {
 				i += o.n
@@ -268,7 +275,8 @@ func (m *machine) step(o *op, data []byte, at, row int) int {
 	case opMap:
 		return m.entries(o, data, at, row)
 	case opCall:
-		if m.depth += o.n; m.depth > codecs.MaxDepth {
+		m.depth += o.n
+		if m.depth > codecs.MaxDepth {
 			return tooDeep
 		}
 		at = m.run(o.body.ops, data, at, row)
@@ -298,7 +306,8 @@ func (m *machine) array(o *op, data []byte, at, row int) int {
 	}
 	for {
 		var count uint64
-		if count, at = readCount(data, at); at < 0 || count == 0 {
+		count, at = readCount(data, at)
+		if at < 0 || count == 0 {
 			return at
 		}
 		if o.shape.item.empty {
@@ -314,7 +323,8 @@ func (m *machine) array(o *op, data []byte, at, row int) int {
 			if wanted {
 				element = o.col.AddElement(row)
 			}
-			if at = m.run(item.ops, data, at, element); at < 0 {
+			at = m.run(item.ops, data, at, element)
+			if at < 0 {
 				return at
 			}
 		}
@@ -324,7 +334,8 @@ func (m *machine) array(o *op, data []byte, at, row int) int {
 func (m *machine) entries(o *op, data []byte, at, row int) int {
 	for {
 		var count uint64
-		if count, at = readCount(data, at); at < 0 || count == 0 {
+		count, at = readCount(data, at)
+		if at < 0 || count == 0 {
 			return at
 		}
 		for ; count > 0; count-- {
@@ -336,7 +347,8 @@ func (m *machine) entries(o *op, data []byte, at, row int) int {
 			if node := o.node.Child(data[start:end]); node != nil {
 				value = m.compiler.program(o.shape.item, node)
 			}
-			if at = m.run(value.ops, data, end, row); at < 0 {
+			at = m.run(value.ops, data, end, row)
+			if at < 0 {
 				return at
 			}
 		}

@@ -43,7 +43,8 @@ func (c *cursor) more(left *uint64) bool {
 	if *left == 0 {
 		var end int
 		*left, end = readCount(*c, 0)
-		if c.take(end); *left == 0 {
+		c.take(end)
+		if *left == 0 {
 			return false
 		}
 	}

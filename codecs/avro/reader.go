@@ -103,7 +103,8 @@ func (r *reader) begin() *codecs.Chunk {
 		return nil
 	}
 	message, err := appendFrom(nil, r.in, codecs.MaxRecordBytes+1)
-	if r.err = err; err == nil {
+	r.err = err
+	if err == nil {
 		r.err = fmt.Errorf("the file is not an Avro container, and as one value %s", faults[tooLarge])
 	}
 	if !errors.Is(err, io.EOF) {
@@ -117,7 +118,8 @@ func (r *reader) gather(p *part) {
 	const maxBlocks = 1 << 16
 	for room := int64(r.opts.BatchSize); r.err == nil && len(p.blocks) < maxBlocks; {
 		if r.waiting.schema == nil {
-			if r.waiting, r.waitingSize, r.err = r.next(); r.err != nil {
+			r.waiting, r.waitingSize, r.err = r.next()
+			if r.err != nil {
 				return
 			}
 		}

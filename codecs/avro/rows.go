@@ -102,7 +102,8 @@ var scalarTypes = [...]arrow.DataType{
 }
 
 func (d *describer) typeOf(s *shape) arrow.DataType {
-	if d.types++; d.types > maxSchemaTypes || len(d.within) > maxSchemaDepth || slices.Contains(d.within, s) {
+	d.types++
+	if d.types > maxSchemaTypes || len(d.within) > maxSchemaDepth || slices.Contains(d.within, s) {
 		return arrow.Null
 	}
 	if s.logical != plain {

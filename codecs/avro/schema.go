@@ -143,7 +143,8 @@ func (p *parser) source(source *confluent.Schema) (*shape, error) {
 var errDeepSchema = fmt.Errorf("types are nested deeper than the limit of %d", maxSchemaDepth)
 
 func (p *parser) parse(tree any, namespace string, level int) (s *shape, err error) {
-	if p.types++; p.types > maxSchemaTypes {
+	p.types++
+	if p.types > maxSchemaTypes {
 		return nil, fmt.Errorf("it has more than the limit of %d types", maxSchemaTypes)
 	}
 	if level > maxSchemaDepth {
@@ -230,7 +231,8 @@ func (p *parser) object(tree map[string]any, namespace string, level int) (s *sh
 }
 
 func (p *parser) collection(s *shape, item any, namespace string, level int) (err error) {
-	if s.item, err = p.parse(item, namespace, level); err == nil {
+	s.item, err = p.parse(item, namespace, level)
+	if err == nil {
 		s.depth = s.item.depth + 1
 	}
 	return err
@@ -245,7 +247,8 @@ func (p *parser) define(s *shape, tree map[string]any, namespace string, level i
 		namespace = own
 	}
 	const maxNameBytes = 1024
-	if s.name = fullName(name, namespace); len(s.name) > maxNameBytes {
+	s.name = fullName(name, namespace)
+	if len(s.name) > maxNameBytes {
 		return fmt.Errorf("the name %q is longer than the limit of %d bytes", clip(s.name), maxNameBytes)
 	}
 	if p.own[s.name] {

@@ -64,7 +64,8 @@ func TestValues(t *testing.T) {
 	} {
 		f := formatOf(recordOf(c.schema))
 		r := decodeMessages(t, f, request("v"), c.data)
-		if r.expect(t, "", `{"v":`+c.printed+`}`); len(r.records) == 0 {
+		r.expect(t, "", `{"v":`+c.printed+`}`)
+		if len(r.records) == 0 {
 			continue
 		}
 		b := must(must(f.NewDecoder(codecs.Request{})).Decode(t.Context(), &codecs.Chunk{Messages: [][]byte{[]byte(c.data)}}))

@@ -133,8 +133,10 @@ func parseDate(text []byte) (d date, ok bool) {
 	case month > 0 || count == 0 || count == 3 || count > 4:
 		return d, false
 	default:
-		if month = c.month(); month == 0 {
-			if month, _ = c.digits(); separator == ' ' {
+		month = c.month()
+		if month == 0 {
+			month, _ = c.digits()
+			if separator == ' ' {
 				return d, false
 			}
 			ordered = count <= 2
@@ -142,7 +144,8 @@ func parseDate(text []byte) (d date, ok bool) {
 		if len(c) == 0 || c[0] != separator {
 			return d, false
 		}
-		if c = c[1:]; count == 4 {
+		c = c[1:]
+		if count == 4 {
 			year = first
 			day, _ = c.digits()
 		} else {
@@ -200,7 +203,8 @@ func (c *cursor) clock(d *date) bool {
 		if hour > 12 {
 			return false
 		}
-		if hour %= 12; late {
+		hour %= 12
+		if late {
 			hour += 12
 		}
 		c.spaces()

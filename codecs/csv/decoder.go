@@ -72,7 +72,8 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	d.texts.Follow(d.values)
 	for i := range d.targets {
 		to := &d.targets[i]
-		if to.typed = d.values.Root.Child([]byte(to.path)).Column; to.wants == wantText {
+		to.typed = d.values.Root.Child([]byte(to.path)).Column
+		if to.wants == wantText {
 			to.text, to.typed = to.typed, nil
 		} else if to.wants&wantText != 0 {
 			to.text = d.texts.Root.Child([]byte(to.path)).Column
@@ -256,7 +257,8 @@ func (d *decoder) finish() (*codecs.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.batch.Columns = values; texts.NumCols() > 0 {
+	d.batch.Columns = values
+	if texts.NumCols() > 0 {
 		fields := values.Schema().Fields()
 		for _, field := range texts.Schema().Fields() {
 			field.Metadata = textView

@@ -107,7 +107,8 @@ func sample(s lines.Scanner, d dialect, from int64) (rows []row) {
 			continue
 		}
 		r := row{line: line.Number, text: string(line.Text), apart: apart}
-		if _, r.fault = j.split(text); r.fault == "" {
+		_, r.fault = j.split(text)
+		if r.fault == "" {
 			for i, c := range j.cells {
 				value := bytes.TrimSpace(j.value(text, c))
 				r.cells = append(r.cells, string(value))
@@ -157,7 +158,8 @@ func countFitting(rows []row, columns int) (n int) {
 func newTable(d dialect, rows []row, header int, columns []string) *table {
 	t := &table{dialect: d, sample: rows, names: columns, width: len(columns)}
 	if header >= 0 {
-		if t.row = rows[header]; columns == nil {
+		t.row = rows[header]
+		if columns == nil {
 			t.names = t.cells[:t.extent]
 		}
 		t.width = max(t.width, len(t.cells))

@@ -82,7 +82,8 @@ func appendPlain(dst, text []byte, mark habits) ([]byte, bool) {
 		for bytes.HasPrefix(text, separator) {
 			text = text[size:]
 			// India groups by two, but for the last three digits.
-			if group = digitRun(text); group != 3 && (group != 2 || r != ',' || first > 2) {
+			group = digitRun(text)
+			if group != 3 && (group != 2 || r != ',' || first > 2) {
 				return dst, false
 			}
 			dst, text = append(dst, text[:group]...), text[group:]
@@ -107,7 +108,8 @@ func isExponent(text []byte) bool {
 	if len(text) < 2 || text[0]|0x20 != 'e' {
 		return false
 	}
-	if text = text[1:]; text[0] == '+' || text[0] == '-' {
+	text = text[1:]
+	if text[0] == '+' || text[0] == '-' {
 		text = text[1:]
 	}
 	return len(text) > 0 && digitRun(text) == len(text)
@@ -214,7 +216,8 @@ func isJSONNumber(text []byte) bool {
 	if whole == 0 || (whole > 1 && text[0] == '0') {
 		return false
 	}
-	if text = text[whole:]; len(text) > 1 && text[0] == '.' && isDigit(text[1]) {
+	text = text[whole:]
+	if len(text) > 1 && text[0] == '.' && isDigit(text[1]) {
 		text = text[1+digitRun(text[1:]):]
 	}
 	return len(text) == 0 || isExponent(text)

@@ -56,7 +56,8 @@ func newSorter(t *table) *sorter {
 
 // rewind readies the sorter for the first line. Titles may have any width.
 func (s *sorter) rewind() {
-	if s.width = 0; s.table.line == 0 {
+	s.width = 0
+	if s.table.line == 0 {
 		s.width = len(s.table.names)
 	}
 }
@@ -113,7 +114,8 @@ func (s *sorter) IsRecord(line *lines.Line) (bool, error) {
 		if column < 0 {
 			return true, nil
 		}
-		if same = same && s.folded[column] == s.folded[i]; !s.seen[column] {
+		same = same && s.folded[column] == s.folded[i]
+		if !s.seen[column] {
 			s.seen[column] = true
 			distinct++
 		}

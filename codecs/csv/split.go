@@ -56,7 +56,8 @@ next:
 		if text[start] == '"' {
 			for i := start + 1; i+9 <= len(text); i += 8 {
 				if found := below(binary.LittleEndian.Uint64(text[i:])^'"'*ones, 1); found != 0 {
-					if i += bits.TrailingZeros64(found) >> 3; text[i+1] != separator {
+					i += bits.TrailingZeros64(found) >> 3
+					if text[i+1] != separator {
 						break
 					}
 					cells, start = append(cells, cell{start: int32(start + 1), end: int32(i), quoted: true}), i+2
@@ -68,7 +69,8 @@ next:
 		for i := start; i+8 <= len(text); i += 8 {
 			w := binary.LittleEndian.Uint64(text[i:])
 			if found := below(w^separators, 1) | below(w, '"'+1); found != 0 {
-				if i += bits.TrailingZeros64(found) >> 3; text[i] != separator {
+				i += bits.TrailingZeros64(found) >> 3
+				if text[i] != separator {
 					break
 				}
 				cells, start = append(cells, cell{start: int32(start), end: int32(i)}), i+1
@@ -184,7 +186,8 @@ func (s *splitter) unescape(text []byte) []byte {
 	}
 	out := s.scratch[:0]
 	for i := 0; i < len(text); i++ {
-		if out = append(out, text[i]); text[i] == '"' {
+		out = append(out, text[i])
+		if text[i] == '"' {
 			i++
 		}
 	}

@@ -134,7 +134,8 @@ func (d *decoder) setDate(ctx context.Context, to *boundTarget, row int, when da
 	case when.orders != orders:
 		order = when.orders
 	default:
-		if order = d.survey(ctx).shows(to.index, orders); order == 0 && when.dotted {
+		order = d.survey(ctx).shows(to.index, orders)
+		if order == 0 && when.dotted {
 			order = dayFirst
 		}
 		if order != dayFirst && order != monthFirst {
@@ -170,7 +171,8 @@ func setJSON(tokens *json.Decoder, node *column.Node, row int) {
 			var element *column.Node
 			at := 0
 			if fresh {
-				if at = col.AddElement(row); col.Elements != nil {
+				at = col.AddElement(row)
+				if col.Elements != nil {
 					element = col.Elements.Root
 				}
 			}

@@ -144,7 +144,8 @@ func TestEvents(t *testing.T) {
 		}
 	}
 	for _, got := range []outcome{decode(t, plain, "a", messages...), read(t, plain, "a", file, 1), read(t, plain, "a", file, 0)} {
-		if expect(t, codes(got.whole), want...); got.skipped != len(eventCases)-len(want) {
+		expect(t, codes(got.whole), want...)
+		if got.skipped != len(eventCases)-len(want) {
 			t.Errorf("%d records are skipped", got.skipped)
 		}
 	}
@@ -153,7 +154,8 @@ func TestEvents(t *testing.T) {
 func TestDeleteThenTombstone(t *testing.T) {
 	f := must(NewFormat(Options{OpField: "change", Framed: true}))
 	got := decode(t, f, "change a __before.a __source.table __op", []byte("\x00\x00\x00\x00\x07"+`{"op":"d","before":{"a":1,"change":2},`+source+`}`), nil)
-	if expect(t, got.values, "'d' 1 1 't' null"); got.skipped != 1 {
+	expect(t, got.values, "'d' 1 1 't' null")
+	if got.skipped != 1 {
 		t.Errorf("%d records are skipped", got.skipped)
 	}
 }

@@ -162,7 +162,8 @@ func (d *decoder) sortRecords() {
 			continue
 		}
 		r := row{record: record, index: index}
-		if record++; d.typed && r.locate(&columns) {
+		record++
+		if d.typed && r.locate(&columns) {
 			d.rows = append(d.rows, r)
 		} else if err := d.addAsText(r); err != nil {
 			d.reject(r, err.Error())
@@ -250,7 +251,8 @@ func (d *decoder) decodeText(ctx context.Context) (err error) {
 			d.chunk.Messages, start = append(d.chunk.Messages, d.text[start:r.end]), r.end
 		}
 	}
-	if d.printed, err = d.images.Decode(ctx, &d.chunk); err != nil || len(d.printed.Bad) == 0 {
+	d.printed, err = d.images.Decode(ctx, &d.chunk)
+	if err != nil || len(d.printed.Bad) == 0 {
 		return err
 	}
 	good, bad, printed := d.rows[:0], d.printed.Bad, 0

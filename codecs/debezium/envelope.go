@@ -151,7 +151,8 @@ func (s *schemas) parse(record []byte) (event, error) {
 				return event{}, errors.New("the payload is not an object")
 			}
 			if declared {
-				if types = s.compile(o.schema); types.err != nil {
+				types = s.compile(o.schema)
+				if types.err != nil {
 					return event{}, types.err
 				}
 			}

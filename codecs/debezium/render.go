@@ -40,7 +40,8 @@ func (r *renderer) appendRow(dst []byte, e event, with extras) (_ []byte, err er
 	if with.before && isObject(before) {
 		dst = r.appendValue(append(dst, `,"`+beforeField+`":`...), before, e.shape.field([]byte(beforeField)))
 	}
-	if r.document = false; with.source && !isNull(e.source) {
+	r.document = false
+	if with.source && !isNull(e.source) {
 		dst = r.appendValue(append(dst, `,"`+sourceField+`":`...), e.source, e.shape.field([]byte(sourceField)))
 	}
 	return append(dst, '}'), nil
@@ -49,7 +50,8 @@ func (r *renderer) appendRow(dst []byte, e event, with extras) (_ []byte, err er
 // open returns the document in an image that is a string, valid until the next
 // call, and any other image as it is.
 func (r *renderer) open(image []byte) ([]byte, error) {
-	if r.document = false; !isString(image) {
+	r.document = false
+	if !isString(image) {
 		return image, nil
 	}
 	r.scratch = appendUnescaped(r.scratch[:0], image[1:len(image)-1])
@@ -75,7 +77,8 @@ func (r *renderer) value(dst, text []byte, i int, s *shape) (_ []byte, end int) 
 	switch c := text[i]; {
 	case c == '{' && !s.isScalar():
 		dst, end = r.members(append(dst, '{'), text, i, s, false)
-		if dst = append(dst, '}'); r.document && text[i+1] == '"' && text[i+2] == '$' {
+		dst = append(dst, '}')
+		if r.document && text[i+1] == '"' && text[i+2] == '$' {
 			dst = append(dst[:start], plainBSON(dst[start:])...)
 		}
 	case c == '[':

@@ -99,8 +99,10 @@ func (s *schemas) compile(text []byte) *schema {
 	if string(text) == string(s.lastText) {
 		return s.last
 	}
-	if s.last = s.known[string(text)]; s.last == nil {
-		if s.bytes += len(text); s.known == nil || s.bytes > maxSchemaBytes {
+	s.last = s.known[string(text)]
+	if s.last == nil {
+		s.bytes += len(text)
+		if s.known == nil || s.bytes > maxSchemaBytes {
 			s.known, s.bytes = map[string]*schema{}, len(text)
 		}
 		s.last = s.newSchema(text)

@@ -39,7 +39,8 @@ func valueEnd(text []byte, i int) int {
 			case '{', '[':
 				depth++
 			case '}', ']':
-				if depth--; depth == 0 {
+				depth--
+				if depth == 0 {
 					return i + 1
 				}
 			}
@@ -55,7 +56,8 @@ func valueEnd(text []byte, i int) int {
 // and the start of its value. At the end of the object it returns nil and the
 // position after the brace.
 func memberAt(text []byte, i int) (key []byte, value int) {
-	if i = nextToken(text, i); text[i] == '}' {
+	i = nextToken(text, i)
+	if text[i] == '}' {
 		return nil, i + 1
 	}
 	end := valueEnd(text, i)
@@ -69,7 +71,8 @@ func member(object []byte, name string) (value []byte) {
 	}
 	for key, i := memberAt(object, 1); key != nil; key, i = memberAt(object, i) {
 		start := i
-		if i = valueEnd(object, i); string(key) == name {
+		i = valueEnd(object, i)
+		if string(key) == name {
 			value = object[start:i]
 		}
 	}
@@ -80,11 +83,13 @@ func member(object []byte, name string) (value []byte) {
 func appendUnescaped(dst, text []byte) []byte {
 	for {
 		plain, rest, escaped := bytes.Cut(text, []byte{'\\'})
-		if dst = append(dst, plain...); !escaped {
+		dst = append(dst, plain...)
+		if !escaped {
 			return dst
 		}
 		c := rest[0]
-		if text = rest[1:]; c != 'u' {
+		text = rest[1:]
+		if c != 'u' {
 			if at := bytes.IndexByte([]byte("bfnrt"), c); at >= 0 {
 				c = "\b\f\n\r\t"[at]
 			}
@@ -92,7 +97,8 @@ func appendUnescaped(dst, text []byte) []byte {
 			continue
 		}
 		r := hexRune(text)
-		if text = text[4:]; utf16.IsSurrogate(r) && bytes.HasPrefix(text, []byte(`\u`)) {
+		text = text[4:]
+		if utf16.IsSurrogate(r) && bytes.HasPrefix(text, []byte(`\u`)) {
 			if pair := utf16.DecodeRune(r, hexRune(text[2:])); pair != utf8.RuneError {
 				r, text = pair, text[6:]
 			}

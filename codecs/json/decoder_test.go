@@ -184,7 +184,8 @@ func agreesWithEncodingJSON(t *testing.T) {
 			messages := make([]string, 1+g.IntN(20))
 			for i := range messages {
 				g.spaced = g.IntN(2) == 0
-				if messages[i] = g.object(3); seed%2 == 0 {
+				messages[i] = g.object(3)
+				if seed%2 == 0 {
 					// Keys in a steady order are guessed.
 					messages[i] = fmt.Sprintf(`{"a":%s,%s"x":%s,"n":%s{"b":%s,"b":%s},"%s":%s}`,
 						g.value(0), g.space(), g.value(0), g.space(), g.value(0), g.value(0), longKey, g.value(0))

@@ -109,7 +109,8 @@ func (sc *scope) add(quoted []byte, to *target) *key {
 		k.head[i] = p.word(8 * i)
 		k.mask[i] = 1<<(8*max(0, len(text)-8*i)) - 1
 	}
-	if sc.count++; 4*sc.count > len(sc.table) {
+	sc.count++
+	if 4*sc.count > len(sc.table) {
 		old := sc.table
 		sc.table = make([]*key, 2*len(old))
 		for _, other := range old {

@@ -88,7 +88,8 @@ func (d *projector) object(p cursor, i int, sc *scope, row, depth int) int {
 	if d.blanking {
 		d.blankRepeats(p, i, sc.node)
 	}
-	if i = d.space(p, i+1); p.at(i) == '}' {
+	i = d.space(p, i+1)
+	if p.at(i) == '}' {
 		return i + 1
 	}
 	for k := &sc.start; ; {
@@ -99,8 +100,11 @@ func (d *projector) object(p cursor, i int, sc *scope, row, depth int) int {
 		if reached == atKey {
 			if guess := k.next; guess.startsAt(p, i) && (len(guess.text) <= 16 || guess.endsAt(p, i)) {
 				k, i = guess, i+len(guess.text)
-			} else if k, i = d.key(p, i, sc, k); i == failed {
-				return failed
+			} else {
+				k, i = d.key(p, i, sc, k)
+				if i == failed {
+					return failed
+				}
 			}
 			i = d.space(p, i)
 		}
@@ -113,7 +117,8 @@ func (d *projector) object(p cursor, i int, sc *scope, row, depth int) int {
 			i = d.keep(p, i, &k.target, row, depth+1)
 		case c == '"':
 			start := i + 1
-			if i = p.plainEnd(start); p.at(i) != '"' {
+			i = p.plainEnd(start)
+			if p.at(i) != '"' {
 				i = d.text(p, start, i, k.col, row)
 				break
 			}
@@ -132,7 +137,8 @@ func (d *projector) object(p cursor, i int, sc *scope, row, depth int) int {
 			return failed
 		}
 		if p.at(i) != ',' {
-			if i = d.space(p, i); p.at(i) == '}' {
+			i = d.space(p, i)
+			if p.at(i) == '}' {
 				return i + 1
 			} else if p.at(i) != ',' {
 				return d.fail(i, wantObjectEnd)
@@ -159,7 +165,8 @@ func (d *projector) key(p cursor, start int, sc *scope, previous *key) (*key, in
 	if k.guessable {
 		previous.next = k
 	}
-	if end = d.space(p, end); p.at(end) != ':' {
+	end = d.space(p, end)
+	if p.at(end) != ':' {
 		return nil, d.fail(end, wantColon)
 	}
 	return k, end + 1
@@ -228,7 +235,8 @@ func (d *projector) text(p cursor, start, i int, col *column.Column, row int) in
 		col.SetText(row, p.slice(start, i))
 		return i + 1
 	}
-	if i = d.stringRest(p, i); i != failed && col != nil {
+	i = d.stringRest(p, i)
+	if i != failed && col != nil {
 		d.scratch = appendUnescaped(d.scratch[:0], p.slice(start, i-1))
 		col.SetText(row, d.scratch)
 	}
@@ -239,16 +247,19 @@ func (d *projector) array(p cursor, i int, col *column.Column, elements *target,
 	if depth >= codecs.MaxDepth {
 		return d.fail(i, tooDeep)
 	}
-	if i = d.space(p, i+1); p.at(i) == ']' {
+	i = d.space(p, i+1)
+	if p.at(i) == ']' {
 		return i + 1
 	}
 	for outer := d.visit; ; {
 		d.nextVisit()
 		d.listsObjects = d.listsObjects || p.at(i) == '{'
-		if i = d.value(p, i, elements, col.AddElement(row), depth+1); i == failed {
+		i = d.value(p, i, elements, col.AddElement(row), depth+1)
+		if i == failed {
 			return failed
 		}
-		switch i = d.space(p, i); p.at(i) {
+		i = d.space(p, i)
+		switch p.at(i) {
 		case ']':
 			d.visit = outer
 			return i + 1

@@ -102,7 +102,8 @@ func checkInvariant(t *testing.T, input string) result {
 		}
 	}
 	var message result
-	if message.add(decodeMessages(t, fileDecoder, input)); !reflect.DeepEqual(message.records, want.records) {
+	message.add(decodeMessages(t, fileDecoder, input))
+	if !reflect.DeepEqual(message.records, want.records) {
 		t.Fatalf("%q as a message gives\n%+v, want\n%+v", input, message, want)
 	}
 	if isUTF16(input) {

@@ -62,7 +62,8 @@ func (f *framer) recover() {
 		if r.next-r.end > window || f.endsBefore(i) || f.starved {
 			break
 		}
-		if f.follow(i); f.starved {
+		f.follow(i)
+		if f.starved {
 			break
 		}
 	}
@@ -181,7 +182,8 @@ func (f *framer) follow(i int) {
 		if f.starved {
 			return
 		}
-		if r.quoted = after != endOfLine && !isPunctuation(after); r.quoted && f.unquote(i) {
+		r.quoted = after != endOfLine && !isPunctuation(after)
+		if r.quoted && f.unquote(i) {
 			return
 		}
 	case r.quoted:
@@ -196,7 +198,8 @@ func (f *framer) follow(i int) {
 		}
 		r.token(c)
 	}
-	if r.next++; !r.newLine {
+	r.next++
+	if !r.newLine {
 		r.end = r.next
 	}
 }

@@ -70,7 +70,8 @@ func digitRun(w uint64) int {
 func (p cursor) digitsEnd(i int) int {
 	for {
 		n := digitRun(p.word(i))
-		if i += n; n < 8 {
+		i += n
+		if n < 8 {
 			return i
 		}
 	}
@@ -138,7 +139,8 @@ func (s *scanner) stringRest(p cursor, i int) int {
 			i += 8
 			continue
 		}
-		switch i += bits.TrailingZeros64(m) >> 3; p.at(i) {
+		i += bits.TrailingZeros64(m) >> 3
+		switch p.at(i) {
 		case '"':
 			return i + 1
 		case '\\':
@@ -162,7 +164,8 @@ func (s *scanner) stringRest(p cursor, i int) int {
 }
 
 func (s *scanner) skipString(p cursor, i int) int {
-	if i = p.plainEnd(i + 1); p.at(i) == '"' {
+	i = p.plainEnd(i + 1)
+	if p.at(i) == '"' {
 		return i + 1
 	}
 	return s.stringRest(p, i)
@@ -189,7 +192,8 @@ func (s *scanner) skipNumber(p cursor, i int) int {
 		i = p.digitsEnd(i + 1)
 	}
 	if p.at(i)|0x20 == 'e' {
-		if i++; p.at(i) == '+' || p.at(i) == '-' {
+		i++
+		if p.at(i) == '+' || p.at(i) == '-' {
 			i++
 		}
 		if !isDigit(p.at(i)) {
@@ -236,7 +240,8 @@ func (s *scanner) skip(p cursor, i, depth int) int {
 		opened := false
 		switch c := p.at(i); {
 		case c == '"':
-			if i = p.plainEnd(i+1) + 1; p.at(i-1) != '"' {
+			i = p.plainEnd(i+1) + 1
+			if p.at(i-1) != '"' {
 				i = s.stringRest(p, i-1)
 			}
 		case isDigit(c) || c == '-':
@@ -249,7 +254,8 @@ func (s *scanner) skip(p cursor, i, depth int) int {
 				s.listsObjects = true
 			}
 			closer := c + ('}' - '{')
-			if i = s.space(p, i+1); p.at(i) == closer {
+			i = s.space(p, i+1)
+			if p.at(i) == closer {
 				i++
 				break
 			}
@@ -278,7 +284,8 @@ func (s *scanner) skip(p cursor, i, depth int) int {
 				i = s.space(p, i+1)
 				break
 			}
-			if depth--; p.at(i) != s.closers[depth] {
+			depth--
+			if p.at(i) != s.closers[depth] {
 				if s.closers[depth] == ']' {
 					return s.fail(i, wantArrayEnd)
 				}
@@ -292,12 +299,15 @@ func (s *scanner) skip(p cursor, i, depth int) int {
 		if p.at(i) != '"' {
 			return s.fail(i, wantKey)
 		}
-		if i = p.plainEnd(i+1) + 1; p.at(i-1) != '"' {
-			if i = s.stringRest(p, i-1); i == failed {
+		i = p.plainEnd(i+1) + 1
+		if p.at(i-1) != '"' {
+			i = s.stringRest(p, i-1)
+			if i == failed {
 				return failed
 			}
 		}
-		if i = s.space(p, i); p.at(i) != ':' {
+		i = s.space(p, i)
+		if p.at(i) != ':' {
 			return s.fail(i, wantColon)
 		}
 		i = s.space(p, i+1)

@@ -29,7 +29,8 @@ func (b *backlog) Read(p []byte) (int, error) {
 	switch {
 	case b.head < b.tail:
 		n, err := b.file.ReadAt(p[:min(int64(len(p)), b.tail-b.head)], b.head)
-		if b.head += int64(n); b.head == b.tail {
+		b.head += int64(n)
+		if b.head == b.tail {
 			b.head, b.tail = 0, 0
 		}
 		return n, err
@@ -67,7 +68,8 @@ func (b *backlog) spill() (err error) {
 
 func (b *backlog) close() error {
 	file := b.file
-	if b.file = nil; file == nil {
+	b.file = nil
+	if file == nil {
 		return nil
 	}
 	if b.unlinked {

@@ -96,7 +96,8 @@ func (z *inflater) inflate(dst, src []byte, codec Compression, version, limit in
 		}
 		var n int
 		n, err = stream.Read(dst[len(dst):min(cap(dst), end+1)])
-		if dst = dst[:len(dst)+n]; len(dst) > end {
+		dst = dst[:len(dst)+n]
+		if len(dst) > end {
 			return dst, errBomb
 		}
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a stream that was cut short.

@@ -114,7 +114,8 @@ func eachPart(ctx context.Context, log []byte, use func(data []byte, p *part) er
 		p := chunk.Part.(*part)
 		done = p.at + int64(len(p.data))
 		err = use(log[p.at:done], p)
-		if chunk.Release(); err != nil {
+		chunk.Release()
+		if err != nil {
 			return done, err
 		}
 	}

@@ -84,7 +84,8 @@ func replay(t testing.TB, file codecs.File, opts codecs.ReadOptions) (out outcom
 	for {
 		chunk, err := reader.Next(t.Context())
 		if err != nil {
-			if out.records = strings.Join(records, " "); !errors.Is(err, io.EOF) {
+			out.records = strings.Join(records, " ")
+			if !errors.Is(err, io.EOF) {
 				out.err = err.Error()
 			}
 			return out

@@ -46,7 +46,8 @@ func TestKafkaRustCorpus(t *testing.T) {
 			name, _, _ := strings.Cut(filepath.Base(path), ".")
 			var got []byte
 			for i, m := range must(ParseSet(recordsOf(t, must(os.ReadFile(path))))) {
-				if got = append(append(got, m.Value...), '\n'); m.Offset != int64(i) {
+				got = append(append(got, m.Value...), '\n')
+				if m.Offset != int64(i) {
 					t.Errorf("message %d has offset %d", i, m.Offset)
 				}
 			}

@@ -122,7 +122,8 @@ func TestRandomTransactions(t *testing.T) {
 		}
 		if offset >= entries || offset > 0 && random.IntN(3) == 0 {
 			how := byte(random.IntN(2))
-			if log = append(log, end(uint64(producer), int64(offset), how)...); how == commit {
+			log = append(log, end(uint64(producer), int64(offset), how)...)
+			if how == commit {
 				want = append(want, open[producer]...)
 			}
 			open[producer] = nil

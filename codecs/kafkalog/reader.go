@@ -89,7 +89,8 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 	}
 	p := parts.Get().(*part)
 	*p = part{data: p.data[:0], at: r.done, fates: p.fates[:0]}
-	if r.err = r.gather(ctx, p); len(p.fates) == 0 {
+	r.err = r.gather(ctx, p)
+	if len(p.fates) == 0 {
 		parts.Put(p)
 		return nil, r.err
 	}

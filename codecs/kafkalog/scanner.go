@@ -77,7 +77,8 @@ func (s *scanner) skipZeros(ctx context.Context) error {
 		if !allZero(block[:n]) {
 			return layoutError{fmt.Errorf("the log has a hole: zeros start at byte %d, and data follows them", s.at)}
 		}
-		if end += int64(n); err != nil {
+		end += int64(n)
+		if err != nil {
 			s.at = end
 			return err
 		}

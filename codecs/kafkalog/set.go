@@ -22,7 +22,8 @@ type Message struct {
 func ParseSet(data []byte) ([]Message, error) {
 	var d decoder
 	_, err := eachPart(context.Background(), data, func(data []byte, p *part) error {
-		if d.addPart(data, p); len(d.faults) > 0 {
+		d.addPart(data, p)
+		if len(d.faults) > 0 {
 			d.truncate(d.faults[0].Place.Message)
 			return errors.New(d.faults[0].Reason)
 		}
@@ -114,7 +115,8 @@ func renderMessages(version int, codec Compression, messages []Message) (set []b
 		base = max(messages[0].Offset, 0)
 	}
 	for _, m := range messages {
-		if wrapper.Offset = m.Offset; m.millis() > wrapper.millis() {
+		wrapper.Offset = m.Offset
+		if m.millis() > wrapper.millis() {
 			wrapper.Time = m.Time
 		}
 		m.Offset -= base

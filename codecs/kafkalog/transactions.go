@@ -66,7 +66,8 @@ func (s *scout) pass(e entry, at int64) {
 	}
 	if queue := s.markers[e.producer()]; len(queue) > 0 && queue[0].at == at {
 		s.held--
-		if s.markers[e.producer()] = queue[1:]; len(queue) == 1 {
+		s.markers[e.producer()] = queue[1:]
+		if len(queue) == 1 {
 			delete(s.markers, e.producer())
 		}
 	}
@@ -101,12 +102,14 @@ func (s *scout) seek(ctx context.Context, e entry, end int64) (fate, error) {
 		at := s.at
 		var err error
 		if s.entry, err = s.next(ctx, s.entry[:0]); err != nil {
-			if s.ended = errors.Is(err, io.EOF) || errors.As(err, new(layoutError)); !s.ended {
+			s.ended = errors.Is(err, io.EOF) || errors.As(err, new(layoutError))
+			if !s.ended {
 				return unfinished, err
 			}
 			continue
 		}
-		if s.note(s.entry, at); s.held+len(s.gaps) > maxMarkers {
+		s.note(s.entry, at)
+		if s.held+len(s.gaps) > maxMarkers {
 			return unfinished, fmt.Errorf("the transaction at offset %d stays open while more than %d others end, which is the limit", e.offset(), maxMarkers)
 		}
 	}
@@ -133,7 +136,8 @@ func (s *scout) note(e entry, at int64) {
 	s.parser.reset()
 	damaged := (e.isControl() || len(e) == markerBytes) && s.parser.unpack(e) != nil
 	restarted := e.offset() < s.offset
-	if s.offset = e.offset(); damaged || restarted {
+	s.offset = e.offset()
+	if damaged || restarted {
 		s.gaps = append(s.gaps, at)
 	}
 	if !e.isControl() || len(s.parser.metadata) == 0 {

@@ -110,7 +110,8 @@ func (u *unpacker) unpack(e entry) error {
 }
 
 func (u *unpacker) spend(cost int) error {
-	if u.budget -= cost; u.budget < 0 {
+	u.budget -= cost
+	if u.budget < 0 {
 		return errBomb
 	}
 	u.memory.Spend(2 * cost)
@@ -175,7 +176,8 @@ func (u *unpacker) message(e entry, depth int) error {
 	inner := u.metadata[first:]
 	var base int64
 	if last := inner[len(inner)-1].Offset; own.Offset != 0 && own.Offset != noOffset {
-		if base = own.Offset - last; base < 0 {
+		base = own.Offset - last
+		if base < 0 {
 			return fmt.Errorf("its offset is below %d, that of the last message in it", last)
 		}
 	}
@@ -202,7 +204,8 @@ func (u *unpacker) wrapped(set entry, magic byte, depth int) error {
 		case set.magic() != magic:
 			err = fmt.Errorf("its version is %d, and its wrapper's is %d", set.magic(), magic)
 		default:
-			if err = set[:size].verify(); err == nil {
+			err = set[:size].verify()
+			if err == nil {
 				err = u.message(set[:size], depth)
 			}
 		}
@@ -274,7 +277,8 @@ func (u *unpacker) name(text []byte) string {
 	if u.names == nil || len(u.names) == maxNames {
 		u.names = map[string]string{}
 	}
-	if name = string(text); len(name) <= maxNameBytes {
+	name = string(text)
+	if len(name) <= maxNameBytes {
 		u.names[name] = name
 	}
 	return name

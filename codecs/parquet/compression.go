@@ -65,7 +65,8 @@ func filled(dst []byte, n int, err error) error {
 
 func expandSnappy(dst, src []byte) error {
 	n, err := s2.DecodedLen(src)
-	if err = filled(dst, n, err); err == nil {
+	err = filled(dst, n, err)
+	if err == nil {
 		_, err = s2.Decode(dst, src)
 	}
 	return err
@@ -106,7 +107,8 @@ func expandHadoopLZ4(dst, src []byte) error {
 func expandHadoopBlocks(dst, src []byte) bool {
 	for left := 0; len(src) >= 4; {
 		size := int(binary.BigEndian.Uint32(src))
-		if src = src[4:]; left == 0 {
+		src = src[4:]
+		if left == 0 {
 			left = size
 			continue
 		}

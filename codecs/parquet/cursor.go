@@ -77,7 +77,8 @@ func (c *cursor) readRepeated(p *piece, rows int) {
 		}
 		copy(p.reps.extend(n), c.pending)
 		c.readEntries(p, n)
-		if c.pending = c.pending[n:]; len(c.pending) > 0 {
+		c.pending = c.pending[n:]
+		if len(c.pending) > 0 {
 			return
 		}
 	}

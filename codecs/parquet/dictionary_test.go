@@ -17,7 +17,8 @@ func TestDictionaryTextOfEveryLength(t *testing.T) {
 			}
 			want[i], d.ends(1)[0] = string(text), int32(len(d.data))
 		}
-		if d.measure(); (d.width == 0) != (longest > shortText) {
+		d.measure()
+		if (d.width == 0) != (longest > shortText) {
 			t.Errorf("text of up to %d bytes has the width %d", longest, d.width)
 		}
 		indexes := []int32{int32(d.size - 1)}

@@ -166,7 +166,8 @@ func parseGroup(t *thrift) groupInfo {
 		switch id {
 		case 1:
 			t.list(func() {
-				if g.columns = append(g.columns, parseColumn(t)); len(g.columns) > maxFields {
+				g.columns = append(g.columns, parseColumn(t))
+				if len(g.columns) > maxFields {
 					fail("a row group has more than %d columns", maxFields)
 				}
 			})

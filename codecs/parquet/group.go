@@ -123,7 +123,8 @@ func (g *group) piece(c *column, chunk int64) *piece {
 	}
 	if c.err == nil && chunk-c.first >= int64(len(c.pieces)) {
 		if err := try(func() { g.advance(c, oldest, chunk) }); err != nil {
-			if c.err = err; c.cursor.pageAt > 0 {
+			c.err = err
+			if c.cursor.pageAt > 0 {
 				c.err = fmt.Errorf("page at byte %d: %w", c.cursor.pageAt, err)
 			}
 		}
@@ -181,7 +182,8 @@ func (g *group) release(chunk int64) {
 		for _, p := range c.pieces {
 			p.free()
 		}
-		if c.cursor.stop(); c.cursor.dictionary != nil {
+		c.cursor.stop()
+		if c.cursor.dictionary != nil {
 			c.cursor.dictionary.free()
 		}
 	}

@@ -212,7 +212,8 @@ func FuzzFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
 		var rows []string
 		err := each(inMemory(data), keep("text", "points", "g"), int(size)+1, func(b *codecs.Batch) (err error) {
-			if rows, err = appendRecords(rows, b); len(rows) > 1000 {
+			rows, err = appendRecords(rows, b)
+			if len(rows) > 1000 {
 				return enough
 			}
 			for row := 0; row < int(b.Columns.NumRows()) && err == nil; row++ {

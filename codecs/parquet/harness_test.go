@@ -58,7 +58,8 @@ func each(file codecs.File, req codecs.Request, batchSize int, visit func(*codec
 		if err == nil {
 			err = visit(batch)
 		}
-		if chunk.Release(); err != nil {
+		chunk.Release()
+		if err != nil {
 			return err
 		}
 	}

@@ -64,7 +64,8 @@ func (p *piece) slotsOf(l levels) (s slots) {
 			s.length++
 		}
 	}
-	if s.nulls = s.length - bitutil.CountSetBits(validity, 0, s.length); s.nulls == 0 {
+	s.nulls = s.length - bitutil.CountSetBits(validity, 0, s.length)
+	if s.nulls == 0 {
 		s.validity.free()
 	}
 	return s
@@ -201,7 +202,8 @@ func (a *assembler) reset() {
 }
 
 func (a *assembler) charge(bytes int) {
-	if a.loaded += bytes; a.loaded > maxLoadBytes {
+	a.loaded += bytes
+	if a.loaded > maxLoadBytes {
 		fail("the rows that are decoded together take more than %d MiB", maxLoadBytes>>20)
 	}
 	a.allowance.Spend(bytes)
@@ -237,7 +239,8 @@ func (a *assembler) nest(n *node, s slots, length int, offsets ...[]byte) arrow.
 	}
 	children := make([]arrow.ArrayData, len(n.children))
 	for i, child := range n.children {
-		if children[i] = a.array(child); children[i].Len() != length {
+		children[i] = a.array(child)
+		if children[i].Len() != length {
 			fail("field %.200q has %d values where the fields around it have %d", child.name, children[i].Len(), length)
 		}
 	}

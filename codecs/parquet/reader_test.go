@@ -57,7 +57,8 @@ func TestEveryTypeEncodingAndCodecAtAnyBatchSize(t *testing.T) {
 func TestNullableDeltaColumnLongerThanABatch(t *testing.T) {
 	want := make([]string, 12_000)
 	for i := range want {
-		if want[i] = fmt.Sprintf(`{"n":%d}`, i*i); i%7 == 3 {
+		want[i] = fmt.Sprintf(`{"n":%d}`, i*i)
+		if i%7 == 3 {
 			want[i] = `{"n":null}`
 		}
 	}
@@ -140,7 +141,8 @@ func TestChunksDecodeIndependently(t *testing.T) {
 		for chunk, err := r.Next(t.Context()); err == nil; chunk, err = r.Next(t.Context()) {
 			chunks, size = append(chunks, chunk), size+chunk.Bytes
 		}
-		if r.Close(); size != len(variant(name)) {
+		r.Close()
+		if size != len(variant(name)) {
 			t.Errorf("chunks stand for %d of %d bytes", size, len(variant(name)))
 		}
 		if seed%4 == 0 {

@@ -127,7 +127,8 @@ func parseElements(stored []byte) (root *element) {
 	t, count := &thrift{input: stored, kind: thriftList}, 0
 	t.list(func() {
 		e, children := parseElement(t)
-		switch count++; {
+		count++
+		switch {
 		case count > maxFields:
 			fail("the schema has more than %d fields", maxFields)
 		case len(open) > maxNesting:
@@ -233,7 +234,8 @@ func (s *schema) value(e *element, at levels) *node {
 	switch wrapper := len(inner.children) == 1; {
 	case kind == logicalMap && len(inner.children) == 2:
 		entries := &node{name: inner.name, levels: at.inside(), kind: arrow.STRUCT, children: s.fields(inner, at.inside())}
-		if n.children = []*node{entries}; len(entries.children) == 2 {
+		n.children = []*node{entries}
+		if len(entries.children) == 2 {
 			n.kind = arrow.MAP
 		}
 	case wrapper && (kind == logicalMap ||
@@ -354,7 +356,8 @@ func (p *projection) prune(n *node, want columnar.Selection) *node {
 		out.children = []*node{p.prune(n.children[0], want.Element())}
 	default:
 		// Only the levels of a leaf tell the nulls and lengths of what lies above it.
-		if out.children = p.reached(n.children, want); len(out.children) == 0 {
+		out.children = p.reached(n.children, want)
+		if len(out.children) == 0 {
 			out.children = []*node{p.prune(n.children[0], columnar.Selection{})}
 		}
 	}

@@ -77,7 +77,8 @@ func (t *thrift) expect(low, high byte) {
 }
 
 func (t *thrift) descend() {
-	if t.depth++; t.depth > maxThriftDepth {
+	t.depth++
+	if t.depth > maxThriftDepth {
 		fail("the metadata nests more than %d deep", maxThriftDepth)
 	}
 }
@@ -93,7 +94,8 @@ func (t *thrift) fields() iter.Seq[int] {
 			if head == 0 {
 				break
 			}
-			if id += int(head >> 4); head>>4 == 0 {
+			id += int(head >> 4)
+			if head>>4 == 0 {
 				id = int(t.zigzag())
 			}
 			t.kind = head & 15
@@ -126,7 +128,8 @@ func (t *thrift) list(read func()) {
 
 // element announces a value in a collection, where a boolean takes a byte.
 func (t *thrift) element(kind byte) {
-	if t.kind = kind; kind == thriftTrue || kind == thriftFalse {
+	t.kind = kind
+	if kind == thriftTrue || kind == thriftFalse {
 		t.kind = thriftByte
 	}
 }

@@ -99,7 +99,8 @@ func (d *decoder) decodeRecord(ctx context.Context, rec *record) error {
 		bad.Code, bad.Truncated = codeTooLarge, true
 		return nil
 	}
-	if rec.message = d.format.message; d.format.framed {
+	rec.message = d.format.message
+	if d.format.framed {
 		fault, err := d.unframe(ctx, rec)
 		if fault != nil {
 			d.reject(rec, fault.Error())
@@ -137,7 +138,8 @@ func (d *decoder) unframe(ctx context.Context, rec *record) (fault, err error) {
 	file := d.format.file
 	var registered *registeredFile
 	if d.files.Registry != nil {
-		if registered, fault, err = d.files.Get(ctx, &d.frame.ID); fault != nil || err != nil {
+		registered, fault, err = d.files.Get(ctx, &d.frame.ID)
+		if fault != nil || err != nil {
 			return fault, err
 		}
 		file = registered.file

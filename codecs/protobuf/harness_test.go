@@ -140,7 +140,8 @@ func readFile(t testing.TB, f *Format, stream io.Reader, opts codecs.ReadOptions
 	var chunks []*codecs.Chunk
 	for err == nil {
 		var chunk *codecs.Chunk
-		if chunk, err = reader.Next(t.Context()); err == nil {
+		chunk, err = reader.Next(t.Context())
+		if err == nil {
 			chunks = append(chunks, chunk)
 		}
 	}

@@ -59,7 +59,8 @@ func readImport(folder, name string, read source) ([]byte, error) {
 		if folder == "" || folder == "/" {
 			return nil, nearest
 		}
-		if folder = folder[:strings.LastIndexByte(folder[:len(folder)-1], '/')+1]; strings.HasSuffix(folder, "://") {
+		folder = folder[:strings.LastIndexByte(folder[:len(folder)-1], '/')+1]
+		if strings.HasSuffix(folder, "://") {
 			return nil, nearest
 		}
 	}
@@ -80,7 +81,8 @@ func loadSet(data []byte) (roots []protoreflect.FileDescriptor, _ error) {
 	})
 	for i := 0; i < len(set.File); i++ {
 		for _, name := range set.File[i].Dependency {
-			if imported[name] = true; present[name] {
+			imported[name] = true
+			if present[name] {
 				continue
 			}
 			builtin, err := compile(name, noSource)

@@ -52,7 +52,8 @@ func (p *projector) planOf(m *message, node *column.Node) *plan {
 		if s.node == nil {
 			continue
 		}
-		switch s.col = s.node.Column; {
+		s.col = s.node.Column
+		switch {
 		case f.message != nil && f.message.meaning == ordinary:
 			s.plan = p.planOf(f.message, s.node)
 		case f.message == nil && !f.isMap && s.col == nil:
@@ -113,7 +114,8 @@ func isASCII(text []byte) bool {
 
 // write writes any value and what is wanted below it.
 func (p *projector) write(v value, node *column.Node, row int) {
-	switch v = p.unwrap(v); {
+	v = p.unwrap(v)
+	switch {
 	case v.field == nil:
 	case v.isMap:
 		p.writeMap(v, node, row)

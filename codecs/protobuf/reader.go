@@ -142,7 +142,8 @@ func (r *reader) fill(ctx context.Context) {
 	for limit := min(cap(p.data), len(p.data)+bufferBytes); len(p.data) < limit && r.err == nil && ctx.Err() == nil; {
 		var n int
 		n, r.err = r.stream.Read(p.data[len(p.data):min(limit, len(p.data)+readBytes)])
-		if p.data = p.data[:len(p.data)+n]; r.opts.Live && n > 0 {
+		p.data = p.data[:len(p.data)+n]
+		if r.opts.Live && n > 0 {
 			return
 		}
 		_ = r.measure() // Next meets any fault again.

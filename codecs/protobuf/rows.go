@@ -122,7 +122,8 @@ func (r *rows) print(dst []byte, v value) ([]byte, error) {
 }
 
 func (r *rows) appendValue(dst []byte, v value) []byte {
-	switch v = r.unwrap(v); {
+	v = r.unwrap(v)
+	switch {
 	case v.field == nil:
 		return append(dst, "null"...)
 	case v.isMap:

@@ -90,11 +90,15 @@ func (t *tree) fields(m *message, frame int, data []byte, i int, group protowire
 	}
 	for uint(i) < uint(len(data)) {
 		at, tag := i, uint64(data[i])
-		if i++; tag >= 0x80 {
+		i++
+		if tag >= 0x80 {
 			if i < len(data) && data[i] < 0x80 {
 				tag, i = tag&0x7f|uint64(data[i])<<7, i+1
-			} else if tag, i = varint(data, at); i == failed {
-				return t.fail(at, cutOff)
+			} else {
+				tag, i = varint(data, at)
+				if i == failed {
+					return t.fail(at, cutOff)
+				}
 			}
 		}
 		var bits uint64
@@ -102,8 +106,11 @@ func (t *tree) fields(m *message, frame int, data []byte, i int, group protowire
 		case protowire.VarintType, protowire.BytesType:
 			if i < len(data) && data[i] < 0x80 {
 				bits, i = uint64(data[i]), i+1
-			} else if bits, i = varint(data, i); i == failed {
-				return t.fail(at, cutOff)
+			} else {
+				bits, i = varint(data, i)
+				if i == failed {
+					return t.fail(at, cutOff)
+				}
 			}
 			if wire == protowire.BytesType {
 				if bits > uint64(len(data)-i) {
@@ -129,8 +136,11 @@ func (t *tree) fields(m *message, frame int, data []byte, i int, group protowire
 		}
 		if tag < uint64(len(m.direct)) && m.direct[tag] != 0 {
 			t.cells[frame+int(m.direct[tag])-1] = cell{bits: bits, set: true}
-		} else if i = t.field(m, frame, data, occurrence{tag, bits, at, i}, depth); i == failed {
-			return failed
+		} else {
+			i = t.field(m, frame, data, occurrence{tag, bits, at, i}, depth)
+			if i == failed {
+				return failed
+			}
 		}
 	}
 	if group != 0 {
@@ -186,7 +196,8 @@ func (t *tree) field(m *message, frame int, data []byte, o occurrence, depth int
 		*chosen = cell{bits: uint64(slot), set: true}
 	}
 	if f.element != nil {
-		if f, slot = f.element, t.addElement(slot, o.at); slot == failed {
+		f, slot = f.element, t.addElement(slot, o.at)
+		if slot == failed {
 			return failed
 		}
 	}
@@ -283,7 +294,8 @@ func (t *tree) next(c *cursor) value {
 			return value{}
 		}
 		element := t.cells[c.cell]
-		if c.cell = element.next; !element.packed {
+		c.cell = element.next
+		if !element.packed {
 			return value{c.element, element.bits}
 		}
 		c.run = t.bytes(element.bits)

@@ -61,7 +61,8 @@ func (k kind[T]) slice(c column, unknown []bool) []T {
 	values, read := make([]T, c.length), k.open(c)
 	for row := range values {
 		var ok bool
-		if values[row], ok = read(row); !ok {
+		values[row], ok = read(row)
+		if !ok {
 			unknown[row] = true
 		}
 	}

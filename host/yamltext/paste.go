@@ -25,7 +25,8 @@ func pasteDamage(text []byte, errorLine int) (fault *Fault) {
 	oddLayout := regexp.MustCompile(`^(?:[ -]*|[^#"']*(?:\w:|,))([` + oddSpaceRunes + `])`)
 	n := 0
 	for line := range bytes.Lines(text) {
-		if n++; n > errorLine {
+		n++
+		if n > errorLine {
 			break
 		}
 		at := func(match []int, cause string) *Fault { return &Fault{n, utf8.RuneCount(line[:match[2]]) + 1, cause} }

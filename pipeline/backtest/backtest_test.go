@@ -146,7 +146,8 @@ func TestEachSideDecidesAsEvalDoes(t *testing.T) {
 					}
 				}
 				slices.Sort(differing)
-				if slices.Sort(sampled); !slices.Equal(sampled, differing) {
+				slices.Sort(sampled)
+				if !slices.Equal(sampled, differing) {
 					t.Errorf("%d rows were sampled, but %d differ", len(sampled), len(differing))
 				}
 				l := result.LeftOut

@@ -40,7 +40,8 @@ func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		*bitmap = append((*bitmap)[:0], make([]uint64, words)...)
 	}
 	t.troubles.count(b)
-	if t.stop = c.countRows(b, t); t.stop == nil {
+	t.stop = c.countRows(b, t)
+	if t.stop == nil {
 		c.countRules(b, t)
 	}
 	return nil

@@ -152,7 +152,8 @@ func (p *page) layDecisions() {
 	for _, c := range p.Matrix {
 		cell := &p.Bars[(index(c.From)+len(shown))%len(shown)].Cells[(index(c.To)+len(shown))%len(shown)]
 		cell.add(c.Count)
-		if cell.Class = "same"; c.From != c.To {
+		cell.Class = "same"
+		if c.From != c.To {
 			changed[cell] += c.Records
 			hottest = max(hottest, changed[cell])
 		}

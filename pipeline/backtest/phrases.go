@@ -68,7 +68,8 @@ func points(a, b *float64) string {
 	if step < 0 {
 		direction = "down"
 	}
-	switch step = math.Abs(step); {
+	step = math.Abs(step)
+	switch {
 	case step == 0:
 		return "no change"
 	case step < 0.05:

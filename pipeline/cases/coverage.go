@@ -55,7 +55,8 @@ func (t tracker) see(x *host.Explanation) {
 		if t[rule.ID] == nil {
 			t[rule.ID] = &sightings{Gap: Gap{Rule: rule.ID}}
 		}
-		if rule.Condition.Result = host.False; rule.Matched {
+		rule.Condition.Result = host.False
+		if rule.Matched {
 			rule.Condition.Result = host.True
 		}
 		t[rule.ID].see(&rule.Condition)
@@ -64,7 +65,8 @@ func (t tracker) see(x *host.Explanation) {
 
 func (t tracker) coverage(rules []host.Rule) (c Coverage) {
 	count := func(g Gap, all, covered *int) {
-		if *all++; g.SeenTrue && g.SeenFalse {
+		*all++
+		if g.SeenTrue && g.SeenFalse {
 			*covered++
 		} else {
 			c.Gaps = append(c.Gaps, g)

@@ -14,7 +14,8 @@ import (
 // appendJSON keeps each scalar's spelling. Only what JSON would take for a number
 // is one, so 01234, NO and 2026-01-31 are text, and no integer is rounded.
 func (p *parser) appendJSON(dst []byte, n *yaml.Node, depth int) []byte {
-	if n = p.Visit(n, depth); n == nil {
+	n = p.Visit(n, depth)
+	if n == nil {
 		return dst
 	}
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {

@@ -150,7 +150,8 @@ func (p *parser) score(n *yaml.Node) check {
 
 func (p *parser) rejected(n *yaml.Node) check {
 	want, _ := p.Text(n, "rejected")
-	if want = strings.ToUpper(want); want == "TRUE" || want == "FALSE" {
+	want = strings.ToUpper(want)
+	if want == "TRUE" || want == "FALSE" {
 		want = strings.ToLower(want)
 	} else if want != "" && !strings.Contains(want, "_") {
 		p.Errorf(n.Line, "rejected is %q; it takes true, false or a code such as PLUGIN_FAILED", n.Value)
@@ -260,7 +261,8 @@ func judge(checks []check, x *host.Explanation) (wrong []string, detail string) 
 		if !slices.Contains(blamed, rule.ID) {
 			continue
 		}
-		if shown++; shown <= maxShown {
+		shown++
+		if shown <= maxShown {
 			detail += reasons.Rule(rule)
 		}
 	}

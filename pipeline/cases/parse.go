@@ -122,7 +122,8 @@ func (p *parser) step(n *yaml.Node) step {
 		s.later = later
 	}
 	if text, ok := p.Text(m["repeat"], "repeat"); ok {
-		if s.repeat, _ = strconv.Atoi(text); s.repeat < 1 || s.repeat > maxRepeat {
+		s.repeat, _ = strconv.Atoi(text)
+		if s.repeat < 1 || s.repeat > maxRepeat {
 			p.Errorf(m["repeat"].Line, "repeat is %q; it takes a whole number from 1 to %d", text, maxRepeat)
 		}
 	}

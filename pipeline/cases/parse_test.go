@@ -112,7 +112,8 @@ func FuzzParse(f *testing.F) {
 		for _, c := range cases {
 			checks := 0
 			for _, s := range c.steps {
-				if checks += len(s.checks); !json.Valid(s.event) || s.event[0] != '{' || s.repeat < 1 {
+				checks += len(s.checks)
+				if !json.Valid(s.event) || s.event[0] != '{' || s.repeat < 1 {
 					t.Errorf("accepted %+v", s)
 				}
 			}

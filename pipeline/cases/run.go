@@ -43,7 +43,8 @@ func Run(ctx context.Context, options Options, console eval.Console) (*Report, e
 	if r.options, err = options.HostOptions(console.Logger); err != nil {
 		return nil, err
 	}
-	if r.start = time.Now(); r.options.Now != nil {
+	r.start = time.Now()
+	if r.options.Now != nil {
 		r.start = r.options.Now()
 	}
 	r.options.Resolver, r.options.Now = r, func() time.Time { return r.now }
@@ -55,7 +56,8 @@ func Run(ctx context.Context, options Options, console eval.Console) (*Report, e
 	report := &Report{coverage: options.Coverage}
 	for _, file := range files {
 		suite := Suite{File: file}
-		if suite.Err = r.test(ctx, &suite); ctx.Err() != nil {
+		suite.Err = r.test(ctx, &suite)
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		report.Suites, err = append(report.Suites, suite), errors.Join(err, suite.Err)
@@ -125,7 +127,8 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 	for _, file := range beside {
 		src, readErr := r.store.Read(ctx, host.RuleFile, file)
 		more, parseErr := parse(file, src, true, known)
-		if cases, err = append(cases, more...), errors.Join(err, readErr, parseErr); len(more) == 0 && err == nil {
+		cases, err = append(cases, more...), errors.Join(err, readErr, parseErr)
+		if len(more) == 0 && err == nil {
 			err = fmt.Errorf("%s: no cases; list them under tests: in this file", file)
 		}
 	}
@@ -158,7 +161,8 @@ func (r *runner) run(ctx context.Context, c testCase, rules *host.Ruleset, event
 	if r.options.EventNow && !c.now.IsZero() {
 		return result, fmt.Errorf("%s:%d: the case sets now, which --now event would ignore", c.file, c.line)
 	}
-	if r.now = c.now; c.now.IsZero() {
+	r.now = c.now
+	if c.now.IsZero() {
 		r.now = r.start
 	}
 	state, number := host.NewState(r.engine.Budget()), 0
@@ -181,13 +185,15 @@ func (r *runner) run(ctx context.Context, c testCase, rules *host.Ruleset, event
 				return result, fmt.Errorf("%s:%d: %w", c.file, s.line, err)
 			}
 			seen.see(x)
-			if result.Wrong, result.Detail = judge(s.checks, x); result.Wrong == nil {
+			result.Wrong, result.Detail = judge(s.checks, x)
+			if result.Wrong == nil {
 				for _, kind := range x.WindowNotes {
 					note(s, reasons.WindowNote(kind))
 				}
 				continue
 			}
-			if result.Detail = reasons.Notes(x) + result.Detail; len(c.steps) > 1 || s.repeat > 1 {
+			result.Detail = reasons.Notes(x) + result.Detail
+			if len(c.steps) > 1 || s.repeat > 1 {
 				result.Line, result.Event = s.line, number
 			}
 			return result, nil

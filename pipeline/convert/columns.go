@@ -38,7 +38,8 @@ func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to i
 	allStored := c.root.Filled() == 0
 	lacks := func(f arrow.Field) bool { return !target.Holds(f.Type) }
 	var p plan
-	if p.same = allStored && len(c.schemas) == 1 && !slices.ContainsFunc(c.schemas[0].Fields(), lacks); p.same {
+	p.same = allStored && len(c.schemas) == 1 && !slices.ContainsFunc(c.schemas[0].Fields(), lacks)
+	if p.same {
 		p.schema = c.schemas[0]
 	} else {
 		if len(c.schemas) > 0 {

@@ -102,7 +102,8 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 	}
 	main := all.sink()
 	if format == NDJSON {
-		if main = lineSink(to.Main); !to.OnDisk {
+		main = lineSink(to.Main)
+		if !to.OnDisk {
 			console.Progress = nil
 		}
 	}
@@ -143,7 +144,8 @@ func (o *Options) check(console eval.Console) (string, error) {
 	}
 	stdout := destination.IsStdout(o.OutputPath)
 	name := cmp.Or(o.Output, strings.TrimPrefix(filepath.Ext(o.OutputPath), "."))
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case slices.Contains([]string{"", NDJSON, "jsonl", "json"}, name):
 		return NDJSON, nil
 	case slices.Contains([]string{ArrowIPC, "arrow", "arrows", "ipc"}, name):

@@ -172,7 +172,8 @@ func TestDeclaredTypesAreKept(t *testing.T) {
 		if got, want := lines(t, out), lines(t, in); got != want || warnings != "" {
 			t.Errorf("%s holds\n%s, want\n%s\n%s", format, got, want, warnings)
 		}
-		if out, _ = to(t, "arrow", out); types(t, out) != "decimal timestamp date32 time32 binary map utf8 float32 int64" {
+		out, _ = to(t, "arrow", out)
+		if types(t, out) != "decimal timestamp date32 time32 binary map utf8 float32 int64" {
 			t.Errorf("%s has the types %s", format, types(t, out))
 		}
 	}

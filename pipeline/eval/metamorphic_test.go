@@ -62,7 +62,8 @@ func newScenario(seed uint64, badShare float64) scenario {
 			d.MatchedRules, d.ReasonCodes = append(d.MatchedRules, "large_amount"), append(d.ReasonCodes, "AMOUNT")
 		}
 		if country == `"NZ"` {
-			if d.Score += 12.5; d.Winner == "" {
+			d.Score += 12.5
+			if d.Winner == "" {
 				d.Decision, d.Band, d.Winner = "REVIEW", "MEDIUM", "far_away"
 			}
 			d.MatchedRules, d.ReasonCodes = append(d.MatchedRules, "far_away"), append(d.ReasonCodes, "COUNTRY")

@@ -144,7 +144,8 @@ func (e Engine) plan(logger *slog.Logger) (_ *plan, err error) {
 		return nil, err
 	}
 	p.files.store, p.host.Resolver = storage.New(e.AWS), &p.files
-	if p.input = e.Options; e.Logger == nil {
+	p.input = e.Options
+	if e.Logger == nil {
 		p.input.Logger = logger
 	}
 	return p, nil
@@ -172,7 +173,8 @@ func (e Engine) HostOptions(logger *slog.Logger) (host.Options, error) {
 		{"ingest error mode", e.IngestErrorMode, []string{SkipAndCount, SkipToDeadLetter, HardFail}},
 		{"output detail", e.OutputDetail, []string{"counts", "codes", "decisions", "bitmasks"}},
 	} {
-		if _, err = suggest.Choose(choice.kind, choice.name, choice.valid); choice.name != "" && err != nil {
+		_, err = suggest.Choose(choice.kind, choice.name, choice.valid)
+		if choice.name != "" && err != nil {
 			return options, err
 		}
 	}
@@ -181,7 +183,8 @@ func (e Engine) HostOptions(logger *slog.Logger) (host.Options, error) {
 			return options, err
 		}
 	}
-	if options.EventNow = strings.EqualFold(e.Now, "event"); e.Now != "" && !options.EventNow {
+	options.EventNow = strings.EqualFold(e.Now, "event")
+	if e.Now != "" && !options.EventNow {
 		now, err := host.ParseTime(e.Now)
 		if err != nil {
 			return options, fmt.Errorf(`--now takes a time or "event": %w`, err)

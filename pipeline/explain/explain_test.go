@@ -81,7 +81,8 @@ rules:
 func TestRowsAgreeWithEvalAmongBadRecordsAndDuplicates(t *testing.T) {
 	random, csv := rand.New(rand.NewPCG(1, 2)), "id,card,amount,at\n"
 	for i := range 90 {
-		if csv += fmt.Sprintf("%d,c%d,%d,%d", random.IntN(200), random.IntN(3), random.IntN(100), 1_700_000_000_000+i*2000-random.IntN(9000)); i%11 == 3 {
+		csv += fmt.Sprintf("%d,c%d,%d,%d", random.IntN(200), random.IntN(3), random.IntN(100), 1_700_000_000_000+i*2000-random.IntN(9000))
+		if i%11 == 3 {
 			csv += ",surplus,cells"
 		}
 		csv += "\n"
@@ -127,7 +128,8 @@ func TestWhy(t *testing.T) {
 		"{decisions: {default: review}, rules: [{id: a, %s}, {id: b, action: approve, %[1]s}]}": "b beats a: FLAG ranks below the default, REVIEW",
 	} {
 		x, err := explain.Event(t.Context(), load(t, fmt.Sprintf(rules, "conditions: {sql: n > 0}")), []byte(`{"n":1}`), nil)
-		if must(t, err); x.Why != want {
+		must(t, err)
+		if x.Why != want {
 			t.Errorf("%s\n got %s\nwant %s", rules, x.Why, want)
 		}
 	}

@@ -107,7 +107,8 @@ func (tr *trial) strike(name string, fault func()) {
 	tr.await("work in flight", func(ctx context.Context) error {
 		ends, now := tr.ends(tr.in), tr.ends(tr.out).sum()
 		committed, err := tr.fetchCommitted(ctx)
-		if behind = ends.sum() - committed.sum(); err == nil && (behind <= 0 || now == written) {
+		behind = ends.sum() - committed.sum()
+		if err == nil && (behind <= 0 || now == written) {
 			err = fmt.Errorf("%d events are uncommitted, and the output has grown by %d", behind, now-written)
 		}
 		return err

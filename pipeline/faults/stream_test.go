@@ -150,7 +150,8 @@ func (s *stream) fetchCommitted(ctx context.Context) (committed offsets, err err
 func (s *stream) awaitCommitted(goal offsets) (committed offsets) {
 	s.t.Helper()
 	s.await("commits", func(ctx context.Context) (err error) {
-		if committed, err = s.fetchCommitted(ctx); err == nil && !committed.reach(goal) {
+		committed, err = s.fetchCommitted(ctx)
+		if err == nil && !committed.reach(goal) {
 			err = fmt.Errorf("the group is at %v, short of %v", committed, goal)
 		}
 		return err
@@ -173,7 +174,8 @@ func (s *stream) read(topic string, level kgo.IsolationLevel) (records []*kgo.Re
 			s.t.Fatalf("reading %s, at %v of %v: %v", topic, at, ends, err)
 		}
 		for r := range fetches.RecordsAll() {
-			if at[r.Partition] = r.Offset + 1; !r.Attrs.IsControl() {
+			at[r.Partition] = r.Offset + 1
+			if !r.Attrs.IsControl() {
 				records = append(records, r)
 			}
 		}

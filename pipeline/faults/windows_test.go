@@ -153,7 +153,8 @@ func (w *windowTrial) wrong() (wrong int) {
 			Event  struct{ N int }
 		}
 		w.must(json.Unmarshal(r.Value, &d))
-		if seen[d.Event.N] = true; d.Winner != want[d.Event.N] {
+		seen[d.Event.N] = true
+		if d.Winner != want[d.Event.N] {
 			wrong++
 		}
 	}

@@ -114,7 +114,8 @@ type counter struct {
 
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.stream.Read(p)
-	if c.n += int64(n); err != io.EOF {
+	c.n += int64(n)
+	if err != io.EOF {
 		c.failure = err
 	}
 	return n, err
@@ -135,7 +136,8 @@ func (m *members) Read(p []byte) (n int, err error) {
 				return 0, err
 			}
 		}
-		if n, err = m.member.Read(p); err == io.EOF { //nolint:errorlint // Only a plain EOF is a clean end.
+		n, err = m.member.Read(p)
+		if err == io.EOF { //nolint:errorlint // Only a plain EOF is a clean end.
 			m.inside, err = false, nil
 		}
 	}

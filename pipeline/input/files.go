@@ -171,14 +171,16 @@ func (s *Files) Next(ctx context.Context) (*pipeline.Work, error) {
 			s.waiting[0] = nil // Its buffers are garbage now.
 			s.waiting, s.finished = s.waiting[1:], s.finished+max(f.size, f.done)
 			s.advance(s.finished)
-			if err = f.close(); err == nil {
+			err = f.close()
+			if err == nil {
 				continue
 			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.name, err)
 		}
-		if f.done += int64(chunk.Bytes); f.archive != nil {
+		f.done += int64(chunk.Bytes)
+		if f.archive != nil {
 			f.done = f.archive.packed.n
 		}
 		if f.size >= 0 {

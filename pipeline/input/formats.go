@@ -86,7 +86,8 @@ func MessageFormat(ctx context.Context, name string, options Options) (codecs.Fo
 
 // named returns the main name of a format, or "" for Auto.
 func named(name string) (string, error) {
-	if name = strings.ToLower(name); name == "" || name == Auto {
+	name = strings.ToLower(name)
+	if name == "" || name == Auto {
 		return "", nil
 	}
 	if found := find(func(f format) bool { return f.name == name || slices.Contains(f.aliases, name) }); found != "" {
@@ -193,7 +194,8 @@ func extensionOf(name string) string {
 const blank = " \t\r\n\x00\ufeff"
 
 func cutUTF16Mark(head []byte) (rest []byte, found bool) {
-	if rest, found = bytes.CutPrefix(head, []byte{0xff, 0xfe}); found {
+	rest, found = bytes.CutPrefix(head, []byte{0xff, 0xfe})
+	if found {
 		return rest, true
 	}
 	return bytes.CutPrefix(head, []byte{0xfe, 0xff})
@@ -219,7 +221,8 @@ func opensJSON(head []byte) bool {
 	for more := true; more; _, text, more = bytes.Cut(text, []byte("\n")) {
 		text = bytes.TrimLeft(text, blank)
 		inner, array := bytes.CutPrefix(text, []byte("["))
-		if inner = bytes.TrimLeft(inner, blank); len(inner) > 0 && (inner[0] == '{' || array && inner[0] == ']') {
+		inner = bytes.TrimLeft(inner, blank)
+		if len(inner) > 0 && (inner[0] == '{' || array && inner[0] == ']') {
 			return true
 		}
 	}

@@ -53,7 +53,8 @@ func drain(t testing.TB, source *Files) (lines []string, err error) {
 		}
 		more, err := records(t.Context(), work.Format, work.Chunk)
 		work.Chunk.Release()
-		if lines = append(lines, more...); err != nil {
+		lines = append(lines, more...)
+		if err != nil {
 			return lines, err
 		}
 	}

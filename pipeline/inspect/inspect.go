@@ -92,7 +92,8 @@ func Run(ctx context.Context, options Options, stdin io.Reader) (_ *Report, err 
 	var formats []string
 	for err == nil && s.report.Records < int64(s.size) {
 		var work *pipeline.Work
-		if work, err = source.Next(ctx); err == nil {
+		work, err = source.Next(ctx)
+		if err == nil {
 			if name := source.FormatName(work); !slices.Contains(formats, name) {
 				formats = append(formats, name)
 			}
@@ -132,7 +133,8 @@ func (s *sampler) add(b *pipeline.Batch) (err error) {
 		if f.Row >= r.Records {
 			break
 		}
-		if good, r.Rejected = good-1, r.Rejected+1; len(r.Bad) < maxBad {
+		good, r.Rejected = good-1, r.Rejected+1
+		if len(r.Bad) < maxBad {
 			r.Bad = append(r.Bad, BadRecord{Location: f.String(), Code: f.Code, Message: f.Reason})
 		}
 	}

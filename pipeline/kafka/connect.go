@@ -67,7 +67,8 @@ func newPoller(ctx context.Context, config Config) (_ *poller, err error) {
 		Client: c, spans: map[Partition]span{}, queues: map[Partition]*native.Queue{}, uncommitted: map[Partition]checkpoint{}, timer: time.NewTimer(0),
 		topics: topics{ids: map[string]string{}, counts: map[string]int32{}, deleted: map[string]bool{}},
 	}
-	if p.admin, err = rd.NewAdminClientFromConsumer(c.consumer); err == nil {
+	p.admin, err = rd.NewAdminClientFromConsumer(c.consumer)
+	if err == nil {
 		p.stopTokens, err = c.supplyTokens(ctx, config.ConsumerConf, c.consumer.SetOAuthBearerToken)
 	}
 	if err != nil {
@@ -280,7 +281,8 @@ func listOf(ids []Partition, offset rd.Offset) []rd.TopicPartition {
 func offsetsOf(list []rd.TopicPartition, err error) (map[Partition]int64, error) {
 	offsets := make(map[Partition]int64, len(list))
 	for _, entry := range list {
-		if offsets[idOf(entry)] = int64(entry.Offset); err == nil && entry.Error != nil {
+		offsets[idOf(entry)] = int64(entry.Offset)
+		if err == nil && entry.Error != nil {
 			err = fmt.Errorf("%s: %w", idOf(entry), entry.Error)
 		}
 	}

@@ -51,7 +51,8 @@ func Follow(ctx context.Context, config Config, from map[int32]int64, allowance 
 	allowance = cmp.Or[Allowance](allowance, unlimited{})
 	config.Scope = ProcessScope
 	var p *poller
-	if config, err = config.withDefaults(); err == nil {
+	config, err = config.withDefaults()
+	if err == nil {
 		config.ConsumerConf["auto.offset.reset"] = "error"
 		p, err = connectFollower(ctx, config)
 	}
@@ -135,7 +136,8 @@ func (f *Follower) add(count int32, from map[int32]int64, wait time.Duration) er
 		starts = append(starts, id.at(rd.Offset(start)))
 	}
 	for i, id := range ids {
-		if p.queues[id], err = native.NewQueue(p.consumer); err == nil {
+		p.queues[id], err = native.NewQueue(p.consumer)
+		if err == nil {
 			err = p.queues[id].Attach(id.Topic, id.Number)
 		}
 		if err != nil {

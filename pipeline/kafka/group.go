@@ -113,7 +113,8 @@ func (p *poller) assign(ids []Partition) error {
 func (p *poller) attach(id Partition) (err error) {
 	queue := p.queue
 	if p.config.Scope == ProcessScope {
-		if queue = p.queues[id]; queue == nil {
+		queue = p.queues[id]
+		if queue == nil {
 			if queue, err = native.NewQueue(p.consumer); err != nil {
 				return err
 			}
@@ -270,7 +271,8 @@ func (p *poller) commitLast() error {
 	for err != nil && !permanent(err) && time.Until(p.deadline) > 2*surveyPace {
 		time.Sleep(surveyPace)
 		held := len(p.partitions)
-		if p.control(); len(p.partitions) < held {
+		p.control()
+		if len(p.partitions) < held {
 			p.config.Logger.Warn("a rebalance came before the last commit; some messages may be read again")
 		}
 		err = p.commit()

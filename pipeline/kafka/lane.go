@@ -96,7 +96,8 @@ func (p *poller) begin(ids []Partition, stored map[Partition]checkpoint) {
 		}
 		for _, id := range ids {
 			part := p.place(id, stored[id])
-			if part.lane, l.members = l, append(l.members, part); l.byLog != nil {
+			part.lane, l.members = l, append(l.members, part)
+			if l.byLog != nil {
 				part.log = &codecs.Log{Topic: id.Topic, Partition: id.Number}
 				l.byLog[part.log] = part
 			}

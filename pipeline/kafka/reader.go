@@ -99,7 +99,8 @@ func (p *poller) merge(members []*partition, wait time.Duration) {
 			return
 		}
 		room -= p.take(first, &first.held[0])
-		if first.held = first.held[1:]; !p.peek(first, 0) {
+		first.held = first.held[1:]
+		if !p.peek(first, 0) {
 			return
 		}
 	}
@@ -130,7 +131,8 @@ func (p *poller) peek(part *partition, wait time.Duration) bool {
 		if part.atEnd {
 			wait = 0
 		}
-		if part.held = p.queues[part.id].Fetch(p.config.BatchSize, maxBatchBytes, wait); len(part.held) == 0 {
+		part.held = p.queues[part.id].Fetch(p.config.BatchSize, maxBatchBytes, wait)
+		if len(part.held) == 0 {
 			return part.atEnd
 		}
 		wait = 0

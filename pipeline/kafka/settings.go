@@ -111,7 +111,8 @@ func (c Config) checked() (Config, error) {
 		"": "", "error": "", earliest: earliest, "smallest": earliest, "beginning": earliest, latest: latest, "largest": latest, "end": latest,
 	}[c.ConsumerConf["auto.offset.reset"]]
 	c.From = cmp.Or(c.From, reset, earliest)
-	if c.ConsumerConf["auto.offset.reset"] = "error"; reset == earliest && !c.ExactlyOnce {
+	c.ConsumerConf["auto.offset.reset"] = "error"
+	if reset == earliest && !c.ExactlyOnce {
 		c.ConsumerConf["auto.offset.reset"] = earliest
 	}
 

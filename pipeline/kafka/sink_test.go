@@ -94,7 +94,8 @@ func TestABadMessageStopsTheRunOrIsSkipped(t *testing.T) {
 		b.put(numbered(25, 50, 1)...)
 		var fault *pipeline.Fault
 		err := b.runToEnd()
-		if b.wantError(err, "in/0: offset 25: MALFORMED_JSON"); !errors.As(err, &fault) {
+		b.wantError(err, "in/0: offset 25: MALFORMED_JSON")
+		if !errors.As(err, &fault) {
 			b.Errorf("%v is not a fault", err)
 		}
 		b.wantEvents(0, 25, false)

@@ -237,7 +237,8 @@ func TestAStaleCompletionIsIgnored(t *testing.T) {
 		t.Fatalf("got %+v after %+v", fresh, stale)
 	}
 	b.must(client.Ack(stale))
-	if stale.Chunk.Release(); !stale.Domain.Revoked() {
+	stale.Chunk.Release()
+	if !stale.Domain.Revoked() {
 		t.Error("a work must outlive its chunk")
 	}
 	time.Sleep(5 * b.config.CommitInterval)

@@ -91,7 +91,8 @@ func (c *Client) supplyTokens(ctx context.Context, properties map[string]string,
 	renewing.Go(func() {
 		for sleep.For(ctx, max(wait, time.Second)) == nil {
 			var err error
-			if wait, err = renew(ctx); err != nil && ctx.Err() == nil {
+			wait, err = renew(ctx)
+			if err != nil && ctx.Err() == nil {
 				wait = retryPace
 				c.journal.warn("cannot renew the token for Kafka; retrying", err.Error())
 			}

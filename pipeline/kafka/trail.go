@@ -34,7 +34,8 @@ func (t *trail) extend(end, latest int64) {
 	case n == 0 || latest > t.marks[n-1].latest:
 		t.marks = append(t.marks, mark{t.end, latest})
 	}
-	if t.end = end; len(t.marks) <= maxMarks {
+	t.end = end
+	if len(t.marks) <= maxMarks {
 		return
 	}
 	// To join the shortest neighbours keeps the stretches alike in length.

@@ -16,7 +16,8 @@ func TestATrailCoversTheHorizonAndLittleMore(t *testing.T) {
 	for now := range int64(10 * span) {
 		times = append(times, now-random.Int64N(50))
 		tr.extend(now+1, times[now])
-		if tr.trim(now - span); now%97 != 0 {
+		tr.trim(now - span)
+		if now%97 != 0 {
 			continue
 		}
 		needed := int64(slices.IndexFunc(times, func(at int64) bool { return at > now-span }))

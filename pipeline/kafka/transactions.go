@@ -127,7 +127,8 @@ func (p *poller) concludeLast() error {
 	case p.broken || p.stale:
 		return nil
 	case err == nil && p.all((*partition).whole):
-		if err = p.commitTransaction(time.Until(p.deadline)); err == nil {
+		err = p.commitTransaction(time.Until(p.deadline))
+		if err == nil {
 			return nil
 		}
 	}
@@ -148,7 +149,8 @@ func (p *poller) abort(cause error) {
 	}
 	p.sender.barrier()
 	p.locked(func() { p.spoiled = nil })
-	if p.stale = true; p.broken {
+	p.stale = true
+	if p.broken {
 		return
 	}
 	p.journal.warn("transaction aborted; its messages will be read again", cause.Error())
@@ -186,7 +188,8 @@ func (p *poller) recover() error {
 		}
 		err := p.sender.producer.Init(requestWait)
 		// A call that has timed out is resumed. Any other failure spends the producer.
-		if p.replacing = is(err, rd.ErrTimedOut); err == nil {
+		p.replacing = is(err, rd.ErrTimedOut)
+		if err == nil {
 			err = p.sender.producer.Begin()
 		}
 		if err != nil {

@@ -22,7 +22,8 @@ func NewWriter(ctx context.Context, config Config) (*Writer, error) {
 		return nil, err
 	}
 	p := &poller{Client: newClient(config)}
-	if err = p.sender.open(ctx); err == nil {
+	err = p.sender.open(ctx)
+	if err == nil {
 		err = p.findOutputs(ctx)
 	}
 	if err != nil {

@@ -40,7 +40,8 @@ type logged struct {
 }
 
 func (l *logged) Next(context.Context) (*pipeline.Work, error) {
-	if l.next++; l.next > len(l.messages) {
+	l.next++
+	if l.next > len(l.messages) {
 		return nil, io.EOF
 	}
 	chunk := &codecs.Chunk{Messages: [][]byte{[]byte(l.messages[l.next-1])}, Metadata: []codecs.Metadata{{Offset: int64(699 + l.next)}}}

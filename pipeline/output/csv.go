@@ -113,11 +113,13 @@ func appendCell(dst, text []byte) []byte {
 	if !guard && len(text) > 0 && text[0] != ' ' && text[len(text)-1] != ' ' && !bytes.ContainsAny(text, "\",;\t\r\n") {
 		return append(append(dst, ','), text...)
 	}
-	if dst = append(dst, ',', '"'); guard {
+	dst = append(dst, ',', '"')
+	if guard {
 		dst = append(dst, '\'')
 	}
 	for _, c := range text {
-		if dst = append(dst, c); c == '"' {
+		dst = append(dst, c)
+		if c == '"' {
 			dst = append(dst, c)
 		}
 	}
@@ -130,7 +132,8 @@ func opensFormula(text []byte) bool {
 	if len(text) > 0 && (text[0] == '\t' || text[0] == '\r' || text[0] == '\n') {
 		return true
 	}
-	if text = bytes.TrimSpace(text); len(text) == 0 {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 {
 		return false
 	}
 	switch first, _ := utf8.DecodeRune(text); first {

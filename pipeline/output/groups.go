@@ -94,7 +94,8 @@ func (w *groupWriter) write(out *pipeline.Output) error {
 		g.recent = append(g.recent, out.Data[start:part.End]...)
 		start = part.End
 	}
-	if w.held += len(out.Data); w.held < spillBytes {
+	w.held += len(out.Data)
+	if w.held < spillBytes {
 		return nil
 	}
 	if err := w.spillAll(); err != nil {

@@ -73,7 +73,8 @@ func (e *lineEncoder) verdict(d host.Decision) []byte {
 func (e *lineEncoder) appendDetails(dst []byte, b *pipeline.Batch, index int) ([]byte, error) {
 	if e.WithSource || len(b.Work.Chunk.Metadata) > 0 {
 		at := b.Locate(index, 0)
-		if dst = appendOffset(dst, &at); e.WithSource {
+		dst = appendOffset(dst, &at)
+		if e.WithSource {
 			dst = jsontext.AppendString(append(dst, `,"source":`...), at.Origin)
 			dst = appendKnown(append(dst, `,"line":`...), at.Line, hasLine(&at))
 		}

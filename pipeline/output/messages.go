@@ -163,7 +163,8 @@ func firstRecords(b *pipeline.Batch, records int64) *pipeline.Batch {
 	short := *b
 	short.Records, short.Duplicates, short.Spans, short.Faults = int(records), int(records), nil, nil
 	for _, span := range b.Spans {
-		if span.End = min(span.End, span.Start+int(b.FirstRow+records-span.Row)); span.End > span.Start {
+		span.End = min(span.End, span.Start+int(b.FirstRow+records-span.Row))
+		if span.End > span.Start {
 			short.Spans, short.Duplicates = append(short.Spans, span), short.Duplicates-(span.End-span.Start)
 		}
 	}

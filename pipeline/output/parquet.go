@@ -107,7 +107,8 @@ func (w *parquetWriter) finish(*pipeline.Stats) (err error) {
 	}
 	for at := int64(0); err == nil; {
 		var stream []byte
-		if stream, at, err = w.spool.Read(at); err == nil {
+		stream, at, err = w.spool.Read(at)
+		if err == nil {
 			err = w.replay(stream, schema, first)
 		}
 	}

@@ -47,7 +47,8 @@ func examine[T any](ctx context.Context, path string, o Options, tool func(conte
 		return result, err
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		if path = filepath.Join(path, moduleFile); !exists(path) {
+		path = filepath.Join(path, moduleFile)
+		if !exists(path) {
 			return result, fmt.Errorf("there is no %s; name a module, or make it with: sluice plugin build", path)
 		}
 	}
@@ -100,7 +101,8 @@ func Check(ctx context.Context, path string, opts Options) (*Conformance, error)
 	}
 	c := &Conformance{Checks: make([]Outcome, len(checks))}
 	for i, check := range checks {
-		if c.Checks[i] = (Outcome{check.Function, check.Name, check.Problem}); check.Problem != "" {
+		c.Checks[i] = (Outcome{check.Function, check.Name, check.Problem})
+		if check.Problem != "" {
 			c.Failed++
 		}
 	}
@@ -135,7 +137,8 @@ func Bench(ctx context.Context, path string, opts BenchOptions) (*Costs, error) 
 	}
 	costs, names := &Costs{}, []string{}
 	for _, m := range measured {
-		if names = append(names, m.Function); opts.Function == "" || opts.Function == m.Function {
+		names = append(names, m.Function)
+		if opts.Function == "" || opts.Function == m.Function {
 			costs.Functions = append(costs.Functions, Cost{m.Function, m.NanosPerRow, m.FuelPerRow, m.Rows, m.Failed})
 		}
 	}

@@ -101,7 +101,8 @@ func tlsConfig(opts Options) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the CA file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("the CA file %s holds no PEM certificate", opts.CAFile)
 		}
 	}
@@ -142,7 +143,8 @@ func (a *api) get(ctx context.Context, path string) (*document, error) {
 		}
 		wait := max(pause/2+rand.N(pause/2), down.retryAfter)
 		if a.patience > 0 {
-			if wait = min(wait, a.patience-time.Since(start)); wait <= 0 {
+			wait = min(wait, a.patience-time.Since(start))
+			if wait <= 0 {
 				return nil, fmt.Errorf("the registry is still unavailable after %v: %w", a.patience, down.error)
 			}
 		}

@@ -203,7 +203,8 @@ func (w *walk) schema(ctx context.Context, path, subject string, depth int) (*co
 	if err != nil {
 		return nil, err
 	}
-	if w.bytes += len(doc.Schema); w.bytes > maxSchemaBytes {
+	w.bytes += len(doc.Schema)
+	if w.bytes > maxSchemaBytes {
 		return nil, errTooLarge
 	}
 	schema := &confluent.Schema{Type: cmp.Or(doc.Type, "AVRO"), Text: doc.Schema, Encryption: doc.encryption()}

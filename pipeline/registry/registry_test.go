@@ -105,7 +105,8 @@ func TestReferencesAreFollowedOnce(t *testing.T) {
 			}
 		})
 	}
-	if group.Wait(); requests.Load() != 3 {
+	group.Wait()
+	if requests.Load() != 3 {
 		t.Errorf("%d requests, want 3", requests.Load())
 	}
 }

@@ -121,7 +121,8 @@ func (s *site) expect(version string, entries int, loaded, failed int64) {
 		return fmt.Sprintln(rules.Version(), rules.Lookups()[0].Entries, loaded, failed)
 	}
 	s.eventually(want, func() bool { return state() == want })
-	if time.Sleep(3 * quick.slowPoll); state() != want {
+	time.Sleep(3 * quick.slowPoll)
+	if state() != want {
 		s.t.Fatalf("version, entries, loaded and failed went from %s to %s", want, state())
 	}
 }

@@ -40,7 +40,8 @@ func TestWithoutWatchOnlyReloadReads(t *testing.T) {
 	s.Reload()
 	s.await(1, "rules unchanged")
 	s.put("rules.yaml", ruleFile("2", "list.csv"))
-	if s.expect("1", 1, 0, 0); s.Current() != first {
+	s.expect("1", 1, 0, 0)
+	if s.Current() != first {
 		t.Error("the same files gave a new rule set")
 	}
 	s.Reload()
@@ -63,7 +64,8 @@ func TestBadVersionIsRefusedOnceAndItsFilesAreWatched(t *testing.T) {
 	must(t, os.Remove(s.path("rules.yaml")))
 	s.expect("2", 3, 1, 3)
 	s.put("rules.yaml", ruleFile("2", "later.csv"))
-	if s.await(1, "rules unchanged"); s.Status().Behind {
+	s.await(1, "rules unchanged")
+	if s.Status().Behind {
 		t.Error("still behind once the files are restored")
 	}
 }
@@ -72,7 +74,8 @@ func TestCheckRefusesAndOldVersionsAreClosed(t *testing.T) {
 	t.Parallel()
 	var seen sync.Map
 	s := newSite(t).start(Options{Check: func(rules *host.Ruleset) error {
-		switch seen.Store(rules.Version(), rules); rules.Version() {
+		seen.Store(rules.Version(), rules)
+		switch rules.Version() {
 		case "refused":
 			return errors.New("no route for it")
 		case "panics":
@@ -103,10 +106,12 @@ func TestCheckRefusesAndOldVersionsAreClosed(t *testing.T) {
 		t.Errorf("versions %s are open, want those lent and the current one", got)
 	}
 	s.Retire(lent[1])
-	if s.Retire(s.Current()); open() != "45" {
+	s.Retire(s.Current())
+	if open() != "45" {
 		t.Errorf("versions %s are open after 3 was retired", open())
 	}
-	if must(t, s.Close()); open() != "" {
+	must(t, s.Close())
+	if open() != "" {
 		t.Errorf("versions %s are open after Close", open())
 	}
 }
@@ -148,7 +153,8 @@ func TestChangeAfterTheReadIsSeen(t *testing.T) {
 		if got := s.findRestless(t.Context(), a); got != "" {
 			t.Errorf("%s is restless before any change", got)
 		}
-		if change(s.path("list.csv")); s.findRestless(t.Context(), a) != s.path("list.csv") {
+		change(s.path("list.csv"))
+		if s.findRestless(t.Context(), a) != s.path("list.csv") {
 			t.Errorf("%s: the change went unseen", name)
 		}
 		must(t, a.rules.Close())
@@ -218,7 +224,8 @@ func TestS3IsFollowedThroughAFailure(t *testing.T) {
 	rarely.slowPoll = time.Hour
 	s = (&site{t: t}).start(Options{Path: "s3://bucket/rules.yaml", Watch: true}, rarely)
 	before := requests.Load()
-	if s.expect("2", 2, 0, 0); requests.Load() > before+3 {
+	s.expect("2", 2, 0, 0)
+	if requests.Load() > before+3 {
 		t.Errorf("the fast poll made %d requests", requests.Load()-before)
 	}
 }

@@ -135,7 +135,8 @@ func (d *deployer) step(c client) (err error) {
 	d.steps++
 	send := func(method, path, body string) (r reply) {
 		if err == nil {
-			if r, err = c.try(method+" "+tenantPath+path, body); err == nil && r.StatusCode >= 300 {
+			r, err = c.try(method+" "+tenantPath+path, body)
+			if err == nil && r.StatusCode >= 300 {
 				err = fmt.Errorf("%s %s: %s %s", method, path, r.Status, r.text)
 				c.t.Error(err)
 			}
@@ -145,7 +146,8 @@ func (d *deployer) step(c client) (err error) {
 	switch choice := d.random.IntN(4); choice {
 	case 0:
 		name, content := fmt.Sprint("uploads/", d.steps), strings.Repeat(fmt.Sprintln(d.steps), d.random.IntN(50_000))
-		if send("PUT", "/files/"+name, content); err == nil {
+		send("PUT", "/files/"+name, content)
+		if err == nil {
 			d.uploads[name] = hash(content)
 		}
 	case 1:
@@ -154,7 +156,8 @@ func (d *deployer) step(c client) (err error) {
 			action, expected = "stop", spec.Stopped
 		}
 		d.paused = ""
-		if send("POST", "/jobs/paused/"+action, ""); err == nil {
+		send("POST", "/jobs/paused/"+action, "")
+		if err == nil {
 			d.paused = expected
 		}
 	default:
@@ -240,12 +243,14 @@ func TestSIGKILLLosesNothingThatWasAccepted(t *testing.T) {
 			t.Errorf("after %d pushes the server ended with %v:\n%s", pushes.Load(), err, p.log)
 		}
 		load.Wait()
-		if p = serve(t, binary, dir); random.IntN(4) == 0 {
+		p = serve(t, binary, dir)
+		if random.IntN(4) == 0 {
 			// Recovery can be cut short too.
 			_ = p.end(syscall.SIGKILL)
 			p = serve(t, binary, dir)
 		}
-		if d.check(p.with(token)); t.Failed() {
+		d.check(p.with(token))
+		if t.Failed() {
 			t.FailNow()
 		}
 	}
@@ -297,7 +302,8 @@ func checkSinks(t *testing.T, out string, pushers []*pusher) {
 		missing := maps.Clone(earlier)
 		var wrong []string
 		for _, d := range lines {
-			if delete(missing, d.Event.ID); d.Score != earlier[d.Event.ID] {
+			delete(missing, d.Event.ID)
+			if d.Score != earlier[d.Event.ID] {
 				wrong = append(wrong, fmt.Sprintf("%s counts %d, want %d", d.Event.ID, d.Score, earlier[d.Event.ID]))
 			}
 		}

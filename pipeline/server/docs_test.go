@@ -25,7 +25,8 @@ func TestTheManualHasTheDefaultQuotas(t *testing.T) {
 			continue
 		}
 		got, _ := strconv.ParseInt(strings.ReplaceAll(row[1], ",", ""), 10, 64)
-		if got <<= map[string]int{"MiB": 20, "GiB": 30}[row[2]]; got != want {
+		got <<= map[string]int{"MiB": 20, "GiB": 30}[row[2]]
+		if got != want {
 			t.Errorf("the manual says %s but the default is %d", row[0], want)
 		}
 	}

@@ -195,7 +195,8 @@ func (c client) await(job string, reached func(spec.JobStatus) bool) (status spe
 	c.t.Helper()
 	eventually(c.t, func() error {
 		got := c.get(job + "/status")
-		if status = parse[spec.JobStatus](c.t, got); !reached(status) {
+		status = parse[spec.JobStatus](c.t, got)
+		if !reached(status) {
 			return fmt.Errorf("%s stays at %s", job, got)
 		}
 		return nil

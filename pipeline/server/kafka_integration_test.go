@@ -84,7 +84,8 @@ func TestJobsOnKafka(t *testing.T) {
 
 	// Cards are open across the stop, so their counts depend on the window that count kept.
 	f.add(20)
-	if p.await(count, atEnd); len(ends) != 3 {
+	p.await(count, atEnd)
+	if len(ends) != 3 {
 		t.Fatalf("the events fill only the partitions %v", ends)
 	}
 	stoppedAt := maps.Clone(ends)

@@ -40,7 +40,8 @@ func TestAQuietTenantFinishesWhileAnothersPluginsSpin(t *testing.T) {
 		job := fmt.Sprint(noisy, "/jobs/", function, i)
 		p.want(200, "PUT "+noisy+"/files/"+function+".yaml", fmt.Sprintf(spinningRules, function))
 		p.want(202, "PUT "+job, fmt.Sprintf(`{"streams":["events"],"rules":"%s.yaml"}`, function))
-		if p.await(job, running(1)); function == "burn" {
+		p.await(job, running(1))
+		if function == "burn" {
 			burners = append(burners, job)
 		}
 	}

@@ -66,7 +66,8 @@ func TestOnlyOnePostTakesAName(t *testing.T) {
 			}
 		})
 	}
-	if group.Wait(); made.Load() != 1 || refused.Load() != 7 {
+	group.Wait()
+	if made.Load() != 1 || refused.Load() != 7 {
 		t.Errorf("%d made, %d refused", made.Load(), refused.Load())
 	}
 }

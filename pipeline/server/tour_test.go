@@ -24,7 +24,8 @@ func TestTheTourSucceedsOnEveryRoute(t *testing.T) {
 	described, visited := operations(t, s.client), map[string]bool{}
 	for _, e := range tour(t, s) {
 		if e.Status < "400" {
-			if visited[e.Route] = true; described[e.Route].Responses[e.Status].Description == "" {
+			visited[e.Route] = true
+			if described[e.Route].Responses[e.Status].Description == "" {
 				t.Errorf("%s answers %s, which the document does not say", e.Route, e.Status)
 			}
 		}

@@ -34,7 +34,8 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 	files := []string{write(t, dir, "with-tests.yaml", "rules: []\n"+string(cases)), filepath.Join(dir, "rules.yaml"), filepath.Join(dir, "rules-next.yaml")}
 	for _, pattern := range []string{"../../testdata/conformance/*/*/rules.yaml", "../../testdata/bench/workload/rules.yaml", "../../testdata/demo/rules.yaml", "testdata/families.yaml"} {
 		found, _ := filepath.Glob(pattern)
-		if files = append(files, found...); found == nil {
+		files = append(files, found...)
+		if found == nil {
 			t.Fatalf("nothing matches %s", pattern)
 		}
 	}
@@ -108,7 +109,8 @@ func write(t *testing.T, dir, name, text string) string {
 }
 
 func must(t *testing.T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }

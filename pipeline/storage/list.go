@@ -115,7 +115,8 @@ func (l *listing) reach(state []int, part int) []int {
 	if slices.Contains(state, part) {
 		return state
 	}
-	if state = append(state, part); part < len(l.pattern) && l.pattern[part] == "**" {
+	state = append(state, part)
+	if part < len(l.pattern) && l.pattern[part] == "**" {
 		return l.reach(state, part+1)
 	}
 	return state
@@ -160,7 +161,8 @@ func (l *listing) matchesKey(folder, key string) bool {
 func (l *listing) matched(state []int) bool { return slices.Contains(state, len(l.pattern)) }
 
 func (l *listing) add(entry Entry) error {
-	if l.found = append(l.found, entry); len(l.found) > maxListed {
+	l.found = append(l.found, entry)
+	if len(l.found) > maxListed {
 		return fmt.Errorf("it stands for more than the limit of %d files", maxListed)
 	}
 	return nil

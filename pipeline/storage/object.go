@@ -71,7 +71,8 @@ func (o *object) ReadAt(p []byte, pos int64) (n int, err error) {
 	for n < len(want) && err == nil {
 		at := pos + int64(n)
 		var data []byte
-		if data, err = o.block(at - at%blockBytes).load(); err == nil {
+		data, err = o.block(at - at%blockBytes).load()
+		if err == nil {
 			n += copy(want[n:], data[at%blockBytes:])
 		}
 	}
@@ -100,7 +101,8 @@ func (o *object) block(start int64) *block {
 			return data, err
 		})}
 	}
-	if o.blocks = append(o.blocks, b); len(o.blocks) > maxBlocks {
+	o.blocks = append(o.blocks, b)
+	if len(o.blocks) > maxBlocks {
 		o.blocks = slices.Delete(o.blocks, 0, 1)
 	}
 	return b
@@ -156,7 +158,8 @@ func (s *span) try(p []byte) (n int, err error) {
 		}
 	}
 	n, err = s.body.Read(p)
-	if s.pos += int64(n); err != nil || s.pos == s.end {
+	s.pos += int64(n)
+	if err != nil || s.pos == s.end {
 		s.drop()
 	}
 	return n, err

@@ -125,7 +125,8 @@ func (b *bed) read(topic string) (records []*kgo.Record) {
 		fetches := consumer.PollFetches(b.Context())
 		must(b.T, fetches.Err())
 		for _, r := range fetches.Records() {
-			if next = r.Offset + 1; !r.Attrs.IsControl() {
+			next = r.Offset + 1
+			if !r.Attrs.IsControl() {
 				records = append(records, r)
 			}
 		}
@@ -149,7 +150,8 @@ func pick(t *testing.T, lines string, keys ...string) string {
 		must(t, json.Unmarshal([]byte(line), &object))
 		cells := make([]string, len(keys))
 		for i, key := range keys {
-			if cells[i] = strings.Trim(string(object[key]), `"`); object[key] == nil {
+			cells[i] = strings.Trim(string(object[key]), `"`)
+			if object[key] == nil {
 				cells[i] = "-"
 			}
 		}

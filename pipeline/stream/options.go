@@ -238,7 +238,8 @@ func (p *plan) planOutput() (err error) {
 	}
 	deliveries := []string{"at-least-once", "exactly-once"}
 	delivery, err := suggest.Choose("delivery", cmp.Or(p.Delivery, deliveries[0]), deliveries)
-	switch p.kafka.ExactlyOnce = delivery == 1; {
+	p.kafka.ExactlyOnce = delivery == 1
+	switch {
 	case err != nil:
 		return err
 	case p.kafka.ExactlyOnce && p.NoCommit:

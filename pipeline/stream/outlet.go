@@ -102,8 +102,11 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 			if o.hasDLQ {
 				c.deadLetters++
 			}
-		} else if c.emitted++; o.stdout != nil && o.routes[part.Label] == "" {
-			o.lines = append(o.lines, out.Data[start:part.End]...)
+		} else {
+			c.emitted++
+			if o.stdout != nil && o.routes[part.Label] == "" {
+				o.lines = append(o.lines, out.Data[start:part.End]...)
+			}
 		}
 		start = part.End
 	}

@@ -94,7 +94,8 @@ func (p *payments) wrong() (wrong int) {
 				count++
 			}
 		}
-		if seen[n], places[[2]int64{d.Partition, d.Offset}] = true, true; d.Winner != fmt.Sprint("n", count) {
+		seen[n], places[[2]int64{d.Partition, d.Offset}] = true, true
+		if d.Winner != fmt.Sprint("n", count) {
 			wrong++
 		}
 	}

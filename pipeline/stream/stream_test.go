@@ -263,7 +263,8 @@ func TestRefusals(t *testing.T) {
 		o := b.options()
 		change(&o)
 		_, err := b.try(o)
-		if holds(t, err, want); strings.Contains(fmt.Sprint(err, &b.log), "hunter2") {
+		holds(t, err, want)
+		if strings.Contains(fmt.Sprint(err, &b.log), "hunter2") {
 			t.Errorf("a secret shows in %v\n%s", err, &b.log)
 		}
 	}

@@ -15,7 +15,8 @@ import (
 )
 
 func (p *plan) planWindows() error {
-	if p.kafka.Budget = p.Budget(); p.WindowScope == "" {
+	p.kafka.Budget = p.Budget()
+	if p.WindowScope == "" {
 		return nil
 	}
 	scopes := []string{kafka.ProcessScope, kafka.PartitionScope}
@@ -23,7 +24,8 @@ func (p *plan) planWindows() error {
 	if err != nil {
 		return err
 	}
-	if p.kafka.Scope = scopes[scope]; p.kafka.Scope == kafka.ProcessScope && p.messages.Mode() == output.Grouped {
+	p.kafka.Scope = scopes[scope]
+	if p.kafka.Scope == kafka.ProcessScope && p.messages.Mode() == output.Grouped {
 		return errors.New("--output-mode grouped sums up a batch of one partition, so it cannot go with --window-scope process")
 	}
 	return nil

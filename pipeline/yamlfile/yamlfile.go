@@ -93,7 +93,8 @@ func (r *Reader) Visit(n *yaml.Node, depth int) *yaml.Node {
 	} else if r.spent+cost > maxExpanded {
 		r.Errorf(n.Line, "the file expands to more than %d MiB", maxExpanded>>20)
 	}
-	if r.spent += cost; r.spent > maxExpanded {
+	r.spent += cost
+	if r.spent > maxExpanded {
 		return nil
 	}
 	return n
@@ -104,7 +105,8 @@ type Entry struct{ Key, Value *yaml.Node }
 
 // Entries returns those of a map, with what << merges into it. What names the map in a problem.
 func (r *Reader) Entries(n *yaml.Node, what string, depth int) (entries []Entry) {
-	if n = r.Visit(n, depth); n == nil {
+	n = r.Visit(n, depth)
+	if n == nil {
 		return nil
 	} else if n.Kind != yaml.MappingNode {
 		r.Errorf(n.Line, "%s must be a map of keys and values", what)
@@ -143,7 +145,8 @@ func (r *Reader) Entries(n *yaml.Node, what string, depth int) (entries []Entry)
 func (r *Reader) Fields(n *yaml.Node, what string, keys ...string) map[string]*yaml.Node {
 	fields := map[string]*yaml.Node{}
 	for _, e := range r.Entries(n, what, 0) {
-		if fields[e.Key.Value] = e.Value; len(keys) > 0 && !slices.Contains(keys, e.Key.Value) {
+		fields[e.Key.Value] = e.Value
+		if len(keys) > 0 && !slices.Contains(keys, e.Key.Value) {
 			r.Errorf(e.Key.Line, "%v", suggest.Unknown("key", e.Key.Value, keys))
 		}
 	}
@@ -159,7 +162,8 @@ func (r *Reader) List(n *yaml.Node, what string) (items []*yaml.Node) {
 		return nil
 	}
 	for _, item := range n.Content {
-		if item = r.Visit(item, 0); item != nil {
+		item = r.Visit(item, 0)
+		if item != nil {
 			items = append(items, item)
 		}
 	}

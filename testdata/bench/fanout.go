@@ -75,7 +75,8 @@ func (s *server) fanOut(ctx context.Context) (string, error) {
 		list.Jobs = nil
 		err, behind := t.call(ctx, "GET jobs", nil, &list), 0
 		for _, j := range list.Jobs {
-			if behind = max(behind, len(events)-j.Status.Counters.Records); j.Status.LastError != "" {
+			behind = max(behind, len(events)-j.Status.Counters.Records)
+			if j.Status.LastError != "" {
 				return false, fmt.Errorf("job %s: %s", j.Name, j.Status.LastError)
 			}
 		}

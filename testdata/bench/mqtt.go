@@ -60,7 +60,8 @@ func (s *server) mqtt(ctx context.Context, qos byte) (string, error) {
 			return "", err
 		}
 		var plain float64
-		if err = subscriber.subscribe("plain", qos); err == nil {
+		err = subscriber.subscribe("plain", qos)
+		if err == nil {
 			plain, err = timePublishing(ctx, address, "plain", qos, events, func() error { return subscriber.count(len(events)) })
 		}
 		if err = cmp.Or(err, subscriber.Close()); err != nil {
@@ -220,7 +221,8 @@ func (c *mqttClient) publish(topic string, qos byte, events [][]byte) error {
 	head := append([]byte{0, byte(len(topic))}, topic...)
 	named := len(head)
 	for i, event := range events {
-		if head = head[:named]; qos > 0 {
+		head = head[:named]
+		if qos > 0 {
 			head = binary.BigEndian.AppendUint16(head, uint16(i%65535+1))
 		}
 		head = append(head, 0)

@@ -69,7 +69,8 @@ func (s *server) neighbour(ctx context.Context) (string, error) {
 			if err != nil {
 				return 0, err
 			}
-			if rows += status.Counters.Decided; status.Counters.Records == s.rows {
+			rows += status.Counters.Decided
+			if status.Counters.Records == s.rows {
 				return 0, fmt.Errorf("job %s ran out of events to spin on; raise -rows or lower -hold", name)
 			}
 		}

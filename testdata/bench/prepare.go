@@ -55,7 +55,8 @@ func (b *bench) prepare(ctx context.Context, selected []benchCase) (err error) {
 	if err != nil {
 		return fmt.Errorf("the benchmark needs Linux: %w", err)
 	}
-	if b.cpus = allowedCPUs(string(status)); len(b.cpus) == 0 {
+	b.cpus = allowedCPUs(string(status))
+	if len(b.cpus) == 0 {
 		return errors.New("/proc/self/status lists no CPUs")
 	}
 	if missing(b.peer("pip")) {

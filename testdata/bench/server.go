@@ -107,7 +107,8 @@ func (s *server) call(ctx context.Context, route string, body, reply any) (err e
 		return err
 	}
 	defer response.Body.Close()
-	switch data, err = io.ReadAll(response.Body); {
+	data, err = io.ReadAll(response.Body)
+	switch {
 	case response.StatusCode == http.StatusTooManyRequests:
 		return fmt.Errorf("%s: %w: %s", route, errFull, data)
 	case response.StatusCode >= 300:

@@ -96,7 +96,8 @@ func TestArrays(t *testing.T) {
 			set(c, b.AddRow(), "dropped")
 			b.DropRow()
 			row := b.AddRow()
-			if set(c, row, value); value != nil {
+			set(c, row, value)
+			if value != nil {
 				set(c, row, "second")
 				set(c, row, []any{2})
 				set(c, row, 2)

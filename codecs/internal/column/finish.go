@@ -178,7 +178,8 @@ func (c *Column) array(kind byte, rows int, seen uint) (arrow.ArrayData, error) 
 		out.headers[kind] = new(header)
 	}
 	h, nulls := out.headers[kind], 0
-	if h.parts[0], h.count = nil, 1; kind == kindNull {
+	h.parts[0], h.count = nil, 1
+	if kind == kindNull {
 		return h.wrap(arrow.Null, rows, rows, nil), nil
 	}
 	if seen != 1<<kind {

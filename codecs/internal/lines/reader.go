@@ -89,7 +89,8 @@ func (r *Reader) gather(ctx context.Context, p *Part) error {
 		p.Lines = append(p.Lines, Line{})
 		line := &p.Lines[n]
 		if !r.Scanner.Next(line) {
-			if p.Lines = p.Lines[:n]; r.err != nil || (r.Options.Live && n > 0) {
+			p.Lines = p.Lines[:n]
+			if r.err != nil || (r.Options.Live && n > 0) {
 				return r.err
 			}
 			if err := ctx.Err(); err != nil {
@@ -104,8 +105,11 @@ func (r *Reader) gather(ctx context.Context, p *Part) error {
 		}
 		if record {
 			p.text = append(p.text, line.Text...)
-		} else if p.Lines = p.Lines[:n]; r.fault == nil && line.Number != r.Header {
-			p.Skipped++
+		} else {
+			p.Lines = p.Lines[:n]
+			if r.fault == nil && line.Number != r.Header {
+				p.Skipped++
+			}
 		}
 	}
 	return r.fault

@@ -154,7 +154,8 @@ func (s *Scanner) Fill(ctx context.Context, live bool) {
 	for len(s.buf) < limit && s.err == nil && ctx.Err() == nil {
 		var n int
 		n, s.err = s.stream.Read(s.buf[len(s.buf):limit])
-		if s.buf = s.buf[:len(s.buf)+n]; live && n > 0 {
+		s.buf = s.buf[:len(s.buf)+n]
+		if live && n > 0 {
 			return
 		}
 	}
@@ -182,7 +183,8 @@ func (s *Scanner) start() {
 
 // find moves *at to the first c from pos on, or to the end of the text.
 func (s *Scanner) find(at *int, c byte) int {
-	if *at = max(*at, s.pos); *at < len(s.buf) && s.buf[*at] != c {
+	*at = max(*at, s.pos)
+	if *at < len(s.buf) && s.buf[*at] != c {
 		if i := bytes.IndexByte(s.buf[*at:], c); i >= 0 {
 			*at += i
 		} else {
@@ -199,7 +201,8 @@ func (s *Scanner) Next(line *Line) bool {
 	final := s.err != nil && !errors.Is(s.err, context.Canceled)
 	for s.pos < len(s.buf) {
 		if s.afterCR {
-			if s.afterCR = false; s.buf[s.pos] == '\n' {
+			s.afterCR = false
+			if s.buf[s.pos] == '\n' {
 				s.pos++
 				continue
 			}
@@ -211,7 +214,8 @@ func (s *Scanner) Next(line *Line) bool {
 			continue
 		}
 		*line = Line{Number: s.passed + 1, Offset: -1, tooLong: end-start > codecs.MaxRecordBytes}
-		if line.Marked = bytes.HasPrefix(s.buf[start:end], []byte(charset.Mark)); line.Marked {
+		line.Marked = bytes.HasPrefix(s.buf[start:end], []byte(charset.Mark))
+		if line.Marked {
 			start += len(charset.Mark)
 		}
 		if !s.converted {
@@ -242,7 +246,8 @@ func (s *Scanner) Next(line *Line) bool {
 
 // pass moves on to end, and past the line end there if there is one.
 func (s *Scanner) pass(end int) {
-	if s.pos = end; end < len(s.buf) {
+	s.pos = end
+	if end < len(s.buf) {
 		s.afterCR = s.buf[end] == '\r'
 		s.pos++
 		s.passed++

@@ -32,7 +32,8 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 		return nil, io.EOF
 	}
 	message, err := io.ReadAll(io.LimitReader(r.stream, codecs.MaxRecordBytes+1))
-	if r.stream = nil; err != nil {
+	r.stream = nil
+	if err != nil {
 		return nil, err
 	}
 	if len(message) > codecs.MaxRecordBytes {

@@ -53,7 +53,8 @@ func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
 	}
 	var rivals []rival
 	for _, i := range contenders {
-		if places[i] = len(rivals); !settledBy(f.Rules[i], syntax.NoMatch) {
+		places[i] = len(rivals)
+		if !settledBy(f.Rules[i], syntax.NoMatch) {
 			r := rival{needs: formulas[i].needs, condition: formulas[i], demands: formulas[i].conjuncts(), rule: i}
 			for _, term := range r.demands {
 				r.ids = append(r.ids, term.id)

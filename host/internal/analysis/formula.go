@@ -158,13 +158,15 @@ func (b *builder) junction(or bool, terms []*formula) *formula {
 		}
 	}
 	slices.SortFunc(f.terms, func(x, y *formula) int { return cmp.Compare(x.id, y.id) })
-	if f.terms = slices.Compact(f.terms); len(f.terms) == 1 {
+	f.terms = slices.Compact(f.terms)
+	if len(f.terms) == 1 {
 		return f.terms[0]
 	}
 	key := strconv.AppendBool([]byte("junction"), or)
 	for i, term := range f.terms {
 		key = strconv.AppendInt(append(key, ' '), int64(term.id), 10)
-		if f.mentions |= term.mentions; or && i > 0 {
+		f.mentions |= term.mentions
+		if or && i > 0 {
 			f.needs &= term.needs
 		} else {
 			f.needs |= term.needs
@@ -203,12 +205,14 @@ func (b *builder) describe(a *atom) (key string) {
 	case *syntax.Same:
 		left, right := b.id(c.Left), b.id(c.Right)
 		key = fmt.Sprint("same ", min(left, right), max(left, right))
-		if a.topic = intern(b.ids, key); left == right && a.negated {
+		a.topic = intern(b.ids, key)
+		if left == right && a.negated {
 			a.defect, a.name = Itself, c.Left.Path
 		}
 		return key
 	case *syntax.IsNull:
-		if a.topic = b.id(c.Value); isField(c.Value) {
+		a.topic = b.id(c.Value)
+		if isField(c.Value) {
 			about(*c.Value.(*syntax.Field), a.negated)
 		}
 	case *syntax.IsEmpty:
@@ -255,7 +259,8 @@ func isMagnitude(e syntax.Expr) bool {
 // comparison fills in a, and returns what is compared with a constant, if anything
 // is. Two values are compared as the sign of their difference is with zero.
 func (b *builder) comparison(a *atom, c *syntax.Compare) (subject syntax.Expr) {
-	if a.sides = sides[c.Order]; a.negated {
+	a.sides = sides[c.Order]
+	if a.negated {
 		a.sides, a.negated, a.every = a.sides^anySide, false, a.single
 	}
 	left, right := c.Left, c.Right
@@ -267,8 +272,10 @@ func (b *builder) comparison(a *atom, c *syntax.Compare) (subject syntax.Expr) {
 		subject, a.subject, a.limit = left, b.id(left), [2]number.Number{l.Number, l.Number.Single()}
 	} else {
 		x, y := b.id(left), b.id(right)
-		if a.subject = intern(b.ids, fmt.Sprint("pair ", x, y)); x == y && a.sides&at == 0 {
-			if a.defect = Itself; isField(left) {
+		a.subject = intern(b.ids, fmt.Sprint("pair ", x, y))
+		if x == y && a.sides&at == 0 {
+			a.defect = Itself
+			if isField(left) {
 				a.name = left.(*syntax.Field).Path
 			}
 		}

@@ -111,7 +111,8 @@ func (b *Binder) Records(t *Table, batch arrow.RecordBatch, start, n int) {
 	b.reset(t, n)
 	b.block++
 	t.records = true
-	if t.schema = batch.Schema(); t.schema == known {
+	t.schema = batch.Schema()
+	if t.schema == known {
 		t.names, t.spellings = names, spellings
 	} else {
 		for i := range t.schema.NumFields() {
@@ -256,7 +257,8 @@ func (b *Binder) follow(c *Column, s source, path string) {
 		b.follow(c, b.runs(s, c.Len), path)
 		return
 	}
-	if s.rows = b.valid(s, c.Len); !s.rows.Any() {
+	s.rows = b.valid(s, c.Len)
+	if !s.rows.Any() {
 		return
 	}
 	switch typ := typ.(type) {
@@ -318,7 +320,8 @@ func (b *Binder) bits(s source, src []byte, n int) bitmap.Bits {
 func (b *Binder) child(s source, i int) source {
 	offset := s.data.Offset()
 	s.data, s.json = s.data.Children()[i], false
-	if s.start += offset; s.index != nil && offset != 0 {
+	s.start += offset
+	if s.index != nil && offset != 0 {
 		s.index = arena.Clone(b.Arena, s.index)
 		for row := range s.index {
 			s.index[row] += int32(offset)

@@ -29,7 +29,8 @@ func (b *Binder) build(rows bitmap.Bits, n int, add func(dst []byte, row int) []
 	offsets[0] = 0
 	for row := range n {
 		if rows.Has(row) {
-			if data = add(data, row); len(data) > maxTextBytes {
+			data = add(data, row)
+			if len(data) > maxTextBytes {
 				panic(ErrTooLarge)
 			}
 		}

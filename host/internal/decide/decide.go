@@ -121,13 +121,15 @@ func (p *Policy) Decide(winners []int32, scores []float64, hits []bitmap.Piece) 
 		}
 		for row := range hit.Rows() {
 			winners[row] = min(winners[row], e.place)
-			if scores[row] += e.weight; e.cap > 0 {
+			scores[row] += e.weight
+			if e.cap > 0 {
 				scores[row] = min(scores[row], e.cap)
 			}
 		}
 	}
 	for row, place := range winners {
-		if winners[row] = -1; place != none {
+		winners[row] = -1
+		if place != none {
 			winners[row] = int32(p.contenders[place])
 		}
 	}

@@ -31,7 +31,8 @@ func NewNetworks(prefixes []netip.Prefix) *Networks {
 	n := new(Networks)
 	v4 := make([]uint64, 0, len(prefixes)) // the address above the length, which sorts a network before those inside it
 	for _, p := range prefixes {
-		if p = canonical(p); p.Addr().Is4() {
+		p = canonical(p)
+		if p.Addr().Is4() {
 			v4 = append(v4, uint64(number(p.Addr()))<<8|uint64(p.Bits()))
 			continue
 		}
@@ -54,7 +55,8 @@ func NewNetworks(prefixes []netip.Prefix) *Networks {
 }
 
 func canonical(p netip.Prefix) netip.Prefix {
-	if p = p.Masked(); p.Addr().Is4In6() {
+	p = p.Masked()
+	if p.Addr().Is4In6() {
 		return netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
 	}
 	return p
@@ -121,7 +123,8 @@ func (n *Networks) search(addr uint32) bool {
 
 // Contains6 reports whether a network holds addr, which may be anything that ParseIPv6 returns.
 func (n *Networks) Contains6(addr netip.Addr) bool {
-	if addr = addr.Unmap(); addr.Is4() {
+	addr = addr.Unmap()
+	if addr.Is4() {
 		return n.Contains4(number(addr))
 	}
 	return n.v6 != nil && n.v6.Contains(addr)

@@ -59,7 +59,8 @@ func TestStringsAgreeWithAMap(t *testing.T) {
 				t.Fatalf("Index(%q) among %d is %d, want %d", row, size, got, want)
 			}
 		}
-		if match.Matcher(s).Match(dst, need, column(rows), nil); !slices.Equal(dst, expected) {
+		match.Matcher(s).Match(dst, need, column(rows), nil)
+		if !slices.Equal(dst, expected) {
 			t.Fatalf("Match among %d gives %x, want %x", size, dst, expected)
 		}
 	}
@@ -120,7 +121,8 @@ func TestNetworksAgreeWithPrefixContains(t *testing.T) {
 			row, got := r.IntN(128), make([]uint64, 2)
 			need, addrs := make([]uint64, 2), slices.Repeat([]uint64{uint64(v)}, 128)
 			need[row/64] = 1 << (row % 64)
-			if n.Match4(got, need, addrs); !n.Contains4(v) {
+			n.Match4(got, need, addrs)
+			if !n.Contains4(v) {
 				clear(need)
 			}
 			if !slices.Equal(got, need) {

@@ -57,7 +57,8 @@ func newAlphabet(prog *syntax.Prog) (a alphabet, ok bool) {
 		if id := (identity{&inst.Rune[0], len(inst.Rune), inst.Arg}); !seen[id] {
 			seen[id] = true
 			tests = append(tests, inst)
-			if a.starts = appendEdges(a.starts, inst); len(a.starts) > maxDFACells {
+			a.starts = appendEdges(a.starts, inst)
+			if len(a.starts) > maxDFACells {
 				return a, false
 			}
 		}

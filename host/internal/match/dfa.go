@@ -154,7 +154,8 @@ func newDFA(prog *syntax.Prog) *dfa {
 			next = append(next, uint16(to))
 		}
 		atEnd := uint16(rejected)
-		if ready, matched = b.follow(ready[:0], from, -1); matched {
+		ready, matched = b.follow(ready[:0], from, -1)
+		if matched {
 			atEnd = accepted
 		}
 		next = append(next, atEnd)
@@ -166,7 +167,8 @@ func newDFA(prog *syntax.Prog) *dfa {
 	}
 	d := &dfa{alphabet: letters, start: rows[start], next: slices.Clone(next)}
 	for c := range d.first {
-		if d.first[c] = undecoded; c < utf8.RuneSelf {
+		d.first[c] = undecoded
+		if c < utf8.RuneSelf {
 			d.first[c] = next[int(d.start)+int(d.ascii[c])]
 		}
 	}

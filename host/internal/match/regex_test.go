@@ -84,7 +84,8 @@ func TestRegexIsSharedBetweenGoroutines(t *testing.T) {
 	for range 4 {
 		group.Go(func() {
 			dst := []uint64{0}
-			if m.Match(dst, []uint64{7}, col, new(Scratch)); dst[0] != 5 {
+			m.Match(dst, []uint64{7}, col, new(Scratch))
+			if dst[0] != 5 {
 				t.Errorf("rows %b, want 101", dst[0])
 			}
 		})

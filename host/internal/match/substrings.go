@@ -68,7 +68,8 @@ func newSubstrings(patterns []string, cells uint32) *Substrings {
 			if id > 0 {
 				to.fallback = s.step(from.fallback, s.labels[child])
 			}
-			if to.ending = s.nodes[to.fallback].ending; to.pattern >= 0 {
+			to.ending = s.nodes[to.fallback].ending
+			if to.pattern >= 0 {
 				to.ending = child
 			}
 			if id < s.tabled {
@@ -238,7 +239,8 @@ func (s *Substrings) scan(dst [][]uint64, w int, need uint64, col Column, scratc
 	}
 	for k, state := range states {
 		for i := shortest; i < len(pieces[k]); i++ {
-			if state = s.table[state+uint32(s.class[pieces[k][i]])]; state >= attention {
+			state = s.table[state+uint32(s.class[pieces[k][i]])]
+			if state >= attention {
 				state = record(k, i, state)
 			}
 		}

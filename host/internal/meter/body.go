@@ -56,7 +56,8 @@ func (b *body) prologue(sig *signature) {
 		locals += int64(b.u32())
 		b.valueType()
 	}
-	if b.locals += locals; locals > maxLocals || b.locals > maxModuleLocals {
+	b.locals += locals
+	if locals > maxLocals || b.locals > maxModuleLocals {
 		b.refuse("it has too many locals; the limit is %d in a function and %d in all", maxLocals, maxModuleLocals)
 	}
 	b.out = appendU32(b.out[:0], groups+2)

@@ -256,7 +256,8 @@ func withoutCustom(wasm []byte) []byte {
 	for r := (reader{data: wasm, pos: len(header)}); r.more(); {
 		start := r.pos
 		id := r.byte()
-		if r.name(); id != sectionCustom {
+		r.name()
+		if id != sectionCustom {
 			out = append(out, r.since(start)...)
 		}
 	}

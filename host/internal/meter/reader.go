@@ -59,7 +59,8 @@ func (r *reader) u32() uint32 {
 // skipSigned passes over a signed integer of at most size bytes.
 func (r *reader) skipSigned(size int) {
 	for r.byte() >= 0x80 {
-		if size--; size == 0 {
+		size--
+		if size == 0 {
 			r.refuse("an integer is too large")
 		}
 	}

@@ -89,7 +89,8 @@ func readGraph(file message) (*graph, []byte, error) {
 	}
 	for _, info := range outputs {
 		out := readPort(info)
-		if r.bypass(&out); !out.floats() && g.classes == nil {
+		r.bypass(&out)
+		if !out.floats() && g.classes == nil {
 			g.classes = r.labels(out.name)
 		}
 		g.outputs = append(g.outputs, out)

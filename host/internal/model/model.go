@@ -85,14 +85,16 @@ func (m *Model) Score(ctx context.Context, features, output int, class string) (
 		_, err := strconv.ParseFloat(label, 64)
 		return err != nil
 	})
-	switch s.column = s.columnsOfTensor - 1; {
+	s.column = s.columnsOfTensor - 1
+	switch {
 	case class == "" && (output >= 0 || s.columnsOfTensor <= 2 && !worded):
 	case classes == nil:
 		return Score{}, fmt.Errorf("it does not say which class each of the %d columns of %.80q stands for; export it with ZipMap, or take the last column with output_index and no class", s.columnsOfTensor, out.name)
 	case class == "":
 		return Score{}, fmt.Errorf("it has %d classes, so say which to score with class: one of %s", len(classes), list(classes))
 	default:
-		if s.column = slices.Index(classes, class); s.column < 0 {
+		s.column = slices.Index(classes, class)
+		if s.column < 0 {
 			return Score{}, fmt.Errorf("it has no class %q; it has %s", class, list(classes))
 		}
 	}

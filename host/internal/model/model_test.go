@@ -139,7 +139,8 @@ func TestOnlyRowsThatFailAloneAreBlamed(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err = score.Compute(ctx, &Buffers{}, features, []int{600}, scores, nil); !errors.Is(err, context.Canceled) {
+	err = score.Compute(ctx, &Buffers{}, features, []int{600}, scores, nil)
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -37,7 +37,8 @@ type buffer struct {
 // that of ctx, or says that a run passed its time limit.
 func (s Score) Compute(ctx context.Context, b *Buffers, features [][]float64, rows []int, scores []float64, fail func(row int, reason string)) error {
 	try := func(rows []int) (failure, fatal error) {
-		if failure = s.place(ctx, b, features, rows, scores, fail); errors.Is(failure, errOverdue) {
+		failure = s.place(ctx, b, features, rows, scores, fail)
+		if errors.Is(failure, errOverdue) {
 			return nil, fmt.Errorf("model %q: %w", s.model.name, failure)
 		}
 		return failure, ctx.Err()
@@ -46,7 +47,8 @@ func (s Score) Compute(ctx context.Context, b *Buffers, features [][]float64, ro
 		failure, err := try(some)
 		for i := 0; err == nil && failure != nil && i < len(some); i++ {
 			var alone error
-			if alone, err = try(some[i : i+1]); err == nil && alone != nil {
+			alone, err = try(some[i : i+1])
+			if err == nil && alone != nil {
 				fail(some[i], alone.Error())
 			}
 		}
@@ -67,7 +69,8 @@ func (s Score) place(ctx context.Context, b *Buffers, features [][]float64, rows
 		return fmt.Errorf("it gave %d values for %d rows of %d columns", len(values), padded, s.columnsOfTensor)
 	}
 	for i, row := range rows {
-		switch scores[row] = float64(values[i*s.columnsOfTensor+s.column]); {
+		scores[row] = float64(values[i*s.columnsOfTensor+s.column])
+		switch {
 		case !math.IsNaN(scores[row]):
 		case slices.ContainsFunc(features, func(f []float64) bool { return math.IsNaN(f[row]) }):
 			fail(row, "the score is NaN; a feature is null, and the model may not accept missing values")
@@ -87,7 +90,8 @@ func (s Score) run(ctx context.Context, b *Buffers, features [][]float64, rows [
 	}
 	for i, in := range s.model.inputs {
 		to := &b.inputs[i]
-		if to.columns = cmp.Or(in.columns(), s.features); in.element == float64Type {
+		to.columns = cmp.Or(in.columns(), s.features)
+		if in.element == float64Type {
 			to.doubles = gather(to.doubles, features[:to.columns], rows, padded)
 		} else {
 			to.singles = gather(to.singles, features[:to.columns], rows, padded)
@@ -96,7 +100,8 @@ func (s Score) run(ctx context.Context, b *Buffers, features [][]float64, rows [
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.model.limit, errOverdue)
 	defer cancel()
-	if values, err = s.model.session.run(ctx, b, padded, s.tensor); err != nil && errors.Is(context.Cause(ctx), errOverdue) {
+	values, err = s.model.session.run(ctx, b, padded, s.tensor)
+	if err != nil && errors.Is(context.Cause(ctx), errOverdue) {
 		err = fmt.Errorf("%w after %v without a score", errOverdue, s.model.limit)
 	}
 	return values, padded, err

@@ -150,7 +150,8 @@ func (s *runtimeSession) runUntil(ctx context.Context, inputs, outputs []ort.Val
 	}
 	terminated := make(chan error, 1)
 	stop := context.AfterFunc(ctx, func() { terminated <- options.Terminate() })
-	if err = s.RunWithOptions(inputs, outputs, options); !stop() {
+	err = s.RunWithOptions(inputs, outputs, options)
+	if !stop() {
 		err = errors.Join(err, <-terminated)
 	}
 	return errors.Join(err, options.Destroy())

@@ -52,8 +52,11 @@ func (m *Machine) addresses(v *view, need bitmap.Bits) *addresses {
 			a.values[row] = uint64(ip)
 		} else if addr, ok := lookup.ParseIPv6(text); addr.Is4() {
 			a.values[row] = fourBytes(addr)
-		} else if a.four.Clear(row); ok {
-			a.six.Set(row)
+		} else {
+			a.four.Clear(row)
+			if ok {
+				a.six.Set(row)
+			}
 		}
 	}
 	return a

@@ -94,11 +94,13 @@ func (m *Machine) scalarColumn(out *sandbox.Column, typ abi.Type, v *bind.View, 
 	case abi.Float64:
 		out.Floats = m.binder.Widen(&v.Numbers, n)
 	case abi.Int64, abi.Timestamp:
-		if out.Ints = v.Numbers.Ints.Values; out.Ints == nil {
+		out.Ints = v.Numbers.Ints.Values
+		if out.Ints == nil {
 			out.Ints = arena.Repeat[int64](&m.arena, 0, n)
 		}
 	default:
-		if out.Offsets, out.Bytes = v.Texts.Offsets, v.Texts.Data; out.Offsets == nil {
+		out.Offsets, out.Bytes = v.Texts.Offsets, v.Texts.Data
+		if out.Offsets == nil {
 			out.Offsets = arena.Repeat[int32](&m.arena, 0, n+1)
 		}
 	}

@@ -46,7 +46,8 @@ func (c *compiler) signature(e *syntax.Call, op *call, returns abi.Type) (abi.Fu
 	for i, f := range functions {
 		names[i] = f.Name
 	}
-	if op.function = slices.Index(names, e.Function); op.function < 0 {
+	op.function = slices.Index(names, e.Function)
+	if op.function < 0 {
 		c.problem(e.Pos, syntax.Nearest(e.Function, names), "plugin %q has no function %q; it has %q", e.Plugin.Name, e.Function, names)
 		return abi.Function{}, false
 	}

@@ -156,7 +156,8 @@ func (op *threshold) run(m *Machine, need bitmap.Bits, out *truth) {
 	}
 	if op.points != nil {
 		near := m.nearer(op.points, op.limit.Float64(), need)
-		if need = m.temp(need, need).Remove(near); accepts[op.order][0] {
+		need = m.temp(need, need).Remove(near)
+		if accepts[op.order][0] {
 			out.yes.Add(near)
 		}
 	}

@@ -115,7 +115,8 @@ func (c *compiler) among(v *view, values []syntax.Literal) *node {
 			terms = append(terms, c.equalBool(v, literal.Bool))
 		}
 	}
-	if slices.Sort(texts); len(texts) > fewValues {
+	slices.Sort(texts)
+	if len(texts) > fewValues {
 		key := [2]any{len(texts), strings.Join(texts, "\xff")}
 		terms = append(terms, c.inStrings(v, key, lookup.NewStrings(texts)))
 	} else {

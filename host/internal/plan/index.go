@@ -94,7 +94,8 @@ func (c *compiler) index() {
 			}
 			k = key{op.value, "threshold"}
 		}
-		if members[k] = append(members[k], n); len(members[k]) == 1 {
+		members[k] = append(members[k], n)
+		if len(members[k]) == 1 {
 			order = append(order, k)
 		}
 	}

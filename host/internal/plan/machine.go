@@ -144,11 +144,14 @@ func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, s
 		}
 		if fits {
 			m.runBlock(n)
-		} else if size = n / 2; size > 0 {
-			continue
 		} else {
-			size = m.plan.blockRows()
-			m.refuseRow()
+			size = n / 2
+			if size > 0 {
+				continue
+			} else {
+				size = m.plan.blockRows()
+				m.refuseRow()
+			}
 		}
 		if m.err != nil {
 			return m.err
@@ -202,7 +205,8 @@ func (m *Machine) bindColumns(batch arrow.RecordBatch, n int) (fits bool) {
 // enter sets up the elements of s, and reports whether the block has any.
 func (m *Machine) enter(s *scope) bool {
 	state, list := &m.scopes[s.id], &m.columns[s.list.id]
-	if state.table = nil; m.table(s.list.scope) == nil || list.Elements.Len == 0 {
+	state.table = nil
+	if m.table(s.list.scope) == nil || list.Elements.Len == 0 {
 		return false
 	}
 	state.table, state.parents = &list.Elements, arena.Make[int32](&m.arena, list.Elements.Len)

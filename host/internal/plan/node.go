@@ -127,7 +127,8 @@ func (c *compiler) junction(anyOf bool, terms ...*node) *node {
 		}
 	}
 	slices.SortFunc(flat, func(a, b *node) int { return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.id, b.id)) })
-	switch flat = slices.Compact(flat); len(flat) {
+	flat = slices.Compact(flat)
+	switch len(flat) {
 	case 0:
 		return c.constant(!anyOf)
 	case 1:
@@ -220,7 +221,8 @@ func (c *compiler) constant(value bool) *node {
 }
 
 func (op constant) run(m *Machine, all bitmap.Bits, out *truth) {
-	if out.yes = all; !op.value {
+	out.yes = all
+	if !op.value {
 		out.yes = m.arena.None(m.len(op.scope))
 	}
 }

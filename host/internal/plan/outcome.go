@@ -73,7 +73,8 @@ type Tally struct {
 }
 
 func (t *Tally) add(row int, reason string) {
-	if t.Rows++; t.Rows == 1 || row < t.FirstRow {
+	t.Rows++
+	if t.Rows == 1 || row < t.FirstRow {
 		t.FirstRow, t.FirstReason = row, reason
 	}
 }

@@ -57,7 +57,8 @@ func (m *Machine) runRules(n int) {
 		// Reading the clock costs as much as a cheap rule does.
 		if m.step.Pacer != nil && (product == nil || rule%32 == 31) {
 			m.step.Pacer.Yield()
-			if m.err = cmp.Or(m.err, m.ctx.Err()); m.err != nil {
+			m.err = cmp.Or(m.err, m.ctx.Err())
+			if m.err != nil {
 				return
 			}
 		}
@@ -75,7 +76,8 @@ func (m *Machine) runProduct(rule int, product []int32, need bitmap.Bits, needed
 		f := &m.factors[place]
 		if f.block != m.block {
 			t := m.truth(m.plan.factors[place], need)
-			if f.block, f.rows = m.block, t.yes; t.occupied != nil {
+			f.block, f.rows = m.block, t.yes
+			if t.occupied != nil {
 				f.occupied = *t.occupied
 			} else {
 				f.occupied = occupied(t.yes)

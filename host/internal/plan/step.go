@@ -103,7 +103,8 @@ func (m *Machine) fillTimes(n int) {
 		copy(b.Seconds, times.Values)
 	default:
 		for row := range n {
-			if b.Seconds[row] = m.now; m.step.Times != nil && m.step.Times[m.start+row] != NoTime {
+			b.Seconds[row] = m.now
+			if m.step.Times != nil && m.step.Times[m.start+row] != NoTime {
 				b.Seconds[row] = m.step.Times[m.start+row]
 			}
 		}

@@ -105,7 +105,8 @@ func (t *Tracer) Test(o *syntax.Outline, row int) (yes, no bool, failure string)
 	defer t.stack.Rewind(t.stack.Mark())
 	p := t.probes[o]
 	need := t.only(p.yes.scope, row)
-	if yes, no = t.truth(p.yes, need).yes.Has(row), t.truth(p.no, need).yes.Has(row); !yes && !no {
+	yes, no = t.truth(p.yes, need).yes.Has(row), t.truth(p.no, need).yes.Has(row)
+	if !yes && !no {
 		for _, n := range [...]*node{p.yes, p.no} {
 			n.blame(t.Machine, row, func(_ int, reason string) { failure = reason })
 		}

@@ -56,7 +56,8 @@ func (m *Machine) giveBack() {
 		spare.idle = append(spare.idle, m.workspace)
 	}
 	spare.Unlock()
-	if m.workspace = (workspace{}); !kept {
+	m.workspace = (workspace{})
+	if !kept {
 		m.init(m.plan, m.callers)
 	}
 }

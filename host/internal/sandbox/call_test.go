@@ -37,7 +37,8 @@ func randomColumn(r *rand.Rand, t abi.Type, n int) *Column {
 		element, _ := t.Element()
 		c.Child = randomColumn(r, element, int(c.Offsets[n]))
 	}
-	if c.Type = t; r.IntN(2) == 0 {
+	c.Type = t
+	if r.IntN(2) == 0 {
 		c.Valid = randomBits(2 + r.IntN(20))
 	}
 	return c
@@ -153,7 +154,8 @@ func TestPlacementIsSharedWithinABatch(t *testing.T) {
 	if err := c.Call(t.Context(), 0, []*Column{arg}, 2, all(2), out); err != nil || out.Bits[0] != 0b10 {
 		t.Errorf("in the same batch: %b, %v", out.Bits[0], err)
 	}
-	if out = callAll(t, c, "positive", arg); out.Bits[0] != 0b11 {
+	out = callAll(t, c, "positive", arg)
+	if out.Bits[0] != 0b11 {
 		t.Errorf("in the next batch: %b", out.Bits[0])
 	}
 }
@@ -205,7 +207,8 @@ func TestGoGuestAnswers(t *testing.T) {
 	}
 	// A string that the guest keeps outlives the window's contents.
 	for i, word := range []string{"one", "two", "one"} {
-		if out = callAll(t, c, "seen", texts(1, func(int) string { return word })); bit(out.Bits, 0) != (i == 2) {
+		out = callAll(t, c, "seen", texts(1, func(int) string { return word }))
+		if bit(out.Bits, 0) != (i == 2) {
 			t.Errorf("call %d: seen(%q) = %v", i, word, bit(out.Bits, 0))
 		}
 	}

@@ -133,7 +133,8 @@ func (c *Caller) runSelected(ctx context.Context, s *functionState) {
 // selectRows clears the needed rows of the output, and selects those of them
 // that the guest must see.
 func (c *Caller) selectRows(rows int, need []uint64, nulls bool) {
-	if c.needed = append(c.needed[:0], need[:words(rows)]...); rows&63 != 0 {
+	c.needed = append(c.needed[:0], need[:words(rows)]...)
+	if rows&63 != 0 {
 		c.needed[rows>>6] &= lowBits(rows & 63)
 	}
 	needed, out := c.needed, c.job.out

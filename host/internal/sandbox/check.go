@@ -94,7 +94,8 @@ func (c *checker) learn(f *abi.Function) string {
 		answers, failed := c.ask([][]any{args})
 		if failed != nil {
 			fault = fmt.Sprintf("%s failed: %s", show(args), failed.reason)
-			if nullsSurvive = nullsSurvive || null && failed.orderly; null {
+			nullsSurvive = nullsSurvive || null && failed.orderly
+			if null {
 				c.nullFault = fault
 			}
 			continue
@@ -137,7 +138,8 @@ func (c *checker) checkNulls() string {
 	}
 	var mixed []known
 	for i, row := range c.plain {
-		if mixed = append(mixed, row); i%3 != 1 && len(c.nulls) > 0 {
+		mixed = append(mixed, row)
+		if i%3 != 1 && len(c.nulls) > 0 {
 			mixed = append(mixed, c.nulls[i%len(c.nulls)])
 		}
 	}

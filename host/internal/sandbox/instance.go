@@ -214,7 +214,8 @@ func (in *instance) tick(c meter.Counter) meter.Counter {
 
 // charge takes fuel from the reserve, and stops a guest that may not go on.
 func (in *instance) charge(fuel int64) {
-	if in.reserve -= fuel; in.reserve < 0 {
+	in.reserve -= fuel
+	if in.reserve < 0 {
 		in.stop(failf("out of fuel: the plugin did not finish within %d units", in.limit))
 	}
 	in.clock.yield()

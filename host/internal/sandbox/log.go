@@ -95,7 +95,8 @@ func (c *console) write(text []byte, stderr bool) {
 		c.level = level
 	}
 	for line := range bytes.Lines(text) {
-		if c.line = appendBounded(c.line, line); line[len(line)-1] == '\n' {
+		c.line = appendBounded(c.line, line)
+		if line[len(line)-1] == '\n' {
 			c.flush()
 		}
 	}

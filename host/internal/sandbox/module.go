@@ -113,7 +113,8 @@ func (o *Options) resolve() error {
 	}
 	o.FuelPerRow = cmp.Or(o.FuelPerRow, DefaultFuelPerRow)
 	o.FuelPerByte = cmp.Or(o.FuelPerByte, DefaultFuelPerByte)
-	if o.Config = bytes.Clone(o.Config); len(o.Config) == 0 {
+	o.Config = bytes.Clone(o.Config)
+	if len(o.Config) == 0 {
 		o.Config = []byte("null")
 	}
 	return nil

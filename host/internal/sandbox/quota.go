@@ -181,7 +181,8 @@ func (s *stock) close() {
 // borrow gets an instance from the module's stock. What the Caller has placed in
 // the window counts only if nobody else has had that instance since.
 func (c *Caller) borrow(ctx context.Context) (ok bool) {
-	if c.in, ok = c.module.stock.take(ctx, c.clock, c.last); c.in == nil || c.in != c.last || c.in.clock != c.clock {
+	c.in, ok = c.module.stock.take(ctx, c.clock, c.last)
+	if c.in == nil || c.in != c.last || c.in.clock != c.clock {
 		c.window.memory = nil
 		c.window.forget()
 	}

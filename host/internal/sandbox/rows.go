@@ -47,7 +47,8 @@ func appendBits(rows []run, bitmap []uint64) []run {
 		for i < len(bitmap) && bitmap[i] == math.MaxUint64 {
 			i++
 		}
-		if rows = appendRun(rows, run{64 * first, 64 * i}); i < len(bitmap) {
+		rows = appendRun(rows, run{64 * first, 64 * i})
+		if i < len(bitmap) {
 			rows = appendWord(rows, 64*i, bitmap[i])
 		}
 	}

@@ -17,7 +17,8 @@ func (m *linearMemory) reserve(limit int64) error {
 
 func (m *linearMemory) release() error {
 	data := m.data[:cap(m.data)]
-	if m.data = nil; data == nil {
+	m.data = nil
+	if data == nil {
 		return nil
 	}
 	return syscall.Munmap(data)

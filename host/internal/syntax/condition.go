@@ -135,7 +135,8 @@ func (p *parser) operator(n *yaml.Node) *operator {
 // measured tests the number that a block computes, by op unless the block names another.
 func (p *parser) measured(pos Pos, m mapping, subject Expr, op *operator) Cond {
 	if n := m.get("op"); n != nil {
-		if op = p.operator(n); op != nil && !op.onNumbers() {
+		op = p.operator(n)
+		if op != nil && !op.onNumbers() {
 			return p.invalid(at(n), "%s cannot test a computed number; use a comparison such as gt", op.names[0])
 		}
 	}

@@ -29,7 +29,8 @@ func (p *parser) leaf(m mapping) Cond {
 	op := p.operator(m.get("op"))
 	if op == nil {
 		before := len(p.problems)
-		if p.only(m, conditionKeys); len(p.problems) == before {
+		p.only(m, conditionKeys)
+		if len(p.problems) == before {
 			p.need(m, "op")
 		}
 		return &Const{Pos: pos}
@@ -163,7 +164,8 @@ func parsePrefix(s string) (netip.Prefix, bool) {
 		}
 		prefix = netip.PrefixFrom(addr, addr.BitLen())
 	}
-	if prefix = prefix.Masked(); prefix.Addr().Is4In6() {
+	prefix = prefix.Masked()
+	if prefix.Addr().Is4In6() {
 		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
 	}
 	return prefix, true

@@ -138,7 +138,8 @@ func (p *parser) in(pos Pos, op *operator, f Field, values []Literal) Cond {
 				l.Number, l.IsNumber = number.Number{}, false
 			}
 		case HintBool:
-			if l.setBool(); !l.IsBool {
+			l.setBool()
+			if !l.IsBool {
 				want = "a boolean"
 			}
 		case HintTime:

@@ -42,7 +42,8 @@ type speaker struct {
 
 func (s *speaker) outline(c Cond) *Outline {
 	o, inner := &Outline{Cond: c}, &speaker{elements: s.elements}
-	if o.Text = inner.test(c, false); o.Text != "" {
+	o.Text = inner.test(c, false)
+	if o.Text != "" {
 		o.Reads = inner.reads
 		return o
 	}
@@ -76,7 +77,8 @@ func (o *Outline) line() string {
 	}
 	parts := make([]string, len(o.Terms))
 	for i, term := range o.Terms {
-		if parts[i] = term.line(); len(term.Terms) > 1 {
+		parts[i] = term.line()
+		if len(term.Terms) > 1 {
 			parts[i] = "(" + parts[i] + ")"
 		}
 	}
@@ -197,7 +199,8 @@ func (s *speaker) expr(e Expr) (text string) {
 		return s.expr(&e.Field)
 	case *Field:
 		s.each = s.each || HasEach(e.Path)
-		if text = e.Path; e.Depth > 0 {
+		text = e.Path
+		if e.Depth > 0 {
 			text = Join(s.elements[e.Depth-1], e.Path)
 		}
 	case *Call:

@@ -159,7 +159,8 @@ func leafDemands(f family, element bool) []shape {
 		groups = append(groups, []string{"field", "expr"})
 	}
 	for _, group := range groups {
-		if group = slices.DeleteFunc(group, func(key string) bool { return !slices.Contains(familyKeys[f], key) }); len(group) > 0 {
+		group = slices.DeleteFunc(group, func(key string) bool { return !slices.Contains(familyKeys[f], key) })
+		if len(group) > 0 {
 			demands = append(demands, oneKeyOf(group...))
 		}
 	}

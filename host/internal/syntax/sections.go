@@ -253,7 +253,8 @@ func (p *parser) rule(n *yaml.Node) (r *Rule, enabled bool) {
 	}
 	// Bounded weights keep every score finite, which JSON output needs.
 	const heaviest = 1e300
-	if r.Weight = p.finite(m.get("weight"), "weight", r.Weight); math.Abs(r.Weight) > heaviest {
+	r.Weight = p.finite(m.get("weight"), "weight", r.Weight)
+	if math.Abs(r.Weight) > heaviest {
 		p.expected(m.get("weight"), "weight", "from -1e300 to 1e300")
 	}
 	return r, p.boolean(m.get("enabled"), "enabled", true)

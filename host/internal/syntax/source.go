@@ -92,7 +92,8 @@ func (c *cursor) spelling() (width int, space bool) {
 	case r != '\\' || c.node.Style&yaml.DoubleQuotedStyle == 0:
 		return 1, unicode.IsSpace(r)
 	}
-	switch r = c.peek(1); r {
+	r = c.peek(1)
+	switch r {
 	case 'x':
 		width = 4
 	case 'u':
@@ -124,7 +125,8 @@ func (c *cursor) seek(offset int) Pos {
 			c.step(width)
 		}
 	}
-	if c.offset = offset; offset < len(c.node.Value) {
+	c.offset = offset
+	if offset < len(c.node.Value) {
 		c.skipSpace()
 	}
 	return c.pos

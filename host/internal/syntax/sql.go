@@ -175,7 +175,8 @@ func (s *sqlParser) refuseQuotedName(t token) {
 func (s *sqlParser) list() (items []Expr) {
 	s.expect("(")
 	for !s.is(")") && !s.failed {
-		if items = append(items, s.expr(s.nested(s.sum))); !s.accept(",") {
+		items = append(items, s.expr(s.nested(s.sum)))
+		if !s.accept(",") {
 			break
 		}
 	}
@@ -217,7 +218,8 @@ func (s *sqlParser) pattern(pos Pos, subject term) Cond {
 	if s.token.kind == nameToken && strings.EqualFold(s.token.spelling, "ESCAPE") {
 		s.next()
 		l := s.string("a quoted escape character")
-		if escape, _ = utf8.DecodeRuneInString(l.Text); string(escape) != l.Text {
+		escape, _ = utf8.DecodeRuneInString(l.Text)
+		if string(escape) != l.Text {
 			s.fail(l.Pos, "ESCAPE takes exactly one character", "")
 		}
 	}
@@ -280,7 +282,8 @@ func (s *sqlParser) primary() term {
 		s.expect(")")
 		return inner
 	case t.kind == nameToken:
-		if s.next(); s.is("(") {
+		s.next()
+		if s.is("(") {
 			return s.call(t)
 		}
 		f := s.resolve(t)

@@ -71,7 +71,8 @@ func (s *scanner) next() token {
 	default:
 		s.symbol(rest)
 	}
-	if s.token.spelling = s.text[start:s.offset]; s.failed {
+	s.token.spelling = s.text[start:s.offset]
+	if s.failed {
 		s.stop()
 	}
 	return current

@@ -97,7 +97,8 @@ func (s *Set) Open(p Plan) error {
 		s.files, s.Report = append(s.files, file), file
 	}
 	if IsStdout(p.OutputPath) {
-		if s.Main = p.Stdout; s.Main == nil {
+		s.Main = p.Stdout
+		if s.Main == nil {
 			s.Main = io.Discard
 		}
 		s.OnDisk = Opened("", s.Main).regular()

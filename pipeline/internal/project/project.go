@@ -46,7 +46,8 @@ func create(name string, data []byte) error {
 
 // Commands lays out commands to run in dir, indented and ready to paste.
 func Commands(dir string, commands ...string) string {
-	if dir = filepath.Clean(dir); dir != "." {
+	dir = filepath.Clean(dir)
+	if dir != "." {
 		commands = append([]string{"cd " + shellPath(dir)}, commands...)
 	}
 	return "  " + strings.Join(commands, "\n  ") + "\n"

@@ -95,7 +95,8 @@ func (p *Page) condition(c host.Condition, indent string) {
 	if len(terms) > 0 && terms[0].Element != nil {
 		i := slices.IndexFunc(terms, func(t host.Condition) bool { return t.Result == c.Result })
 		needsAll := strings.HasPrefix(c.Text, "array_all ") && c.Result == host.True || strings.HasPrefix(c.Text, "array_any ") && c.Result == host.False
-		if terms = terms[:min(len(terms), maxElements)]; i >= 0 && !needsAll {
+		terms = terms[:min(len(terms), maxElements)]
+		if i >= 0 && !needsAll {
 			terms = c.Terms[i : i+1]
 		}
 	}

@@ -257,7 +257,8 @@ func (n *Node) makeMap() {
 
 // Merge adds what other knows of later records.
 func (n *Node) Merge(other *Node) error {
-	if n.merge(other, 0); n.size() > MaxFields {
+	n.merge(other, 0)
+	if n.size() > MaxFields {
 		return ErrTooWide
 	}
 	return nil
@@ -272,7 +273,8 @@ func (n *Node) merge(other *Node, depth int) {
 	case !arrow.TypeEqual(n.Declared, other.Declared):
 		n.Declared, n.Disputed = nil, true
 	}
-	if n.Disputed = n.Disputed || other.Disputed; n.Disputed {
+	n.Disputed = n.Disputed || other.Disputed
+	if n.Disputed {
 		n.Declared = nil
 	}
 	for kind, count := range other.Counts {
@@ -373,7 +375,8 @@ func Survey(lines []byte, b *pipeline.Batch, limit int) (_ []byte, _ *Node, err 
 				return lines[:start], nil, fmt.Errorf("%s: %w", b.Locate(row, span.Row+int64(row-span.Start)), err)
 			}
 			root.observe(&cursor{text: lines, at: start}, 0)
-			if lines = append(lines, '\n'); len(root.Fields) > MaxFields {
+			lines = append(lines, '\n')
+			if len(root.Fields) > MaxFields {
 				return lines, nil, ErrTooWide
 			}
 		}

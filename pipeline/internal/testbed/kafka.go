@@ -198,7 +198,8 @@ func selfSigned(t testing.TB) (key, certificate []byte) {
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
 	}
 	template.Subject.CommonName = "localhost"
-	if certificate, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private); err == nil {
+	certificate, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	if err == nil {
 		key, err = x509.MarshalPKCS8PrivateKey(private)
 	}
 	if err != nil {

@@ -112,7 +112,8 @@ func (a *applier) applyConnections(ctx context.Context) (spare []string, _ error
 			shown.Secrets[key] = ""
 		}
 		c := changeOf("connection", "", wanted.Name, stored[wanted.Name], shown)
-		if c.Diff = a.secrets.Text(c.Diff); c.Action == unchanged && len(wanted.Secrets) > 0 {
+		c.Diff = a.secrets.Text(c.Diff)
+		if c.Action == unchanged && len(wanted.Secrets) > 0 {
 			c.Note = "its secrets cannot be compared, and are always sent"
 		}
 		a.unsettled = a.unsettled || c.Action != unchanged

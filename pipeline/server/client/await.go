@@ -50,7 +50,8 @@ func (c *Client) awaitRevision(ctx context.Context, job route, number int) error
 // is stale still tells of the time before the request.
 func (c *Client) awaitStatus(ctx context.Context, job route, stale func(spec.JobStatus) bool) (s spec.JobStatus, err error) {
 	err = c.await(ctx, func() (_ string, err error) {
-		switch s, err = get[spec.JobStatus](ctx, c, job.to("status")); {
+		s, err = get[spec.JobStatus](ctx, c, job.to("status"))
+		switch {
 		case err != nil:
 			return "", err
 		case stale(s):

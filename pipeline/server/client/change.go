@@ -42,14 +42,16 @@ func changeOf[T any](kind, tenant, name string, old *T, wanted T) change {
 	if old != nil {
 		c.Action, before = update, asYAML(old)
 	}
-	if c.Diff = difference(before, asYAML(wanted)); c.Diff == "" {
+	c.Diff = difference(before, asYAML(wanted))
+	if c.Diff == "" {
 		c.Action = unchanged
 	}
 	return c
 }
 
 func (a *applier) report(c change) error {
-	if c.DryRun = a.DryRun; !a.DryRun {
+	c.DryRun = a.DryRun
+	if !a.DryRun {
 		c.Diff = ""
 	}
 	if c.Action != unchanged {

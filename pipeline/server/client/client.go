@@ -68,7 +68,8 @@ func New(o Options, out io.Writer) (*Client, error) {
 			return nil, fmt.Errorf("cannot read the token: %w", err)
 		}
 	}
-	switch c.token = strings.TrimSpace(c.token); {
+	c.token = strings.TrimSpace(c.token)
+	switch {
 	case c.token == "":
 		return nil, errors.New("no token: set $SLUICE_TOKEN or give --token-file; a new server writes the admin's to the file admin-token in its data folder")
 	case strings.ContainsFunc(c.token, func(r rune) bool { return r < ' ' || r == 0x7f }):
@@ -235,7 +236,8 @@ func (c *Client) ownTenant(ctx context.Context) (string, error) {
 // tenant returns name, or if that is empty the client's own tenant.
 func (c *Client) tenant(ctx context.Context, name string) (_ string, err error) {
 	if name == "" {
-		if name, err = c.ownTenant(ctx); name == "" && err == nil {
+		name, err = c.ownTenant(ctx)
+		if name == "" && err == nil {
 			err = errors.New("the admin's token implies no tenant: give --tenant, or set $SLUICE_TENANT")
 		}
 	}

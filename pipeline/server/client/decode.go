@@ -43,7 +43,8 @@ func fieldsOf(t reflect.Type) (fields []field) {
 }
 
 func (d *decoder) decode(n *yaml.Node, v reflect.Value, f field) {
-	if n = d.Visit(n, 0); n == nil || yamlfile.IsNull(n) {
+	n = d.Visit(n, 0)
+	if n == nil || yamlfile.IsNull(n) {
 		return
 	}
 	if text, ok := v.Addr().Interface().(*outside); ok && n.Kind == yaml.ScalarNode {

@@ -125,7 +125,8 @@ func assemble(file string, documents []document, own string) (*manifest, error) 
 			continue
 		}
 		if doc.Tenant == "" {
-			if doc.Tenant = own; own == "" {
+			doc.Tenant = own
+			if own == "" {
 				d.Errorf(doc.Line, "these streams and jobs need a tenant: add tenant: NAME, or give --tenant")
 			}
 		}
@@ -170,7 +171,8 @@ func (m *manifest) connection(d *decoder, entry connectionEntry) spec.Connection
 		// Settings are printed.
 		var hidden secret.Values
 		value := entry.Settings[key].read(d)
-		if hidden.AddSettings(map[string]string{key: value}); len(hidden) > 0 || key == "token" || key == "key" {
+		hidden.AddSettings(map[string]string{key: value})
+		if len(hidden) > 0 || key == "token" || key == "key" {
 			d.Errorf(entry.Settings[key].Line, "the setting %s looks like a secret: move it under secrets", key)
 		}
 		c.Settings[key] = value

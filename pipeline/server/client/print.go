@@ -27,7 +27,8 @@ func (p *page) row(cells ...any) {
 		if t, ok := cell.(time.Time); ok {
 			cell = t.Local().Format(time.DateTime)
 		}
-		if texts[i] = output.Printable(fmt.Sprint(cell)); texts[i] == "" {
+		texts[i] = output.Printable(fmt.Sprint(cell))
+		if texts[i] == "" {
 			texts[i] = "-"
 		}
 	}

@@ -51,7 +51,8 @@ func (d *deployment) findFilters() {
 		}
 	}
 	for _, stream := range d.streams {
-		if delete(d.filters, stream.Name); stream.Source.Type == spec.Memory {
+		delete(d.filters, stream.Name)
+		if stream.Source.Type == spec.Memory {
 			d.filters[stream.Name] = stream.Source.Topic
 		}
 	}
@@ -148,7 +149,8 @@ func (d *deployment) applyJobs(ctx context.Context) error {
 				failures = append(failures, err)
 			}
 		}
-		if todo = again; d.changes == changes {
+		todo = again
+		if d.changes == changes {
 			return errors.Join(append(failures, refusals...)...)
 		}
 	}
@@ -165,7 +167,8 @@ func (d *deployment) order() []int {
 		if seen[i] {
 			return
 		}
-		if seen[i] = true; d.jobs[i].Shadow {
+		seen[i] = true
+		if d.jobs[i].Shadow {
 			shadows = append(shadows, i)
 			return
 		}

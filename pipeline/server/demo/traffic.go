@@ -147,7 +147,8 @@ func (t *traffic) logins() (lines []byte) {
 		} else if t.chance(0.01) {
 			agent = "curl/8.5.0"
 		}
-		if login(user, ip, agent, t.chance(0.15)); t.IntN(badEvery) == 0 {
+		login(user, ip, agent, t.chance(0.15))
+		if t.IntN(badEvery) == 0 {
 			lines = append(lines[:len(lines)-20], '\n')
 		}
 	}

@@ -307,7 +307,8 @@ func (p *Producer) Commit(q *Queue, held func() bool, offsets []kafka.TopicParti
 	for _, o := range offsets {
 		name := C.CString(*o.Topic)
 		entry := C.rd_kafka_topic_partition_list_add(list, name, C.int32_t(o.Partition))
-		if entry.offset = C.int64_t(o.Offset); o.Metadata != nil {
+		entry.offset = C.int64_t(o.Offset)
+		if o.Metadata != nil {
 			// The list frees it.
 			entry.metadata, entry.metadata_size = unsafe.Pointer(C.CString(*o.Metadata)), C.size_t(len(*o.Metadata))
 		}

@@ -18,7 +18,8 @@ const (
 
 func (c *call) authenticate() error {
 	scheme, secret, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
-	if secret = strings.TrimSpace(secret); secret == "" || !strings.EqualFold(scheme, "Bearer") {
+	secret = strings.TrimSpace(secret)
+	if secret == "" || !strings.EqualFold(scheme, "Bearer") {
 		return spec.Errorf(spec.Unauthorized, "this needs a token, in the header Authorization: Bearer TOKEN")
 	}
 	token, ok := c.Control.Authenticate(secret)

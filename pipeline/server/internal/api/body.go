@@ -75,7 +75,8 @@ func (c *call) read(limit int64) ([]byte, error) {
 		buffer = append(make([]byte, 0, size), buffer...)
 		for len(buffer) < cap(buffer) {
 			n, err := body.Read(buffer[len(buffer):cap(buffer)])
-			switch buffer = buffer[:len(buffer)+n]; {
+			buffer = buffer[:len(buffer)+n]
+			switch {
 			case raw.N == 0 || int64(len(buffer)) > limit:
 				return nil, tooLarge(limit)
 			case err == io.EOF:

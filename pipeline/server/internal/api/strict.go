@@ -49,11 +49,13 @@ func check(d *json.Decoder, t reflect.Type, place string) error {
 	var wanted string
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
-		if wanted = "an object"; token == json.Delim('{') {
+		wanted = "an object"
+		if token == json.Delim('{') {
 			return checkKeys(d, t, place)
 		}
 	case reflect.Slice:
-		if wanted = "a list"; token == json.Delim('[') {
+		wanted = "a list"
+		if token == json.Delim('[') {
 			return checkItems(d, t.Elem(), place)
 		}
 	case reflect.String:

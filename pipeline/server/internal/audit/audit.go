@@ -161,7 +161,8 @@ func (l *Log) write(e Entry, durable bool) error {
 			return err
 		}
 	}
-	if _, err = l.file.Write(line); err == nil && durable {
+	_, err = l.file.Write(line)
+	if err == nil && durable {
 		err = l.file.Sync()
 	}
 	if err != nil {

@@ -248,7 +248,8 @@ func (t *Tenant) readManifest(archive *tar.Reader) (*manifest, error) {
 	}
 	defer releaseValues()
 	m := &manifest{}
-	if err = json.Unmarshal(text, m); m.Format == archiveFormat && m.Version != archiveVersion {
+	err = json.Unmarshal(text, m)
+	if m.Format == archiveFormat && m.Version != archiveVersion {
 		return nil, badArchive("it has version %d, and this Sluice reads version %d", m.Version, archiveVersion)
 	}
 	if err != nil || m.Format != archiveFormat {

@@ -76,7 +76,8 @@ func gatherSecrets(c *spec.Connection, stored spec.Connection) error {
 	settings, secrets := map[string]string{}, map[string]string{}
 	for name, value := range c.Secrets {
 		if value == "" {
-			if value = stored.Secrets[name]; value == "" {
+			value = stored.Secrets[name]
+			if value == "" {
 				return spec.Errorf(spec.Invalid, "secret %.80q has no value, and none is stored", name)
 			}
 		}
@@ -87,7 +88,8 @@ func gatherSecrets(c *spec.Connection, stored spec.Connection) error {
 			return spec.Errorf(spec.Invalid, "%.80q is both a setting and a secret", name)
 		}
 		var found secret.Values
-		if found.AddSettings(map[string]string{name: value}); len(found) > 0 || name == "token" || name == "key" {
+		found.AddSettings(map[string]string{name: value})
+		if len(found) > 0 || name == "token" || name == "key" {
 			secrets[name] = value
 		} else {
 			settings[name] = value

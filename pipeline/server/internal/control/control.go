@@ -130,7 +130,8 @@ func Open(options Options) (server *Server, generated string, err error) {
 	var watching context.Context
 	watching, s.stopWatching = context.WithCancel(context.Background())
 	s.background.Go(func() { s.watchDisk(watching) })
-	if err = s.loadConnections(options.ForgetSecrets); err == nil {
+	err = s.loadConnections(options.ForgetSecrets)
+	if err == nil {
 		err = s.loadTenants()
 	}
 	if err == nil {

@@ -96,7 +96,8 @@ func (t *Tenant) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 	defer d.rules.release()
 	var j, created *job
 	err := t.change(func() (err error) {
-		if j = t.jobs[name]; j == nil && d.Shadow || d.of != nil && d.of != j {
+		j = t.jobs[name]
+		if j == nil && d.Shadow || d.of != nil && d.of != j {
 			return notFound("job", name)
 		}
 		if j != nil && d.restores == 0 && j.has(d.definition, d.Shadow) {
@@ -163,7 +164,8 @@ func (t *Tenant) check(d *draft, j *job) error {
 		inForce, inShadow := other.sizes()
 		promoted := other.shadow != nil && other.shadow.Number == d.restores
 		other.mu.Unlock()
-		switch before = before.plus(inForce).plus(inShadow); {
+		before = before.plus(inForce).plus(inShadow)
+		switch {
 		case other != j:
 			after = after.plus(inForce).plus(inShadow)
 		case d.Shadow:
@@ -241,7 +243,8 @@ func (j *job) revise(d *draft) error {
 		return d.fault
 	case d.Shadow:
 		var ended []store.Change
-		if r.State = shadow; j.shadow != nil {
+		r.State = shadow
+		if j.shadow != nil {
 			ended = append(ended, j.tenant.putRevision(j.shadow.as(superseded)))
 		}
 		if err := j.add(&r, ended...); err != nil {

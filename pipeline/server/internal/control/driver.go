@@ -24,7 +24,8 @@ func (j *job) obey() {
 	if run == j.started || j.over() {
 		return
 	}
-	if j.started = run; run {
+	j.started = run
+	if run {
 		j.flow.Start()
 	} else {
 		j.flow.Stop()
@@ -103,7 +104,8 @@ func (j *job) loadFirst() {
 func (j *job) proceed() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.driving = false; j.stale || len(j.pending) > 0 || j.unproven() {
+	j.driving = false
+	if j.stale || len(j.pending) > 0 || j.unproven() {
 		j.wake()
 	}
 }
@@ -144,14 +146,16 @@ func (j *job) build(v *version) (w *wiring, fresh bool, err error) {
 	t := j.tenant
 	for {
 		terms := t.terms.Load()
-		if w, err = j.wire(v, terms); err != nil || v.rules.fits(terms) {
+		w, err = j.wire(v, terms)
+		if err != nil || v.rules.fits(terms) {
 			return w, fresh, err
 		}
 		var rules *compiled
 		from := source{v.Job, t.pinnedUploads(v.Files), j.watch.Logger(), t.pluginMemory}
 		j.unlocked(func() {
 			defer from.files.release()
-			if err = t.compiling.wait(t.ctx); err == nil {
+			err = t.compiling.wait(t.ctx)
+			if err == nil {
 				defer t.compiling.leave()
 				rules, err = t.compileNow(from)
 			}

@@ -101,7 +101,8 @@ func (j *job) fallBack(earlier revisionRecord, why error) error {
 			}
 			old, record := j.active, j.record
 			old.State, old.Error = failed, words.Cut(why.Error(), maxErrorBytes)
-			if record.Previous, record.Fallback = record.Fallback.Previous, (fallback{}); old.Number == record.Latest {
+			record.Previous, record.Fallback = record.Fallback.Previous, (fallback{})
+			if old.Number == record.Latest {
 				record.UpdateError = old.Error
 			}
 			j.watch.Logger().Error("the revision failed, and the job goes back to the one before it", "revision", old.Number, "error", old.Error)

@@ -81,7 +81,8 @@ type bounded struct {
 
 func (b *bounded) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if b.left -= int64(n); b.left < 0 {
+	b.left -= int64(n)
+	if b.left < 0 {
 		return 0, b.tooLarge
 	}
 	return n, err
@@ -102,7 +103,8 @@ func (t *Tenant) setFile(file spec.FileInfo) {
 func (t *Tenant) File(name, sha256 string) (io.ReadCloser, error) {
 	if sha256 == "" {
 		var ok bool
-		if sha256, ok = t.holdFile(name); !ok {
+		sha256, ok = t.holdFile(name)
+		if !ok {
 			return nil, notFound("file", name)
 		}
 		defer t.blobs.Release(sha256)
@@ -216,7 +218,8 @@ func (u *uploads) readWithin(name string, times int64) ([]byte, error) {
 	u.mu.Lock()
 	sum, ok := u.pins[name]
 	if !ok && !u.sealed {
-		if sum, ok = u.tenant.holdFile(name); ok {
+		sum, ok = u.tenant.holdFile(name)
+		if ok {
 			u.pins[name] = sum
 		}
 	}

@@ -40,7 +40,8 @@ func (w *world) open() {
 	var err error
 	w.Server, _, err = Open(Options{DataDir: w.data, Workers: 2, AdminToken: "an admin token for the tests"})
 	w.ok(err)
-	if w.a, _ = w.Tenant("a"); w.a != nil {
+	w.a, _ = w.Tenant("a")
+	if w.a != nil {
 		<-w.a.loaded
 	}
 }

@@ -98,7 +98,8 @@ func (a *arrival) build(ctx context.Context, m *manifest) error {
 	for _, archived := range m.Streams {
 		files := a.pinnedUploads(archived.Files)
 		s, err := a.draftStream(ctx, archived.Stream, files)
-		if files.release(); err != nil {
+		files.release()
+		if err != nil {
 			return refusal(fmt.Sprintf("stream %.64q", archived.Name), err)
 		}
 		a.streams[s.Name], layout.streams[s.Name] = s, s.Stream

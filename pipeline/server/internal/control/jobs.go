@@ -164,7 +164,8 @@ func (j *job) info() spec.JobInfo {
 	s.Warnings = append(slices.Clip(s.Warnings), j.tenant.intakeWarnings(definition)...)
 	switch runs := record.Expected == spec.Running; {
 	case fault != nil && fault.err != nil:
-		if s.LastError, s.LastErrorAt = fault.err.Error(), fault.since; runs {
+		s.LastError, s.LastErrorAt = fault.err.Error(), fault.since
+		if runs {
 			s.Runtime, s.Since, s.RetryAt = spec.Failed, fault.since, fault.retry
 		}
 	case runs && (fault != nil || held):
@@ -223,7 +224,8 @@ func (t *Tenant) expect(name, status string, restart bool) (spec.JobInfo, error)
 		if restart && j.started {
 			j.flow.Restart()
 		}
-		if j.obey(); status == spec.Running && j.fault.Load() != nil || j.unproven() {
+		j.obey()
+		if status == spec.Running && j.fault.Load() != nil || j.unproven() {
 			j.wake()
 		}
 		return nil

@@ -77,9 +77,11 @@ func splitJSON(body []byte) (messages [][]byte) {
 	// ragged says that some line is not one object by the look of it.
 	ragged := false
 	for line := range bytes.Lines(body) {
-		if line = bytes.Trim(line, space); len(line) > 0 {
+		line = bytes.Trim(line, space)
+		if len(line) > 0 {
 			ragged = ragged || line[0] != '{' || line[len(line)-1] != '}'
-			if messages = append(messages, line); len(messages) > maxPushMessages {
+			messages = append(messages, line)
+			if len(messages) > maxPushMessages {
 				break
 			}
 		}
@@ -128,7 +130,8 @@ func countValues(text []byte) (values int) {
 		case depth == 1 && array && c != ']' && (last == '[' || last == ','):
 			values++
 		}
-		switch last = c; c {
+		last = c
+		switch c {
 		case '"':
 			quoted = true
 		case '{', '[':

@@ -133,7 +133,8 @@ func (t *Tenant) Rollback(ctx context.Context, job string, revision int, by stri
 	var d draft
 	err = j.change(func() error {
 		if revision == 0 {
-			if revision = j.record.Previous; revision == 0 {
+			revision = j.record.Previous
+			if revision == 0 {
 				return spec.Errorf(spec.Conflict, "job %q has had no other revision in force", job)
 			}
 		}
@@ -146,7 +147,8 @@ func (t *Tenant) Rollback(ctx context.Context, job string, revision int, by stri
 			return spec.Errorf(spec.NotFound, "job %q has no revision %d; the latest %d are kept", job, revision, keptRevisions)
 		}
 		d = draft{Put: Put{By: by}, definition: all[i].Job, files: t.pinnedUploads(all[i].Files), restores: revision, of: j}
-		if d.note = fmt.Sprintf("restores revision %d", revision); all[i].State == shadow {
+		d.note = fmt.Sprintf("restores revision %d", revision)
+		if all[i].State == shadow {
 			d.note = fmt.Sprintf("promotes shadow revision %d", revision)
 		}
 		return nil

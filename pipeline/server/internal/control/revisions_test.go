@@ -138,7 +138,8 @@ func TestAPendingRevisionSurvivesACrash(t *testing.T) {
 		}
 		w.reopen()
 		w.until("the outcome", func() bool { return w.states()[1] != pending })
-		if w.push(50); starts {
+		w.push(50)
+		if starts {
 			w.decided("next", approve)
 		} else {
 			w.decided("j", block)

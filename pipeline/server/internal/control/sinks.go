@@ -113,13 +113,16 @@ func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string
 		sink := flow.Sink{Name: sinkName(i, s), Only: s.Only, Keep: s.Keep, MatchedRules: s.MatchedRules, DeadLetters: s.DeadLetters}
 		if s.Type == spec.Memory {
 			sink.Direct, err = t.topics.Sink(sink.Name, s)
-		} else if grants[i], err = terms.grant(s.Connection, s.Type); err == nil {
-			// The owner has two dots, so it is neither a stream nor a stream's reader.
-			env := t.env(fmt.Sprintf("%s.sink.%d", d.Name, i+1), grants[i])
-			if j != nil {
-				env.Logger = j.watch.Logger()
+		} else {
+			grants[i], err = terms.grant(s.Connection, s.Type)
+			if err == nil {
+				// The owner has two dots, so it is neither a stream nor a stream's reader.
+				env := t.env(fmt.Sprintf("%s.sink.%d", d.Name, i+1), grants[i])
+				if j != nil {
+					env.Logger = j.watch.Logger()
+				}
+				sink.Output, err = t.newOutput(env, s)
 			}
-			sink.Output, err = t.newOutput(env, s)
 		}
 		if err != nil {
 			return nil, terms.refuse("sink "+sink.Name, err)

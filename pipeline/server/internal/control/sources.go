@@ -196,7 +196,8 @@ func (t *Tenant) connectStream(s, old *stream) (err error) {
 		f.log, err = push.NewInput(env, s.Source)
 		f.Input = f.log
 	case spec.MQTT:
-		if s.subscription, err = mqtt.NewSource(env, source); err == nil {
+		s.subscription, err = mqtt.NewSource(env, source)
+		if err == nil {
 			f = t.mqttFeed(s, old)
 		}
 	case spec.Memory:

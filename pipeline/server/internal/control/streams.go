@@ -68,7 +68,8 @@ func (t *Tenant) stream(name string) (*stream, error) {
 
 func (t *Tenant) describe(s *stream) spec.StreamInfo {
 	info := spec.StreamInfo{Stream: s.Stream, Status: t.flow.StreamStatus(s.Name)}
-	if info.Status.LastError = t.terms.Load().hidden.Text(info.Status.LastError); s.broken != nil {
+	info.Status.LastError = t.terms.Load().hidden.Text(info.Status.LastError)
+	if s.broken != nil {
 		info.Status.LastError = s.broken.Error()
 	}
 	if s.input.mqtt != nil && info.Status.LastError == "" {
@@ -205,7 +206,8 @@ func (t *Tenant) draftStream(ctx context.Context, definition spec.Stream, files 
 // forbid keeps its place and its positions.
 func (t *Tenant) refreshStream(old *stream) {
 	next := &stream{streamRecord: old.streamRecord, format: old.format, registry: old.registry}
-	if next.broken = t.connectStream(next, old); next.broken != nil {
+	next.broken = t.connectStream(next, old)
+	if next.broken != nil {
 		next.format = cmp.Or(next.format, standInFormat)
 		next.input = t.brokenFeed(next, old)
 	}

@@ -73,7 +73,8 @@ func refusal(place string, err error) *spec.Error {
 		for _, problem := range faults.Problems[:min(len(faults.Problems), maxProblems)] {
 			refused.Problems = append(refused.Problems, problem.String())
 		}
-		if refused.Message = "the rules do not load: " + refused.Problems[0]; len(faults.Problems) > 1 {
+		refused.Message = "the rules do not load: " + refused.Problems[0]
+		if len(faults.Problems) > 1 {
 			refused.Message += fmt.Sprintf(" (and %d more)", len(faults.Problems)-1)
 		}
 	} else if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

@@ -41,7 +41,8 @@ func (s *Server) loadTokens(given string) (generated string, err error) {
 		s.tokens[hash] = record.Token
 	}
 	if given != "" {
-		if given = strings.TrimSpace(given); given == "" {
+		given = strings.TrimSpace(given)
+		if given == "" {
 			return "", errors.New("SLUICE_ADMIN_TOKEN is blank; give it a long random value, or unset it to have one made")
 		}
 		if len(given) < shortTokenBytes {

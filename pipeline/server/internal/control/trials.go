@@ -120,7 +120,8 @@ func (t *Tenant) tryAdditions(before, after spec.Job, rules *compiled, w *wiring
 		if err != nil {
 			return err
 		}
-		if _, err = s.format.NewDecoder(codecs.Request{Views: rules.Views()}); err == nil && !slices.Contains(before.Streams, name) {
+		_, err = s.format.NewDecoder(codecs.Request{Views: rules.Views()})
+		if err == nil && !slices.Contains(before.Streams, name) {
 			err = t.trySource(ctx, s.Stream)
 		}
 		if err != nil {

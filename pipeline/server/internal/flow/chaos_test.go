@@ -41,7 +41,8 @@ func chaos(t *testing.T, seed uint64) {
 		putU()
 		w.SetBufferLimit(1 << (10 + random.IntN(8)))
 		for i := range jobs {
-			if jobs[i] = w.add(fmt.Sprint("j", i), revision(i)); all || random.IntN(4) > 0 {
+			jobs[i] = w.add(fmt.Sprint("j", i), revision(i))
+			if all || random.IntN(4) > 0 {
 				jobs[i].Start()
 			}
 		}

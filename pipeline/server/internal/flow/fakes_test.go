@@ -101,10 +101,12 @@ func (t *tap) Replays() bool { return t.replays }
 func (t *tap) Open(_ context.Context, name string, from connect.Position) (connect.Reader, error) {
 	t.Lock()
 	defer t.Unlock()
-	if t.opens = append(t.opens, name); t.openErr != nil {
+	t.opens = append(t.opens, name)
+	if t.openErr != nil {
 		return nil, t.openErr
 	}
-	if t.readers[name]++; t.readers[name] > 1 {
+	t.readers[name]++
+	if t.readers[name] > 1 {
 		t.breaches = append(t.breaches, "two readers are named "+name)
 	}
 	t.open++
@@ -114,7 +116,8 @@ func (t *tap) Open(_ context.Context, name string, from connect.Position) (conne
 	r := &reader{tap: t, name: name, topicID: t.id, at: connect.Position{}}
 	for i := range t.lanes {
 		lane := strconv.Itoa(i)
-		if r.at[lane] = from[lane]; t.replays && from != nil && from[lane] < t.floor[lane] && !t.crashed.Load() {
+		r.at[lane] = from[lane]
+		if t.replays && from != nil && from[lane] < t.floor[lane] && !t.crashed.Load() {
 			t.breaches = append(t.breaches, fmt.Sprintf("reader %q needs %v, below the floor %v", name, from, t.floor))
 		}
 	}
@@ -136,7 +139,8 @@ func (t *tap) Demand(d connect.Demand) {
 func (t *tap) Close(forget bool) error {
 	t.Lock()
 	defer t.Unlock()
-	if t.closes = append(t.closes, forget); t.open > 0 {
+	t.closes = append(t.closes, forget)
+	if t.open > 0 {
 		t.breaches = append(t.breaches, "the input was closed before its readers")
 	}
 	return nil
@@ -190,7 +194,8 @@ func (r *reader) take(healthy bool) *connect.Delivery {
 		}
 		r.sent++
 		delivery := &connect.Delivery{Chunk: chunk, Origin: r.source.name, Lane: lane, End: r.at[lane], Receipt: r.sent}
-		if delivery.Lost, r.lost = r.lost, ""; delivery.Lost != "" {
+		delivery.Lost, r.lost = r.lost, ""
+		if delivery.Lost != "" {
 			delivery.LostMessages = 7
 		}
 		return delivery
@@ -204,7 +209,8 @@ func (r *reader) Ack(d *connect.Delivery) error {
 	if d.Receipt.(int) <= r.last {
 		r.breaches = append(r.breaches, "acknowledgements are out of order")
 	}
-	if r.last = d.Receipt.(int); r.acked[r.name] == nil {
+	r.last = d.Receipt.(int)
+	if r.acked[r.name] == nil {
 		r.acked[r.name] = connect.Position{}
 	}
 	if !r.crashed.Load() {
@@ -285,7 +291,8 @@ func (d *destination) ids() map[string]int {
 func (d *destination) wait(ctx context.Context, modes ...int) {
 	for slices.Contains(modes, d.mode) && (ctx.Err() == nil || d.mode == deaf) {
 		changed, ended := d.changed, ctx.Done()
-		if d.waiting++; d.mode == deaf {
+		d.waiting++
+		if d.mode == deaf {
 			ended = nil
 		}
 		d.Unlock()
@@ -302,7 +309,8 @@ func (d *destination) Open(ctx context.Context) (connect.Writer, error) {
 	d.Lock()
 	defer d.Unlock()
 	d.opens = append(d.opens, time.Now())
-	if d.wait(ctx, slowToOpen); ctx.Err() != nil {
+	d.wait(ctx, slowToOpen)
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if d.mode == unreachable {
@@ -315,7 +323,8 @@ func (d *destination) Open(ctx context.Context) (connect.Writer, error) {
 func (d *destination) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
 	d.Lock()
 	defer d.Unlock()
-	switch d.wait(ctx, stuck, deaf); {
+	d.wait(ctx, stuck, deaf)
+	switch {
 	case ctx.Err() != nil:
 		confirm(ctx.Err())
 	case d.mode == panicking:
@@ -405,7 +414,8 @@ func (d *disk) commit() {
 	defer d.committing.Unlock()
 	d.Lock()
 	var writes []write
-	if d.due = false; !d.held {
+	d.due = false
+	if !d.held {
 		writes, d.pending = d.pending, nil
 	}
 	err := d.err

@@ -272,7 +272,8 @@ func (d *feed) acknowledge(patience context.Context, reader connect.Reader, read
 			delivery := d.flights[0].delivery
 			f.mu.Unlock()
 			err := guard.Call(func() error { return reader.Ack(delivery) })
-			if f.mu.Lock(); err != nil {
+			f.mu.Lock()
+			if err != nil {
 				return err
 			}
 			d.flights[0] = nil

@@ -142,7 +142,8 @@ func (f *Flow) Begin() {
 func (f *Flow) SetBufferLimit(bytes int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.limit = bytes; bytes <= 0 {
+	f.limit = bytes
+	if bytes <= 0 {
 		f.limit = math.MaxInt64
 	}
 	f.waiters.wake()
@@ -172,7 +173,8 @@ func (f *Flow) Close(ctx context.Context) error {
 		return nil
 	}
 	// Memory streams go on, since their senders finish only when their jobs do.
-	if f.drained = newSignal(); f.loans == 0 {
+	f.drained = newSignal()
+	if f.loans == 0 {
 		f.drained.send()
 	}
 	jobs := slices.Collect(maps.Keys(f.jobs))

@@ -142,19 +142,22 @@ func (w *world) windowBytes() int64 {
 }
 
 func (w *world) must(err error) {
-	if w.Helper(); err != nil {
+	w.Helper()
+	if err != nil {
 		w.Fatal(err)
 	}
 }
 
 func equal[T comparable](w *world, what string, got, want T) {
-	if w.Helper(); got != want {
+	w.Helper()
+	if got != want {
 		w.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
 
 func (w *world) contains(text, part string) {
-	if w.Helper(); !strings.Contains(text, part) {
+	w.Helper()
+	if !strings.Contains(text, part) {
 		w.Errorf("%q lacks %q", text, part)
 	}
 }
@@ -224,7 +227,8 @@ func (w *world) revision(number int, condition string, to *destination, streams 
 	w.unreleased.Add(1)
 	var released atomic.Bool
 	r := &Revision{Number: number, Streams: streams, Rules: w.rules[text], BufferBytes: 1 << 20, Release: func() {
-		if w.unreleased.Add(-1); released.Swap(true) {
+		w.unreleased.Add(-1)
+		if released.Swap(true) {
 			w.Errorf("revision %d was released twice", number)
 		}
 	}}

@@ -40,7 +40,8 @@ func (fl *flight) hold(soft bool, n int) {
 	if soft {
 		count, bytes = &fl.soft, &f.droppable
 	}
-	if *count += n; *count == max(n, 0) {
+	*count += n
+	if *count == max(n, 0) {
 		*bytes += int64(n) * fl.bytes
 	}
 	if n > 0 {
@@ -81,7 +82,8 @@ func (fl *flight) from(message int) *share.Chunk {
 // settle takes one job off those that owe it.
 func (fl *flight) settle(again bool) {
 	fl.again = fl.again || again
-	if fl.owed--; fl.owed == 0 || again {
+	fl.owed--
+	if fl.owed == 0 || again {
 		fl.feed.settled.send()
 	}
 }
@@ -140,7 +142,8 @@ func (b *inbox) account(l *loan, n int) {
 	l.in.bytes += int64(n) * l.bytes
 	l.in.loans += n
 	l.flight.hold(l.soft, n)
-	if f.loans += n; f.loans == 0 && f.closing() {
+	f.loans += n
+	if f.loans == 0 && f.closing() {
 		f.drained.send()
 	}
 	if n < 0 {

@@ -131,7 +131,8 @@ func (j *Job) decideInTurn(ctx context.Context, d *decider, work *pipeline.Work,
 	}
 	// A caller who hangs up now would leave the windows half changed, so it is not heard.
 	work.Domain.State = in.state
-	switch err = d.Decide(f.ctx, work, use); {
+	err = d.Decide(f.ctx, work, use)
+	switch {
 	case work.DryRun:
 	case err != nil:
 		in.drop()
@@ -213,7 +214,8 @@ func (j *Job) resetInline(forget bool) {
 	}
 	in.turn <- struct{}{}
 	defer func() { <-in.turn }()
-	if in.drop(); forget {
+	in.drop()
+	if forget {
 		j.flow.shield("save the inline windows", func() { j.saveInline(pipeline.Effect{Whole: true}) })
 	}
 }

@@ -132,7 +132,8 @@ func (in *input) join(reader string) {
 		d = in.stream.newFeed(reader)
 	}
 	in.feed, d.inputs[in] = d, true
-	if in.countDropper(+1); d.open {
+	in.countDropper(+1)
+	if d.open {
 		d.admit(in)
 	}
 }
@@ -144,7 +145,8 @@ func (in *input) disconnect() {
 	}
 	in.countDropper(-1)
 	in.feed = nil
-	if delete(d.inputs, in); len(d.inputs) == 0 {
+	delete(d.inputs, in)
+	if len(d.inputs) == 0 {
 		d.cancel()
 	}
 	d.wake.send()

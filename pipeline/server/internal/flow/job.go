@@ -111,7 +111,8 @@ func (j *Job) unlockAndTell(others ...*input) {
 		streams = append(streams, in.stream)
 	}
 	begun := isClosed(j.flow.begun)
-	if j.flow.mu.Unlock(); begun {
+	j.flow.mu.Unlock()
+	if begun {
 		tell(streams...)
 	}
 }
@@ -205,7 +206,8 @@ func (j *Job) rouse() {
 	if j.interrupt != nil && !j.wanted() {
 		j.interrupt()
 	}
-	if j.wake.send(); j.supervisor == nil {
+	j.wake.send()
+	if j.supervisor == nil {
 		j.supervisor = make(chan struct{})
 		go j.supervise()
 	}
@@ -222,7 +224,8 @@ func (j *Job) end(why error) error {
 	j.rouse()
 	supervisor := j.supervisor
 	f.mu.Unlock()
-	if <-supervisor; !first {
+	<-supervisor
+	if !first {
 		return nil
 	}
 	saved := make(chan error, 1)
@@ -305,12 +308,14 @@ func (j *Job) describe(status *spec.JobStatus) {
 		status.Runtime, status.RetryAt = spec.Failed, j.retryAt
 		return
 	}
-	if status.Runtime = spec.Running; !j.attached || j.domain == nil || j.restart || j.run == nil && !j.swapping {
+	status.Runtime = spec.Running
+	if !j.attached || j.domain == nil || j.restart || j.run == nil && !j.swapping {
 		status.Runtime = spec.Starting
 	}
 	for _, in := range j.inputs {
 		if err := in.fault(); err != nil {
-			if status.Runtime, status.LastError = spec.Failed, err.Error(); in.feed != nil {
+			status.Runtime, status.LastError = spec.Failed, err.Error()
+			if in.feed != nil {
 				status.LastErrorAt, status.RetryAt = in.feed.failedAt, in.feed.retryAt
 			}
 			return

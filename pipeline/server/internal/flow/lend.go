@@ -73,7 +73,8 @@ func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int,
 	if s.Paced && f.options.Pace != nil {
 		f.mu.Unlock()
 		err = guard.Call(func() error { return f.options.Pace(ctx, len(raw.Messages)) })
-		if f.mu.Lock(); err != nil {
+		f.mu.Lock()
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -95,7 +96,8 @@ func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int,
 		in.heard = now
 	}
 	d.head[delivery.Lane], jobs = delivery.End, len(d.inputs)
-	if d.track(fl); fl.owed == 0 {
+	d.track(fl)
+	if fl.owed == 0 {
 		d.settled.send()
 	}
 	d.rejoin()

@@ -137,7 +137,8 @@ func TestSwapsAndRestartsLoseAndRepeatNothing(t *testing.T) {
 		for _, l := range j.got() {
 			versions = append(versions, l.Version)
 		}
-		if versions = slices.Compact(versions); !slices.Equal(versions[max(0, len(versions)-5):], []string{"2", "3", "4", "5", "1"}) {
+		versions = slices.Compact(versions)
+		if !slices.Equal(versions[max(0, len(versions)-5):], []string{"2", "3", "4", "5", "1"}) {
 			t.Errorf("versions: %v", versions)
 		}
 		equal(w, "gaps", len(j.in().Gaps), 0)
@@ -228,7 +229,8 @@ func TestStuckSinkHangsNothing(t *testing.T) {
 				j.set(mode)
 				s.push(40)
 				w.until("the sink to stick", j.blocks)
-				if action(w, j); name != "update" {
+				action(w, j)
+				if name != "update" {
 					pause()
 					equal(w, "acknowledged", s.acknowledged(), 10)
 				}

@@ -51,10 +51,12 @@ func inlineKey(job string) string  { return "inline/" + job }
 func (f *Flow) load(key string) (m mark, journal [][]byte, err error) {
 	var data []byte
 	err = guard.Call(func() (err error) {
-		if data, journal, err = f.options.Checkpoints.Load(key); err != nil || len(data) == 0 {
+		data, journal, err = f.options.Checkpoints.Load(key)
+		if err != nil || len(data) == 0 {
 			return err
 		}
-		if err = json.Unmarshal(data, &m); err == nil && m.Version != markVersion {
+		err = json.Unmarshal(data, &m)
+		if err == nil && m.Version != markVersion {
 			return fmt.Errorf("it has version %d, and this program reads version %d", m.Version, markVersion)
 		}
 		return err
@@ -97,7 +99,8 @@ func extend(length *int64, effect pipeline.Effect) [][]byte {
 	if effect.Whole {
 		*length = 0
 	}
-	if *length += int64(len(effect.Journal)); len(effect.Journal) == 0 {
+	*length += int64(len(effect.Journal))
+	if len(effect.Journal) == 0 {
 		return nil
 	}
 	return [][]byte{effect.Journal}

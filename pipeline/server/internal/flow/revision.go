@@ -127,7 +127,8 @@ func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	}
 	// A sink that cannot encode for these rules fails the start, and not the first batch.
 	kept := slices.DeleteFunc(slices.Clone(o.Keep()), func(path string) bool { return path == pipeline.KeepAll })
-	if _, err = o.encoding.NewEncoder(rules, kept); err == nil && o.Direct == nil {
+	_, err = o.encoding.NewEncoder(rules, kept)
+	if err == nil && o.Direct == nil {
 		o.writer, err = o.Output.Open(ctx)
 	}
 	return err
@@ -222,7 +223,8 @@ func dropDead(out *pipeline.Output) {
 	data, parts, start := out.Data[:0], out.Parts[:0], 0
 	for _, part := range out.Parts {
 		line := out.Data[start:part.End]
-		if start = part.End; !part.Dead {
+		start = part.End
+		if !part.Dead {
 			data = append(data, line...)
 			part.End = len(data)
 			parts = append(parts, part)

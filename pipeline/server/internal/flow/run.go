@@ -92,7 +92,8 @@ func (r *run) shadow() *host.Ruleset {
 	if j.shadow.Load() != r.candidate.Load() {
 		j.flow.mu.Lock()
 		next := j.hold(j.shadow.Load())
-		if r.candidate.Store(next); next != nil {
+		r.candidate.Store(next)
+		if next != nil {
 			r.candidates = append(r.candidates, next)
 		}
 		j.flow.mu.Unlock()

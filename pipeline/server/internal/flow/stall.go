@@ -28,7 +28,8 @@ type stall struct {
 func (s *stall) begin() (settle func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.writes++; s.writes == 1 {
+	s.writes++
+	if s.writes == 1 {
 		s.since = time.Now()
 	}
 	if s.timer == nil {
@@ -55,7 +56,8 @@ func (s *stall) check() {
 	if due {
 		s.logged = time.Now()
 	}
-	if s.timer = nil; s.writes > 0 && !s.stopped {
+	s.timer = nil
+	if s.writes > 0 && !s.stopped {
 		s.timer = time.AfterFunc(s.patience/5, s.check)
 	}
 	s.mu.Unlock()

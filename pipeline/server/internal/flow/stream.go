@@ -227,7 +227,8 @@ func tell(streams ...*stream) {
 		s.flow.mu.Lock()
 		source, demand, last := s.Input, s.demand(), s.told
 		due := source != nil && isClosed(s.flow.begun) && isClosed(s.cleared) && (last == nil || !reflect.DeepEqual(*last, demand))
-		if s.demandDue = false; due {
+		s.demandDue = false
+		if due {
 			s.told = &demand
 		}
 		s.flow.mu.Unlock()

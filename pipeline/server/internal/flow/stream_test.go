@@ -146,7 +146,8 @@ func TestTenantLimitsHoldTheSourceBack(t *testing.T) {
 	equal(w, "messages ahead of the pace", w.StreamStatus("s").Messages, 0)
 	close(allowed)
 	w.until("the buffer to fill", func() bool { return w.Buffered() >= 3000 })
-	if pause(); w.Buffered() > 3700 {
+	pause()
+	if w.Buffered() > 3700 {
 		t.Errorf("%d bytes are buffered", w.Buffered())
 	}
 	w.SetBufferLimit(1 << 20)

@@ -96,14 +96,16 @@ func (j *Job) opening(open func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(f.ctx, f.timing.open)
 	defer cancel()
 	f.mu.Lock()
-	if j.interrupt = cancel; !j.wanted() {
+	j.interrupt = cancel
+	if !j.wanted() {
 		cancel()
 	}
 	f.mu.Unlock()
 	err := guard.Call(func() error { return open(ctx) })
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if j.interrupt = nil; err != nil && errors.Is(ctx.Err(), context.Canceled) {
+	j.interrupt = nil
+	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
 		return errInterrupted
 	}
 	return err
@@ -115,7 +117,8 @@ func (j *Job) begin() error {
 	f := j.flow
 	f.mu.Lock()
 	stale := j.stale != nil
-	if j.restart = false; stale {
+	j.restart = false
+	if stale {
 		j.detach()
 	}
 	f.mu.Unlock()
@@ -192,7 +195,8 @@ func (j *Job) stop() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	j.since, j.restart = time.Now(), false
-	if j.detach(); j.wanted() && j.stale == nil {
+	j.detach()
+	if j.wanted() && j.stale == nil {
 		j.attach()
 	}
 	return nil
@@ -202,7 +206,8 @@ func (j *Job) stop() error {
 func (j *Job) detach() {
 	for _, in := range j.inputs {
 		// At a shutdown no job goes on, so none misses anything.
-		if in.detach(); j.attached && !j.flow.closing() && in.place.Left.IsZero() && in.place.Position != nil {
+		in.detach()
+		if j.attached && !j.flow.closing() && in.place.Left.IsZero() && in.place.Position != nil {
 			in.place.Left = time.Now()
 		}
 	}

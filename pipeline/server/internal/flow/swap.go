@@ -38,7 +38,8 @@ func (j *Job) swap(u update) error {
 		if interrupted {
 			j.updates = slices.Insert(j.updates, 0, u)
 		}
-		if j.unlockAndTell(added.inputs...); !interrupted {
+		j.unlockAndTell(added.inputs...)
+		if !interrupted {
 			j.watcher.Logger().Error("the revision cannot start, so the job goes on as it was", "revision", u.revision.Number, "error", err)
 			j.refuse(u, err)
 		}
@@ -124,11 +125,13 @@ func (j *Job) adopt(u update, added *arrivals) {
 	j.revision, j.inputs, j.announcing, j.failed = u.revision, nil, announced, false
 	j.inbox.absorb(&added.inbox)
 	for _, in := range slices.Concat(before, added.inputs) {
-		if in.inbox = &j.inbox; !slices.Contains(u.revision.Streams, in.stream.name) {
+		in.inbox = &j.inbox
+		if !slices.Contains(u.revision.Streams, in.stream.name) {
 			in.leave()
 			continue
 		}
-		if in.follow(u.revision); j.attached {
+		in.follow(u.revision)
+		if j.attached {
 			in.attach()
 		}
 		j.inputs = append(j.inputs, in)

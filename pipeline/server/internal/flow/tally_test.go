@@ -26,11 +26,13 @@ func (w *world) relay(s *source, senders int, side, to *destination) (first, las
 		w.must(err)
 		w.PutStream(topic, Stream{Input: input, Format: share.Decisions, Identity: topic, Shared: true, Borrowed: true})
 		r := w.revision(1, plain, nil, stream)
-		if r.Sinks = []Sink{{Name: "memory", Direct: sink}}; i == 0 {
+		r.Sinks = []Sink{{Name: "memory", Direct: sink}}
+		if i == 0 {
 			r.Sinks = append(r.Sinks, Sink{Name: "side", Output: side})
 		}
 		j := w.add(topic, r)
-		if j.Start(); i == 0 {
+		j.Start()
+		if i == 0 {
 			first = j
 		}
 		stream, prefix = topic, prefix+"event."

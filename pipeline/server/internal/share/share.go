@@ -47,12 +47,14 @@ func NewPool(format codecs.Format, surplus func(records int)) *Pool {
 func (p *Pool) Share(raw *codecs.Chunk) *Chunk {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.chunks++; p.chunks%reviewChunks == 0 && len(p.claims) > 0 {
+	p.chunks++
+	if p.chunks%reviewChunks == 0 && len(p.claims) > 0 {
 		needed := emptyRequest()
 		for c := range p.claims {
 			needed = join(needed, &c.request)
 		}
-		if clear(p.claims); join(needed, p.union) != needed {
+		clear(p.claims)
+		if join(needed, p.union) != needed {
 			p.union, p.idle = needed, new(sync.Pool)
 		}
 	}

@@ -121,7 +121,8 @@ func (t *Topics) publish(ctx context.Context, d *decided, confirm func(error)) {
 func (t *Topics) unlockAndSettle(parcels ...*parcel) {
 	var done []func(error)
 	for _, p := range parcels {
-		if p.waiting--; p.waiting == 0 && p.settle != nil {
+		p.waiting--
+		if p.waiting == 0 && p.settle != nil {
 			done, p.settle = append(done, p.settle), nil
 		}
 	}
@@ -171,7 +172,8 @@ func (s *subscription) Open(_ context.Context, name string, from connect.Positio
 func (s *subscription) Demand(d connect.Demand) {
 	s.topics.mu.Lock()
 	var dropped []*parcel
-	if s.wanted = d.Wanted; !d.Wanted {
+	s.wanted = d.Wanted
+	if !d.Wanted {
 		// What the reader has is still being finished. Its Close drops the rest of that.
 		dropped = s.drop(s.read)
 	}
@@ -266,7 +268,8 @@ func (r *reader) Ack(d *connect.Delivery) error {
 func (r *reader) Close() error {
 	r.topics.mu.Lock()
 	var dropped []*parcel
-	if r.read = 0; !r.wanted {
+	r.read = 0
+	if !r.wanted {
 		dropped = r.drop(0)
 	}
 	r.topics.unlockAndSettle(dropped...)

@@ -198,7 +198,8 @@ func TestASenderWaitsForEverySubscriberThatIsToRun(t *testing.T) {
 		s.Write(t.Context(), s.encode(chunkOf(`{"n":1}`, `{"n":2}`)), func(err error) { confirmed <- err })
 		must(t, quick.Ack(next(t, quick)))
 	}
-	if send(); len(confirmed) > 0 {
+	send()
+	if len(confirmed) > 0 {
 		t.Fatal("confirmed before the second subscriber had finished")
 	}
 	input.Demand(connect.Demand{})
@@ -211,7 +212,8 @@ func TestASenderWaitsForEverySubscriberThatIsToRun(t *testing.T) {
 	if d := next(t, slow); d.LostMessages != 4 || d.Lost == "" {
 		t.Errorf("after a stop: %+v", d)
 	}
-	if must(t, input.Close(false)); <-confirmed == nil {
+	must(t, input.Close(false))
+	if <-confirmed == nil {
 		t.Error("what a closed stream had not finished was confirmed")
 	}
 }

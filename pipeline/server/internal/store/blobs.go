@@ -82,7 +82,8 @@ func (b *Blobs) Write(content io.Reader) (sum string, size int64, err error) {
 			_ = os.Remove(file.Name()) // The next start sweeps what is left.
 		}
 	}()
-	if size, err = io.Copy(to, content); err == nil {
+	size, err = io.Copy(to, content)
+	if err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err != nil {

@@ -174,7 +174,8 @@ func sumOf(tx *transaction, key []byte) uint64 {
 func (c *Checkpoints) charge(key []byte, now size) {
 	before := c.sizes[string(key)]
 	c.disk.Add(now.mark + now.journal - before.mark - before.journal)
-	if c.sizes[string(key)] = now; now == (size{}) {
+	c.sizes[string(key)] = now
+	if now == (size{}) {
 		delete(c.sizes, string(key))
 	}
 }
@@ -209,7 +210,8 @@ func (c *Checkpoints) Save(key string, mark []byte, journal [][]byte, whole, urg
 	if done != nil {
 		c.dones = append(c.dones, done)
 	}
-	if signal(c.wake); urgent {
+	signal(c.wake)
+	if urgent {
 		signal(c.urgent)
 	}
 }

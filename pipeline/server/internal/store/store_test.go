@@ -93,7 +93,8 @@ func TestBlobsLastWhileTheyAreHeld(t *testing.T) {
 	if unknown := b.Sweep(); len(unknown) != 1 || len(must(os.ReadDir(dir))) != 2 || disk.used != 3 {
 		t.Fatal(disk.used)
 	}
-	if b.Release(kept); len(must(os.ReadDir(dir))) != 1 || disk.used != 0 {
+	b.Release(kept)
+	if len(must(os.ReadDir(dir))) != 1 || disk.used != 0 {
 		t.Fatal(disk.used)
 	}
 }
@@ -132,7 +133,8 @@ func TestCheckpointsMatchAModel(t *testing.T) {
 				journal = append(journal, entry)
 			}
 			whole := action < 7
-			if marks[key] = fmt.Append(nil, step); whole {
+			marks[key] = fmt.Append(nil, step)
+			if whole {
 				journals[key] = nil
 			}
 			journals[key] = append(journals[key], journal...)
@@ -167,7 +169,8 @@ func TestManySavesShareACommitAndAreToldInOrder(t *testing.T) {
 		})
 	}
 	c.committing.Unlock()
-	if saved.Wait(); transaction() != before+1 {
+	saved.Wait()
+	if transaction() != before+1 {
 		t.Errorf("it took %d commits", transaction()-before)
 	}
 }

@@ -53,7 +53,8 @@ func (j *Job) countInline(revision int, b *pipeline.Batch, decisions []spec.Deci
 	c.Rejected += t.rejected
 	c.Duplicates += int64(b.Duplicates)
 	for label, n := range t.counts {
-		if c.Decided += n; n > 0 {
+		c.Decided += n
+		if n > 0 {
 			add(&c.Decisions, t.labels[label], n)
 		}
 	}

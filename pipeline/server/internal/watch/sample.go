@@ -165,7 +165,8 @@ func keep(kept []spec.Recent, sample spec.Recent) []spec.Recent {
 		drop, most := 0, 0
 		for i := len(kept) - 1; i >= 0; i-- {
 			k := kind{kept[i].Decision.Decision, kept[i].Candidate}
-			if counts[k]++; counts[k] >= most {
+			counts[k]++
+			if counts[k] >= most {
 				drop, most = i, counts[k]
 			}
 		}

@@ -46,7 +46,8 @@ func init() {
 	sluice.Number2("lists", func(words []sluice.Optional[string], numbers []int64) float64 {
 		var n int64
 		for i, word := range words {
-			if n += int64((i + 1) * strings.Count(word.Value, "a")); !word.Valid {
+			n += int64((i + 1) * strings.Count(word.Value, "a"))
+			if !word.Valid {
 				n += 1000
 			}
 		}

@@ -118,7 +118,8 @@ func (w *writer) Obstacle() error {
 func (w *writer) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
 	err := w.failed
 	if err == nil {
-		if err = w.append(ctx, out.Data); ctx.Err() == nil {
+		err = w.append(ctx, out.Data)
+		if ctx.Err() == nil {
 			w.failed = err
 		}
 	}

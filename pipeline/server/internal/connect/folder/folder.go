@@ -51,7 +51,8 @@ func Find(env connect.Env, name string) (Place, error) {
 	p := Place{Path: name, Name: name, address: env.Connection.Address, prefix: "."}
 	if prefix := strings.Trim(env.Prefix, "/"); prefix != "" {
 		var within bool
-		if p.Name, within = strings.CutPrefix(name, prefix+"/"); !within {
+		p.Name, within = strings.CutPrefix(name, prefix+"/")
+		if !within {
 			return Place{}, spec.Errorf(spec.Forbidden, "path %q must start with the grant's prefix %q", name, prefix+"/")
 		}
 		p.prefix = prefix

@@ -104,7 +104,8 @@ func TestPassword(t *testing.T) {
 		wantError(t, err, "not authorized")
 		wantError(t, r.input.Fault(), "not authorized")
 		r.close(false)
-		if shown += log.String() + err.Error(); strings.Contains(shown, "s3cret") {
+		shown += log.String() + err.Error()
+		if strings.Contains(shown, "s3cret") {
 			t.Errorf("a password is shown: %s", shown)
 		}
 	})

@@ -38,7 +38,8 @@ func TestCheckConnection(t *testing.T) {
 		{"mqtt://127.0.0.1", "max_inflight", "0", "from 1 to 65535"},
 	} {
 		err := CheckConnection(spec.Connection{Name: "c", Address: c.address, Secrets: map[string]string{c.name: c.value}})
-		if wantError(t, err, c.want); err != nil && strings.Contains(err.Error(), "hunter2") {
+		wantError(t, err, c.want)
+		if err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v shows the secret", err)
 		}
 	}

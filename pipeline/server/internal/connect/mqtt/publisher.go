@@ -78,7 +78,8 @@ func (p *publisher) run(ctx context.Context, l *link) (err error) {
 		}
 		if l != nil {
 			err = p.serve(ctx, l)
-			if l = nil; p.landed > 0 {
+			l = nil
+			if p.landed > 0 {
 				failures = 0
 			}
 			p.flights, p.landed = nil, 0
@@ -138,7 +139,8 @@ func (p *publisher) serve(ctx context.Context, l *link) error {
 		defer refusePanic(&broken)
 		for broken == nil {
 			var got packet
-			if got, broken = l.receive(); broken == nil && got.kind != v5.PINGRESP {
+			got, broken = l.receive()
+			if broken == nil && got.kind != v5.PINGRESP {
 				answers <- answer{got.kind, got.code, got.id}
 			}
 		}
@@ -211,7 +213,8 @@ func (p *publisher) send(l *link, window int) error {
 			continue
 		}
 		err := l.send(p.buffer)
-		if p.buffer = p.buffer[:0]; cap(p.buffer) > 4*sendBytes {
+		p.buffer = p.buffer[:0]
+		if cap(p.buffer) > 4*sendBytes {
 			p.buffer = nil
 		}
 		if err != nil {
@@ -245,7 +248,8 @@ func (p *publisher) land() {
 		p.flights, p.progress = p.flights[1:], time.Now()
 		p.landed++
 		b := p.pending[0]
-		if b.safe++; b.safe == len(b.out.Parts) {
+		b.safe++
+		if b.safe == len(b.out.Parts) {
 			p.settle(nil)
 		}
 	}

@@ -81,7 +81,8 @@ func (s *subscriber) connect(ctx context.Context, source *Source) (err error) {
 	err = r.subscribe()
 	for err == nil && ctx.Err() == nil {
 		batch, ended := r.packets.take(ctx)
-		if err = r.handle(ctx, batch); err == nil {
+		err = r.handle(ctx, batch)
+		if err == nil {
 			err = ended
 		}
 	}

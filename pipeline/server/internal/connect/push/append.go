@@ -145,7 +145,8 @@ func (l *Log) commit(g *group) {
 
 	unused := g.charged
 	l.mu.Lock()
-	if l.admitted -= g.charged; g.err == nil {
+	l.admitted -= g.charged
+	if g.err == nil {
 		unused -= int64(len(data))
 		l.addRecord(g.count, int64(len(data)))
 		close(l.grown)
@@ -175,10 +176,12 @@ func (l *Log) write(data []byte, roll bool) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err = l.file.WriteAt(data, l.active().end.at); err == nil {
+	_, err = l.file.WriteAt(data, l.active().end.at)
+	if err == nil {
 		err = l.file.Sync()
 	}
-	if l.leftover = err != nil; l.leftover {
+	l.leftover = err != nil
+	if l.leftover {
 		_ = l.cutLeftover() // the next write tries again
 	}
 	return err
@@ -186,7 +189,8 @@ func (l *Log) write(data []byte, roll bool) (err error) {
 
 func (l *Log) cutLeftover() (err error) {
 	if l.leftover {
-		if err = l.file.Truncate(l.active().end.at); err == nil {
+		err = l.file.Truncate(l.active().end.at)
+		if err == nil {
 			err = l.file.Sync()
 		}
 		l.leftover = err != nil

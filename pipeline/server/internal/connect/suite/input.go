@@ -181,7 +181,8 @@ func (r *reading) expect(want [][]byte, ack bool) {
 	r.t.Helper()
 	var got [][]byte
 	for len(got) < len(want) {
-		if got = append(got, r.take()...); ack {
+		got = append(got, r.take()...)
+		if ack {
 			r.ack()
 		}
 	}
@@ -314,7 +315,8 @@ func (s *inputTest) replay(r *reading) {
 		from := maps.Clone(r.position)
 		from[r.last.Lane] = r.offsets[i]
 		second = s.open("job", from)
-		if second.expect(want[i:], false); !slices.Equal(second.offsets, r.offsets[i:]) {
+		second.expect(want[i:], false)
+		if !slices.Equal(second.offsets, r.offsets[i:]) {
 			s.t.Fatalf("the offsets were %v, and in a replay are %v", r.offsets[i:], second.offsets)
 		}
 	}

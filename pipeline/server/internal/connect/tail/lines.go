@@ -54,7 +54,8 @@ func cut(data []byte, offset int64) *codecs.Chunk {
 			message = bytes.TrimPrefix(message, []byte("\ufeff"))
 		}
 		chunk.Messages, chunk.Metadata = append(chunk.Messages, message), append(chunk.Metadata, codecs.Metadata{Offset: at})
-		if chunk.Bytes += len(line); len(chunk.Messages) == connect.MaxMessages {
+		chunk.Bytes += len(line)
+		if len(chunk.Messages) == connect.MaxMessages {
 			break
 		}
 	}

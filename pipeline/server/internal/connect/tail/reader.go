@@ -114,7 +114,8 @@ func (r *reader) look() (*generation, error) {
 	case last && g.current:
 		r.pause = poll
 	case last:
-		if r.pause = slowPoll; time.Since(g.watched) < unwatched {
+		r.pause = slowPoll
+		if time.Since(g.watched) < unwatched {
 			g.watched = time.Now()
 		}
 	case !g.Sealed:

@@ -114,7 +114,8 @@ func (in *input) search(root *os.Root, g *generation, files []sibling) (*os.File
 				g.Inode, in.urgent = inode(info), in.urgent || inode(info) != g.Inode
 				return file, sibling{s.name, info}, nil
 			}
-			if _ = file.Close(); err != nil {
+			_ = file.Close()
+			if err != nil {
 				return nil, s, err
 			}
 		}
@@ -144,8 +145,10 @@ func (in *input) refresh() (err error) {
 	}
 	last := in.last()
 	if last != nil {
-		if last.current = file != nil && inode(info) == last.Inode && !last.Sealed; last.current {
-			if last.current, err = in.observe(last, file, false); last.current || err != nil {
+		last.current = file != nil && inode(info) == last.Inode && !last.Sealed
+		if last.current {
+			last.current, err = in.observe(last, file, false)
+			if last.current || err != nil {
 				return err
 			}
 		}
@@ -183,7 +186,8 @@ func (in *input) between(root *os.Root, last *generation) ([]sibling, error) {
 		if err != nil {
 			return nil, err
 		}
-		if since = max(last.Modified, in.Began); file != nil {
+		since = max(last.Modified, in.Began)
+		if file != nil {
 			_, old = file.Close(), s
 		}
 	}

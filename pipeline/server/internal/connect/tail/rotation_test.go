@@ -86,7 +86,8 @@ func TestRotation(t *testing.T) {
 				b.stop()
 				b.position = saved
 				b.start()
-				if b.expect(strings.Fields(test.want)...); b.position[lane] != end {
+				b.expect(strings.Fields(test.want)...)
+				if b.position[lane] != end {
 					t.Errorf("a replay ends at %d in place of %d", b.position[lane], end)
 				}
 			})
@@ -106,7 +107,8 @@ func TestARenamedFileIsFollowedUntilTheNewOneHasLines(t *testing.T) {
 	b.write(live+".1", "two\n")
 	b.check(os.Remove(b.path(live + ".1")))
 	b.write(live, "new\n")
-	if b.expect("two", "new"); b.lost != "" {
+	b.expect("two", "new")
+	if b.lost != "" {
 		t.Errorf("the loss is %q", b.lost)
 	}
 }
@@ -144,7 +146,8 @@ func TestLossesAreReported(t *testing.T) {
 			left := lose(b)
 			b.write(live, "new\n")
 			b.start()
-			if b.expect(append(left, "new")...); b.lost == "" {
+			b.expect(append(left, "new")...)
+			if b.lost == "" {
 				t.Error("no loss is reported")
 			}
 		})

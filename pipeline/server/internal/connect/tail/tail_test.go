@@ -67,7 +67,8 @@ func appendTo(path string, data []byte) error {
 func (b *bed) write(name, text string) { b.check(appendTo(b.path(name), []byte(text))) }
 
 func (b *bed) open() (err error) {
-	if b.input, err = NewInput(b.env, b.source); err == nil {
+	b.input, err = NewInput(b.env, b.source)
+	if err == nil {
 		b.reader, err = b.input.Open(b.Context(), "", b.position)
 	}
 	return err

@@ -103,7 +103,8 @@ func (o *output) set(name, value string) (err error) {
 	case isHeader:
 		o.header.Set(header, value)
 	case name == "ca":
-		if o.tls.RootCAs = x509.NewCertPool(); !o.tls.RootCAs.AppendCertsFromPEM([]byte(value)) {
+		o.tls.RootCAs = x509.NewCertPool()
+		if !o.tls.RootCAs.AppendCertsFromPEM([]byte(value)) {
 			return errors.New("must hold certificates as PEM text")
 		}
 		if o.url.Scheme != "https" {
@@ -114,7 +115,8 @@ func (o *output) set(name, value string) (err error) {
 	case name == "retry_for":
 		o.retryFor, err = duration(value)
 	case name == "batch_bytes":
-		if o.batchBytes, err = strconv.Atoi(value); err != nil || o.batchBytes < 1 || o.batchBytes > maxBatchBytes {
+		o.batchBytes, err = strconv.Atoi(value)
+		if err != nil || o.batchBytes < 1 || o.batchBytes > maxBatchBytes {
 			return errors.New("must be a number from 1 to " + strconv.Itoa(maxBatchBytes))
 		}
 	default:
