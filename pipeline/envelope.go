@@ -71,7 +71,7 @@ func (p envelopePath) bytes(m *codecs.Metadata) []byte {
 // envelope shows the metadata of messages as fields of their records. It costs
 // nothing unless the rules or the sinks name such a field.
 type envelope struct {
-	lanes   []envelopeLane
+	paths   []envelopeColumn
 	kept    *envelopeRows
 	indexes []int32 // each row's message
 	millis  []int64 // and its time
@@ -86,8 +86,8 @@ func newEnvelope(views *arrow.Schema, keep []string) (e envelope) {
 	for i := range views.NumFields() {
 		name := views.Field(i).Name
 		path := parseEnvelopePath(name)
-		if path.kind != inPayload && !slices.ContainsFunc(e.lanes, func(l envelopeLane) bool { return l.name == name }) {
-			e.lanes = append(e.lanes, envelopeLane{name: name, path: path})
+		if path.kind != inPayload && !slices.ContainsFunc(e.paths, func(l envelopeColumn) bool { return l.name == name }) {
+			e.paths = append(e.paths, envelopeColumn{name: name, path: path})
 		}
 	}
 	paths := make([]envelopePath, len(keep))
@@ -104,7 +104,7 @@ func newEnvelope(views *arrow.Schema, keep []string) (e envelope) {
 // is valid until the next call.
 func (e *envelope) columns(decoded *codecs.Batch, metadata []codecs.Metadata) arrow.RecordBatch {
 	rows := int(decoded.Columns.NumRows())
-	if len(e.lanes) == 0 || len(metadata) == 0 || rows == 0 {
+	if len(e.paths) == 0 || len(metadata) == 0 || rows == 0 {
 		decoded.Columns.Retain()
 		return decoded.Columns
 	}
@@ -121,9 +121,9 @@ func (e *envelope) columns(decoded *codecs.Batch, metadata []codecs.Metadata) ar
 	for _, i := range e.payload {
 		e.joined = append(e.joined, decoded.Columns.Column(i))
 	}
-	for i := range e.lanes {
+	for i := range e.paths {
 		// A dictionary holds a message's value once, however many records it has.
-		for _, values := range e.lanes[i].fill(metadata) {
+		for _, values := range e.paths[i].fill(metadata) {
 			typ := e.schema.Field(len(e.joined)).Type
 			e.joined = append(e.joined, array.NewDictionaryData(array.NewDataWithDictionary(typ, rows, indexes, 0, 0, values)))
 		}
@@ -157,17 +157,17 @@ func (e *envelope) plan(decoded *arrow.Schema) {
 			fields, e.payload = append(fields, field), append(e.payload, i)
 		}
 	}
-	for i := range e.lanes {
-		for _, values := range e.lanes[i].fill(nil) {
+	for i := range e.paths {
+		for _, values := range e.paths[i].fill(nil) {
 			typ := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: values.DataType()}
-			fields = append(fields, arrow.Field{Name: e.lanes[i].name, Type: typ, Nullable: true})
+			fields = append(fields, arrow.Field{Name: e.paths[i].name, Type: typ, Nullable: true})
 		}
 	}
 	e.decoded, e.schema = decoded, arrow.NewSchema(fields, nil)
 }
 
-// envelopeLane holds the values of one path, a message each.
-type envelopeLane struct {
+// envelopeColumn holds the values of one path, a message each.
+type envelopeColumn struct {
 	name string
 	path envelopePath
 
@@ -177,10 +177,10 @@ type envelopeLane struct {
 	arrays        []*array.Data
 }
 
-// fill returns the lane's arrays, whose types depend on the path alone. Text and
+// fill returns the column's arrays, whose types depend on the path alone. Text and
 // bytes are two arrays over the same data, as the host takes a path's value from
 // whichever of its columns has one.
-func (l *envelopeLane) fill(metadata []codecs.Metadata) []*array.Data {
+func (l *envelopeColumn) fill(metadata []codecs.Metadata) []*array.Data {
 	n := len(metadata)
 	size := int(bitutil.BytesForBits(int64(n)))
 	l.valid, l.binary = append(l.valid[:0], make([]byte, size)...), append(l.binary[:0], make([]byte, size)...)

@@ -24,7 +24,7 @@ type pool struct {
 
 	mu sync.Mutex
 	schedule
-	idle    []chan *seat // goroutines that wait for a batch
+	idle    []chan *workerClaim // goroutines that wait for a batch
 	stopped bool
 }
 
@@ -67,7 +67,7 @@ func (e *Executor) Close() {
 }
 
 // submit queues a batch without blocking, or reports that the executor is closed.
-func (e *Executor) submit(b *seat) bool {
+func (e *Executor) submit(b *workerClaim) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed || e.stopped {
@@ -103,8 +103,8 @@ func (p *pool) dispatch(now time.Duration) {
 
 // work runs batches for as long as it is needed. Its stack has grown to fit them,
 // so it waits for more unless enough other goroutines do.
-func (p *pool) work(b *seat) {
-	inbox := make(chan *seat, 1)
+func (p *pool) work(b *workerClaim) {
+	inbox := make(chan *workerClaim, 1)
 	for ; b != nil; b = <-inbox {
 		b.batch.evaluate()
 		p.mu.Lock()
@@ -117,7 +117,7 @@ func (p *pool) work(b *seat) {
 		}
 		p.dispatch(now)
 		p.mu.Unlock()
-		// The seat may be reused as soon as the batch is handed on.
+		// The claim may be reused as soon as the batch is handed on.
 		executor := b.executor
 		b.batch.handOn()
 		executor.pending.Done()

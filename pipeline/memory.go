@@ -65,14 +65,14 @@ func (r *Runner) decodeWithin(ctx context.Context, t *task, decoder codecs.Decod
 		return nil, fmt.Errorf("one batch needs more than %d MiB of memory; use a smaller --batch-size, or give the process more memory", t.allowance>>20)
 	case err != nil:
 		return nil, err
-	case !ofFile && decoded.Records() > 1 && matchBytes(t.edition, decoded) > largest:
+	case !ofFile && decoded.Records() > 1 && matchBytes(t.version, decoded) > largest:
 		return nil, codecs.ErrTooLarge
 	}
 	return decoded, nil
 }
 
 // matchBytes is what the result takes if every rule matches: two bits a row, in a slice that grows.
-func matchBytes(e *edition, decoded *codecs.Batch) int {
+func matchBytes(e *rulesVersion, decoded *codecs.Batch) int {
 	rules := 0
 	for _, set := range e.sets {
 		if set != nil {

@@ -70,8 +70,8 @@ func (r *Runner) evaluatePiece(ctx context.Context, t *task, start, end int, use
 		}
 		done, err := r.reserve(ctx, piece)
 		if err == nil {
-			piece.sit(ctx, r.config.Executor, nil)
-			piece.seat.take()
+			piece.claimWorker(ctx, r.config.Executor, nil)
+			piece.claim.take()
 			r.process(ctx, piece, use)
 			done()
 			err = piece.err
@@ -95,8 +95,8 @@ func (r *Runner) newPiece(t *task, start, end int) *task {
 	} else {
 		work.Chunk = whole.Slice(start, end)
 	}
-	piece := &task{work: &work, edition: t.edition, start: t.start, outputs: make([]Output, len(r.config.Sinks)), settled: make(chan bool, 1)}
-	piece.seat.granted = make(chan struct{}, 1)
+	piece := &task{work: &work, version: t.version, start: t.start, outputs: make([]Output, len(r.config.Sinks)), settled: make(chan bool, 1)}
+	piece.claim.granted = make(chan struct{}, 1)
 	// Its turns are in a domain of its own, so they are always due.
 	new(Domain).queue(&piece.turns)
 	return piece

@@ -103,7 +103,7 @@ func (r *run) abort(err error) {
 }
 
 func (r *run) feed(ctx context.Context) error {
-	var queue lane
+	var queue runnerQueue
 	for {
 		if err := r.entries.Acquire(ctx, 1); err != nil {
 			return err
@@ -127,8 +127,8 @@ func (r *run) feed(ctx context.Context) error {
 		t.cost, t.bytes = cost, int64(work.Chunk.Bytes)
 		r.countQueued(t, +1)
 		t.runner, t.ctx = r.Runner, ctx
-		t.sit(ctx, r.config.Executor, &queue)
-		if !r.config.Executor.submit(&t.seat) {
+		t.claimWorker(ctx, r.config.Executor, &queue)
+		if !r.config.Executor.submit(&t.claim) {
 			t.work.Domain.spend(&t.turns)
 			r.countQueued(t, -1)
 			r.release(t)

@@ -72,7 +72,7 @@ type Runner struct {
 	ownsExecutor bool
 	keep         []string
 	keepAll      bool
-	editions     editions
+	versions     rulesVersions
 	tasks        sync.Pool
 
 	queuedBatches, queuedBytes atomic.Int64
@@ -107,7 +107,7 @@ func NewRunner(config Config) *Runner {
 		}
 	}
 	r.config = config
-	r.editions.config = &r.config
+	r.versions.config = &r.config
 	return r
 }
 
@@ -128,8 +128,8 @@ func (r *Runner) Decide(ctx context.Context, work *Work, use func(*Batch) error)
 	t := r.newTask(work)
 	defer r.release(t)
 	if r.config.Executor.isShare {
-		t.sit(ctx, r.config.Executor, nil)
-		t.seat.take()
+		t.claimWorker(ctx, r.config.Executor, nil)
+		t.claim.take()
 	}
 	r.process(ctx, t, use)
 	if !t.tooLarge() {
@@ -171,20 +171,20 @@ func (r *Runner) Close() error {
 	if r.ownsExecutor {
 		r.config.Executor.Close()
 	}
-	return r.editions.close()
+	return r.versions.close()
 }
 
 func (r *Runner) newTask(work *Work) *task {
 	t, _ := r.tasks.Get().(*task)
 	if t == nil {
 		t = &task{outputs: make([]Output, len(r.config.Sinks)), evaluated: make(chan struct{}, 1)}
-		t.seat.granted = make(chan struct{}, 1)
+		t.claim.granted = make(chan struct{}, 1)
 	}
 	t.allowance = r.usualAllowance(work.Chunk)
 	// Older rules after newer ones would find their windows dropped.
 	work.Domain.admitting.Lock()
 	defer work.Domain.admitting.Unlock()
-	t.work, t.edition, t.start = work, r.editions.acquire(), time.Now()
+	t.work, t.version, t.start = work, r.versions.acquire(), time.Now()
 	work.Effect = Effect{Latest: host.NoTime, Horizon: host.NoTime}
 	work.Domain.queue(&t.turns)
 	return t
@@ -196,11 +196,11 @@ func (r *Runner) release(t *task) {
 	if t.work.Whole != nil {
 		return
 	}
-	r.editions.release(t.edition)
+	r.versions.release(t.version)
 	for i, out := range t.outputs {
 		t.outputs[i] = Output{Data: out.Data[:0], Parts: out.Parts[:0]}
 	}
-	*t = task{outputs: t.outputs, evaluated: t.evaluated, seat: seat{granted: t.seat.granted}, tally: t.tally.emptied()}
+	*t = task{outputs: t.outputs, evaluated: t.evaluated, claim: workerClaim{granted: t.claim.granted}, counts: t.counts.emptied()}
 	r.tasks.Put(t)
 }
 

@@ -6,12 +6,12 @@ import (
 )
 
 const (
-	// lately is how long a share that has run out of work still keeps the others
+	// idleGrace is how long a share that has run out of work still keeps the others
 	// from one worker, which leaves a core to its source and its sinks.
-	lately = 250 * time.Millisecond
-	// brief is the most that a quiet share uses at a stretch, and the longest that
+	idleGrace = 250 * time.Millisecond
+	// shortRun is the most that a quiet share uses at a stretch, and the longest that
 	// a batch runs without a pause before others stop waiting for it.
-	brief = 10 * time.Millisecond
+	shortRun = 10 * time.Millisecond
 )
 
 // schedule decides which batches run. It starts nothing and reads no clock: now is
@@ -19,9 +19,9 @@ const (
 //
 //   - A free worker goes to the waiting share that has used the least time. A share
 //     that starts to wait is first brought up to the one last served, so it banks nothing.
-//   - A lane's batches start in order, and a batch that waits for another holds no
+//   - A runner's batches start in order, and a batch that waits for another holds no
 //     worker. So the earliest batch of a domain always comes to run.
-//   - Within a share, a paused batch goes on before a new one starts, and a lane has
+//   - Within a share, a paused batch goes on before a new one starts, and a runner has
 //     no more started batches than there are workers. That bounds their memory.
 type schedule struct {
 	workers, running int
@@ -37,13 +37,13 @@ type account struct {
 	woke    time.Duration
 	running int
 	listed  bool
-	paused  []*seat
-	ready   []*lane // those that can start a batch, next to be served first
+	paused  []*workerClaim
+	ready   []*runnerQueue // those that can start a batch, next to be served first
 }
 
-// lane is one runner's queue.
-type lane struct {
-	queued  []*seat
+// runnerQueue is one runner's queue.
+type runnerQueue struct {
+	queued  []*workerClaim
 	started int
 	ready   bool
 }
@@ -60,7 +60,7 @@ func (s *schedule) arrive(a *account, now time.Duration) {
 		return
 	}
 	a.used += max(s.served-a.usedBy(now), 0)
-	if a.running == 0 && (!a.listed || now-a.at > brief) {
+	if a.running == 0 && (!a.listed || now-a.at > shortRun) {
 		a.woke = a.used
 	}
 	if !a.listed {
@@ -69,12 +69,12 @@ func (s *schedule) arrive(a *account, now time.Duration) {
 }
 
 // submit queues a batch that has not started.
-func (s *schedule) submit(b *seat, now time.Duration) {
-	b.lane.queued = append(b.lane.queued, b)
-	s.offer(b.account, b.lane, now)
+func (s *schedule) submit(b *workerClaim, now time.Duration) {
+	b.runnerQueue.queued = append(b.runnerQueue.queued, b)
+	s.offer(b.account, b.runnerQueue, now)
 }
 
-func (s *schedule) offer(a *account, l *lane, now time.Duration) {
+func (s *schedule) offer(a *account, l *runnerQueue, now time.Duration) {
 	if !l.ready && len(l.queued) > 0 && l.started < s.workers {
 		s.arrive(a, now)
 		l.ready, a.ready = true, append(a.ready, l)
@@ -82,20 +82,20 @@ func (s *schedule) offer(a *account, l *lane, now time.Duration) {
 }
 
 // resume queues a batch that was stopped.
-func (s *schedule) resume(b *seat, now time.Duration) {
+func (s *schedule) resume(b *workerClaim, now time.Duration) {
 	s.arrive(b.account, now)
 	b.account.paused = append(b.account.paused, b)
 }
 
 // force lets a batch run at once, though no worker may be free.
-func (s *schedule) force(b *seat, now time.Duration) {
+func (s *schedule) force(b *workerClaim, now time.Duration) {
 	s.arrive(b.account, now)
-	b.account.paused = slices.DeleteFunc(b.account.paused, func(other *seat) bool { return other == b })
+	b.account.paused = slices.DeleteFunc(b.account.paused, func(other *workerClaim) bool { return other == b })
 	s.count(b.account, +1, now)
 }
 
 // stop takes the worker from a running batch.
-func (s *schedule) stop(b *seat, now time.Duration) {
+func (s *schedule) stop(b *workerClaim, now time.Duration) {
 	s.count(b.account, -1, now)
 	if len(s.shares) == 1 {
 		// Time that nobody else wanted is no debt.
@@ -103,11 +103,11 @@ func (s *schedule) stop(b *seat, now time.Duration) {
 	}
 }
 
-// finish is stop for a batch of a lane that is done.
-func (s *schedule) finish(b *seat, now time.Duration) {
+// finish is stop for a batch of a runner that is done.
+func (s *schedule) finish(b *workerClaim, now time.Duration) {
 	s.stop(b, now)
-	b.lane.started--
-	s.offer(b.account, b.lane, now)
+	b.runnerQueue.started--
+	s.offer(b.account, b.runnerQueue, now)
 }
 
 func (s *schedule) count(a *account, change int, now time.Duration) {
@@ -117,9 +117,9 @@ func (s *schedule) count(a *account, change int, now time.Duration) {
 }
 
 // next returns a batch that may now start or go on, or nil.
-func (s *schedule) next(now time.Duration) (b *seat) {
+func (s *schedule) next(now time.Duration) (b *workerClaim) {
 	s.shares = slices.DeleteFunc(s.shares, func(a *account) bool {
-		a.listed = a.running > 0 || a.waiting() || now-a.at < lately
+		a.listed = a.running > 0 || a.waiting() || now-a.at < idleGrace
 		return !a.listed
 	})
 	a := s.choose(now)
@@ -153,13 +153,13 @@ func (s *schedule) choose(now time.Duration) (least *account) {
 	for _, a := range s.shares {
 		if full && a.running > 0 && s.running < 2*s.workers {
 			ahead = max(ahead, a.usedBy(now))
-			if now-a.at >= brief {
+			if now-a.at >= shortRun {
 				stalled = max(stalled, a.usedBy(now))
 			}
 		}
 	}
 	for _, a := range s.shares {
-		beside := a.running == 0 && (a.used <= stalled || a.used <= ahead && a.used-a.woke < brief)
+		beside := a.running == 0 && (a.used <= stalled || a.used <= ahead && a.used-a.woke < shortRun)
 		if a.waiting() && a.running < most && (!full || beside) && (least == nil || a.usedBy(now) < least.usedBy(now)) {
 			least = a
 		}

@@ -8,9 +8,9 @@ import (
 
 const tick = 100 * time.Microsecond
 
-// tenant keeps its lanes full from start on, with batches of one length.
+// tenant keeps its runners full from start on, with batches of one length.
 type tenant struct {
-	lanes, depth int
+	runners, depth int
 	batch, start time.Duration
 	yields       bool
 
@@ -24,26 +24,26 @@ type tenant struct {
 func simulate(t *testing.T, workers int, since, until time.Duration, tenants ...*tenant) {
 	t.Helper()
 	s := &schedule{workers: workers}
-	owner, left := map[*seat]*tenant{}, map[*seat]time.Duration{}
-	var running []*seat
+	owner, left := map[*workerClaim]*tenant{}, map[*workerClaim]time.Duration{}
+	var running []*workerClaim
 	for now := time.Duration(0); now < until; now += tick {
-		submit := func(b *seat) { left[b] = owner[b].batch; s.submit(b, now) }
+		submit := func(b *workerClaim) { left[b] = owner[b].batch; s.submit(b, now) }
 		for _, tn := range tenants {
-			for i := 0; now == tn.start && i < tn.lanes; i++ {
-				l := new(lane)
+			for i := 0; now == tn.start && i < tn.runners; i++ {
+				l := new(runnerQueue)
 				for range tn.depth {
-					b := &seat{account: &tn.account, lane: l}
+					b := &workerClaim{account: &tn.account, runnerQueue: l}
 					owner[b], tn.first = tn, until
 					submit(b)
 				}
 			}
 		}
-		running = slices.DeleteFunc(running, func(b *seat) bool {
+		running = slices.DeleteFunc(running, func(b *workerClaim) bool {
 			switch {
 			case left[b] <= 0:
 				s.finish(b, now)
 				submit(b)
-			case owner[b].yields && now-b.since >= slice:
+			case owner[b].yields && now-b.since >= timeSlice:
 				s.stop(b, now)
 				s.resume(b, now)
 			default:
@@ -80,10 +80,10 @@ func expectEqualTime(t *testing.T, least time.Duration, tenants ...*tenant) {
 func TestSharesGetEqualTime(t *testing.T) {
 	for _, workers := range []int{1, 2, 3, 8} {
 		tenants := []*tenant{
-			{lanes: 1, depth: 20, batch: 200 * time.Microsecond},
-			{lanes: 100, depth: 4, batch: 5 * time.Millisecond},
-			{lanes: 3, depth: 8, batch: 3 * time.Second, yields: true},
-			{lanes: 2, depth: 8, batch: 50 * time.Millisecond},
+			{runners: 1, depth: 20, batch: 200 * time.Microsecond},
+			{runners: 100, depth: 4, batch: 5 * time.Millisecond},
+			{runners: 3, depth: 8, batch: 3 * time.Second, yields: true},
+			{runners: 2, depth: 8, batch: 50 * time.Millisecond},
 		}
 		simulate(t, workers, 0, 5*time.Second, tenants...)
 		expectEqualTime(t, time.Duration(workers)*1150*time.Millisecond, tenants...)
@@ -91,7 +91,7 @@ func TestSharesGetEqualTime(t *testing.T) {
 }
 
 func TestAShareAloneUsesEveryWorker(t *testing.T) {
-	alone := &tenant{lanes: 1, depth: 10, batch: 7 * time.Millisecond, yields: true}
+	alone := &tenant{runners: 1, depth: 10, batch: 7 * time.Millisecond, yields: true}
 	simulate(t, 4, 0, time.Second, alone)
 	if alone.got != 4*time.Second {
 		t.Errorf("it got %v", alone.got)
@@ -99,16 +99,16 @@ func TestAShareAloneUsesEveryWorker(t *testing.T) {
 }
 
 func TestAnIdleShareBanksNothing(t *testing.T) {
-	early := &tenant{lanes: 1, depth: 10, batch: time.Millisecond}
-	late := &tenant{lanes: 1, depth: 10, batch: time.Millisecond, start: 2 * time.Second}
+	early := &tenant{runners: 1, depth: 10, batch: time.Millisecond}
+	late := &tenant{runners: 1, depth: 10, batch: time.Millisecond, start: 2 * time.Second}
 	simulate(t, 4, late.start, 3*time.Second, early, late)
 	expectEqualTime(t, 1900*time.Millisecond, early, late)
 }
 
 func TestANewcomerStartsAtOnceAndTheBusyShareGivesUpAWorker(t *testing.T) {
 	for _, yields := range []bool{false, true} {
-		busy := &tenant{lanes: 4, depth: 4, batch: 1500 * time.Millisecond, yields: yields}
-		quiet := &tenant{lanes: 1, depth: 1, batch: time.Millisecond, start: time.Second + 3*tick}
+		busy := &tenant{runners: 4, depth: 4, batch: 1500 * time.Millisecond, yields: yields}
+		quiet := &tenant{runners: 1, depth: 1, batch: time.Millisecond, start: time.Second + 3*tick}
 		simulate(t, 2, 1600*time.Millisecond, 4*time.Second, busy, quiet)
 		if quiet.first > 0 || busy.most != 1 || quiet.got != 2400*time.Millisecond {
 			t.Errorf("the newcomer waited %v and got %v, beside %d batches", quiet.first, quiet.got, busy.most)
@@ -117,13 +117,13 @@ func TestANewcomerStartsAtOnceAndTheBusyShareGivesUpAWorker(t *testing.T) {
 }
 
 func TestAWorkerStaysFreeForAShareThatLatelyHadWork(t *testing.T) {
-	s, busy, l := &schedule{workers: 2}, new(account), new(lane)
-	once := &seat{account: new(account), lane: new(lane)}
+	s, busy, l := &schedule{workers: 2}, new(account), new(runnerQueue)
+	once := &workerClaim{account: new(account), runnerQueue: new(runnerQueue)}
 	s.submit(once, 0)
 	s.finish(s.next(0), tick)
-	s.submit(&seat{account: busy, lane: l}, tick)
-	s.submit(&seat{account: busy, lane: l}, tick)
-	if s.next(tick) == nil || s.next(lately) != nil || s.next(lately+tick) == nil {
+	s.submit(&workerClaim{account: busy, runnerQueue: l}, tick)
+	s.submit(&workerClaim{account: busy, runnerQueue: l}, tick)
+	if s.next(tick) == nil || s.next(idleGrace) != nil || s.next(idleGrace+tick) == nil {
 		t.Error("the second worker was not held back for just that long")
 	}
 }

@@ -112,11 +112,11 @@ type namedTrouble struct {
 	Trouble
 }
 
-// tally is one batch's share of the stats, counted on the worker.
-type tally struct {
+// batchCounts is one batch's share of the stats, counted on the worker.
+type batchCounts struct {
 	Totals
 	readable          bool
-	matches           []int64         // parallel to the edition's ruleIDs
+	matches           []int64         // parallel to the rules version's ruleIDs
 	decisions         []int64         // to its labels
 	present           []bool          // to its fields
 	pluginTime        []time.Duration // to its plugins
@@ -127,10 +127,10 @@ type tally struct {
 	unscored          []namedTrouble
 }
 
-// emptied returns a blank tally that reuses the memory of t.
-func (t *tally) emptied() tally {
+// emptied returns blank counts that reuses the memory of t.
+func (t *batchCounts) emptied() batchCounts {
 	clear(t.codes)
-	return tally{
+	return batchCounts{
 		matches: t.matches[:0], decisions: t.decisions[:0], present: t.present[:0], pluginTime: t.pluginTime[:0], codes: t.codes,
 		samples: t.samples[:0], mismatches: t.mismatches[:0], notes: t.notes[:0], failures: t.failures[:0],
 		unscored: t.unscored[:0],
@@ -138,7 +138,7 @@ func (t *tally) emptied() tally {
 }
 
 // count tallies a batch, which covers the first rows of its result.
-func (t *tally) count(b *Batch, e *edition, decoded *codecs.Batch, rows int, stop *Fault, config *Config) {
+func (t *batchCounts) count(b *Batch, e *rulesVersion, decoded *codecs.Batch, rows int, stop *Fault, config *Config) {
 	t.Records, t.Rejected, t.Duplicates = int64(b.Records), int64(len(b.Faults)), int64(b.Duplicates)
 	t.Decided, t.Batches = t.Records-t.Rejected-t.Duplicates, min(t.Records, 1)
 	t.Bytes, t.Skipped = int64(b.Work.Chunk.Bytes), int64(decoded.Skipped)
@@ -194,7 +194,7 @@ type ledger struct {
 	present  map[string]bool               // by field
 	readable map[string]bool               // by origin
 	latency  [len(latencyBounds) + 1]int64 // by the first bound that is not exceeded
-	// matches has, in the order of ruleIDs, the counts of the newest edition that are not
+	// matches has, in the order of ruleIDs, the counts of the newest rules version that are not
 	// yet in RuleMatches. Adding each batch's by name would be dear with many rules.
 	matches []int64
 	ruleIDs []string
@@ -203,7 +203,7 @@ type ledger struct {
 
 // add returns the faults that became samples.
 func (l *ledger) add(task *task, maxSamples int) []Fault {
-	t, e, origin := &task.tally, task.edition, task.work.Origin
+	t, e, origin := &task.counts, task.version, task.work.Origin
 	if l.present == nil {
 		l.present, l.readable = map[string]bool{}, map[string]bool{}
 		l.Faults, l.RuleMatches, l.ModelFailures = map[string]int64{}, map[string]int64{}, map[string]Trouble{}
@@ -252,7 +252,7 @@ func (l *ledger) add(task *task, maxSamples int) []Fault {
 	return fresh
 }
 
-func (l *ledger) turnTo(e *edition) {
+func (l *ledger) turnTo(e *rulesVersion) {
 	addByName(l.RuleMatches, l.ruleIDs, l.matches)
 	l.edition, l.ruleIDs, l.matches = e.number, e.ruleIDs, make([]int64, len(e.ruleIDs))
 	forgetStale(l.RuleMatches, e.ruleIDs)

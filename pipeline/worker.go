@@ -23,11 +23,11 @@ var (
 // their buffers.
 type task struct {
 	work    *Work
-	edition *edition
+	version *rulesVersion
 	start   time.Time
 	turns   [stages]turn
 	outputs []Output // one for each sink
-	tally   tally
+	counts   batchCounts
 	stop    *Fault // ends the run once the outputs are written
 	err     error  // leaves nothing to write
 
@@ -37,8 +37,8 @@ type task struct {
 	divided bool
 	settled chan bool
 
-	seat  seat
-	pacer host.Pacer // the seat, unless the task runs outside the executor
+	claim  workerClaim
+	pacer host.Pacer // the claim, unless the task runs outside the executor
 	// runner and ctx are for the worker.
 	runner *Runner
 	ctx    context.Context
@@ -50,10 +50,10 @@ type task struct {
 	dropped   bool          // some sink does not have it; the acknowledger's
 }
 
-// sit makes the task's time count against an executor.
-func (t *task) sit(ctx context.Context, e *Executor, l *lane) {
-	t.seat = seat{executor: e, account: &e.account, lane: l, batch: t, cancelled: ctx.Done(), granted: t.seat.granted}
-	t.pacer = &t.seat
+// claimWorker makes the task's time count against an executor.
+func (t *task) claimWorker(ctx context.Context, e *Executor, l *runnerQueue) {
+	t.claim = workerClaim{executor: e, account: &e.account, runnerQueue: l, batch: t, cancelled: ctx.Done(), granted: t.claim.granted}
+	t.pacer = &t.claim
 	for i := range t.turns {
 		t.turns[i].pacer = t.pacer
 	}
@@ -63,19 +63,19 @@ func (t *task) evaluate() { t.runner.process(t.ctx, t, nil) }
 
 func (t *task) handOn() { t.evaluated <- struct{}{} }
 
-// leave ends the seat of a task that runs on its caller's goroutine.
+// leave ends the claim of a task that runs on its caller's goroutine.
 func (t *task) leave() {
-	if t.pacer != nil && t.seat.lane == nil {
+	if t.pacer != nil && t.claim.runnerQueue == nil {
 		t.pacer = nil
-		t.seat.leave()
+		t.claim.leave()
 	}
 }
 
-// scratch is what one batch at a time uses of an edition. It is made on first use.
+// scratch is what one batch at a time uses of a rules version. It is made on first use.
 type scratch struct {
 	envelope envelope
 	nested   nestedRows
-	shards   [2]*host.Shard // parallel to the edition's sets
+	shards   [2]*host.Shard // parallel to the rules version's sets
 	decoders map[codecs.Format]codecs.Decoder
 	encoders []Encoder
 	batch    Batch
@@ -91,7 +91,7 @@ func (s *scratch) reset() (err error) {
 	return err
 }
 
-func (s *scratch) prepare(e *edition, keep []string) {
+func (s *scratch) prepare(e *rulesVersion, keep []string) {
 	s.nested = newNestedRows(keep, e.sets[0])
 	s.decoders, s.envelope = map[codecs.Format]codecs.Decoder{}, newEnvelope(e.views, s.nested.keep)
 	for i, rules := range e.sets {
@@ -104,7 +104,7 @@ func (s *scratch) prepare(e *edition, keep []string) {
 // process takes a task from bytes to a batch, and gives that to use, or without
 // one to the sinks' encoders.
 func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
-	s := t.edition.spare.take()
+	s := t.version.spare.take()
 	defer func() {
 		t.leave()
 		if p := recover(); p != nil {
@@ -122,7 +122,7 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 			r.charge(t, t.heldBytes())
 		}
 		s.batch = Batch{Spans: s.batch.Spans[:0], Faults: s.batch.Faults[:0]}
-		t.edition.spare.put(s)
+		t.version.spare.put(s)
 	}()
 	t.err = r.evaluate(ctx, t, s)
 	if t.err == nil && !t.work.Replay {
@@ -133,7 +133,7 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 			t.leave() // use may block
 			t.err = use(&s.batch)
 		}
-		t.tally.Encode = time.Since(start)
+		t.counts.Encode = time.Since(start)
 	}
 }
 
@@ -148,17 +148,17 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 		return err
 	}
 	if s.decoders == nil {
-		s.prepare(t.edition, r.keep)
+		s.prepare(t.version, r.keep)
 	}
 	start := time.Now()
 	decoded, err := r.decode(ctx, t, s)
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.work.Origin, err)
 	}
-	t.tally.Decode = time.Since(start)
+	t.counts.Decode = time.Since(start)
 
 	b := &s.batch
-	b.Rules, b.Candidate = t.edition.sets[0], t.edition.sets[1]
+	b.Rules, b.Candidate = t.version.sets[0], t.version.sets[1]
 	b.Work, b.Rows = t.work, s.nested.over(s.envelope.rows(decoded.Rows, t.work.Chunk.Metadata))
 	if err := t.work.Domain.number(&t.turns[numbering], b, int64(decoded.Records())); err != nil {
 		return err
@@ -170,8 +170,8 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 	}
 	var rows int
 	rows, t.stop = b.lay(decoded, r.config.StopAtFault)
-	t.tally.count(b, t.edition, decoded, rows, t.stop, &r.config)
-	t.tally.Evaluate = time.Since(start)
+	t.counts.count(b, t.version, decoded, rows, t.stop, &r.config)
+	t.counts.Evaluate = time.Since(start)
 	return nil
 }
 
@@ -180,7 +180,7 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 	decoder := s.decoders[work.Format]
 	if decoder == nil {
 		var err error
-		decoder, err = work.Format.NewDecoder(codecs.Request{Views: t.edition.views, Keep: s.nested.keep, KeepAll: r.keepAll, Deciding: t.edition.deciding})
+		decoder, err = work.Format.NewDecoder(codecs.Request{Views: t.version.views, Keep: s.nested.keep, KeepAll: r.keepAll, Deciding: t.version.deciding})
 		if err != nil {
 			return nil, err
 		}
@@ -202,7 +202,7 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codecs.Batch) error {
 	work, b := t.work, &s.batch
 	var steps [2]host.Step
-	for i, rules := range t.edition.sets {
+	for i, rules := range t.version.sets {
 		turn := &t.turns[counting+i]
 		if rules != nil && len(rules.Windows()) > 0 {
 			steps[i] = host.Step{

@@ -32,7 +32,7 @@ type counter struct {
 
 // Encode implements [pipeline.Encoder].
 func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	t := c.sink.newTally()
+	t := c.sink.newCounts()
 	out.Value = t
 	_, t.untyped = b.Work.Format.(*csv.Format)
 	words := (b.Result.Len() + 63) / 64
@@ -47,7 +47,7 @@ func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	return nil
 }
 
-func (c *counter) countRows(b *pipeline.Batch, t *tally) error {
+func (c *counter) countRows(b *pipeline.Batch, t *batchCounts) error {
 	rejected := [2][]host.Rejection{b.Result.Rejected(), b.CandidateResult.Rejected()}
 	labelField := slices.Index(c.kept, c.sink.options.LabelColumn)
 	stops := func(r *host.Rejection) bool { return refused(r) && (r.Fatal || c.sink.options.stopsAtFault()) }
@@ -101,7 +101,7 @@ func (l *LeftOut) count(refusedByA, refusedByB bool) {
 	}
 }
 
-func (c *counter) label(b *pipeline.Batch, t *tally, row, field int) (_ truth, err error) {
+func (c *counter) label(b *pipeline.Batch, t *batchCounts, row, field int) (_ truth, err error) {
 	if field < 0 {
 		return unlabelled, nil
 	}
@@ -123,7 +123,7 @@ func (c *counter) label(b *pipeline.Batch, t *tally, row, field int) (_ truth, e
 	return label, nil
 }
 
-func (c *counter) compare(b *pipeline.Batch, t *tally, row int, label truth) error {
+func (c *counter) compare(b *pipeline.Batch, t *batchCounts, row int, label truth) error {
 	s := c.sink
 	decisions := [2]host.Decision{b.Result.Decision(row), b.CandidateResult.Decision(row)}
 	before, after := &decisions[0], &decisions[1]
@@ -209,7 +209,7 @@ func outcome(rules *host.Ruleset, result *host.Result, row int) Outcome {
 }
 
 // countRules works on the rules' bitmaps, masked to the compared rows.
-func (c *counter) countRules(b *pipeline.Batch, t *tally) {
+func (c *counter) countRules(b *pipeline.Batch, t *batchCounts) {
 	for i, pair := range c.sink.pairs {
 		matches := [2][]uint64{c.none, c.none}
 		for side, result := range [...]*host.Result{b.Result, b.CandidateResult} {

@@ -27,7 +27,7 @@ type sink struct {
 	pairs  [][2]int
 	pairOf [2][]int
 
-	total *tally
+	total *batchCounts
 }
 
 func newSink(options *Options, sides [2]*side) *sink {
@@ -49,7 +49,7 @@ func newSink(options *Options, sides [2]*side) *sink {
 	if options.Samples > 0 {
 		s.fields = sampleFields(options.Keep, pipeline.JoinViews(sides[0].rules.Views(), sides[1].rules.Views()))
 	}
-	s.total = s.newTally()
+	s.total = s.newCounts()
 	return s
 }
 
@@ -95,7 +95,7 @@ func (s *sink) NewEncoder(_ *host.Ruleset, kept []string) (pipeline.Encoder, err
 
 // Write implements [pipeline.Sink].
 func (s *sink) Write(_ context.Context, out *pipeline.Output, confirm func(error)) {
-	t := out.Value.(*tally)
+	t := out.Value.(*batchCounts)
 	s.total.add(t, s.options.Samples)
 	confirm(t.stop)
 }

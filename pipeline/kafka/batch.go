@@ -32,7 +32,7 @@ type batch struct {
 	// work is not reused, since others may know it for longer than its chunk lives.
 	work    *pipeline.Work
 	chunk   codecs.Chunk
-	owner   *lane
+	owner   *partitionGroup
 	headers []codecs.Header
 	blocks  []*block
 	free    []byte // of the last block
@@ -44,7 +44,7 @@ func newBatch(first *partition, format codecs.Format) *batch {
 		b = new(batch)
 		b.chunk.OnRelease = b.release
 	}
-	b.owner = first.lane
+	b.owner = first.group
 	b.owner.memory.hold()
 	b.chunk.Topic = first.id.Topic
 	b.work = &pipeline.Work{Chunk: &b.chunk, Format: format, Origin: first.id.Topic, Partition: first.id.Number, Domain: b.owner.domain}

@@ -49,7 +49,7 @@ type Client struct {
 	// call to Kafka. Only the poller changes the maps, so it reads them freely.
 	mu         sync.Mutex
 	partitions map[Partition]*partition
-	lanes      map[*pipeline.Domain]*lane
+	groups      map[*pipeline.Domain]*partitionGroup
 	status     Status
 	// spoiled is why the open transaction cannot be committed.
 	spoiled error
@@ -68,8 +68,8 @@ type Client struct {
 type partition struct {
 	id      Partition
 	topicID string
-	lane    *lane
-	log     *codecs.Log // set when the lane has other members
+	group    *partitionGroup
+	log     *codecs.Log // set when the partition group has other members
 
 	next      int64 // read from the consumer; only the poller changes it
 	written   int64 // given to the sink
@@ -127,7 +127,7 @@ func (c *Client) Next(ctx context.Context) (*pipeline.Work, error) {
 func (c *Client) Ack(work *pipeline.Work) error {
 	messages, windowed, restored := len(work.Chunk.Messages), c.config.Windowed(), false
 	c.mu.Lock()
-	l := c.lanes[work.Domain]
+	l := c.groups[work.Domain]
 	if l != nil {
 		if work.Replay {
 			l.reach(work, messages, func(p *partition, offset int64) { p.replayed = offset })
@@ -187,7 +187,7 @@ func (c *Client) Status() Status {
 	status.Lag = make(map[Partition]int64, len(c.partitions))
 	for id, p := range c.partitions {
 		status.Lag[id] = max(p.high, p.next, p.confirmed) - p.confirmed
-		if p.lane.restoring {
+		if p.group.restoring {
 			status.Ready, status.Restoring = false, status.Restoring+max(p.committed-p.trail.end, 0)
 		}
 	}
@@ -241,7 +241,7 @@ func (c *Client) all(test func(*partition) bool) bool {
 }
 
 // idle says that the runner has none of the partition's work.
-func (p *partition) idle() bool { return p.lane.running == 0 }
+func (p *partition) idle() bool { return p.group.running == 0 }
 
 // whole says that the sink has written nothing past what is confirmed.
 func (p *partition) whole() bool { return p.written <= p.confirmed }

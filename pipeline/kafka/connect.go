@@ -46,7 +46,7 @@ func newClient(config Config) *Client {
 	c := &Client{
 		config: config, journal: newJournal(&config),
 		works: make(chan *pipeline.Work), wake: make(chan struct{}, 1), ended: make(chan struct{}), closed: make(chan struct{}),
-		partitions: map[Partition]*partition{}, lanes: map[*pipeline.Domain]*lane{},
+		partitions: map[Partition]*partition{}, groups: map[*pipeline.Domain]*partitionGroup{},
 	}
 	c.alive, c.stop = context.WithCancel(context.Background())
 	c.sender = newSender(c)

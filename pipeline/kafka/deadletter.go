@@ -31,7 +31,7 @@ type deadLetter struct {
 }
 
 // sendDeadLetter queues the message of a part, if there is a topic for it and no other part has sent it.
-func (s *sender) sendDeadLetter(f *flight, part int, reason []byte) error {
+func (s *sender) sendDeadLetter(f *pendingWrite, part int, reason []byte) error {
 	to, work, message := s.topics[s.client.config.DLQTopic], f.out.Work, f.out.Parts[part].Message
 	if first, sent := f.letters[message]; to == nil || sent && first != part {
 		return nil
@@ -63,7 +63,7 @@ func (s *sender) sendDeadLetter(f *flight, part int, reason []byte) error {
 		return 1, nil
 	})
 	if interrupted(err) {
-		s.update(f.ticket(), func(f *flight) { s.sendAgain(f, it, err) })
+		s.update(f.ticket(), func(f *pendingWrite) { s.sendAgain(f, it, err) })
 		return nil
 	}
 	return undelivered(true, err)

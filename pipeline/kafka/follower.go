@@ -36,7 +36,7 @@ type Follower struct {
 
 	// mu guards what follows, and the poller's own fields.
 	mu       sync.Mutex
-	lane     lane
+	lane     partitionGroup
 	lost     map[int32]int64
 	turn     int
 	prefetch prefetch
@@ -144,7 +144,7 @@ func (f *Follower) add(count int32, from map[int32]int64, wait time.Duration) er
 			return fmt.Errorf("%s: %s", id, err.Error())
 		}
 		start := int64(starts[i].Offset)
-		part := &partition{id: id, topicID: f.topicID, lane: &f.lane, cursor: start, confirmed: start, committed: -1}
+		part := &partition{id: id, topicID: f.topicID, group: &f.lane, cursor: start, confirmed: start, committed: -1}
 		p.locked(func() { p.partitions[id], f.lane.members = part, append(f.lane.members, part) })
 	}
 	f.prefetch.unassigned = append(f.prefetch.unassigned, starts...)

@@ -54,7 +54,7 @@ type poller struct {
 	// made and touched are what a round of reading has yet to publish.
 	made      []*batch
 	touched   []*partition
-	parked    []*lane
+	parked    []*partitionGroup
 	stranded  bool // some partition is
 	incumbent bool // under ProcessScope, this member was the last to work
 

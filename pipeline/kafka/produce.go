@@ -15,8 +15,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/kafka/internal/native"
 )
 
-// produce queues a flight's messages: all of them, or those in only. It needs s.writing.
-func (s *sender) produce(f *flight, only map[item]bool) error {
+// produce queues a pending write's messages: all of them, or those in only. It needs s.writing.
+func (s *sender) produce(f *pendingWrite, only map[item]bool) error {
 	for _, o := range s.topics {
 		o.records.Reset()
 	}
@@ -87,7 +87,7 @@ func (s *sender) produce(f *flight, only map[item]bool) error {
 }
 
 // endBatches queues the outlets' records and waits for all reports, so that no later message shares a batch with them.
-func (s *sender) endBatches(f *flight) error {
+func (s *sender) endBatches(f *pendingWrite) error {
 	err := s.queueRecords(f)
 	for err == nil && f.ctx.Err() == nil && s.awaitsReports(f) {
 		time.Sleep(time.Millisecond)
@@ -95,8 +95,8 @@ func (s *sender) endBatches(f *flight) error {
 	return err
 }
 
-// awaitsReports is false once the flight or the producer has failed, since then nothing more is sent.
-func (s *sender) awaitsReports(f *flight) bool {
+// awaitsReports is false once the pending write or the producer has failed, since then nothing more is sent.
+func (s *sender) awaitsReports(f *pendingWrite) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, other := range s.flights {
@@ -108,7 +108,7 @@ func (s *sender) awaitsReports(f *flight) bool {
 }
 
 // queueRecords empties the outlets.
-func (s *sender) queueRecords(f *flight) error {
+func (s *sender) queueRecords(f *pendingWrite) error {
 	for _, o := range s.topics {
 		if o.records.Len() == 0 {
 			continue
@@ -118,7 +118,7 @@ func (s *sender) queueRecords(f *flight) error {
 			return undelivered(false, err)
 		}
 		for part := range o.records.Unsent() {
-			s.update(f.ticket(), func(f *flight) { s.sendAgain(f, item{part, false}, err) })
+			s.update(f.ticket(), func(f *pendingWrite) { s.sendAgain(f, item{part, false}, err) })
 		}
 		o.records.Reset()
 	}
@@ -141,7 +141,7 @@ func (o *outlet) partition(key []byte, work *pipeline.Work, message int) int32 {
 }
 
 // refuse reports whether a topic can never take a decision, and then notes why.
-func (s *sender) refuse(f *flight, part int, to *outlet, key []byte) bool {
+func (s *sender) refuse(f *pendingWrite, part int, to *outlet, key []byte) bool {
 	if f.refused[part] != nil {
 		return true
 	}
@@ -164,7 +164,7 @@ func (s *sender) refuse(f *flight, part int, to *outlet, key []byte) bool {
 
 // setAside lists refused decisions in the output, and makes dead letters of their messages.
 // It fails if they have nowhere to go.
-func (s *sender) setAside(f *flight, parts []int) error {
+func (s *sender) setAside(f *pendingWrite, parts []int) error {
 	if len(parts) == 0 {
 		return nil
 	}

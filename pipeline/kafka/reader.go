@@ -28,10 +28,10 @@ func (p *poller) read() {
 	}
 	if p.config.Scope != ProcessScope {
 		p.gather(wait)
-	} else if len(p.lanes) == 0 {
+	} else if len(p.groups) == 0 {
 		p.rest()
 	} else {
-		for _, l := range p.lanes {
+		for _, l := range p.groups {
 			p.merge(l.members, wait)
 		}
 	}
@@ -183,9 +183,9 @@ func (p *poller) admit(part *partition, m *native.Message) bool {
 	return mayGoBack
 }
 
-// take adds a message to its lane's batch, which is all replay or has none, and returns its size.
+// take adds a message to its partition group's batch, which is all replay or has none, and returns its size.
 func (p *poller) take(part *partition, m *native.Message) int {
-	l, replay := part.lane, part.cursor < part.replayTo
+	l, replay := part.group, part.cursor < part.replayTo
 	if l.filling == nil || l.filling.work.Replay != replay {
 		l.filling = newBatch(part, p.config.Format)
 		l.filling.work.Replay = replay
@@ -205,7 +205,7 @@ func (p *poller) touch(part *partition) {
 
 // publish counts the round's batches, and then shows how far the partitions are read.
 func (p *poller) publish() {
-	var restored []*lane
+	var restored []*partitionGroup
 	p.locked(func() {
 		p.status.Paused = false
 		for _, b := range p.made {
@@ -221,8 +221,8 @@ func (p *poller) publish() {
 			part.next, part.replaying, part.touched = max(part.cursor, part.replayTo), part.cursor < part.replayTo, false
 		}
 		for _, part := range p.touched {
-			if part.lane.settle() {
-				restored = append(restored, part.lane)
+			if part.group.settle() {
+				restored = append(restored, part.group)
 			}
 		}
 	})

@@ -37,7 +37,7 @@ func interrupted(err error) bool {
 }
 
 // itemID names an item. Under exactly-once delivery it is the same when the input is read
-// again, so it counts parts within their message. Otherwise it is within a flight.
+// again, so it counts parts within their message. Otherwise it is within a pending write.
 type itemID struct {
 	partition Partition
 	offset    int64
@@ -55,7 +55,7 @@ type verdict struct {
 }
 
 // idOf needs s.mu.
-func (s *sender) idOf(f *flight, it item) itemID {
+func (s *sender) idOf(f *pendingWrite, it item) itemID {
 	if !s.client.config.ExactlyOnce {
 		return itemID{item: it}
 	}
@@ -109,7 +109,7 @@ func namesCulprits(batch []native.Report) bool {
 func lacksKey(r native.Report) bool { return strings.Contains(r.Reason, "message without key") }
 
 // noteVerdict takes the refusal of an item, which is one of so many suspects. It needs s.mu.
-func (s *sender) noteVerdict(f *flight, it item, r native.Report, suspects int) {
+func (s *sender) noteVerdict(f *pendingWrite, it item, r native.Report, suspects int) {
 	if f.verdicts == nil {
 		f.verdicts = map[itemID]verdict{}
 	}
@@ -125,7 +125,7 @@ func (s *sender) noteVerdict(f *flight, it item, r native.Report, suspects int) 
 	f.verdicts[id] = v
 }
 
-func (s *sender) verdictOn(f *flight, it item) verdict {
+func (s *sender) verdictOn(f *pendingWrite, it item) verdict {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(f.verdicts) == 0 {
@@ -158,7 +158,7 @@ func (s *sender) batchesTooLarge() bool {
 }
 
 // sendAgain has an item made once more. It needs s.mu.
-func (s *sender) sendAgain(f *flight, it item, cause error) {
+func (s *sender) sendAgain(f *pendingWrite, it item, cause error) {
 	if s.client.config.ExactlyOnce {
 		f.fail(errRefused)
 		return
@@ -187,7 +187,7 @@ func (s *sender) resend(cause error) {
 	}
 	s.mu.Lock()
 	s.resending = false
-	flights := slices.SortedFunc(maps.Values(s.flights), func(a, b *flight) int { return cmp.Compare(a.number, b.number) })
+	flights := slices.SortedFunc(maps.Values(s.flights), func(a, b *pendingWrite) int { return cmp.Compare(a.number, b.number) })
 	s.mu.Unlock()
 	if err != nil {
 		s.failAll(fmt.Errorf("the producer has stopped: %w", err))
@@ -195,7 +195,7 @@ func (s *sender) resend(cause error) {
 	}
 	for _, f := range flights {
 		var unsent map[item]bool
-		s.update(f.ticket(), func(f *flight) { unsent, f.unsent, f.sealed = f.unsent, nil, len(f.unsent) == 0 })
+		s.update(f.ticket(), func(f *pendingWrite) { unsent, f.unsent, f.sealed = f.unsent, nil, len(f.unsent) == 0 })
 		if len(unsent) > 0 {
 			s.seal(f, s.produce(f, unsent))
 		}

@@ -18,8 +18,8 @@ import (
 func (c *Client) States() []*host.State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	states := make([]*host.State, 0, len(c.lanes))
-	for _, l := range c.lanes {
+	states := make([]*host.State, 0, len(c.groups))
+	for _, l := range c.groups {
 		states = append(states, l.memory.state)
 	}
 	return states
@@ -34,8 +34,8 @@ func (c *Client) CheckScope() error {
 	return nil
 }
 
-// planRestore sets a new lane's partitions back to where their windows start.
-func (p *poller) planRestore(l *lane, stored map[Partition]checkpoint) {
+// planRestore sets a new partition group's partitions back to where their windows start.
+func (p *poller) planRestore(l *partitionGroup, stored map[Partition]checkpoint) {
 	if !p.config.Windowed() {
 		return
 	}
@@ -66,13 +66,13 @@ func (p *poller) planRestore(l *lane, stored map[Partition]checkpoint) {
 }
 
 // forgetUndated says that the restore leaves out records whose latest time was not noted.
-func (l *lane) forgetUndated() {
+func (l *partitionGroup) forgetUndated() {
 	l.undated = true
 	l.memory.state.ForgetUndated()
 }
 
 // noteForgotten gives the trails the time that the state has found for those records.
-func (l *lane) noteForgotten() {
+func (l *partitionGroup) noteForgotten() {
 	through, ok := l.memory.state.Forgotten()
 	if !ok {
 		return
@@ -85,7 +85,7 @@ func (l *lane) noteForgotten() {
 
 // remember adds acknowledged work to the trails. During a restore their starts
 // stay as they are stored, so a second crash reads the same again.
-func (l *lane) remember(work *pipeline.Work, windowed bool) {
+func (l *partitionGroup) remember(work *pipeline.Work, windowed bool) {
 	if l.undated && !work.Replay {
 		l.noteForgotten()
 	}
@@ -104,7 +104,7 @@ func (l *lane) remember(work *pipeline.Work, windowed bool) {
 	}
 }
 
-func (c *Client) announceRestored(l *lane) {
+func (c *Client) announceRestored(l *partitionGroup) {
 	c.config.Logger.Info("windows restored", "partition", l.domain.Name)
 	if c.config.Budget == nil {
 		return
@@ -136,7 +136,7 @@ func (p *poller) skipDeleted() error {
 		}
 		p.config.Logger.Warn("messages that the windows need were deleted, so they may count too little until they warm up; keep the topic's messages for longer",
 			"partition", id.String(), "first_missing", part.cursor, "resuming_at", to)
-		p.locked(part.lane.forgetUndated)
+		p.locked(part.group.forgetUndated)
 		part.cursor, part.stranded, moved = to, false, append(moved, id)
 	}
 	p.stranded = false

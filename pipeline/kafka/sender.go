@@ -18,7 +18,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/kafka/internal/native"
 )
 
-// deadBit marks the tickets of dead letters. A flight's own ticket is even.
+// deadBit marks the tickets of dead letters. A pending write's own ticket is even.
 const deadBit = 1
 
 var errDropped = errors.New("the producer was closed")
@@ -28,7 +28,7 @@ var errDropped = errors.New("the producer was closed")
 type sender struct {
 	client *Client
 
-	// writing is held while a flight's messages are made. It guards the outlets and limits.
+	// writing is held while a pending write's messages are made. It guards the outlets and limits.
 	writing sync.Mutex
 	topics  map[string]*outlet
 	limits  limits
@@ -42,7 +42,7 @@ type sender struct {
 
 	mu      sync.Mutex
 	started uint64
-	flights map[uint32]*flight
+	flights map[uint32]*pendingWrite
 	// batchBytes is the most that a batch may hold, and openBatchBytes what the producer was made with.
 	batchBytes, openBatchBytes int
 	// verdicts outlive their flights under exactly-once delivery, where the input is read again.
@@ -62,8 +62,8 @@ type outlet struct {
 	needsKey bool
 }
 
-// flight is the messages of one work on their way to the brokers.
-type flight struct {
+// pendingWrite is the messages of one work on their way to the brokers.
+type pendingWrite struct {
 	number uint64
 	ctx    context.Context
 	out    *pipeline.Output
@@ -86,16 +86,16 @@ type flight struct {
 	letters map[int]int
 }
 
-// item is a message of a flight: a part's decision, or the dead letter that goes with the part.
+// item is a message of a pending write: a part's decision, or the dead letter that goes with the part.
 type item struct {
 	part int
 	dead bool
 }
 
-func (f *flight) ticket() uint32 { return uint32(f.number << 1) }
+func (f *pendingWrite) ticket() uint32 { return uint32(f.number << 1) }
 
 func newSender(c *Client) *sender {
-	s := &sender{client: c, topics: map[string]*outlet{}, flights: map[uint32]*flight{}, verdicts: map[itemID]verdict{}}
+	s := &sender{client: c, topics: map[string]*outlet{}, flights: map[uint32]*pendingWrite{}, verdicts: map[itemID]verdict{}}
 	s.limits, s.batchBytes = limitsOf(c.config.producerSettings())
 	for _, topic := range c.config.outputs() {
 		s.topics[topic] = &outlet{name: topic}
@@ -136,7 +136,7 @@ func (s *sender) closeProducer() {
 	}
 }
 
-// close ends the sender for good, and fails the flights that are under way.
+// close ends the sender for good, and fails the pending writes that are under way.
 func (s *sender) close() {
 	s.gate.Lock()
 	s.closed = true
@@ -150,7 +150,7 @@ func (s *sender) failAll(err error) {
 	tickets := slices.Collect(maps.Keys(s.flights))
 	s.mu.Unlock()
 	for _, ticket := range tickets {
-		s.update(ticket, func(f *flight) {
+		s.update(ticket, func(f *pendingWrite) {
 			f.fail(err)
 			f.pending = 0
 		})
@@ -167,7 +167,7 @@ func (s *sender) barrier() {
 func (s *sender) send(ctx context.Context, out *pipeline.Output, messages int, done func(error)) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	f := &flight{ctx: ctx, out: out, messages: messages, done: done}
+	f := &pendingWrite{ctx: ctx, out: out, messages: messages, done: done}
 	s.mu.Lock()
 	s.started++
 	f.number = s.started
@@ -180,7 +180,7 @@ func (s *sender) send(ctx context.Context, out *pipeline.Output, messages int, d
 }
 
 // queue calls produce until the producer has had room for everything.
-func (s *sender) queue(f *flight, produce func(*native.Producer) (int, error)) error {
+func (s *sender) queue(f *pendingWrite, produce func(*native.Producer) (int, error)) error {
 	for {
 		n, err := 0, errDropped
 		s.gate.Lock()
@@ -188,7 +188,7 @@ func (s *sender) queue(f *flight, produce func(*native.Producer) (int, error)) e
 			n, err = produce(s.producer)
 		}
 		s.gate.Unlock()
-		s.update(f.ticket(), func(f *flight) { f.pending += n })
+		s.update(f.ticket(), func(f *pendingWrite) { f.pending += n })
 		switch {
 		case !is(err, rd.ErrQueueFull):
 			return err
@@ -200,12 +200,12 @@ func (s *sender) queue(f *flight, produce func(*native.Producer) (int, error)) e
 }
 
 // seal says that all is queued, or why not.
-func (s *sender) seal(f *flight, err error) {
-	s.update(f.ticket(), func(f *flight) {
+func (s *sender) seal(f *pendingWrite, err error) {
+	s.update(f.ticket(), func(f *pendingWrite) {
 		f.sealed = true
 		f.fail(err)
 		if f.unwatch == nil {
-			f.unwatch = context.AfterFunc(f.ctx, func() { s.update(f.ticket(), func(f *flight) { f.fail(f.ctx.Err()) }) })
+			f.unwatch = context.AfterFunc(f.ctx, func() { s.update(f.ticket(), func(f *pendingWrite) { f.fail(f.ctx.Err()) }) })
 		}
 	})
 }
@@ -231,7 +231,7 @@ func (s *sender) report(batch []native.Report) {
 				c.status.Produced += int64(r.Count)
 			}
 		})
-		s.update(r.Ticket&^deadBit, func(f *flight) {
+		s.update(r.Ticket&^deadBit, func(f *pendingWrite) {
 			f.pending -= r.Count
 			if refusal(r.Err) && !split {
 				s.noteVerdict(f, it, r, suspects)
@@ -256,14 +256,14 @@ func undelivered(dead bool, err error) error {
 }
 
 // fail keeps the error that says most: one refusal makes others fail after it.
-func (f *flight) fail(err error) {
+func (f *pendingWrite) fail(err error) {
 	if f.err == nil || permanent(err) && !permanent(f.err) {
 		f.err = err
 	}
 }
 
-// update changes a flight that is still under way, and ends it if its fate is known.
-func (s *sender) update(ticket uint32, change func(*flight)) {
+// update changes a pending write that is still under way, and ends it if its fate is known.
+func (s *sender) update(ticket uint32, change func(*pendingWrite)) {
 	s.mu.Lock()
 	f := s.flights[ticket]
 	if f != nil {
@@ -282,7 +282,7 @@ func (s *sender) update(ticket uint32, change func(*flight)) {
 
 // fateKnown waits for the other reports where they may say more. A refusal purges
 // the rest of its transaction, which may be reported first.
-func (s *sender) fateKnown(f *flight) bool {
+func (s *sender) fateKnown(f *pendingWrite) bool {
 	if f.err == nil {
 		return f.pending == 0 && len(f.unsent) == 0
 	}

@@ -51,7 +51,7 @@ func (s *sink) send(ctx context.Context, out *pipeline.Output, messages int, con
 	domain, metadata := out.Work.Domain, out.Work.Chunk.Metadata
 	first, last := metadata[0].Offset, metadata[max(messages, 1)-1].Offset
 	s.locked(func() {
-		if l := s.lanes[domain]; l != nil {
+		if l := s.groups[domain]; l != nil {
 			l.reach(out.Work, messages, func(p *partition, offset int64) { p.written = offset })
 			l.divided = out.Work.Whole
 		}
@@ -104,7 +104,7 @@ func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, re
 	// The fault cancels every write in flight, so those must land first.
 	landed := func(p *partition) bool {
 		// Earlier pieces of this work have landed, though only the whole would be acknowledged.
-		return p.whole() || p.lane.domain.Revoked() || work.Whole != nil && p.lane.divided == work.Whole
+		return p.whole() || p.group.domain.Revoked() || work.Whole != nil && p.group.divided == work.Whole
 	}
 	for !s.all(landed) {
 		if ctx.Err() != nil {
@@ -121,7 +121,7 @@ func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, re
 			return err
 		}
 		s.locked(func() {
-			if l := s.lanes[work.Domain]; l != nil && !work.Domain.Revoked() {
+			if l := s.groups[work.Domain]; l != nil && !work.Domain.Revoked() {
 				for _, p := range l.members {
 					p.confirmed = max(p.confirmed, p.written)
 				}

@@ -91,7 +91,7 @@ func (p *poller) commitTransaction(wait time.Duration) error {
 		return p.partitions[id] == nil || offset < p.partitions[id].committed
 	})
 	p.locked(func() {
-		for _, l := range p.lanes {
+		for _, l := range p.groups {
 			l.unsettled = 0
 		}
 		for _, b := range p.ready {
@@ -144,7 +144,7 @@ func (p *poller) concludeLast() error {
 
 // abort takes back the open transaction, and all work with it.
 func (p *poller) abort(cause error) {
-	for domain := range p.lanes {
+	for domain := range p.groups {
 		domain.Revoke()
 	}
 	p.sender.barrier()

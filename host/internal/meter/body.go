@@ -176,7 +176,7 @@ func (b *body) open(op byte, start int) {
 
 // move counts the values that an instruction with a wide signature passes.
 func (b *body) move(wide int) {
-	b.tally(&b.wideValues, wide, maxWideValues, "values in calls and branches that pass many at once")
+	b.addToTotal(&b.wideValues, wide, maxWideValues, "values in calls and branches that pass many at once")
 }
 
 // loop writes the loop that opens at start inside another, which calls the

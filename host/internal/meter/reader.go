@@ -79,8 +79,8 @@ func (r *reader) count(what string, limit uint32) uint32 {
 	return n
 }
 
-// tally adds n to a total over the whole module.
-func (r *reader) tally(total *int, n, limit int, what string) {
+// addToTotal adds n to a total over the whole module.
+func (r *reader) addToTotal(total *int, n, limit int, what string) {
 	*total += n
 	if *total > limit {
 		r.refuse("it has more than %d %s", limit, what)

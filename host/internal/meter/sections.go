@@ -176,7 +176,7 @@ func (w *rewriter) checkType() {
 
 func (w *rewriter) valueTypes() []byte {
 	n := w.count("parameters or results", maxArity)
-	w.tally(&w.typeValues, int(n), maxTypeValues, "parameters and results in its types")
+	w.addToTotal(&w.typeValues, int(n), maxTypeValues, "parameters and results in its types")
 	start := w.pos
 	for range n {
 		w.valueType()
@@ -290,7 +290,7 @@ func (w *rewriter) element(out []byte) []byte {
 		out = append(out, w.byte())
 	}
 	n := w.count("elements in a segment", maxTableElements)
-	w.tally(&w.elements, int(n), maxElements, "elements in its segments")
+	w.addToTotal(&w.elements, int(n), maxElements, "elements in its segments")
 	out = appendU32(out, n)
 	for range n {
 		if flags&expressions != 0 {

@@ -30,13 +30,13 @@ type Outcome struct {
 	// own, and Late those that lacked history. Mismatched index the plan's Fields.
 	Failed, Late, Mismatched RowLists
 	// Fields, Plugins and Models run parallel to those of the Plan.
-	Fields    []FieldTally
-	Plugins   []PluginTally
-	Models    []Tally
+	Fields    []FieldCount
+	Plugins   []PluginCount
+	Models    []RowCount
 	ModelTime time.Duration
 
 	// The rest is about windows. Latest and Horizon are in seconds, or NoTime.
-	Notes           [notes]Tally
+	Notes           [notes]RowCount
 	Latest, Horizon int64
 	WindowTime      time.Duration
 	Journal         window.Journal
@@ -66,29 +66,29 @@ type Rejection struct {
 	Field, Reason string
 }
 
-// Tally counts rows and describes the first.
-type Tally struct {
+// RowCount counts rows and describes the first.
+type RowCount struct {
 	Rows, FirstRow int
 	FirstReason    string
 }
 
-func (t *Tally) add(row int, reason string) {
+func (t *RowCount) add(row int, reason string) {
 	t.Rows++
 	if t.Rows == 1 || row < t.FirstRow {
 		t.FirstRow, t.FirstReason = row, reason
 	}
 }
 
-// FieldTally counts a field's mismatches.
-type FieldTally struct {
-	Tally
+// FieldCount counts a field's mismatches.
+type FieldCount struct {
+	RowCount
 	// Present says that some row had a value.
 	Present bool
 }
 
-// PluginTally counts the rows that a plugin failed on.
-type PluginTally struct {
-	Tally
+// PluginCount counts the rows that a plugin failed on.
+type PluginCount struct {
+	RowCount
 	// Time is how long the calls took.
 	Time time.Duration
 }
@@ -115,9 +115,9 @@ func (o *Outcome) reset(p *Plan, rows int) {
 		winners: o.winners, scores: o.scores,
 		undecided: append(o.undecided[:0], make([]undecided, len(p.Plugins)+len(p.Models))...),
 		Rejected:  o.Rejected[:0], Failed: o.Failed[:0], Late: o.Late[:0], Mismatched: o.Mismatched[:0],
-		Fields:  append(o.Fields[:0], make([]FieldTally, len(p.Fields))...),
-		Plugins: append(o.Plugins[:0], make([]PluginTally, len(p.Plugins))...),
-		Models:  append(o.Models[:0], make([]Tally, len(p.Models))...),
+		Fields:  append(o.Fields[:0], make([]FieldCount, len(p.Fields))...),
+		Plugins: append(o.Plugins[:0], make([]PluginCount, len(p.Plugins))...),
+		Models:  append(o.Models[:0], make([]RowCount, len(p.Models))...),
 		Latest:  NoTime, Horizon: NoTime, Journal: window.Journal{Data: o.Journal.Data[:0]},
 		entities: grown(o.entities, len(p.Windows)*rows),
 	}

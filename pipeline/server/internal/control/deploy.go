@@ -33,7 +33,7 @@ type draft struct {
 	files      *uploads
 	// restores is the revision of the job that this is a copy of.
 	restores int
-	of       *job
+	of       *jobEntry
 	note     string
 
 	rules *compiled
@@ -69,7 +69,7 @@ func detach(d spec.Job) spec.Job {
 }
 
 // has reports whether a definition, with the files as they are now, is what the job is already to run.
-func (j *job) has(definition spec.Job, inShadow bool) bool {
+func (j *jobEntry) has(definition spec.Job, inShadow bool) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	v := j.active
@@ -94,7 +94,7 @@ func (t *Tenant) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 		return spec.JobInfo{}, d.fault
 	}
 	defer d.rules.release()
-	var j, created *job
+	var j, created *jobEntry
 	err := t.change(func() (err error) {
 		j = t.jobs[name]
 		if j == nil && d.Shadow || d.of != nil && d.of != j {
@@ -150,7 +150,7 @@ func (d *draft) record(state string) revisionRecord {
 }
 
 // check is called under changing. j is nil for a new job.
-func (t *Tenant) check(d *draft, j *job) error {
+func (t *Tenant) check(d *draft, j *jobEntry) error {
 	if err := t.checkJob(d.definition, d.rules, t.stream); err != nil {
 		return err
 	}
@@ -210,7 +210,7 @@ func checkSize(before, after size, q spec.Quotas) error {
 	return nil
 }
 
-func (t *Tenant) create(d *draft) (*job, error) {
+func (t *Tenant) create(d *draft) (*jobEntry, error) {
 	r := d.record(active)
 	r.Number = 1
 	record := jobRecord{Name: d.definition.Name, Expected: spec.Running, Latest: 1}
@@ -229,7 +229,7 @@ func (t *Tenant) create(d *draft) (*job, error) {
 }
 
 // revise makes a draft the next revision, even if it has failed. It is called under mu.
-func (j *job) revise(d *draft) error {
+func (j *jobEntry) revise(d *draft) error {
 	r := d.record(pending)
 	switch {
 	case d.fault != nil:
@@ -264,7 +264,7 @@ func (j *job) revise(d *draft) error {
 }
 
 // repeats reports whether the latest revision has the same definition and files.
-func (j *job) repeats(r revisionRecord) bool {
+func (j *jobEntry) repeats(r revisionRecord) bool {
 	r.Number = j.record.Latest
 	latest, err := j.tenant.revisionTable.List(j.tenant.server.store, r.key())
 	return err == nil && len(latest) == 1 && same(latest[0].Job, r.Job) && maps.Equal(latest[0].Files, r.Files)

@@ -17,8 +17,8 @@ const minBackOff, maxBackOff = 5 * time.Second, 10 * time.Minute
 
 // The methods of this file that do not take the job's mu are called under it.
 
-// obey tells the flow whether the job is to run.
-func (j *job) obey() {
+// syncDesiredState tells the flow whether the job is to run.
+func (j *jobEntry) syncDesiredState() {
 	j.held = j.held && len(j.pending) > 0
 	run := j.record.Expected == spec.Running && j.fault.Load() == nil && !j.held && !j.unproven()
 	if run == j.started || j.over() {
@@ -32,10 +32,10 @@ func (j *job) obey() {
 	}
 }
 
-func (j *job) over() bool { return j.record.Deleting || j.tenant.ctx.Err() != nil }
+func (j *jobEntry) over() bool { return j.record.Deleting || j.tenant.ctx.Err() != nil }
 
 // fail stops a job that cannot be built or may not run, and tries it again later.
-func (j *job) fail(err error) {
+func (j *jobEntry) fail(err error) {
 	now := time.Now()
 	j.backOff = min(max(2*j.backOff, minBackOff), maxBackOff)
 	next := &fault{err: err, since: now, retry: now.Add(j.backOff)}
@@ -45,7 +45,7 @@ func (j *job) fail(err error) {
 		j.watch.Logger().Error("the job cannot run", "revision", j.active.Number, "error", err)
 	}
 	j.fault.Store(next)
-	j.obey()
+	j.syncDesiredState()
 	if j.retry != nil {
 		j.retry.Stop()
 	}
@@ -59,13 +59,13 @@ func (j *job) fail(err error) {
 }
 
 // review stops the job at once if the terms or its streams forbid it, and has the driver take up any other change.
-func (j *job) review() {
+func (j *jobEntry) review() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.verify()
 }
 
-func (j *job) verify() {
+func (j *jobEntry) verify() {
 	terms := j.tenant.terms.Load()
 	w, err := j.wire(j.active, terms)
 	if err != nil {
@@ -76,12 +76,12 @@ func (j *job) verify() {
 	}
 }
 
-func (j *job) wire(v *version, terms *terms) (*wiring, error) {
+func (j *jobEntry) wire(v *version, terms *terms) (*wiring, error) {
 	return j.tenant.wire(v.Job, v.Outline.Models, terms, j.tenant.stream, j)
 }
 
 // wake has the driver look at everything.
-func (j *job) wake() {
+func (j *jobEntry) wake() {
 	j.stale = true
 	if !j.driving && !j.over() {
 		j.driving = true
@@ -90,7 +90,7 @@ func (j *job) wake() {
 }
 
 // loadFirst builds the revision in force on the caller's goroutine. The caller then calls proceed.
-func (j *job) loadFirst() {
+func (j *jobEntry) loadFirst() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.stale = false
@@ -101,7 +101,7 @@ func (j *job) loadFirst() {
 }
 
 // proceed leaves the job to a driver, who tries the pending revisions.
-func (j *job) proceed() {
+func (j *jobEntry) proceed() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.driving = false
@@ -111,7 +111,7 @@ func (j *job) proceed() {
 }
 
 // drive holds mu except while it waits, so whatever it knew before a wait it checks again.
-func (j *job) drive() {
+func (j *jobEntry) drive() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	defer func() { j.driving = false }()
@@ -131,7 +131,7 @@ func (j *job) drive() {
 	}
 }
 
-func (j *job) unlocked(wait func()) {
+func (j *jobEntry) unlocked(wait func()) {
 	j.mu.Unlock()
 	defer j.mu.Lock()
 	wait()
@@ -142,7 +142,7 @@ var errMoot = errors.New("the revision is no longer needed")
 
 // build compiles a version's rules, unless those that it has will do, and wires its sinks.
 // fresh says that they were compiled.
-func (j *job) build(v *version) (w *wiring, fresh bool, err error) {
+func (j *jobEntry) build(v *version) (w *wiring, fresh bool, err error) {
 	t := j.tenant
 	for {
 		terms := t.terms.Load()
@@ -181,7 +181,7 @@ func (v *version) revision(w *wiring) *flow.Revision {
 
 // update hands the flow a version, and waits until settled has had the outcome.
 // That is under mu, and before the version decides anything.
-func (j *job) update(v *version, w *wiring, settled func(error)) {
+func (j *jobEntry) update(v *version, w *wiring, settled func(error)) {
 	revision, done := v.revision(w), make(chan struct{})
 	j.unlocked(func() {
 		j.flow.Update(revision, func(err error) {
@@ -201,7 +201,7 @@ func (j *job) update(v *version, w *wiring, settled func(error)) {
 }
 
 // inForce notes that the flow has the active revision with a wiring, which the terms may have overtaken.
-func (j *job) inForce(w *wiring) {
+func (j *jobEntry) inForce(w *wiring) {
 	j.active.recipe = w.recipe
 	terms := j.tenant.terms.Load()
 	now, err := j.wire(j.active, terms)
@@ -212,10 +212,10 @@ func (j *job) inForce(w *wiring) {
 	j.stale = j.stale || now.recipe != w.recipe || !j.active.rules.fits(terms)
 	j.backOff = 0
 	j.fault.Store(nil)
-	j.obey()
+	j.syncDesiredState()
 }
 
-func (j *job) buildActive() {
+func (j *jobEntry) buildActive() {
 	v := j.active
 	w, fresh, err := j.build(v)
 	switch {
@@ -236,7 +236,7 @@ func (j *job) buildActive() {
 	}
 }
 
-func (j *job) tryPending(v *version) {
+func (j *jobEntry) tryPending(v *version) {
 	w, _, err := j.build(v)
 	if err == nil {
 		err = j.tryIdle(j.active.Job, v, w)
@@ -260,7 +260,7 @@ func (j *job) tryPending(v *version) {
 }
 
 // takeOver makes the first pending version the active one, whose new state the caller has set.
-func (j *job) takeOver(v *version, w *wiring, record jobRecord) {
+func (j *jobEntry) takeOver(v *version, w *wiring, record jobRecord) {
 	old := j.active
 	j.active, j.pending, v.State = v, j.pending[1:], active
 	changes := []store.Change{j.tenant.putRevision(v.revisionRecord), j.tenant.putRevision(old.revisionRecord)}
@@ -274,7 +274,7 @@ func (j *job) takeOver(v *version, w *wiring, record jobRecord) {
 	j.inForce(w)
 }
 
-func (j *job) reject(v *version, err error) {
+func (j *jobEntry) reject(v *version, err error) {
 	j.pending = j.pending[1:]
 	v.State, v.Error = failed, words.Cut(err.Error(), maxErrorBytes)
 	v.unload()
@@ -284,12 +284,12 @@ func (j *job) reject(v *version, err error) {
 	}
 	j.saveOutcome(record, j.tenant.putRevision(v.revisionRecord))
 	j.watch.Logger().Error("the revision failed, and the one before it stays in force", "revision", v.Number, "error", v.Error)
-	j.obey()
+	j.syncDesiredState()
 }
 
 // saveOutcome records what has happened already. If the store fails, that is written
 // with the job's next change, or else the next start tries the revision again.
-func (j *job) saveOutcome(record jobRecord, changes ...store.Change) {
+func (j *jobEntry) saveOutcome(record jobRecord, changes ...store.Change) {
 	j.unsaved = append(j.unsaved, changes...)
 	if err := j.save(record); err != nil {
 		j.record = record
@@ -298,7 +298,7 @@ func (j *job) saveOutcome(record jobRecord, changes ...store.Change) {
 }
 
 // setShadow replaces the shadow revision with another, or with none.
-func (j *job) setShadow(v *version) {
+func (j *jobEntry) setShadow(v *version) {
 	if j.shadow != nil {
 		j.shadow.unload()
 	}
@@ -310,21 +310,21 @@ func (j *job) setShadow(v *version) {
 	}
 }
 
-func (j *job) startShadowing() {
+func (j *jobEntry) startShadowing() {
 	if v := j.shadow; j.shadowing != v.rules {
 		j.shadowing, j.shadowError = v.rules, ""
 		j.flow.Shadow(v.revision(&wiring{bufferBytes: defaultBufferBytes}))
 	}
 }
 
-func (j *job) endShadowing() {
+func (j *jobEntry) endShadowing() {
 	if j.shadowing != nil {
 		j.shadowing = nil
 		j.flow.Shadow(nil)
 	}
 }
 
-func (j *job) buildShadow() {
+func (j *jobEntry) buildShadow() {
 	v := j.shadow
 	if v == nil || j.over() {
 		return

@@ -17,12 +17,12 @@ type fallback struct {
 // The methods of this file are the driver's, and are called under mu.
 
 // unproven says that the job is to start, with a revision that it may have to give up.
-func (j *job) unproven() bool {
+func (j *jobEntry) unproven() bool {
 	return j.record.Fallback.Revision != 0 && j.record.Expected == spec.Running
 }
 
 // fallbackAfter returns the job's fallback once a version has replaced the active one.
-func (j *job) fallbackAfter(v *version) fallback {
+func (j *jobEntry) fallbackAfter(v *version) fallback {
 	before, after, kept := j.active.Job, v.Job, j.record.Fallback
 	switch {
 	case !covers(after.Streams, before.Streams):
@@ -42,7 +42,7 @@ func covers[T any](all, some []T) bool {
 }
 
 // prove tries again what the active revision adds, and goes back to the earlier one if only that can start.
-func (j *job) prove() {
+func (j *jobEntry) prove() {
 	earlier := revisionRecord{Revision: spec.Revision{Number: j.record.Fallback.Revision, Job: j.active.Job}}
 	found, err := j.tenant.revisionTable.List(j.tenant.server.store, earlier.key())
 	if len(found) == 1 {
@@ -64,10 +64,10 @@ func (j *job) prove() {
 		record.Fallback = fallback{}
 		j.saveOutcome(record)
 	}
-	j.obey()
+	j.syncDesiredState()
 }
 
-func (j *job) tryActive(before spec.Job) error {
+func (j *jobEntry) tryActive(before spec.Job) error {
 	if fault := j.fault.Load(); fault != nil {
 		return fault.err
 	}
@@ -79,7 +79,7 @@ func (j *job) tryActive(before spec.Job) error {
 }
 
 // fallBack puts an earlier revision in force again, if it passes the checks of a new one.
-func (j *job) fallBack(earlier revisionRecord, why error) error {
+func (j *jobEntry) fallBack(earlier revisionRecord, why error) error {
 	t, v := j.tenant, &version{revisionRecord: earlier}
 	// While it waits here, other jobs' checks allow for it.
 	j.pending = append(j.pending, v)

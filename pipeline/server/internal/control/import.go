@@ -61,7 +61,7 @@ func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error
 	if err := a.build(ctx, m); err != nil {
 		return err
 	}
-	var jobs []*job
+	var jobs []*jobEntry
 	err = t.change(func() (err error) {
 		jobs, err = a.commit()
 		return err
@@ -154,7 +154,7 @@ func (a *arrival) compileRevision(ctx context.Context, r revisionRecord) (*compi
 }
 
 // commit stores everything in one transaction. It is called under changing.
-func (a *arrival) commit() (jobs []*job, err error) {
+func (a *arrival) commit() (jobs []*jobEntry, err error) {
 	t := a.Tenant
 	if err := t.checkEmpty(); err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 )
 
 // ready finds a job that has its own rules.
-func (t *Tenant) ready(name string) (*job, error) {
+func (t *Tenant) ready(name string) (*jobEntry, error) {
 	j, err := t.job(name)
 	if err != nil {
 		return nil, err

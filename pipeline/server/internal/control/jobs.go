@@ -29,12 +29,12 @@ type jobRecord struct {
 	Deleting bool `json:"deleting,omitempty"`
 }
 
-// job is a job's definitions, and what it has of the flow.
+// jobEntry is a job's definitions, and what it has of the flow.
 //
 // The flow's job runs only while it has the rules of the active revision and the
 // terms allow that. Otherwise fault says why not, and the flow's job is stopped, which
 // keeps its position. One goroutine at a time, the driver, hands it revisions.
-type job struct {
+type jobEntry struct {
 	tenant  *Tenant
 	name    string
 	flow    *flow.Job
@@ -79,7 +79,7 @@ type fault struct {
 	since, retry time.Time
 }
 
-func (j *job) versions() []*version {
+func (j *jobEntry) versions() []*version {
 	versions := append([]*version{j.active}, j.pending...)
 	if j.shadow != nil {
 		versions = append(versions, j.shadow)
@@ -89,8 +89,8 @@ func (j *job) versions() []*version {
 
 // addJob gives a job its place in the flow, with the stand-in for rules, and takes
 // over any that are compiled. The caller then calls loadFirst.
-func (t *Tenant) addJob(record jobRecord, revisions []revisionRecord, rules map[int]*compiled) *job {
-	j := &job{tenant: t, name: record.Name, record: record, account: &account{disk: &t.disk}, driving: true}
+func (t *Tenant) addJob(record jobRecord, revisions []revisionRecord, rules map[int]*compiled) *jobEntry {
+	j := &jobEntry{tenant: t, name: record.Name, record: record, account: &account{disk: &t.disk}, driving: true}
 	j.watch = watch.New(t.logger.With("job", j.name))
 	env := t.env(j.name, grant{})
 	env.Dir, env.Disk, env.Logger = j.dir(), j.account, j.watch.Logger()
@@ -115,15 +115,15 @@ func (t *Tenant) addJob(record jobRecord, revisions []revisionRecord, rules map[
 	return j
 }
 
-func (j *job) dir() string { return filepath.Join(j.tenant.dir, "jobs", j.name) }
+func (j *jobEntry) dir() string { return filepath.Join(j.tenant.dir, "jobs", j.name) }
 
-func (t *Tenant) allJobs() []*job {
+func (t *Tenant) allJobs() []*jobEntry {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return byName(t.jobs)
 }
 
-func (t *Tenant) job(name string) (*job, error) {
+func (t *Tenant) job(name string) (*jobEntry, error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if j := t.jobs[name]; j != nil {
@@ -151,7 +151,7 @@ func (t *Tenant) Job(name string) (spec.JobInfo, error) {
 	return j.info(), nil
 }
 
-func (j *job) info() spec.JobInfo {
+func (j *jobEntry) info() spec.JobInfo {
 	j.mu.Lock()
 	definition, number, record, fault, held, shadowError := j.active.Job, j.active.Number, j.record, j.fault.Load(), j.held || j.unproven(), j.shadowError
 	j.mu.Unlock()
@@ -175,14 +175,14 @@ func (j *job) info() spec.JobInfo {
 }
 
 // size counts the largest revision that is or may come to be in force, and the shadow.
-func (j *job) size() size {
+func (j *jobEntry) size() size {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	inForce, inShadow := j.sizes()
 	return inForce.plus(inShadow)
 }
 
-func (j *job) sizes() (inForce, inShadow size) {
+func (j *jobEntry) sizes() (inForce, inShadow size) {
 	for _, v := range j.versions() {
 		if v == j.shadow {
 			inShadow = v.Outline.size
@@ -224,7 +224,7 @@ func (t *Tenant) expect(name, status string, restart bool) (spec.JobInfo, error)
 		if restart && j.started {
 			j.flow.Restart()
 		}
-		j.obey()
+		j.syncDesiredState()
 		if status == spec.Running && j.fault.Load() != nil || j.unproven() {
 			j.wake()
 		}
@@ -234,7 +234,7 @@ func (t *Tenant) expect(name, status string, restart bool) (spec.JobInfo, error)
 }
 
 // change runs f under mu, unless the job or its tenant is gone.
-func (j *job) change(f func() error) error {
+func (j *jobEntry) change(f func() error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	switch {
@@ -247,7 +247,7 @@ func (j *job) change(f func() error) error {
 }
 
 // save stores the job's record with other changes, under mu.
-func (j *job) save(record jobRecord, more ...store.Change) error {
+func (j *jobEntry) save(record jobRecord, more ...store.Change) error {
 	err := j.tenant.write(append(slices.Concat(j.unsaved, more), j.tenant.jobTable.Put(j.name, record))...)
 	if err == nil {
 		j.record, j.unsaved = record, nil
@@ -283,7 +283,7 @@ func (t *Tenant) DeleteJob(name string) error {
 }
 
 // finishDeleting waits for the job without a lock. If it fails, the next start or deletion does it.
-func (j *job) finishDeleting() (err error) {
+func (j *jobEntry) finishDeleting() (err error) {
 	defer func() {
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -313,7 +313,7 @@ func (j *job) finishDeleting() (err error) {
 }
 
 // unload lets go of the rules of a job that will not run again.
-func (j *job) unload() {
+func (j *jobEntry) unload() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.retry != nil {

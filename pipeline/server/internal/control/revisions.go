@@ -75,7 +75,7 @@ func (t *Tenant) deletions(revisions []revisionRecord) (changes []store.Change) 
 }
 
 // add stores the job's next revision, and drops those that are too old. It is called under mu.
-func (j *job) add(r *revisionRecord, more ...store.Change) error {
+func (j *jobEntry) add(r *revisionRecord, more ...store.Change) error {
 	t, record := j.tenant, j.record
 	r.Number = record.Latest + 1
 	record.Latest, record.UpdateError = r.Number, r.Error
@@ -102,7 +102,7 @@ func (j *job) add(r *revisionRecord, more ...store.Change) error {
 }
 
 // revisions are oldest first. They keep their files while the caller holds mu.
-func (j *job) revisions() ([]revisionRecord, error) {
+func (j *jobEntry) revisions() ([]revisionRecord, error) {
 	return j.tenant.revisionTable.List(j.tenant.server.store, j.name+"/")
 }
 

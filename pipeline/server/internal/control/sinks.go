@@ -95,7 +95,7 @@ type wiring struct {
 }
 
 // wire builds the sinks of a definition, or says why it may not run. j is nil for a mere check.
-func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *job) (_ *wiring, err error) {
+func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *jobEntry) (_ *wiring, err error) {
 	defer t.contain(&err)
 	if models && !terms.AllowModels {
 		return nil, errNoModels

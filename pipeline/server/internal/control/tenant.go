@@ -73,7 +73,7 @@ type Tenant struct {
 	mu      sync.RWMutex
 	files   map[string]spec.FileInfo
 	streams map[string]*stream
-	jobs    map[string]*job
+	jobs    map[string]*jobEntry
 	// helpers counts the tenant's goroutines. None is added once ctx has ended, which it does under mu.
 	helpers sync.WaitGroup
 }
@@ -86,7 +86,7 @@ func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
 		jobTable:      store.Table[jobRecord]{Scope: record.ID, Kind: "job"},
 		revisionTable: store.Table[revisionRecord]{Scope: record.ID, Kind: "revision"},
 		compiling:     newGate(1), evaluating: newGate(max(s.workers, 2)), explaining: newGate(1), archiving: newGate(1), loaded: make(chan struct{}),
-		files: map[string]spec.FileInfo{}, streams: map[string]*stream{}, jobs: map[string]*job{},
+		files: map[string]spec.FileInfo{}, streams: map[string]*stream{}, jobs: map[string]*jobEntry{},
 	}
 	files, err1 := t.fileTable.List(s.store, "")
 	streams, err2 := t.streamTable.List(s.store, "")

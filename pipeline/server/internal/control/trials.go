@@ -80,7 +80,7 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 
 // tryIdle opens the sinks and streams that a version adds to a definition, unless the job is running:
 // the flow tries a revision only when it has a runner to replace. It is called under mu.
-func (j *job) tryIdle(before spec.Job, v *version, w *wiring) (err error) {
+func (j *jobEntry) tryIdle(before spec.Job, v *version, w *wiring) (err error) {
 	rules, started := v.rules.hold(), j.started
 	defer rules.release()
 	j.unlocked(func() {

@@ -352,14 +352,14 @@ func (d *destination) Close() error {
 	return nil
 }
 
-type checkpoint struct {
+type storedCheckpoint struct {
 	mark    []byte
 	journal [][]byte
 }
 
 type write struct {
 	key string
-	checkpoint
+	storedCheckpoint
 	whole bool
 	done  func(error)
 }
@@ -369,7 +369,7 @@ type disk struct {
 	sync.Mutex
 	// committing keeps commits, with their callbacks, in order.
 	committing sync.Mutex
-	durable    map[string]checkpoint
+	durable    map[string]storedCheckpoint
 	pending    []write
 	held       bool
 	err        error
@@ -378,11 +378,11 @@ type disk struct {
 	due   bool
 }
 
-func (w write) onto(old checkpoint) checkpoint {
+func (w write) onto(old storedCheckpoint) storedCheckpoint {
 	if w.whole {
-		return w.checkpoint
+		return w.storedCheckpoint
 	}
-	return checkpoint{w.mark, append(slices.Clip(old.journal), w.journal...)}
+	return storedCheckpoint{w.mark, append(slices.Clip(old.journal), w.journal...)}
 }
 
 func (d *disk) Load(key string) ([]byte, [][]byte, error) {
@@ -400,7 +400,7 @@ func (d *disk) Load(key string) ([]byte, [][]byte, error) {
 func (d *disk) Save(key string, mark []byte, journal [][]byte, whole, urgent bool, done func(error)) {
 	d.Lock()
 	defer d.Unlock()
-	d.pending = append(d.pending, write{key, checkpoint{mark, journal}, whole, done})
+	d.pending = append(d.pending, write{key, storedCheckpoint{mark, journal}, whole, done})
 	if urgent {
 		go d.commit()
 	} else if !d.due {

@@ -36,7 +36,7 @@ type feed struct {
 	watchers          waiters
 	err               error
 	failedAt, retryAt time.Time
-	flights           []*flight
+	flights           []*openDelivery
 	// firm counts the bytes that are held by jobs that block.
 	firm int64
 }
@@ -286,9 +286,9 @@ func (d *feed) acknowledge(patience context.Context, reader connect.Reader, read
 	}
 }
 
-// track adds a flight to those that await acknowledgement. Behind a job that is stuck
+// track adds an open delivery to those that await acknowledgement. Behind a job that is stuck
 // and drops they would pile up, so there a settled one stands for the one before it in its lane.
-func (d *feed) track(fl *flight) {
+func (d *feed) track(fl *openDelivery) {
 	const recent = 64
 	d.flights = append(d.flights, fl)
 	if len(d.flights)%(4*maxDroppingLoans) != 0 {
@@ -305,5 +305,5 @@ func (d *feed) track(fl *flight) {
 			later[fl.delivery.Lane] = true
 		}
 	}
-	d.flights = slices.DeleteFunc(d.flights, func(fl *flight) bool { return fl == nil })
+	d.flights = slices.DeleteFunc(d.flights, func(fl *openDelivery) bool { return fl == nil })
 }

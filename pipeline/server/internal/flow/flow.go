@@ -7,7 +7,7 @@
 //
 //   - A job's position moves only in its runner's Ack, and is saved in one step with
 //     what that batch did to the windows.
-//   - A loan stays in its inbox, with its chunk, until then. So a runner that is
+//   - A queued delivery stays in its inbox, with its chunk, until then. So a runner that is
 //     given up leaves its work to the next.
 //   - A reader hears of a delivery, in order, when no attached job owes it anything.
 //   - Flow.mu guards every stream, feed, inbox and job. Nothing waits under it, and
@@ -102,7 +102,7 @@ type Flow struct {
 	prefetching                prefetching
 	waiters                    waiters
 	loans                      int
-	// drained is made by Close, and signalled when the last loan ends.
+	// drained is made by Close, and signalled when the last queued delivery ends.
 	drained signal
 }
 

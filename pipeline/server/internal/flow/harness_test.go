@@ -73,7 +73,7 @@ func newWorld(t *testing.T) *world {
 		T: t, format: new(countedJSON), rules: map[string]*host.Ruleset{},
 		options: Options{Executor: pipeline.NewExecutor(2), Windows: host.NewBudget(1 << 30)},
 		timing:  timing{open: time.Minute, drain: time.Minute, stall: time.Minute, least: 2 * time.Millisecond, most: 20 * time.Millisecond},
-		disk:    &disk{durable: map[string]checkpoint{}, delay: 3 * time.Millisecond},
+		disk:    &disk{durable: map[string]storedCheckpoint{}, delay: 3 * time.Millisecond},
 	}
 	w.boot()
 	t.Cleanup(func() {
@@ -124,7 +124,7 @@ func (w *world) kill() {
 func (w *world) crash() {
 	w.crashed.Store(true)
 	old := w.disk
-	w.disk = &disk{durable: locked(old, func() map[string]checkpoint { return maps.Clone(old.durable) }), delay: old.delay}
+	w.disk = &disk{durable: locked(old, func() map[string]storedCheckpoint { return maps.Clone(old.durable) }), delay: old.delay}
 	old.hold(false)
 	w.kill()
 	w.boot()

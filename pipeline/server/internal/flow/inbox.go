@@ -14,8 +14,8 @@ const (
 	maxDroppingLoans = 4096
 )
 
-// flight is a delivery from its reading until it is acknowledged. Its methods need f.mu.
-type flight struct {
+// openDelivery is a delivery from its reading until it is acknowledged. Its methods need f.mu.
+type openDelivery struct {
 	feed     *feed
 	delivery *connect.Delivery
 	chunk    *share.Chunk
@@ -34,7 +34,7 @@ type flight struct {
 }
 
 // hold adds or removes a holder. The last one to go releases the chunk.
-func (fl *flight) hold(soft bool, n int) {
+func (fl *openDelivery) hold(soft bool, n int) {
 	d, f := fl.feed, fl.feed.flow
 	count, bytes := &fl.firm, &d.firm
 	if soft {
@@ -66,7 +66,7 @@ func (fl *flight) hold(soft bool, n int) {
 	fl.chunk, fl.cuts = nil, nil
 }
 
-func (fl *flight) from(message int) *share.Chunk {
+func (fl *openDelivery) from(message int) *share.Chunk {
 	if message == 0 {
 		return fl.chunk
 	}
@@ -80,7 +80,7 @@ func (fl *flight) from(message int) *share.Chunk {
 }
 
 // settle takes one job off those that owe it.
-func (fl *flight) settle(again bool) {
+func (fl *openDelivery) settle(again bool) {
 	fl.again = fl.again || again
 	fl.owed--
 	if fl.owed == 0 || again {
@@ -88,9 +88,9 @@ func (fl *flight) settle(again bool) {
 	}
 }
 
-// forgive is settle for a job that has not finished it. The other jobs go on
+// releaseUnfinished is settle for a job that has not finished it. The other jobs go on
 // without that one; if there are none, the source keeps the delivery.
-func (fl *flight) forgive() {
+func (fl *openDelivery) releaseUnfinished() {
 	fl.settle(len(fl.feed.inputs) == 0 || fl.feed.flow.closing())
 }
 
@@ -99,18 +99,18 @@ type step struct {
 	place      *place
 	lane       string
 	end, count int64
-	tally      tally
+	tally      senderProgress
 }
 
 func (s step) take() {
 	s.place.Position[s.lane], s.place.Count, s.place.Seen, s.place.Tally = s.end, s.count, nil, s.tally
 }
 
-// loan is a flight in one job's inbox.
-type loan struct {
+// queuedDelivery is an open delivery in one job's inbox.
+type queuedDelivery struct {
 	step
 	in     *input
-	flight *flight
+	flight *openDelivery
 	chunk  *share.Chunk
 	bytes  int64
 	soft   bool
@@ -119,9 +119,9 @@ type loan struct {
 	dropped []step
 }
 
-// inbox is a job's unfinished loans, in order. Its methods need f.mu.
+// inbox is a job's unfinished queued deliveries, in order. Its methods need f.mu.
 type inbox struct {
-	loans []*loan
+	loans []*queuedDelivery
 	// taken counts those that are with the runner.
 	taken   int
 	bytes   int64
@@ -129,14 +129,14 @@ type inbox struct {
 	waiters waiters
 }
 
-func (b *inbox) add(l *loan) {
+func (b *inbox) add(l *queuedDelivery) {
 	b.loans = append(b.loans, l)
 	b.account(l, +1)
 	l.flight.owed++
 	b.filled.send()
 }
 
-func (b *inbox) account(l *loan, n int) {
+func (b *inbox) account(l *queuedDelivery, n int) {
 	f := l.in.job.flow
 	b.bytes += int64(n) * l.bytes
 	l.in.bytes += int64(n) * l.bytes
@@ -151,8 +151,8 @@ func (b *inbox) account(l *loan, n int) {
 	}
 }
 
-// finish removes the first loan and moves the job's position. The caller settles its flight.
-func (b *inbox) finish() *loan {
+// finish removes the first queued delivery and moves the job's position. The caller settles its open delivery.
+func (b *inbox) finish() *queuedDelivery {
 	l := b.loans[0]
 	b.loans[0] = nil
 	b.loans, b.taken = b.loans[1:], b.taken-1
@@ -164,7 +164,7 @@ func (b *inbox) finish() *loan {
 	return l
 }
 
-// skip moves an input past a dropped delivery, once its last loan is finished.
+// skip moves an input past a dropped delivery, once its last queued delivery is finished.
 func (b *inbox) skip(in *input, s step) {
 	for _, l := range slices.Backward(b.loans) {
 		if l.in == in {
@@ -174,19 +174,19 @@ func (b *inbox) skip(in *input, s step) {
 	}
 }
 
-// abandon gives up an input's loans, while no runner has any.
+// abandon gives up an input's queued deliveries, while no runner has any.
 func (b *inbox) abandon(in *input) {
-	b.loans = slices.DeleteFunc(b.loans, func(l *loan) bool {
+	b.loans = slices.DeleteFunc(b.loans, func(l *queuedDelivery) bool {
 		if l.in == in {
 			b.account(l, -1)
-			l.flight.forgive()
+			l.flight.releaseUnfinished()
 		}
 		return l.in == in
 	})
 	b.waiters.wake()
 }
 
-// absorb takes over the loans of another inbox.
+// absorb takes over the queued deliveries of another inbox.
 func (b *inbox) absorb(other *inbox) {
 	b.loans, b.bytes = append(b.loans, other.loans...), b.bytes+other.bytes
 	other.waiters.wake()
@@ -194,7 +194,7 @@ func (b *inbox) absorb(other *inbox) {
 
 // fits reports whether the input has room for a delivery. One that holds nothing
 // always has, so a large delivery passes alone and no stream starves another.
-func (in *input) fits(fl *flight, bytes int64) bool {
+func (in *input) fits(fl *openDelivery, bytes int64) bool {
 	switch f := in.job.flow; {
 	case in.loans == 0:
 		return true

@@ -155,7 +155,7 @@ func (j *Job) saveInline(effect pipeline.Effect) {
 	if journal == nil && !effect.Whole {
 		return
 	}
-	j.flow.options.Checkpoints.Save(inlineKey(j.name), mark{Journal: j.inline.journal}.encode(), journal, effect.Whole, false, func(err error) {
+	j.flow.options.Checkpoints.Save(inlineKey(j.name), checkpoint{Journal: j.inline.journal}.encode(), journal, effect.Whole, false, func(err error) {
 		if err != nil && !j.inline.unsaved.Swap(true) {
 			j.watcher.Logger().Error("cannot save the inline windows", "error", err)
 		}

@@ -27,7 +27,7 @@ type input struct {
 	// next is the position after all that was lent or dropped. It is nil until the job has one.
 	next connect.Position
 	// tally is the place's at next.
-	tally tally
+	tally senderProgress
 	// These are the revision's.
 	limit         int64
 	drop, windows bool
@@ -88,7 +88,7 @@ func (in *input) attach() {
 	}
 }
 
-// pause ends new loans, and leaves those that the job has.
+// pause ends new queued deliveries, and leaves those that the job has.
 func (in *input) pause() {
 	in.active = false
 	in.disconnect()

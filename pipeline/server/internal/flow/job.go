@@ -229,7 +229,7 @@ func (j *Job) end(why error) error {
 		return nil
 	}
 	saved := make(chan error, 1)
-	err := guard.Call(func() error { j.saveMark(func(err error) { saved <- err }); return <-saved })
+	err := guard.Call(func() error { j.saveCheckpoint(func(err error) { saved <- err }); return <-saved })
 	j.saving.Lock()
 	f.mu.Lock()
 	j.sealed = true

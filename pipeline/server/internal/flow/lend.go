@@ -62,7 +62,7 @@ func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int,
 	f, s, raw := d.flow, d.stream, delivery.Chunk
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	fl := &flight{feed: d, delivery: delivery, chunk: s.pool.Share(raw)}
+	fl := &openDelivery{feed: d, delivery: delivery, chunk: s.pool.Share(raw)}
 	if !d.borrowed {
 		fl.bytes = int64(raw.Bytes)
 	}
@@ -105,7 +105,7 @@ func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int,
 }
 
 // blocked reports whether some job has no room and does not drop. That job then wakes the feed.
-func (d *feed) blocked(fl *flight) bool {
+func (d *feed) blocked(fl *openDelivery) bool {
 	for in := range d.inputs {
 		if !in.drop && !in.fits(fl, int64(fl.delivery.Chunk.Bytes)) {
 			in.inbox.waiters.add(d.wake)
@@ -115,8 +115,8 @@ func (d *feed) blocked(fl *flight) bool {
 	return false
 }
 
-// lend gives a job what it has not had of a flight.
-func (d *feed) lend(fl *flight, in *input) {
+// lend gives a job what it has not had of an open delivery.
+func (d *feed) lend(fl *openDelivery, in *input) {
 	delivery, raw, lane := fl.delivery, fl.delivery.Chunk, fl.delivery.Lane
 	first := delivery.End
 	if len(raw.Metadata) > 0 {
@@ -153,12 +153,12 @@ func (d *feed) lend(fl *flight, in *input) {
 		in.addGap(spec.Gap{From: in.heard, Messages: delivery.LostMessages, Reason: delivery.Lost})
 	}
 	in.next[lane] = delivery.End
-	// A delivery of nothing but repeats is an empty loan, so that it is acknowledged only once their first
+	// A delivery of nothing but repeats is an empty queued delivery, so that it is acknowledged only once their first
 	// coming is saved. So is the notice of a gap, so that the job's position moves past it.
 	switch bytes := int64(raw.Bytes); {
 	case had == len(raw.Messages) && delivery.LostTo.IsZero() && len(delivery.Ranks) == 0:
 	case in.fits(fl, bytes):
-		in.inbox.add(&loan{step: to, in: in, flight: fl, chunk: fl.from(had), bytes: bytes, soft: in.drop, epoch: in.place.Epoch})
+		in.inbox.add(&queuedDelivery{step: to, in: in, flight: fl, chunk: fl.from(had), bytes: bytes, soft: in.drop, epoch: in.place.Epoch})
 	default:
 		in.inbox.skip(in, to)
 		in.job.watcher.Dropped(len(raw.Messages) - had)

@@ -350,7 +350,7 @@ func TestFailedSaveFailsTheJobAndLosesNothing(t *testing.T) {
 func TestUnreadableCheckpointFailsTheJobAndIsKept(t *testing.T) {
 	w, _ := begin(t, replaying)
 	const future = `{"version":2}`
-	w.disk.durable[streamsKey("a")] = checkpoint{mark: []byte(future)}
+	w.disk.durable[streamsKey("a")] = storedCheckpoint{mark: []byte(future)}
 	j := w.add("a", w.revision(1, plain, nil, "s"))
 	j.Start()
 	w.contains(j.becomes(spec.Failed).LastError, "it has version 2")

@@ -36,7 +36,7 @@ type run struct {
 	ended, closed chan struct{}
 	err           error
 
-	// yielding ends it before the next loan, and emptying after the last. Once it is
+	// yielding ends it before the next queued delivery, and emptying after the last. Once it is
 	// dismissed, the inbox is no longer its own. All three are guarded by f.mu.
 	yielding, emptying, dismissed bool
 	// candidates are the shadow revisions that the runner has not retired, and candidate the last one given.
@@ -168,9 +168,9 @@ func (r *run) warnings() (warnings []string) {
 	return warnings
 }
 
-// startSaved reports whether a crash would bring the job back to this loan, and not
+// startSaved reports whether a crash would bring the job back to this queued delivery, and not
 // to wherever a new job starts then. A place that was replaced is saved no more.
-func (l *loan) startSaved() bool { return l.place.durable != nil || l.place != l.in.place }
+func (l *queuedDelivery) startSaved() bool { return l.place.durable != nil || l.place != l.in.place }
 
 func (r *run) Ack(work *pipeline.Work) error {
 	j := r.job
@@ -197,7 +197,7 @@ func (r *run) Ack(work *pipeline.Work) error {
 			for _, in := range j.inputs {
 				in.pause()
 			}
-			fl.forgive()
+			fl.releaseUnfinished()
 		} else {
 			fl.settle(false)
 		}
@@ -205,8 +205,8 @@ func (r *run) Ack(work *pipeline.Work) error {
 	return nil
 }
 
-// halt ends the runner, once it has finished its own loans, or with empty all of them. If
-// it fails or is too slow, the windows are dropped, and its loans are left for the next.
+// halt ends the runner, once it has finished its own queued deliveries, or with empty all of them. If
+// it fails or is too slow, the windows are dropped, and its queued deliveries are left for the next.
 func (j *Job) halt(empty bool, patience time.Duration) error {
 	f, r := j.flow, j.run
 	f.mu.Lock()

@@ -107,7 +107,7 @@ func TestSubscriberTakesAllFromASenderThatStartsAfresh(t *testing.T) {
 }
 
 func TestTallyIsBoundedAndSaved(t *testing.T) {
-	var all, read tally
+	var all, read senderProgress
 	delivery := func(sender int) *connect.Delivery {
 		return &connect.Delivery{Sender: uint64(sender), Ranks: []connect.Rank{{Offset: 7}, {Offset: 7, Record: 1}}}
 	}

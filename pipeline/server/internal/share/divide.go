@@ -4,7 +4,7 @@ import "github.com/sluice-rules/sluice/codecs"
 
 // Divide implements [pipeline.Divisible]. The piece has a pool of its own, so that it is
 // decoded for one runner's fields, and its large decoder is not kept.
-func (l *loan) Divide(start, end int) *codecs.Chunk {
+func (l *sharedPart) Divide(start, end int) *codecs.Chunk {
 	whole := l.chunk
 	whole.holders.Add(1)
 	raw := whole.raw.Slice(start, end)

@@ -56,7 +56,7 @@ func (c *claim) servedBy(union *codecs.Request) bool {
 }
 
 func (c *claim) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
-	return c.borrow(ctx, chunk.Part.(*loan).chunk)
+	return c.borrow(ctx, chunk.Part.(*sharedPart).chunk)
 }
 
 func (c *claim) borrow(ctx context.Context, chunk *Chunk) (_ *codecs.Batch, err error) {

@@ -122,8 +122,8 @@ type Chunk struct {
 	decodings []*decoding
 }
 
-// loan is the Part of a chunk that is lent.
-type loan struct {
+// sharedPart is the Part of a chunk that is lent.
+type sharedPart struct {
 	chunk   *Chunk
 	reading Reading
 }
@@ -131,7 +131,7 @@ type loan struct {
 // Lend returns a chunk for one runner's work, whose Format must be [Lent].
 func (c *Chunk) Lend(reading Reading) *codecs.Chunk {
 	c.holders.Add(1)
-	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Bytes: c.raw.Bytes, Part: &loan{c, reading}, OnRelease: c.Release}
+	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Bytes: c.raw.Bytes, Part: &sharedPart{c, reading}, OnRelease: c.Release}
 }
 
 // From returns the messages from one on, as a chunk that is decoded apart and that the caller releases.

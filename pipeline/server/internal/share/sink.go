@@ -117,7 +117,7 @@ type encoder struct {
 }
 
 func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	lent, ok := b.Work.Chunk.Part.(*loan)
+	lent, ok := b.Work.Chunk.Part.(*sharedPart)
 	if !ok {
 		return errors.New("a memory sink needs a shared chunk")
 	}

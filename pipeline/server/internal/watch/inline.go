@@ -39,7 +39,7 @@ func (j *Job) Inline(revision int, b *pipeline.Batch) []spec.Decision {
 }
 
 func (j *Job) countInline(revision int, b *pipeline.Batch, decisions []spec.Decision) {
-	t := j.tally(revision, b)
+	t := j.summarize(revision, b)
 	defer t.free()
 	for i := range t.samples {
 		t.samples[i].Origin = "evaluate"

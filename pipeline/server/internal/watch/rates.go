@@ -27,7 +27,7 @@ type labelCount struct {
 	n     int64
 }
 
-func (r *rates) add(unix int64, t *tally) {
+func (r *rates) add(unix int64, t *batchSummary) {
 	if *r == nil {
 		*r = make(rates, rateSeconds+1)
 	}

@@ -8,7 +8,7 @@ import (
 // Refused lists, among the recent dead letters, a sample of the decisions that a sink has refused.
 func (r *Run) Refused(out *pipeline.Output) {
 	j, work := r.job, out.Work
-	s := sampler{tally: new(tally), now: j.now(), revision: r.revision}
+	s := sampler{tally: new(batchSummary), now: j.now(), revision: r.revision}
 	for _, refusal := range out.Refused[:j.pace.take(deadLane, s.now, int64(len(out.Refused)))] {
 		fault := pipeline.Fault{Location: pipeline.Location{Origin: work.Origin}, Code: pipeline.SinkRefused, Reason: refusal.Reason}
 		var event []byte

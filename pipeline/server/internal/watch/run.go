@@ -19,7 +19,7 @@ type Run struct {
 	revision int
 	stats    func() pipeline.Stats
 	seen     pipeline.Totals
-	pending  []*tally
+	pending  []*batchSummary
 }
 
 // Begin starts to watch a runner, whose Config needs the run's Sink, its Observe and CountMatches.
@@ -46,10 +46,10 @@ func (r *Run) Observe(totals pipeline.Totals, _ []pipeline.Fault) {
 	}
 	// Batches are counted in order only within a domain, and a revoked domain's not
 	// at all, so a batch is known by its size.
-	r.pending = slices.DeleteFunc(r.pending, func(t *tally) bool { return t.domain.Revoked() })
-	i := slices.IndexFunc(r.pending, func(t *tally) bool { return t.size == got })
+	r.pending = slices.DeleteFunc(r.pending, func(t *batchSummary) bool { return t.domain.Revoked() })
+	i := slices.IndexFunc(r.pending, func(t *batchSummary) bool { return t.size == got })
 	if i < 0 {
-		j.record(&tally{size: got})
+		j.record(&batchSummary{size: got})
 		return
 	}
 	t := r.pending[i]
@@ -89,13 +89,13 @@ func (s sink) NewEncoder(*host.Ruleset, []string) (pipeline.Encoder, error) { re
 
 func (s sink) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	if b.Records > 0 {
-		out.Value = s.job.tally(s.revision, b)
+		out.Value = s.job.summarize(s.revision, b)
 	}
 	return nil
 }
 
 func (s sink) Write(_ context.Context, out *pipeline.Output, confirm func(error)) {
-	if t, ok := out.Value.(*tally); ok {
+	if t, ok := out.Value.(*batchSummary); ok {
 		s.job.mu.Lock()
 		if len(s.pending) == maxPending {
 			s.pending = slices.Delete(s.pending, 0, 1)

@@ -32,7 +32,7 @@ const (
 	shadowLane = labelLanes + 1
 )
 
-func laneOf(label int) int {
+func sampleClassOf(label int) int {
 	if label == 0 {
 		return 0
 	}
@@ -62,7 +62,7 @@ func (p *pace) take(lane int, now time.Time, wanted int64) int64 {
 // sampler picks the records of one batch that are worth keeping.
 type sampler struct {
 	batch     *pipeline.Batch
-	tally     *tally
+	tally     *batchSummary
 	pace      *pace
 	now       time.Time
 	revision  int
@@ -73,7 +73,7 @@ type sampler struct {
 func (s *sampler) decisions() {
 	var due [labelLanes]int64
 	for label, n := range s.tally.counts {
-		due[laneOf(label)] += n
+		due[sampleClassOf(label)] += n
 	}
 	var left int64
 	for lane, n := range due {
@@ -93,7 +93,7 @@ func (s *sampler) decisions() {
 			} else if len(differing) == 0 && len(s.differing) == burst {
 				return // Later disagreements are not listed, and would pass for agreement.
 			}
-			lane := laneOf(b.Result.Decision(i).Label)
+			lane := sampleClassOf(b.Result.Decision(i).Label)
 			switch {
 			case candidate != "" && extra > 0:
 				extra--

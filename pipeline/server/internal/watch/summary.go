@@ -13,8 +13,8 @@ const rejected = "REJECTED"
 
 type size struct{ records, rejected, bytes int64 }
 
-// tally is what one batch adds to a job's record. It holds none of the batch's memory.
-type tally struct {
+// batchSummary is what one batch adds to a job's record. It holds none of the batch's memory.
+type batchSummary struct {
 	size
 	domain   *pipeline.Domain
 	labels   []string
@@ -24,16 +24,16 @@ type tally struct {
 	changes  map[change]int64
 }
 
-var tallies = sync.Pool{New: func() any { return new(tally) }}
+var tallies = sync.Pool{New: func() any { return new(batchSummary) }}
 
-func (t *tally) free() {
-	*t = tally{counts: t.counts[:0]}
+func (t *batchSummary) free() {
+	*t = batchSummary{counts: t.counts[:0]}
 	tallies.Put(t)
 }
 
-// tally runs on a worker, without the job's lock.
-func (j *Job) tally(revision int, b *pipeline.Batch) *tally {
-	t := tallies.Get().(*tally)
+// batchSummary runs on a worker, without the job's lock.
+func (j *Job) summarize(revision int, b *pipeline.Batch) *batchSummary {
+	t := tallies.Get().(*batchSummary)
 	t.size = size{int64(b.Records), int64(len(b.Faults)), int64(b.Work.Chunk.Bytes)}
 	t.domain = b.Work.Domain
 	s := sampler{batch: b, tally: t, pace: &j.pace, now: j.now(), revision: revision}
@@ -56,7 +56,7 @@ type difference struct {
 }
 
 // compare counts the disagreements, and returns the first few.
-func (t *tally) compare(b *pipeline.Batch) (first []difference) {
+func (t *batchSummary) compare(b *pipeline.Batch) (first []difference) {
 	labels, refused := b.Candidate.Labels(), b.CandidateResult.Rejected()
 	for _, span := range b.Spans {
 		t.compared += int64(span.End - span.Start)
@@ -83,7 +83,7 @@ func (t *tally) compare(b *pipeline.Batch) (first []difference) {
 }
 
 // record adds confirmed work to all but the counters. The caller holds the lock.
-func (j *Job) record(t *tally) {
+func (j *Job) record(t *batchSummary) {
 	j.rates.add(j.now().Unix(), t)
 	for _, sample := range t.samples {
 		if sample.Error != nil {

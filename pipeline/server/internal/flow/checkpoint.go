@@ -16,8 +16,8 @@ import (
 
 const markVersion = 1
 
-// mark is what a checkpoint holds beside its journal.
-type mark struct {
+// checkpoint is what a checkpoint holds beside its journal.
+type checkpoint struct {
 	Version int `json:"version"`
 	// Journal is the length of the journal, which shows whether a save in the middle of it failed.
 	Journal int64             `json:"journal,omitempty"`
@@ -37,7 +37,7 @@ type place struct {
 	// Seen is that of [connect.Saved], until the position moves.
 	Seen []byte `json:"seen,omitempty"`
 	// Tally is what the windows have counted and a memory topic may yet repeat.
-	Tally tally `json:"tally,omitempty"`
+	Tally senderProgress `json:"tally,omitempty"`
 	// Epoch is that of the job's share.Reading.
 	Epoch uint64 `json:"epoch,omitempty"`
 
@@ -48,7 +48,7 @@ type place struct {
 func streamsKey(job string) string { return "job/" + job }
 func inlineKey(job string) string  { return "inline/" + job }
 
-func (f *Flow) load(key string) (m mark, journal [][]byte, err error) {
+func (f *Flow) load(key string) (m checkpoint, journal [][]byte, err error) {
 	var data []byte
 	err = guard.Call(func() (err error) {
 		data, journal, err = f.options.Checkpoints.Load(key)
@@ -62,7 +62,7 @@ func (f *Flow) load(key string) (m mark, journal [][]byte, err error) {
 		return err
 	})
 	if err != nil {
-		return mark{}, nil, fmt.Errorf("cannot read the job's checkpoint: %w", err)
+		return checkpoint{}, nil, fmt.Errorf("cannot read the job's checkpoint: %w", err)
 	}
 	maps.DeleteFunc(m.Places, func(_ string, p *place) bool { return p == nil })
 	for _, p := range m.Places {
@@ -106,7 +106,7 @@ func extend(length *int64, effect pipeline.Effect) [][]byte {
 	return [][]byte{effect.Journal}
 }
 
-func (m mark) encode() []byte {
+func (m checkpoint) encode() []byte {
 	m.Version = markVersion
 	data, _ := json.Marshal(m) // A mark holds nothing that JSON cannot.
 	return data
@@ -116,11 +116,11 @@ func (m mark) encode() []byte {
 func (j *Job) saveSoon() {
 	if !j.dirty {
 		j.dirty = true
-		go j.flow.shield("save a position", func() { j.saveMark(nil) })
+		go j.flow.shield("save a position", func() { j.saveCheckpoint(nil) })
 	}
 }
 
-func (j *Job) saveMark(done func(error)) {
+func (j *Job) saveCheckpoint(done func(error)) {
 	j.saving.Lock()
 	defer j.saving.Unlock()
 	j.flow.mu.Lock()
@@ -145,7 +145,7 @@ func (j *Job) saveAndUnlock(effect pipeline.Effect, urgent bool, done func(error
 		position connect.Position
 	}
 	journal := extend(&j.journal, effect)
-	m := mark{Journal: j.journal, Places: make(map[string]*place, len(j.inputs))}
+	m := checkpoint{Journal: j.journal, Places: make(map[string]*place, len(j.inputs))}
 	all := make([]saved, len(j.inputs))
 	for i, in := range j.inputs {
 		copied := *in.place

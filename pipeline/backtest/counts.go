@@ -1,14 +1,14 @@
 package backtest
 
-// tally is the count of one batch, or the sum of several.
-type tally struct {
+// batchCounts is the count of one batch, or the sum of several.
+type batchCounts struct {
 	leftOut LeftOut
 	// matched counts the records by whether A (the first index) and B matched them.
 	matched [2][2]Count
 	// caught counts the records that each side matched and did not approve.
 	caught [2]Count
 	groups map[groupKey]*group
-	rules  []ruleTally // parallel to sink.pairs
+	rules  []ruleCounts // parallel to sink.pairs
 	// troubles are those of B. The runner counts A's.
 	troubles troubles
 	// label is the first that was read, to show when none is positive.
@@ -37,17 +37,17 @@ type group struct {
 	samples []Sample
 }
 
-type ruleTally struct {
+type ruleCounts struct {
 	matches               [2]Count
 	wins                  [2]int64
 	gained, lost, changed int64
 }
 
-func (s *sink) newTally() *tally {
-	return &tally{groups: map[groupKey]*group{}, rules: make([]ruleTally, len(s.pairs)), troubles: newTroubles(s.sides[1].rules)}
+func (s *sink) newCounts() *batchCounts {
+	return &batchCounts{groups: map[groupKey]*group{}, rules: make([]ruleCounts, len(s.pairs)), troubles: newTroubles(s.sides[1].rules)}
 }
 
-func (t *tally) group(key groupKey) *group {
+func (t *batchCounts) group(key groupKey) *group {
 	g := t.groups[key]
 	if g == nil {
 		g = new(group)
@@ -57,7 +57,7 @@ func (t *tally) group(key groupKey) *group {
 }
 
 // add takes in the tally of the next batch.
-func (t *tally) add(u *tally, samples int) {
+func (t *batchCounts) add(u *batchCounts, samples int) {
 	t.leftOut.Unreadable += u.leftOut.Unreadable
 	t.leftOut.RejectedByBoth += u.leftOut.RejectedByBoth
 	t.leftOut.RejectedByA += u.leftOut.RejectedByA

@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-// slice is how long a batch runs before it offers its worker to another.
-const slice = time.Millisecond
+// timeSlice is how long a batch runs before it offers its worker to another.
+const timeSlice = time.Millisecond
 
-// seat is one batch's claim on a worker. It is a [host.Pacer].
-type seat struct {
+// workerClaim is one batch's claim on a worker. It is a [host.Pacer].
+type workerClaim struct {
 	executor *Executor
 	account  *account
-	lane     *lane // nil for a batch that runs on its caller's goroutine
+	runnerQueue     *runnerQueue // nil for a batch that runs on its caller's goroutine
 	batch    interface {
 		evaluate()
 		handOn()
@@ -24,8 +24,8 @@ type seat struct {
 	since   time.Duration // when it last got a worker
 }
 
-// take seats a batch on the calling goroutine, which must call leave.
-func (b *seat) take() {
+// take claims a worker for a batch on the calling goroutine, which must call leave.
+func (b *workerClaim) take() {
 	p := b.executor.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -34,7 +34,7 @@ func (b *seat) take() {
 }
 
 // leave gives up the worker.
-func (b *seat) leave() {
+func (b *workerClaim) leave() {
 	p := b.executor.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -44,27 +44,27 @@ func (b *seat) leave() {
 }
 
 // Yield lets others run once the batch has had its slice, and returns how long they did.
-func (b *seat) Yield() time.Duration {
+func (b *workerClaim) Yield() time.Duration {
 	p := b.executor.pool
 	began := p.now()
-	if began-b.since < slice {
+	if began-b.since < timeSlice {
 		return 0
 	}
 	// Sources and sinks would otherwise wait for Go to preempt this goroutine.
 	runtime.Gosched()
-	b.queue(true)
+	b.awaitWorker(true)
 	return p.now() - began
 }
 
 // Idle gives up the worker while wait runs.
-func (b *seat) Idle(wait func()) {
+func (b *workerClaim) Idle(wait func()) {
 	b.leave()
-	defer b.queue(false)
+	defer b.awaitWorker(false)
 	wait()
 }
 
-// queue waits for a worker. A batch that is cancelled does not, as it is about to end.
-func (b *seat) queue(running bool) {
+// awaitWorker waits for a worker. A batch that is cancelled does not, as it is about to end.
+func (b *workerClaim) awaitWorker(running bool) {
 	p := b.executor.pool
 	p.mu.Lock()
 	now := p.now()

@@ -12,10 +12,10 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
-// lane is one epoch of the partitions that share a domain, and so an order and a
+// partitionGroup is one epoch of the partitions that share a domain, and so an order and a
 // window state: one partition, or all of them under [ProcessScope]. They begin and
 // end together. Client.mu guards the counts.
-type lane struct {
+type partitionGroup struct {
 	domain  *pipeline.Domain
 	members []*partition
 	// byLog finds the partition of a message. It is nil when there is only one.
@@ -57,7 +57,7 @@ func (m *memory) release() {
 
 // reach tells how far the first messages of a work go in each of their partitions.
 // A later call for a partition stands in place of an earlier one.
-func (l *lane) reach(work *pipeline.Work, messages int, to func(part *partition, offset int64)) {
+func (l *partitionGroup) reach(work *pipeline.Work, messages int, to func(part *partition, offset int64)) {
 	switch metadata := work.Chunk.Metadata; {
 	case l.byLog != nil:
 		for i := range metadata[:messages] {
@@ -71,7 +71,7 @@ func (l *lane) reach(work *pipeline.Work, messages int, to func(part *partition,
 }
 
 // settle follows any change of the counts, and reports whether it ended the restore.
-func (l *lane) settle() (restored bool) {
+func (l *partitionGroup) settle() (restored bool) {
 	if l.open == 0 {
 		for _, part := range l.members {
 			part.confirmed = part.next
@@ -90,13 +90,13 @@ func (p *poller) begin(ids []Partition, stored map[Partition]checkpoint) {
 	}
 	for ids := range slices.Chunk(slices.SortedFunc(slices.Values(ids), Partition.compare), size) {
 		p.epoch++
-		l := &lane{domain: &pipeline.Domain{Name: ids[0].String(), Epoch: p.epoch}}
+		l := &partitionGroup{domain: &pipeline.Domain{Name: ids[0].String(), Epoch: p.epoch}}
 		if len(ids) > 1 {
 			l.domain.Name, l.byLog = "all partitions", map[*codecs.Log]*partition{}
 		}
 		for _, id := range ids {
 			part := p.place(id, stored[id])
-			part.lane, l.members = l, append(l.members, part)
+			part.group, l.members = l, append(l.members, part)
 			if l.byLog != nil {
 				part.log = &codecs.Log{Topic: id.Topic, Partition: id.Number}
 				l.byLog[part.log] = part
@@ -108,7 +108,7 @@ func (p *poller) begin(ids []Partition, stored map[Partition]checkpoint) {
 		}
 		l.domain.State = l.memory.state
 		p.locked(func() {
-			p.lanes[l.domain] = l
+			p.groups[l.domain] = l
 			for _, part := range l.members {
 				p.partitions[part.id] = part
 			}
@@ -139,23 +139,23 @@ func (p *poller) place(id Partition, stored checkpoint) *partition {
 	}
 }
 
-// forget ends the epochs of the partitions' lanes and drops their work.
+// forget ends the epochs of the partitions' partition groups and drops their work.
 func (p *poller) forget(ids []Partition) {
-	var ended []*lane
+	var ended []*partitionGroup
 	p.locked(func() {
 		for _, id := range ids {
 			if part := p.partitions[id]; part != nil {
-				l := part.lane
+				l := part.group
 				l.domain.Revoke()
 				p.taken -= l.unsettled
-				maps.DeleteFunc(p.partitions, func(_ Partition, other *partition) bool { return other.lane == l })
-				delete(p.lanes, l.domain)
+				maps.DeleteFunc(p.partitions, func(_ Partition, other *partition) bool { return other.group == l })
+				delete(p.groups, l.domain)
 				ended = append(ended, l)
 			}
 		}
 	})
 	p.ready = slices.DeleteFunc(p.ready, func(b *batch) bool {
-		stale := p.lanes[b.owner.domain] == nil
+		stale := p.groups[b.owner.domain] == nil
 		if stale {
 			b.release()
 		}
@@ -170,7 +170,7 @@ func (p *poller) forget(ids []Partition) {
 // rebalance takes every partition away and hands most of them back.
 func (p *poller) park() {
 	p.locked(func() {
-		for _, l := range p.lanes {
+		for _, l := range p.groups {
 			if l.running == 0 && !l.restoring && !l.domain.Revoked() {
 				l.memory.hold()
 				p.parked = append(p.parked, l)
@@ -181,7 +181,7 @@ func (p *poller) park() {
 
 // inherit gives l a parked state, if the group is where that left off. A state
 // depends only on the log before that place, whoever has held the partitions since.
-func (p *poller) inherit(l *lane, stored map[Partition]checkpoint) bool {
+func (p *poller) inherit(l *partitionGroup, stored map[Partition]checkpoint) bool {
 	for _, old := range p.parked {
 		if slices.EqualFunc(old.members, l.members, func(was, is *partition) bool {
 			return was.id == is.id && was.topicID == is.topicID && was.confirmed == stored[is.id].offset

@@ -12,10 +12,10 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 )
 
-// edition is a rule set's time in a runner, with all that was made for it. The
+// rulesVersion is a rule set's time in a runner, with all that was made for it. The
 // scratch belongs here and not to the workers, so an idle worker holds nothing of
 // a rule set that is gone, and a runner has only as much as it has had batches at once.
-type edition struct {
+type rulesVersion struct {
 	number int64
 	// sets are the rules, which are nil in a run without any, and the candidate.
 	sets                                     [2]*host.Ruleset
@@ -26,11 +26,11 @@ type edition struct {
 	deciding *arrow.Schema
 
 	spare spares
-	tasks int // those not yet released; guarded by editions.mu
+	tasks int // those not yet released; guarded by rulesVersions.mu
 }
 
-func newEdition(number int64, sets [2]*host.Ruleset) *edition {
-	e := &edition{number: number, sets: sets, views: arrow.NewSchema(nil, nil)}
+func newRulesVersion(number int64, sets [2]*host.Ruleset) *rulesVersion {
+	e := &rulesVersion{number: number, sets: sets, views: arrow.NewSchema(nil, nil)}
 	if rules := sets[0]; rules != nil {
 		e.views, e.labels, e.fields, e.plugins = rules.Views(), rules.Labels(), rules.Fields(), rules.Plugins()
 		e.models = rules.Models()
@@ -45,8 +45,8 @@ func newEdition(number int64, sets [2]*host.Ruleset) *edition {
 	return e
 }
 
-// close frees the shards, once the edition has no tasks.
-func (e *edition) close() (err error) {
+// close frees the shards, once the rules version has no tasks.
+func (e *rulesVersion) close() (err error) {
 	for _, s := range e.spare.idle {
 		err = errors.Join(err, s.reset())
 	}
@@ -76,17 +76,17 @@ func (p *spares) put(s *scratch) {
 	p.idle = append(p.idle, s)
 }
 
-// editions follows Config.Rules from one rule set to the next.
-type editions struct {
+// rulesVersions follows Config.Rules from one rule set to the next.
+type rulesVersions struct {
 	config *Config
 
 	mu   sync.Mutex
-	live []*edition // oldest first; the last is the current one
+	live []*rulesVersion // oldest first; the last is the current one
 	err  error      // the first failure to retire one
 }
 
-// acquire returns the edition for the next task, which must release it.
-func (l *editions) acquire() *edition {
+// acquire returns the rules version for the next task, which must release it.
+func (l *rulesVersions) acquire() *rulesVersion {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var sets [2]*host.Ruleset
@@ -96,14 +96,14 @@ func (l *editions) acquire() *edition {
 	if l.config.Candidate != nil && sets[0] != nil {
 		sets[1] = l.config.Candidate()
 	}
-	var e *edition
+	var e *rulesVersion
 	if n := len(l.live); n == 0 {
-		e = newEdition(1, sets)
+		e = newRulesVersion(1, sets)
 		l.live = append(l.live, e)
 	} else {
 		e = l.live[n-1]
 		if e.sets != sets {
-			e = newEdition(e.number+1, sets)
+			e = newRulesVersion(e.number+1, sets)
 			l.live = append(l.live, e)
 			l.retireUnused()
 		}
@@ -112,14 +112,14 @@ func (l *editions) acquire() *edition {
 	return e
 }
 
-func (l *editions) release(e *edition) {
+func (l *rulesVersions) release(e *rulesVersion) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e.tasks--
 	l.retireUnused()
 }
 
-func (l *editions) retireUnused() {
+func (l *rulesVersions) retireUnused() {
 	for len(l.live) > 1 && l.live[0].tasks == 0 {
 		e := shift(&l.live)
 		l.err = cmp.Or(l.err, guard.In("the retirement of a rule set", func() error {
@@ -136,7 +136,7 @@ func (l *editions) retireUnused() {
 	}
 }
 
-func (l *editions) close() error {
+func (l *rulesVersions) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := l.err
