@@ -71,19 +71,16 @@ linters:
             - github.com/sluice-rules/sluice/pipeline/internal
             - github.com/sluice-rules/sluice/host
         sources-and-sinks:
-          files: ["**/pipeline/input/**", "**/pipeline/output/**", "**/pipeline/kafka/**", "**/pipeline/storage/**", "**/pipeline/registry/**", "**/pipeline/reload/**", "**/pipeline/metrics/**", "**/pipeline/suggest/**", "**/pipeline/internal/**", "!$test"]
+          files: ["**/pipeline/input/**", "**/pipeline/output/**", "**/pipeline/kafka/**", "**/pipeline/storage/**", "**/pipeline/settings/**", "**/pipeline/internal/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/sluice-rules/sluice/pipeline/, desc: sources and sinks sit below the commands}
           allow:
             - github.com/sluice-rules/sluice/pipeline/input
             - github.com/sluice-rules/sluice/pipeline/internal
-            - github.com/sluice-rules/sluice/pipeline/kafka
             - github.com/sluice-rules/sluice/pipeline/output
-            - github.com/sluice-rules/sluice/pipeline/registry
-            - github.com/sluice-rules/sluice/pipeline/reload
+            - github.com/sluice-rules/sluice/pipeline/settings
             - github.com/sluice-rules/sluice/pipeline/storage
-            - github.com/sluice-rules/sluice/pipeline/suggest
         below-the-server:
           files: ["**/pipeline/**", "!**/pipeline/server/**", "!$test"]
           list-mode: lax

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // normalize checks the command line and rewrites each flag as --name=value. The
@@ -53,7 +53,7 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 		}
 		flag := flags[name]
 		if flag == nil {
-			return nil, suggest.Unknown("flag", "--"+name, names)
+			return nil, settings.Unknown("flag", "--"+name, names)
 		}
 		_, boolean := flag.(*cli.BoolFlag)
 		switch {
@@ -128,7 +128,7 @@ func findCommand(app *cli.App, args []string) (_ *cli.Command, depth int, _ erro
 		i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.Name == name })
 		switch {
 		case i < 0:
-			return nil, 0, suggest.Unknown("command", name, valid)
+			return nil, 0, settings.Unknown("command", name, valid)
 		case len(commands[i].Subcommands) == 0:
 			return commands[i], depth + 1, nil
 		}

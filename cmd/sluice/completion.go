@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // completeWord is the hidden command through which a shell asks what may come next.
@@ -81,7 +81,7 @@ func completionCommand() *cli.Command {
 		if shell == "" {
 			return errors.New("name the shell, as in: sluice completion bash")
 		}
-		i, err := suggest.Choose("shell", shell, shells)
+		i, err := settings.Choose("shell", shell, shells)
 		if err == nil {
 			_, err = fmt.Print(shellScripts[i])
 		}

@@ -3,7 +3,7 @@ package main
 import (
 	"log/slog"
 
-	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // logOptions are the settings of the commands that run until they are stopped.
@@ -20,11 +20,11 @@ type serviceLog struct {
 }
 
 func (o logOptions) openLog(screen *screen) (*serviceLog, error) {
-	level, err := suggest.Choose("log level", o.LogLevel, []string{"debug", "info", "warn", "error"})
+	level, err := settings.Choose("log level", o.LogLevel, []string{"debug", "info", "warn", "error"})
 	if err != nil {
 		return nil, err
 	}
-	format, err := suggest.Choose("log format", o.LogFormat, []string{"text", "json"})
+	format, err := settings.Choose("log format", o.LogFormat, []string{"text", "json"})
 	if err != nil {
 		return nil, err
 	}

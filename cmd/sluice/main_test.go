@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/server/client"
 	"github.com/sluice-rules/sluice/pipeline/server/demo"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // samples holds rules.yaml and events.ndjson, which every script starts with.
@@ -137,7 +138,7 @@ func TestManualNamesEveryFlagAndKey(t *testing.T) {
 func FuzzConfig(f *testing.F) {
 	f.Add([]byte("rules: r.yaml\ninput: &a {path: [a, b], input: *a}\nengine: {threads: 2}\nmodels: [{name: m}]\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		values, _ := parseConfig("f", text)
+		values, _ := settings.ParseConfig("f", text, allKeys())
 		for key := range values {
 			if !slices.Contains(configKeys(), key) {
 				t.Errorf("accepted the key %q", key)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
@@ -38,7 +40,7 @@ var placeholder = regexp.MustCompile(`\{([A-Z=]+)\}`)
 const maxMilliseconds = 24 * 60 * 60 * 1000
 
 func settingsOf[T any]() []setting {
-	var settings []setting
+	var all []setting
 	var tags map[string]reflect.StructTag
 	if r, ok := any(new(T)).(retagger); ok {
 		tags = r.retag()
@@ -50,10 +52,10 @@ func settingsOf[T any]() []setting {
 			return strings.FieldsFunc(field.Tag.Get(tag), func(r rune) bool { return r == ',' })
 		}
 		if field.Tag.Get("flag")+field.Tag.Get("env") != "" {
-			settings = append(settings, setting{field, list("flag"), list("key")})
+			all = append(all, setting{field, list("flag"), list("key")})
 		}
 	}
-	return settings
+	return all
 }
 
 // command derives a command's flags from its options struct, and fills that
@@ -76,7 +78,7 @@ func command[T any](name, usage, synopsis string, action func(*cli.Context, T) e
 			if err != nil {
 				return err
 			}
-			config, err := readConfig(c.Context, c.String(configFlag), aws)
+			config, err := settings.ReadConfig(c.Context, c.String(configFlag), allKeys, aws)
 			if err != nil {
 				return err
 			}
@@ -89,13 +91,13 @@ func command[T any](name, usage, synopsis string, action func(*cli.Context, T) e
 	}
 }
 
-func fill[T any](c *cli.Context, config map[string]given) (options T, err error) {
+func fill[T any](c *cli.Context, config map[string]settings.Given) (options T, err error) {
 	// IsSet would run a regular expression on the names of all flags, for each of them.
 	set := c.LocalFlagNames()
 	for _, s := range settingsOf[T]() {
-		if given := s.lookUp(c, set, config); len(given.values) > 0 {
-			if err := s.assign(reflect.ValueOf(&options).Elem().FieldByIndex(s.Index), given.values); err != nil {
-				return options, fmt.Errorf("%s %w", given.where, err)
+		if given := s.lookUp(c, set, config); len(given.Values) > 0 {
+			if err := s.assign(reflect.ValueOf(&options).Elem().FieldByIndex(s.Index), given.Values); err != nil {
+				return options, fmt.Errorf("%s %w", given.Where, err)
 			}
 		}
 	}
@@ -118,19 +120,35 @@ func (s setting) flag() cli.Flag {
 	}
 }
 
-// given is the text of a setting, with where it came from for errors.
-type given struct {
-	where  string
-	values []string
+func allKeys() settings.Keys { return settings.Keys{All: configKeys(), TakesPairs: takesPairs} }
+
+// configKeys lists the keys of all commands, since they share a file.
+func configKeys() []string {
+	var keys []string
+	for _, s := range slices.Concat(settingsOf[eval.Options](), settingsOf[kafkaOptions]()) {
+		for _, key := range s.keys {
+			if !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
 }
 
-func (s setting) lookUp(c *cli.Context, set []string, config map[string]given) given {
+// takesPairs says whether a key's value is a mapping.
+func takesPairs(key string) bool {
+	return slices.ContainsFunc(settingsOf[kafkaOptions](), func(s setting) bool {
+		return s.Type.Kind() == reflect.Map && slices.Contains(s.keys, key)
+	})
+}
+
+func (s setting) lookUp(c *cli.Context, set []string, config map[string]settings.Given) settings.Given {
 	if len(s.names) > 0 && slices.Contains(set, s.names[0]) {
 		name := s.names[0]
 		if s.Type.Kind() == reflect.Slice || s.Type.Kind() == reflect.Map {
-			return given{"--" + name, c.StringSlice(name)}
+			return settings.Given{Where: "--" + name, Values: c.StringSlice(name)}
 		}
-		return given{"--" + name, []string{c.String(name)}}
+		return settings.Given{Where: "--" + name, Values: []string{c.String(name)}}
 	}
 	for _, key := range s.keys {
 		if g, ok := config[key]; ok {
@@ -138,12 +156,12 @@ func (s setting) lookUp(c *cli.Context, set []string, config map[string]given) g
 		}
 	}
 	if env := s.Tag.Get("env"); os.Getenv(env) != "" {
-		return given{"$" + env, []string{os.Getenv(env)}}
+		return settings.Given{Where: "$" + env, Values: []string{os.Getenv(env)}}
 	}
 	if value, ok := s.Tag.Lookup("default"); ok {
-		return given{"the default of " + s.Name, []string{value}}
+		return settings.Given{Where: "the default of " + s.Name, Values: []string{value}}
 	}
-	return given{}
+	return settings.Given{}
 }
 
 // assign returns errors that read on from the name of the setting.

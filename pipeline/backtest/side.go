@@ -13,7 +13,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/eval"
-	"github.com/sluice-rules/sluice/pipeline/yamlfile"
+	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 )
 
 // sideNames are what users call the two rule files.

@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/codecs/jsontext"
-	"github.com/sluice-rules/sluice/pipeline/yamlfile"
+	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 )
 
 // appendJSON keeps each scalar's spelling. Only what JSON would take for a number

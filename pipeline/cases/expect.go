@@ -12,8 +12,8 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/reasons"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
-	"github.com/sluice-rules/sluice/pipeline/yamlfile"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 )
 
 // vocabulary is what an expectation may name.

@@ -12,8 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 	"github.com/sluice-rules/sluice/pipeline/storage"
-	"github.com/sluice-rules/sluice/pipeline/yamlfile"
 )
 
 var extensions = []string{".yaml", ".yml"}

@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/host"
-	"github.com/sluice-rules/sluice/pipeline/yamlfile"
+	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 )
 
 const maxRepeat = 100_000

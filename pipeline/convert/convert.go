@@ -20,9 +20,9 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/storage"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 // The formats that can be written.

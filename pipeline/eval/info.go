@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/input"
-	"github.com/sluice-rules/sluice/pipeline/kafka"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 

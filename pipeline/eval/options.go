@@ -14,8 +14,8 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/input"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/storage"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 // Engine holds the settings of every command that runs rules. Only Rules is

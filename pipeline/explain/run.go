@@ -13,8 +13,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/storage"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 // Options are the settings of [Run]. Give Event, or Paths and Row.

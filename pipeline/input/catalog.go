@@ -20,7 +20,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/parquet"
 	"github.com/sluice-rules/sluice/codecs/protobuf"
 	"github.com/sluice-rules/sluice/codecs/text"
-	"github.com/sluice-rules/sluice/pipeline/registry"
+	"github.com/sluice-rules/sluice/pipeline/internal/schemaregistry"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
@@ -214,7 +214,7 @@ func (c *catalog) connect() error {
 	if c.SchemaRegistry == "" || c.framing.Registry != nil {
 		return nil
 	}
-	client, err := registry.New(registry.Options{
+	client, err := schemaregistry.New(schemaregistry.Options{
 		URL: c.SchemaRegistry, User: c.RegistryUser, Password: c.RegistryPassword, Token: c.RegistryToken,
 		PasswordFile: c.RegistryPasswordFile, TokenFile: c.RegistryTokenFile,
 		CAFile: c.RegistryCA, CertFile: c.RegistryCert, KeyFile: c.RegistryKey,

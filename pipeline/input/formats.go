@@ -17,7 +17,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/csv"
 	"github.com/sluice-rules/sluice/codecs/kafkalog"
 	"github.com/sluice-rules/sluice/codecs/parquet"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 )
 
 // The names of the formats.

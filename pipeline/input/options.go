@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs/arrowipc"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/storage"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 // Auto is the format name that asks for detection.

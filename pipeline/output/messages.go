@@ -11,8 +11,8 @@ import (
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 // The modes of [Messages], beside [None].

@@ -13,7 +13,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 )
 
 // The output modes.

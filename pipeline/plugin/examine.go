@@ -11,7 +11,7 @@ import (
 
 	"github.com/sluice-rules/sluice/abi"
 	"github.com/sluice-rules/sluice/host"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 )
 
 // maxMemoryMiB is the most memory that a rule file can give a plugin.

@@ -12,7 +12,7 @@ import (
 
 	guestsdk "github.com/sluice-rules/sluice/guest-sdk"
 	"github.com/sluice-rules/sluice/pipeline/internal/project"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 )
 
 // InitOptions choose what [Init] writes.

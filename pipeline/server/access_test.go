@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -94,10 +95,10 @@ func TestEveryRouteRefusesWhoMayNotCallIt(t *testing.T) {
 			}
 			continue
 		}
-		refused := func(token string, status int, code spec.Code) {
+		refused := func(token string, status int, code apierror.Code) {
 			t.Helper()
 			first := s.with(token).want(status, fill(route, "acme", "thing"), `{}`).text
-			if got := parse[spec.Error](t, first).Code; got != code {
+			if got := parse[apierror.Error](t, first).Code; got != code {
 				t.Errorf("%s: code %s, want %s", route, got, code)
 			}
 			tenants := []string{"acme", "nobody"}
@@ -111,15 +112,15 @@ func TestEveryRouteRefusesWhoMayNotCallIt(t *testing.T) {
 			}
 		}
 		for _, token := range strangers {
-			refused(token, 401, spec.Unauthorized)
+			refused(token, 401, apierror.Unauthorized)
 		}
 		for _, role := range tenantRoles {
 			weaker := !strings.Contains(allowed[route], role)
 			if weaker {
-				refused(own[role], 403, spec.Forbidden)
+				refused(own[role], 403, apierror.Forbidden)
 			}
 			if weaker || strings.Contains(route, "{tenant}") {
-				refused(others[role], 403, spec.Forbidden)
+				refused(others[role], 403, apierror.Forbidden)
 			}
 		}
 	}
@@ -154,7 +155,7 @@ func TestUnknownRoutesTellStrangersNothing(t *testing.T) {
 		if r := s.with("").want(401, request, ""); r.text != usual.text || r.Header.Get("Allow") != "" {
 			t.Errorf("%s tells a stranger %s %v", request, r.text, r.Header)
 		}
-		if r := s.want(status, request, ""); parse[spec.Error](t, r.text).Message == "" || (r.Header.Get("Allow") != "") != (status == 405) {
+		if r := s.want(status, request, ""); parse[apierror.Error](t, r.text).Message == "" || (r.Header.Get("Allow") != "") != (status == 405) {
 			t.Errorf("%s: %s %v", request, r.text, r.Header)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
 
 func (o *Options) secretKeys() ([]string, error) {
@@ -31,7 +31,7 @@ func (o *Options) secretKeys() ([]string, error) {
 }
 
 // handOver puts a generated admin token in a file, since logs travel.
-func (o *Options) handOver(core *control.Server, generated string, log *slog.Logger) error {
+func (o *Options) handOver(core *tenant.Server, generated string, log *slog.Logger) error {
 	if generated == "" {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -67,15 +68,15 @@ func TestJobsOnKafka(t *testing.T) {
 	p := serve(t, binary, dir)
 	p.want(200, "PUT /v1/connections/broker", fmt.Sprintf(`{"type":"kafka","address":%q}`, broker.Address))
 	p.want(200, "PUT "+tenantPath, `{"grants":[{"connection":"broker","prefix":"acme."}]}`)
-	p.want(200, "PUT "+tenantPath+"/streams/events", brokerStream(spec.Kafka, "acme.events"))
-	p.want(200, "PUT "+tenantPath+"/streams/counted", brokerStream(spec.Kafka, "acme.count"))
-	p.deployOn(spec.Kafka, "count", "events", "acme.count", rulesOf("count", 0))
-	p.deployOn(spec.Kafka, "plain", "events", "acme.plain", rulesAbove("large", 9))
-	p.deployOn(spec.Kafka, "relay", "counted", "acme.relay", rulesOf("relay", 0))
+	p.want(200, "PUT "+tenantPath+"/streams/events", brokerStream(connect.Kafka, "acme.events"))
+	p.want(200, "PUT "+tenantPath+"/streams/counted", brokerStream(connect.Kafka, "acme.count"))
+	p.deployOn(connect.Kafka, "count", "events", "acme.count", rulesOf("count", 0))
+	p.deployOn(connect.Kafka, "plain", "events", "acme.plain", rulesAbove("large", 9))
+	p.deployOn(connect.Kafka, "relay", "counted", "acme.relay", rulesOf("relay", 0))
 
 	tenant := p.with(p.newToken("acme", spec.Deploy).Secret)
 	for path, body := range map[string]string{
-		"/streams/foreign": brokerStream(spec.Kafka, "other.events"),
+		"/streams/foreign": brokerStream(connect.Kafka, "other.events"),
 		"/jobs/foreign":    `{"streams":["events"],"rules":"plain.yaml","sinks":[{"type":"kafka","connection":"broker","topic":"other.events"}]}`,
 	} {
 		has(t, tenant.want(403, "PUT "+tenantPath+path, body).text, "other.events", "acme.", "prefix")

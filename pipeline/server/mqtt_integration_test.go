@@ -12,6 +12,7 @@ import (
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -63,10 +64,10 @@ func TestAPipelineOverMQTTOutlivesSIGKILL(t *testing.T) {
 			p := serve(t, binary, dir)
 			p.want(200, "PUT /v1/connections/broker", fmt.Sprintf(`{"type":"mqtt","address":%q,"settings":{"version":%q}}`, broker.URL, version))
 			p.want(200, "PUT "+tenantPath, `{"grants":[{"connection":"broker","prefix":"acme"}]}`)
-			p.want(200, "PUT "+tenantPath+"/streams/events", brokerStream(spec.MQTT, "acme/events"))
-			p.want(200, "PUT "+tenantPath+"/streams/counted", brokerStream(spec.MQTT, "acme/count"))
-			p.deployOn(spec.MQTT, "relay", "counted", "acme/relay", rulesOf("relay", 0))
-			p.deployOn(spec.MQTT, "count", "events", "acme/count", rulesOf("count", 0))
+			p.want(200, "PUT "+tenantPath+"/streams/events", brokerStream(connect.MQTT, "acme/events"))
+			p.want(200, "PUT "+tenantPath+"/streams/counted", brokerStream(connect.MQTT, "acme/count"))
+			p.deployOn(connect.MQTT, "relay", "counted", "acme/relay", rulesOf("relay", 0))
+			p.deployOn(connect.MQTT, "count", "events", "acme/count", rulesOf("count", 0))
 
 			p = f.crash(p, binary, dir)
 			for job, lines := range sinks {

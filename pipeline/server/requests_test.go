@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -44,7 +45,7 @@ func TestBadRequestsSayWhatIsWrong(t *testing.T) {
 		{409, "POST %s/jobs", `{"name":"thing","rules":"thing.yaml"}`, "exists"},
 		{409, "POST %s/streams", `{"name":"thing","source":{"type":"http"}}`, "exists"},
 	} {
-		has(t, parse[spec.Error](t, s.want(c.status, fmt.Sprintf(c.request, acme), c.body).text).Message, c.says)
+		has(t, parse[apierror.Error](t, s.want(c.status, fmt.Sprintf(c.request, acme), c.body).text).Message, c.says)
 	}
 	if jobs := list[spec.JobInfo](s.client, acme+"/jobs", "jobs"); len(jobs) != 1 || jobs[0].Status.LatestRevision != 1 {
 		t.Errorf("bad requests left %+v", jobs)

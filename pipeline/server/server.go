@@ -16,8 +16,8 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/api"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/audit"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
 
 // DefaultListen is the address of a server that is given none.
@@ -26,7 +26,7 @@ const DefaultListen = "127.0.0.1:8470"
 // Together these stay below the 30 seconds after which most supervisors kill.
 const (
 	requestGrace = 5 * time.Second
-	jobGrace     = 20*time.Second - control.Patience
+	jobGrace     = 20*time.Second - tenant.Patience
 )
 
 // Options set up a server. Their tags are the flags of "sluice serve".
@@ -76,7 +76,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	defer listener.Close()
 
-	core, generated, err := control.Open(control.Options{
+	core, generated, err := tenant.Open(tenant.Options{
 		DataDir: o.DataDir, Workers: o.Workers, AdminToken: o.AdminToken, SecretKeys: keys, ForgetSecrets: o.ForgetSecrets, Logger: log,
 	})
 	if err != nil {

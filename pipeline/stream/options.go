@@ -16,9 +16,9 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/input"
-	"github.com/sluice-rules/sluice/pipeline/kafka"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/output"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 // Options are the settings of [Run]. Rules, Brokers and Topics are required, and

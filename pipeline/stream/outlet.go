@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/kafka"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 

@@ -18,10 +18,10 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/closing"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
-	"github.com/sluice-rules/sluice/pipeline/kafka"
-	"github.com/sluice-rules/sluice/pipeline/metrics"
-	"github.com/sluice-rules/sluice/pipeline/reload"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
@@ -161,7 +161,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 
 // attend serves reloads and the log until the run is over. When ctx ends it starts
 // the drain and the clock of the shutdown, and fails if the drain takes too long.
-func (p *plan) attend(ctx, running context.Context, client *kafka.Client, rules *reload.Rules, review func()) (overdue <-chan time.Time, _ error) {
+func (p *plan) attend(ctx, running context.Context, client *kafka.Client, rules *engine.Rules, review func()) (overdue <-chan time.Time, _ error) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	var late <-chan time.Time
@@ -205,9 +205,9 @@ func (p *plan) tooSlow(step string) error {
 }
 
 // loadRules also sets the transport's routes, which later versions must fit.
-func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Client]) (*reload.Rules, error) {
+func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Client]) (*engine.Rules, error) {
 	var first atomic.Pointer[map[string]string]
-	rules, err := reload.Start(ctx, reload.Options{
+	rules, err := engine.Start(ctx, engine.Options{
 		Path: p.Rules, Host: p.host, Store: storage.New(p.AWS), Watch: p.Watch, Logger: p.Logger,
 		CheckFiles: func(names []string) error { return new(p.destinations(names)).RefuseOverlap() },
 		Check: func(rules *host.Ruleset) error {

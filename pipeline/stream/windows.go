@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/host"
-	"github.com/sluice-rules/sluice/pipeline/kafka"
-	"github.com/sluice-rules/sluice/pipeline/metrics"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/output"
-	"github.com/sluice-rules/sluice/pipeline/reload"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 func (p *plan) planWindows() error {
@@ -34,7 +34,7 @@ func (p *plan) planWindows() error {
 // windows tells the log and the metrics how the windows are doing.
 type windows struct {
 	client *kafka.Client
-	rules  *reload.Rules
+	rules  *engine.Rules
 	budget *host.Budget
 	logger *slog.Logger
 	splits *splits
@@ -42,7 +42,7 @@ type windows struct {
 	warming map[string]bool
 }
 
-func (p *plan) newWindows(client *kafka.Client, rules *reload.Rules) *windows {
+func (p *plan) newWindows(client *kafka.Client, rules *engine.Rules) *windows {
 	w := &windows{client: client, rules: rules, budget: p.kafka.Budget, logger: p.Logger}
 	if p.kafka.Scope == kafka.PartitionScope {
 		w.splits = newSplits()

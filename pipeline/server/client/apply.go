@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -101,7 +102,7 @@ func (a *applier) applyConnections(ctx context.Context) (spare []string, _ error
 	if a.connections == nil {
 		return nil, nil
 	}
-	stored, err := byName(ctx, a.Client, root("connections"), func(c *spec.Connection) string { return c.Name })
+	stored, err := byName(ctx, a.Client, root("connections"), func(c *connect.Connection) string { return c.Name })
 	if err != nil {
 		return nil, fmt.Errorf("connections: %w", err)
 	}

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -175,12 +176,12 @@ func (c *Client) unreachable(err error) error {
 
 func (c *Client) refusal(reply *http.Response) error {
 	text, _ := io.ReadAll(io.LimitReader(reply.Body, 4<<20))
-	refusal := new(spec.Error)
+	refusal := new(apierror.Error)
 	if json.Unmarshal(text, refusal) != nil || refusal.Code == "" {
 		start, _, _ := strings.Cut(string(text[:min(len(text), 200)]), "\n")
 		return fmt.Errorf("%s answers %s, and not as a Sluice server does: %q", c.base, reply.Status, start)
 	}
-	if refusal.Code == spec.Unauthorized {
+	if refusal.Code == apierror.Unauthorized {
 		refusal.Message = "the server does not know the token, which may have been revoked; check $SLUICE_TOKEN or --token-file"
 	}
 	for _, problem := range refusal.Problems {
@@ -219,8 +220,8 @@ func list[T any](ctx context.Context, c *Client, at route, key string) ([]T, err
 	return append([]T{}, wrapped[key]...), err
 }
 
-func refused(err error, codes ...spec.Code) bool {
-	refusal, ok := errors.AsType[*spec.Error](err)
+func refused(err error, codes ...apierror.Code) bool {
+	refusal, ok := errors.AsType[*apierror.Error](err)
 	return ok && slices.Contains(codes, refusal.Code)
 }
 

@@ -10,8 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sluice-rules/sluice/pipeline/suggest"
-	"github.com/sluice-rules/sluice/pipeline/yamlfile"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 )
 
 // place is where something stands in an apply file.

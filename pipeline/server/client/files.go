@@ -17,7 +17,7 @@ import (
 	"github.com/bufbuild/protocompile/reporter"
 
 	"github.com/sluice-rules/sluice/host"
-	"github.com/sluice-rules/sluice/pipeline/yamlfile"
+	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 )
 
 // importLevels is how far above a .proto file its imports are sought.

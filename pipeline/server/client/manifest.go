@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -81,7 +82,7 @@ func parse(file string, text []byte) (documents []document, _ error) {
 type manifest struct {
 	file string
 	// connections is nil when the file has no such key.
-	connections []spec.Connection
+	connections []connect.Connection
 	tenants     []tenantEntry
 	sections    []*section
 	secrets     secret.Values
@@ -111,7 +112,7 @@ func assemble(file string, documents []document, own string) (*manifest, error) 
 	}
 	for _, doc := range documents {
 		if doc.Connections != nil && m.connections == nil {
-			m.connections = []spec.Connection{}
+			m.connections = []connect.Connection{}
 		}
 		for _, c := range doc.Connections {
 			unique(c.Line, "", "connection", c.Name)
@@ -165,8 +166,8 @@ func (m *manifest) section(tenant string) *section {
 	return m.sections[len(m.sections)-1]
 }
 
-func (m *manifest) connection(d *decoder, entry connectionEntry) spec.Connection {
-	c := spec.Connection{Name: entry.Name, Type: entry.Type, Address: entry.Address.read(d), Settings: map[string]string{}, Secrets: map[string]string{}}
+func (m *manifest) connection(d *decoder, entry connectionEntry) connect.Connection {
+	c := connect.Connection{Name: entry.Name, Type: entry.Type, Address: entry.Address.read(d), Settings: map[string]string{}, Secrets: map[string]string{}}
 	for _, key := range slices.Sorted(maps.Keys(entry.Settings)) {
 		// Settings are printed.
 		var hidden secret.Values

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
@@ -18,7 +20,7 @@ import (
 func (d *deployment) applyJob(ctx context.Context, job *jobEntry, needs []string) error {
 	at := d.at.to("jobs", job.Name)
 	before, err := get[spec.JobStatus](ctx, d.Client, at.to("status"))
-	if err != nil && !refused(err, spec.NotFound) {
+	if err != nil && !refused(err, apierror.NotFound) {
 		return err
 	}
 	c, err := d.compare(ctx, job, needs, before)
@@ -127,7 +129,7 @@ func (d *deployment) compare(ctx context.Context, job *jobEntry, needs []string,
 // dependent says that the server's verdict on an entry may turn on another in the file.
 func (d *deployment) dependent(job *jobEntry) bool {
 	return len(d.jobs) > 1 && (job.Shadow ||
-		slices.ContainsFunc(job.Sinks, func(s spec.Sink) bool { return s.Type == spec.Memory }) ||
+		slices.ContainsFunc(job.Sinks, func(s connect.SinkDefinition) bool { return s.Type == connect.Memory }) ||
 		slices.ContainsFunc(job.Streams, func(name string) bool { return d.filters[name] != "" }))
 }
 

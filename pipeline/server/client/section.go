@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/share"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -28,7 +30,7 @@ type deployment struct {
 func (a *applier) applySection(ctx context.Context, s *section) error {
 	d := &deployment{applier: a, section: s, at: tenantAt(s.tenant)}
 	err := d.survey(ctx)
-	if a.DryRun && refused(err, spec.NotFound) && slices.ContainsFunc(a.tenants, func(t tenantEntry) bool { return t.Name == s.tenant }) {
+	if a.DryRun && refused(err, apierror.NotFound) && slices.ContainsFunc(a.tenants, func(t tenantEntry) bool { return t.Name == s.tenant }) {
 		err = nil
 	}
 	if err != nil {
@@ -46,13 +48,13 @@ func (a *applier) applySection(ctx context.Context, s *section) error {
 func (d *deployment) findFilters() {
 	d.filters = map[string]string{}
 	for name, stream := range d.storedStreams {
-		if stream.Source.Type == spec.Memory {
+		if stream.Source.Type == connect.Memory {
 			d.filters[name] = stream.Source.Topic
 		}
 	}
 	for _, stream := range d.streams {
 		delete(d.filters, stream.Name)
-		if stream.Source.Type == spec.Memory {
+		if stream.Source.Type == connect.Memory {
 			d.filters[stream.Name] = stream.Source.Topic
 		}
 	}
@@ -141,9 +143,9 @@ func (d *deployment) applyJobs(ctx context.Context) error {
 			}
 			err = fmt.Errorf("%v: %s %s: %w", place{d.file, job.Line}, job.kind(), job.Name, err)
 			switch {
-			case ctx.Err() != nil || refused(err, spec.Unauthorized):
+			case ctx.Err() != nil || refused(err, apierror.Unauthorized):
 				return err
-			case refused(err, spec.Invalid, spec.Conflict, spec.NotFound) && d.dependent(job) && !d.DryRun:
+			case refused(err, apierror.Invalid, apierror.Conflict, apierror.NotFound) && d.dependent(job) && !d.DryRun:
 				again, refusals = append(again, i), append(refusals, err)
 			default:
 				failures = append(failures, err)
@@ -174,9 +176,9 @@ func (d *deployment) order() []int {
 		}
 		for _, sink := range d.jobs[i].Sinks {
 			reads := func(stream string) bool {
-				return d.filters[stream] != "" && share.Matches(d.filters[stream], sink.Topic)
+				return d.filters[stream] != "" && fanout.Matches(d.filters[stream], sink.Topic)
 			}
-			for reader := 0; sink.Type == spec.Memory && reader < len(d.jobs); reader++ {
+			for reader := 0; sink.Type == connect.Memory && reader < len(d.jobs); reader++ {
 				if slices.ContainsFunc(d.jobs[reader].Streams, reads) {
 					visit(reader)
 				}

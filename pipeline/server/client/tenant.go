@@ -10,9 +10,9 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 // ListTenants prints the tenants.

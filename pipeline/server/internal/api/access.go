@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/audit"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -20,11 +21,11 @@ func (c *call) authenticate() error {
 	scheme, secret, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
 	secret = strings.TrimSpace(secret)
 	if secret == "" || !strings.EqualFold(scheme, "Bearer") {
-		return spec.Errorf(spec.Unauthorized, "this needs a token, in the header Authorization: Bearer TOKEN")
+		return apierror.Errorf(apierror.Unauthorized, "this needs a token, in the header Authorization: Bearer TOKEN")
 	}
 	token, ok := c.Control.Authenticate(secret)
 	if !ok {
-		return spec.Errorf(spec.Unauthorized, "the token is unknown or has been revoked")
+		return apierror.Errorf(apierror.Unauthorized, "the token is unknown or has been revoked")
 	}
 	token.Secret = ""
 	c.token = token
@@ -38,11 +39,11 @@ func (c *call) authorize() error {
 	case has == spec.Admin:
 		return nil
 	case tenant != "" && tenant != c.token.Tenant:
-		return spec.Errorf(spec.Forbidden, "this token is only for the tenant %q", c.token.Tenant)
+		return apierror.Errorf(apierror.Forbidden, "this token is only for the tenant %q", c.token.Tenant)
 	case needs == anyToken, needs == has, has == spec.Deploy && (needs == spec.Read || needs == spec.Ingest):
 		return nil
 	}
-	return spec.Errorf(spec.Forbidden, "this needs the role %s, and the token has the role %s", needs, has)
+	return apierror.Errorf(apierror.Forbidden, "this needs the role %s, and the token has the role %s", needs, has)
 }
 
 // by names the caller in a revision.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -12,31 +14,31 @@ import (
 func (c *call) named(kind string, name *string) error {
 	inPath := c.r.PathValue(kind)
 	if *name != "" && *name != inPath {
-		return spec.Errorf(spec.Invalid, "the body names the %s %q, but the path names %q", kind, shorten(*name), shorten(inPath))
+		return apierror.Errorf(apierror.Invalid, "the body names the %s %q, but the path names %q", kind, shorten(*name), shorten(inPath))
 	}
 	*name = inPath
 	return nil
 }
 
-func listConnections(c *call) ([]spec.Connection, error) { return c.Control.Connections(), nil }
-func deleteConnection(c *call) error                     { return c.Control.DeleteConnection(c.r.PathValue("connection")) }
+func listConnections(c *call) ([]connect.Connection, error) { return c.Control.Connections(), nil }
+func deleteConnection(c *call) error                        { return c.Control.DeleteConnection(c.r.PathValue("connection")) }
 
-func getConnection(c *call) (spec.Connection, error) {
+func getConnection(c *call) (connect.Connection, error) {
 	name := c.r.PathValue("connection")
 	for _, connection := range c.Control.Connections() {
 		if connection.Name == name {
 			return connection, nil
 		}
 	}
-	return spec.Connection{}, spec.Errorf(spec.NotFound, "there is no connection %q", shorten(name))
+	return connect.Connection{}, apierror.Errorf(apierror.NotFound, "there is no connection %q", shorten(name))
 }
 
-func putConnection(c *call, connection spec.Connection) (spec.Connection, error) {
+func putConnection(c *call, connection connect.Connection) (connect.Connection, error) {
 	if err := c.named("connection", &connection.Name); err != nil {
-		return spec.Connection{}, err
+		return connect.Connection{}, err
 	}
 	if err := c.Control.PutConnection(connection); err != nil {
-		return spec.Connection{}, err
+		return connect.Connection{}, err
 	}
 	return getConnection(c)
 }
@@ -72,12 +74,12 @@ func recoverTenant(c *call) (spec.TenantInfo, error) {
 
 func backUp(c *call) error {
 	err := c.attach("backup.tar.gz", func(w io.Writer) error { return c.Control.Backup(c.ctx(), unhurried{c, w}, c.Audit.LinkInto) })
-	if _, worded := errors.AsType[*spec.Error](err); err == nil || worded || c.ctx().Err() != nil {
+	if _, worded := errors.AsType[*apierror.Error](err); err == nil || worded || c.ctx().Err() != nil {
 		return err
 	}
 	// The admin may see the server's paths. A reply that has begun can only be cut, so the log has the cause too.
 	c.Logger.Error("the backup failed", "error", err)
-	return spec.Errorf(spec.Internal, "the backup failed: %v", err)
+	return apierror.Errorf(apierror.Internal, "the backup failed: %v", err)
 }
 
 // unhurried gives each write the time of a whole transfer, since a backup can have any size.

@@ -15,9 +15,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/audit"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
 
 // The limits that docs/server.md states.
@@ -40,7 +41,7 @@ const (
 
 // Options set up the interface.
 type Options struct {
-	Control *control.Server
+	Control *tenant.Server
 	Audit   *audit.Log
 	Logger  *slog.Logger
 }
@@ -68,7 +69,7 @@ type desk struct {
 
 // NewServer returns a server that is not yet listening.
 func NewServer(o Options) *http.Server {
-	connections := newConnections(min(maxConnections, control.OpenFileLimit()/8))
+	connections := newConnections(min(maxConnections, tenant.OpenFileLimit()/8))
 	return &http.Server{
 		ConnContext: connections.add, ConnState: connections.follow,
 		Handler: newAPI(o, routes()), ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
@@ -146,13 +147,13 @@ func (c *call) run(methods map[string]*route) error {
 	claimConnection(c.ctx(), c.token.Tenant)
 	switch {
 	case methods == nil && !clean(c.r.URL.Path):
-		return spec.Errorf(spec.Invalid, "no part of a path may be empty, . or ..")
+		return apierror.Errorf(apierror.Invalid, "no part of a path may be empty, . or ..")
 	case methods == nil:
-		return spec.Errorf(spec.NotFound, "there is no such route; /openapi.json lists them")
+		return apierror.Errorf(apierror.NotFound, "there is no such route; /openapi.json lists them")
 	case c.route == nil:
 		allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
 		c.w.Header().Set("Allow", allowed)
-		return c.json(http.StatusMethodNotAllowed, &spec.Error{Code: spec.Invalid, Message: "this route takes " + allowed})
+		return c.json(http.StatusMethodNotAllowed, &apierror.Error{Code: apierror.Invalid, Message: "this route takes " + allowed})
 	}
 	if err := c.authorize(); err != nil {
 		return err
@@ -179,7 +180,7 @@ func (c *call) run(methods map[string]*route) error {
 	}()
 	// The admin can always act, as to revoke the token of a flood.
 	if c.desk.requests.Add(1) > maxRequests && c.token.Role != spec.Admin {
-		return spec.Errorf(spec.Full, "the tenant has %d requests in hand already; try again", maxRequests)
+		return apierror.Errorf(apierror.Full, "the tenant has %d requests in hand already; try again", maxRequests)
 	}
 	if err := c.awaitTurn(c.route.turns(c.desk)); err != nil {
 		return err

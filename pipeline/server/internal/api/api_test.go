@@ -14,9 +14,10 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/audit"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
 
 const adminToken = "the-admin-token-of-the-tests"
@@ -31,7 +32,7 @@ func must(t *testing.T, err error) {
 func options(t *testing.T, log io.Writer) Options {
 	t.Helper()
 	dir := t.TempDir()
-	core, _, err := control.Open(control.Options{DataDir: dir, AdminToken: adminToken, Workers: 1, Logger: slog.New(slog.DiscardHandler)})
+	core, _, err := tenant.Open(tenant.Options{DataDir: dir, AdminToken: adminToken, Workers: 1, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	trail := audit.Open(filepath.Join(dir, "audit"), audit.MaxBytes, slog.New(slog.DiscardHandler))
 	t.Cleanup(func() { must(t, errors.Join(core.Close(context.Background()), trail.Close())) })
@@ -164,7 +165,7 @@ func TestASlowClientIsCutOff(t *testing.T) {
 func TestRetryAfterIsRoundedUp(t *testing.T) {
 	for wait, want := range map[time.Duration]string{0: "1", 41*time.Second + time.Millisecond: "42"} {
 		a := newAPI(options(t, io.Discard), []route{
-			{"GET", "/full", spec.Admin, "", "", does(func(*call) error { return &spec.Error{Code: spec.Full, RetryAfter: wait} })},
+			{"GET", "/full", spec.Admin, "", "", does(func(*call) error { return &apierror.Error{Code: apierror.Full, RetryAfter: wait} })},
 		})
 		if got := send(a, adminToken, "GET", "/full", nil).Header().Get("Retry-After"); got != want {
 			t.Errorf("a wait of %v gives %q, want %q", wait, got, want)

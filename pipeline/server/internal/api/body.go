@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -24,11 +25,11 @@ func (s sent) Read(p []byte) (int, error) {
 func unreadable(err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return spec.Errorf(spec.Invalid, "the body came too slowly")
+		return apierror.Errorf(apierror.Invalid, "the body came too slowly")
 	case errors.Is(err, gzip.ErrHeader), errors.Is(err, gzip.ErrChecksum):
-		return spec.Errorf(spec.Invalid, "the body is not sound gzip")
+		return apierror.Errorf(apierror.Invalid, "the body is not sound gzip")
 	}
-	return spec.Errorf(spec.Invalid, "the body is cut short or damaged")
+	return apierror.Errorf(apierror.Invalid, "the body is cut short or damaged")
 }
 
 func (c *call) encoding() string {
@@ -42,7 +43,7 @@ func (c *call) encoding() string {
 // upload returns the body of a file or an archive, which the tenant's quotas bound.
 func (c *call) upload() (io.Reader, error) {
 	if c.encoding() != "" {
-		return nil, spec.Errorf(spec.Invalid, "this route takes no Content-Encoding")
+		return nil, apierror.Errorf(apierror.Invalid, "this route takes no Content-Encoding")
 	}
 	c.allowTransfer()
 	return sent{c.r.Body}, nil
@@ -63,7 +64,7 @@ func (c *call) read(limit int64) ([]byte, error) {
 			return nil, unreadable(err)
 		}
 	default:
-		return nil, spec.Errorf(spec.Invalid, "the Content-Encoding may be gzip, but not %q", shorten(encoding))
+		return nil, apierror.Errorf(apierror.Invalid, "the Content-Encoding may be gzip, but not %q", shorten(encoding))
 	}
 
 	// The buffer has a byte to spare, in which to find the end.
@@ -89,7 +90,7 @@ func (c *call) read(limit int64) ([]byte, error) {
 }
 
 func tooLarge(limit int64) error {
-	return spec.Errorf(spec.TooLarge, "the body is larger than %d MiB, the limit of this route", limit>>20)
+	return apierror.Errorf(apierror.TooLarge, "the body is larger than %d MiB, the limit of this route", limit>>20)
 }
 
 const smallBodyBytes = 16 << 10
@@ -98,7 +99,7 @@ const smallBodyBytes = 16 << 10
 func (c *call) hold(bytes int64) error {
 	c.held += bytes
 	if c.desk.bytes.Add(bytes) > maxHeldBytes && c.token.Role != spec.Admin {
-		return spec.Errorf(spec.Full, "the tenant has %d MiB of requests in hand already; try again", maxHeldBytes>>20)
+		return apierror.Errorf(apierror.Full, "the tenant has %d MiB of requests in hand already; try again", maxHeldBytes>>20)
 	}
 	// A small body always passes, so that a tenant with no memory left can stop or mend its jobs.
 	if c.tenant == nil || c.held <= smallBodyBytes {

@@ -12,10 +12,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
 
 // call is one request and its reply.
@@ -26,7 +27,7 @@ type call struct {
 	route *route
 	token spec.Token
 	// tenant is the one that the path names.
-	tenant *control.Tenant
+	tenant *tenant.Tenant
 	query  url.Values
 	desk   *desk
 	// held is the part of desk.bytes that is this call's.
@@ -50,10 +51,10 @@ func (c *call) parseQuery() (err error) {
 		return nil
 	}
 	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
-		return spec.Errorf(spec.Invalid, "cannot read the query: %v", err)
+		return apierror.Errorf(apierror.Invalid, "cannot read the query: %v", err)
 	}
 	if len(c.query) > 0 && len(c.route.query) == 0 {
-		return spec.Errorf(spec.Invalid, "this route takes no query")
+		return apierror.Errorf(apierror.Invalid, "this route takes no query")
 	}
 	var names []string
 	kinds := map[string]string{}
@@ -65,13 +66,13 @@ func (c *call) parseQuery() (err error) {
 		n, notNumber := strconv.ParseInt(values[0], 10, 64)
 		switch kind := kinds[name]; {
 		case kind == "":
-			return spec.Errorf(spec.Invalid, "%v", suggest.Unknown("query parameter", shorten(name), names))
+			return apierror.Errorf(apierror.Invalid, "%v", suggest.Unknown("query parameter", shorten(name), names))
 		case len(values) > 1:
-			return spec.Errorf(spec.Invalid, "the query gives %s twice", name)
+			return apierror.Errorf(apierror.Invalid, "the query gives %s twice", name)
 		case kind == "boolean" && notFlag != nil:
-			return spec.Errorf(spec.Invalid, "%s in the query takes true or false", name)
+			return apierror.Errorf(apierror.Invalid, "%s in the query takes true or false", name)
 		case kind == "integer" && (notNumber != nil || n < 0):
-			return spec.Errorf(spec.Invalid, "%s in the query takes a whole number of 0 or more", name)
+			return apierror.Errorf(apierror.Invalid, "%s in the query takes a whole number of 0 or more", name)
 		}
 	}
 	return nil
@@ -158,28 +159,28 @@ func (c *call) download(name string, content io.ReadCloser) error {
 	})
 }
 
-var errInternal = &spec.Error{Code: spec.Internal, Message: "internal error; the server's log has the cause"}
+var errInternal = &apierror.Error{Code: apierror.Internal, Message: "internal error; the server's log has the cause"}
 
-var statuses = map[spec.Code]int{
-	spec.Invalid:      http.StatusBadRequest,
-	spec.Unauthorized: http.StatusUnauthorized,
-	spec.Forbidden:    http.StatusForbidden,
-	spec.OverQuota:    http.StatusForbidden,
-	spec.NotFound:     http.StatusNotFound,
-	spec.Conflict:     http.StatusConflict,
-	spec.TooLarge:     http.StatusRequestEntityTooLarge,
-	spec.Full:         http.StatusTooManyRequests,
-	spec.Internal:     http.StatusInternalServerError,
-	spec.Unavailable:  http.StatusServiceUnavailable,
+var statuses = map[apierror.Code]int{
+	apierror.Invalid:      http.StatusBadRequest,
+	apierror.Unauthorized: http.StatusUnauthorized,
+	apierror.Forbidden:    http.StatusForbidden,
+	apierror.OverQuota:    http.StatusForbidden,
+	apierror.NotFound:     http.StatusNotFound,
+	apierror.Conflict:     http.StatusConflict,
+	apierror.TooLarge:     http.StatusRequestEntityTooLarge,
+	apierror.Full:         http.StatusTooManyRequests,
+	apierror.Internal:     http.StatusInternalServerError,
+	apierror.Unavailable:  http.StatusServiceUnavailable,
 }
 
-// fail shows only a [*spec.Error]. Any other may name the server's files or addresses.
+// fail shows only a [*apierror.Error]. Any other may name the server's files or addresses.
 func (c *call) fail(err error) {
-	refusal, ok := errors.AsType[*spec.Error](err)
+	refusal, ok := errors.AsType[*apierror.Error](err)
 	switch {
 	case ok && statuses[refusal.Code] != 0:
 	case c.ctx().Err() != nil:
-		refusal = &spec.Error{Code: spec.Unavailable, Message: "the request was cut short"}
+		refusal = &apierror.Error{Code: apierror.Unavailable, Message: "the request was cut short"}
 	default:
 		c.Logger.Error("a request failed", "method", c.r.Method, "route", c.r.Pattern, "tenant", c.r.PathValue("tenant"), "error", err)
 		refusal = errInternal
@@ -189,9 +190,9 @@ func (c *call) fail(err error) {
 		panic(http.ErrAbortHandler)
 	}
 	switch refusal.Code {
-	case spec.Unauthorized:
+	case apierror.Unauthorized:
 		c.w.Header().Set("WWW-Authenticate", `Bearer realm="sluice"`)
-	case spec.Full, spec.Unavailable:
+	case apierror.Full, apierror.Unavailable:
 		seconds := max((refusal.RetryAfter+time.Second-1)/time.Second, 1)
 		c.w.Header().Set("Retry-After", strconv.Itoa(int(seconds)))
 	}

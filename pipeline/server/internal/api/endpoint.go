@@ -7,8 +7,8 @@ import (
 	"reflect"
 
 	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
 // route is a row of the table.
@@ -117,7 +117,7 @@ func takesBytes[R any](limit int64, answer func(*call, []byte) (R, error)) endpo
 
 func describe(table []route) ([]byte, error) {
 	document := openapi.API{
-		Title: "Sluice", Version: eval.Version, Error: reflect.TypeFor[spec.Error](),
+		Title: "Sluice", Version: eval.Version, Error: reflect.TypeFor[apierror.Error](),
 		Description: "Hosts tenants' streams, jobs and files. Each operation's security names the least role that may call it: " +
 			"admin may do everything, and deploy may also do what read and ingest may.",
 	}

@@ -3,8 +3,9 @@ package api
 import (
 	"strconv"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
 )
 
@@ -41,8 +42,8 @@ func getJobStatus(c *call) (spec.JobStatus, error) {
 	return info.Status, err
 }
 
-func (c *call) put() control.Put {
-	return control.Put{By: c.by(), Stopped: c.flag(stopped.Name), Shadow: c.flag(shadow.Name), DryRun: c.flag(dryRun.Name)}
+func (c *call) put() tenant.Put {
+	return tenant.Put{By: c.by(), Stopped: c.flag(stopped.Name), Shadow: c.flag(shadow.Name), DryRun: c.flag(dryRun.Name)}
 }
 
 func createJob(c *call, job spec.Job) (info spec.JobInfo, _ error) {
@@ -83,7 +84,7 @@ func getRevision(c *call) (spec.Revision, error) {
 			return revision, nil
 		}
 	}
-	return spec.Revision{}, spec.Errorf(spec.NotFound, "the job %q has no revision %q", c.job(), shorten(number))
+	return spec.Revision{}, apierror.Errorf(apierror.NotFound, "the job %q has no revision %q", c.job(), shorten(number))
 }
 
 func watched[T any](c *call, list func(*watch.Job) []T) ([]T, error) {

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/audit"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/console"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/control"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/metrics"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
 
 const defaultAuditEntries, maxAuditEntries = 100, 10_000
@@ -43,7 +44,7 @@ func whoami(c *call) (spec.Token, error) { return c.token, nil }
 
 func getMetrics(c *call) error {
 	admin := c.token.Role == spec.Admin
-	var tenants []*control.Tenant
+	var tenants []*tenant.Tenant
 	if admin {
 		tenants = c.Control.Tenants()
 	} else {
@@ -66,7 +67,7 @@ func getMetrics(c *call) error {
 func listAudit(c *call) ([]audit.Entry, error) {
 	limit := cmp.Or(c.number(auditLimit.Name), defaultAuditEntries)
 	if limit > maxAuditEntries {
-		return nil, spec.Errorf(spec.Invalid, "limit in the query may be at most %d", maxAuditEntries)
+		return nil, apierror.Errorf(apierror.Invalid, "limit in the query may be at most %d", maxAuditEntries)
 	}
 	return c.Audit.Tail(c.query.Get(auditTenant.Name), int(limit))
 }

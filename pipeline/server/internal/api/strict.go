@@ -11,24 +11,24 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
-	"github.com/sluice-rules/sluice/pipeline/suggest"
 )
 
 // decode is [json.Unmarshal] without its leniency: keys must be known, in their own
 // case, and given once. Its errors show keys but no values, which may be secrets.
 func decode[T any](body []byte) (value T, _ error) {
 	if !utf8.Valid(body) {
-		return value, spec.Errorf(spec.Invalid, "the body is not UTF-8")
+		return value, apierror.Errorf(apierror.Invalid, "the body is not UTF-8")
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, new(json.RawMessage))); ok {
-		return value, spec.Errorf(spec.Invalid, "the body is not JSON: it goes wrong at byte %d of %d", syntax.Offset, len(body))
+		return value, apierror.Errorf(apierror.Invalid, "the body is not JSON: it goes wrong at byte %d of %d", syntax.Offset, len(body))
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
 	if err := check(decoder, reflect.TypeFor[T](), ""); err != nil {
-		return value, spec.Errorf(spec.Invalid, "%v", err)
+		return value, apierror.Errorf(apierror.Invalid, "%v", err)
 	}
 	return value, json.Unmarshal(body, &value)
 }

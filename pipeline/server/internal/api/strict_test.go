@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -52,7 +53,7 @@ func FuzzDecode(f *testing.F) {
 func agreesWithTheLibrary[T any](t *testing.T, body []byte) {
 	got, err := decode[T](body)
 	if err != nil {
-		if refusal, ok := errors.AsType[*spec.Error](err); !ok || refusal.Code != spec.Invalid {
+		if refusal, ok := errors.AsType[*apierror.Error](err); !ok || refusal.Code != apierror.Invalid {
 			t.Fatalf("bad input is an internal error: %v", err)
 		}
 		return

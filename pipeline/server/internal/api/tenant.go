@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -75,12 +76,12 @@ func putStream(c *call, stream spec.Stream) (info spec.StreamInfo, _ error) {
 
 // claim is given the outcome of looking for what a POST is to make.
 func (c *call) claim(kind, name string, lookup error) error {
-	switch refusal, ok := errors.AsType[*spec.Error](lookup); {
+	switch refusal, ok := errors.AsType[*apierror.Error](lookup); {
 	case name == "":
-		return spec.Errorf(spec.Invalid, "the %s needs a name", kind)
+		return apierror.Errorf(apierror.Invalid, "the %s needs a name", kind)
 	case lookup == nil:
-		return spec.Errorf(spec.Conflict, "the %s %q exists; PUT replaces it", kind, name)
-	case !ok || refusal.Code != spec.NotFound:
+		return apierror.Errorf(apierror.Conflict, "the %s %q exists; PUT replaces it", kind, name)
+	case !ok || refusal.Code != apierror.NotFound:
 		return lookup
 	}
 	c.made = name

@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/note"
+	"github.com/sluice-rules/sluice/pipeline/internal/note"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 )
 
 // tokenID finds a line's token without decoding it, since every change waits for a rotation.

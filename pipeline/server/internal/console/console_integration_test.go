@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -40,9 +41,9 @@ ruleset:
 `, "large"+markup, limit)
 }
 
-var screen = spec.Job{Name: "screen", Streams: []string{"payments"}, Rules: "rules/main.yaml", Sinks: []spec.Sink{
-	{Type: spec.Memory, Topic: "alerts/cards", Keep: []string{"amount"}},
-	{Type: spec.Memory, Topic: "audit/cards/all", Keep: []string{"amount"}},
+var screen = spec.Job{Name: "screen", Streams: []string{"payments"}, Rules: "rules/main.yaml", Sinks: []connect.SinkDefinition{
+	{Type: connect.Memory, Topic: "alerts/cards", Keep: []string{"amount"}},
+	{Type: connect.Memory, Topic: "audit/cards/all", Keep: []string{"amount"}},
 }}
 
 // deploy makes a pipeline of two jobs, and sends it five good events and a bad one.
@@ -51,8 +52,8 @@ func (r *rig) deploy() {
 	r.call("PUT", "/tenants/zenith", spec.Tenant{Name: "zenith"})
 	r.call("PUT", acme+"/files/rules/main.yaml", rules(1000))
 	r.call("PUT", acme+"/files/next.yaml", `{schema_version: "2.1", ruleset: {name: next, rules: [{id: any, conditions: {field: event.amount, op: gt, value: 0}}]}}`)
-	r.call("POST", acme+"/streams", spec.Stream{Name: "payments", Source: spec.Source{Type: spec.HTTP}})
-	r.call("POST", acme+"/streams", spec.Stream{Name: "alerts", Source: spec.Source{Type: spec.Memory, Topic: "alerts/+"}})
+	r.call("POST", acme+"/streams", spec.Stream{Name: "payments", Source: connect.SourceDefinition{Type: connect.HTTP}})
+	r.call("POST", acme+"/streams", spec.Stream{Name: "alerts", Source: connect.SourceDefinition{Type: connect.Memory, Topic: "alerts/+"}})
 	r.call("POST", acme+"/jobs", screen)
 	r.call("POST", acme+"/jobs", spec.Job{Name: "escalate", Streams: []string{"alerts"}, Rules: "next.yaml"})
 	r.Do(chromedp.Navigate(r.url + "/"))
@@ -211,7 +212,7 @@ func TestChangingAJob(t *testing.T) {
 func TestTroubleShows(t *testing.T) {
 	r := start(t)
 	r.deploy()
-	r.call("POST", acme+"/streams", spec.Stream{Name: "raw", Source: spec.Source{Type: spec.HTTP}})
+	r.call("POST", acme+"/streams", spec.Stream{Name: "raw", Source: connect.SourceDefinition{Type: connect.HTTP}})
 	r.call("POST", acme+"/jobs", spec.Job{Name: "strict", Streams: []string{"raw"}, Rules: "next.yaml", TypeMismatchMode: "hard_fail_type"})
 	r.call("POST", acme+"/jobs", spec.Job{Name: "peer", Streams: []string{"alerts"}, Rules: "next.yaml"})
 	r.count(".jobs [data-state=running]", 4)

@@ -47,7 +47,7 @@ func title(t reflect.Type) string {
 	if t.Name() == "" {
 		return ""
 	}
-	return strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
+	return strings.ToUpper(t.Name()[:1]) + strings.TrimSuffix(t.Name()[1:], "Definition")
 }
 
 // of returns a schema that the caller may add to. A closed one allows no other keys.

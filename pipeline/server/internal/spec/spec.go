@@ -3,6 +3,8 @@
 // file. Their doc tags are the descriptions in the OpenAPI document.
 package spec
 
+import "github.com/sluice-rules/sluice/pipeline/internal/connect"
+
 // Tenant is the admin's definition of a team.
 type Tenant struct {
 	Name        string  `json:"name"`
@@ -33,43 +35,12 @@ type Grant struct {
 	Prefix     string `json:"prefix,omitempty" doc:"What every topic or path of the tenant must start with."`
 }
 
-// The kinds of connection, source and sink.
-const (
-	Kafka    = "kafka"
-	MQTT     = "mqtt"
-	HTTP     = "http"
-	File     = "file"
-	Memory   = "memory"
-	Webhook  = "webhook"
-	Registry = "registry"
-)
-
-// Connection is the admin's definition of something outside the server.
-type Connection struct {
-	Name     string            `json:"name"`
-	Type     string            `json:"type" enum:"kafka,mqtt,webhook,file,registry"`
-	Address  string            `json:"address" doc:"Kafka's brokers, a URL, or a folder."`
-	Settings map[string]string `json:"settings,omitempty" doc:"Properties of librdkafka, or the settings of the type."`
-	Secrets  map[string]string `json:"secrets,omitempty" doc:"More settings, which are never shown again. Reading gives their names with empty values, and an empty value keeps the stored one."`
-}
-
 // Stream is a source and a format.
 type Stream struct {
-	Name   string `json:"name"`
-	Source Source `json:"source"`
-	Format Format `json:"format,omitzero"`
-	Shared bool   `json:"shared,omitempty" doc:"Reads and decodes once for all jobs. HTTP and memory streams always do."`
-}
-
-// Source says where events come from.
-type Source struct {
-	Type       string `json:"type" enum:"kafka,mqtt,http,file,memory"`
-	Connection string `json:"connection,omitempty" doc:"For kafka, mqtt and file."`
-	Topic      string `json:"topic,omitempty" doc:"For kafka; for mqtt and memory a filter, which may hold + and #."`
-	Path       string `json:"path,omitempty" doc:"The file to follow, within the connection's folder."`
-	QoS        *int   `json:"qos,omitempty" doc:"For mqtt: 0, 1 (the default) or 2."`
-	From       string `json:"from,omitempty" enum:"earliest,latest" doc:"Where a new job of a kafka or file stream starts. Without it that is earliest, or on a shared stream that is being read, where the other jobs are."`
-	MaxBytes   int64  `json:"max_bytes,omitempty" doc:"For http and mqtt: how much may wait for the slowest job before pushes get 429, or the broker is left unread."`
+	Name   string                   `json:"name"`
+	Source connect.SourceDefinition `json:"source"`
+	Format Format                   `json:"format,omitzero"`
+	Shared bool                     `json:"shared,omitempty" doc:"Reads and decodes once for all jobs. HTTP and memory streams always do."`
 }
 
 // Format says how messages are decoded.
@@ -93,32 +64,19 @@ type Format struct {
 
 // Job is streams in, a rule set, and sinks out.
 type Job struct {
-	Name             string            `json:"name"`
-	Streams          []string          `json:"streams,omitempty" doc:"With none, the job only answers inline calls."`
-	Rules            string            `json:"rules" doc:"An uploaded rule file. The paths in it name other uploaded files."`
-	Models           map[string]string `json:"models,omitempty" doc:"Uploaded ONNX files, by the name that rules use."`
-	Sinks            []Sink            `json:"sinks,omitempty"`
-	Buffer           Buffer            `json:"buffer,omitzero"`
-	TypeMismatchMode string            `json:"type_mismatch_mode,omitempty" enum:"coerce,null_on_type_error,dead_letter,hard_fail_type"`
-	DedupeKeys       []string          `json:"dedupe_keys,omitempty"`
-	DedupeTTLSeconds int64             `json:"dedupe_ttl_seconds,omitempty"`
+	Name             string                   `json:"name"`
+	Streams          []string                 `json:"streams,omitempty" doc:"With none, the job only answers inline calls."`
+	Rules            string                   `json:"rules" doc:"An uploaded rule file. The paths in it name other uploaded files."`
+	Models           map[string]string        `json:"models,omitempty" doc:"Uploaded ONNX files, by the name that rules use."`
+	Sinks            []connect.SinkDefinition `json:"sinks,omitempty"`
+	Buffer           Buffer                   `json:"buffer,omitzero"`
+	TypeMismatchMode string                   `json:"type_mismatch_mode,omitempty" enum:"coerce,null_on_type_error,dead_letter,hard_fail_type"`
+	DedupeKeys       []string                 `json:"dedupe_keys,omitempty"`
+	DedupeTTLSeconds int64                    `json:"dedupe_ttl_seconds,omitempty"`
 }
 
 // Buffer bounds what waits for a job.
 type Buffer struct {
 	Bytes    int64  `json:"bytes,omitempty"`
 	WhenFull string `json:"when_full,omitempty" enum:"block,drop" doc:"block (the default) holds the source back; drop counts every message that it loses."`
-}
-
-// Sink says where decisions go.
-type Sink struct {
-	Type         string   `json:"type" enum:"kafka,mqtt,webhook,file,memory"`
-	Connection   string   `json:"connection,omitempty" doc:"For all but memory."`
-	Topic        string   `json:"topic,omitempty" doc:"For kafka, mqtt and memory."`
-	Path         string   `json:"path,omitempty" doc:"A file within the connection's folder, or a path below its URL."`
-	QoS          *int     `json:"qos,omitempty" doc:"For mqtt: 0, 1 (the default) or 2."`
-	Only         []string `json:"only,omitempty" doc:"The decisions to send. The default is all."`
-	Keep         []string `json:"keep,omitempty" doc:"The fields of the event to copy, or *."`
-	MatchedRules bool     `json:"matched_rules,omitempty"`
-	DeadLetters  bool     `json:"dead_letters,omitempty" doc:"Sends dead letters in place of decisions. Without such a sink the server keeps them."`
 }

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 )
 
 // Blobs keeps one tenant's file contents under their SHA-256. A blob lasts while

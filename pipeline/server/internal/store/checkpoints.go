@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 )
 
 // copyBatchBytes bounds the memory that the copy of a scope takes.

@@ -16,8 +16,8 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/note"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/internal/note"
 )
 
 const (

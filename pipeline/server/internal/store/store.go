@@ -17,7 +17,7 @@ import (
 
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 )
 
 // The names within a data directory.

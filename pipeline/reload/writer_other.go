@@ -1,7 +1,0 @@
-//go:build !linux
-
-package reload
-
-// hasWriter reports whether some process is known to have a file open for
-// writing, which only Linux tells.
-func hasWriter(string) bool { return false }

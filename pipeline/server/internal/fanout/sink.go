@@ -1,0 +1,154 @@
+package fanout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+)
+
+// A record of a memory topic has the keys that a decision has in JSON, with the
+// kept fields under eventKey, so the same rules read it from Kafka or MQTT.
+const (
+	eventKey        = "event"
+	matchedRulesKey = "matched_rules"
+)
+
+var (
+	decisionKeys = []string{"matched", "decision", "score", "risk_band", "winning_rule_id"}
+	recordKeys   = slices.Concat(decisionKeys, listKeys, []string{eventKey})
+)
+
+// Carries reports whether the records of a memory sink have a field, which is
+// named as in [host.Ruleset.Fields] or in another sink's keep.
+func Carries(sink connect.SinkDefinition, field string) bool {
+	field, _, _ = strings.Cut(field, "[]")
+	path, inEvent := strings.CutPrefix(field, eventKey+".")
+	switch {
+	case inEvent:
+		return slices.ContainsFunc(sink.Keep, func(kept string) bool {
+			return kept == pipeline.KeepAll || kept == path || strings.HasPrefix(path, kept+".")
+		})
+	case field == matchedRulesKey:
+		return sink.MatchedRules
+	case slices.Contains(listKeys, field):
+		return true
+	case field == eventKey:
+		return len(sink.Keep) > 0
+	}
+	return slices.Contains(decisionKeys, field) || field == pipeline.KeepAll || field == "__key" || field == "__timestamp"
+}
+
+// Sink returns a memory sink, for a runner whose chunks all come from [Chunk.Lend].
+// It confirms a batch when all the streams that it was sent to have acknowledged it.
+// name tells it from the job's other sinks.
+func (t *Topics) Sink(name string, definition connect.SinkDefinition) (pipeline.Sink, error) {
+	if definition.DeadLetters {
+		return nil, apierror.Errorf(apierror.Invalid, "a memory sink cannot take dead letters, since they may not be readable")
+	}
+	for _, path := range definition.Keep {
+		if root, _, _ := strings.Cut(path, "."); root == "__key" || root == "__timestamp" || root == "__headers" {
+			return nil, apierror.Errorf(apierror.Invalid, "a memory sink cannot keep %s; its subscribers read __key and __timestamp as they are", path)
+		}
+	}
+	if err := checkTopic(definition.Topic, false); err != nil {
+		return nil, err
+	}
+	identity := fmt.Sprintf("%q %q %q", name, definition.Topic, definition.Only)
+	return &sink{topics: t, topic: definition.Topic, definition: definition, identity: identity}, nil
+}
+
+type sink struct {
+	topics     *Topics
+	topic      string
+	definition connect.SinkDefinition
+	// identity is the same in later revisions, while the sink sends the same records to the same place.
+	identity string
+}
+
+// decided is the part of a batch that a sink lets through. It copies no value of the
+// events: a subscriber's columns are the source's own, seen through rows.
+type decided struct {
+	sink   *sink
+	source *Chunk
+	// total counts the rows of the source. rows index them, and messages its messages.
+	total          int
+	rows, messages []int32
+	decisions      []host.Decision
+	labels, ids    []string
+	// views are those of the sender's rules, which settle what rows the source has.
+	views *arrow.Schema
+	// The rules that match row r are matches[ends[r]:ends[r+1]], if the sink asks for them.
+	matches []int
+	ends    []int32
+	caveats []caveatEntry
+	// sender and ranks are those of a [connect.Delivery].
+	sender uint64
+	ranks  []connect.Rank
+}
+
+// Keep is empty, since it is the subscribers who say what is to be decoded.
+func (s *sink) Keep() []string { return nil }
+
+func (s *sink) NewEncoder(rules *host.Ruleset, _ []string) (pipeline.Encoder, error) {
+	e, only := &encoder{sink: s, labels: rules.Labels(), views: rules.Views()}, s.definition.Only
+	for _, rule := range rules.Rules() {
+		e.ids = append(e.ids, rule.ID)
+	}
+	for _, label := range e.labels {
+		e.passes = append(e.passes, len(only) == 0 || slices.ContainsFunc(only, func(o string) bool { return strings.EqualFold(o, label) }))
+	}
+	return e, nil
+}
+
+type encoder struct {
+	*sink
+	labels, ids []string
+	views       *arrow.Schema
+	passes      []bool
+}
+
+func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	lent, ok := b.Work.Chunk.Part.(*sharedPart)
+	if !ok {
+		return errors.New("a memory sink needs a shared chunk")
+	}
+	d := &decided{sink: e.sink, source: lent.chunk, total: b.Result.Len(), labels: e.labels, ids: e.ids, views: e.views, ends: []int32{0}}
+	for _, span := range b.Spans {
+		for row := span.Start; row < span.End; row++ {
+			decision := b.Result.Decision(row)
+			if !e.passes[decision.Label] {
+				out.Omitted++
+				continue
+			}
+			d.rows, d.messages = append(d.rows, int32(row)), append(d.messages, int32(b.Rows.Place(row).Message))
+			d.decisions = append(d.decisions, decision)
+			if b.Result.HasCaveats(row) {
+				d.addCaveats(b.Result, row)
+			}
+			if e.definition.MatchedRules {
+				d.matches = b.Result.AppendMatchedRules(d.matches, row)
+				d.ends = append(d.ends, int32(len(d.matches)))
+			}
+		}
+	}
+	d.rank(b, lent.reading)
+	out.Value = d
+	return nil
+}
+
+func (s *sink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	if d := out.Value.(*decided); len(d.rows) > 0 {
+		s.topics.publish(ctx, d, confirm)
+	} else {
+		confirm(nil)
+	}
+}

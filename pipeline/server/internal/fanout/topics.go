@@ -1,0 +1,277 @@
+package fanout
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+)
+
+const maxTopicBytes = 1024
+
+// Matches reports whether a topic fits a filter, in which + stands for one level
+// and a last # for any number of them, even none.
+func Matches(filter, topic string) bool {
+	levels := strings.Split(topic, "/")
+	for _, want := range strings.Split(filter, "/") {
+		switch {
+		case want == "#":
+			return true
+		case len(levels) == 0 || want != "+" && want != levels[0]:
+			return false
+		}
+		levels = levels[1:]
+	}
+	return len(levels) == 0
+}
+
+func checkTopic(name string, wildcards bool) error {
+	if name == "" || len(name) > maxTopicBytes {
+		return apierror.Errorf(apierror.Invalid, "a memory topic needs a name of 1 to %d bytes", maxTopicBytes)
+	}
+	levels := strings.Split(name, "/")
+	for i, level := range levels {
+		switch {
+		case !strings.ContainsAny(level, "+#"):
+		case !wildcards:
+			return apierror.Errorf(apierror.Invalid, "topic %q: a sink's topic cannot hold + or #", name)
+		case level != "+" && (level != "#" || i < len(levels)-1):
+			return apierror.Errorf(apierror.Invalid, "topic %q: + and # must each be a whole level, and # the last", name)
+		}
+	}
+	return nil
+}
+
+// Topics are one tenant's memory topics. The zero value is ready.
+//
+// A subscription holds what it is sent for as long as one of its jobs is expected
+// to run, across failures and restarts, and the sender waits. So its queue is bounded
+// by the senders' own, and needs no limit.
+type Topics struct {
+	// mu guards the subscriptions too, and is never held while a sender is confirmed.
+	mu            sync.Mutex
+	subscriptions []*subscription
+}
+
+// Input subscribes to the topics that fit a filter. The format of its chunks is [Decisions].
+func (t *Topics) Input(filter string) (connect.Input, error) {
+	if err := checkTopic(filter, true); err != nil {
+		return nil, err
+	}
+	s := &subscription{topics: t, filter: filter, wanted: true, wake: make(chan struct{}, 1)}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.subscriptions = append(t.subscriptions, s)
+	return s, nil
+}
+
+// parcel is one batch on its way to the subscriptions.
+type parcel struct {
+	*decided
+	// waiting counts the subscriptions that have it in their queues.
+	waiting int
+	settle  func(error) // nil once it is being called
+	// ctx ends when the sender gives up this parcel and, at the same moment, all its later
+	// ones. So no subscriber has a record of a sender without those before it.
+	ctx     context.Context
+	settled bool
+}
+
+// void reports whether the sender no longer waits for the parcel. The caller holds mu.
+func (p *parcel) void() bool { return p.settled || p.ctx.Err() != nil }
+
+// publish settles when every subscription has acknowledged the batch, or ctx ends.
+func (t *Topics) publish(ctx context.Context, d *decided, confirm func(error)) {
+	p := &parcel{decided: d, waiting: 1, ctx: ctx}
+	d.source.holders.Add(1)
+	t.mu.Lock()
+	stop := context.AfterFunc(ctx, func() { t.recall(p, ctx.Err()) })
+	p.settle = func(err error) {
+		stop()
+		// An error ends ctx, which must come before the parcel is passed over.
+		confirm(err)
+		t.mu.Lock()
+		p.settled = true
+		t.mu.Unlock()
+		d.source.Release()
+	}
+	for _, s := range t.subscriptions {
+		switch {
+		case !Matches(s.filter, d.sink.topic):
+		case s.wanted:
+			s.queue = append(s.queue, p)
+			p.waiting++
+			select {
+			case s.wake <- struct{}{}:
+			default:
+			}
+		default:
+			s.missed += int64(len(d.rows))
+		}
+	}
+	t.unlockAndSettle(p)
+}
+
+// unlockAndSettle takes one subscription off each parcel.
+func (t *Topics) unlockAndSettle(parcels ...*parcel) {
+	var done []func(error)
+	for _, p := range parcels {
+		p.waiting--
+		if p.waiting == 0 && p.settle != nil {
+			done, p.settle = append(done, p.settle), nil
+		}
+	}
+	t.mu.Unlock()
+	for _, settle := range done {
+		settle(nil)
+	}
+}
+
+// recall withdraws a parcel whose sender has given up, and will send it again.
+func (t *Topics) recall(p *parcel, err error) {
+	t.mu.Lock()
+	settle := p.settle
+	p.settle = nil
+	t.mu.Unlock()
+	if settle != nil {
+		settle(err)
+	}
+}
+
+// subscription is a memory stream's input, and its one reader.
+type subscription struct {
+	topics *Topics
+	filter string
+	wake   chan struct{}
+
+	wanted bool
+	// queue holds what is not acknowledged, of which the first read are with the reader.
+	queue []*parcel
+	read  int
+	// offset numbers the rows. missed counts those that came while no job was to run.
+	offset, missed int64
+}
+
+func (*subscription) Replays() bool { return false }
+
+func (s *subscription) Open(_ context.Context, name string, from connect.Position) (connect.Reader, error) {
+	if name != "" {
+		return nil, errors.New("a memory stream is always shared")
+	}
+	s.topics.mu.Lock()
+	defer s.topics.mu.Unlock()
+	s.read, s.offset = 0, max(s.offset, from["0"])
+	return &reader{s, s.offset}, nil
+}
+
+func (s *subscription) Demand(d connect.Demand) {
+	s.topics.mu.Lock()
+	var dropped []*parcel
+	s.wanted = d.Wanted
+	if !d.Wanted {
+		// What the reader has is still being finished. Its Close drops the rest of that.
+		dropped = s.drop(s.read)
+	}
+	s.topics.unlockAndSettle(dropped...)
+}
+
+func (s *subscription) drop(from int) []*parcel {
+	dropped := slices.Clone(s.queue[from:])
+	s.queue, s.read = slices.Delete(s.queue, from, len(s.queue)), min(s.read, from)
+	for _, p := range dropped {
+		if p.settle != nil {
+			s.missed += int64(len(p.rows))
+		}
+	}
+	return dropped
+}
+
+// Close fails what is undelivered, so that its senders read it again, unless the stream is gone.
+func (s *subscription) Close(forget bool) error {
+	t := s.topics
+	t.mu.Lock()
+	t.subscriptions = slices.DeleteFunc(t.subscriptions, func(other *subscription) bool { return other == s })
+	dropped := s.drop(0)
+	if forget {
+		t.unlockAndSettle(dropped...)
+		return nil
+	}
+	t.mu.Unlock()
+	for _, p := range dropped {
+		t.recall(p, errors.New("a stream of the memory topic was closed before its jobs had finished"))
+	}
+	return nil
+}
+
+type reader struct {
+	*subscription
+	start int64
+}
+
+func (r *reader) Start() connect.Position { return connect.Position{"0": r.start} }
+
+func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+	for {
+		if delivery := r.take(); delivery != nil {
+			return delivery, nil
+		}
+		select {
+		case <-r.wake:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (r *reader) take() *connect.Delivery {
+	r.topics.mu.Lock()
+	defer r.topics.mu.Unlock()
+	for r.read < len(r.queue) && r.queue[r.read].void() {
+		r.queue = slices.Delete(r.queue, r.read, r.read+1)
+	}
+	if r.read == len(r.queue) {
+		return nil
+	}
+	p := r.queue[r.read]
+	r.read++
+	p.source.holders.Add(1)
+	chunk := &codecs.Chunk{
+		Part: p.decided, Messages: make([][]byte, len(p.rows)), Metadata: make([]codecs.Metadata, len(p.rows)),
+		Bytes: p.source.raw.Bytes, OnRelease: p.source.Release,
+	}
+	for i, message := range p.messages {
+		original := &p.source.raw.Metadata[message]
+		chunk.Metadata[i] = codecs.Metadata{Offset: r.offset + int64(i), Time: original.Time, Key: original.Key}
+	}
+	r.offset += int64(len(p.rows))
+	delivery := &connect.Delivery{Chunk: chunk, Origin: p.sink.topic, Lane: "0", End: r.offset, Sender: p.sender, Ranks: p.ranks, Receipt: p}
+	if r.missed > 0 {
+		delivery.Lost, delivery.LostMessages, r.missed = "they were sent while no job of the stream was to run", r.missed, 0
+	}
+	return delivery
+}
+
+func (r *reader) Ack(d *connect.Delivery) error {
+	r.topics.mu.Lock()
+	n := slices.Index(r.queue[:r.read], d.Receipt.(*parcel)) + 1
+	done := slices.Clone(r.queue[:n])
+	r.queue, r.read = slices.Delete(r.queue, 0, n), r.read-n
+	r.topics.unlockAndSettle(done...)
+	return nil
+}
+
+func (r *reader) Close() error {
+	r.topics.mu.Lock()
+	var dropped []*parcel
+	r.read = 0
+	if !r.wanted {
+		dropped = r.drop(0)
+	}
+	r.topics.unlockAndSettle(dropped...)
+	return nil
+}

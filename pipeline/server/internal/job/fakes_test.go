@@ -1,0 +1,455 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+)
+
+// locked runs f under a lock, and returns its result.
+func locked[T any](mu sync.Locker, f func() T) T {
+	mu.Lock()
+	defer mu.Unlock()
+	return f()
+}
+
+// source is a log in memory. One that does not replay keeps each reader's place, as a broker does.
+type source struct {
+	sync.Mutex
+	name    string
+	replays bool
+	// id is the topic's.
+	id     string
+	lanes  [][][]byte
+	events int
+	// batch gives the most messages of the next delivery.
+	batch func() int
+	grown chan struct{}
+
+	acked           map[string]connect.Position // by reader
+	readers         map[string]int
+	opens           []string
+	openErr, broken error
+	lost            string
+	// rewound sends the reader back to the start.
+	rewound bool
+	demand  connect.Demand
+	// floor is the highest that a demand has allowed, below which the log may be gone.
+	floor    connect.Position
+	closes   []bool
+	breaches []string
+	chunks   atomic.Int64 // not released
+}
+
+// push adds events. Each has its number, n, and in seen the count of earlier events of its entity.
+func (s *source) push(events int) {
+	for range events {
+		s.Lock()
+		n := s.events
+		s.events++
+		s.Unlock()
+		entities := 3 * len(s.lanes)
+		s.send(n%len(s.lanes), fmt.Sprintf(`{"id":"%s%d","n":%[2]d,"k":"%[1]s%[3]d","seen":%d,"ts":1700000000000}`, s.name, n, n%entities, n/entities))
+	}
+}
+
+func (s *source) send(lane int, message string) {
+	s.change(func() { s.lanes[lane] = append(s.lanes[lane], []byte(message)) })
+}
+
+func (s *source) change(f func()) {
+	s.Lock()
+	defer s.Unlock()
+	f()
+	close(s.grown)
+	s.grown = make(chan struct{})
+}
+
+// acknowledged is how far the shared reader has acknowledged.
+func (s *source) acknowledged() int64 {
+	return locked(s, func() int64 { return s.acked[""]["0"] })
+}
+
+func (s *source) opened() []string {
+	return locked(s, func() []string { return slices.Clone(s.opens) })
+}
+
+func (s *source) demanded() connect.Demand {
+	return locked(s, func() connect.Demand { return s.demand })
+}
+
+// tap is one process's input on a source. Once that has crashed, it changes nothing.
+type tap struct {
+	*source
+	crashed *atomic.Bool
+	open    int
+}
+
+func (t *tap) Replays() bool { return t.replays }
+
+func (t *tap) Open(_ context.Context, name string, from connect.Position) (connect.Reader, error) {
+	t.Lock()
+	defer t.Unlock()
+	t.opens = append(t.opens, name)
+	if t.openErr != nil {
+		return nil, t.openErr
+	}
+	t.readers[name]++
+	if t.readers[name] > 1 {
+		t.breaches = append(t.breaches, "two readers are named "+name)
+	}
+	t.open++
+	if !t.replays {
+		from = t.acked[name]
+	}
+	r := &reader{tap: t, name: name, topicID: t.id, at: connect.Position{}}
+	for i := range t.lanes {
+		lane := strconv.Itoa(i)
+		r.at[lane] = from[lane]
+		if t.replays && from != nil && from[lane] < t.floor[lane] && !t.crashed.Load() {
+			t.breaches = append(t.breaches, fmt.Sprintf("reader %q needs %v, below the floor %v", name, from, t.floor))
+		}
+	}
+	r.start = maps.Clone(r.at)
+	return r, nil
+}
+
+func (t *tap) Demand(d connect.Demand) {
+	t.Lock()
+	defer t.Unlock()
+	if !t.crashed.Load() {
+		t.demand = d
+		for lane, offset := range d.Floor {
+			t.floor[lane] = max(t.floor[lane], offset)
+		}
+	}
+}
+
+func (t *tap) Close(forget bool) error {
+	t.Lock()
+	defer t.Unlock()
+	t.closes = append(t.closes, forget)
+	if t.open > 0 {
+		t.breaches = append(t.breaches, "the input was closed before its readers")
+	}
+	return nil
+}
+
+type reader struct {
+	*tap
+	name, topicID string
+	start, at     connect.Position
+	turn          int
+	sent, last    int
+}
+
+func (r *reader) Start() connect.Position { return r.start }
+
+func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+	for {
+		r.Lock()
+		grown, err := r.grown, r.broken
+		r.broken = nil
+		delivery := r.take(err == nil)
+		r.Unlock()
+		if delivery != nil || err != nil {
+			return delivery, err
+		}
+		select {
+		case <-grown:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (r *reader) take(healthy bool) *connect.Delivery {
+	if r.rewound {
+		r.at, r.rewound = connect.Position{}, false
+	}
+	for range r.lanes {
+		r.turn = (r.turn + 1) % len(r.lanes)
+		lane := strconv.Itoa(r.turn)
+		waiting := r.lanes[r.turn][min(int(r.at[lane]), len(r.lanes[r.turn])):]
+		if len(waiting) == 0 || !healthy {
+			continue
+		}
+		r.chunks.Add(1)
+		chunk := &codecs.Chunk{Messages: waiting[:min(len(waiting), r.batch())], OnRelease: func() { r.chunks.Add(-1) }}
+		for _, message := range chunk.Messages {
+			chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: r.at[lane]})
+			chunk.Bytes += len(message)
+			r.at[lane]++
+		}
+		r.sent++
+		delivery := &connect.Delivery{Chunk: chunk, Origin: r.source.name, Lane: lane, End: r.at[lane], Receipt: r.sent}
+		delivery.Lost, r.lost = r.lost, ""
+		if delivery.Lost != "" {
+			delivery.LostMessages = 7
+		}
+		return delivery
+	}
+	return nil
+}
+
+func (r *reader) Ack(d *connect.Delivery) error {
+	r.Lock()
+	defer r.Unlock()
+	if d.Receipt.(int) <= r.last {
+		r.breaches = append(r.breaches, "acknowledgements are out of order")
+	}
+	r.last = d.Receipt.(int)
+	if r.acked[r.name] == nil {
+		r.acked[r.name] = connect.Position{}
+	}
+	if !r.crashed.Load() {
+		r.acked[r.name][d.Lane] = d.End
+	}
+	return nil
+}
+
+func (r *reader) Close() error {
+	r.Lock()
+	defer r.Unlock()
+	r.readers[r.name]--
+	r.open--
+	return nil
+}
+
+// line is what the tests read of a decision or a dead letter.
+type line struct {
+	Decision  string `json:"decision"`
+	Version   string `json:"ruleset_version"`
+	Code      string `json:"code"`
+	Record    string `json:"record"`
+	Truncated bool   `json:"truncated"`
+	Event     struct {
+		ID      string `json:"id"`
+		Earlier string `json:"event.id"`
+	} `json:"event"`
+}
+
+// The ways in which a destination misbehaves.
+const (
+	healthy = iota
+	refusing
+	stuck
+	// deaf is stuck, and does not hear of its context's end either.
+	deaf
+	panicking
+	unreachable
+	slowToOpen
+)
+
+// destination is an output in memory, and its own writer.
+type destination struct {
+	sync.Mutex
+	mode            int
+	changed         chan struct{}
+	lines           []line
+	writes, writers int
+	opens           []time.Time
+	waiting         int
+}
+
+func newDestination() *destination { return &destination{changed: make(chan struct{})} }
+
+func (d *destination) set(mode int) {
+	d.Lock()
+	defer d.Unlock()
+	d.mode = mode
+	close(d.changed)
+	d.changed = make(chan struct{})
+}
+
+func (d *destination) got() []line { return locked(d, func() []line { return slices.Clone(d.lines) }) }
+
+func (d *destination) count() int { return locked(d, func() int { return len(d.lines) }) }
+
+func (d *destination) blocks() bool { return locked(d, func() bool { return d.waiting > 0 }) }
+
+func (d *destination) ids() map[string]int {
+	ids := map[string]int{}
+	for _, l := range d.got() {
+		ids[l.Event.ID+l.Event.Earlier]++
+	}
+	return ids
+}
+
+// wait returns, with the lock held as before, when the mode is none of these or ctx ends.
+func (d *destination) wait(ctx context.Context, modes ...int) {
+	for slices.Contains(modes, d.mode) && (ctx.Err() == nil || d.mode == deaf) {
+		changed, ended := d.changed, ctx.Done()
+		d.waiting++
+		if d.mode == deaf {
+			ended = nil
+		}
+		d.Unlock()
+		select {
+		case <-changed:
+		case <-ended:
+		}
+		d.Lock()
+		d.waiting--
+	}
+}
+
+func (d *destination) Open(ctx context.Context) (connect.Writer, error) {
+	d.Lock()
+	defer d.Unlock()
+	d.opens = append(d.opens, time.Now())
+	d.wait(ctx, slowToOpen)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if d.mode == unreachable {
+		return nil, errors.New("no route")
+	}
+	d.writers++
+	return d, nil
+}
+
+func (d *destination) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	d.Lock()
+	defer d.Unlock()
+	d.wait(ctx, stuck, deaf)
+	switch {
+	case ctx.Err() != nil:
+		confirm(ctx.Err())
+	case d.mode == panicking:
+		panic("out of its mind")
+	case d.mode == refusing || d.mode == unreachable:
+		confirm(errors.New("disk on fire"))
+	default:
+		d.writes++
+		start := 0
+		for _, part := range out.Parts {
+			var l line
+			if err := json.Unmarshal(out.Data[start:part.End], &l); err != nil {
+				panic(err)
+			}
+			d.lines, start = append(d.lines, l), part.End
+		}
+		confirm(nil)
+	}
+}
+
+func (d *destination) Close() error {
+	d.Lock()
+	defer d.Unlock()
+	d.writers--
+	return nil
+}
+
+type storedCheckpoint struct {
+	mark    []byte
+	journal [][]byte
+}
+
+type write struct {
+	key string
+	storedCheckpoint
+	whole bool
+	done  func(error)
+}
+
+// disk is a store of checkpoints whose commits can be held up or refused.
+type disk struct {
+	sync.Mutex
+	// committing keeps commits, with their callbacks, in order.
+	committing sync.Mutex
+	durable    map[string]storedCheckpoint
+	pending    []write
+	held       bool
+	err        error
+	// delay is how long a save that is not urgent waits.
+	delay time.Duration
+	due   bool
+}
+
+func (w write) onto(old storedCheckpoint) storedCheckpoint {
+	if w.whole {
+		return w.storedCheckpoint
+	}
+	return storedCheckpoint{w.mark, append(slices.Clip(old.journal), w.journal...)}
+}
+
+func (d *disk) Load(key string) ([]byte, [][]byte, error) {
+	d.Lock()
+	defer d.Unlock()
+	c := d.durable[key]
+	for _, w := range d.pending {
+		if w.key == key && d.err == nil {
+			c = w.onto(c)
+		}
+	}
+	return c.mark, c.journal, nil
+}
+
+func (d *disk) Save(key string, mark []byte, journal [][]byte, whole, urgent bool, done func(error)) {
+	d.Lock()
+	defer d.Unlock()
+	d.pending = append(d.pending, write{key, storedCheckpoint{mark, journal}, whole, done})
+	if urgent {
+		go d.commit()
+	} else if !d.due {
+		d.due = true
+		time.AfterFunc(d.delay, d.commit)
+	}
+}
+
+func (d *disk) commit() {
+	d.committing.Lock()
+	defer d.committing.Unlock()
+	d.Lock()
+	var writes []write
+	d.due = false
+	if !d.held {
+		writes, d.pending = d.pending, nil
+	}
+	err := d.err
+	for _, w := range writes {
+		if err == nil {
+			d.durable[w.key] = w.onto(d.durable[w.key])
+		}
+	}
+	d.Unlock()
+	for _, w := range writes {
+		if w.done != nil {
+			w.done(err)
+		}
+	}
+}
+
+func (d *disk) hold(held bool) {
+	d.Lock()
+	d.held = held
+	d.Unlock()
+	d.commit()
+}
+
+func (d *disk) refuse(err error) {
+	d.commit()
+	d.Lock()
+	defer d.Unlock()
+	d.err = err
+}
+
+func (d *disk) Delete(key string) error {
+	d.commit()
+	d.Lock()
+	defer d.Unlock()
+	delete(d.durable, key)
+	return nil
+}

@@ -1,0 +1,404 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice-rules/sluice/codecs/json"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+func TestJobRunsFromStartToStop(t *testing.T) {
+	w, s := begin(t, replaying)
+	j := w.add("a", w.revision(4, counting, w.destination(), "s"))
+	s.push(20)
+	pause()
+	equal(w, "readers of a stream with no running job", len(s.opened()), 0)
+
+	j.set(slowToOpen)
+	j.Start()
+	w.until("the sink to be opening", j.blocks)
+	status := j.Status()
+	equal(w, "status", status.Expected+" "+status.Runtime, "running starting")
+	j.set(healthy)
+	j.reaches(20)
+	status = j.becomes(spec.Running)
+	equal(w, "revision", status.Revision, 4)
+	equal(w, "records", status.Counters.Records, 20)
+	equal(w, "entities", status.Windows[0].Entities, 3)
+
+	j.set(stuck)
+	s.push(30)
+	w.until("all to be read", func() bool { return w.StreamStatus("s").Messages == 50 })
+	j.Stop()
+	status = j.Status()
+	equal(w, "status", status.Expected+" "+status.Runtime, "stopped stopping")
+	j.set(healthy)
+	j.becomes(spec.Stopped)
+	equal(w, "decisions at the stop", j.count(), 50)
+	equal(w, "state", j.in().State, "detached")
+	equal(w, "window bytes of a stopped job", w.windowBytes(), 0)
+	equal(w, "wanted", s.demanded().Wanted, false)
+
+	s.push(10)
+	j.Start()
+	j.receivesOnce(60)
+}
+
+func TestStopEndsAnOpening(t *testing.T) {
+	w, _ := begin(t, replaying)
+	j := w.add("a", w.revision(1, plain, w.destination(), "s"))
+	j.set(slowToOpen)
+	j.Start()
+	w.until("the sink to be opening", j.blocks)
+	j.stop()
+	equal(w, "last error", j.Status().LastError, "")
+}
+
+func TestFailureStopsOneJobWhichComesBack(t *testing.T) {
+	for text, mode := range map[string]int{"sink out: disk on fire": refusing, "sink out: internal error: out of its mind": panicking} {
+		t.Run(text, func(t *testing.T) {
+			w, s := begin(t, replaying)
+			bad, good := w.running("bad", counting), w.running("good", counting)
+			s.push(25)
+			bad.reaches(25)
+			bad.set(mode)
+			s.push(500)
+			good.receivesOnce(525)
+			w.until("restarts", func() bool { return bad.Status().Restarts >= 2 })
+			equal(w, "last error", bad.Status().LastError, text)
+			equal(w, "restarts of the other", good.Status().Restarts, 0)
+			bad.set(healthy)
+			bad.receivesOnce(525)
+		})
+	}
+}
+
+func TestBackOff(t *testing.T) {
+	timing := New(Options{}).timing
+	var waits []time.Duration
+	for wait := time.Duration(0); len(waits) < 8; {
+		wait = timing.backOff(wait, time.Now())
+		waits = append(waits, wait/(500*time.Millisecond))
+	}
+	if !slices.Equal(waits, []time.Duration{1, 2, 4, 8, 16, 32, 60, 60}) {
+		t.Errorf("waits in half seconds: %d", waits)
+	}
+	if got := timing.backOff(timing.most, time.Now().Add(-time.Minute)); got != timing.least {
+		t.Errorf("after a healthy stretch: %v", got)
+	}
+}
+
+func TestFailedJobWaitsUnlessStartedOrUpdated(t *testing.T) {
+	w := newWorld(t)
+	w.Flow.timing.least, w.Flow.timing.most = time.Hour, time.Hour
+	s := w.put(w.source("s", replaying))
+	w.Begin()
+	j := w.add("a", w.revision(1, plain, w.destination(), "s"))
+	j.set(unreachable)
+	j.Start()
+	status := j.becomes(spec.Failed)
+	if time.Until(status.RetryAt) < 50*time.Minute || status.LastError != "sink out: no route" {
+		t.Errorf("status: %+v", status)
+	}
+	j.Start()
+	w.until("a second attempt", func() bool { return locked(j.destination, func() int { return len(j.opens) }) == 2 })
+	j.becomes(spec.Failed)
+
+	j.destination = w.destination()
+	w.must(j.update(w.revision(2, plain, j.destination, "s")))
+	s.push(5)
+	j.receivesOnce(5)
+}
+
+func TestSwapsAndRestartsLoseAndRepeatNothing(t *testing.T) {
+	for _, replays := range []bool{replaying, fleeting} {
+		w, s := begin(t, replays)
+		j, other := w.running("a", counting), w.running("b", plain)
+		stop := s.traffic()
+		// The last of them restores the first.
+		for _, number := range []int{2, 3, 4, 5, 1} {
+			w.must(j.update(w.revision(number, counting, j.destination, "s")))
+			equal(w, "revision", j.Status().Revision, number)
+			for range 2 {
+				seen := j.count()
+				w.until("traffic", func() bool { return j.count() > seen })
+				j.Restart()
+			}
+		}
+		total := stop()
+		j.receivesOnce(total)
+		other.receivesOnce(total)
+		var versions []string
+		for _, l := range j.got() {
+			versions = append(versions, l.Version)
+		}
+		versions = slices.Compact(versions)
+		if !slices.Equal(versions[max(0, len(versions)-5):], []string{"2", "3", "4", "5", "1"}) {
+			t.Errorf("versions: %v", versions)
+		}
+		equal(w, "gaps", len(j.in().Gaps), 0)
+		equal(w, "readers", len(s.opened()), 1)
+		w.until("the old revisions' release", func() bool { return w.unreleased.Load() == 2 })
+	}
+}
+
+func TestSwapDecidesNothingBeforeItsOutcomeIsTold(t *testing.T) {
+	w, s := begin(t, replaying)
+	j := w.running("a", plain)
+	order := make(chan int, 2)
+	j.Update(w.revision(2, plain, j.destination, "s"), func(error) {
+		s.push(5)
+		pause()
+		equal(w, "decisions", j.count(), 0)
+		order <- 2
+	})
+	j.Update(w.revision(3, plain, j.destination, "s"), func(error) { order <- 3 })
+	equal(w, "order", [2]int{<-order, <-order}, [2]int{2, 3})
+	j.receivesOnce(5)
+}
+
+func TestRevisionThatCannotStartLeavesTheOldOneRunning(t *testing.T) {
+	w, s := begin(t, replaying)
+	down := w.put(w.source("down", replaying))
+	down.change(func() { down.openErr = errors.New("no such topic") })
+	j, nowhere := w.running("a", counting), w.destination()
+	nowhere.set(unreachable)
+	stop := s.traffic()
+	for want, r := range map[string]*Revision{
+		"sink out: no route":               w.revision(2, plain, nowhere, "s"),
+		"stream down: no such topic":       w.revision(3, plain, j.destination, "s", "down"),
+		"stream missing: it has no source": w.revision(4, plain, j.destination, "missing"),
+	} {
+		if err := j.update(r); err == nil || err.Error() != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		status := j.Status()
+		if status.Revision != 1 || status.Runtime != spec.Running || len(status.Inputs) != 1 {
+			t.Errorf("status: %+v", status)
+		}
+	}
+	j.receivesOnce(stop())
+	equal(w, "unreleased revisions", w.unreleased.Load(), 1)
+	w.must(w.DeleteStream("down"))
+}
+
+func TestUpdateChangesStreams(t *testing.T) {
+	w, s := begin(t, replaying)
+	u := w.put(w.source("u", fleeting))
+	j := w.running("a", counting)
+	s.push(10)
+	u.push(15)
+	w.must(j.update(w.revision(2, counting, j.destination, "s", "u")))
+	j.receivesOnce(25)
+	if err := w.DeleteStream("s"); err == nil {
+		t.Error("a stream that a job reads was deleted")
+	}
+	w.must(j.update(w.revision(3, counting, j.destination, "u")))
+	w.must(w.DeleteStream("s"))
+	equal(w, "closes that forget", slices.Equal(s.closes, []bool{true}), true)
+	u.push(5)
+	j.receivesOnce(30)
+}
+
+func TestStuckSinkHangsNothing(t *testing.T) {
+	actions := map[string]func(*world, job){
+		"stop":   func(_ *world, j job) { j.stop() },
+		"delete": func(w *world, j job) { w.must(j.Delete()) },
+		"close":  func(w *world, _ job) { w.must(w.Close(context.Background())) },
+		"update": func(w *world, j job) {
+			j.destination = w.destination()
+			w.must(j.update(w.revision(2, counting, j.destination, "s")))
+			j.receivesOnce(40)
+		},
+	}
+	for name, action := range actions {
+		for _, mode := range []int{stuck, deaf} {
+			t.Run(name, func(t *testing.T) {
+				w := newWorld(t)
+				w.impatient()
+				s := w.put(w.source("s", fleeting))
+				w.Begin()
+				j := w.running("a", counting)
+				s.push(10)
+				w.until("the acknowledgement", func() bool { return s.acknowledged() == 10 })
+				j.set(mode)
+				s.push(40)
+				w.until("the sink to stick", j.blocks)
+				action(w, j)
+				if name != "update" {
+					pause()
+					equal(w, "acknowledged", s.acknowledged(), 10)
+				}
+			})
+		}
+	}
+}
+
+func TestShadowCountsDisagreements(t *testing.T) {
+	w, s := begin(t, replaying)
+	j := w.running("a", plain)
+	j.Shadow(w.revision(2, `{field: n, op: lt, value: 30}`, nil, "s"))
+	s.push(50)
+	j.reaches(50)
+	if shadow := j.Status().Shadow; shadow == nil || shadow.Revision != 2 || shadow.Compared != 50 || shadow.Disagreements != 20 {
+		t.Errorf("shadow: %+v", shadow)
+	}
+	j.set(stuck)
+	s.push(1)
+	w.until("the sink to stick", j.blocks)
+	j.Shadow(nil)
+	equal(w, "unreleased revisions while a batch has the candidate", w.unreleased.Load(), 2)
+	j.set(healthy)
+	s.push(9)
+	w.until("the candidate's release", func() bool { return w.unreleased.Load() == 1 })
+
+	promoted := w.revision(3, plain, j.destination, "s")
+	j.Shadow(promoted)
+	s.push(10)
+	j.reaches(70)
+	w.must(j.update(promoted))
+	j.Shadow(nil)
+	s.push(10)
+	j.receivesOnce(80)
+	w.until("the first revision's release", func() bool { return w.unreleased.Load() == 1 })
+}
+
+func TestPositionAndWindowsSurviveACrash(t *testing.T) {
+	w, s := begin(t, replaying)
+	j := w.running("a", counting)
+	s.push(40)
+	w.until("a durable position", func() bool { return s.demanded().Floor["0"] == 40 })
+	w.disk.hold(true)
+	s.push(20)
+	j.reaches(60)
+	pause()
+	equal(w, "floor", s.demanded().Floor["0"], 40)
+
+	w.crash()
+	w.put(s)
+	j = w.add("a", w.revision(1, counting, w.destination(), "s"))
+	equal(w, "position", j.in().Position["0"], 40)
+	j.Start()
+	pause()
+	equal(w, "decisions before Begin", j.count(), 0)
+	w.Begin()
+	j.receivesOnce(20)
+}
+
+func TestNewJobSavesItsStartBeforeItDecides(t *testing.T) {
+	w, s := begin(t, replaying)
+	first := w.running("a", plain)
+	s.push(10)
+	first.reaches(10)
+	w.disk.hold(true)
+	j := w.running("b", plain)
+	s.push(10)
+	first.reaches(20)
+	pause()
+	equal(w, "decisions", j.count(), 0)
+	if demand := s.demanded(); demand.Floor != nil || demand.Slowest != "b" {
+		t.Errorf("demand: %+v", demand)
+	}
+	w.disk.hold(false)
+	j.receivesOnce(10)
+}
+
+func TestCloseDrainsAndSaves(t *testing.T) {
+	w, s := begin(t, fleeting)
+	j := w.running("a", counting)
+	stop := s.traffic()
+	w.until("traffic", func() bool { return j.count() > 50 })
+	w.reboot()
+	equal(w, "acknowledged", s.acknowledged(), int64(j.count()))
+	equal(w, "closes that keep", slices.Equal(locked(s, func() []bool { return s.closes }), []bool{false}), true)
+	var refusal *apierror.Error
+	if err := j.update(w.revision(2, plain, nil)); !errors.As(err, &refusal) || refusal.Code != apierror.Unavailable {
+		t.Errorf("an update after Close: %v", err)
+	}
+
+	w.put(s)
+	j = w.add("a", w.revision(1, counting, j.destination, "s"))
+	j.Start()
+	w.Begin()
+	j.receivesOnce(stop())
+	equal(w, "gaps", len(j.in().Gaps), 0)
+}
+
+func TestFailedSaveFailsTheJobAndLosesNothing(t *testing.T) {
+	for _, replays := range []bool{replaying, fleeting} {
+		w, s := begin(t, replays)
+		j := w.running("a", counting)
+		s.push(20)
+		w.until("a durable position", func() bool { return s.demanded().Floor["0"] == 20 })
+		w.disk.refuse(errors.New("disk full"))
+		s.push(20)
+		w.until("a restart", func() bool { return j.Status().Restarts > 0 })
+		w.contains(j.Status().LastError, "disk full")
+		j.stop()
+		w.disk.refuse(nil)
+		s.push(20)
+		j.Start()
+		j.receives(60)
+	}
+}
+
+func TestUnreadableCheckpointFailsTheJobAndIsKept(t *testing.T) {
+	w, _ := begin(t, replaying)
+	const future = `{"version":2}`
+	w.disk.durable[streamsKey("a")] = storedCheckpoint{mark: []byte(future)}
+	j := w.add("a", w.revision(1, plain, nil, "s"))
+	j.Start()
+	w.contains(j.becomes(spec.Failed).LastError, "it has version 2")
+	j.stop()
+	mark, _, _ := w.disk.Load(streamsKey("a"))
+	equal(w, "mark", string(mark), future)
+}
+
+func TestDeleteForgets(t *testing.T) {
+	w, s := begin(t, replaying)
+	j := w.running("a", counting)
+	s.push(10)
+	j.reaches(10)
+	_, err := j.Evaluate(t.Context(), json.Format{}, []byte(inlineEvent(0)), false)
+	w.must(err)
+	w.must(j.Delete())
+	w.disk.commit()
+	equal(w, "checkpoints", locked(w.disk, func() int { return len(w.disk.durable) }), 0)
+	equal(w, "unreleased revisions", w.unreleased.Load(), 0)
+	equal(w, "jobs", len(w.StreamStatus("s").Jobs), 0)
+	w.running("a", counting).receivesOnce(10)
+}
+
+func TestPanicInACallbackHurtsNothing(t *testing.T) {
+	w, s := begin(t, replaying)
+	j := w.running("a", counting)
+	var called atomic.Bool
+	j.Update(w.revision(2, counting, j.destination, "s"), func(error) { called.Store(true); panic("no") })
+	w.until("the update", called.Load)
+	s.push(10)
+	j.receivesOnce(10)
+}
+
+func TestSinksFilterAndTakeDeadLetters(t *testing.T) {
+	w, s := begin(t, replaying)
+	blocks, letters := w.destination(), w.destination()
+	s.push(2)
+	s.send(0, `{"n":`)
+	s.push(1)
+	s.send(0, "not json")
+	j := w.running("a", plain, func(r *Revision) {
+		r.Sinks = append(r.Sinks, Sink{Name: "blocks", Output: blocks, Only: []string{"block"}}, Sink{Name: "dead", Output: letters, DeadLetters: true})
+	})
+	j.reaches(5)
+	j.receivesOnce(3)
+	equal(w, "writes of nothing", locked(blocks, func() int { return blocks.writes }), 0)
+	if got := letters.got(); len(got) != 2 || got[0].Record != `{"n":` || got[1].Record != "not json" || got[1].Code == "" {
+		t.Errorf("dead letters: %+v", got)
+	}
+}

@@ -1,0 +1,52 @@
+package job
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+const recreatedReason = "the topic was deleted and created again, so whatever the job had not read of the old one is gone"
+
+// openReader opens the feed's reader, at positions that belong to the topic that it finds.
+func (d *feed) openReader(ctx context.Context) (connect.Reader, error) {
+	for {
+		reader, err := d.source.Open(ctx, d.name, d.origin())
+		identified, ok := reader.(connect.Identified)
+		if err != nil || !ok || !d.adoptTopic(identified.TopicID(), reader.Start()) {
+			return reader, err
+		}
+		if err := reader.Close(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// adoptTopic notes the topic's id in the places of the feed's jobs. A job whose position
+// is in an earlier topic goes to the start of this one, and the result is then true.
+// Loans that are under way keep the old place.
+func (d *feed) adoptTopic(id string, lanes connect.Position) (moved bool) {
+	d.flow.mu.Lock()
+	defer d.flow.mu.Unlock()
+	d.topicID = id
+	for in := range d.inputs {
+		if !d.readsOtherTopic(in) {
+			continue
+		}
+		in.place = &place{Identity: in.place.Identity, TopicID: id, Position: connect.Position{}, Gaps: in.place.Gaps, Epoch: rand.Uint64()}
+		in.next = connect.Position{}
+		for lane := range lanes {
+			in.learn(lane, 0)
+		}
+		in.addGap(spec.Gap{From: in.heard, Reason: recreatedReason})
+		moved = true
+	}
+	return moved
+}
+
+// readsOtherTopic reports whether the feed's offsets mean nothing to a job.
+func (d *feed) readsOtherTopic(in *input) bool {
+	return d.topicID != "" && in.place.TopicID != "" && d.topicID != in.place.TopicID
+}

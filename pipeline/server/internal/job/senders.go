@@ -1,0 +1,64 @@
+package job
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"slices"
+	"sort"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+)
+
+// maxSenders bounds a tally. The sender that has been silent for longest is forgotten.
+const maxSenders = 4096
+
+// senderProgress holds how far a job with windows has had each sender of a memory stream, the
+// latest last. It is replaced, never changed, so each step keeps its own.
+type senderProgress []reach
+
+type reach struct {
+	Sender uint64
+	Last   connect.Rank
+}
+
+func (t senderProgress) find(sender uint64) int {
+	return slices.IndexFunc(t, func(r reach) bool { return r.Sender == sender })
+}
+
+// repeats counts the messages at the start of a delivery that the job has had.
+func (t senderProgress) repeats(d *connect.Delivery) int {
+	i := t.find(d.Sender)
+	if i < 0 {
+		return 0
+	}
+	return sort.Search(len(d.Ranks), func(n int) bool { return d.Ranks[n].After(t[i].Last) })
+}
+
+// extend adds what is new in a delivery.
+func (t senderProgress) extend(d *connect.Delivery, had int) senderProgress {
+	if had == len(d.Ranks) {
+		return t
+	}
+	latest := senderProgress{{d.Sender, d.Ranks[len(d.Ranks)-1]}}
+	if i := t.find(d.Sender); i >= 0 {
+		return slices.Concat(t[:i], t[i+1:], latest)
+	}
+	return slices.Concat(t[max(0, len(t)+1-maxSenders):], latest)
+}
+
+// MarshalText takes half the room of a list of numbers.
+func (t senderProgress) MarshalText() ([]byte, error) {
+	data, err := binary.Append(nil, binary.BigEndian, []reach(t))
+	return base64.StdEncoding.AppendEncode(nil, data), err
+}
+
+// UnmarshalText undoes MarshalText.
+func (t *senderProgress) UnmarshalText(text []byte) error {
+	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil {
+		return err
+	}
+	*t = make(senderProgress, len(data)/binary.Size(reach{}))
+	_, err = binary.Decode(data, binary.BigEndian, []reach(*t))
+	return err
+}

@@ -1,0 +1,151 @@
+package tenant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+const maxDedupeSeconds = 10 * 365 * 24 * 60 * 60
+
+// compiled is a rule set that is closed when its last holder releases it.
+type compiled struct {
+	*host.Ruleset
+	// fuel is what the quotas allowed for a row and for a byte.
+	fuel    [2]int64
+	holders atomic.Int32
+}
+
+func (c *compiled) hold() *compiled {
+	c.holders.Add(1)
+	return c
+}
+
+// release takes nil too.
+func (c *compiled) release() {
+	if c != nil && c.holders.Add(-1) == 0 {
+		_ = c.Close() // It only frees memory.
+	}
+}
+
+func (t *terms) fuel() [2]int64 { return [2]int64{t.quotas.FuelPerRow, t.quotas.FuelPerByte} }
+
+// fits reports whether loading the rules again under the terms would give the same. It takes nil too.
+func (c *compiled) fits(terms *terms) bool {
+	return c != nil && (len(c.Plugins()) == 0 || c.fuel == terms.fuel())
+}
+
+// size is what rules count against the quotas.
+type size struct {
+	Rules         int64 `json:"rules,omitempty"`
+	LookupEntries int64 `json:"lookup_entries,omitempty"`
+}
+
+func (s size) plus(other size) size {
+	return size{s.Rules + other.Rules, s.LookupEntries + other.LookupEntries}
+}
+
+// outline is what the checks need to know of a revision's rules. It is stored, so that
+// they hold for a job that is not loaded.
+type outline struct {
+	size
+	Fields []string `json:"fields,omitempty"`
+	Models bool     `json:"models,omitempty"`
+}
+
+func (c *compiled) outline() outline {
+	o := outline{size: size{Rules: int64(len(c.Rules()))}, Fields: slices.Clone(c.Fields()), Models: len(c.Models()) > 0}
+	for _, lookup := range c.Lookups() {
+		o.LookupEntries += int64(lookup.Entries)
+	}
+	return o
+}
+
+// source is what to compile.
+type source struct {
+	job   spec.Job
+	files *uploads
+	// logger hears the plugins, and memory is their budget.
+	logger *slog.Logger
+	memory *host.Budget
+}
+
+// compile loads rules when it is the caller's turn. An error with the code
+// Unavailable or Full says nothing of the rules.
+func (t *Tenant) compile(ctx context.Context, from source) (*compiled, error) {
+	ctx, cancel := t.within(ctx)
+	defer cancel()
+	if err := t.compiling.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer t.compiling.leave()
+	return t.compileNow(from)
+}
+
+// compileNow does not hear a caller hang up. The step under way would go on, so that would let loads pile up.
+func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
+	defer t.contain(&err)
+	ctx, definition, terms := t.ctx, from.job, t.terms.Load()
+	if definition.Rules == "" {
+		return nil, apierror.Errorf(apierror.Invalid, "a job needs rules: the name of an uploaded rule file")
+	}
+	if ttl := definition.DedupeTTLSeconds; ttl < 0 || ttl > maxDedupeSeconds {
+		return nil, apierror.Errorf(apierror.Invalid, "dedupe_ttl_seconds is %d; it must be from 1 to %d", ttl, maxDedupeSeconds)
+	}
+	mismatch, err := host.ParseMismatchMode(cmp.Or(definition.TypeMismatchMode, "coerce"))
+	if err != nil {
+		return nil, refusal("type_mismatch_mode", err)
+	}
+	q := terms.quotas
+	bounded, cancel := context.WithTimeout(ctx, time.Duration(q.CompileMillis)*time.Millisecond)
+	defer cancel()
+	rules, err := host.LoadContext(bounded, definition.Rules, host.Options{
+		Resolver: from.files, Models: definition.Models, Mismatch: mismatch, Logger: from.logger, CacheDir: filepath.Join(t.server.dir, "plugins"),
+		DedupeKeys: definition.DedupeKeys, DedupeTTL: time.Duration(definition.DedupeTTLSeconds) * time.Second,
+		Limits: host.Limits{
+			Memory: t.memory.state, PluginMemory: from.memory,
+			FuelPerRow: q.FuelPerRow, FuelPerByte: q.FuelPerByte, Rules: q.Rules, LookupEntries: q.LookupEntries,
+		},
+	})
+	switch {
+	case err == nil:
+		return (&compiled{Ruleset: rules, fuel: terms.fuel()}).hold(), nil
+	case ctx.Err() != nil:
+		return nil, interrupted()
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, apierror.Errorf(apierror.OverQuota, "the rules took longer to load than the tenant's quota compile_millis, which is %d", q.CompileMillis)
+	}
+	refused := refusal("", err)
+	reword := strings.NewReplacer(t.server.dir+"/", "", "with --model NAME=PATH", "under the job's models")
+	refused.Message = reword.Replace(refused.Message)
+	for i, problem := range refused.Problems {
+		refused.Problems[i] = reword.Replace(problem)
+	}
+	return nil, refused
+}
+
+// passing reports whether an error is about the moment, and not about a definition.
+func passing(err error) bool {
+	refused, ok := errors.AsType[*apierror.Error](err)
+	return ok && (refused.Code == apierror.Unavailable || refused.Code == apierror.Full)
+}
+
+type standInFile struct{}
+
+func (standInFile) Read(context.Context, host.FileKind, string) ([]byte, error) {
+	return []byte("rules: []"), nil
+}
+
+func loadStandIn() (*host.Ruleset, error) {
+	return host.Load("stand-in", host.Options{Resolver: standInFile{}})
+}

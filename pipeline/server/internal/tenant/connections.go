@@ -1,0 +1,161 @@
+package tenant
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/file"
+	kafka "github.com/sluice-rules/sluice/pipeline/internal/connect/kafkaconnector"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/mqtt"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/webhook"
+	"github.com/sluice-rules/sluice/pipeline/internal/schemaregistry"
+	"github.com/sluice-rules/sluice/pipeline/internal/secret"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+)
+
+var connectionChecks = map[string]func(connect.Connection) error{
+	connect.Kafka: kafka.CheckConnection, connect.MQTT: mqtt.CheckConnection, connect.File: file.CheckConnection,
+	connect.Webhook: webhook.CheckConnection, connect.Registry: checkRegistry,
+}
+
+// Connections lists the connections, without the values of their secrets.
+func (s *Server) Connections() []connect.Connection {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	connections := byName(s.connections)
+	for i := range connections {
+		c := &connections[i]
+		c.Settings, c.Secrets = maps.Clone(c.Settings), namesOnly(c.Secrets)
+	}
+	return connections
+}
+
+// PutConnection adds or replaces a connection. Its users take up the change.
+func (s *Server) PutConnection(c connect.Connection) error {
+	var users []*Tenant
+	err := s.administer(func() error {
+		if err := checkDefinition("connection", c.Name, c); err != nil {
+			return err
+		}
+		if err := gatherSecrets(&c, s.connections[c.Name]); err != nil {
+			return err
+		}
+		check := connectionChecks[c.Type]
+		if check == nil {
+			return refusal("", suggest.Unknown("type of connection", c.Type, slices.Sorted(maps.Keys(connectionChecks))))
+		}
+		if err := check(c); err != nil {
+			return refusal("", secretsOf(c).Error(err))
+		}
+		if err := s.store.Write(s.keys.putConnection(c)); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		s.connections[c.Name] = c
+		s.mu.Unlock()
+		users = s.usersOf(c.Name)
+		for _, t := range users {
+			t.terms.Store(s.termsOf(t.terms.Load().Tenant))
+		}
+		return nil
+	})
+	announce(users)
+	return err
+}
+
+// gatherSecrets fills in the secrets that are kept, and treats as one any setting
+// that is named like a password, so that it is never shown.
+func gatherSecrets(c *connect.Connection, stored connect.Connection) error {
+	if address, err := url.Parse(c.Address); err == nil {
+		if _, has := address.User.Password(); has {
+			return apierror.Errorf(apierror.Invalid, "the address holds a password; give that under secrets, which are never shown")
+		}
+	}
+	settings, secrets := map[string]string{}, map[string]string{}
+	for name, value := range c.Secrets {
+		if value == "" {
+			value = stored.Secrets[name]
+			if value == "" {
+				return apierror.Errorf(apierror.Invalid, "secret %.80q has no value, and none is stored", name)
+			}
+		}
+		secrets[name] = value
+	}
+	for name, value := range c.Settings {
+		if _, twice := secrets[name]; twice {
+			return apierror.Errorf(apierror.Invalid, "%.80q is both a setting and a secret", name)
+		}
+		var found secret.Values
+		found.AddSettings(map[string]string{name: value})
+		if len(found) > 0 || name == "token" || name == "key" {
+			secrets[name] = value
+		} else {
+			settings[name] = value
+		}
+	}
+	c.Settings, c.Secrets = settings, secrets
+	return nil
+}
+
+func secretsOf(connections ...connect.Connection) (values secret.Values) {
+	for _, c := range connections {
+		for _, value := range c.Secrets {
+			values.Add(value)
+		}
+	}
+	return values
+}
+
+func (s *Server) usersOf(connection string) []*Tenant {
+	return slices.DeleteFunc(s.Tenants(), func(t *Tenant) bool {
+		_, granted := t.terms.Load().granted[connection]
+		return !granted
+	})
+}
+
+// DeleteConnection removes a connection that is granted to no tenant.
+func (s *Server) DeleteConnection(name string) error {
+	return s.administer(func() error {
+		if _, ok := s.connections[name]; !ok {
+			return notFound("connection", name)
+		}
+		if users := s.usersOf(name); len(users) > 0 {
+			return apierror.Errorf(apierror.Conflict, "connection %q is granted to tenant %q; take the grant away first", name, users[0].name)
+		}
+		if err := s.store.Write(connectionTable.Delete(name)); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.connections, name)
+		return nil
+	})
+}
+
+func registryOptions(c connect.Connection) (schemaregistry.Options, error) {
+	o := schemaregistry.Options{URL: c.Address}
+	fields := map[string]*string{
+		"username": &o.User, "password": &o.Password, "token": &o.Token, "password_file": &o.PasswordFile, "token_file": &o.TokenFile,
+		"ca_file": &o.CAFile, "cert_file": &o.CertFile, "key_file": &o.KeyFile,
+	}
+	for _, settings := range []map[string]string{c.Settings, c.Secrets} {
+		for name, value := range settings {
+			if fields[name] == nil {
+				return o, suggest.Unknown("setting of a registry", name, slices.Sorted(maps.Keys(fields)))
+			}
+			*fields[name] = value
+		}
+	}
+	return o, nil
+}
+
+func checkRegistry(c connect.Connection) error {
+	options, err := registryOptions(c)
+	if err == nil {
+		_, err = schemaregistry.New(options)
+	}
+	return err
+}

@@ -1,0 +1,302 @@
+package tenant
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+)
+
+// Put says how a job's definition is to be taken.
+type Put struct {
+	// By names the token.
+	By string
+	// Stopped keeps a new job from starting. An existing job keeps its expected status.
+	Stopped bool
+	// Shadow runs the revision beside the one in force, and not in its place.
+	Shadow bool
+	// DryRun only checks.
+	DryRun bool
+}
+
+// draft is a revision on its way through the checks.
+type draft struct {
+	Put
+	definition spec.Job
+	files      *uploads
+	// restores is the revision of the job that this is a copy of.
+	restores int
+	of       *jobEntry
+	note     string
+
+	rules *compiled
+	// fault is why it fails its checks.
+	fault error
+}
+
+// PutJob checks a definition with the files as they are now, and makes it the next
+// revision, unless nothing differs. The revision starts after PutJob has returned.
+func (t *Tenant) PutJob(ctx context.Context, definition spec.Job, put Put) (spec.JobInfo, error) {
+	if err := checkDefinition("job", definition.Name, definition); err != nil {
+		return spec.JobInfo{}, err
+	}
+	j, err := t.job(definition.Name)
+	if err != nil && put.Shadow {
+		return spec.JobInfo{}, apierror.Errorf(apierror.NotFound, "there is no job %q for a shadow revision to run beside", definition.Name)
+	}
+	if j != nil && j.has(definition, put.Shadow) {
+		return j.info(), nil
+	}
+	files := t.latestUploads()
+	defer files.release()
+	return t.deploy(ctx, draft{Put: put, definition: detach(definition), files: files})
+}
+
+// detach copies a definition, so that the caller cannot change what is kept.
+func detach(d spec.Job) spec.Job {
+	d.Streams, d.Models, d.DedupeKeys, d.Sinks = slices.Clone(d.Streams), maps.Clone(d.Models), slices.Clone(d.DedupeKeys), slices.Clone(d.Sinks)
+	for i := range d.Sinks {
+		d.Sinks[i].Only, d.Sinks[i].Keep = slices.Clone(d.Sinks[i].Only), slices.Clone(d.Sinks[i].Keep)
+	}
+	return d
+}
+
+// has reports whether a definition, with the files as they are now, is what the job is already to run.
+func (j *jobEntry) has(definition spec.Job, inShadow bool) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	v := j.active
+	if inShadow {
+		v = j.shadow
+	} else if len(j.pending) > 0 {
+		v = j.pending[len(j.pending)-1]
+	}
+	if v != nil && v.State == superseded {
+		return false // The job may yet fail to fall back to it.
+	}
+	if fault := j.fault.Load(); v == nil || j.record.Deleting || j.record.UpdateError != "" || fault != nil && fault.err != nil && v == j.active {
+		return false
+	}
+	return same(v.Job, definition) && j.tenant.current(v.Files)
+}
+
+func (t *Tenant) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
+	name := d.definition.Name
+	d.rules, d.fault = t.compile(ctx, source{d.definition, d.files, slog.New(jobLog{t, name, nil}), t.pluginMemory})
+	if passing(d.fault) {
+		return spec.JobInfo{}, d.fault
+	}
+	defer d.rules.release()
+	var j, created *jobEntry
+	err := t.change(func() (err error) {
+		j = t.jobs[name]
+		if j == nil && d.Shadow || d.of != nil && d.of != j {
+			return notFound("job", name)
+		}
+		if j != nil && d.restores == 0 && j.has(d.definition, d.Shadow) {
+			return nil
+		}
+		if d.fault == nil {
+			d.fault = t.check(&d, j)
+		}
+		switch {
+		case d.DryRun || j == nil && d.fault != nil:
+			return d.fault
+		case j == nil:
+			created, err = t.create(&d)
+			return err
+		}
+		return j.change(func() error { return j.revise(&d) })
+	})
+	switch {
+	case err != nil:
+		return spec.JobInfo{}, err
+	case created != nil:
+		created.loadFirst()
+		created.proceed()
+		return created.info(), nil
+	case !d.DryRun:
+		return j.info(), nil
+	}
+	info := spec.JobInfo{Status: spec.JobStatus{Expected: spec.Stopped, Runtime: spec.Stopped}}
+	if j != nil {
+		info = j.info()
+	}
+	info.Job = d.definition
+	return info, nil
+}
+
+func (d *draft) record(state string) revisionRecord {
+	r := revisionRecord{Restores: d.restores, Revision: spec.Revision{
+		Created: time.Now().UTC(), By: d.By, State: state, Note: d.note, Job: d.definition, Files: d.files.files(),
+	}}
+	if d.fault != nil {
+		r.State, r.Error = failed, d.fault.Error()
+		if refused, ok := errors.AsType[*apierror.Error](d.fault); ok && len(refused.Problems) > 1 {
+			r.Error = "the rules do not load:\n" + strings.Join(refused.Problems, "\n")
+		}
+		r.Error = words.Cut(r.Error, maxErrorBytes)
+	} else {
+		r.Outline = d.rules.outline()
+	}
+	return r
+}
+
+// check is called under changing. j is nil for a new job.
+func (t *Tenant) check(d *draft, j *jobEntry) error {
+	if err := t.checkJob(d.definition, d.rules, t.stream); err != nil {
+		return err
+	}
+	outline, q := d.rules.outline(), t.terms.Load().quotas
+	if j == nil && int64(len(t.jobs)) >= q.Jobs {
+		return overQuota("jobs", int64(len(t.jobs))+1, q.Jobs)
+	}
+	var before, after size
+	for _, other := range t.jobs {
+		other.mu.Lock()
+		inForce, inShadow := other.sizes()
+		promoted := other.shadow != nil && other.shadow.Number == d.restores
+		other.mu.Unlock()
+		before = before.plus(inForce).plus(inShadow)
+		switch {
+		case other != j:
+			after = after.plus(inForce).plus(inShadow)
+		case d.Shadow:
+			after = after.plus(inForce)
+		case !promoted:
+			after = after.plus(inShadow)
+		}
+	}
+	if err := checkSize(before, after.plus(outline.size), q); err != nil {
+		return err
+	}
+	if err := t.checkJobDescriptors(d.definition); err != nil {
+		return err
+	}
+
+	linked := slices.ContainsFunc(d.definition.Sinks, t.feedsStream) ||
+		slices.ContainsFunc(d.definition.Streams, func(name string) bool { return t.streams[name].Source.Type == connect.Memory })
+	if !linked && !d.Shadow {
+		return nil
+	}
+	n := node{Job: d.definition, reads: outline.Fields, shadow: d.Shadow}
+	if d.Shadow {
+		// Its rules see the records of the revision in force.
+		j.mu.Lock()
+		n.Streams = slices.Concat(n.Streams, j.active.Job.Streams)
+		j.mu.Unlock()
+	}
+	// The job's other revisions never run beside this one, and have passed this check.
+	layout := t.layout()
+	layout.nodes = append(slices.DeleteFunc(layout.nodes, func(other node) bool { return other.Name == n.Name }), n)
+	return layout.check(func(other node) bool { return other.Name == n.Name })
+}
+
+// checkSize lets a tenant that is over a lowered quota make changes that add nothing.
+func checkSize(before, after size, q spec.Quotas) error {
+	switch {
+	case after.Rules > max(q.Rules, before.Rules):
+		return overQuota("rules", after.Rules, q.Rules)
+	case after.LookupEntries > max(q.LookupEntries, before.LookupEntries):
+		return overQuota("lookup_entries", after.LookupEntries, q.LookupEntries)
+	}
+	return nil
+}
+
+func (t *Tenant) create(d *draft) (*jobEntry, error) {
+	r := d.record(active)
+	r.Number = 1
+	record := jobRecord{Name: d.definition.Name, Expected: spec.Running, Latest: 1}
+	if d.Stopped {
+		record.Expected = spec.Stopped
+	}
+	if err := t.charge(&r); err != nil {
+		return nil, err
+	}
+	revisions := []revisionRecord{r}
+	if err := t.write(t.jobTable.Put(record.Name, record), t.putRevision(r)); err != nil {
+		t.forget(revisions)
+		return nil, err
+	}
+	return t.addJob(record, revisions, map[int]*compiled{1: d.rules.hold()}), nil
+}
+
+// revise makes a draft the next revision, even if it has failed. It is called under mu.
+func (j *jobEntry) revise(d *draft) error {
+	r := d.record(pending)
+	switch {
+	case d.fault != nil:
+		if j.record.UpdateError == r.Error && j.repeats(r) {
+			return d.fault
+		}
+		if err := j.add(&r); err != nil {
+			j.tenant.logger.Warn("cannot record a failed revision", "job", j.name, "error", err)
+		}
+		j.watch.Logger().Error("the revision failed its checks", "revision", r.Number, "error", r.Error)
+		return d.fault
+	case d.Shadow:
+		var ended []store.Change
+		r.State = shadow
+		if j.shadow != nil {
+			ended = append(ended, j.tenant.putRevision(j.shadow.as(superseded)))
+		}
+		if err := j.add(&r, ended...); err != nil {
+			return err
+		}
+		j.setShadow(&version{revisionRecord: r, rules: d.rules.hold()})
+	case len(j.pending) >= maxPending:
+		return apierror.Errorf(apierror.Full, "job %q has %d revisions that wait to start; try again shortly", j.name, maxPending)
+	default:
+		if err := j.add(&r); err != nil {
+			return err
+		}
+		j.pending = append(j.pending, &version{revisionRecord: r, rules: d.rules.hold()})
+	}
+	j.wake()
+	return nil
+}
+
+// repeats reports whether the latest revision has the same definition and files.
+func (j *jobEntry) repeats(r revisionRecord) bool {
+	r.Number = j.record.Latest
+	latest, err := j.tenant.revisionTable.List(j.tenant.server.store, r.key())
+	return err == nil && len(latest) == 1 && same(latest[0].Job, r.Job) && maps.Equal(latest[0].Files, r.Files)
+}
+
+// jobLog is the log of a job that may not exist yet, for rules that are compiled before it does.
+type jobLog struct {
+	tenant *Tenant
+	job    string
+	attrs  []slog.Attr
+}
+
+func (l jobLog) handler() slog.Handler {
+	if j, err := l.tenant.job(l.job); err == nil {
+		return j.watch.Logger().Handler()
+	}
+	return slog.DiscardHandler
+}
+
+func (l jobLog) Enabled(ctx context.Context, level slog.Level) bool {
+	return l.handler().Enabled(ctx, level)
+}
+
+func (l jobLog) Handle(ctx context.Context, record slog.Record) error {
+	return l.handler().WithAttrs(l.attrs).Handle(ctx, record)
+}
+
+func (l jobLog) WithAttrs(attrs []slog.Attr) slog.Handler {
+	l.attrs = slices.Concat(l.attrs, attrs)
+	return l
+}
+
+func (l jobLog) WithGroup(string) slog.Handler { return l }

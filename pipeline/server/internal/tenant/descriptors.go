@@ -1,0 +1,78 @@
+package tenant
+
+import (
+	"syscall"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// OpenFileLimit returns how many files and sockets the process may have open.
+func OpenFileLimit() int {
+	const unlimited = 1 << 30
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return unlimited
+	}
+	return int(min(limit.Cur, unlimited))
+}
+
+// descriptorsOf estimates the files and sockets that a reader or a sink of a type holds open.
+func descriptorsOf(kind string) int {
+	switch kind {
+	case connect.Memory:
+		return 0
+	case connect.Kafka:
+		return 8
+	case connect.MQTT:
+		return 3 // the socket, and the log for writing and for reading
+	}
+	return 1
+}
+
+// descriptors counts a reader for every job of a stream, since each may have to catch up alone.
+func (l layout) descriptors() (count int) {
+	for _, s := range l.streams {
+		count += descriptorsOf(s.Source.Type)
+	}
+	byJob := map[string]int{}
+	for _, n := range l.nodes {
+		own := 0
+		for _, name := range n.Streams {
+			own += descriptorsOf(l.streams[name].Source.Type)
+		}
+		for _, sink := range n.Sinks {
+			own += descriptorsOf(sink.Type)
+		}
+		count += max(own-byJob[n.Name], 0)
+		byJob[n.Name] = max(own, byJob[n.Name])
+	}
+	return count
+}
+
+// checkDescriptors keeps half of the process's open files from any one tenant. It allows a change that adds none.
+func (t *Tenant) checkDescriptors(before int, after layout) error {
+	limit := t.server.openFiles / 2
+	if needed := after.descriptors(); needed > max(limit, before) {
+		return apierror.Errorf(apierror.OverQuota, "the tenant's streams and sinks would need about %d open files, and a tenant may have %d, "+
+			"which is half of the server's limit; the admin can raise that with ulimit -n", needed, limit)
+	}
+	return nil
+}
+
+// checkJobDescriptors is called under changing.
+func (t *Tenant) checkJobDescriptors(definition spec.Job) error {
+	l := t.layout()
+	before := l.descriptors()
+	l.nodes = append(l.nodes, node{Job: definition})
+	return t.checkDescriptors(before, l)
+}
+
+// checkStreamDescriptors is called under changing.
+func (t *Tenant) checkStreamDescriptors(definition spec.Stream) error {
+	l := t.layout()
+	before := l.descriptors()
+	l.streams[definition.Name] = definition
+	return t.checkDescriptors(before, l)
+}

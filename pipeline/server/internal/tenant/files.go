@@ -1,0 +1,268 @@
+package tenant
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+)
+
+const maxFiles = 100_000
+
+// Files lists the uploaded files. One that is known to be lost has no hash, so that a client uploads it again.
+func (t *Tenant) Files() []spec.FileInfo {
+	lost := t.blobs.Lost()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	files := byName(t.files)
+	for i, file := range files {
+		if lost[file.SHA256] {
+			files[i].SHA256 = ""
+		}
+	}
+	return files
+}
+
+// PutFile stores a file. No job changes until it is put again.
+func (t *Tenant) PutFile(name string, content io.Reader) (spec.FileInfo, error) {
+	if err := checkFileName(name); err != nil {
+		return spec.FileInfo{}, err
+	}
+	lost := t.blobs.Lost()
+	sum, size, err := t.upload(content)
+	if err != nil {
+		return spec.FileInfo{}, err
+	}
+	if lost[sum] {
+		t.follow() // What failed for want of the file tries again.
+	}
+	defer t.blobs.Release(sum)
+	file := spec.FileInfo{Name: name, Bytes: size, SHA256: sum, Uploaded: time.Now().UTC()}
+	err = t.change(func() error {
+		old, exists := t.files[name]
+		if old.SHA256 == sum {
+			file = old
+			return nil
+		}
+		if !exists && len(t.files) >= maxFiles {
+			return apierror.Errorf(apierror.OverQuota, "a tenant can have %d files", maxFiles)
+		}
+		if err := t.write(t.fileTable.Put(name, file)); err != nil {
+			return err
+		}
+		t.setFile(file)
+		return nil
+	})
+	return file, err
+}
+
+// upload stores a blob, which the caller releases.
+func (t *Tenant) upload(content io.Reader) (sum string, size int64, err error) {
+	if t.ctx.Err() != nil {
+		return "", 0, t.gone() // The folder of a deleted tenant must not be made again.
+	}
+	limit := t.terms.Load().quotas.UploadBytes
+	return t.blobs.Write(&bounded{content, limit, apierror.Errorf(apierror.TooLarge, "the file is larger than the tenant's quota upload_bytes, which is %d", limit)})
+}
+
+// bounded fails once more has been read than was left.
+type bounded struct {
+	io.Reader
+	left     int64
+	tooLarge error
+}
+
+func (b *bounded) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	b.left -= int64(n)
+	if b.left < 0 {
+		return 0, b.tooLarge
+	}
+	return n, err
+}
+
+func (t *Tenant) setFile(file spec.FileInfo) {
+	t.blobs.Hold(file.SHA256)
+	t.mu.Lock()
+	old, existed := t.files[file.Name]
+	t.files[file.Name] = file
+	t.mu.Unlock()
+	if existed {
+		t.blobs.Release(old.SHA256)
+	}
+}
+
+// File opens an uploaded file or, given a hash, the content that some revision holds under that name.
+func (t *Tenant) File(name, sha256 string) (io.ReadCloser, error) {
+	if sha256 == "" {
+		var ok bool
+		sha256, ok = t.holdFile(name)
+		if !ok {
+			return nil, notFound("file", name)
+		}
+		defer t.blobs.Release(sha256)
+	}
+	file, _, err := t.blobs.Open(sha256)
+	if errors.Is(err, store.ErrLost) && t.blobs.Lost()[sha256] {
+		return nil, apierror.Errorf(apierror.NotFound, "file %.255q: %v", name, err)
+	}
+	if errors.Is(err, store.ErrLost) {
+		return nil, apierror.Errorf(apierror.NotFound, "there is no copy of file %.255q with that hash", name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (t *Tenant) holdFile(name string) (sum string, ok bool) {
+	t.mu.RLock()
+	file, ok := t.files[name]
+	if ok {
+		t.blobs.Hold(file.SHA256)
+	}
+	t.mu.RUnlock()
+	return file.SHA256, ok
+}
+
+// DeleteFile removes a file. Revisions keep their copies.
+func (t *Tenant) DeleteFile(name string) error {
+	return t.change(func() error {
+		file, ok := t.files[name]
+		if !ok {
+			return notFound("file", name)
+		}
+		if err := t.write(t.fileTable.Delete(name)); err != nil {
+			return err
+		}
+		t.mu.Lock()
+		delete(t.files, name)
+		t.mu.Unlock()
+		t.blobs.Release(file.SHA256)
+		return nil
+	})
+}
+
+func (t *Tenant) hold(files map[string]string) {
+	for _, sum := range files {
+		t.blobs.Hold(sum)
+	}
+}
+
+func (t *Tenant) release(files map[string]string) {
+	for _, sum := range files {
+		t.blobs.Release(sum)
+	}
+}
+
+// current reports whether the uploads are still those.
+func (t *Tenant) current(files map[string]string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for name, sum := range files {
+		if t.files[name].SHA256 != sum {
+			return false
+		}
+	}
+	return true
+}
+
+// uploads is the [host.Resolver] of a tenant, and the only way from a definition to
+// a file. It pins each file at its first reading, and holds it until release.
+type uploads struct {
+	tenant *Tenant
+	// trial, if set, is the text of the rule file.
+	trial []byte
+
+	mu     sync.Mutex
+	pins   map[string]string
+	sealed bool // no more files are pinned
+}
+
+func (t *Tenant) latestUploads() *uploads { return &uploads{tenant: t, pins: map[string]string{}} }
+
+// pinnedUploads reads only the given files.
+func (t *Tenant) pinnedUploads(files map[string]string) *uploads {
+	t.hold(files)
+	return &uploads{tenant: t, pins: files, sealed: true}
+}
+
+// files returns what was read. A load that was abandoned may still be going, and adds nothing after this.
+func (u *uploads) files() map[string]string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.sealed = true
+	return u.pins
+}
+
+func (u *uploads) release() { u.tenant.release(u.files()) }
+
+// read returns a schema, which takes up to a hundred times its size to parse.
+func (u *uploads) read(name string) ([]byte, error) { return u.readWithin(name, 100) }
+
+// readWithin refuses a file unless the tenant has memory for some times its size.
+func (u *uploads) readWithin(name string, times int64) ([]byte, error) {
+	if !strings.Contains(name, ":/") && name != "" {
+		name = path.Clean(name)
+	}
+	if err := checkFileName(name); err != nil {
+		return nil, err
+	}
+	u.mu.Lock()
+	sum, ok := u.pins[name]
+	if !ok && !u.sealed {
+		sum, ok = u.tenant.holdFile(name)
+		if ok {
+			u.pins[name] = sum
+		}
+	}
+	u.mu.Unlock()
+	if !ok {
+		return nil, apierror.Errorf(apierror.Invalid, "there is no uploaded file %q", name)
+	}
+	file, size, err := u.tenant.blobs.Open(sum)
+	if err != nil {
+		return nil, refusal(name, err)
+	}
+	defer file.Close()
+	release, err := u.tenant.holdState(times*size, name)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	data := make([]byte, size)
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, refusal(name, err)
+	}
+	return data, nil
+}
+
+var errNoModels = apierror.Errorf(apierror.Forbidden, "the tenant may not load models, which run as native code; the admin can set allow_models")
+
+func (u *uploads) Read(_ context.Context, kind host.FileKind, name string) ([]byte, error) {
+	if kind == host.RuleFile && u.trial != nil {
+		return u.trial, nil
+	}
+	if kind == host.ModelFile && !u.tenant.terms.Load().AllowModels {
+		return nil, errNoModels
+	}
+	data, err := u.readWithin(name, 1)
+	if err != nil {
+		return nil, err
+	}
+	if kind == host.ModelFile {
+		if _, err := host.ModelLibrary(); err != nil {
+			u.tenant.logger.Error("cannot run a model", "error", err)
+			return nil, errors.New("this server cannot run models; its log tells the admin why")
+		}
+	}
+	return data, nil
+}

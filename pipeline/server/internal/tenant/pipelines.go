@@ -1,0 +1,178 @@
+package tenant
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// layout is a tenant's streams and jobs, as they are or as a change would leave them.
+type layout struct {
+	streams map[string]spec.Stream
+	nodes   []node
+}
+
+// node is a revision that runs, or that may come to run without another check.
+type node struct {
+	spec.Job
+	// reads lists the fields that the rules read.
+	reads []string
+	// shadow says that it sends nothing.
+	shadow bool
+}
+
+func nodeOf(r revisionRecord) node {
+	return node{Job: r.Job, reads: r.Outline.Fields, shadow: r.State == shadow}
+}
+
+// layout is called under changing.
+func (t *Tenant) layout() layout {
+	l := layout{streams: map[string]spec.Stream{}}
+	for name, s := range t.streams {
+		l.streams[name] = s.Stream
+	}
+	for _, j := range byName(t.jobs) {
+		j.mu.Lock()
+		for _, v := range j.versions() {
+			l.nodes = append(l.nodes, nodeOf(v.revisionRecord))
+		}
+		j.mu.Unlock()
+	}
+	return l
+}
+
+// feedsStream reports whether what a sink sends comes back into the tenant. It is called under changing.
+func (t *Tenant) feedsStream(sink connect.SinkDefinition) bool {
+	for _, s := range t.streams {
+		if reaches(sink, s.Source) {
+			return true
+		}
+	}
+	return false
+}
+
+// reaches reports whether a source reads what a sink sends, as far as their definitions show.
+func reaches(sink connect.SinkDefinition, source connect.SourceDefinition) bool {
+	if sink.Type != source.Type || sink.Connection != source.Connection {
+		return false
+	}
+	switch sink.Type {
+	case connect.Memory:
+		return fanout.Matches(source.Topic, sink.Topic)
+	case connect.MQTT:
+		return fanout.Matches(unshared(source.Topic), sink.Topic)
+	}
+	return sink.Topic == source.Topic && sink.Path == source.Path
+}
+
+// unshared returns the filter within an MQTT shared subscription, and any other as it is.
+func unshared(filter string) string {
+	if rest, shared := strings.CutPrefix(filter, "$share/"); shared {
+		_, filter, _ = strings.Cut(rest, "/")
+	}
+	return filter
+}
+
+// link is a sink that reaches a subscriber.
+type link struct {
+	sink   connect.SinkDefinition
+	stream string
+	to     *node
+}
+
+// check refuses a cycle, or a field that is read and not carried, on the links from and to the changed nodes.
+func (l layout) check(changed func(node) bool) error {
+	subscribers := map[string][]*node{}
+	for i, n := range l.nodes {
+		for _, name := range n.Streams {
+			if l.streams[name].Source.Type != connect.HTTP {
+				subscribers[name] = append(subscribers[name], &l.nodes[i])
+			}
+		}
+	}
+	streams := byName(l.streams)
+	streams = slices.DeleteFunc(streams, func(s spec.Stream) bool { return subscribers[s.Name] == nil })
+	next := map[string][]string{}
+	for _, from := range l.nodes {
+		for _, link := range from.links(streams, subscribers) {
+			if !link.to.shadow {
+				next[from.Name] = append(next[from.Name], link.to.Name)
+			}
+			if link.sink.Type == connect.Memory && from.Name != link.to.Name && (changed(from) || changed(*link.to)) {
+				if err := link.check(from.Name); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	cleared := map[string]bool{}
+	for _, n := range l.nodes {
+		if !changed(n) {
+			continue
+		}
+		if cycle := findCycle(next, []string{n.Name}, cleared); cycle != nil {
+			return apierror.Errorf(apierror.Invalid, "a job would read its own output, through a topic or a file, in a cycle of jobs: %s", strings.Join(cycle, " -> "))
+		}
+	}
+	return nil
+}
+
+func (n node) links(streams []spec.Stream, subscribers map[string][]*node) (links []link) {
+	for _, sink := range n.Sinks {
+		if n.shadow {
+			continue
+		}
+		for _, s := range streams {
+			if reaches(sink, s.Source) {
+				for _, to := range subscribers[s.Name] {
+					links = append(links, link{sink, s.Name, to})
+				}
+			}
+		}
+	}
+	return links
+}
+
+func (l link) check(sender string) error {
+	fields := slices.Concat(l.to.reads, l.to.DedupeKeys)
+	for _, sink := range l.to.Sinks {
+		fields = append(fields, sink.Keep...)
+	}
+	for _, field := range fields {
+		if fanout.Carries(l.sink, field) {
+			continue
+		}
+		advice := "a memory topic has the decision's keys, and the kept fields under event."
+		if path, ok := strings.CutPrefix(field, "event."); ok {
+			path, _, _ = strings.Cut(path, "[]")
+			advice = "add " + path + " to that sink's keep"
+		} else if field == "matched_rules" {
+			advice = "set that sink's matched_rules"
+		}
+		return apierror.Errorf(apierror.Invalid, "job %q needs the field %s from stream %q, but the memory sink of job %q on topic %q does not carry it; %s",
+			l.to.Name, field, l.stream, sender, l.sink.Topic, advice)
+	}
+	return nil
+}
+
+// findCycle follows the links from the end of a path. cleared has the jobs that lead to no cycle.
+func findCycle(next map[string][]string, path []string, cleared map[string]bool) []string {
+	last := path[len(path)-1]
+	if cleared[last] {
+		return nil
+	}
+	if first := slices.Index(path, last); first < len(path)-1 {
+		return path[first:]
+	}
+	for _, job := range next[last] {
+		if cycle := findCycle(next, append(path, job), cleared); cycle != nil {
+			return cycle
+		}
+	}
+	cleared[last] = true
+	return nil
+}

@@ -1,0 +1,138 @@
+package tenant
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	kafka "github.com/sluice-rules/sluice/pipeline/internal/connect/kafkaconnector"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/mqtt"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/webhook"
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+const (
+	maxSinks, maxStreams, maxKept = 64, 256, 1024
+	defaultBufferBytes            = 16 << 20
+)
+
+var sinkTypes = []string{connect.Kafka, connect.MQTT, connect.Webhook, connect.File, connect.Memory}
+
+// newOutput takes a sink of any type but memory.
+func (t *Tenant) newOutput(env connect.Env, s connect.SinkDefinition) (connect.Output, error) {
+	switch s.Type {
+	case connect.Kafka:
+		return kafka.NewOutput(env, s)
+	case connect.MQTT:
+		return mqtt.NewOutput(env, s)
+	case connect.Webhook:
+		return webhook.NewOutput(env, s)
+	}
+	return t.ledger.NewOutput(env, s)
+}
+
+// checkJob makes the checks that need nothing but the terms, the streams and the rules.
+func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string) (*stream, error)) error {
+	terms := t.terms.Load()
+	switch b := d.Buffer; {
+	case len(d.Streams) > maxStreams || len(d.Sinks) > maxSinks:
+		return apierror.Errorf(apierror.Invalid, "a job can have %d streams and %d sinks", maxStreams, maxSinks)
+	case b.WhenFull != "" && b.WhenFull != "block" && b.WhenFull != "drop":
+		return apierror.Errorf(apierror.Invalid, "buffer: when_full is %.64q; it must be block or drop", b.WhenFull)
+	case b.Bytes < 0:
+		return apierror.Errorf(apierror.Invalid, "buffer: bytes cannot be negative")
+	case b.Bytes > terms.quotas.BufferedBytes:
+		return refusal("buffer", overQuota("buffered_bytes", b.Bytes, terms.quotas.BufferedBytes))
+	}
+	for i, name := range d.Streams {
+		if slices.Contains(d.Streams[:i], name) {
+			return apierror.Errorf(apierror.Invalid, "stream %q is named twice", name)
+		}
+	}
+	for i, sink := range d.Sinks {
+		if err := checkSink(sink, rules.Labels()); err != nil {
+			return refusal("sink "+sinkName(i, sink), err)
+		}
+	}
+	_, err := t.wire(d, len(rules.Models()) > 0, terms, streams, nil)
+	return err
+}
+
+func checkSink(s connect.SinkDefinition, labels []string) error {
+	switch {
+	case !slices.Contains(sinkTypes, s.Type):
+		return suggest.Unknown("type of sink", s.Type, sinkTypes)
+	case s.DeadLetters && (len(s.Only) > 0 || len(s.Keep) > 0 || s.MatchedRules):
+		return apierror.Errorf(apierror.Invalid, "a sink of dead letters takes no only, keep or matched_rules")
+	case len(s.Keep) > maxKept || slices.Contains(s.Keep, ""):
+		return apierror.Errorf(apierror.Invalid, "keep takes up to %d names of fields, none of them empty", maxKept)
+	}
+	for _, only := range s.Only {
+		if !slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, only) }) {
+			return apierror.Errorf(apierror.Invalid, "only names %.64q, which the rules never decide; they can give %s", only, strings.Join(labels, ", "))
+		}
+	}
+	return checkSettings(s.Type,
+		setting{"connection", s.Connection != "", []string{connect.Kafka, connect.MQTT, connect.Webhook, connect.File}},
+		setting{"topic", s.Topic != "", []string{connect.Kafka, connect.MQTT, connect.Memory}},
+		setting{"path", s.Path != "", []string{connect.File, connect.Webhook}},
+		setting{"qos", s.QoS != nil, []string{connect.MQTT}},
+	)
+}
+
+func sinkName(i int, s connect.SinkDefinition) string { return fmt.Sprintf("%d (%.16s)", i+1, s.Type) }
+
+// wiring is a job's sinks under some terms.
+type wiring struct {
+	sinks       []job.Sink
+	bufferBytes int64
+	// recipe is what the terms put into it.
+	recipe string
+}
+
+// wire builds the sinks of a definition, or says why it may not run. j is nil for a mere check.
+func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *jobEntry) (_ *wiring, err error) {
+	defer t.contain(&err)
+	if models && !terms.AllowModels {
+		return nil, errNoModels
+	}
+	for _, name := range d.Streams {
+		if s, err := streams(name); err != nil {
+			return nil, apierror.Errorf(apierror.Invalid, "%v", err)
+		} else if s.broken != nil {
+			return nil, refusal(fmt.Sprintf("stream %q", name), s.broken)
+		}
+	}
+	w := &wiring{bufferBytes: min(cmp.Or(d.Buffer.Bytes, defaultBufferBytes), terms.quotas.BufferedBytes)}
+	grants := make([]grant, len(d.Sinks))
+	for i, s := range d.Sinks {
+		sink := job.Sink{Name: sinkName(i, s), Only: s.Only, Keep: s.Keep, MatchedRules: s.MatchedRules, DeadLetters: s.DeadLetters}
+		if s.Type == connect.Memory {
+			sink.Direct, err = t.topics.Sink(sink.Name, s)
+		} else {
+			grants[i], err = terms.grant(s.Connection, s.Type)
+			if err == nil {
+				// The owner has two dots, so it is neither a stream nor a stream's reader.
+				env := t.env(fmt.Sprintf("%s.sink.%d", d.Name, i+1), grants[i])
+				if j != nil {
+					env.Logger = j.watch.Logger()
+				}
+				sink.Output, err = t.newOutput(env, s)
+			}
+		}
+		if err != nil {
+			return nil, terms.refuse("sink "+sink.Name, err)
+		}
+		w.sinks = append(w.sinks, sink)
+	}
+	if j != nil && !slices.ContainsFunc(d.Sinks, func(s connect.SinkDefinition) bool { return s.DeadLetters }) {
+		w.sinks = append(w.sinks, job.Sink{Name: "of kept dead letters", Output: j.kept, DeadLetters: true})
+	}
+	w.recipe = encode([]any{grants, w.bufferBytes})
+	return w, nil
+}

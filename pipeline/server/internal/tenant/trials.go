@@ -1,0 +1,133 @@
+package tenant
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+)
+
+// trialTimeout bounds the opening of a source, or of all that a revision adds.
+const trialTimeout = 20 * time.Second
+
+// tryReplacement refuses a new source that cannot be opened, if a job that is to run
+// reads the stream. It waits for the source, so it is called under no lock.
+func (t *Tenant) tryReplacement(ctx context.Context, next spec.Stream) error {
+	if old, _ := t.stream(next.Name); old == nil || same(old.Source, next.Source) {
+		return nil
+	}
+	for _, j := range t.allJobs() {
+		j.mu.Lock()
+		reads := j.record.Expected == spec.Running && slices.Contains(j.active.Job.Streams, next.Name)
+		j.mu.Unlock()
+		if !reads {
+			continue
+		}
+		ctx, cancel := t.within(ctx)
+		defer cancel()
+		err := t.trySource(ctx, next)
+		if err == nil {
+			return nil
+		} else if ctx.Err() != nil {
+			return interrupted()
+		}
+		return t.terms.Load().refuse(fmt.Sprintf("job %q reads the stream, which stays as it is, since the new source cannot be opened", j.name), err)
+	}
+	return nil
+}
+
+// trySource opens a reader and closes it unread. The reader has a name and a folder of
+// its own, so it touches no session, group or history of the stream, and both go with it.
+func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
+	defer t.contain(&err)
+	source := s.Source
+	if inputs[source.Type] == nil {
+		return nil
+	}
+	g, err := t.terms.Load().grant(source.Connection, source.Type)
+	if err != nil {
+		return err
+	}
+	if source.Type == connect.MQTT {
+		// A member of a shared subscription would take messages from the others.
+		source.Topic, source.QoS = unshared(source.Topic), new(int)
+	}
+	// No job or stream has a dot in its name.
+	name, env, charged := "trial."+rand.Text()[:8], t.env(s.Name, g), &account{disk: &t.disk}
+	env.Dir, env.Disk = filepath.Join(t.dir, "streams", name), charged
+	input, err := inputs[source.Type](env, source)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		_ = input.Close(true) // All that it kept is in the folder.
+		remove(env.Dir, t.logger)
+		charged.settle()
+	}()
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	defer cancel()
+	reader, err := input.Open(ctx, name, nil)
+	if err != nil {
+		return err
+	}
+	return reader.Close()
+}
+
+// tryIdle opens the sinks and streams that a version adds to a definition, unless the job is running:
+// the flow tries a revision only when it has a runner to replace. It is called under mu.
+func (j *jobEntry) tryIdle(before spec.Job, v *version, w *wiring) (err error) {
+	rules, started := v.rules.hold(), j.started
+	defer rules.release()
+	j.unlocked(func() {
+		if !started || j.flow.Status().Runtime != spec.Running {
+			err = j.tenant.tryAdditions(before, v.Job, rules, w)
+		}
+	})
+	if j.over() {
+		return errMoot
+	}
+	if err != nil {
+		return fmt.Errorf("cannot start: %w", j.tenant.terms.Load().refuse("", err))
+	}
+	return nil
+}
+
+// tryAdditions passes over what both definitions have, since a fault there is no reason to prefer the old one.
+func (t *Tenant) tryAdditions(before, after spec.Job, rules *compiled, w *wiring) (err error) {
+	defer t.contain(&err)
+	ctx, cancel := context.WithTimeout(t.ctx, trialTimeout)
+	defer cancel()
+	for i, definition := range after.Sinks {
+		sink := w.sinks[i]
+		if sink.Output == nil || slices.ContainsFunc(before.Sinks, func(old connect.SinkDefinition) bool { return same(old, definition) }) {
+			continue
+		}
+		writer, err := sink.Output.Open(ctx)
+		if err == nil {
+			err = writer.Close()
+		}
+		if err != nil {
+			return t.terms.Load().refuse("sink "+sink.Name, err)
+		}
+	}
+	for _, name := range after.Streams {
+		s, err := t.stream(name)
+		if err != nil {
+			return err
+		}
+		_, err = s.format.NewDecoder(codecs.Request{Views: rules.Views()})
+		if err == nil && !slices.Contains(before.Streams, name) {
+			err = t.trySource(ctx, s.Stream)
+		}
+		if err != nil {
+			return t.terms.Load().refuse(fmt.Sprintf("stream %q", name), err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+// Package settings reads the settings of commands. It is for the sluice command, and promises nothing to other programs.
+package settings
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
+	"github.com/sluice-rules/sluice/pipeline/storage"
+)
+
+const maxConfigBytes = 1 << 20
+
+// modelsKey holds a list of mappings, each with a name and a path.
+const modelsKey = "models"
+
+// Given is the text of a setting, with where it came from for errors.
+type Given struct {
+	Where  string
+	Values []string
+}
+
+// Keys are those that a config file may hold, each with whether its value is a mapping.
+type Keys struct {
+	All        []string
+	TakesPairs func(key string) bool
+}
+
+// Unknown and Choose word the refusal of a name that is not among the valid ones.
+var Unknown, Choose = suggest.Unknown, suggest.Choose
+
+// ReadConfig returns the settings of a config file by dotted key. No path gives none.
+func ReadConfig(ctx context.Context, path string, keys func() Keys, aws storage.AWS) (map[string]Given, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := storage.New(aws).ReadFile(ctx, path, maxConfigBytes)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the config file %s: %w", path, err)
+	}
+	return ParseConfig(path, text, keys())
+}
+
+// ParseConfig is [ReadConfig] for a file's text.
+func ParseConfig(path string, text []byte, keys Keys) (map[string]Given, error) {
+	p := configParser{Reader: yamlfile.Reader{File: path}, keys: keys, values: map[string]Given{}, seen: map[string]bool{}}
+	p.section("", p.Document(text))
+	return p.values, p.Err()
+}
+
+type configParser struct {
+	yamlfile.Reader
+	keys   Keys
+	values map[string]Given
+	// seen has the dotted keys, since a key can be written whole or in its section.
+	seen map[string]bool
+}
+
+func (p *configParser) given(key string, n *yaml.Node) Given {
+	return Given{Where: fmt.Sprintf("%s:%d: %s", p.File, n.Line, key)}
+}
+
+// section reads a mapping whose keys all start with prefix.
+func (p *configParser) section(prefix string, node *yaml.Node) {
+	if node == nil || yamlfile.IsNull(node) {
+		return
+	}
+	if node.Kind != yaml.MappingNode {
+		p.Errorf(node.Line, "expected keys with values, such as %q", p.below(prefix)[0])
+		return
+	}
+	for _, e := range p.Entries(node, prefix, 0) {
+		key := prefix + e.Key.Value
+		switch {
+		case p.seen[key]:
+			p.Errorf(e.Key.Line, "key %q is given twice", key)
+		case key == modelsKey && e.Value.Kind == yaml.SequenceNode:
+			p.models(e.Value)
+		case slices.Contains(p.keys.All, key):
+			p.setting(key, e.Value)
+		case len(p.below(key+".")) > 0:
+			p.section(key+".", e.Value)
+		default:
+			p.Errorf(e.Key.Line, "%v", suggest.Unknown("key", key, p.below(prefix)))
+		}
+		p.seen[key] = true
+	}
+}
+
+// below lists the keys and sections directly under prefix.
+func (p *configParser) below(prefix string) []string {
+	var names []string
+	for _, key := range p.keys.All {
+		if rest, ok := strings.CutPrefix(key, prefix); ok {
+			if name, _, _ := strings.Cut(rest, "."); !slices.Contains(names, prefix+name) {
+				names = append(names, prefix+name)
+			}
+		}
+	}
+	return names
+}
+
+func (p *configParser) setting(key string, node *yaml.Node) {
+	g := p.given(key, node)
+	add := func(prefix string, item *yaml.Node) {
+		if item.Kind != yaml.ScalarNode {
+			p.Errorf(item.Line, "%s takes a plain value", key)
+		}
+		g.Values = append(g.Values, prefix+item.Value)
+	}
+	switch {
+	case yamlfile.IsNull(node):
+		return
+	case node.Kind == yaml.MappingNode && p.keys.TakesPairs(key):
+		for _, e := range p.Entries(node, key, 0) {
+			add(e.Key.Value+"=", e.Value)
+		}
+	case node.Kind == yaml.SequenceNode:
+		for _, item := range p.List(node, key) {
+			add("", item)
+		}
+	default:
+		add("", node)
+	}
+	p.values[key] = g
+}
+
+func (p *configParser) models(list *yaml.Node) {
+	g := p.given(modelsKey, list)
+	for _, item := range p.List(list, modelsKey) {
+		var model map[string]string
+		if err := item.Decode(&model); err != nil || len(model) != 2 || model["name"] == "" || model["path"] == "" || strings.Contains(model["name"], "=") {
+			p.Errorf(item.Line, "each of %s takes a name and a path, as in {name: fraud, path: fraud.onnx}", modelsKey)
+			continue
+		}
+		g.Values = append(g.Values, model["name"]+"="+model["path"])
+	}
+	p.values[modelsKey] = g
+}
