@@ -33,7 +33,7 @@ func (l *loader) allowRules(f *syntax.File) bool {
 	if most <= 0 || int64(len(f.Rules)) <= most {
 		return true
 	}
-	l.problem(syntax.Pos{Line: f.Rules[most].Line}, "the file has %d enabled rules; the quota is %d", len(f.Rules), most)
+	l.problem(f.Rules[most].Pos, "the file has %d enabled rules; the quota is %d", len(f.Rules), most)
 	return false
 }
 

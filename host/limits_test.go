@@ -54,7 +54,7 @@ rules: [{id: a, conditions: {sql: v > 1}}, {id: b, conditions: {sql: v > 2}}]`}
 		fits, less host.Limits
 		want       string
 	}{
-		{two, host.Limits{Rules: 2}, host.Limits{Rules: 1}, "rules.yaml:2: the file has 2 enabled rules; the quota is 1"},
+		{two, host.Limits{Rules: 2}, host.Limits{Rules: 1}, "rules.yaml:2:44: the file has 2 enabled rules; the quota is 1"},
 		{two, host.Limits{LookupEntries: 4}, host.Limits{LookupEntries: 3}, `"b" brings the lookups to 4 entries; the quota is 3`},
 		{plugin, host.Limits{FuelPerRow: 10}, host.Limits{FuelPerRow: 9}, "fuel_per_row of 10; the quota is 9"},
 		{plugin, host.Limits{FuelPerByte: 20}, host.Limits{FuelPerByte: 19}, "fuel_per_byte of 20; the quota is 19"},

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ type Lint struct {
 	// OtherRule and OtherLine name the rule that it repeats or loses to.
 	OtherRule string `json:"other_rule,omitempty"`
 	OtherLine int    `json:"other_line,omitempty"`
+	// File and OtherFile are set for a rule that is in an included file.
+	File      string `json:"file,omitempty"`
+	OtherFile string `json:"other_file,omitempty"`
 	// Field is the field at issue, if one is.
 	Field string `json:"field,omitempty"`
 	// Rules are the first hundred that read an absent field, and Suggestion is the
@@ -28,9 +32,9 @@ type Lint struct {
 	Message    string   `json:"message"`
 }
 
-// Problem places the lint in the rule file of that name.
+// Problem places the lint in its file, given the name of the root file.
 func (l Lint) Problem(file string) Problem {
-	return Problem{File: file, Line: l.Line, Rule: l.Rule, Message: l.Message, Suggestion: l.Suggestion}
+	return Problem{File: cmp.Or(l.File, file), Line: l.Line, Rule: l.Rule, Message: l.Message, Suggestion: l.Suggestion}
 }
 
 // Lint returns, in file order, the rules that can never match, that repeat an
@@ -40,11 +44,16 @@ func (l Lint) Problem(file string) Problem {
 func (r *Ruleset) Lint() (lints []Lint) {
 	for _, flaw := range analysis.Prove(r.file, r.policy.Strongest()) {
 		rule := r.file.Rules[flaw.Rule]
-		l := Lint{Rule: rule.ID, Line: rule.Line, Field: flaw.Field}
+		l := Lint{Rule: rule.ID, File: r.included(rule.Pos), Line: rule.Line, Field: flaw.Field}
+		other, field := "", "one value"
 		if flaw.Other >= 0 {
-			l.OtherRule, l.OtherLine = r.file.Rules[flaw.Other].ID, r.file.Rules[flaw.Other].Line
+			first := r.file.Rules[flaw.Other]
+			l.OtherRule, l.OtherFile, l.OtherLine = first.ID, r.included(first.Pos), first.Line
+			other = fmt.Sprintf("%q (line %d)", first.ID, first.Line)
+			if first.File != rule.File {
+				other = fmt.Sprintf("%q (%s:%d)", first.ID, first.File, first.Line)
+			}
 		}
-		other, field := fmt.Sprintf("%q (line %d)", l.OtherRule, l.OtherLine), "one value"
 		if l.Field != "" {
 			field = fmt.Sprintf("%q", l.Field)
 		}
@@ -90,7 +99,8 @@ func (r *Ruleset) LintFields(absent, present []string) (lints []Lint) {
 			l.Rules = append(l.Rules, r.file.Rules[rule].ID)
 		}
 		if len(rules) > 0 {
-			l.Rule, l.Line = l.Rules[0], r.file.Rules[rules[0]].Line
+			first := r.file.Rules[rules[0]]
+			l.Rule, l.File, l.Line = first.ID, r.included(first.Pos), first.Line
 		}
 		if len(rules) > 1 {
 			l.Message += ", also read by " + strings.Join(l.Rules[1:min(len(rules), mostNamed)], ", ")

@@ -64,8 +64,8 @@ func (p Problem) String() string {
 	return text
 }
 
-// Load compiles the rule file at path, with its lookups, plugins and models. It
-// needs no data, and reports all faults at once as a [*LoadError].
+// Load compiles the rule file at path, with its includes, lookups, plugins and models.
+// It needs no data, and reports all faults at once as a [*LoadError].
 func Load(path string, opts Options) (*Ruleset, error) {
 	return LoadContext(context.Background(), path, opts)
 }
@@ -142,7 +142,7 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 		return nil, fmt.Errorf("cannot read the rule file: %w", err)
 	}
 	var problems []syntax.Problem
-	rules.file, problems = syntax.ParseWithin(src, account)
+	rules.file, problems = syntax.ParseWithin(path, src, includes{ctx, l}, account)
 	if rules.file != nil && l.allowRules(rules.file) {
 		for _, declared := range rules.file.Lookups {
 			if !l.allowEntries(declared, l.loadLookup(ctx, declared)) {
@@ -167,6 +167,7 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 		return nil, cmp.Or(ctx.Err(), error(&LoadError{l.problems}))
 	}
 	rules.hash, rules.policy = hex.EncodeToString(l.digest.Sum(nil)), decide.NewPolicy(rules.file)
+	rules.files, rules.globs = l.files, l.globs
 	l.checkLabels(rules.file)
 	rules.warnings = slices.Concat(l.placed(rules.file.Doubts), l.warnings)
 	for _, declared := range rules.file.Lookups {
@@ -183,6 +184,8 @@ type loader struct {
 	digest             hash.Hash
 	inputs             plan.Inputs
 	models             map[string]loadedModel
+	files              []File
+	globs              []Glob
 	problems, warnings []Problem
 	entries            int64 // of the lookups
 }
@@ -197,17 +200,18 @@ func (l *loader) read(ctx context.Context, kind FileKind, path string) (data []b
 	}
 	own := sha256.Sum256(data)
 	l.digest.Write(own[:])
+	l.files = append(l.files, File{kind, path})
 	return data, hex.EncodeToString(own[:]), nil
 }
 
 func (l *loader) problem(at syntax.Pos, format string, args ...any) {
-	l.problems = append(l.problems, Problem{File: l.path, Line: at.Line, Column: at.Column, Message: fmt.Sprintf(format, args...)})
+	l.problems = append(l.problems, Problem{File: at.File, Line: at.Line, Column: at.Column, Message: fmt.Sprintf(format, args...)})
 }
 
-// placed names the rule file in what its parser or planner found.
+// placed converts what the parser or the planner found. A problem with no place is the root file's.
 func (l *loader) placed(found []syntax.Problem) (problems []Problem) {
 	for _, p := range found {
-		problems = append(problems, Problem{l.path, p.Line, p.Column, p.Rule, p.Message, p.Suggestion})
+		problems = append(problems, Problem{cmp.Or(p.File, l.path), p.Line, p.Column, p.Rule, p.Message, p.Suggestion})
 	}
 	return problems
 }
@@ -233,7 +237,7 @@ func (l *loader) checkLabels(f *syntax.File) {
 }
 
 func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entries int) {
-	path := beside(l.path, declared.Path)
+	path := beside(declared.File, declared.Path)
 	src, _, err := l.read(ctx, LookupFile, path)
 	if err != nil {
 		l.problem(declared.Pos, "cannot read lookup %q: %v", declared.Name, err)
@@ -278,7 +282,7 @@ func (l *loader) loadPlugin(ctx context.Context, declared *syntax.Plugin) {
 	if !rowOK || !byteOK {
 		return
 	}
-	wasm, sum, err := l.read(ctx, PluginFile, beside(l.path, declared.Path))
+	wasm, sum, err := l.read(ctx, PluginFile, beside(declared.File, declared.Path))
 	if err != nil {
 		l.problem(declared.Pos, "cannot read plugin %q: %v", declared.Name, err)
 		return

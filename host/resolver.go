@@ -2,8 +2,10 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,6 +23,8 @@ const (
 	PluginFile
 	// ModelFile is one of [Options.Models]. Its path is not joined to the rule file's.
 	ModelFile
+	// IncludedFile is a rule file that another names under include.
+	IncludedFile
 )
 
 // MaxFileBytes is the size past which [LocalFiles] refuses a file.
@@ -31,6 +35,13 @@ type Resolver interface {
 	// Read returns a whole file. A relative path in a rule file has already been
 	// joined to that file's folder or URL.
 	Read(ctx context.Context, kind FileKind, path string) ([]byte, error)
+}
+
+// Lister is a [Resolver] that can list a folder, which a glob under include needs.
+type Lister interface {
+	// List returns the names of the files and folders in a folder, in any order. A
+	// folder's name ends in a slash. A folder that does not exist has none.
+	List(ctx context.Context, folder string) ([]string, error)
 }
 
 // LocalFiles reads the local file system. It takes file:// URLs too.
@@ -56,6 +67,30 @@ func (LocalFiles) Read(_ context.Context, _ FileKind, name string) ([]byte, erro
 		return nil, tooLarge
 	}
 	return data, err
+}
+
+// List implements [Lister]. It follows symbolic links.
+func (LocalFiles) List(_ context.Context, folder string) (names []string, err error) {
+	folder = strings.TrimPrefix(folder, "file://")
+	if scheme, _, ok := strings.Cut(folder, "://"); ok {
+		return nil, fmt.Errorf("%s:// is not a local folder", scheme)
+	}
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		name, isFolder := entry.Name(), entry.IsDir()
+		if entry.Type()&fs.ModeSymlink != 0 {
+			target, err := os.Stat(filepath.Join(folder, name))
+			isFolder = err == nil && target.IsDir()
+		}
+		if isFolder {
+			name += "/"
+		}
+		names = append(names, name)
+	}
+	return names, err
 }
 
 // beside returns where name is when the rule file at rules names it.

@@ -24,6 +24,8 @@ type Ruleset struct {
 	plugins  map[*syntax.Plugin]*sandbox.Module
 	models   map[string]loadedModel
 	hash     string
+	files    []File
+	globs    []Glob
 	rules    []Rule
 	lookups  []Lookup
 	windows  []Window
@@ -44,6 +46,8 @@ type Rule struct {
 	Line int
 	// Approves says that its action is approve, whatever its label.
 	Approves bool
+	// File is the path of the rule file that holds the rule.
+	File string
 }
 
 // Lookup describes a loaded lookup table.
@@ -60,7 +64,7 @@ func (r *Ruleset) describe() {
 	}
 	for _, rule := range r.file.Rules {
 		r.rules = append(r.rules, Rule{
-			rule.ID, rule.Name, rule.Description, rule.Label, rule.ReasonCode, rule.Tags, rule.Shadow, rule.Line, rule.Action == syntax.Approve,
+			rule.ID, rule.Name, rule.Description, rule.Label, rule.ReasonCode, rule.Tags, rule.Shadow, rule.Line, rule.Action == syntax.Approve, rule.File,
 		})
 	}
 }
@@ -78,8 +82,7 @@ func (r *Ruleset) Version() string { return r.file.Version }
 // TimeField returns the path that time.field names, or "".
 func (r *Ruleset) TimeField() string { return r.file.TimeField }
 
-// Hash returns a SHA-256, in hex, that covers the rule file, its lookups, its
-// plugins and the models that it uses.
+// Hash returns a SHA-256, in hex, that covers each of [Ruleset.Files].
 func (r *Ruleset) Hash() string { return r.hash }
 
 // Views returns the paths that the rules read, each with the types that it is

@@ -23,20 +23,30 @@ func documentBytes(src []byte) int {
 
 // document returns the file's one YAML document, with no alias or merge key left
 // in it, or nil.
-func (p *parser) document(src []byte) *yaml.Node {
+func (p *parser) document(path string, src []byte) *yaml.Node {
+	start := Pos{path, 1, 1}
+	if len(src) > MaxFileSize {
+		p.errorf(start, "the rule file is larger than %d MiB", MaxFileSize>>20)
+		return nil
+	}
+	cost := documentBytes(src)
+	p.account.Charge(cost, "the YAML of the rule file")
+	p.yamlBytes += cost
 	file, fault := yamltext.ParseContext(p.account.Context(), src)
 	if fault != nil {
-		p.errorf(Pos{fault.Line, fault.Column}, "invalid YAML: %s", fault.Cause)
+		p.errorf(Pos{path, fault.Line, fault.Column}, "invalid YAML: %s", fault.Cause)
 		return nil
 	}
 	if len(file.Documents) == 0 {
-		return &yaml.Node{Kind: yaml.MappingNode, Line: 1, Column: 1}
-	} else if len(file.Documents) > 1 {
-		p.errorf(at(file.Documents[1]), "a second YAML document starts here; a rule file holds one")
+		return &yaml.Node{Kind: yaml.MappingNode, FootComment: path, Line: 1, Column: 1}
 	}
-	p.source.text = file.Text
+	if len(file.Documents) > 1 {
+		second := file.Documents[1]
+		p.errorf(Pos{path, second.Line, second.Column}, "a second YAML document starts here; a rule file holds one")
+	}
+	p.source[path] = &source{text: file.Text}
 	root := file.Documents[0].Content[0]
-	e := expander{parser: p, sizes: map[*yaml.Node]int{}}
+	e := expander{parser: p, path: path, sizes: map[*yaml.Node]int{}}
 	size := e.size(root)
 	if e.failed {
 		return nil
@@ -49,13 +59,14 @@ func (p *parser) document(src []byte) *yaml.Node {
 // shared, not copied, so it measures what a walk of the result will cost.
 type expander struct {
 	*parser
+	path   string
 	sizes  map[*yaml.Node]int // of the anchors that are complete
-	added  int
 	failed bool
 }
 
 // size expands n and returns its size: one a node, and one for each 16 bytes of text.
 func (e *expander) size(n *yaml.Node) int {
+	n.FootComment = e.path
 	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, n.Tag) {
 		e.errorf(at(n), "YAML tag %s is not supported; quote a text that starts with !", quote(n.Tag))
 	}
@@ -68,6 +79,7 @@ func (e *expander) size(n *yaml.Node) int {
 			size += e.size(child)
 			continue
 		}
+		child.FootComment = e.path
 		anchor, complete := e.sizes[child.Alias]
 		n.Content[i], size, e.added = child.Alias, size+anchor, e.added+anchor
 		switch {

@@ -1,5 +1,5 @@
 // Package syntax parses rule files into a typed tree that keeps file positions.
-// YAML conditions and SQL conditions give the same tree. It reads no other file.
+// YAML conditions and SQL conditions give the same tree. It opens no file itself.
 package syntax
 
 import (
@@ -8,9 +8,12 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
-// File is a parsed rule file.
+// File is a parsed rule file, merged with those that it includes.
 type File struct {
 	Name, Version string
+	// Paths are the rule files. Each follows those that it includes, so the root is last.
+	// That is the "file order" of the lists below.
+	Paths []string
 	// Hints are the entries of fields, in file order.
 	Hints []Hint
 	// TimeField is the path of the event time, or "".

@@ -44,8 +44,8 @@ func TestFile(t *testing.T) {
 	for _, r := range f.Rules {
 		got += fmt.Sprintln(r.Line, r.ID, r.Name, r.ReasonCode, r.Tags, r.Label, r.Severity, r.Priority, r.Weight, r.ScoreCap, r.Shadow, show(r.Condition))
 	}
-	const want = `null 1.10 [{{3 10} a 2 true} {{4 10} b 5 false} {{5 10} c 5 false}] at Europe/Paris LET_IT_PASS [LET_IT_PASS FLAG BLOCK] 40 90
-{9 11} true 16777216 5 6 {"z":[1.50,2,"007","NO",true,null,"3"],"a":{}}
+	const want = `null 1.10 [{{ 3 10} a 2 true} {{ 4 10} b 5 false} {{ 5 10} c 5 false}] at Europe/Paris LET_IT_PASS [LET_IT_PASS FLAG BLOCK] 40 90
+{ 9 11} true 16777216 5 6 {"z":[1.50,2,"007","NO",true,null,"3"],"a":{}}
 17 é é é [x] FLAG 2 -3 30 0 false Compare(> a 1)
 18 two two two [x] __-X 2 -3 0 5 true Compare(> a 1)
 19 three N R [] APPROVE 0 0 0 0 false Compare(> a 1)
@@ -93,6 +93,7 @@ func TestManual(t *testing.T) {
 		switch src := example[1]; {
 		case strings.HasPrefix(src, "- "): // a list of conditions
 			mustParse(t, withCondition("\n    and:"+strings.ReplaceAll("\n"+src, "\n", "\n    ")))
+		case strings.HasPrefix(src, "include:"): // It needs other files.
 		case strings.Contains(src, "rules:"):
 			mustParse(t, src)
 		default:

@@ -31,6 +31,7 @@ func rootShapes() map[string]shape {
 	}
 	root := map[string]shape{
 		"schema_version": doc("The version of the rule language.", with(aText, shape{"pattern": `^[12](\.|$)`, "default": "2.1"})),
+		"include":        doc("Other rule files, or globs such as teams/*.yaml, relative to this file. Their rules come before its own.", shape{"anyOf": []shape{aScalar, blank(listOf(aScalar))}}),
 		"fields":         doc("Optional hints on how to read fields, by dotted path.", fields),
 		"schema":         doc("The same as fields.", fields),
 		"time": doc("Event time, for windows and calendar tests.", blank(object(timeKeys, map[string]shape{

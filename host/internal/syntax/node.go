@@ -14,7 +14,9 @@ import (
 // The readers in this file take a nil node for a key that is absent. They then
 // return their fallback and report nothing: mapping.need has, if the key is required.
 
-func at(n *yaml.Node) Pos { return Pos{n.Line, n.Column} }
+// at returns a node's place. The YAML library has no field for the file, so
+// [expander.size] puts its path in place of a comment.
+func at(n *yaml.Node) Pos { return Pos{n.FootComment, n.Line, n.Column} }
 
 // isPlain reports whether n is a scalar that nothing marks as text.
 func isPlain(n *yaml.Node) bool {

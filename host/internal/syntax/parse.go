@@ -1,7 +1,6 @@
 package syntax
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -37,12 +36,21 @@ type Problem struct {
 // pass finds every problem and the tree never holds a nil.
 type parser struct {
 	account  *budget.Account
-	source   source
+	source   sources
 	file     *File
 	problems []Problem
 	reported map[Problem]bool
 
-	hints map[string]HintType
+	includes Includes
+	// seen has the identity of each file that has been read.
+	seen map[string]bool
+	// documents has the top map of each file, in the order of File.Paths.
+	documents []mapping
+	// yamlBytes is what the documents are charged, and added what their aliases have added.
+	yamlBytes, added int
+
+	hints      map[string]HintType
+	hintPlaces map[string]Pos
 	// A faulty declaration is nil here, so that its uses are not blamed too.
 	lookups  map[string]*Lookup
 	plugins  map[string]*Plugin
@@ -60,31 +68,31 @@ type parser struct {
 // Parse reads a rule file and lists its problems in file order. The File is nil
 // only when src is not YAML within the limits. Beside problems it holds what was
 // valid, with false for each faulty condition, and must not be evaluated.
-func Parse(src []byte) (*File, []Problem) { return ParseWithin(src, nil) }
+func Parse(src []byte) (*File, []Problem) { return ParseWithin("", src, nil, nil) }
 
-// ParseWithin is [Parse] at the cost of an account, which may stop it.
-func ParseWithin(src []byte, account *budget.Account) (*File, []Problem) {
-	if len(src) > MaxFileSize {
-		return nil, []Problem{{Pos: Pos{1, 1}, Message: fmt.Sprintf("the rule file is larger than %d MiB", MaxFileSize>>20)}}
-	}
-	document := documentBytes(src)
-	account.Charge(document, "the YAML of the rule file")
-	defer account.Refund(document)
+// ParseWithin is [Parse] for the file at path with all that it includes, at the cost of an
+// account, which may stop it. The File is nil too if an included file cannot be read.
+func ParseWithin(path string, src []byte, includes Includes, account *budget.Account) (*File, []Problem) {
 	p := &parser{
-		account:  account,
-		reported: map[Problem]bool{},
-		hints:    map[string]HintType{},
-		lookups:  map[string]*Lookup{},
-		plugins:  map[string]*Plugin{},
-		patterns: map[string]*regexp.Regexp{},
+		account:    account,
+		includes:   includes,
+		seen:       map[string]bool{},
+		source:     sources{},
+		file:       &File{Name: "ruleset", Version: "1.0.0", Zone: time.UTC, Medium: 40, High: 80, timeHints: map[string]timestamp.Hint{}},
+		reported:   map[Problem]bool{},
+		hints:      map[string]HintType{},
+		hintPlaces: map[string]Pos{},
+		lookups:    map[string]*Lookup{},
+		plugins:    map[string]*Plugin{},
+		patterns:   map[string]*regexp.Regexp{},
 	}
-	if root := p.document(src); root != nil {
-		p.file = &File{Name: "ruleset", Version: "1.0.0", Zone: time.UTC, Medium: 40, High: 80, timeHints: map[string]timestamp.Hint{}}
-		p.root(root)
+	defer func() { account.Refund(p.yamlBytes) }()
+	if p.readFiles(path, src, 0) {
+		p.sections()
+	} else {
+		p.file = nil
 	}
-	slices.SortStableFunc(p.problems, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
-	})
+	slices.SortStableFunc(p.problems, func(a, b Problem) int { return comparePlaces(a.Pos, b.Pos) })
 	if p.full() {
 		last := p.problems[maxProblems-1].Pos
 		p.problems = append(p.problems, Problem{Pos: last, Message: fmt.Sprintf("only the first %d problems are listed", maxProblems)})

@@ -11,7 +11,7 @@ import (
 func checkProblem(t *testing.T, src, message, suggestion string) {
 	t.Helper()
 	before, after, _ := strings.Cut(src, "§")
-	want := Pos{strings.Count(before, "\n") + 1, len([]rune(before[strings.LastIndex(before, "\n")+1:])) + 1}
+	want := Pos{"", strings.Count(before, "\n") + 1, len([]rune(before[strings.LastIndex(before, "\n")+1:])) + 1}
 	_, got := Parse([]byte(before + after))
 	if len(got) != 1 || got[0].Pos != want || !strings.Contains(got[0].Message, message) || got[0].Suggestion != suggestion {
 		t.Errorf("%s\n got %+v\nwant %v %q %q", strings.TrimPrefix(src, declarations), got, want, message, suggestion)

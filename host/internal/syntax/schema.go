@@ -17,7 +17,8 @@ type shape = map[string]any
 func Schema() []byte {
 	root := object(rootKeys, rootShapes())
 	root["$schema"], root["title"] = "http://json-schema.org/draft-07/schema#", "Sluice rule file"
-	root["anyOf"] = []shape{required("rules"), {"required": []string{"ruleset"}, "properties": shape{"ruleset": required("rules")}}}
+	// An included file needs no rules.
+	root["minProperties"] = 1
 	root["definitions"] = shape{
 		"rule":             with(object(ruleKeys, ruleShapes()), required("id", "conditions")),
 		"condition":        conditionShape(false),

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -13,10 +14,11 @@ import (
 
 var (
 	rootKeys = []string{
-		"schema_version", "fields", "schema", "time", "lookups", "plugins", "decisions",
+		"schema_version", "include", "fields", "schema", "time", "lookups", "plugins", "decisions",
 		"ruleset", "rules", "name", "version", "description", "tests", "instances",
 	}
-	ruleKeys = []string{
+	rootOnlyKeys = []string{"time", "decisions"}
+	ruleKeys     = []string{
 		"id", "conditions", "action", "severity", "weight", "label", "priority", "score_cap",
 		"reason_code", "shadow", "enabled", "name", "description", "tags", "version",
 	}
@@ -42,44 +44,61 @@ var (
 	}
 )
 
-// root reads the declarations before the rules, wherever they stand in the file.
-func (p *parser) root(n *yaml.Node) {
-	m := p.section(n, "a rule file", rootKeys...)
-	version := m.get("schema_version")
-	if major, _, _ := strings.Cut(p.text(version, "schema_version", "2"), "."); major != "1" && major != "2" {
-		p.expected(version, "schema_version", "1.x or 2.x")
+// sections reads the declarations of every file before the rules, wherever they stand.
+func (p *parser) sections() {
+	root := p.documents[len(p.documents)-1]
+	for _, m := range p.documents {
+		version := m.get("schema_version")
+		if major, _, _ := strings.Cut(p.text(version, "schema_version", "2"), "."); major != "1" && major != "2" {
+			p.expected(version, "schema_version", "1.x or 2.x")
+		}
+		for key := range m.entries {
+			if m != root && slices.Contains(rootOnlyKeys, key.Value) {
+				p.errorf(at(key), "an included file cannot set %s; move it to %s", key.Value, printable(at(root.node).File))
+			}
+		}
+		p.fields(p.either(m, "fields", "schema"))
+		p.optionalList(m.get("tests"), "tests")
 	}
-	p.fields(p.either(m, "fields", "schema"))
-	p.time(m.get("time"))
-	for key, value := range p.section(m.get("lookups"), "lookups").entries {
+	p.time(root.get("time"))
+	for key, value := range p.definitions("lookups", "lookup") {
 		p.lookup(p.name(key, "a lookup's name"), value)
 	}
-	for key, value := range p.section(m.get("plugins"), "plugins").entries {
+	for key, value := range p.definitions("plugins", "plugin") {
 		p.plugin(p.name(key, "a plugin's name"), value)
 	}
-	p.decisions(m.get("decisions"))
-	p.optionalList(m.get("tests"), "tests")
+	p.decisions(root.get("decisions"))
 
+	var rules []*yaml.Node
+	listed := false
+	for _, m := range p.documents {
+		list := p.ruleset(m, m == root)
+		rules, listed = append(rules, p.list(list, "rules")...), listed || list != nil
+	}
+	if !listed && len(p.problems) == 0 {
+		// A truncated file must not load as one that approves everything.
+		p.errorf(at(root.node), "the file has no rules; if that is meant, write rules: []")
+	}
+	p.rules(rules)
+	p.rank(root.get("decisions"))
+}
+
+// ruleset returns a file's list of rules, or nil. The root names the rule set.
+func (p *parser) ruleset(m mapping, root bool) *yaml.Node {
 	set := m
 	if n := m.get("ruleset"); n != nil {
 		set = p.section(n, "ruleset", rulesetKeys...)
 	}
-	p.file.Name = p.text(set.get("name"), "name", p.file.Name)
-	p.file.Version = p.text(set.get("version"), "version", p.file.Version)
+	name, version := p.text(set.get("name"), "name", p.file.Name), p.text(set.get("version"), "version", p.file.Version)
+	if root {
+		p.file.Name, p.file.Version = name, version
+	}
 	p.text(set.get("description"), "description", "")
-
-	rules := set.get("rules")
-	switch key, outer := m.entry("rules"); {
-	case rules == nil && outer == nil && len(p.problems) == 0:
-		// A truncated file must not load as one that approves everything.
-		p.errorf(at(n), "the file has no rules; if that is meant, write rules: []")
-	case rules == nil:
-		rules = outer
-	case outer != nil && set != m:
+	key, outer := m.entry("rules")
+	if outer != nil && set != m && set.get("rules") != nil {
 		p.errorf(at(key), "give rules at the top or under ruleset, not both")
 	}
-	p.rules(p.list(rules, "rules"))
-	p.rank(m.get("decisions"))
+	return cmp.Or(set.get("rules"), outer)
 }
 
 func (p *parser) fields(n *yaml.Node) {
@@ -100,7 +119,7 @@ func (p *parser) fields(n *yaml.Node) {
 		if name == nil {
 			continue
 		}
-		if _, ok := p.hints[name.Value]; ok {
+		if first, ok := p.hintPlaces[name.Value]; ok && first.File == at(name).File {
 			p.errorf(at(name), "field %s has a hint already", quote(name.Value))
 		}
 		p.hint(name, m)
@@ -122,7 +141,12 @@ func (p *parser) hint(name *yaml.Node, m mapping) {
 		h.Type, p.file.JSONFields[h.Path] = HintNone, true
 	}
 	key := ArrayName(h.Path)
-	if _, ok := p.hints[key]; !ok && h.Path != "" {
+	first, hinted := p.hintPlaces[key]
+	if hinted && first.File != h.File {
+		p.errorf(h.Pos, "field %s has a hint already, %s", quote(h.Path), first.From(h.Pos))
+	}
+	if !hinted && h.Path != "" {
+		p.hintPlaces[key] = h.Pos
 		p.hints[key], p.file.timeHints[key] = h.Type, times
 		p.file.Hints = append(p.file.Hints, h)
 	}
@@ -205,15 +229,15 @@ func (p *parser) rules(items []*yaml.Node) {
 		p.errorf(at(items[maxRules]), "the file has more than %d rules", maxRules)
 		return
 	}
-	lines := make(map[string]int, len(items))
+	places := make(map[string]Pos, len(items))
 	for _, item := range items {
 		r, enabled := p.rule(item)
-		switch line, seen := lines[r.ID]; {
+		switch first, seen := places[r.ID]; {
 		case !enabled || r.ID == "":
 		case seen:
-			p.errorf(at(mapping{item}.get("id")), "duplicate rule id %s; the first is on line %d", quote(r.ID), line)
+			p.errorf(at(mapping{item}.get("id")), "duplicate rule id %s; the first is %s", quote(r.ID), first.From(r.Pos))
 		default:
-			lines[r.ID] = r.Line
+			places[r.ID] = r.Pos
 			p.file.Rules = append(p.file.Rules, r)
 		}
 		p.ruleID = ""

@@ -35,7 +35,11 @@ type cursor struct {
 	offset int // in node.Value
 }
 
-func (s *source) cursor(n *yaml.Node) *cursor {
+// sources has each file's source, by path.
+type sources map[string]*source
+
+func (all sources) cursor(n *yaml.Node) *cursor {
+	s := all[at(n).File]
 	if s.lines == nil {
 		s.runes, s.lines = bytes.Runes(s.text), []int{0}
 		for i := range s.runes {
@@ -70,7 +74,7 @@ func (c *cursor) step(n int) {
 	for ; n > 0 && c.index < len(c.runes); n-- {
 		c.pos.Column++
 		if c.endsLine(c.index) {
-			c.pos = Pos{c.pos.Line + 1, 1}
+			c.pos.Line, c.pos.Column = c.pos.Line+1, 1
 		}
 		c.index++
 	}

@@ -7,12 +7,6 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/number"
 )
 
-// Pos is a place in the rule file. Both numbers count from 1.
-type Pos struct{ Line, Column int }
-
-// At returns the place, so that every node that embeds a Pos offers it.
-func (p Pos) At() Pos { return p }
-
 // Cond is a condition: true, false or unknown for each record. Unless a node
 // says otherwise, it is unknown when a value that it reads is null or is a
 // mismatch. A negative operator such as neq is a Not around the positive one.

@@ -1,0 +1,148 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sluice-rules/sluice/host/internal/syntax"
+)
+
+// File is a file that a rule set was made of.
+type File struct {
+	Kind FileKind
+	// Path is as the [Resolver] was given it.
+	Path string
+}
+
+// Files returns the files that were read. The root rule file is the first.
+func (r *Ruleset) Files() []File { return r.files }
+
+// RuleFiles returns the paths of the rule files in the order of their rules: each
+// follows those that it includes, so the root is last.
+func (r *Ruleset) RuleFiles() []string { return r.file.Paths }
+
+// Globs returns the globs under include. The rule set is out of date when [Glob.Find]
+// gives other paths than [Glob.Matches].
+func (r *Ruleset) Globs() []Glob { return r.globs }
+
+// included returns the file of a place, or "" if that is the root.
+func (r *Ruleset) included(at syntax.Pos) string {
+	if at.File == r.files[0].Path {
+		return ""
+	}
+	return at.File
+}
+
+// Glob is a pattern under include.
+type Glob struct {
+	// From is the path of the rule file that holds Pattern.
+	From, Pattern string
+	// Matches are the paths that it matched when the rules were loaded.
+	Matches []string
+}
+
+const (
+	globMarks      = "*?["
+	maxGlobFolders = 10_000
+)
+
+// Find returns the paths of the files that match now, sorted by name. As in a shell, a
+// name that starts with a dot matches only a pattern that does, and ** is any number of folders.
+func (g Glob) Find(ctx context.Context, files Resolver) ([]string, error) {
+	lister, ok := files.(Lister)
+	if !ok {
+		return nil, errors.New("folders cannot be listed here; name each file")
+	}
+	mark := strings.IndexAny(g.Pattern, globMarks)
+	if mark < 0 {
+		mark = len(g.Pattern)
+	}
+	folder := g.Pattern[:strings.LastIndex(g.Pattern[:mark], "/")+1]
+	parts := strings.Split(path.Clean(g.Pattern[len(folder):]), "/")
+	if parts[len(parts)-1] == "**" {
+		parts = append(parts, "*")
+	}
+	for _, part := range parts {
+		if _, err := path.Match(part, ""); err != nil {
+			return nil, err
+		}
+	}
+	s := globSearch{lister: lister}
+	err := s.search(ctx, beside(g.From, cmp.Or(folder, ".")), parts)
+	slices.Sort(s.found)
+	return slices.Compact(s.found), err
+}
+
+type globSearch struct {
+	lister  Lister
+	folders int // that have been listed
+	found   []string
+}
+
+// search finds the files under a folder whose path from there matches parts, one name each.
+func (s *globSearch) search(ctx context.Context, folder string, parts []string) error {
+	s.folders++
+	if s.folders > maxGlobFolders {
+		return fmt.Errorf("it reaches more than %d folders", maxGlobFolders)
+	}
+	names, err := s.lister.List(ctx, folder)
+	if err != nil || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
+	}
+	for _, name := range names {
+		if err := s.match(ctx, folder, name, parts); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// match is search for one entry of the folder.
+func (s *globSearch) match(ctx context.Context, folder, entry string, parts []string) error {
+	name, isFolder := strings.CutSuffix(entry, "/")
+	matches, _ := path.Match(parts[0], name) // Find has checked the pattern.
+	matches = matches && name != "" && (name[0] != '.' || parts[0][0] == '.')
+	full := beside(folder+"/"+name, "./"+name)
+	switch {
+	case parts[0] == "**":
+		if err := s.match(ctx, folder, entry, parts[1:]); err != nil || !matches || !isFolder {
+			return err
+		}
+		return s.search(ctx, full, parts)
+	case matches && isFolder && len(parts) > 1:
+		return s.search(ctx, full, parts[1:])
+	case matches && !isFolder && len(parts) == 1:
+		s.found = append(s.found, full)
+	}
+	return nil
+}
+
+// includes gives the parser the files that include names.
+type includes struct {
+	ctx    context.Context
+	loader *loader
+}
+
+func (i includes) Find(from, name string) (paths []string, err error) {
+	if !strings.ContainsAny(name, globMarks) {
+		return []string{beside(from, name)}, nil
+	}
+	glob := Glob{From: from, Pattern: name}
+	glob.Matches, err = glob.Find(i.ctx, i.loader.opts.Resolver)
+	if err == nil && len(glob.Matches) == 0 {
+		// A misspelt folder must not load as one that has no rules.
+		err = fmt.Errorf("no file matches %s", beside(from, name))
+	}
+	i.loader.globs = append(i.loader.globs, glob)
+	return glob.Matches, err
+}
+
+func (i includes) Read(path string) ([]byte, error) {
+	src, _, err := i.loader.read(i.ctx, IncludedFile, path)
+	return src, err
+}
