@@ -95,7 +95,7 @@ func (e *Explainer) verdict(result *Result) *Verdict {
 	}
 	before := 0.0
 	for i, total := range policy.Totals(matched) {
-		rule := e.rules.file.Rules[matched[i]]
+		rule := policy.Rule(matched[i], d.Score)
 		v.MatchedRules = append(v.MatchedRules, rule.ID)
 		v.ScoreSteps = append(v.ScoreSteps, ScoreStep{rule.ID, rule.Weight, total, total < before+rule.Weight})
 		before = total
@@ -103,7 +103,7 @@ func (e *Explainer) verdict(result *Result) *Verdict {
 	if d.Rule >= 0 {
 		v.Winner = e.rules.rules[d.Rule].ID
 	}
-	switch second := policy.RunnerUp(d.Rule, matched); {
+	switch second := policy.RunnerUp(d.Rule, matched, d.Score); {
 	case len(matched) == 0:
 		v.Why = "no rule matched, so the default stands"
 	case d.Rule < 0:
@@ -111,29 +111,49 @@ func (e *Explainer) verdict(result *Result) *Verdict {
 	case second < 0:
 		v.Why = v.Winner + " is the only rule that matched"
 	default:
-		v.Why = fmt.Sprintf("%s beats %s: %s", v.Winner, e.rules.rules[second].ID, policy.Why(d.Rule, second))
+		v.Why = fmt.Sprintf("%s beats %s: %s", v.Winner, e.rules.rules[second].ID, policy.Why(d.Rule, second, d.Score))
 	}
 	return v
 }
 
 func (e *Explainer) explainRules(result *Result) []RuleExplanation {
 	matched, others := []RuleExplanation{}, []RuleExplanation{}
-	winner, failed := result.Decision(0).Rule, result.AppendFailedRules(nil, 0)
+	d, failed := result.Decision(0), result.AppendFailedRules(nil, 0)
 	for i, rule := range e.rules.rules {
 		x := RuleExplanation{
-			ID: rule.ID, Line: rule.Line, Label: rule.Label, Shadow: rule.Shadow, Matched: result.outcome.Matches(i).Has(0),
-			Settled: slices.Contains(failed, i) && !result.outcome.Undecided(i), Condition: e.condition(e.tracer.Outlines[i], 0),
+			ID: rule.ID, File: e.rules.included(rule.File), Line: rule.Line, Label: rule.Label, Shadow: rule.Shadow, Matched: result.outcome.Matches(i).Has(0),
+			Settled: slices.Contains(failed, i) && !result.outcome.Undecided(i),
+		}
+		if i < len(e.rules.file.Rules) {
+			x.Condition = e.condition(e.tracer.Outlines[i], 0)
+		} else {
+			e.explainScore(&x, d.Score, result)
 		}
 		if !x.Matched {
 			others = append(others, x)
 			continue
 		}
-		if i != winner && !rule.Shadow {
-			x.Lost = e.rules.policy.Why(winner, i)
+		if i != d.Rule && !rule.Shadow {
+			x.Lost = e.rules.policy.Why(d.Rule, i, d.Score)
 		}
 		matched = append(matched, x)
 	}
 	return append(matched, others...)
+}
+
+// explainScore shows the threshold that a score reached, or else the lowest.
+func (e *Explainer) explainScore(x *RuleExplanation, score float64, result *Result) {
+	thresholds := e.rules.file.Thresholds
+	t := slices.MinFunc(thresholds, func(a, b *syntax.Threshold) int { return cmp.Compare(a.Score, b.Score) })
+	x.Condition = Condition{Result: False, Values: []Value{{Name: "score", Type: "number", Value: fmt.Sprint(score)}}}
+	switch {
+	case x.Matched:
+		reached := e.rules.policy.Rule(len(e.rules.file.Rules), score)
+		t, x.Condition.Result = thresholds[slices.IndexFunc(thresholds, func(t *syntax.Threshold) bool { return &t.Rule == reached })], True
+	case len(result.Rejected()) > 0:
+		x.Condition = Condition{Result: Unknown}
+	}
+	x.Label, x.Condition.Text, x.Condition.Line = t.Label, fmt.Sprintf("score >= %v", t.Score), t.Line
 }
 
 func (e *Explainer) truth(o *syntax.Outline, row int) (_ Truth, failure string) {

@@ -53,13 +53,13 @@ func (c *trial) checkExplained(explainer *host.Explainer, batch arrow.RecordBatc
 		if !want.Rejected {
 			winner, matched := "", []string{}
 			if want.Winner >= 0 {
-				winner = c.file.Rules[want.Winner].ID
+				winner = c.file.Ranked()[want.Winner].ID
 			}
 			for _, rule := range want.Counted {
-				matched = append(matched, c.file.Rules[rule].ID)
+				matched = append(matched, c.file.Ranked()[rule].ID)
 			}
 			got := []any{x.Decision, x.Band, x.Score, x.Winner, x.MatchedRules, len(x.Rules)}
-			if n := len(x.ScoreSteps); !reflect.DeepEqual(got, []any{want.Label, want.Band, want.Score, winner, matched, len(c.file.Rules)}) ||
+			if n := len(x.ScoreSteps); !reflect.DeepEqual(got, []any{want.Label, want.Band, want.Score, winner, matched, len(c.file.Rules) + min(len(c.file.Thresholds), 1)}) ||
 				n > 0 && x.ScoreSteps[n-1].Total != want.Score {
 				c.Fatalf("%#v: got %+v, want %+v\n%s", row.record, x.Verdict, want, c.source)
 			}
@@ -68,7 +68,9 @@ func (c *trial) checkExplained(explainer *host.Explainer, batch arrow.RecordBatc
 		in.scopes, in.mismatches = []any{row.record}, map[string]int{}
 		for _, rule := range x.Rules {
 			at := slices.IndexFunc(c.file.Rules, func(r *syntax.Rule) bool { return r.ID == rule.ID })
-			c.checkCondition(in, syntax.OutlineOf(c.file.Rules[at].Condition), rule.Condition)
+			if at >= 0 {
+				c.checkCondition(in, syntax.OutlineOf(c.file.Rules[at].Condition), rule.Condition)
+			}
 		}
 	}
 }
@@ -114,6 +116,9 @@ func (c *trial) checkCondition(in *interpreter, o *syntax.Outline, got host.Cond
 		return
 	}
 	elements, _ := toArray(in.value(q.Field))
+	if object, lone := in.value(q.Field).(map[string]any); lone && (!q.All || len(got.Terms) > 0) {
+		elements = []any{object}
+	}
 	if len(got.Terms) != len(elements) {
 		c.Fatalf("%#v: %s has %d terms\n%s", in.scopes, got.Text, len(got.Terms), c.source)
 	}

@@ -60,7 +60,9 @@ type Mismatch struct {
 
 // RuleExplanation is what one rule made of the row.
 type RuleExplanation struct {
-	ID      string `json:"id"`
+	ID string `json:"id"`
+	// File is set for a rule that is in an included file.
+	File    string `json:"file,omitempty"`
 	Line    int    `json:"line"`
 	Label   string `json:"label"`
 	Shadow  bool   `json:"shadow,omitempty"`

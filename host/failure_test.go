@@ -36,6 +36,13 @@ func TestAFailedRuleRejectsOnlyIfItCouldChangeTheLabel(t *testing.T) {
 		{"by precedence", "precedence: [approve, block, review]", []string{"action: block, " + fails, "action: review, " + holds}, "REVIEW [r0]"},
 		{"a shadow rule fails", "", []string{"action: block, shadow: true, " + fails}, "APPROVE []"},
 		{"a shadow rule matches", "", []string{"action: flag, " + fails, "action: block, shadow: true, " + holds}, "rejected"},
+		{"its weight reaches a threshold", "by_score: {block: 50}", []string{"action: flag, weight: 30, " + holds, "action: score, weight: 20, " + fails}, "rejected"},
+		{"its weight falls short", "by_score: {block: 51}", []string{"action: flag, weight: 30, " + holds, "action: score, weight: 20, " + fails}, "FLAG [r1]"},
+		{"two weights reach it together", "by_score: {block: 30}", []string{"action: flag, " + holds, "action: score, " + fails, "action: score, " + fails}, "rejected"},
+		{"a later cap holds it under", "by_score: {block: 30}", []string{"action: score, weight: 99, " + fails, "score_cap: 29, " + holds}, "FLAG [r0]"},
+		{"its own cap would lower the score", "by_score: {block: 30}", []string{"weight: 99, " + holds, "action: score, score_cap: 29, " + fails}, "rejected"},
+		{"its weight is negative", "by_score: {block: 30}", []string{"weight: 30, " + holds, "action: score, weight: -1, " + fails}, "rejected"},
+		{"below a threshold that is reached", "by_score: {block: 10}", []string{"action: score, " + holds, "action: review, " + fails}, "BLOCK [r1]"},
 		{"a window cannot count it", "", []string{"action: flag, " + where, "action: block, " + holds}, "rejected"},
 	} {
 		text := "plugins: {p: {path: p.wasm}}\ndecisions: {" + c.decisions + "}\nrules:\n"

@@ -8,8 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
 // File is a file that a rule set was made of.
@@ -26,24 +24,24 @@ func (r *Ruleset) Files() []File { return r.files }
 // follows those that it includes, so the root is last.
 func (r *Ruleset) RuleFiles() []string { return r.file.Paths }
 
-// Globs returns the globs under include. The rule set is out of date when [Glob.Find]
-// gives other paths than [Glob.Matches].
+// Globs returns the globs under include. The rule set is out of date when one has [Glob.Changed].
 func (r *Ruleset) Globs() []Glob { return r.globs }
 
-// included returns the file of a place, or "" if that is the root.
-func (r *Ruleset) included(at syntax.Pos) string {
-	if at.File == r.files[0].Path {
+// included returns the path of a rule file, or "" if that is the root.
+func (r *Ruleset) included(path string) string {
+	if path == r.files[0].Path {
 		return ""
 	}
-	return at.File
+	return path
 }
 
 // Glob is a pattern under include.
 type Glob struct {
 	// From is the path of the rule file that holds Pattern.
-	From, Pattern string
+	From    string `json:"from"`
+	Pattern string `json:"pattern"`
 	// Matches are the paths that it matched when the rules were loaded.
-	Matches []string
+	Matches []string `json:"matches"`
 }
 
 const (
@@ -54,7 +52,7 @@ const (
 // Find returns the paths of the files that match now, sorted by name. As in a shell, a
 // name that starts with a dot matches only a pattern that does, and ** is any number of folders.
 func (g Glob) Find(ctx context.Context, files Resolver) ([]string, error) {
-	lister, ok := files.(Lister)
+	lister, ok := files.(FolderReader)
 	if !ok {
 		return nil, errors.New("folders cannot be listed here; name each file")
 	}
@@ -64,6 +62,9 @@ func (g Glob) Find(ctx context.Context, files Resolver) ([]string, error) {
 	}
 	folder := g.Pattern[:strings.LastIndex(g.Pattern[:mark], "/")+1]
 	parts := strings.Split(path.Clean(g.Pattern[len(folder):]), "/")
+	if slices.Contains(parts, "..") {
+		return nil, errors.New(".. is not allowed after a wildcard")
+	}
 	if parts[len(parts)-1] == "**" {
 		parts = append(parts, "*")
 	}
@@ -78,8 +79,14 @@ func (g Glob) Find(ctx context.Context, files Resolver) ([]string, error) {
 	return slices.Compact(s.found), err
 }
 
+// Changed reports whether the glob matches other files than it did, or cannot be followed.
+func (g Glob) Changed(ctx context.Context, files Resolver) bool {
+	now, err := g.Find(ctx, files)
+	return err != nil || !slices.Equal(now, g.Matches)
+}
+
 type globSearch struct {
-	lister  Lister
+	lister  FolderReader
 	folders int // that have been listed
 	found   []string
 }
@@ -90,7 +97,7 @@ func (s *globSearch) search(ctx context.Context, folder string, parts []string) 
 	if s.folders > maxGlobFolders {
 		return fmt.Errorf("it reaches more than %d folders", maxGlobFolders)
 	}
-	names, err := s.lister.List(ctx, folder)
+	names, err := s.lister.ReadDir(ctx, folder)
 	if err != nil || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
 	}

@@ -44,11 +44,11 @@ func (l Lint) Problem(file string) Problem {
 func (r *Ruleset) Lint() (lints []Lint) {
 	for _, flaw := range analysis.Prove(r.file, r.policy.Strongest()) {
 		rule := r.file.Rules[flaw.Rule]
-		l := Lint{Rule: rule.ID, File: r.included(rule.Pos), Line: rule.Line, Field: flaw.Field}
+		l := Lint{Rule: rule.ID, File: r.included(rule.File), Line: rule.Line, Field: flaw.Field}
 		other, field := "", "one value"
 		if flaw.Other >= 0 {
 			first := r.file.Rules[flaw.Other]
-			l.OtherRule, l.OtherFile, l.OtherLine = first.ID, r.included(first.Pos), first.Line
+			l.OtherRule, l.OtherFile, l.OtherLine = first.ID, r.included(first.File), first.Line
 			other = fmt.Sprintf("%q (line %d)", first.ID, first.Line)
 			if first.File != rule.File {
 				other = fmt.Sprintf("%q (%s:%d)", first.ID, first.File, first.Line)
@@ -72,6 +72,9 @@ func (r *Ruleset) Lint() (lints []Lint) {
 		case analysis.Duplicate:
 			l.Kind, l.Message = "duplicate", "has the same condition as "+other
 		case analysis.Beaten:
+			if r.policy.ByScore() && rule.Action == syntax.Score {
+				continue // It is there for its weight.
+			}
 			l.Kind, l.Message = "never_wins", "never wins: "+other+" outranks it and matches every record that it does"
 			if rule.Weight != 0 {
 				l.Message += fmt.Sprintf("; it still adds %g to the score", rule.Weight)
@@ -100,7 +103,7 @@ func (r *Ruleset) LintFields(absent, present []string) (lints []Lint) {
 		}
 		if len(rules) > 0 {
 			first := r.file.Rules[rules[0]]
-			l.Rule, l.File, l.Line = first.ID, r.included(first.Pos), first.Line
+			l.Rule, l.File, l.Line = first.ID, r.included(first.File), first.Line
 		}
 		if len(rules) > 1 {
 			l.Message += ", also read by " + strings.Join(l.Rules[1:min(len(rules), mostNamed)], ", ")

@@ -85,6 +85,8 @@ type generator struct {
 	zoned   bool // whether the rules have a zone, so that a typed time must be an instant to mean the same
 	habits  map[sampleField]habit
 	hints   map[string]string
+	// byScore adds thresholds to the decisions.
+	byScore bool
 }
 
 // habit is how one field behaves throughout a case.

@@ -64,8 +64,12 @@ func (g *generator) anyRuleFile(conditions func() []string) string {
 	for _, i := range g.Perm(len(labels))[:pick(g, 0, 0, 2, 4, 7)] {
 		precedence = append(precedence, labels[i])
 	}
-	fmt.Fprintf(&b, "decisions: {default: %s, precedence: %s, bands: {medium: %d, high: %d}}\nrules:\n",
+	fmt.Fprintf(&b, "decisions: {default: %s, precedence: %s, bands: {medium: %d, high: %d}",
 		pick(g, "approve", pick(g, labels...)), flowList(precedence), pick(g, 40, 0, 25), pick(g, 80, 45, 500))
+	if g.byScore {
+		fmt.Fprintf(&b, ", by_score: {%s: %d, review: %d, block: %d}", pick(g, labels[:3]...), pick(g, 0, 10), pick(g, 5, 20, 40), pick(g, 20, 60))
+	}
+	b.WriteString("}\nrules:\n")
 	caps := pick(g, 0, 20)
 	for i, condition := range conditions() {
 		fmt.Fprintf(&b, "- {id: r%d, conditions: %s, action: %s, severity: %s, priority: %d, shadow: %t, enabled: %t",

@@ -147,11 +147,9 @@ func (in *interpreter) rank(label string, action syntax.Action) int {
 func (in *interpreter) decide(o *rowOutcome) {
 	f := in.file
 	var contenders, approvals []int
-	for _, i := range o.Matches {
-		r := f.Rules[i]
-		if r.Shadow {
-			continue
-		}
+	rules := slices.Clone(f.Rules)
+	match := func(i int) {
+		r := rules[i]
 		o.Matched, o.Counted = true, append(o.Counted, i)
 		o.Score += r.Weight
 		if r.ScoreCap > 0 {
@@ -163,6 +161,22 @@ func (in *interpreter) decide(o *rowOutcome) {
 			approvals = append(approvals, i)
 		}
 	}
+	for _, i := range o.Matches {
+		if !rules[i].Shadow {
+			match(i)
+		}
+	}
+	// Each threshold that is reached is a rule of its own, and all are reported as one.
+	counted := len(o.Counted)
+	for _, t := range f.Thresholds {
+		if o.Score > t.Score-1e-9 {
+			rules = append(rules, &syntax.Rule{Action: t.Action, Label: t.Action.Label()})
+			match(len(rules) - 1)
+		}
+	}
+	if len(o.Counted) > counted {
+		o.Counted, o.Matches = o.Counted[:counted+1], append(o.Matches, len(f.Rules))
+	}
 	if contenders == nil {
 		contenders = approvals
 	}
@@ -170,11 +184,12 @@ func (in *interpreter) decide(o *rowOutcome) {
 	action := f.Default
 	if contenders != nil {
 		o.Winner = slices.MaxFunc(contenders, func(i, j int) int {
-			a, b := f.Rules[i], f.Rules[j]
+			a, b := rules[i], rules[j]
 			return cmp.Or(in.rank(a.Label, a.Action)-in.rank(b.Label, b.Action),
 				cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Priority, b.Priority), j-i)
 		})
-		o.Label, action = f.Rules[o.Winner].Label, f.Rules[o.Winner].Action.Label()
+		o.Label, action = rules[o.Winner].Label, rules[o.Winner].Action.Label()
+		o.Winner = min(o.Winner, len(f.Rules))
 	}
 	switch {
 	case action == "BLOCK" || o.Score >= f.High:

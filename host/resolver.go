@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -37,11 +38,11 @@ type Resolver interface {
 	Read(ctx context.Context, kind FileKind, path string) ([]byte, error)
 }
 
-// Lister is a [Resolver] that can list a folder, which a glob under include needs.
-type Lister interface {
-	// List returns the names of the files and folders in a folder, in any order. A
+// FolderReader is a [Resolver] that can list a folder, which a glob under include needs.
+type FolderReader interface {
+	// ReadDir returns the names of the files and folders in a folder, in any order. A
 	// folder's name ends in a slash. A folder that does not exist has none.
-	List(ctx context.Context, folder string) ([]string, error)
+	ReadDir(ctx context.Context, folder string) ([]string, error)
 }
 
 // LocalFiles reads the local file system. It takes file:// URLs too.
@@ -59,18 +60,23 @@ func (LocalFiles) Read(_ context.Context, _ FileKind, name string) ([]byte, erro
 	}
 	defer file.Close()
 	tooLarge := fmt.Errorf("%s is larger than the limit of %d MiB", name, MaxFileBytes>>20)
-	if info, err := file.Stat(); err == nil && info.Size() > MaxFileBytes {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > MaxFileBytes {
 		return nil, tooLarge
 	}
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
-	if len(data) > MaxFileBytes {
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	size, err := data.ReadFrom(io.LimitReader(file, MaxFileBytes+1))
+	if size > MaxFileBytes {
 		return nil, tooLarge
 	}
-	return data, err
+	return data.Bytes(), err
 }
 
-// List implements [Lister]. It follows symbolic links.
-func (LocalFiles) List(_ context.Context, folder string) (names []string, err error) {
+// ReadDir implements [FolderReader]. It follows symbolic links.
+func (LocalFiles) ReadDir(_ context.Context, folder string) (names []string, err error) {
 	folder = strings.TrimPrefix(folder, "file://")
 	if scheme, _, ok := strings.Cut(folder, "://"); ok {
 		return nil, fmt.Errorf("%s:// is not a local folder", scheme)

@@ -102,7 +102,7 @@ var rejectionCodes = [...]string{
 
 // refresh starts over from a new outcome.
 func (r *Result) refresh() {
-	r.outcome.RejectUndecided(r.rules.policy)
+	r.outcome.Conclude(r.rules.policy)
 	r.matched, r.winners, r.starts = r.matched[:0], r.winners[:0], r.starts[:0]
 	r.rejected, r.fields, r.failures = r.rejected[:0], r.fields[:0], r.failures[:0]
 	for _, row := range r.outcome.Rejected {
@@ -165,6 +165,12 @@ func (r *Result) AppendLabelCounts(dst []int64, end int) []int64 {
 	}
 	start := len(dst)
 	dst = append(dst, make([]int64, len(r.rules.policy.Labels))...)
+	if r.rules.policy.ByScore() {
+		for row := range r.open.Rows() {
+			dst[start+r.Decision(row).Label]++
+		}
+		return dst
+	}
 	r.tiers = r.rules.policy.CountLabels(dst[start:], r.open, r.outcome.Hits, r.tiers)
 	return dst
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -62,7 +63,11 @@ func (r *Ruleset) describe() {
 	for _, w := range r.plan.Windows {
 		r.windows = append(r.windows, describeWindow(w))
 	}
-	for _, rule := range r.file.Rules {
+	rules := slices.Clip(r.file.Rules)
+	if thresholds := r.file.Thresholds; thresholds != nil {
+		rules = append(rules, &thresholds[len(thresholds)-1].Rule)
+	}
+	for _, rule := range rules {
 		r.rules = append(r.rules, Rule{
 			rule.ID, rule.Name, rule.Description, rule.Label, rule.ReasonCode, rule.Tags, rule.Shadow, rule.Line, rule.Action == syntax.Approve, rule.File,
 		})
@@ -89,7 +94,8 @@ func (r *Ruleset) Hash() string { return r.hash }
 // read as, in the form that a decoder takes.
 func (r *Ruleset) Views() *arrow.Schema { return r.views }
 
-// Rules returns the enabled rules, in file order.
+// Rules returns the enabled rules, in file order. With by_score the last is the rule score, whose
+// Label is that of its harshest threshold; [Decision.Label] has the one that a row reached.
 func (r *Ruleset) Rules() []Rule { return r.rules }
 
 // Lookups returns the lookup tables, in file order.

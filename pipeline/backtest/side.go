@@ -34,7 +34,7 @@ type side struct {
 // load compiles a rule file. Unless now is given, the clock is the event's where
 // it can be, and else start, so that both sides and all batches read the same time.
 func load(ctx context.Context, pass *eval.Pass, path, now string, start time.Time) (*side, error) {
-	s, file, eventNow := &side{path: path, now: now}, new(ruleFile), true
+	s, file, eventNow := &side{path: path, now: now}, &ruleFiles{texts: map[string][]byte{}}, true
 	adjust := func(o *host.Options) {
 		file.Resolver, o.Resolver = o.Resolver, file
 		if o.Now == nil {
@@ -55,7 +55,10 @@ func load(ctx context.Context, pass *eval.Pass, path, now string, start time.Tim
 		return nil, err
 	}
 
-	s.outline(file.text)
+	s.definitions = map[string]map[string]any{}
+	for _, path := range s.rules.RuleFiles() {
+		s.outline(file.texts[path])
+	}
 	timed := s.rules.TimeField() != ""
 	if timed && now == "" {
 		s.now = "event"
@@ -77,15 +80,20 @@ func (s *side) approves(d host.Decision) bool {
 	return s.rules.Labels()[d.Label] == "APPROVE" || d.Rule >= 0 && s.rules.Rules()[d.Rule].Approves
 }
 
-// outline fills in the definitions.
+// outline adds the definitions of one rule file.
 func (s *side) outline(text []byte) {
 	var file struct {
-		Rules   []yaml.Node
-		Ruleset struct{ Rules []yaml.Node }
+		Rules     []yaml.Node
+		Ruleset   struct{ Rules []yaml.Node }
+		Decisions struct {
+			ByScore map[string]any `yaml:"by_score"`
+		}
 	}
 	// The file has loaded. A rule that this misses is compared by its matches alone.
 	yamlfile.Skim(text, &file)
-	s.definitions = map[string]map[string]any{}
+	if len(file.Decisions.ByScore) > 0 {
+		s.definitions["score"] = file.Decisions.ByScore
+	}
 	for _, node := range append(file.Rules, file.Ruleset.Rules...) {
 		var rule struct {
 			ID   string
@@ -116,18 +124,23 @@ func retyped(a, b *arrow.Schema) (paths []string) {
 	return paths
 }
 
-// ruleFile is a resolver that reads the rule file only once, since it may be a pipe.
-type ruleFile struct {
+// ruleFiles is a resolver that keeps the rule files, and reads each only once, since it may be a pipe.
+type ruleFiles struct {
 	host.Resolver
-	text []byte
+	texts map[string][]byte
 }
 
-func (f *ruleFile) Read(ctx context.Context, kind host.FileKind, path string) (_ []byte, err error) {
-	if kind != host.RuleFile {
+func (f *ruleFiles) Read(ctx context.Context, kind host.FileKind, path string) (_ []byte, err error) {
+	if kind != host.RuleFile && kind != host.IncludedFile {
 		return f.Resolver.Read(ctx, kind, path)
 	}
-	if f.text == nil {
-		f.text, err = f.Resolver.Read(ctx, kind, path)
+	if f.texts[path] == nil {
+		f.texts[path], err = f.Resolver.Read(ctx, kind, path)
 	}
-	return f.text, err
+	return f.texts[path], err
+}
+
+// ReadDir implements [host.FolderReader], as the resolver of every command does.
+func (f *ruleFiles) ReadDir(ctx context.Context, folder string) ([]string, error) {
+	return f.Resolver.(host.FolderReader).ReadDir(ctx, folder)
 }

@@ -91,6 +91,11 @@ func (r *runner) Read(ctx context.Context, kind host.FileKind, name string) ([]b
 	return text, err
 }
 
+// ReadDir implements [host.FolderReader].
+func (r *runner) ReadDir(ctx context.Context, folder string) ([]string, error) {
+	return r.store.ReadDir(ctx, folder)
+}
+
 func (r *runner) save(report *Report, path string) (err error) {
 	var to destination.Set
 	defer func() { err = errors.Join(err, to.Close()) }()

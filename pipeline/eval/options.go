@@ -217,6 +217,11 @@ type recorder struct {
 	paths []string
 }
 
+// ReadDir implements [host.FolderReader].
+func (r *recorder) ReadDir(ctx context.Context, folder string) ([]string, error) {
+	return r.store.ReadDir(ctx, folder)
+}
+
 func (r *recorder) Read(ctx context.Context, kind host.FileKind, path string) ([]byte, error) {
 	r.mu.Lock()
 	r.paths = append(r.paths, storage.LocalPath(path))

@@ -123,11 +123,7 @@ func (s *Store) listObjects(ctx context.Context, folder location, l *listing) er
 	}
 	literal := l.pattern[0][:strings.IndexAny(l.pattern[0], wildcards+`\`)]
 	in := &s3.ListObjectsV2Input{Bucket: &folder.bucket, Prefix: aws.String(folder.path + literal)}
-	for {
-		page, err := request(ctx, s, folder.bucket, (*s3.Client).ListObjectsV2, in)
-		if err != nil {
-			return explain(err)
-		}
+	return s.eachPage(ctx, in, func(page *s3.ListObjectsV2Output) error {
 		for _, object := range page.Contents {
 			at := location{folder.bucket, aws.ToString(object.Key)}
 			l.noteTable(at.String())
@@ -138,14 +134,8 @@ func (s *Store) listObjects(ctx context.Context, folder location, l *listing) er
 				return err
 			}
 		}
-		if !aws.ToBool(page.IsTruncated) {
-			return nil
-		}
-		if next := aws.ToString(page.NextContinuationToken); next == "" || next == aws.ToString(in.ContinuationToken) {
-			return errors.New("the server gave only a part of the listing, and no way to the rest")
-		}
-		in.ContinuationToken = page.NextContinuationToken
-	}
+		return nil
+	})
 }
 
 // response returns the server's answer behind an error, if there was one.

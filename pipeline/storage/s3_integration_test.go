@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
@@ -42,6 +43,10 @@ func TestMinIO(t *testing.T) {
 		}
 		if got, err := storage.New(storage.AWS{}).List(t.Context(), "s3://events/many"); len(got) != 1001 {
 			t.Errorf("%d objects, %v", len(got), err)
+		}
+		glob := host.Glob{From: "s3://events/rules.yaml", Pattern: "m*y/99?"}
+		if got, err := glob.Find(t.Context(), storage.New(storage.AWS{})); len(got) != 10 || got[9] != "s3://events/many/999" {
+			t.Errorf("a glob under include finds %q, %v", got, err)
 		}
 	})
 	t.Run("resume", func(t *testing.T) {

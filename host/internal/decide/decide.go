@@ -19,8 +19,14 @@ const (
 )
 
 // Policy is the part of a rule file that decides. It is immutable.
+//
+// Callers number the file's rules from 0, and see all thresholds of by_score as one more
+// rule, the score rule. Inside, each threshold is a rule of its own.
 type Policy struct {
 	file *syntax.File
+	// ranked has the file's rules and, from scoreRule on, its thresholds. The slices below index it.
+	ranked    []*syntax.Rule
+	scoreRule int
 	// Labels are the decisions that can be given, the default first.
 	Labels []string
 	// contenders are the rules that can win, the strongest first.
@@ -42,14 +48,22 @@ type effect struct {
 	shadow      bool
 }
 
+// add returns a score after the match.
+func (e *effect) add(score float64) float64 {
+	if e.cap > 0 {
+		return min(score+e.weight, e.cap)
+	}
+	return score + e.weight
+}
+
 // outcome is a winner's label, and the lowest band that it allows.
 type outcome struct{ label, band int }
 
 // NewPolicy returns the policy of f.
 func NewPolicy(f *syntax.File) *Policy {
-	p := &Policy{file: f, Labels: []string{f.Default}, outcomes: []outcome{{0, leastBand(f.Default)}}}
+	p := &Policy{file: f, ranked: f.Ranked(), scoreRule: len(f.Rules), Labels: []string{f.Default}, outcomes: []outcome{{0, leastBand(f.Default)}}}
 	labels := map[string]int{f.Default: 0}
-	for i, rule := range f.Rules {
+	for i, rule := range p.ranked {
 		if _, ok := labels[rule.Label]; !ok {
 			labels[rule.Label] = len(p.Labels)
 			p.Labels = append(p.Labels, rule.Label)
@@ -60,7 +74,7 @@ func NewPolicy(f *syntax.File) *Policy {
 		}
 	}
 	slices.SortStableFunc(p.contenders, func(i, j int) int {
-		a, b := f.Rules[i], f.Rules[j]
+		a, b := p.ranked[i], p.ranked[j]
 		return cmp.Or(cmp.Compare(b.Rank, a.Rank), cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.Priority, a.Priority))
 	})
 	p.findEffects()
@@ -72,7 +86,7 @@ func (p *Policy) findEffects() {
 		p.tiers = append(p.tiers, p.outcomes[rule+1].label)
 	}
 	p.tiers = slices.Compact(p.tiers)
-	for _, rule := range p.file.Rules {
+	for _, rule := range p.ranked {
 		p.effects = append(p.effects, effect{rule.Weight, rule.ScoreCap, int32(len(p.contenders)), int32(len(p.tiers)), rule.Shadow})
 	}
 	tier := 0
@@ -119,24 +133,26 @@ func (p *Policy) Decide(winners []int32, scores []float64, hits []bitmap.Piece) 
 		if e.shadow {
 			continue
 		}
-		for row := range hit.Rows() {
-			winners[row] = min(winners[row], e.place)
-			scores[row] += e.weight
-			if e.cap > 0 {
-				scores[row] = min(scores[row], e.cap)
+		if int(hit.Set) == p.scoreRule {
+			for row := range hit.Rows() {
+				winners[row] = min(winners[row], p.effects[p.reached(scores[row])].place)
 			}
+			continue
+		}
+		for row := range hit.Rows() {
+			winners[row], scores[row] = min(winners[row], e.place), e.add(scores[row])
 		}
 	}
 	for row, place := range winners {
 		winners[row] = -1
 		if place != none {
-			winners[row] = int32(p.contenders[place])
+			winners[row] = int32(min(p.contenders[place], p.scoreRule))
 		}
 	}
 }
 
 // CountLabels adds to counts, by label, the rows of open that each one is given
-// to. It changes open, and returns scratch for the next call.
+// to. It changes open, and returns scratch for the next call. It knows no score rule.
 func (p *Policy) CountLabels(counts []int64, open bitmap.Bits, hits []bitmap.Piece, scratch []uint64) []uint64 {
 	words := len(open)
 	byTier := append(scratch[:0], make([]uint64, (len(p.tiers)+1)*words)...)
@@ -157,19 +173,14 @@ func (p *Policy) CountLabels(counts []int64, open bitmap.Bits, hits []bitmap.Pie
 	return byTier
 }
 
-// ChangesLabel reports whether a row that has a winner, or -1, would get another
-// label if rule matched it too.
-func (p *Policy) ChangesLabel(rule int, winner int32) bool {
-	place := int32(len(p.contenders))
-	if winner >= 0 {
-		place = p.effects[winner].place
-	}
-	return p.effects[rule].place < place && p.outcomes[rule+1].label != p.outcomes[winner+1].label
+// Strongest returns the file's own rules that can win, the strongest first.
+func (p *Policy) Strongest() []int {
+	return slices.DeleteFunc(slices.Clone(p.contenders), func(rule int) bool { return rule >= p.scoreRule })
 }
 
 // Outcome returns the label, as an index of Labels, and the band of a row.
 func (p *Policy) Outcome(winner int32, score float64) (label, band int) {
-	o := p.outcomes[winner+1]
+	o := p.outcomes[p.resolve(int(winner), score)+1]
 	switch {
 	case score >= p.file.High:
 		return o.label, High

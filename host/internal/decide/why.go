@@ -9,12 +9,13 @@ import (
 )
 
 // Why says what the winner, or the default for -1, has over another rule that matched.
-func (p *Policy) Why(winner, loser int) string {
-	b := p.file.Rules[loser]
+func (p *Policy) Why(winner, loser int, score float64) string {
+	winner, loser = p.resolve(winner, score), p.resolve(loser, score)
+	b := p.ranked[loser]
 	if !slices.Contains(p.contenders, loser) {
 		return fmt.Sprintf("%s ranks below the default, %s", b.Label, p.file.Default)
 	}
-	a := p.file.Rules[winner]
+	a := p.ranked[winner]
 	switch {
 	case a.Rank != b.Rank:
 		return fmt.Sprintf("%s ranks above %s", a.Label, b.Label)
@@ -22,6 +23,8 @@ func (p *Policy) Why(winner, loser int) string {
 		return fmt.Sprintf("at the same rank, severity %s is above %s", a.Severity.Word(), b.Severity.Word())
 	case a.Priority != b.Priority:
 		return fmt.Sprintf("at the same rank and severity, priority %d is above %d", a.Priority, b.Priority)
+	case loser >= p.scoreRule:
+		return "at the same rank, a rule comes before by_score"
 	}
 	return fmt.Sprintf("at the same rank, severity and priority, %s comes first in the file", a.ID)
 }
@@ -43,7 +46,7 @@ func (p *Policy) WhyBand(winner int, score float64) string {
 	switch {
 	case band == Low:
 		return fmt.Sprintf("the score is under %v", p.file.Medium)
-	case band > p.outcomes[winner+1].band:
+	case band > p.outcomes[p.resolve(winner, score)+1].band:
 		return fmt.Sprintf("the score is %v or more", [...]float64{Medium: p.file.Medium, High: p.file.High}[band])
 	case winner < 0:
 		return "the default is " + p.file.Default
@@ -52,11 +55,12 @@ func (p *Policy) WhyBand(winner int, score float64) string {
 }
 
 // RunnerUp returns the strongest of the matched rules but the winner, or -1.
-func (p *Policy) RunnerUp(winner int, matched []int) int {
-	for _, rule := range slices.Concat(p.contenders, matched) {
-		if _, ok := slices.BinarySearch(matched, rule); ok && rule != winner {
-			return rule
+func (p *Policy) RunnerUp(winner int, matched []int, score float64) int {
+	second, best := -1, int32(len(p.contenders)+1)
+	for _, rule := range matched {
+		if place := p.effects[p.resolve(rule, score)].place; rule != winner && place < best {
+			second, best = rule, place
 		}
 	}
-	return -1
+	return second
 }

@@ -79,29 +79,41 @@ func (u *undecided) add(rule int, rejection Rejection) {
 	}
 }
 
-// RejectUndecided follows Run, and rejects the rows whose label an undecided rule could
-// have changed. Trying each rule alone is enough: whichever of them match, the winner
-// is one of them or the rule that wins without them.
-func (o *Outcome) RejectUndecided(policy *decide.Policy) {
-	if !slices.ContainsFunc(o.undecided, func(u undecided) bool { return len(u.rules) > 0 }) {
+// Conclude follows Run. It rejects the rows whose label an undecided rule could have changed,
+// and adds the hits of the score rule.
+func (o *Outcome) Conclude(policy *decide.Policy) {
+	var open []bitmap.Piece
+	for _, u := range o.undecided {
+		open = append(open, u.rules...)
+	}
+	if open == nil && !policy.ByScore() {
 		return
 	}
 	o.winners, o.scores = grown(o.winners, o.Rows), grown(o.scores, o.Rows)
 	policy.Decide(o.winners, o.scores, o.Hits)
+	if open != nil {
+		o.rejectUndecided(policy, policy.Spans(o.Rows, o.Hits, open))
+	}
+	if policy.ByScore() {
+		o.Hits = policy.AppendScoreHits(o.Hits, o.scores)
+		o.rules++
+	}
+	o.finish()
+}
+
+// rejectUndecided tries each undecided rule alone, which is enough: whichever of them match, the
+// winner is one of them, a threshold within the row's span, or the rule that wins without them.
+func (o *Outcome) rejectUndecided(policy *decide.Policy, spans []decide.Span) {
 	for _, u := range o.undecided {
 		for _, piece := range u.rules {
 			for row := range piece.Rows() {
-				if !policy.ChangesLabel(int(piece.Set), o.winners[row]) {
-					continue
-				}
-				if rejection, ok := u.rejections[row]; ok {
+				if rejection, ok := u.rejections[row]; ok && policy.ChangesLabel(int(piece.Set), o.winners[row], o.scores[row], spans[row]) {
 					o.Rejected = append(o.Rejected, rejection)
 					delete(u.rejections, row)
 				}
 			}
 		}
 	}
-	o.finish()
 }
 
 // Undecided reports whether a failure left a rule without an answer in some row.

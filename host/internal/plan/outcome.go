@@ -19,7 +19,7 @@ type Outcome struct {
 	matches  []uint64
 	rules    int
 	rejected bitmap.Bits // scratch of finish
-	// These are scratch of RejectUndecided.
+	// These are scratch of Conclude.
 	winners []int32
 	scores  []float64
 	// Rejected has at most one entry for a row, in order.

@@ -34,6 +34,8 @@ type File struct {
 	DefaultRank int
 	// Medium and High are the scores at which those bands start.
 	Medium, High float64
+	// Thresholds are those of by_score, the mildest action first.
+	Thresholds []*Threshold
 	// Rules are the enabled rules, in file order.
 	Rules []*Rule
 	// JSONFields are the names of the fields that are hinted as text that holds JSON.

@@ -45,6 +45,7 @@ func rootShapes() map[string]shape {
 		"decisions": doc("How matches become a decision and a risk band.", blank(object(decisionKeys, map[string]shape{
 			"default":    doc("The decision when no rule wins.", with(aScalar, shape{"examples": actions})),
 			"precedence": doc("Actions and labels, the weakest first.", blank(listOf(with(aScalar, shape{"examples": actions})))),
+			"by_score":   doc("For an action, the final score from which it applies, as a rule with the id score.", with(blank(mapOf(aNumber)), shape{"propertyNames": wordOf(actions...)})),
 			"bands": doc("The scores at which the risk bands start.", blank(object(bandKeys, map[string]shape{
 				"medium": doc("The default is 40.", aNumber),
 				"high":   doc("The default is 80.", aNumber),

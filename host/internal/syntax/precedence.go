@@ -12,11 +12,11 @@ import (
 func (p *parser) rank(decisions *yaml.Node) {
 	f := p.file
 	f.DefaultRank, _ = listedRank(f.Precedence, f.Default)
-	for _, rule := range f.Rules {
+	for _, rule := range f.Ranked() {
 		rule.Rank = rankOf(f.Precedence, rule)
 	}
 	mildness := f.defaultAction()
-	for _, rule := range f.Rules {
+	for _, rule := range f.Ranked() {
 		if rule.Rank < f.DefaultRank && rule.Action > mildness && !rule.Shadow {
 			key, _ := mapping{decisions}.entry("precedence")
 			p.errorf(at(cmp.Or(key, decisions)), "precedence ranks the default %s above %s, so rule %s could never decide; list the mildest label first, "+

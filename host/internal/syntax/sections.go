@@ -25,7 +25,7 @@ var (
 	hintKeys     = []string{"type", "nullable", "entity", "is_entity_field", "values", "closed_values", "unit", "format", "zone", "name"}
 	rulesetKeys  = []string{"name", "version", "description", "rules"}
 	timeKeys     = []string{"field", "zone", "lateness_seconds", "disorder"}
-	decisionKeys = []string{"default", "precedence", "bands"}
+	decisionKeys = []string{"default", "precedence", "bands", "by_score"}
 	bandKeys     = []string{"medium", "high"}
 
 	actions    = []string{Approve: "approve", Score: "score", Flag: "flag", Review: "review", Block: "block"}
@@ -81,6 +81,7 @@ func (p *parser) sections() {
 	}
 	p.rules(rules)
 	p.rank(root.get("decisions"))
+	p.checkThresholds()
 }
 
 // ruleset returns a file's list of rules, or nil. The root names the rule set.
@@ -195,6 +196,7 @@ func (p *parser) decisions(n *yaml.Node) {
 		f.Precedence = slices.Insert(f.Precedence, 0, f.Default)
 	}
 
+	p.byScore(m.get("by_score"))
 	bands := p.section(m.get("bands"), "bands", bandKeys...)
 	f.Medium, f.High = p.finite(bands.get("medium"), "medium", f.Medium), p.finite(bands.get("high"), "high", f.High)
 	if f.Medium > f.High {

@@ -136,6 +136,11 @@ func (a *attempt) Read(ctx context.Context, kind host.FileKind, name string) ([]
 	return data, err
 }
 
+// ReadDir implements [host.FolderReader].
+func (a *attempt) ReadDir(ctx context.Context, folder string) ([]string, error) {
+	return a.store.ReadDir(ctx, folder)
+}
+
 // findRestless lets the files of an attempt settle. It then names one that is not
 // as it was read or that has a writer, or returns "".
 func (r *Rules) findRestless(ctx context.Context, a *attempt) string {

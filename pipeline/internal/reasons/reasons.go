@@ -73,7 +73,11 @@ func Rule(rule host.RuleExplanation) string {
 		label = "shadow " + label
 	}
 	var p Page
-	p.Line("%s (%s, line %d) %s", rule.ID, label, rule.Line, status)
+	place := "line "
+	if rule.File != "" {
+		place = rule.File + ":"
+	}
+	p.Line("%s (%s, %s%d) %s", rule.ID, label, place, rule.Line, status)
 	p.condition(rule.Condition, "")
 	return p.String()
 }

@@ -59,12 +59,13 @@ func (s size) plus(other size) size {
 // they hold for a job that is not loaded.
 type outline struct {
 	size
-	Fields []string `json:"fields,omitempty"`
-	Models bool     `json:"models,omitempty"`
+	Fields []string    `json:"fields,omitempty"`
+	Models bool        `json:"models,omitempty"`
+	Globs  []host.Glob `json:"globs,omitempty"`
 }
 
 func (c *compiled) outline() outline {
-	o := outline{size: size{Rules: int64(len(c.Rules()))}, Fields: slices.Clone(c.Fields()), Models: len(c.Models()) > 0}
+	o := outline{size: size{Rules: int64(len(c.Rules()))}, Fields: slices.Clone(c.Fields()), Models: len(c.Models()) > 0, Globs: c.Globs()}
 	for _, lookup := range c.Lookups() {
 		o.LookupEntries += int64(lookup.Entries)
 	}

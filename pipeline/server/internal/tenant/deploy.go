@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
@@ -86,7 +87,8 @@ func (j *jobEntry) has(definition spec.Job, inShadow bool) bool {
 	if fault := j.fault.Load(); v == nil || j.record.Deleting || j.record.UpdateError != "" || fault != nil && fault.err != nil && v == j.active {
 		return false
 	}
-	return same(v.Job, definition) && j.tenant.current(v.Files)
+	changed := func(g host.Glob) bool { return g.Changed(j.tenant.ctx, j.tenant.latestUploads()) }
+	return same(v.Job, definition) && j.tenant.current(v.Files) && !slices.ContainsFunc(v.Outline.Globs, changed)
 }
 
 func (t *Tenant) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {

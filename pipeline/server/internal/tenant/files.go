@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -265,4 +267,30 @@ func (u *uploads) Read(_ context.Context, kind host.FileKind, name string) ([]by
 		}
 	}
 	return data, nil
+}
+
+// ReadDir implements [host.FolderReader]. A revision sees only the files that it holds.
+func (u *uploads) ReadDir(_ context.Context, folder string) ([]string, error) {
+	prefix := ""
+	if folder != "." {
+		if err := checkFileName(folder); err != nil {
+			return nil, err
+		}
+		prefix = folder + "/"
+	}
+	u.mu.Lock()
+	paths, sealed := slices.Collect(maps.Keys(u.pins)), u.sealed
+	u.mu.Unlock()
+	if !sealed {
+		u.tenant.mu.RLock()
+		paths = slices.AppendSeq(paths, maps.Keys(u.tenant.files))
+		u.tenant.mu.RUnlock()
+	}
+	names := map[string]bool{}
+	for _, name := range paths {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			names[strings.SplitAfter(rest, "/")[0]] = true
+		}
+	}
+	return slices.Collect(maps.Keys(names)), nil
 }

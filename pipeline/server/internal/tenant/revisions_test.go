@@ -237,3 +237,22 @@ func TestAThousandJobsComeBack(t *testing.T) {
 	}
 	w.equal(w.a.Info().Usage.Jobs, jobs)
 }
+
+func TestARevisionPinsWhatAGlobMatched(t *testing.T) {
+	w := newWorld(t)
+	w.upload("teams/a/rules.yaml", over("amount", 10))
+	w.start("include: ['*/*/*.yaml']")
+	w.ok(w.put(plain("j")))
+	w.equal(w.states(), []string{active})
+	w.upload("teams/b/rules.yaml", "rules: [{id: card, action: block, conditions: {sql: card = 'c'}}]")
+	w.reopen()
+	w.equal([]any{w.evaluate(`{"amount":11}`), w.evaluate(`{"card":"c"}`)}, []any{block, approve})
+	w.ok(w.put(plain("j")))
+	w.running("j", 2)
+	w.equal(w.evaluate(`{"card":"c"}`), block)
+
+	for glob, words := range map[string]string{"../*": ".. is not allowed", "/*/*": "absolute path", "s3://bucket/*": "a URL", "*/../../*": ".. is not allowed"} {
+		w.upload("rules.yaml", "include: ['"+glob+"']")
+		w.refused(w.put(plain("j")), apierror.Invalid, words)
+	}
+}
