@@ -52,6 +52,7 @@ linters:
             - {pkg: github.com/sluice-rules/sluice, desc: the host knows no wire format and no transport}
           allow:
             - github.com/sluice-rules/sluice/abi
+            - github.com/sluice-rules/sluice/codecs/human
             - github.com/sluice-rules/sluice/codecs/json$ # for fields that hold JSON as text
             - github.com/sluice-rules/sluice/host
         pipeline:
@@ -66,6 +67,7 @@ linters:
             - {pkg: github.com/sluice-rules/sluice, desc: the runner knows its sources and sinks only as interfaces}
           allow:
             - github.com/sluice-rules/sluice/codecs$
+            - github.com/sluice-rules/sluice/codecs/human
             - github.com/sluice-rules/sluice/codecs/json$ # for kept paths that lead through arrays
             - github.com/sluice-rules/sluice/codecs/jsontext
             - github.com/sluice-rules/sluice/pipeline/internal

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
@@ -117,10 +118,4 @@ func (f *Format) parse(key schemaKey, source *confluent.Schema) (*schema, error)
 }
 
 // clip shortens text from the input to a length that suits an error.
-func clip(text string) string {
-	const most = 200
-	if len(text) > most {
-		return text[:most] + "..."
-	}
-	return text
-}
+func clip(text string) string { return human.Clip(text, 200) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/charset"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
@@ -176,7 +177,7 @@ func (b *binding) find(path string) (source, error) {
 	if from.index < 0 {
 		for i, name := range names {
 			if mayBeGarbled(name, path) {
-				return from, fmt.Errorf("line %d: the name of column %d, which may be the field %s, %s", b.table.line, i+1, quote(path), charset.Invalid)
+				return from, fmt.Errorf("line %d: the name of column %d, which may be the field %s, %s", b.table.line, i+1, human.Quote(path), charset.Invalid)
 			}
 			if len(name) > len(path) && name[len(path)] == '.' && strings.EqualFold(name[:len(path)], path) {
 				from.members = append(from.members, newMember(i, name[len(path)+1:]))
@@ -185,7 +186,7 @@ func (b *binding) find(path string) (source, error) {
 	} else if n := slices.Index(among[from.index+1:], name); n >= 0 {
 		first, second := from.index, from.index+1+n
 		return from, fmt.Errorf("line %d: the field %s could be column %d, %s, or column %d, %s; rename one, or give --csv-header-row with --csv-columns",
-			max(b.table.line, 1), quote(path), first+1, quote(names[first]), second+1, quote(names[second]))
+			max(b.table.line, 1), human.Quote(path), first+1, human.Quote(names[first]), second+1, human.Quote(names[second]))
 	}
 	return from, nil
 }
@@ -198,7 +199,7 @@ func doubtHeader(t *table, targets []target) error {
 	}
 	for _, r := range t.sample {
 		if i := slices.IndexFunc(r.cells, func(cell string) bool { return paths[fold(cell)] }); i >= 0 {
-			return fmt.Errorf("line %d looks like the header, but line %d names the field %s; give the header's line with --csv-header-row", t.line, r.line, quote(r.cells[i]))
+			return fmt.Errorf("line %d looks like the header, but line %d names the field %s; give the header's line with --csv-header-row", t.line, r.line, human.Quote(r.cells[i]))
 		}
 	}
 	if t.numeric {
@@ -206,7 +207,7 @@ func doubtHeader(t *table, targets []target) error {
 	}
 	if words := strings.Fields(strings.Map(spaceForSeparator, t.text)); len(t.names) == 1 && len(words) > 1 &&
 		slices.ContainsFunc(words, func(word string) bool { return paths[fold(word)] }) {
-		return fmt.Errorf("line %d: the header %s reads as one column; give its separator with --csv-separator", t.line, quote(t.text))
+		return fmt.Errorf("line %d: the header %s reads as one column; give its separator with --csv-separator", t.line, human.Quote(t.text))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/charset"
 	"github.com/sluice-rules/sluice/codecs/internal/lines"
 )
@@ -70,9 +71,9 @@ func (d *decoder) unreadable(line *lines.Line) string {
 	for _, i := range d.binding.read {
 		switch written := line.Text[d.cells[i].start:d.cells[i].end]; {
 		case !line.IsText(written):
-			return fmt.Sprintf("the cell in column %s %s", quote(t.names[i]), charset.Invalid)
+			return fmt.Sprintf("the cell in column %s %s", human.Quote(t.names[i]), charset.Invalid)
 		case t.dumped && mayBeEscaped(written):
-			return fmt.Sprintf(`the cell in column %s may hold escapes, since the table has \N for null; give --csv-escape backslash, or --csv-escape quote if it does not`, quote(t.names[i]))
+			return fmt.Sprintf(`the cell in column %s may hold escapes, since the table has \N for null; give --csv-escape backslash, or --csv-escape quote if it does not`, human.Quote(t.names[i]))
 		}
 	}
 	return ""
@@ -112,7 +113,7 @@ func (d *decoder) setCell(ctx context.Context, to *boundTarget, row int, text []
 		return ""
 	}
 	if doubt := d.setTyped(ctx, to, row, value); doubt != "" {
-		return fmt.Sprintf("%s in column %s %s", quote(value), quote(t.names[to.index]), doubt)
+		return fmt.Sprintf("%s in column %s %s", human.Quote(value), human.Quote(t.names[to.index]), doubt)
 	}
 	return ""
 }

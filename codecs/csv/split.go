@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
-	"strconv"
-	"unicode/utf8"
 )
 
 const (
@@ -215,17 +213,4 @@ func (s *splitter) empty(text []byte) bool {
 		}
 	}
 	return true
-}
-
-// quote makes text short and safe to print.
-func quote[T string | []byte](text T) string {
-	const longest = 60
-	if len(text) <= longest {
-		return strconv.Quote(string(text))
-	}
-	end := longest
-	for end > longest-utf8.UTFMax && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return strconv.Quote(string(text[:end])) + "..."
 }

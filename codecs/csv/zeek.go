@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/internal/lines"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
@@ -53,7 +54,7 @@ func detectZeek(head lines.Scanner) (*table, error) {
 		if value, ok := bytes.CutPrefix(line.Text, []byte(zeekSeparator)); ok {
 			value = (&splitter{dialect: t.dialect}).undoBackslashes(value)
 			if len(value) != 1 || !canSeparate(value[0]) {
-				return nil, fmt.Errorf("line %d: the separator %s is not one ASCII character", line.Number, quote(value))
+				return nil, fmt.Errorf("line %d: the separator %s is not one ASCII character", line.Number, human.Quote(value))
 			}
 			t.separator = value[0]
 			continue

@@ -1,5 +1,5 @@
 // Package jsontext appends strings and numbers to a buffer as valid JSON,
-// without allocating.
+// without allocating. It promises nothing to other programs.
 package jsontext
 
 import (

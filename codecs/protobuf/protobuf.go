@@ -13,11 +13,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xrash/smetrics"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/internal/whole"
 )
@@ -134,13 +134,12 @@ func choose(roots []protoreflect.FileDescriptor, name string) (protoreflect.Mess
 	if len(matches) > 1 {
 		return nil, fmt.Errorf("--message %q is ambiguous; give the full name: %s", name, listNames(matches))
 	}
-	short := strings.ToLower(name[strings.LastIndexByte(name, '.')+1:])
-	distance := func(m protoreflect.MessageDescriptor) int {
-		return smetrics.WagnerFischer(short, strings.ToLower(string(m.Name())), 1, 1, 1)
+	var short []string
+	for _, m := range all {
+		short = append(short, string(m.Name()))
 	}
-	near := slices.MinFunc(all, func(a, b protoreflect.MessageDescriptor) int { return distance(a) - distance(b) })
-	if distance(near) <= max(len(short)/3, 2) {
-		return nil, fmt.Errorf("unknown message %q; did you mean %q?", name, near.FullName())
+	if near := human.Nearest(name[strings.LastIndexByte(name, '.')+1:], short); near != "" {
+		return nil, fmt.Errorf("unknown message %q; did you mean %q?", name, all[slices.Index(short, near)].FullName())
 	}
 	return nil, fmt.Errorf("unknown message %q; it has %s", name, listNames(all))
 }

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
 
@@ -67,7 +68,8 @@ func (t *tree) dateTime(v value) (scalar.Time, bool) {
 		if location == nil {
 			return at, false
 		}
-		at.Kind, at.Seconds = scalar.Instant, instantIn(location, at.Seconds)
+		place := human.Zone{Location: location}
+		at.Kind, at.Seconds = scalar.Instant, place.Instant(at.Seconds*1000)/1000
 	}
 	return at, true
 }
@@ -88,20 +90,6 @@ func (t *tree) location(zone value) *time.Location {
 	location, _ = time.LoadLocation(string(name)) // An unknown zone gives nil.
 	t.zones[string(name)] = location
 	return location
-}
-
-// instantIn reads a wall clock in a place. A time that a change of the clocks
-// repeats or skips takes the offset from before the change.
-func instantIn(location *time.Location, wall int64) int64 {
-	offsetAt := func(seconds int64) int64 {
-		_, offset := time.Unix(seconds, 0).In(location).Zone()
-		return int64(offset)
-	}
-	before, after := offsetAt(wall-scalar.SecondsPerDay), offsetAt(wall+scalar.SecondsPerDay)
-	if offsetAt(wall-before) != before && offsetAt(wall-after) == after {
-		return wall - after
-	}
-	return wall - before
 }
 
 // duration is as time, for a Duration, whose two parts have the same sign.

@@ -1,5 +1,6 @@
 // Package yamltext parses YAML or JSON as editors save it, and names the cause when
 // a file is not the YAML that it looks like. Every file of Sluice's is read by it.
+// It promises nothing to other programs.
 package yamltext
 
 import (

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/sluice-rules/sluice/codecs/csv"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 )
 
 // A sample shows at most maxValue bytes of a value, and a message at most maxQuoted.
@@ -115,10 +115,10 @@ func (c *counter) label(b *pipeline.Batch, t *batchCounts, row, field int) (_ tr
 		if c.value[0] == '[' || c.value[0] == '{' {
 			advice = "not a single value"
 		}
-		return unlabelled, fmt.Errorf("%s: the label %s is %s, which is %s", locate(b, row), options.LabelColumn, words.Cut(string(c.value), maxQuoted), advice)
+		return unlabelled, fmt.Errorf("%s: the label %s is %s, which is %s", locate(b, row), options.LabelColumn, human.Clip(string(c.value), maxQuoted), advice)
 	}
 	if label != unlabelled && t.label == "" {
-		t.label = words.Cut(string(c.value), maxQuoted)
+		t.label = human.Clip(string(c.value), maxQuoted)
 	}
 	return label, nil
 }
@@ -187,7 +187,7 @@ func (c *counter) sample(b *pipeline.Batch, row int, label truth) (_ Sample, err
 			return sample, fmt.Errorf("%s: cannot copy %s into a sample: %w", at, path, err)
 		}
 		if len(c.value) > maxValue {
-			sample.Fields[path], _ = json.Marshal(words.Cut(string(shape.Text(c.value)), maxValue-1))
+			sample.Fields[path], _ = json.Marshal(human.Clip(string(shape.Text(c.value)), maxValue-1))
 		} else {
 			sample.Fields[path] = slices.Clone(c.value)
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 )
@@ -117,7 +118,7 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 	list := slices.Compact(slices.Concat(s.sides[0].notes, s.sides[1].notes))
 	if paths := retyped(s.sides[0].rules.Views(), s.sides[1].rules.Views()); s.total.untyped && len(paths) > 0 {
 		list = append(list, fmt.Sprintf("WARNING: the sides read %s as different types, and a CSV cell is typed once for both, "+
-			`so a cell such as "" or 1 may read otherwise than in eval; sluice convert gives a file with fixed types`, words.Cut(strings.Join(paths, ", "), maxCell)))
+			`so a cell such as "" or 1 may read otherwise than in eval; sluice convert gives a file with fixed types`, human.Clip(strings.Join(paths, ", "), maxCell)))
 	}
 	own := &s.total.troubles
 	findings := [2][]words.Finding{words.Findings(stats, true), words.Findings(own.stats(s.sides[1].rules, r.Total > r.LeftOut.Unreadable), true)}

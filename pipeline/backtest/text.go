@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
@@ -59,7 +59,7 @@ func (r *Result) WriteText(to io.Writer) error {
 				first += " " + path + "=" + string(c.Samples[0].Fields[path])
 			}
 		}
-		line(title, number(c.Records), words.Cut(first, maxQuoted))
+		line(title, number(c.Records), human.Clip(first, maxQuoted))
 	}
 	more(len(r.Changes))
 

@@ -14,8 +14,9 @@ import (
 // appendJSON keeps each scalar's spelling. Only what JSON would take for a number
 // is one, so 01234, NO and 2026-01-31 are text, and no integer is rounded.
 func (p *parser) appendJSON(dst []byte, n *yaml.Node, depth int) []byte {
-	n = p.Visit(n, depth)
-	if n == nil {
+	const maxDepth = 200
+	if depth > maxDepth {
+		p.Errorf(n.Line, "values are nested more than %d deep", maxDepth)
 		return dst
 	}
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
@@ -24,7 +25,7 @@ func (p *parser) appendJSON(dst []byte, n *yaml.Node, depth int) []byte {
 	switch word := strings.ToLower(n.Value); {
 	case n.Kind == yaml.MappingNode:
 		dst = append(dst, '{')
-		for _, e := range p.Entries(n, "", depth) {
+		for _, e := range p.Entries(n, "") {
 			dst = append(jsontext.AppendString(dst, e.Key.Value), ':')
 			dst = append(p.appendJSON(dst, e.Value, depth+1), ',')
 		}

@@ -60,7 +60,7 @@ var mistakes = map[string]string{
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	for c, want := range mistakes {
 		_, err := parse("f.yaml", []byte("tests:\n- "+c), true, known)
-		if err == nil || !strings.HasPrefix(err.Error(), "f.yaml:2: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		if err == nil || !strings.HasPrefix(err.Error(), "f.yaml:2:") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: got %v, want one line with %q", c, err, want)
 		}
 	}
@@ -72,7 +72,7 @@ func TestAliasesAreBounded(t *testing.T) {
 		src += "- &" + string(name) + " [" + strings.Repeat("*"+string(name-1)+", ", 9) + "]\n"
 	}
 	_, err := parse("f", []byte(src+"tests: [{event: {a: *z}, expect: {score: 0}}]"), true, known)
-	if err == nil || !strings.Contains(err.Error(), "more than 64 MiB") {
+	if err == nil || !strings.Contains(err.Error(), "aliases expand to more than") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
@@ -37,7 +38,7 @@ func (r *Report) String() string {
 		text.WriteString("\nRows:\n")
 	}
 	for _, row := range r.Rows {
-		fmt.Fprintln(&text, output.Printable(words.Cut(string(row), maxRowBytes)))
+		fmt.Fprintln(&text, output.Printable(human.Clip(string(row), maxRowBytes)))
 	}
 	if len(r.Bad) > 0 {
 		text.WriteString("\nBad records:\n")

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 )
 
 // The modes of [Messages], beside [None].
@@ -271,8 +271,8 @@ func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) e
 func (e *messageEncoder) encodeDead(b *pipeline.Batch, faults []pipeline.Fault, out *pipeline.Output) []pipeline.Fault {
 	first, n := &faults[0], sameMessage(faults)
 	dst := jsontext.AppendString(append(out.Data, `{"code":`...), first.Code)
-	dst = jsontext.AppendString(append(dst, `,"reason":`...), words.Cut(first.Reason, maxReasonBytes))
-	dst = jsontext.AppendString(append(dst, `,"field":`...), words.Cut(first.Field, maxReasonBytes))
+	dst = jsontext.AppendString(append(dst, `,"reason":`...), human.Clip(first.Reason, maxReasonBytes))
+	dst = jsontext.AppendString(append(dst, `,"field":`...), human.Clip(first.Field, maxReasonBytes))
 	dst = strconv.AppendInt(append(dst, `,"bad_records":`...), int64(n), 10)
 	dst = append(dst, `,"records":[`...)
 	for i := range min(n, maxNamedRecords) {

@@ -9,19 +9,17 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
 
 func (o *Options) secretKeys() ([]string, error) {
 	text := o.SecretsKey
 	if o.SecretsKeyFile != "" {
-		data, err := os.ReadFile(o.SecretsKeyFile)
-		if err != nil {
-			// The name is left out, in case the key itself was given for it.
-			return nil, fmt.Errorf("cannot read --secrets-key-file: %w", folder.Cause(err))
+		var err error
+		if text, err = secret.ReadFile(o.SecretsKeyFile); err != nil {
+			return nil, fmt.Errorf("cannot read --secrets-key-file: %w", err)
 		}
-		text = strings.TrimPrefix(string(data), "\uFEFF")
 	}
 	keys := strings.Fields(text)
 	if len(keys) == 0 && o.SecretsKey+o.SecretsKeyFile != "" {

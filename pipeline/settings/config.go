@@ -74,7 +74,7 @@ func (p *configParser) section(prefix string, node *yaml.Node) {
 		p.Errorf(node.Line, "expected keys with values, such as %q", p.below(prefix)[0])
 		return
 	}
-	for _, e := range p.Entries(node, prefix, 0) {
+	for _, e := range p.Entries(node, prefix) {
 		key := prefix + e.Key.Value
 		switch {
 		case p.seen[key]:
@@ -117,7 +117,7 @@ func (p *configParser) setting(key string, node *yaml.Node) {
 	case yamlfile.IsNull(node):
 		return
 	case node.Kind == yaml.MappingNode && p.keys.TakesPairs(key):
-		for _, e := range p.Entries(node, key, 0) {
+		for _, e := range p.Entries(node, key) {
 			add(e.Key.Value+"=", e.Value)
 		}
 	case node.Kind == yaml.SequenceNode:

@@ -12,6 +12,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 const (
@@ -129,7 +131,8 @@ func (s *span) Read(p []byte) (int, error) {
 	p = p[:min(int64(len(p)), s.end-s.pos)]
 	ctx := s.object.ctx
 	var failingSince time.Time
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	backoff := sleep.Backoff{Least: firstPause, Most: longestPause}
+	for {
 		n, err := s.try(p)
 		switch {
 		case n > 0 || err == nil:
@@ -143,10 +146,8 @@ func (s *span) Read(p []byte) (int, error) {
 		case time.Since(failingSince) >= resumePatience:
 			return 0, fmt.Errorf("gave up at byte %d after %v of failures: %w", s.pos, resumePatience, explain(err))
 		}
-		select {
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(ctx, backoff.Next()); err != nil {
+			return 0, err
 		}
 	}
 }

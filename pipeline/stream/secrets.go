@@ -1,21 +1,15 @@
 package stream
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
-	"github.com/sluice-rules/sluice/pipeline/storage"
 )
-
-const maxSecretBytes = 1 << 20
 
 var reference = regexp.MustCompile(`\$\{(env|file):([^}]*)\}`)
 
@@ -52,15 +46,9 @@ func resolve(kind, name string) (string, error) {
 		}
 		return value, nil
 	}
-	if strings.Contains(name, "://") {
-		return "", errors.New("its ${file:PATH} must be a local file")
-	}
-	data, err := storage.New(storage.AWS{}).ReadFile(context.Background(), name, maxSecretBytes)
-	if path, ok := errors.AsType[*fs.PathError](err); ok {
-		err = path.Err
-	}
+	value, err := secret.ReadFile(name)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the file of its ${file:PATH}: %w", err)
 	}
-	return strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n"), nil
+	return value, nil
 }

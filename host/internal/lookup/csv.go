@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"unicode/utf8"
+
+	"github.com/sluice-rules/sluice/codecs/human"
 )
 
 // cell is trimmed, and without its quotes.
@@ -96,7 +96,7 @@ func (s *rows) split(r *row, text []byte, end int) error {
 			if extra := trim(text[at:stop]); len(extra) > 0 && extra[0] == '#' {
 				stop = end
 			} else if len(extra) > 0 {
-				return fmt.Errorf("%s follows a closing quote; quote the whole cell and double each quote inside it", quote(extra))
+				return fmt.Errorf("%s follows a closing quote; quote the whole cell and double each quote inside it", human.Quote(extra))
 			}
 			// ="0123" is how one keeps a spreadsheet from dropping zeros.
 			if len(content) > 2 && bytes.HasPrefix(content, []byte(`="`)) && content[len(content)-1] == '"' {
@@ -109,7 +109,7 @@ func (s *rows) split(r *row, text []byte, end int) error {
 				stop = end
 			}
 			if s.separator != '\t' && bytes.IndexByte(c.text, '"') >= 0 {
-				return fmt.Errorf("%s holds a quote; quote the whole cell and double each quote inside it", quote(c.text))
+				return fmt.Errorf("%s holds a quote; quote the whole cell and double each quote inside it", human.Quote(c.text))
 			}
 		}
 		r.cells, at = append(r.cells, c), stop
@@ -143,13 +143,4 @@ func unquote(line []byte) (content, rest []byte, closed bool) {
 		}
 	}
 	return nil, nil, false
-}
-
-// quote makes a cell short and safe to print.
-func quote(cell []byte) string {
-	const longest = 60
-	if utf8.RuneCount(cell) > longest {
-		return fmt.Sprintf("%.*q...", longest, cell)
-	}
-	return strconv.Quote(string(cell))
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/sluice-rules/sluice/codecs/human"
 )
 
 // The separator and the header are found in the first rows. At most maxTitles lie above the header.
@@ -63,7 +65,7 @@ func findLayout(s rows, name string, required bool) (best layout, err error) {
 	if required {
 		var names []string
 		for _, c := range best.top.cells[:min(len(best.top.cells), maxTitles)] {
-			names = append(names, quote(c.text))
+			names = append(names, human.Quote(c.text))
 		}
 		return best, fmt.Errorf("no column is headed %q; the top row has %s", name, strings.Join(names, ", "))
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/budget"
 )
 
@@ -99,7 +100,7 @@ func (l layout) each(add func(r *row, entry []byte) error) (problems []Problem) 
 		case isInvalid(r.cells[l.column]):
 			err = errors.New("the entry " + invalid)
 		case !r.cells[l.column].quoted && IsRounded(r.cells[l.column].text):
-			err = fmt.Errorf("%s is a long number that a spreadsheet has rounded; export the column as text, or put the entry in double quotes if it is meant", quote(r.cells[l.column].text))
+			err = fmt.Errorf("%s is a long number that a spreadsheet has rounded; export the column as text, or put the entry in double quotes if it is meant", human.Quote(r.cells[l.column].text))
 		default:
 			err = add(r, mend(r.cells[l.column].text))
 		}
@@ -138,18 +139,18 @@ func (f File) Strings() (set *Strings, doubts, problems []Problem) {
 		if l.hasHeader {
 			taken = `the header; if it is an entry, add the line "value" above it`
 		}
-		doubts = append(doubts, Problem{l.top.line, fmt.Sprintf(`no column is headed "value", so the first is read, and %s is taken as %s`, quote(l.top.cells[0].text), taken)})
+		doubts = append(doubts, Problem{l.top.line, fmt.Sprintf(`no column is headed "value", so the first is read, and %s is taken as %s`, human.Quote(l.top.cells[0].text), taken)})
 	}
 	data, offsets := make([]byte, 0, len(l.text)), make([]int, 1, 1+l.likelyEntries())
 	commented, annotated, long := false, false, false
 	problems = l.each(func(r *row, entry []byte) error {
 		if r.commented && !commented && !isIdentifier(entry) {
 			commented = true
-			doubts = append(doubts, Problem{r.line, fmt.Sprintf("the entry is %s, and what follows # is a comment; put an entry that holds # in double quotes", quote(entry))})
+			doubts = append(doubts, Problem{r.line, fmt.Sprintf("the entry is %s, and what follows # is a comment; put an entry that holds # in double quotes", human.Quote(entry))})
 		}
 		if !annotated && bytes.ContainsAny(entry, " #") && !r.cells[l.column].quoted && otherComment.Match(entry) {
 			annotated = true
-			doubts = append(doubts, Problem{r.line, fmt.Sprintf(`all of %s is the entry; start a comment with " # ", or put the entry in double quotes if it is meant`, quote(entry))})
+			doubts = append(doubts, Problem{r.line, fmt.Sprintf(`all of %s is the entry; start a comment with " # ", or put the entry in double quotes if it is meant`, human.Quote(entry))})
 		}
 		long = long || (len(entry) >= roundedDigits && len(bytes.TrimLeft(entry[1:], "0123456789")) == 0)
 		data = append(data, entry...)
@@ -187,7 +188,7 @@ func (f File) Networks(v4Only bool) (*Networks, []Problem) {
 	prefixes, problems := readParsed(f, "cidr", func(cell []byte) (netip.Prefix, error) {
 		p, err := parseNetwork(cell)
 		if err == nil && v4Only && !canonical(p).Addr().Is4() {
-			err = fmt.Errorf("%s is IPv6, but the lookup's type is ipv4_cidr_set; make it cidr_set, which holds both versions", quote(cell))
+			err = fmt.Errorf("%s is IPv6, but the lookup's type is ipv4_cidr_set; make it cidr_set, which holds both versions", human.Quote(cell))
 		}
 		return p, err
 	})
@@ -230,9 +231,9 @@ func parseInt(cell []byte) (int64, error) {
 	v, err := strconv.ParseInt(string(cell), 10, 64)
 	switch {
 	case errors.Is(err, strconv.ErrRange):
-		return v, fmt.Errorf("%s does not fit a 64-bit integer; make the lookup a string_set", quote(cell))
+		return v, fmt.Errorf("%s does not fit a 64-bit integer; make the lookup a string_set", human.Quote(cell))
 	case err != nil:
-		return 0, fmt.Errorf("%s is not a whole number; write only digits and a sign, or make the lookup a string_set", quote(cell))
+		return 0, fmt.Errorf("%s is not a whole number; write only digits and a sign, or make the lookup a string_set", human.Quote(cell))
 	}
 	return v, nil
 }
@@ -246,5 +247,5 @@ func parseNetwork(cell []byte) (netip.Prefix, error) {
 	} else if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
 		return netip.PrefixFrom(addr, addr.BitLen()), nil
 	}
-	return netip.Prefix{}, fmt.Errorf("%s is not a network; write one like 192.0.2.0/24, or a single address, without leading zeros", quote(cell))
+	return netip.Prefix{}, fmt.Errorf("%s is not a network; write one like 192.0.2.0/24, or a single address, without leading zeros", human.Quote(cell))
 }

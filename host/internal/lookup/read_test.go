@@ -162,7 +162,7 @@ func TestReadProblems(t *testing.T) {
 		{"int", "value\n1,000\n", 2, "2 cells and the top row has 1"},
 		{"int", "value\n1\n12x\n", 3, `"12x" is not a whole number`},
 		{"int", "value\n12.9\n", 2, "not a whole number"},
-		{"int", "value\n\x1b" + strings.Repeat("x", 500), 2, `"\x1b` + strings.Repeat("x", 59) + `"... is not`},
+		{"int", "value\n\x1b" + strings.Repeat("x", 500), 2, `"\x1b` + strings.Repeat("x", 79) + `..." is not`},
 		{"int", "value\n9223372036854775808\n", 2, "does not fit"},
 		{"int", "value\n#N/A\n", 2, "not a whole number"},
 		{"int", "1,000\n", 1, "more than one entry"},

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
@@ -200,7 +201,7 @@ func (t *Tracer) see(f *field, row int) Seen {
 		}
 		return Seen{Type: "null"}
 	case column.Texts.Rows.Has(row):
-		seen = Seen{Type: "text", Value: clip(column.Texts.At(row))}
+		seen = Seen{Type: "text", Value: human.Clip(column.Texts.At(row), 256)}
 	case t.binder.Rows(n, column.Len).Has(row):
 		seen = Seen{Type: "number", Value: spellNumber(n, row)}
 	case column.Times.Rows.Has(row):
@@ -268,14 +269,6 @@ func spellNumber(n *bind.Numbers, row int) string {
 		return strconv.FormatFloat(n.Singles.Values[row], 'g', -1, 32)
 	}
 	return n.At(row).String()
-}
-
-func clip(text []byte) string {
-	const most = 256
-	if len(text) > most {
-		return strings.ToValidUTF8(string(text[:most]), "") + "..."
-	}
-	return string(text)
 }
 
 // spellTime gives a zone only to an instant.

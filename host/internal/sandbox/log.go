@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/sluice-rules/sluice/codecs/human"
 )
 
 const (
@@ -64,16 +66,12 @@ func (l *guestLog) notice(level slog.Level, message string, args ...any) {
 
 // printable makes a guest's text one short line that is safe on a terminal.
 func printable(text []byte) string {
-	suffix := ""
-	if len(text) > maxTextBytes {
-		text, suffix = text[:maxTextBytes], "..."
-	}
 	return strings.TrimSpace(strings.Map(func(r rune) rune {
 		if !unicode.IsGraphic(r) {
 			return ' '
 		}
 		return r
-	}, string(text))) + suffix
+	}, human.Clip(text, maxTextBytes)))
 }
 
 // console turns what a guest prints into log lines, and keeps the start of its

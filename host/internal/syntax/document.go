@@ -35,85 +35,20 @@ func (p *parser) document(src []byte) *yaml.Node {
 		p.errorf(at(file.Documents[1]), "a second YAML document starts here; a rule file holds one")
 	}
 	p.source.text = file.Text
-	root := file.Documents[0].Content[0]
-	e := expander{parser: p, sizes: map[*yaml.Node]int{}}
-	size := e.size(root)
-	if e.failed {
+	roots := file.Documents[0].Content
+	size, fault := yamltext.Expand(roots, p.checkTag)
+	if fault != nil {
+		p.errorf(Pos{fault.Line, fault.Column}, "%s", fault.Cause)
 		return nil
 	}
 	p.account.Charge(size*valueBytes, "the values of the rule file")
-	return root
+	return roots[0]
 }
 
-// expander points aliases at their anchors and carries out merges. Nodes end up
-// shared, not copied, so it measures what a walk of the result will cost.
-type expander struct {
-	*parser
-	sizes  map[*yaml.Node]int // of the anchors that are complete
-	added  int
-	failed bool
-}
-
-// size expands n and returns its size: one a node, and one for each 16 bytes of text.
-func (e *expander) size(n *yaml.Node) int {
+func (p *parser) checkTag(n *yaml.Node) {
 	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, n.Tag) {
-		e.errorf(at(n), "YAML tag %s is not supported; quote a text that starts with !", quote(n.Tag))
+		p.errorf(at(n), "YAML tag %s is not supported; quote a text that starts with !", quote(n.Tag))
 	}
-	size := 1 + len(n.Value)/16
-	for i, child := range n.Content {
-		if e.failed {
-			return 0
-		}
-		if child.Kind != yaml.AliasNode {
-			size += e.size(child)
-			continue
-		}
-		anchor, complete := e.sizes[child.Alias]
-		n.Content[i], size, e.added = child.Alias, size+anchor, e.added+anchor
-		switch {
-		case !complete:
-			e.failed = true
-			e.errorf(at(child), "alias %s is inside its own anchor, or in another document", quote(child.Value))
-		case e.added > maxExpansion:
-			e.failed = true
-			e.errorf(at(child), "aliases expand to more than %d values", maxExpansion)
-		}
-	}
-	if n.Kind == yaml.MappingNode && !e.failed {
-		e.merge(n)
-	}
-	if n.Anchor != "" {
-		e.sizes[n] = size
-	}
-	return size
 }
 
 var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq", "!!merge"}
-
-// merge replaces each << in a mapping by the entries that the mapping lacks.
-func (e *expander) merge(n *yaml.Node) {
-	isMerge := func(key *yaml.Node) bool { return key.Tag == "!!merge" }
-	if !slices.ContainsFunc(n.Content, isMerge) {
-		return
-	}
-	var entries, sources []*yaml.Node
-	have := map[string]bool{}
-	for key, value := range (mapping{n}).entries {
-		switch {
-		case !isMerge(key):
-			entries, have[key.Value] = append(entries, key, value), true
-		case value.Kind == yaml.SequenceNode:
-			sources = append(sources, value.Content...)
-		default:
-			sources = append(sources, value)
-		}
-	}
-	for _, source := range sources {
-		for key, value := range e.mapping(source, "what << merges").entries {
-			if !have[key.Value] {
-				entries, have[key.Value] = append(entries, key, value), true
-			}
-		}
-	}
-	n.Content = entries
-}

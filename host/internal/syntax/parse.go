@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
@@ -17,10 +18,9 @@ import (
 const MaxFileSize = 32 << 20
 
 const (
-	maxDepth     = 128
-	maxRules     = 100_000
-	maxExpansion = 4_000_000 // what aliases may add, in the units of expander.size
-	maxProblems  = 1000
+	maxDepth    = 128
+	maxRules    = 100_000
+	maxProblems = 1000
 )
 
 // Problem is one thing that is wrong with a rule file.
@@ -145,13 +145,10 @@ func (p *parser) descend(at Pos) bool {
 func (p *parser) ascend() { p.depth-- }
 
 // quote makes a user's text short and safe to print.
-func quote(s string) string {
-	const longest = 80
-	if len(s) > longest {
-		s = strings.ToValidUTF8(s[:longest], "") + "..."
-	}
-	return strconv.Quote(s)
-}
+func quote(s string) string { return human.Quote(s) }
+
+// Nearest returns the valid word that was most likely meant, or "".
+func Nearest(word string, valid []string) string { return human.Nearest(word, valid) }
 
 // printable is quote for a text that needs no quotation marks.
 func printable(s string) string {

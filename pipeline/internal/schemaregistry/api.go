@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -132,7 +131,8 @@ func tlsConfig(opts Options) (*tls.Config, error) {
 // get fetches a schema, and waits out an outage as long as patience lasts.
 func (a *api) get(ctx context.Context, path string) (*document, error) {
 	start := time.Now()
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	backoff := sleep.Backoff{Least: firstPause, Most: longestPause, Jitter: true}
+	for {
 		doc, err := a.try(ctx, path)
 		down, passing := errors.AsType[outage](err)
 		if !passing {
@@ -141,7 +141,7 @@ func (a *api) get(ctx context.Context, path string) (*document, error) {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		wait := max(pause/2+rand.N(pause/2), down.retryAfter)
+		wait := max(backoff.Next(), down.retryAfter)
 		if a.patience > 0 {
 			wait = min(wait, a.patience-time.Since(start))
 			if wait <= 0 {

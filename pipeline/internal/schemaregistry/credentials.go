@@ -5,16 +5,14 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/url"
 	"os"
 	"strings"
 	"sync/atomic"
 	"unicode"
-)
 
-const maxSecretBytes = 1 << 20
+	"github.com/sluice-rules/sluice/pipeline/internal/secret"
+)
 
 // credentials make the Authorization header of each request.
 type credentials struct {
@@ -61,7 +59,7 @@ func (c *credentials) authorization() (string, error) {
 // start takes the text of the file, if one is named, and else the given text.
 func (s *renewable) start(file, text string) (err error) {
 	if file != "" {
-		if text, err = readSecret(file); err != nil {
+		if text, err = secret.ReadFile(file); err != nil {
 			return err
 		}
 	}
@@ -74,26 +72,9 @@ func (s *renewable) start(file, text string) (err error) {
 // empty, as it is for a moment when it is replaced, and for good if it is a pipe.
 func (s *renewable) current() string {
 	if info, err := os.Stat(s.file); err == nil && info.Mode().IsRegular() {
-		if text, err := readSecret(s.file); err == nil && text != "" {
+		if text, err := secret.ReadFile(s.file); err == nil && text != "" {
 			s.last.Store(&text)
 		}
 	}
 	return *s.last.Load()
-}
-
-// readSecret leaves the path out of its error, in case the secret itself was given for it.
-func readSecret(path string) (string, error) {
-	var data []byte
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, maxSecretBytes+1))
-	}
-	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
-		return "", withPath.Err
-	}
-	if len(data) > maxSecretBytes {
-		return "", fmt.Errorf("it is larger than the limit of %d MiB", maxSecretBytes>>20)
-	}
-	return strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n"), err
 }

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	secret   = "hunter2"
+	hush     = "hunter2"
 	intBody  = `{"schema":"\"int\""}`
 	noSchema = `{"error_code":40403,"message":"Schema not found"}`
 )
@@ -68,14 +68,14 @@ func newClient(t *testing.T, opts Options) *Client {
 func serve(t *testing.T, opts Options, a answer) (*Client, *atomic.Int32) {
 	server, requests := newServer(t, a)
 	server.Start()
-	opts.URL = "http://ann:" + secret + "@" + server.Listener.Addr().String() + "/base/"
+	opts.URL = "http://ann:" + hush + "@" + server.Listener.Addr().String() + "/base/"
 	return newClient(t, opts), requests
 }
 
 // expectFailure checks for an error that is no dead letter and holds no secret.
 func expectFailure(t *testing.T, err error, want string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) || errors.Is(err, confluent.ErrNoSchema) {
+	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), hush) || errors.Is(err, confluent.ErrNoSchema) {
 		t.Errorf("got the error %v, want %q", err, want)
 	}
 }
@@ -115,7 +115,7 @@ func TestPromptFailures(t *testing.T) {
 	elsewhere, strays := newServer(t, always(200, intBody))
 	elsewhere.Start()
 	for want, a := range map[string]answer{
-		"refused the credentials (HTTP 401":       always(401, `{"error_code":401,"message":"`+secret+`"}`),
+		"refused the credentials (HTTP 401":       always(401, `{"error_code":401,"message":"`+hush+`"}`),
 		"refused the credentials (HTTP 403":       always(403, ""),
 		"(HTTP 404 Not Found) is not":             always(404, "<h1>Not found</h1>"),
 		"(HTTP 404 Not Found, error_code 404) is": always(404, `{"error_code":404}`),
@@ -165,7 +165,7 @@ func TestOutagesAreWaitedOut(t *testing.T) {
 		var log bytes.Buffer
 		client, _ := serve(t, Options{Patience: -1, Logger: slog.New(slog.NewTextHandler(&log, nil))}, func(n int, _ *http.Request) (int, string) {
 			if n == 2 || n == 3 {
-				return status, secret
+				return status, hush
 			}
 			return 200, intBody
 		})
@@ -174,7 +174,7 @@ func TestOutagesAreWaitedOut(t *testing.T) {
 				t.Errorf("status %d: %v", status, err)
 			}
 		}
-		if !strings.Contains(log.String(), "unavailable") || strings.Contains(log.String(), secret) {
+		if !strings.Contains(log.String(), "unavailable") || strings.Contains(log.String(), hush) {
 			t.Errorf("status %d: logged %q", status, &log)
 		}
 	}
@@ -241,16 +241,16 @@ func TestAuthorization(t *testing.T) {
 
 func TestBadOptions(t *testing.T) {
 	for opts, want := range map[Options]string{
-		{URL: "registry:8081"}:                                  "must have the form",
-		{URL: "http://u:" + secret + "/x@registry"}:             "percent-encoded",
-		{URL: "http://u:12/" + secret + "@registry"}:            "percent-encoded",
-		{URL: "http://registry?key=" + secret}:                  "must have the form",
-		{URL: "http://u:p@registry", Token: secret}:             "not both",
-		{URL: "http://registry", Token: secret + "\nx"}:         "control character",
-		{URL: "http://registry", Password: secret}:              "needs a user",
-		{URL: "http://u:" + secret + "@registry", CAFile: "ca"}: "need an https URL",
-		{URL: "https://registry", CAFile: "registry.go"}:        "no PEM certificate",
-		{URL: "https://registry", KeyFile: "key"}:               "needs its certificate",
+		{URL: "registry:8081"}:                                "must have the form",
+		{URL: "http://u:" + hush + "/x@registry"}:             "percent-encoded",
+		{URL: "http://u:12/" + hush + "@registry"}:            "percent-encoded",
+		{URL: "http://registry?key=" + hush}:                  "must have the form",
+		{URL: "http://u:p@registry", Token: hush}:             "not both",
+		{URL: "http://registry", Token: hush + "\nx"}:         "control character",
+		{URL: "http://registry", Password: hush}:              "needs a user",
+		{URL: "http://u:" + hush + "@registry", CAFile: "ca"}: "need an https URL",
+		{URL: "https://registry", CAFile: "registry.go"}:      "no PEM certificate",
+		{URL: "https://registry", KeyFile: "key"}:             "needs its certificate",
 	} {
 		_, err := New(opts)
 		expectFailure(t, err, want)
@@ -350,6 +350,6 @@ func TestSecretFilesAreReadAgain(t *testing.T) {
 			}
 		}
 	}
-	_, err := New(Options{URL: server.URL, TokenFile: secret})
+	_, err := New(Options{URL: server.URL, TokenFile: hush})
 	expectFailure(t, err, "cannot read the token file")
 }

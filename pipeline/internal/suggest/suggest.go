@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xrash/smetrics"
+	"github.com/sluice-rules/sluice/codecs/human"
 )
 
 // maxListed is the most valid names that an error spells out.
@@ -16,8 +16,8 @@ const maxListed = 16
 // Unknown returns an error that says that name is no known kind of thing. It
 // offers the nearest valid name if one is close, and lists them if they are few.
 func Unknown(kind, name string, valid []string) error {
-	message := fmt.Sprintf("unknown %s %q", kind, name)
-	if near := nearest(name, valid); near != "" {
+	message := fmt.Sprintf("unknown %s %s", kind, human.Quote(name))
+	if near := human.Nearest(name, valid); near != "" {
 		message += fmt.Sprintf("; did you mean %q?", near)
 	}
 	if len(valid) <= maxListed {
@@ -33,20 +33,4 @@ func Choose(kind, name string, valid []string) (int, error) {
 		return 0, Unknown(kind, name, valid)
 	}
 	return i, nil
-}
-
-func nearest(name string, valid []string) string {
-	name = strings.ToLower(name)
-	best, bound := "", max(len(name)/3, 2)+1
-	for _, v := range valid {
-		lower := strings.ToLower(v)
-		distance := smetrics.WagnerFischer(name, lower, 1, 1, 1)
-		if len(name) >= 4 && strings.Contains(lower, name) {
-			distance = min(distance, 2)
-		}
-		if distance < bound && distance < len(name) {
-			best, bound = v, distance
-		}
-	}
-	return best
 }

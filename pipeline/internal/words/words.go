@@ -18,15 +18,6 @@ func Plural(n int64, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// Cut ends text with an ellipsis after at most limit bytes. What it shortens is valid
-// UTF-8, and holds none of the rest in memory.
-func Cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
-
 // Rejections sums up a run's rejected records. That a file had no readable
 // record can be said only of a complete run.
 func Rejections(stats *pipeline.Stats, deadLetterLog string, complete bool) (messages []string) {

@@ -1,6 +1,5 @@
 // Package yamlfile reads the YAML files that hold no rules, strictly: test cases,
-// apply files and the config file. It follows aliases and merges within bounds,
-// and collects all that is wrong with a file.
+// apply files and the config file. It collects all that is wrong with a file.
 package yamlfile
 
 import (
@@ -14,12 +13,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 )
 
-// Aliases let a small file stand for a huge one, so what they expand to is bounded.
-const (
-	maxDepth    = 200
-	maxExpanded = 64 << 20
-	maxProblems = 100
-)
+const maxProblems = 100
 
 // Reader walks one file. Its methods take a nil node for a key that is absent, and
 // its problems show keys but no values, which could be secrets.
@@ -28,15 +22,13 @@ type Reader struct {
 	File string
 	// Problems are the first hundred.
 	Problems []error
-	// spent grows with each value visited and each byte of it.
-	spent int
 }
 
 // Err joins the problems.
 func (r *Reader) Err() error { return errors.Join(r.Problems...) }
 
 // Full reports whether further problems are dropped.
-func (r *Reader) Full() bool { return len(r.Problems) >= maxProblems || r.spent > maxExpanded }
+func (r *Reader) Full() bool { return len(r.Problems) >= maxProblems }
 
 // Errorf adds a problem on a line.
 func (r *Reader) Errorf(line int, format string, args ...any) {
@@ -45,11 +37,16 @@ func (r *Reader) Errorf(line int, format string, args ...any) {
 	}
 }
 
-// Documents returns the value of each document that has one, and none if src is not YAML.
+// Documents returns the value of each document that has one, with no alias or merge
+// key left in it. It returns none if src is not YAML.
 func (r *Reader) Documents(src []byte) (roots []*yaml.Node) {
 	file, fault := yamltext.Parse(src)
+	if fault == nil {
+		_, fault = yamltext.Expand(file.Documents, nil)
+	}
 	if fault != nil {
 		r.Problems = append(r.Problems, fmt.Errorf("%s:%d:%d: invalid YAML: %s", r.File, fault.Line, fault.Column, fault.Cause))
+		return nil
 	}
 	for _, document := range file.Documents {
 		roots = append(roots, document.Content[0])
@@ -71,71 +68,31 @@ func (r *Reader) Document(src []byte) *yaml.Node {
 
 // Skim fills v with as much of a file as fits it, for a file whose faults another reader reports.
 func Skim(src []byte, v any) {
-	if roots := new(Reader).Documents(src); len(roots) > 0 {
-		_ = roots[0].Decode(v)
+	if file, fault := yamltext.Parse(src); fault == nil && len(file.Documents) > 0 {
+		_ = file.Documents[0].Decode(v)
 	}
 }
 
-// Visit follows an alias, and returns nil once a limit is reached. A caller that
-// descends by what the file holds, and so could do it without end, gives its depth.
-func (r *Reader) Visit(n *yaml.Node, depth int) *yaml.Node {
-	if n == nil || r.spent > maxExpanded {
-		return nil
-	}
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	const perValue = 16
-	cost := perValue + len(n.Value)
-	if depth > maxDepth {
-		r.Errorf(n.Line, "values are nested more than %d deep, or an alias is inside its own anchor", maxDepth)
-		cost += maxExpanded
-	} else if r.spent+cost > maxExpanded {
-		r.Errorf(n.Line, "the file expands to more than %d MiB", maxExpanded>>20)
-	}
-	r.spent += cost
-	if r.spent > maxExpanded {
-		return nil
-	}
-	return n
-}
-
-// Entry is a key of a map with its value. Neither is an alias.
+// Entry is a key of a map with its value.
 type Entry struct{ Key, Value *yaml.Node }
 
-// Entries returns those of a map, with what << merges into it. What names the map in a problem.
-func (r *Reader) Entries(n *yaml.Node, what string, depth int) (entries []Entry) {
-	n = r.Visit(n, depth)
+// Entries returns those of a map. What names the map in a problem.
+func (r *Reader) Entries(n *yaml.Node, what string) (entries []Entry) {
 	if n == nil {
 		return nil
 	} else if n.Kind != yaml.MappingNode {
 		r.Errorf(n.Line, "%s must be a map of keys and values", what)
 		return nil
 	}
-	var merged []Entry
 	have := map[string]bool{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		switch key, value := r.Visit(pair[0], depth), r.Visit(pair[1], depth); {
-		case key == nil || value == nil:
+		switch key := pair[0]; {
 		case key.Kind != yaml.ScalarNode:
 			r.Errorf(key.Line, "a key must be text")
-		case key.Tag == "!!merge":
-			sources := []*yaml.Node{value}
-			if value.Kind == yaml.SequenceNode {
-				sources = value.Content
-			}
-			for _, source := range sources {
-				merged = append(merged, r.Entries(source, "what << merges", depth+1)...)
-			}
 		case have[key.Value]:
 			r.Errorf(key.Line, "key %q is given twice", key.Value)
 		default:
-			entries, have[key.Value] = append(entries, Entry{key, value}), true
-		}
-	}
-	for _, e := range merged {
-		if !have[e.Key.Value] {
-			entries, have[e.Key.Value] = append(entries, e), true
+			entries, have[key.Value] = append(entries, Entry{key, pair[1]}), true
 		}
 	}
 	return entries
@@ -144,7 +101,7 @@ func (r *Reader) Entries(n *yaml.Node, what string, depth int) (entries []Entry)
 // Fields returns a map that may have only some keys, or with none any.
 func (r *Reader) Fields(n *yaml.Node, what string, keys ...string) map[string]*yaml.Node {
 	fields := map[string]*yaml.Node{}
-	for _, e := range r.Entries(n, what, 0) {
+	for _, e := range r.Entries(n, what) {
 		fields[e.Key.Value] = e.Value
 		if len(keys) > 0 && !slices.Contains(keys, e.Key.Value) {
 			r.Errorf(e.Key.Line, "%v", suggest.Unknown("key", e.Key.Value, keys))
@@ -153,21 +110,15 @@ func (r *Reader) Fields(n *yaml.Node, what string, keys ...string) map[string]*y
 	return fields
 }
 
-// List returns the items of a list. None is an alias.
-func (r *Reader) List(n *yaml.Node, what string) (items []*yaml.Node) {
+// List returns the items of a list.
+func (r *Reader) List(n *yaml.Node, what string) []*yaml.Node {
 	if n == nil {
 		return nil
 	} else if n.Kind != yaml.SequenceNode {
 		r.Errorf(n.Line, "%s must be a list", what)
 		return nil
 	}
-	for _, item := range n.Content {
-		item = r.Visit(item, 0)
-		if item != nil {
-			items = append(items, item)
-		}
-	}
-	return items
+	return n.Content
 }
 
 // Text returns a scalar as it is spelled, and reports whether there is one.

@@ -19,7 +19,7 @@ func TestAFileLoadsOrIsRefusedWithTheCause(t *testing.T) {
 		"a\x00:\x00 \x00b\x00":                  "f:1:2: invalid YAML: this is not UTF-8",
 		"a: b\n---\na: c\n":                     "f:3: a second YAML document",
 		"a: b\na: c\n":                          `f:2: key "a" is given twice`,
-		"&x {<<: [*x, *x]}":                     "f:1: values are nested more than 200 deep",
+		"&x {<<: [*x, *x]}":                     "f:1:10: invalid YAML: alias \"x\" is inside its own anchor",
 	} {
 		r := Reader{File: "f"}
 		got, _ := r.Text(r.Fields(r.Document([]byte(src)), "the file", "a")["a"], "a")

@@ -13,7 +13,8 @@ import (
 // await asks until check has an error or nothing more to wait for.
 func (c *Client) await(ctx context.Context, check func() (waiting string, _ error)) error {
 	deadline := time.Now().Add(c.timeout)
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	backoff := sleep.Backoff{Least: 2 * time.Millisecond, Most: 250 * time.Millisecond}
+	for {
 		waiting, err := check()
 		if waiting == "" || err != nil {
 			return err
@@ -21,7 +22,7 @@ func (c *Client) await(ctx context.Context, check func() (waiting string, _ erro
 		if time.Now().After(deadline) {
 			return fmt.Errorf("gave up waiting after %v, though the server goes on: %s", c.timeout, waiting)
 		}
-		if err := sleep.For(ctx, pause); err != nil {
+		if err := sleep.For(ctx, backoff.Next()); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -65,8 +66,8 @@ func New(o Options, out io.Writer) (*Client, error) {
 	}
 	c.base = strings.TrimRight(address.String(), "/")
 	if o.TokenFile != "" {
-		if c.token, err = readSecret(o.TokenFile); err != nil {
-			return nil, fmt.Errorf("cannot read the token: %w", err)
+		if c.token, err = secret.ReadFile(o.TokenFile); err != nil {
+			return nil, fmt.Errorf("cannot read the token file: %w", err)
 		}
 	}
 	c.token = strings.TrimSpace(c.token)
@@ -79,7 +80,7 @@ func New(o Options, out io.Writer) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = c.timeout
 	if o.CA != "" {
-		pem, err := readFile(o.CA, maxSecretBytes)
+		pem, err := readFile(o.CA, secret.MaxBytes)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read --ca: %w", err)
 		}
@@ -257,10 +258,4 @@ func readFile(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
 	}
 	return data, err
-}
-
-// readSecret reads a file without what editors add: a byte order mark, and the last line breaks.
-func readSecret(path string) (string, error) {
-	data, err := readFile(path, maxSecretBytes)
-	return strings.TrimRight(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n"), err
 }

@@ -43,7 +43,6 @@ func fieldsOf(t reflect.Type) (fields []field) {
 }
 
 func (d *decoder) decode(n *yaml.Node, v reflect.Value, f field) {
-	n = d.Visit(n, 0)
 	if n == nil || yamlfile.IsNull(n) {
 		return
 	}
@@ -56,7 +55,7 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, f field) {
 		d.object(n, v, f.key)
 	case reflect.Map:
 		v.Set(reflect.MakeMap(v.Type()))
-		for _, e := range d.Entries(n, f.key, 0) {
+		for _, e := range d.Entries(n, f.key) {
 			value := reflect.New(v.Type().Elem()).Elem()
 			d.decode(e.Value, value, field{key: e.Key.Value})
 			v.SetMapIndex(reflect.ValueOf(e.Key.Value), value)
@@ -88,7 +87,7 @@ func (d *decoder) object(n *yaml.Node, v reflect.Value, what string) {
 	for i, f := range fields {
 		keys[i] = f.key
 	}
-	for _, e := range d.Entries(n, what, 0) {
+	for _, e := range d.Entries(n, what) {
 		switch i := slices.Index(keys, e.Key.Value); {
 		case i >= 0:
 			d.decode(e.Value, v.FieldByIndex(fields[i].Index), fields[i])

@@ -16,7 +16,6 @@ import (
 
 const (
 	maxManifestBytes = 16 << 20
-	maxSecretBytes   = 1 << 20
 )
 
 // document is one YAML document of an apply file. The decoder sets each field named Line.
@@ -206,9 +205,9 @@ func (o outside) read(d *decoder) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(d.File), path)
 	}
-	text, err := readSecret(path)
+	text, err := secret.ReadFile(path)
 	if err != nil {
-		d.Errorf(o.Line, "%v", err)
+		d.Errorf(o.Line, "cannot read %s: %v", path, err)
 	} else if text == "" {
 		d.Errorf(o.Line, "%s is empty", path)
 	}

@@ -7,7 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -75,4 +75,4 @@ func stretch(gap spec.Gap) string {
 }
 
 // brief returns the start of a message, for a table's last column.
-func brief(message string) string { return words.Cut(cause(message), 80) }
+func brief(message string) string { return human.Clip(cause(message), 80) }

@@ -19,7 +19,8 @@ const lockPatience = time.Minute
 // lock keeps other writers out, in this process or another, until the file is closed.
 func lock(ctx context.Context, file *os.File) error {
 	deadline := time.Now().Add(lockPatience)
-	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
+	backoff := sleep.Backoff{Least: 200 * time.Microsecond, Most: 5 * time.Millisecond}
+	for {
 		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, syscall.EINTR) {
 			return err
@@ -27,7 +28,7 @@ func lock(ctx context.Context, file *os.File) error {
 		if time.Now().After(deadline) {
 			return errors.New("another writer has kept it locked for a minute")
 		}
-		if err := sleep.For(ctx, pause); err != nil {
+		if err := sleep.For(ctx, backoff.Next()); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -206,12 +205,6 @@ func (l *link) leave(drain func()) {
 
 func (l *link) drain() {
 	_, _ = io.Copy(io.Discard, l) // Any end will do.
-}
-
-// retryPause is longer for each failure in a row.
-func retryPause(failures int) time.Duration {
-	wait := min(firstRetry<<min(failures, 10), slowestRetry)
-	return wait/2 + rand.N(wait/2)
 }
 
 // fault names the connection in an error.

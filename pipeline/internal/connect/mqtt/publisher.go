@@ -67,7 +67,8 @@ var errClosed = refuse("the writer is closed")
 
 func (p *publisher) run(ctx context.Context, l *link) (err error) {
 	defer refusePanic(&err)
-	for failures := 0; ; failures++ {
+	backoff := sleep.Backoff{Least: firstRetry, Most: slowestRetry, Jitter: true}
+	for {
 		if l == nil {
 			if len(p.pending) == 0 {
 				if err := p.take(<-p.batches); err != nil {
@@ -80,7 +81,7 @@ func (p *publisher) run(ctx context.Context, l *link) (err error) {
 			err = p.serve(ctx, l)
 			l = nil
 			if p.landed > 0 {
-				failures = 0
+				backoff.Reset()
 			}
 			p.flights, p.landed = nil, 0
 		}
@@ -97,7 +98,7 @@ func (p *publisher) run(ctx context.Context, l *link) (err error) {
 			b.sent = b.safe
 			b.out.Refused = slices.DeleteFunc(b.out.Refused, func(r pipeline.Refusal) bool { return r.Part >= b.safe })
 		}
-		if sleep.For(ctx, retryPause(failures)) != nil {
+		if sleep.For(ctx, backoff.Next()) != nil {
 			return ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/push"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 const (
@@ -95,7 +96,8 @@ func (s *subscriber) receiveFrom(source *Source) {
 // run receives on one link after another until ctx ends.
 func (s *subscriber) run(ctx context.Context, source *Source) {
 	defer s.report(false, nil)
-	for failures := 0; ; failures++ {
+	backoff := sleep.Backoff{Least: firstRetry, Most: slowestRetry, Jitter: true}
+	for {
 		began := time.Now()
 		err := s.connect(ctx, source)
 		if ctx.Err() != nil {
@@ -104,10 +106,7 @@ func (s *subscriber) run(ctx context.Context, source *Source) {
 		err = source.broker.fault(err)
 		s.report(false, err)
 		s.env.Logger.Warn("connecting to the broker again", "error", err)
-		if time.Since(began) > slowestRetry {
-			failures = 0
-		}
-		pause := retryPause(failures)
+		pause := backoff.NextAfter(began)
 		if isRefusal(err) {
 			pause = refusedRetry
 		}

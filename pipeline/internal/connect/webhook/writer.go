@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"strconv"
@@ -112,7 +111,8 @@ func (f *fault) Error() string { return f.text }
 
 func (w *writer) deliver(ctx context.Context, body []byte) error {
 	deadline := time.Now().Add(w.retryFor)
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+	backoff := sleep.Backoff{Least: firstPause, Most: maxPause, Jitter: true}
+	for {
 		f := w.post(ctx, body)
 		switch {
 		case f == nil:
@@ -123,7 +123,7 @@ func (w *writer) deliver(ctx context.Context, body []byte) error {
 			return fmt.Errorf("webhook %q: %w", w.name, f)
 		}
 		left := time.Until(deadline)
-		if err := sleep.For(ctx, min(max(pause/2+rand.N(pause/2), f.after), left)); err != nil {
+		if err := sleep.For(ctx, min(max(backoff.Next(), f.after), left)); err != nil {
 			return err
 		}
 		if f.after >= left {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -14,7 +15,7 @@ import (
 func (c *call) named(kind string, name *string) error {
 	inPath := c.r.PathValue(kind)
 	if *name != "" && *name != inPath {
-		return apierror.Errorf(apierror.Invalid, "the body names the %s %q, but the path names %q", kind, shorten(*name), shorten(inPath))
+		return apierror.Errorf(apierror.Invalid, "the body names the %s %q, but the path names %q", kind, human.Clip(*name, maxRepeated), human.Clip(inPath, maxRepeated))
 	}
 	*name = inPath
 	return nil
@@ -30,7 +31,7 @@ func getConnection(c *call) (connect.Connection, error) {
 			return connection, nil
 		}
 	}
-	return connect.Connection{}, apierror.Errorf(apierror.NotFound, "there is no connection %q", shorten(name))
+	return connect.Connection{}, apierror.Errorf(apierror.NotFound, "there is no connection %q", human.Clip(name, maxRepeated))
 }
 
 func putConnection(c *call, connection connect.Connection) (connect.Connection, error) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -64,7 +65,7 @@ func (c *call) read(limit int64) ([]byte, error) {
 			return nil, unreadable(err)
 		}
 	default:
-		return nil, apierror.Errorf(apierror.Invalid, "the Content-Encoding may be gzip, but not %q", shorten(encoding))
+		return nil, apierror.Errorf(apierror.Invalid, "the Content-Encoding may be gzip, but not %q", human.Clip(encoding, maxRepeated))
 	}
 
 	// The buffer has a byte to spare, in which to find the end.

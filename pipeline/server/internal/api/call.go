@@ -66,7 +66,7 @@ func (c *call) parseQuery() (err error) {
 		n, notNumber := strconv.ParseInt(values[0], 10, 64)
 		switch kind := kinds[name]; {
 		case kind == "":
-			return apierror.Errorf(apierror.Invalid, "%v", suggest.Unknown("query parameter", shorten(name), names))
+			return apierror.Errorf(apierror.Invalid, "%v", suggest.Unknown("query parameter", name, names))
 		case len(values) > 1:
 			return apierror.Errorf(apierror.Invalid, "the query gives %s twice", name)
 		case kind == "boolean" && notFlag != nil:

@@ -3,6 +3,7 @@ package api
 import (
 	"strconv"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
@@ -84,7 +85,7 @@ func getRevision(c *call) (spec.Revision, error) {
 			return revision, nil
 		}
 	}
-	return spec.Revision{}, apierror.Errorf(apierror.NotFound, "the job %q has no revision %q", c.job(), shorten(number))
+	return spec.Revision{}, apierror.Errorf(apierror.NotFound, "the job %q has no revision %q", c.job(), human.Clip(number, maxRepeated))
 }
 
 func watched[T any](c *call, list func(*watch.Job) []T) ([]T, error) {

@@ -11,10 +11,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
 )
+
+// maxRepeated bounds what an error repeats of a request.
+const maxRepeated = 80
 
 // decode is [json.Unmarshal] without its leniency: keys must be known, in their own
 // case, and given once. Its errors show keys but no values, which may be secrets.
@@ -102,11 +106,11 @@ func checkKeys(d *json.Decoder, t reflect.Type, place string) error {
 		key, _ := token.(string)
 		switch i := slices.Index(keys, key); {
 		case seen[key]:
-			err = fmt.Errorf("%s has the key %q twice", cmp.Or(place, "the body"), shorten(key))
+			err = fmt.Errorf("%s has the key %q twice", cmp.Or(place, "the body"), human.Clip(key, maxRepeated))
 		case t.Kind() == reflect.Map:
-			err = check(d, t.Elem(), fmt.Sprintf("%s[%q]", place, shorten(key)))
+			err = check(d, t.Elem(), fmt.Sprintf("%s[%q]", place, human.Clip(key, maxRepeated)))
 		case i < 0:
-			err = fmt.Errorf("%s has an %w", cmp.Or(place, "the body"), suggest.Unknown("key", shorten(key), keys))
+			err = fmt.Errorf("%s has an %w", cmp.Or(place, "the body"), suggest.Unknown("key", key, keys))
 		default:
 			err = check(d, fields[i].Type, strings.TrimPrefix(place+"."+key, "."))
 		}
@@ -117,13 +121,4 @@ func checkKeys(d *json.Decoder, t reflect.Type, place string) error {
 	}
 	_, err := d.Token()
 	return err
-}
-
-// shorten bounds what an error repeats, and the work of finding a suggestion.
-func shorten(text string) string {
-	const most = 80
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "..."
 }

@@ -13,12 +13,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/note"
 )
 
@@ -136,9 +136,7 @@ func (l *Log) Refusal(e Entry) error {
 func (l *Log) write(e Entry, durable bool) error {
 	e.Version, e.Time = Version, e.Time.UTC()
 	for _, text := range []*string{&e.Tenant, &e.Method, &e.Path, &e.Object} {
-		if len(*text) > maxText {
-			*text = strings.ToValidUTF8((*text)[:maxText], "") + "..."
-		}
+		*text = human.Clip(*text, maxText)
 	}
 	line, err := json.Marshal(e)
 	if err != nil {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
@@ -144,7 +144,7 @@ func (d *draft) record(state string) revisionRecord {
 		if refused, ok := errors.AsType[*apierror.Error](d.fault); ok && len(refused.Problems) > 1 {
 			r.Error = "the rules do not load:\n" + strings.Join(refused.Problems, "\n")
 		}
-		r.Error = words.Cut(r.Error, maxErrorBytes)
+		r.Error = human.Clip(r.Error, maxErrorBytes)
 	} else {
 		r.Outline = d.rules.outline()
 	}

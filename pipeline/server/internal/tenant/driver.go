@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
@@ -276,7 +276,7 @@ func (j *jobEntry) takeOver(v *version, w *wiring, record jobRecord) {
 
 func (j *jobEntry) reject(v *version, err error) {
 	j.pending = j.pending[1:]
-	v.State, v.Error = failed, words.Cut(err.Error(), maxErrorBytes)
+	v.State, v.Error = failed, human.Clip(err.Error(), maxErrorBytes)
 	v.unload()
 	record := j.record
 	if v.Number == record.Latest {

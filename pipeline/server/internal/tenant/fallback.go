@@ -3,7 +3,7 @@ package tenant
 import (
 	"slices"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -100,7 +100,7 @@ func (j *jobEntry) fallBack(earlier revisionRecord, why error) error {
 				return
 			}
 			old, record := j.active, j.record
-			old.State, old.Error = failed, words.Cut(why.Error(), maxErrorBytes)
+			old.State, old.Error = failed, human.Clip(why.Error(), maxErrorBytes)
 			record.Previous, record.Fallback = record.Fallback.Previous, (fallback{})
 			if old.Number == record.Latest {
 				record.UpdateError = old.Error

@@ -3,9 +3,9 @@ package watch
 import (
 	"math/bits"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -109,5 +109,5 @@ func caveatsOf(d *spec.Decision) [host.Caveats]*[]string {
 }
 
 func faultAt(f *pipeline.Fault) spec.Decision {
-	return spec.Decision{Row: f.Row, Error: &spec.Fault{Code: f.Code, Field: f.Field, Reason: words.Cut(f.Reason, maxLineBytes)}}
+	return spec.Decision{Row: f.Row, Error: &spec.Fault{Code: f.Code, Field: f.Field, Reason: human.Clip(f.Reason, maxLineBytes)}}
 }

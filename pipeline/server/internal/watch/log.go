@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -58,7 +58,7 @@ func (h *handler) Handle(ctx context.Context, r slog.Record) error {
 			b.lines = slices.Delete(b.lines, 0, 1)
 		}
 		b.last++
-		b.lines = append(b.lines, spec.LogLine{Sequence: b.last, Time: r.Time.UTC(), Level: strings.ToLower(r.Level.String()), Message: words.Cut(text, maxLineBytes)})
+		b.lines = append(b.lines, spec.LogLine{Sequence: b.last, Time: r.Time.UTC(), Level: strings.ToLower(r.Level.String()), Message: human.Clip(text, maxLineBytes)})
 		b.mu.Unlock()
 	}
 	if !h.parent.Enabled(ctx, r.Level) {
@@ -71,7 +71,7 @@ func (h *handler) format(a slog.Attr) string {
 	if a.Key == "" {
 		return ""
 	}
-	value := words.Cut(a.Value.Resolve().String(), maxLineBytes)
+	value := human.Clip(a.Value.Resolve().String(), maxLineBytes)
 	if value == "" || strings.ContainsAny(value, " =\n") {
 		value = strconv.Quote(value)
 	}

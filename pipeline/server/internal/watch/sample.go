@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -144,7 +144,7 @@ func (s *sampler) add(r spec.Recent, record []byte) {
 	if len(record) <= maxEventBytes && utf8.Valid(record) && json.Valid(record) {
 		r.Event = slices.Clone(record)
 	} else {
-		r.Text = words.Cut(string(record[:min(len(record), maxEventBytes+1)]), maxEventBytes)
+		r.Text = human.Clip(record, maxEventBytes)
 	}
 	s.tally.samples = append(s.tally.samples, r)
 }

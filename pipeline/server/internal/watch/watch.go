@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -168,7 +169,7 @@ var serverTerms = strings.NewReplacer("WARNING: ", "", "--window-max-mb", "the t
 
 func warnings(stats *pipeline.Stats) (texts []string) {
 	for _, finding := range words.Findings(stats, true) {
-		texts = append(texts, words.Cut(serverTerms.Replace(finding.Text), maxLineBytes))
+		texts = append(texts, human.Clip(serverTerms.Replace(finding.Text), maxLineBytes))
 	}
 	return texts
 }

@@ -147,7 +147,7 @@ func TestLongEventsAreCut(t *testing.T) {
 	same(t, w.run(t, 1, blockOver(t, 10, host.Options{}), pipeline.Config{}, slices.Repeat([]string{long}, 30)), nil)
 	kept := w.Decisions()
 	same(t, len(kept), 15)
-	if start, ok := strings.CutSuffix(kept[0].Text, "é…"); !ok || !strings.HasPrefix(long, start) || kept[0].Event != nil {
+	if start, ok := strings.CutSuffix(kept[0].Text, "é..."); !ok || !strings.HasPrefix(long, start) || kept[0].Event != nil {
 		t.Errorf("kept %+v", kept[0])
 	}
 }
@@ -227,7 +227,7 @@ func TestTheLogIsBounded(t *testing.T) {
 	j.Logger().Debug("unseen")
 	j.Logger().With("sink", 1).Warn("failed", "error", "no route")
 	lines := j.Logs(0)
-	same(t, []any{len(lines), lines[0].Sequence, len(lines[0].Message)}, []any{maxLines, int64(102), maxLineBytes + len("…")})
+	same(t, []any{len(lines), lines[0].Sequence, len(lines[0].Message)}, []any{maxLines, int64(102), maxLineBytes + len("...")})
 	last := j.Logs(300)
 	same(t, []any{len(last), last[0].Level, last[0].Message, len(j.Logs(301)), len(j.Logs(999))}, []any{1, "warn", `failed sink=1 error="no route"`, 0, 0})
 	same(t, []int{strings.Count(parent.String(), "\n"), strings.Count(parent.String(), "msg=failed sink=1")}, []int{1, 1})

@@ -1,9 +1,10 @@
-package syntax
+package human
 
 import "strings"
 
 // Nearest returns the first of the valid words that is the fewest edits from
-// word, ignoring case, or "" when none is near enough to be what was meant.
+// word, ignoring case. When none is near it returns one that starts with word or
+// holds it, and else "".
 func Nearest(word string, valid []string) string {
 	const longest = 256 // bounds the quadratic work
 	if word == "" || len(word) > longest {
@@ -23,11 +24,13 @@ func Nearest(word string, valid []string) string {
 		return best
 	}
 	for _, v := range valid {
-		if len(word) >= 3 && strings.HasPrefix(strings.ToLower(v), word) {
+		if lower := strings.ToLower(v); len(word) >= 3 && strings.HasPrefix(lower, word) {
 			return v
+		} else if best == "" && len(word) >= 4 && strings.Contains(lower, word) {
+			best = v
 		}
 	}
-	return ""
+	return best
 }
 
 // edits counts the insertions, deletions, substitutions and swaps of neighbours
