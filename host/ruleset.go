@@ -2,6 +2,7 @@ package host
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -29,6 +30,8 @@ type Ruleset struct {
 	windows  []Window
 	warnings []Problem
 	views    *arrow.Schema
+	// retained counts the holders beside the loader. It is negative once all have closed the rule set.
+	retained atomic.Int32
 }
 
 // Rule describes an enabled rule.
@@ -120,9 +123,24 @@ func (r *Ruleset) CountFindings() (conflicts, subsumptions, deadRules int) {
 	return counts.Conflicts, counts.Subsumptions, counts.DeadRules
 }
 
-// Close frees the compiled plugins and the models, and gives the rule set's memory back to
-// its budget. Close every [Shard] first.
+// Retain adds a holder, who must call Close too. It reports false, and adds none, if the
+// last holder has already closed the rule set.
+func (r *Ruleset) Retain() bool {
+	for n := r.retained.Load(); n >= 0; n = r.retained.Load() {
+		if r.retained.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// Close ends one holder's use of the rule set: the loader's, or that of a caller of Retain.
+// The last one frees the compiled plugins and the models, and gives the memory back to its
+// budget. A holder closes its [Shard]s first. What describes the rule set stays readable.
 func (r *Ruleset) Close() (err error) {
+	if r.retained.Add(-1) != -1 {
+		return nil
+	}
 	r.account.Close()
 	if r.plan != nil {
 		r.plan.Close()

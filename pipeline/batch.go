@@ -61,13 +61,12 @@ type Location struct {
 }
 
 // Locate says where the record at an index of Rows is. row is its row number.
-func (b *Batch) Locate(index int, row int64) Location { return b.at(b.Rows.Place(index), row) }
+func (b *Batch) Locate(index int, row int64) Location { return b.Work.locate(b.Rows.Place(index), row) }
 
-func (b *Batch) at(place codecs.Place, row int64) Location {
-	l := Location{Origin: b.Work.Origin, Row: row, Place: place}
-	if metadata := b.Work.Chunk.Metadata; place.Message < len(metadata) {
+func (w *Work) locate(place codecs.Place, row int64) Location {
+	l := Location{Origin: w.Log(place.Message).Topic, Row: row, Place: place}
+	if metadata := w.Chunk.Metadata; place.Message >= 0 && place.Message < len(metadata) {
 		l.MessageOffset, l.InLog = metadata[place.Message].Offset, true
-		l.Origin = b.Work.Log(place.Message).Topic
 	}
 	return l
 }
@@ -134,10 +133,10 @@ func (b *Batch) AppendRecord(dst []byte, f *Fault) (record []byte, truncated boo
 	return record, false, err
 }
 
-// lay merges the unreadable records and the rejected rows into Spans and Faults.
+// arrange merges the unreadable records and the rejected rows into Spans and Faults.
 // It returns how many rows of the result the batch covers, and the fault that
 // stops the run, if there is one.
-func (b *Batch) lay(decoded *codecs.Batch, stopAtBad bool) (rows int, stop *Fault) {
+func (b *Batch) arrange(decoded *codecs.Batch, stopAtBad bool) (rows int, stop *Fault) {
 	bad, total := decoded.Bad, int(decoded.Columns.NumRows())
 	var rejected []host.Rejection
 	if b.Result != nil {
@@ -161,7 +160,7 @@ func (b *Batch) lay(decoded *codecs.Batch, stopAtBad bool) (rows int, stop *Faul
 		var fatal bool
 		switch {
 		case len(bad) > 0 && (bad[0].Index <= record || rows == total):
-			fault = Fault{Location: b.at(bad[0].Place, row), Code: bad[0].Code, Reason: bad[0].Reason, bad: &bad[0]}
+			fault = Fault{Location: b.Work.locate(bad[0].Place, row), Code: bad[0].Code, Reason: bad[0].Reason, bad: &bad[0]}
 			fatal, bad = stopAtBad, bad[1:]
 		case len(rejected) > 0 && rejected[0].Code == host.Duplicate:
 			b.Repeats = append(b.Repeats, Span{Start: rows, End: rows + 1, Row: row})
@@ -187,13 +186,15 @@ func (b *Batch) lay(decoded *codecs.Batch, stopAtBad bool) (rows int, stop *Faul
 	return rows, stop
 }
 
-// locate finds a row of the result among all the records.
-func (b *Batch) locate(index int, bad []codecs.BadRecord) Location {
-	record := index
-	for i := 0; i < len(bad) && bad[i].Index <= record; i++ {
-		record++
+// RowOf returns the row number of the record at an index of Rows, in a span or not.
+func (b *Batch) RowOf(index int) int64 {
+	row := b.FirstRow + int64(index)
+	for i := 0; i < len(b.Faults) && b.Faults[i].Row <= row; i++ {
+		if b.Faults[i].bad != nil {
+			row++
+		}
 	}
-	return b.Locate(index, b.FirstRow+int64(record))
+	return row
 }
 
 // countBits counts the set bits from start up to end.

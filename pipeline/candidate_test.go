@@ -47,13 +47,13 @@ func TestCandidateSeesTheSameRows(t *testing.T) {
 	}
 }
 
-func TestCandidatesAreRetiredOnceAndOnlyWhenUnused(t *testing.T) {
-	for _, c := range []struct{ name, batches, retired, output string }{
-		{"replaced", "12 13 1-", "23", "0:B/B 1:B/A 2:B/-"},
-		{"promoted", "13 3- 4-", "13", "0:B/A 1:A/- 2:A/-"},
-		{"swapped", "13 31 4-", "31", "0:B/A 1:A/B 2:A/-"},
-		{"kept beside new rules", "13 23 43", "12", "0:B/A 1:B/A 2:A/A"},
-		{"the same as the rules", "11 4-", "1", "0:B/B 1:A/-"},
+func TestOnlyTheLastRulesAndCandidateStayRetained(t *testing.T) {
+	for _, c := range []struct{ name, batches, open, output string }{
+		{"replaced", "12 13 1-", "1", "0:B/B 1:B/A 2:B/-"},
+		{"promoted", "13 3- 4-", "4", "0:B/A 1:A/- 2:A/-"},
+		{"swapped", "13 31 4-", "4", "0:B/A 1:A/B 2:A/-"},
+		{"kept beside new rules", "13 23 43", "34", "0:B/A 1:B/A 2:A/A"},
+		{"the same as the rules", "11 4-", "4", "0:B/B 1:A/-"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			sets := map[byte]*host.Ruleset{'1': load(t, 1), '2': load(t, 2), '3': load(t, 3), '4': load(t, 4)}
@@ -61,18 +61,20 @@ func TestCandidatesAreRetiredOnceAndOnlyWhenUnused(t *testing.T) {
 			for range batches {
 				src.add(domain, `{"n":3}`)
 			}
-			at, retired := -1, ""
+			at := -1
 			runner := newRunner(t, 3, pipeline.Config{
 				Rules:     func() *host.Ruleset { at++; return sets[batches[at][0]] },
 				Candidate: func() *host.Ruleset { return sets[batches[at][1]] },
-				Retire:    func(rules *host.Ruleset) { retired += rules.Version() },
 				Sinks:     sinks(out),
 			})
 			if err := runner.Run(t.Context(), src); err != nil {
 				t.Fatal(err)
 			}
-			if retired != c.retired || out.text() != c.output {
-				t.Errorf("retired %s and wrote %s, want %s and %s", retired, out.text(), c.retired, c.output)
+			for _, rules := range sets {
+				rules.Close()
+			}
+			if open := stillOpen(sets['1'], sets['2'], sets['3'], sets['4']); open != c.open || out.text() != c.output {
+				t.Errorf("kept %s and wrote %s, want %s and %s", open, out.text(), c.open, c.output)
 			}
 		})
 	}

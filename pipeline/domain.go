@@ -35,7 +35,7 @@ type Domain struct {
 	// open counts the work between queue and spend.
 	open int
 	// states are those of the rules and the candidate.
-	states [2]*host.State
+	states [roles]*host.State
 
 	// These belong to the work that is being numbered.
 	nextRow, nextBatch int64
@@ -47,7 +47,7 @@ type Domain struct {
 const (
 	numbering = iota
 	counting  // for the rules, and then for the candidate
-	stages    = counting + 2
+	stages    = counting + roles
 )
 
 // Revoke ends the epoch. Work that has not reached the sinks is dropped, and no
@@ -79,7 +79,7 @@ func (d *Domain) queue(turns *[stages]turn) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.tickets == 0 {
-		d.moved.L, d.states[0] = &d.mu, d.State
+		d.moved.L, d.states[deciding] = &d.mu, d.State
 	}
 	for stage := range turns {
 		turns[stage] = turn{domain: d, stage: stage, ticket: d.tickets}
@@ -117,21 +117,21 @@ func (d *Domain) number(t *turn, b *Batch, records int64) error {
 	return nil
 }
 
-// state returns the state of the rules (0) or the candidate (1).
-func (d *Domain) state(set int, budget *host.Budget) *host.State {
+// state returns the state of the deciding rules or of the candidate.
+func (d *Domain) state(role int, budget *host.Budget) *host.State {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.states[set] == nil {
-		d.states[set] = host.NewState(budget)
+	if d.states[role] == nil {
+		d.states[role] = host.NewState(budget)
 	}
-	return d.states[set]
+	return d.states[role]
 }
 
 // forget clears a state, and reports whether it held anything.
-func (d *Domain) forget(set int) bool {
+func (d *Domain) forget(role int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.states[set] != nil && d.states[set].Clear()
+	return d.states[role] != nil && d.states[role].Clear()
 }
 
 // turn is one unit of work's place in one stage. It is a [host.Turn].

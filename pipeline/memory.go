@@ -72,9 +72,9 @@ func (r *Runner) decodeWithin(ctx context.Context, t *task, decoder codecs.Decod
 }
 
 // matchBytes is what the result takes if every rule matches: two bits a row, in a slice that grows.
-func matchBytes(e *rulesVersion, decoded *codecs.Batch) int {
+func matchBytes(v *rulesVersion, decoded *codecs.Batch) int {
 	rules := 0
-	for _, set := range e.sets {
+	for _, set := range v.sets {
 		if set != nil {
 			rules += len(set.Rules())
 		}

@@ -13,6 +13,7 @@ package pipeline
 
 import (
 	"context"
+	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
@@ -50,7 +51,7 @@ type Work struct {
 	// Replay says that the records were decided before. They only rebuild the
 	// domain's state: no sink sees them, and they count in no stats.
 	Replay bool
-	// DryRun decides the records, but leaves the domain's state as it is.
+	// DryRun decides the records, but leaves the domain's state and the stats as they are.
 	DryRun bool
 	// Whole is set in the pieces that the runner makes of work that needs too much memory. Sinks
 	// get a batch for each piece, with some of the messages. Only the whole is acknowledged.
@@ -96,7 +97,8 @@ type Encoder interface {
 	Encode(batch *Batch, out *Output) error
 }
 
-// Output is one batch, encoded for one sink. Its memory is reused.
+// Output is one batch, encoded for one sink. The encoder and the sink get the same Output
+// for a batch, and its memory is reused once the batch is settled.
 type Output struct {
 	// Work is what the batch was made from.
 	Work *Work
@@ -108,13 +110,23 @@ type Output struct {
 	Limit int
 	// Parts cuts Data into pieces, for sinks that route or send them singly.
 	Parts []Part
-	// Value is for what an encoder hands to its sink other than bytes.
-	Value any
+	// Keys, if it is not nil, runs parallel to Parts, with the key that each is to be sent under.
+	Keys [][]byte
+	// Letters, if it is not nil, runs parallel to Parts, with the dead letter that each spells.
+	Letters []DeadLetter
 	// Omitted counts the decisions that the encoder's filter left out.
 	Omitted int
 	// Refused lists, in order, the decisions that the destination can never take. The sink
 	// fills it before it confirms the rest, and someone must then keep them as dead letters.
 	Refused []Refusal
+
+	// Deliver is for an encoder that makes something other than bytes of a batch. It sets a
+	// function that holds what it made, and its sink's Write passes the call on to that.
+	Deliver func(ctx context.Context, confirm func(error))
+	// Counted, if the encoder or the sink sets it, is called as this batch joins the [Stats]: once
+	// every sink has confirmed it and all before it in its domain, and never if it is dropped.
+	// Such calls come from one goroutine, and hold up acknowledgements.
+	Counted func()
 }
 
 // PartData returns the bytes of one of o.Parts.
@@ -126,13 +138,15 @@ func (o *Output) PartData(part int) []byte {
 	return o.Data[start:o.Parts[part].End]
 }
 
-// SinkRefused is the code of the dead letter of a [Refusal].
-const SinkRefused = "SINK_REFUSED"
-
-// Refusal says why a destination can never take one of Output.Parts.
-type Refusal struct {
-	Part   int
-	Reason string
+// Key returns the key of one of o.Parts: its own, or else that of its message, or nil.
+func (o *Output) Key(part int) []byte {
+	if o.Keys != nil {
+		return o.Keys[part]
+	}
+	if message, metadata := o.Parts[part].Message, o.Work.Chunk.Metadata; message >= 0 && message < len(metadata) {
+		return metadata[message].Key
+	}
+	return nil
 }
 
 // Part is the piece of Output.Data from the end of the previous part to End.
@@ -142,6 +156,33 @@ type Part struct {
 	Label string
 	// Message indexes Work.Chunk.Messages, when the piece stems from one message, and is else -1.
 	Message int
-	// Dead says that the piece is the reason why that message is a dead letter.
-	Dead bool
+	// Fault is set if the piece is no decision, but says why that message is a dead letter.
+	// It is the first of the message's faults.
+	Fault *Fault
+}
+
+// SinkRefused is the code of the dead letter of a [Refusal].
+const SinkRefused = "SINK_REFUSED"
+
+// Refusal says why a destination can never take one of Output.Parts.
+type Refusal struct {
+	Part   int
+	Reason string
+}
+
+// Fault returns a refusal of the output as a fault of the part's message.
+func (o *Output) Fault(r Refusal) Fault {
+	return Fault{Location: o.Work.locate(codecs.Place{Message: o.Parts[r.Part].Message, Offset: -1}, 0), Code: SinkRefused, Reason: r.Reason}
+}
+
+// DeadLetter is a record that got no decision, or whose decision a sink refused.
+type DeadLetter struct {
+	Fault
+	Time time.Time
+	// BatchRow is the record's place in its batch.
+	BatchRow int64
+	// Record is what came in, and Decision what was refused. Either may be nil.
+	Record, Decision []byte
+	// Truncated says that some of the texts are only their starts.
+	Truncated bool
 }

@@ -123,7 +123,10 @@ func (r *run) feed(ctx context.Context) error {
 			work.Chunk.Release()
 			return err
 		}
-		t := r.newTask(work)
+		t, err := r.newTask(work)
+		if err != nil {
+			return err
+		}
 		t.cost, t.bytes = cost, int64(work.Chunk.Bytes)
 		r.countQueued(t, +1)
 		t.runner, t.ctx = r.Runner, ctx

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -12,20 +13,20 @@ import (
 
 // Config sets up a [Runner]. No field is required.
 type Config struct {
-	// Rules gives the rule set for the next batch. It is asked once a batch, in
-	// input order, so a change takes effect at one place in the stream. The
-	// runner closes no rule set. Without Rules, every readable record goes to the
-	// sinks as it is, and counts as decided.
+	// Rules gives the rule set for the next batch. It is asked once a batch, in input
+	// order, so a change takes effect at one place in the stream. The runner retains a
+	// rule set while it needs it, so its owner may close one as soon as Rules gives
+	// another. Without Rules, every readable record goes to the sinks as it is, and
+	// counts as decided.
 	Rules func() *host.Ruleset
-	// Retire, if set, is called once for each rule set that Rules gave and has
-	// since replaced, when no batch or shard uses it any more, oldest first. Rules
-	// must not give such a set again. The last set is never retired. Retire holds
-	// up the next batch, and must not call Run or Decide.
-	Retire func(*host.Ruleset)
 	// Candidate, if set, gives a second rule set for the next batch, or nil. It is
 	// evaluated on the same decoded records, with a state of its own, and its result is
-	// only handed to the sinks. It is retired as Rules' sets are.
+	// only handed to the sinks.
 	Candidate func() *host.Ruleset
+	// Ledger takes the runner's counts. The default is a new one.
+	Ledger *Ledger
+	// CandidateLedger, if set, takes the candidate's troubles and absent fields.
+	CandidateLedger *Ledger
 	// Budget limits the states that the runner makes for domains that have none.
 	// Nil gives each [host.DefaultStateBytes].
 	Budget *host.Budget
@@ -79,9 +80,6 @@ type Runner struct {
 	// charged is what the runner's tasks hold of memory.
 	memory  *host.Budget
 	charged atomic.Int64
-
-	mu     sync.Mutex
-	ledger ledger
 }
 
 // NewRunner returns a runner, which the caller must close.
@@ -106,8 +104,8 @@ func NewRunner(config Config) *Runner {
 			}
 		}
 	}
+	config.Ledger = cmp.Or(config.Ledger, new(Ledger))
 	r.config = config
-	r.versions.config = &r.config
 	return r
 }
 
@@ -122,10 +120,13 @@ func (r *Runner) Run(ctx context.Context, source Source) error {
 
 // Decide evaluates one unit of work on the calling goroutine and hands the batch
 // to use, in place of the sinks. It takes its turn in the work's domain, counts
-// in Stats and releases the chunk. If the work needs too much memory, use gets a batch
+// in Stats unless it is a dry run, and releases the chunk. If the work needs too much memory, use gets a batch
 // for each piece of it. It is safe for concurrent use, beside Run too.
 func (r *Runner) Decide(ctx context.Context, work *Work, use func(*Batch) error) error {
-	t := r.newTask(work)
+	t, err := r.newTask(work)
+	if err != nil {
+		return err
+	}
 	defer r.release(t)
 	if r.config.Executor.isShare {
 		t.claimWorker(ctx, r.config.Executor, nil)
@@ -154,11 +155,7 @@ func (r *Runner) conclude(t *task) error {
 }
 
 // Stats returns a copy of the counts so far. Any goroutine may call it.
-func (r *Runner) Stats() Stats {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.ledger.snapshot()
-}
+func (r *Runner) Stats() Stats { return r.config.Ledger.Stats() }
 
 // Queue returns how many batches Run has read and not yet settled, and the input
 // that they stand for. Any goroutine may call it.
@@ -166,7 +163,7 @@ func (r *Runner) Queue() (batches int, bytes int64) {
 	return int(r.queuedBatches.Load()), r.queuedBytes.Load()
 }
 
-// Close frees the runner's shards, after every Run and Decide has returned.
+// Close lets go of the rule sets. Call it after every Run and Decide has returned.
 func (r *Runner) Close() error {
 	if r.ownsExecutor {
 		r.config.Executor.Close()
@@ -174,20 +171,25 @@ func (r *Runner) Close() error {
 	return r.versions.close()
 }
 
-func (r *Runner) newTask(work *Work) *task {
+// newTask gives work its rules and its place in its domain. If it fails, it releases the chunk.
+func (r *Runner) newTask(work *Work) (*task, error) {
+	// Older rules after newer ones would find their windows dropped.
+	work.Domain.admitting.Lock()
+	defer work.Domain.admitting.Unlock()
+	version, err := r.versions.acquire(&r.config)
+	if err != nil {
+		work.Chunk.Release()
+		return nil, err
+	}
 	t, _ := r.tasks.Get().(*task)
 	if t == nil {
 		t = &task{outputs: make([]Output, len(r.config.Sinks)), evaluated: make(chan struct{}, 1)}
 		t.claim.granted = make(chan struct{}, 1)
 	}
-	t.allowance = r.usualAllowance(work.Chunk)
-	// Older rules after newer ones would find their windows dropped.
-	work.Domain.admitting.Lock()
-	defer work.Domain.admitting.Unlock()
-	t.work, t.version, t.start = work, r.versions.acquire(), time.Now()
+	t.work, t.version, t.start, t.allowance = work, version, time.Now(), r.usualAllowance(work.Chunk)
 	work.Effect = Effect{Latest: host.NoTime, Horizon: host.NoTime}
 	work.Domain.queue(&t.turns)
-	return t
+	return t, nil
 }
 
 func (r *Runner) release(t *task) {
@@ -200,7 +202,8 @@ func (r *Runner) release(t *task) {
 	for i, out := range t.outputs {
 		t.outputs[i] = Output{Data: out.Data[:0], Parts: out.Parts[:0]}
 	}
-	*t = task{outputs: t.outputs, evaluated: t.evaluated, claim: workerClaim{granted: t.claim.granted}, counts: t.counts.emptied()}
+	counts := [roles]batchCounts{t.counts[deciding].emptied(), t.counts[candidate].emptied()}
+	*t = task{outputs: t.outputs, evaluated: t.evaluated, claim: workerClaim{granted: t.claim.granted}, counts: counts}
 	r.tasks.Put(t)
 }
 
@@ -211,14 +214,24 @@ func (r *Runner) sinksOf(t *task) []Sink {
 	return r.config.Sinks
 }
 
+// record counts a task that all its sinks have confirmed.
 func (r *Runner) record(t *task) {
-	if t.work.Replay || t.divided {
+	if t.work.Replay || t.work.DryRun || t.divided {
 		return
 	}
-	r.mu.Lock()
-	samples := r.ledger.add(t, r.config.MaxSamples)
-	totals := r.ledger.Totals
-	r.mu.Unlock()
+	counts, took := &t.counts[deciding], time.Since(t.start)
+	for i := range t.outputs {
+		out := &t.outputs[i]
+		counts.Omitted += int64(out.Omitted)
+		counts.Undelivered += int64(len(out.Refused))
+		if out.Counted != nil {
+			out.Counted()
+		}
+	}
+	if ledger := r.config.CandidateLedger; ledger != nil {
+		ledger.add(&t.counts[candidate], &t.version.names[candidate], t.work.Origin, took, 0)
+	}
+	totals, samples := r.config.Ledger.add(counts, &t.version.names[deciding], t.work.Origin, took, r.config.MaxSamples)
 	if r.config.Observe != nil {
 		r.config.Observe(totals, samples)
 	}

@@ -69,7 +69,7 @@ func (s *seeker) take(ctx context.Context, work *Work) (err error) {
 	for _, bad := range decoded.Bad {
 		if int64(bad.Index) == record {
 			s.found = &host.Explanation{Rejected: &host.Refusal{Code: bad.Code, Reason: bad.Reason}, Rules: []host.RuleExplanation{}}
-			s.at = b.at(bad.Place, s.wanted)
+			s.at = work.locate(bad.Place, s.wanted)
 			return nil
 		} else if int64(bad.Index) < record {
 			index--

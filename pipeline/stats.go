@@ -1,26 +1,27 @@
 package pipeline
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/host"
 )
 
 // Totals are the plain counts of a run. Records is always Decided + Rejected + Duplicates.
 type Totals struct {
 	// Batches counts the batches that held records.
 	Batches int64
-	// Bytes is how much input the counts stand for.
-	Bytes int64
+	// Bytes is how much input the counts stand for, and Messages how many messages, if it came in any.
+	Bytes, Messages int64
 	// Records counts all records, Decided those with a decision, and Rejected
 	// those that were unreadable or refused by the rules.
 	Records, Decided, Rejected int64
 	// Duplicates counts the records that de-duplication left out.
 	Duplicates int64
-	// Undelivered counts the decisions that a sink can never take, once for each such sink.
-	Undelivered int64
+	// Omitted counts the decisions that a sink's filter left out, and Undelivered those that
+	// a sink can never take. Both count a decision once for each such sink.
+	Omitted, Undelivered int64
 	// Matched counts the decided records that some rule matched.
 	Matched int64
 	// Skipped counts what the format defines as no record, such as blank lines.
@@ -36,10 +37,12 @@ type Totals struct {
 func (t *Totals) add(u Totals) {
 	t.Batches += u.Batches
 	t.Bytes += u.Bytes
+	t.Messages += u.Messages
 	t.Records += u.Records
 	t.Decided += u.Decided
 	t.Rejected += u.Rejected
 	t.Duplicates += u.Duplicates
+	t.Omitted += u.Omitted
 	t.Undelivered += u.Undelivered
 	t.Windows += u.Windows
 	t.Models += u.Models
@@ -50,13 +53,14 @@ func (t *Totals) add(u Totals) {
 	t.Encode += u.Encode
 }
 
-// Stats is all that a runner has counted. Rules and fields go by name, so the
+// Stats is all that a [Ledger] has counted. Rules and fields go by name, so the
 // counts carry over a change of rule set. Names that the rules no longer have are
 // forgotten once a map holds more than 1,000 of them.
 type Stats struct {
 	Totals
-	// Faults counts the rejected records by code.
-	Faults map[string]int64
+	// Faults counts the rejected records by code. Rejections has the first of each too.
+	Faults     map[string]int64
+	Rejections map[string]Trouble
 	// Samples are the first faults, up to Config.MaxSamples. One that stops the
 	// run is the run's error instead.
 	Samples []Fault
@@ -91,15 +95,6 @@ type Histogram struct {
 	AtMost map[time.Duration]int64
 }
 
-var latencyBounds = [...]time.Duration{
-	500 * time.Microsecond, time.Millisecond, 2500 * time.Microsecond, 5 * time.Millisecond, 10 * time.Millisecond,
-	25 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
-	time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second, time.Minute,
-}
-
-// maxStaleNames bounds what a run keeps of the rule sets that it has left behind.
-const maxStaleNames = 1000
-
 // Trouble is a recurring problem, with its first occurrence.
 type Trouble struct {
 	Count  int64
@@ -107,232 +102,116 @@ type Trouble struct {
 	Reason string
 }
 
+// troubleKind stands for one of the maps of troubles in [Stats].
+type troubleKind uint8
+
+const (
+	rejection troubleKind = iota
+	mismatch
+	windowNote
+	pluginFailure
+	modelFailure
+	troubleKinds
+)
+
 type namedTrouble struct {
+	kind troubleKind
 	name string
 	Trouble
 }
 
-// batchCounts is one batch's share of the stats, counted on the worker.
+// batchCounts is what one rule set made of one batch. It is counted on the worker, and
+// joins a ledger once the sinks have confirmed the batch.
 type batchCounts struct {
 	Totals
-	readable          bool
-	matches           []int64         // parallel to the rules version's ruleIDs
-	decisions         []int64         // to its labels
-	present           []bool          // to its fields
-	pluginTime        []time.Duration // to its plugins
-	codes             map[string]int64
-	samples           []Fault
-	mismatches, notes []namedTrouble
-	failures          []namedTrouble
-	unscored          []namedTrouble
+	readable bool
+	// These run parallel to the ruleIDs, labels, fields and plugins of [ruleNames].
+	matches, decisions []int64
+	present            []bool
+	pluginTime         []time.Duration
+
+	samples  []Fault
+	troubles []namedTrouble
 }
 
-// emptied returns blank counts that reuses the memory of t.
-func (t *batchCounts) emptied() batchCounts {
-	clear(t.codes)
+// emptied returns blank counts that reuse the memory of c.
+func (c *batchCounts) emptied() batchCounts {
 	return batchCounts{
-		matches: t.matches[:0], decisions: t.decisions[:0], present: t.present[:0], pluginTime: t.pluginTime[:0], codes: t.codes,
-		samples: t.samples[:0], mismatches: t.mismatches[:0], notes: t.notes[:0], failures: t.failures[:0],
-		unscored: t.unscored[:0],
+		matches: c.matches[:0], decisions: c.decisions[:0], present: c.present[:0], pluginTime: c.pluginTime[:0],
+		samples: c.samples[:0], troubles: c.troubles[:0],
 	}
 }
 
-// count tallies a batch, which covers the first rows of its result.
-func (t *batchCounts) count(b *Batch, e *rulesVersion, decoded *codecs.Batch, rows int, stop *Fault, config *Config) {
-	t.Records, t.Rejected, t.Duplicates = int64(b.Records), int64(len(b.Faults)), int64(b.Duplicates)
-	t.Decided, t.Batches = t.Records-t.Rejected-t.Duplicates, min(t.Records, 1)
-	t.Bytes, t.Skipped = int64(b.Work.Chunk.Bytes), int64(decoded.Skipped)
-	t.readable = decoded.Columns.NumRows() > 0
+// count counts a batch, which covers the first rows of its result.
+func (c *batchCounts) count(b *Batch, decoded *codecs.Batch, rows int, stop *Fault, config *Config) {
+	c.Records, c.Rejected, c.Duplicates = int64(b.Records), int64(len(b.Faults)), int64(b.Duplicates)
+	c.Decided, c.Batches = c.Records-c.Rejected-c.Duplicates, min(c.Records, 1)
+	c.Bytes, c.Messages, c.Skipped = int64(b.Work.Chunk.Bytes), int64(len(b.Work.Chunk.Messages)), int64(decoded.Skipped)
+	c.readable = decoded.Columns.NumRows() > 0
 	for i := range b.Faults {
-		if t.codes == nil {
-			t.codes = map[string]int64{}
+		f := &b.Faults[i]
+		if !c.rejectAgain(f.Code) {
+			c.troubles = append(c.troubles, namedTrouble{rejection, f.Code, Trouble{1, f.Location, f.Reason}})
 		}
-		t.codes[b.Faults[i].Code]++
-		if i < config.MaxSamples && (stop == nil || b.Faults[i].Row != stop.Row) {
-			t.samples = append(t.samples, b.Faults[i].detached())
+		if i < config.MaxSamples && (stop == nil || f.Row != stop.Row) {
+			c.samples = append(c.samples, f.detached())
 		}
 	}
 	if b.Result == nil {
 		return
 	}
 	for _, span := range b.Spans {
-		t.Matched += countBits(b.Result.Matched(), span.Start, span.End)
+		c.Matched += countBits(b.Result.Matched(), span.Start, span.End)
 	}
 	if config.CountMatches {
-		t.decisions = b.Result.AppendLabelCounts(t.decisions, rows)
-		t.matches = b.Result.AppendMatchCounts(t.matches, rows)
+		c.decisions = b.Result.AppendLabelCounts(c.decisions, rows)
+		c.matches = b.Result.AppendMatchCounts(c.matches, rows)
 	}
-	for plugin := range e.plugins {
-		t.pluginTime = append(t.pluginTime, b.Result.PluginTime(plugin))
+	for plugin := range b.Rules.Plugins() {
+		c.pluginTime = append(c.pluginTime, b.Result.PluginTime(plugin))
 	}
-	note := func(list []namedTrouble, name string, count, first int, reason string) []namedTrouble {
+	c.Windows, c.Models = b.Result.WindowTime(), b.Result.ModelTime()
+	c.countTroubles(b, b.Rules, b.Result, rows)
+}
+
+// countCandidate counts only the candidate's troubles.
+func (c *batchCounts) countCandidate(b *Batch, rows int) {
+	c.readable = b.CandidateResult.Len() > 0
+	for _, r := range b.CandidateResult.Rejected() {
+		if r.Code != host.Duplicate && !c.rejectAgain(r.Code) {
+			c.troubles = append(c.troubles, namedTrouble{rejection, r.Code, Trouble{1, b.Locate(r.Row, b.RowOf(r.Row)), r.Reason}})
+		}
+	}
+	c.countTroubles(b, b.Candidate, b.CandidateResult, rows)
+}
+
+// rejectAgain counts a rejection if the batch already has one with that code.
+func (c *batchCounts) rejectAgain(code string) bool {
+	i := slices.IndexFunc(c.troubles, func(t namedTrouble) bool { return t.name == code })
+	if i >= 0 {
+		c.troubles[i].Count++
+	}
+	return i >= 0
+}
+
+func (c *batchCounts) countTroubles(b *Batch, rules *host.Ruleset, result *host.Result, rows int) {
+	note := func(kind troubleKind, name string, count, first int, reason string) {
 		// The result's counts would take in the rows after a stop.
-		if count == 0 || rows < b.Result.Len() {
-			return list
-		}
-		return append(list, namedTrouble{name, Trouble{int64(count), b.locate(first, decoded.Bad), reason}})
-	}
-	for i, field := range b.Result.Fields() {
-		t.present = append(t.present, field.Present)
-		t.mismatches = note(t.mismatches, e.fields[i], field.Mismatches, field.FirstRow, field.FirstReason)
-	}
-	t.Windows, t.Models = b.Result.WindowTime(), b.Result.ModelTime()
-	for _, f := range b.Result.ModelFailures() {
-		t.unscored = note(t.unscored, f.Model, f.Rows, f.FirstRow, f.FirstReason)
-	}
-	for _, n := range b.Result.WindowNotes() {
-		t.notes = note(t.notes, n.Kind, n.Rows, n.FirstRow, "")
-	}
-	for _, f := range b.Result.PluginFailures() {
-		t.failures = note(t.failures, f.Plugin, f.Rows, f.FirstRow, f.FirstReason)
-	}
-}
-
-// ledger sums tallies.
-type ledger struct {
-	Stats
-	present  map[string]bool               // by field
-	readable map[string]bool               // by origin
-	latency  [len(latencyBounds) + 1]int64 // by the first bound that is not exceeded
-	// matches has, in the order of ruleIDs, the counts of the newest rules version that are not
-	// yet in RuleMatches. Adding each batch's by name would be dear with many rules.
-	matches []int64
-	ruleIDs []string
-	edition int64 // the number of the newest that was counted
-}
-
-// add returns the faults that became samples.
-func (l *ledger) add(task *task, maxSamples int) []Fault {
-	t, e, origin := &task.counts, task.version, task.work.Origin
-	if l.present == nil {
-		l.present, l.readable = map[string]bool{}, map[string]bool{}
-		l.Faults, l.RuleMatches, l.ModelFailures = map[string]int64{}, map[string]int64{}, map[string]Trouble{}
-		l.Mismatches, l.PluginFailures = map[string]Trouble{}, map[string]Trouble{}
-		l.Decisions, l.PluginTime, l.WindowNotes = map[string]int64{}, map[string]time.Duration{}, map[string]Trouble{}
-	}
-	if e.number > l.edition {
-		l.turnTo(e)
-	}
-	for i := range task.outputs {
-		t.Undelivered += int64(len(task.outputs[i].Refused))
-	}
-	l.Totals.add(t.Totals)
-	if t.Records > 0 {
-		took := time.Since(task.start)
-		bucket, _ := slices.BinarySearch(latencyBounds[:], took)
-		l.latency[bucket]++
-		l.Latency.Sum += took
-	}
-	if t.Records > 0 && !l.readable[origin] {
-		l.readable[origin] = t.readable
-	}
-	for i, present := range t.present {
-		if t.readable && !l.present[e.fields[i]] {
-			l.present[e.fields[i]] = present
+		if count > 0 && rows == result.Len() {
+			c.troubles = append(c.troubles, namedTrouble{kind, name, Trouble{int64(count), b.Locate(first, b.RowOf(first)), reason}})
 		}
 	}
-	if e.number == l.edition && len(t.matches) == len(l.matches) {
-		for i, n := range t.matches {
-			l.matches[i] += n
-		}
-	} else {
-		addByName(l.RuleMatches, e.ruleIDs, t.matches)
+	for i, field := range result.Fields() {
+		c.present = append(c.present, field.Present)
+		note(mismatch, rules.Fields()[i], field.Mismatches, field.FirstRow, field.FirstReason)
 	}
-	addByName(l.Decisions, e.labels, t.decisions)
-	addByName(l.PluginTime, e.plugins, t.pluginTime)
-	for code, n := range t.codes {
-		l.Faults[code] += n
+	for _, f := range result.ModelFailures() {
+		note(modelFailure, f.Model, f.Rows, f.FirstRow, f.FirstReason)
 	}
-	addTroubles(l.WindowNotes, t.notes)
-	addTroubles(l.Mismatches, t.mismatches)
-	addTroubles(l.PluginFailures, t.failures)
-	addTroubles(l.ModelFailures, t.unscored)
-	fresh := t.samples[:min(len(t.samples), max(maxSamples-len(l.Samples), 0))]
-	l.Samples = append(l.Samples, fresh...)
-	return fresh
-}
-
-func (l *ledger) turnTo(e *rulesVersion) {
-	addByName(l.RuleMatches, l.ruleIDs, l.matches)
-	l.edition, l.ruleIDs, l.matches = e.number, e.ruleIDs, make([]int64, len(e.ruleIDs))
-	forgetStale(l.RuleMatches, e.ruleIDs)
-	forgetStale(l.Decisions, e.labels)
-	forgetStale(l.present, e.fields)
-	forgetStale(l.Mismatches, e.fields)
-	forgetStale(l.PluginFailures, e.plugins)
-	forgetStale(l.PluginTime, e.plugins)
-	forgetStale(l.ModelFailures, e.models)
-}
-
-// forgetStale deletes the keys other than names, if there are too many of them.
-func forgetStale[V any](m map[string]V, names []string) {
-	if len(m) <= maxStaleNames {
-		return
+	for _, n := range result.WindowNotes() {
+		note(windowNote, n.Kind, n.Rows, n.FirstRow, "")
 	}
-	live := map[string]V{}
-	for _, name := range names {
-		if v, ok := m[name]; ok {
-			live[name] = v
-		}
+	for _, f := range result.PluginFailures() {
+		note(pluginFailure, f.Plugin, f.Rows, f.FirstRow, f.FirstReason)
 	}
-	if len(m)-len(live) > maxStaleNames {
-		clear(m)
-		maps.Copy(m, live)
-	}
-}
-
-func addByName[N ~int64](sums map[string]N, names []string, values []N) {
-	for i, n := range values {
-		if n > 0 {
-			sums[names[i]] += n
-		}
-	}
-}
-
-func addTroubles(sums map[string]Trouble, troubles []namedTrouble) {
-	for _, t := range troubles {
-		if sum, ok := sums[t.name]; ok {
-			sum.Count += t.Count
-			t.Trouble = sum
-		}
-		sums[t.name] = t.Trouble
-	}
-}
-
-func (l *ledger) snapshot() Stats {
-	latency := Histogram{Sum: l.Latency.Sum, AtMost: make(map[time.Duration]int64, len(latencyBounds))}
-	for i, n := range l.latency {
-		latency.Count += n
-		if i < len(latencyBounds) {
-			latency.AtMost[latencyBounds[i]] = latency.Count
-		}
-	}
-	matches := maps.Clone(l.RuleMatches)
-	addByName(matches, l.ruleIDs, l.matches)
-	return Stats{
-		Totals:         l.Totals,
-		Faults:         maps.Clone(l.Faults),
-		Samples:        slices.Clone(l.Samples),
-		RuleMatches:    matches,
-		Decisions:      maps.Clone(l.Decisions),
-		PluginTime:     maps.Clone(l.PluginTime),
-		Latency:        latency,
-		WindowNotes:    maps.Clone(l.WindowNotes),
-		Mismatches:     maps.Clone(l.Mismatches),
-		PluginFailures: maps.Clone(l.PluginFailures),
-		ModelFailures:  maps.Clone(l.ModelFailures),
-		AbsentFields:   falseKeys(l.present),
-		Unreadable:     falseKeys(l.readable),
-	}
-}
-
-func falseKeys(m map[string]bool) []string {
-	var keys []string
-	for key, value := range m {
-		if !value {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	return keys
 }

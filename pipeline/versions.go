@@ -3,8 +3,8 @@ package pipeline
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -12,136 +12,141 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 )
 
-// rulesVersion is a rule set's time in a runner, with all that was made for it. The
-// scratch belongs here and not to the workers, so an idle worker holds nothing of
-// a rule set that is gone, and a runner has only as much as it has had batches at once.
+// A batch is evaluated by up to two rule sets. These index whatever is kept for each.
+const (
+	deciding  = iota // from Config.Rules
+	candidate        // from Config.Candidate
+	roles
+)
+
+var errRulesClosed = errors.New("the rule set is closed")
+
+// rulesVersion is what a runner makes for one pair of rule sets, which it retains until it
+// is replaced and its last task is released. The scratch belongs here and not to the workers,
+// so an idle worker holds nothing of a rule set that is gone, and a runner has only as much
+// scratch as it has had batches at once.
 type rulesVersion struct {
-	number int64
-	// sets are the rules, which are nil in a run without any, and the candidate.
-	sets                                     [2]*host.Ruleset
-	views                                    *arrow.Schema
-	ruleIDs, labels, fields, plugins, models []string
+	// Either of sets may be nil.
+	sets  [roles]*host.Ruleset
+	names [roles]ruleNames
+	// views serve both rule sets. decidingViews leave out the candidate's, so that it cannot
+	// change which records the rules get.
+	views, decidingViews *arrow.Schema
 
-	// deciding are the views of the rules alone, so that a candidate cannot change which records they get.
-	deciding *arrow.Schema
+	// users counts the unreleased tasks, and one more while the version is the current one.
+	users atomic.Int64
 
-	spare spares
-	tasks int // those not yet released; guarded by rulesVersions.mu
+	mu   sync.Mutex
+	idle []*scratch // A sync.Pool would drop some, but their shards must be closed.
 }
 
-func newRulesVersion(number int64, sets [2]*host.Ruleset) *rulesVersion {
-	e := &rulesVersion{number: number, sets: sets, views: arrow.NewSchema(nil, nil)}
-	if rules := sets[0]; rules != nil {
-		e.views, e.labels, e.fields, e.plugins = rules.Views(), rules.Labels(), rules.Fields(), rules.Plugins()
-		e.models = rules.Models()
-		for _, rule := range rules.Rules() {
-			e.ruleIDs = append(e.ruleIDs, rule.ID)
+// newRulesVersion fails if one of the rule sets is closed.
+func newRulesVersion(sets [roles]*host.Ruleset) (*rulesVersion, error) {
+	v := &rulesVersion{decidingViews: arrow.NewSchema(nil, nil)}
+	for role, rules := range sets {
+		if rules == nil {
+			continue
 		}
+		if !rules.Retain() {
+			return nil, errors.Join(errRulesClosed, v.close())
+		}
+		v.sets[role], v.names[role] = rules, namesOf(rules)
 	}
-	e.deciding = e.views
-	if sets[1] != nil {
-		e.views = JoinViews(e.views, sets[1].Views())
+	if rules := sets[deciding]; rules != nil {
+		v.decidingViews = rules.Views()
 	}
-	return e
+	v.views = v.decidingViews
+	if rules := sets[candidate]; rules != nil {
+		v.views = JoinViews(v.views, rules.Views())
+	}
+	v.users.Store(1)
+	return v, nil
 }
 
-// close frees the shards, once the rules version has no tasks.
-func (e *rulesVersion) close() (err error) {
-	for _, s := range e.spare.idle {
+func (v *rulesVersion) close() (err error) {
+	for _, s := range v.idle {
 		err = errors.Join(err, s.reset())
+	}
+	for _, rules := range v.sets {
+		if rules != nil {
+			err = errors.Join(err, rules.Close())
+		}
 	}
 	return err
 }
 
-// spares is a pool of scratch. Unlike a sync.Pool it drops none, as shards must be closed.
-type spares struct {
-	mu   sync.Mutex
-	idle []*scratch
-}
-
-func (p *spares) take() (s *scratch) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	n := len(p.idle)
+func (v *rulesVersion) takeScratch() (s *scratch) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	n := len(v.idle)
 	if n == 0 {
 		return new(scratch)
 	}
-	s, p.idle = p.idle[n-1], p.idle[:n-1]
+	s, v.idle = v.idle[n-1], v.idle[:n-1]
 	return s
 }
 
-func (p *spares) put(s *scratch) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.idle = append(p.idle, s)
+func (v *rulesVersion) putScratch(s *scratch) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.idle = append(v.idle, s)
 }
 
-// rulesVersions follows Config.Rules from one rule set to the next.
+// rulesVersions follows Config.Rules and Config.Candidate from one rule set to the next.
 type rulesVersions struct {
-	config *Config
+	mu      sync.Mutex
+	current *rulesVersion // nil before the first task
 
-	mu   sync.Mutex
-	live []*rulesVersion // oldest first; the last is the current one
-	err  error      // the first failure to retire one
+	closeErr atomic.Pointer[error] // the first failure to close a version
 }
 
-// acquire returns the rules version for the next task, which must release it.
-func (l *rulesVersions) acquire() *rulesVersion {
+// acquire returns the version for the next task, which must release it.
+func (l *rulesVersions) acquire(config *Config) (*rulesVersion, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var sets [2]*host.Ruleset
-	if l.config.Rules != nil {
-		sets[0] = l.config.Rules()
-	}
-	if l.config.Candidate != nil && sets[0] != nil {
-		sets[1] = l.config.Candidate()
-	}
-	var e *rulesVersion
-	if n := len(l.live); n == 0 {
-		e = newRulesVersion(1, sets)
-		l.live = append(l.live, e)
-	} else {
-		e = l.live[n-1]
-		if e.sets != sets {
-			e = newRulesVersion(e.number+1, sets)
-			l.live = append(l.live, e)
-			l.retireUnused()
+	sets := config.ruleSets()
+	for l.current == nil || l.current.sets != sets {
+		next, err := newRulesVersion(sets)
+		if err == nil {
+			l.release(l.current)
+			l.current = next
+			break
+		}
+		// The owner may have replaced and closed a rule set just after it gave it.
+		closed := sets
+		sets = config.ruleSets()
+		if sets == closed {
+			return nil, err
 		}
 	}
-	e.tasks++
-	return e
+	l.current.users.Add(1)
+	return l.current, nil
 }
 
-func (l *rulesVersions) release(e *rulesVersion) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e.tasks--
-	l.retireUnused()
+func (c *Config) ruleSets() (sets [roles]*host.Ruleset) {
+	if c.Rules != nil {
+		sets[deciding] = c.Rules()
+	}
+	if c.Candidate != nil && sets[deciding] != nil {
+		sets[candidate] = c.Candidate()
+	}
+	return sets
 }
 
-func (l *rulesVersions) retireUnused() {
-	for len(l.live) > 1 && l.live[0].tasks == 0 {
-		e := shift(&l.live)
-		l.err = cmp.Or(l.err, guard.In("the retirement of a rule set", func() error {
-			err := e.close()
-			for i, rules := range e.sets {
-				// A candidate may go on as the rules, and the rules beside another candidate.
-				used := slices.Contains(l.live[0].sets[:], rules) || slices.Contains(e.sets[:i], rules)
-				if l.config.Retire != nil && rules != nil && !used {
-					l.config.Retire(rules)
-				}
-			}
-			return err
-		}))
+// release takes nil too.
+func (l *rulesVersions) release(v *rulesVersion) {
+	if v == nil || v.users.Add(-1) > 0 {
+		return
+	}
+	if err := guard.In("closing a rule set", v.close); err != nil {
+		l.closeErr.CompareAndSwap(nil, &err)
 	}
 }
 
 func (l *rulesVersions) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	err := l.err
-	for _, e := range l.live {
-		err = errors.Join(err, e.close())
-	}
-	return err
+	l.release(l.current)
+	l.current = nil
+	return *cmp.Or(l.closeErr.Load(), new(error))
 }

@@ -27,7 +27,7 @@ type task struct {
 	start   time.Time
 	turns   [stages]turn
 	outputs []Output // one for each sink
-	counts   batchCounts
+	counts  [roles]batchCounts
 	stop    *Fault // ends the run once the outputs are written
 	err     error  // leaves nothing to write
 
@@ -37,7 +37,7 @@ type task struct {
 	divided bool
 	settled chan bool
 
-	claim  workerClaim
+	claim workerClaim
 	pacer host.Pacer // the claim, unless the task runs outside the executor
 	// runner and ctx are for the worker.
 	runner *Runner
@@ -75,7 +75,7 @@ func (t *task) leave() {
 type scratch struct {
 	envelope envelope
 	nested   nestedRows
-	shards   [2]*host.Shard // parallel to the rules version's sets
+	shards   [roles]*host.Shard // parallel to the rules version's sets
 	decoders map[codecs.Format]codecs.Decoder
 	encoders []Encoder
 	batch    Batch
@@ -91,10 +91,10 @@ func (s *scratch) reset() (err error) {
 	return err
 }
 
-func (s *scratch) prepare(e *rulesVersion, keep []string) {
-	s.nested = newNestedRows(keep, e.sets[0])
-	s.decoders, s.envelope = map[codecs.Format]codecs.Decoder{}, newEnvelope(e.views, s.nested.keep)
-	for i, rules := range e.sets {
+func (s *scratch) prepare(v *rulesVersion, keep []string) {
+	s.nested = newNestedRows(keep, v.sets[deciding])
+	s.decoders, s.envelope = map[codecs.Format]codecs.Decoder{}, newEnvelope(v.views, s.nested.keep)
+	for i, rules := range v.sets {
 		if rules != nil {
 			s.shards[i] = rules.NewShard()
 		}
@@ -104,7 +104,7 @@ func (s *scratch) prepare(e *rulesVersion, keep []string) {
 // process takes a task from bytes to a batch, and gives that to use, or without
 // one to the sinks' encoders.
 func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
-	s := t.version.spare.take()
+	s := t.version.takeScratch()
 	defer func() {
 		t.leave()
 		if p := recover(); p != nil {
@@ -122,7 +122,7 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 			r.charge(t, t.heldBytes())
 		}
 		s.batch = Batch{Spans: s.batch.Spans[:0], Faults: s.batch.Faults[:0]}
-		t.version.spare.put(s)
+		t.version.putScratch(s)
 	}()
 	t.err = r.evaluate(ctx, t, s)
 	if t.err == nil && !t.work.Replay {
@@ -133,7 +133,7 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 			t.leave() // use may block
 			t.err = use(&s.batch)
 		}
-		t.counts.Encode = time.Since(start)
+		t.counts[deciding].Encode = time.Since(start)
 	}
 }
 
@@ -155,10 +155,10 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.work.Origin, err)
 	}
-	t.counts.Decode = time.Since(start)
+	t.counts[deciding].Decode = time.Since(start)
 
 	b := &s.batch
-	b.Rules, b.Candidate = t.version.sets[0], t.version.sets[1]
+	b.Rules, b.Candidate = t.version.sets[deciding], t.version.sets[candidate]
 	b.Work, b.Rows = t.work, s.nested.over(s.envelope.rows(decoded.Rows, t.work.Chunk.Metadata))
 	if err := t.work.Domain.number(&t.turns[numbering], b, int64(decoded.Records())); err != nil {
 		return err
@@ -169,9 +169,12 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 		return err
 	}
 	var rows int
-	rows, t.stop = b.lay(decoded, r.config.StopAtFault)
-	t.counts.count(b, t.version, decoded, rows, t.stop, &r.config)
-	t.counts.Evaluate = time.Since(start)
+	rows, t.stop = b.arrange(decoded, r.config.StopAtFault)
+	t.counts[deciding].count(b, decoded, rows, t.stop, &r.config)
+	if b.Candidate != nil && r.config.CandidateLedger != nil {
+		t.counts[candidate].countCandidate(b, rows)
+	}
+	t.counts[deciding].Evaluate = time.Since(start)
 	return nil
 }
 
@@ -180,7 +183,7 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 	decoder := s.decoders[work.Format]
 	if decoder == nil {
 		var err error
-		decoder, err = work.Format.NewDecoder(codecs.Request{Views: t.version.views, Keep: s.nested.keep, KeepAll: r.keepAll, Deciding: t.version.deciding})
+		decoder, err = work.Format.NewDecoder(codecs.Request{Views: t.version.views, Keep: s.nested.keep, KeepAll: r.keepAll, Deciding: t.version.decidingViews})
 		if err != nil {
 			return nil, err
 		}
@@ -201,13 +204,13 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 // passed first, so that it holds up no later batch.
 func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codecs.Batch) error {
 	work, b := t.work, &s.batch
-	var steps [2]host.Step
+	var steps [roles]host.Step
 	for i, rules := range t.version.sets {
 		turn := &t.turns[counting+i]
 		if rules != nil && len(rules.Windows()) > 0 {
 			steps[i] = host.Step{
 				State: work.Domain.state(i, r.config.Budget), Times: s.envelope.times(decoded, work.Chunk.Metadata), Turn: turn,
-				DryRun: work.DryRun, Replay: work.Replay, Journal: r.config.Journal && i == 0,
+				DryRun: work.DryRun, Replay: work.Replay, Journal: r.config.Journal && i == deciding,
 			}
 			continue
 		}
@@ -215,12 +218,12 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 			return err
 		}
 		// Windows that come back in a later rule set must not have a gap in them.
-		if !work.DryRun && work.Domain.forget(i) && i == 0 {
+		if !work.DryRun && work.Domain.forget(i) && i == deciding {
 			work.Effect.Whole = r.config.Journal
 		}
 		turn.Leave()
 	}
-	if s.shards[0] == nil {
+	if s.shards[deciding] == nil {
 		return nil
 	}
 	columns := s.envelope.columns(decoded, work.Chunk.Metadata)
@@ -239,7 +242,7 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 			return fmt.Errorf("%s: %w", work.Origin, err)
 		}
 	}
-	if steps[0].State != nil {
+	if steps[deciding].State != nil {
 		journal, whole := b.Result.Journal()
 		work.Effect.Latest, work.Effect.Horizon = b.Result.Span()
 		work.Effect.Journal, work.Effect.Whole = bytes.Clone(journal), whole

@@ -93,7 +93,7 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 	}
 
 	sink := newSink(&options, [2]*side{a, b})
-	stats, err := pass.Run(ctx, a.rules, pipeline.Config{Candidate: func() *host.Ruleset { return b.rules }, Sinks: []pipeline.Sink{sink}})
+	stats, err := pass.Run(ctx, a.rules, pipeline.Config{Candidate: func() *host.Ruleset { return b.rules }, CandidateLedger: &sink.troubles, Sinks: []pipeline.Sink{sink}})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,13 +34,15 @@ type counter struct {
 // Encode implements [pipeline.Encoder].
 func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	t := c.sink.newCounts()
-	out.Value = t
+	out.Deliver = func(_ context.Context, confirm func(error)) {
+		c.sink.total.add(t, c.sink.options.Samples)
+		confirm(t.stop)
+	}
 	_, t.untyped = b.Work.Format.(*csv.Format)
 	words := (b.Result.Len() + 63) / 64
 	for _, bitmap := range [...]*[]uint64{&c.rows[unlabelled], &c.rows[positive], &c.rows[negative], &c.none} {
 		*bitmap = append((*bitmap)[:0], make([]uint64, words)...)
 	}
-	t.troubles.count(b)
 	t.stop = c.countRows(b, t)
 	if t.stop == nil {
 		c.countRules(b, t)

@@ -9,8 +9,6 @@ type batchCounts struct {
 	caught [2]Count
 	groups map[groupKey]*group
 	rules  []ruleCounts // parallel to sink.pairs
-	// troubles are those of B. The runner counts A's.
-	troubles troubles
 	// label is the first that was read, to show when none is positive.
 	label string
 	// untyped says that some records were CSV, whose cells take their types from both sides.
@@ -44,7 +42,7 @@ type ruleCounts struct {
 }
 
 func (s *sink) newCounts() *batchCounts {
-	return &batchCounts{groups: map[groupKey]*group{}, rules: make([]ruleCounts, len(s.pairs)), troubles: newTroubles(s.sides[1].rules)}
+	return &batchCounts{groups: map[groupKey]*group{}, rules: make([]ruleCounts, len(s.pairs))}
 }
 
 func (t *batchCounts) group(key groupKey) *group {
@@ -84,7 +82,6 @@ func (t *batchCounts) add(u *batchCounts, samples int) {
 		sum.lost += more.lost
 		sum.changed += more.changed
 	}
-	t.troubles.add(&u.troubles)
 	t.untyped = t.untyped || u.untyped
 	if t.label == "" {
 		t.label = u.label

@@ -28,6 +28,8 @@ type sink struct {
 	pairOf [2][]int
 
 	total *batchCounts
+	// troubles are those of B. The runner's own stats have A's.
+	troubles pipeline.Ledger
 }
 
 func newSink(options *Options, sides [2]*side) *sink {
@@ -94,8 +96,6 @@ func (s *sink) NewEncoder(_ *host.Ruleset, kept []string) (pipeline.Encoder, err
 }
 
 // Write implements [pipeline.Sink].
-func (s *sink) Write(_ context.Context, out *pipeline.Output, confirm func(error)) {
-	t := out.Value.(*batchCounts)
-	s.total.add(t, s.options.Samples)
-	confirm(t.stop)
+func (*sink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	out.Deliver(ctx, confirm)
 }

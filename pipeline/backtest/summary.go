@@ -120,8 +120,8 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 		list = append(list, fmt.Sprintf("WARNING: the sides read %s as different types, and a CSV cell is typed once for both, "+
 			`so a cell such as "" or 1 may read otherwise than in eval; sluice convert gives a file with fixed types`, human.Clip(strings.Join(paths, ", "), maxCell)))
 	}
-	own := &s.total.troubles
-	findings := [2][]words.Finding{words.Findings(stats, true), words.Findings(own.stats(s.sides[1].rules, r.Total > r.LeftOut.Unreadable), true)}
+	own := s.troubles.Stats()
+	findings := [2][]words.Finding{words.Findings(stats, true), words.Findings(&own, true)}
 	for i, found := range findings {
 		for _, finding := range found {
 			if !slices.Contains(findings[1-i], finding) {
@@ -131,8 +131,8 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 			}
 		}
 	}
-	for _, code := range slices.Sorted(maps.Keys(own.rejections)) {
-		t := own.rejections[code]
+	for _, code := range slices.Sorted(maps.Keys(own.Rejections)) {
+		t := own.Rejections[code]
 		list = append(list, fmt.Sprintf("rules B rejected %s as %s, first at %s: %s", counted(t.Count, "record"), code, t.First, t.Reason))
 	}
 	for _, origin := range stats.Unreadable {

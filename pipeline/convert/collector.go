@@ -2,6 +2,7 @@ package convert
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,45 +27,43 @@ type collector struct {
 	schemas []*arrow.Schema
 }
 
-func (c *collector) sink() sink { return sink{encode: pack, write: c.add} }
+func (c *collector) sink() sink { return sink{encode: c.pack} }
 
-func pack(b *pipeline.Batch, out *pipeline.Output) error {
-	stored, ok := b.Rows.(codecs.StoredRows)
-	if !ok {
-		err := survey(b, out)
-		out.Data = spool.Pack(out.Data[:0], out.Data)
-		return err
+func (c *collector) pack(b *pipeline.Batch, out *pipeline.Output) (write func() error, err error) {
+	describe := c.survey
+	if _, ok := b.Rows.(codecs.StoredRows); ok {
+		describe = c.store
 	}
-	record, err := stored.Stored()
+	merge, err := describe(b, out)
+	out.Data = spool.Pack(out.Data[:0], out.Data)
+	return func() error { return cmp.Or(merge(), c.spool.Write(out.Data)) }, err
+}
+
+// store renders a batch as an Arrow stream, and merge notes its schema.
+func (c *collector) store(b *pipeline.Batch, out *pipeline.Output) (merge func() error, err error) {
+	record, err := b.Rows.(codecs.StoredRows).Stored()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if out.Data, err = table.Marshal(out.Data, record); err != nil {
-		return err
+		return nil, err
 	}
 	// Extension types take their final form only when they are read back.
-	out.Value, err = table.Schema(out.Data)
-	out.Data = spool.Pack(out.Data[:0], out.Data)
-	return err
-}
-
-func survey(b *pipeline.Batch, out *pipeline.Output) (err error) {
-	out.Data, out.Value, err = shape.Survey(out.Data, b, b.Records)
-	return err
-}
-
-func (c *collector) add(out *pipeline.Output) error {
-	if schema, ok := out.Value.(*arrow.Schema); !ok {
-		if err := c.merge(out); err != nil {
-			return err
+	schema, err := table.Schema(out.Data)
+	return func() error {
+		if !slices.ContainsFunc(c.schemas, schema.Equal) {
+			c.schemas = append(c.schemas, schema)
 		}
-	} else if !slices.ContainsFunc(c.schemas, schema.Equal) {
-		c.schemas = append(c.schemas, schema)
-	}
-	return c.spool.Write(out.Data)
+		return nil
+	}, err
 }
 
-func (c *collector) merge(out *pipeline.Output) error { return c.root.Merge(out.Value.(*shape.Node)) }
+// survey renders a batch as lines of JSON, and merge notes their shape.
+func (c *collector) survey(b *pipeline.Batch, out *pipeline.Output) (merge func() error, err error) {
+	var found *shape.Node
+	out.Data, found, err = shape.Survey(out.Data, b, b.Records)
+	return func() error { return c.root.Merge(found) }, err
+}
 
 // replay is the [pipeline.Source] of a spool.
 type replay struct {

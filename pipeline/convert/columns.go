@@ -43,7 +43,7 @@ func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to i
 		p.schema = c.schemas[0]
 	} else {
 		if len(c.schemas) > 0 {
-			if err := pass(0, sink{encode: survey, write: c.merge}); err != nil {
+			if err := pass(0, sink{encode: c.survey}); err != nil {
 				return err
 			}
 		}
@@ -65,8 +65,11 @@ func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to i
 	if err != nil {
 		return err
 	}
-	write := func(out *pipeline.Output) error { return file.Write(out.Value.(arrow.RecordBatch)) }
-	if err := pass(c.root.RowsAtOnce(), sink{encode: p.encode, write: write}); err != nil {
+	encode := func(b *pipeline.Batch, out *pipeline.Output) (func() error, error) {
+		record, err := p.record(b, out)
+		return func() error { return file.Write(record) }, err
+	}
+	if err := pass(c.root.RowsAtOnce(), sink{encode: encode}); err != nil {
 		return err
 	}
 	return file.Close()
@@ -85,26 +88,25 @@ func (c *collector) shared(name string) (field arrow.Field, ok bool) {
 	return field, ok
 }
 
-func (p *plan) encode(b *pipeline.Batch, out *pipeline.Output) (err error) {
+func (p *plan) record(b *pipeline.Batch, out *pipeline.Output) (_ arrow.RecordBatch, err error) {
 	var stored arrow.RecordBatch
 	if len(p.built) < p.schema.NumFields() {
 		// The decoder's own columns do not outlive this call.
 		if stored, err = table.Unmarshal(b.Work.Chunk.Messages[0]); err != nil {
-			return err
+			return nil, err
 		}
 		if p.same {
-			out.Value = stored
-			return nil
+			return stored, nil
 		}
 	}
 	kind := arrow.StructOf(p.built...)
 	builder := shape.NewBuilder(kind)
 	for row := 0; row < b.Spans[0].End && len(p.built) > 0; row++ {
 		if out.Data, err = b.Rows.AppendJSON(out.Data[:0], row); err != nil {
-			return err
+			return nil, err
 		}
 		if err := builder.Append(out.Data); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	built := builder.NewArray().(*array.Struct)
@@ -116,6 +118,5 @@ func (p *plan) encode(b *pipeline.Batch, out *pipeline.Output) (err error) {
 			columns = append(columns, stored.Column(stored.Schema().FieldIndices(field.Name)[0]))
 		}
 	}
-	out.Value = array.NewRecordBatch(p.schema, columns, int64(b.Spans[0].End))
-	return nil
+	return array.NewRecordBatch(p.schema, columns, int64(b.Spans[0].End)), nil
 }

@@ -211,8 +211,8 @@ func run(ctx context.Context, source pipeline.Source, config pipeline.Config) (p
 
 // sink is a [pipeline.Sink] of whole records whose encoders keep no state.
 type sink struct {
-	encode func(*pipeline.Batch, *pipeline.Output) error
-	write  func(*pipeline.Output) error
+	// encode runs on a worker. The write that it returns runs in input order.
+	encode func(*pipeline.Batch, *pipeline.Output) (write func() error, err error)
 	// nulled, if not nil, is set once an infinity or a NaN has become null.
 	nulled *atomic.Bool
 }
@@ -225,42 +225,36 @@ func (s sink) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	if len(b.Spans) == 0 {
 		return nil
 	}
-	typed, ok := b.Rows.(codecs.LossyRows)
-	if !ok || s.nulled == nil {
-		return s.encode(b, out)
+	if typed, ok := b.Rows.(codecs.LossyRows); ok && s.nulled != nil {
+		before := typed.NonFinite()
+		defer func() { s.nulled.CompareAndSwap(false, typed.NonFinite() != before) }()
 	}
-	before := typed.NonFinite()
-	err := s.encode(b, out)
-	if typed.NonFinite() != before {
-		s.nulled.Store(true)
-	}
+	write, err := s.encode(b, out)
+	out.Deliver = func(_ context.Context, confirm func(error)) { confirm(write()) }
 	return err
 }
 
-func (s sink) Write(_ context.Context, out *pipeline.Output, confirm func(error)) {
-	if len(out.Data) == 0 && out.Value == nil {
+func (sink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	if out.Deliver == nil {
 		confirm(nil)
 	} else {
-		confirm(s.write(out))
+		out.Deliver(ctx, confirm)
 	}
 }
 
 func lineSink(to io.Writer) sink {
-	return sink{
-		encode: func(b *pipeline.Batch, out *pipeline.Output) (err error) {
-			for _, span := range b.Spans {
-				for row := span.Start; row < span.End; row++ {
-					if out.Data, err = b.Rows.AppendJSON(out.Data, row); err != nil {
-						return fmt.Errorf("%s: %w", b.Locate(row, span.Row+int64(row-span.Start)), err)
-					}
-					out.Data = append(out.Data, '\n')
+	return sink{encode: func(b *pipeline.Batch, out *pipeline.Output) (_ func() error, err error) {
+		for _, span := range b.Spans {
+			for row := span.Start; row < span.End; row++ {
+				if out.Data, err = b.Rows.AppendJSON(out.Data, row); err != nil {
+					return nil, fmt.Errorf("%s: %w", b.Locate(row, span.Row+int64(row-span.Start)), err)
 				}
+				out.Data = append(out.Data, '\n')
 			}
-			return nil
-		},
-		write: func(out *pipeline.Output) error {
+		}
+		return func() error {
 			_, err := to.Write(out.Data)
 			return err
-		},
-	}
+		}, nil
+	}}
 }

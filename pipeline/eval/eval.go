@@ -19,11 +19,7 @@ import (
 )
 
 // Report is what a run did.
-type Report struct {
-	pipeline.Stats
-	// Omitted counts the decisions that Options.Only left out of the output.
-	Omitted int64
-}
+type Report struct{ pipeline.Stats }
 
 // Run decides on the events and prints the result. Once the events are being
 // read it returns a report, with an error too: that counts what was written.
@@ -87,7 +83,7 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 	if err != nil && to.Staged {
 		console.warnf("%s was not written, because the run did not complete", options.OutputPath)
 	}
-	return &Report{Stats: stats, Omitted: printer.Omitted()}, err
+	return &Report{stats}, err
 }
 
 // run completes config from the plan, and runs the source to its end.

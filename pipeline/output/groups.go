@@ -22,7 +22,7 @@ const spillBytes = 4 << 20
 type groupKey struct{ key, name string }
 
 // groupEncoder renders a part for each group: its row numbers, each after a comma.
-// The output's Value is a []groupKey that runs parallel to the parts.
+// The part's Label and its entry in Keys are the two halves of its groupKey.
 type groupEncoder struct {
 	*selection
 	rows    [][]byte // by label
@@ -43,11 +43,10 @@ func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		}
 		return nil
 	})
-	var keys []groupKey
 	addPart := func(key groupKey, rows []byte) (emptied []byte) {
 		if len(rows) > 0 {
 			out.Data = append(out.Data, rows...)
-			out.Parts, keys = append(out.Parts, pipeline.Part{End: len(out.Data)}), append(keys, key)
+			out.Parts, out.Keys = append(out.Parts, pipeline.Part{End: len(out.Data), Label: key.key}), append(out.Keys, []byte(key.name))
 		}
 		return rows[:0]
 	}
@@ -59,7 +58,6 @@ func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 			e.caveats[c][name] = addPart(groupKey{c.String(), name}, rows)
 		}
 	}
-	out.Value = keys
 	return err
 }
 
@@ -84,7 +82,7 @@ func newGroupWriter(p *Printer) writer { return &groupWriter{to: p.to, groups: m
 func (w *groupWriter) write(out *pipeline.Output) error {
 	start := 0
 	for i, part := range out.Parts {
-		key := out.Value.([]groupKey)[i]
+		key := groupKey{part.Label, string(out.Keys[i])}
 		g := w.groups[key]
 		if g == nil {
 			g = new(group)

@@ -2,11 +2,9 @@ package output
 
 import (
 	"context"
-	"encoding/base64"
 	"io"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host"
@@ -33,49 +31,8 @@ func (s logSink) Write(_ context.Context, out *pipeline.Output, confirm func(err
 	confirm(writeSome(s.to, out.Data))
 }
 
-func appendTimestamp(dst []byte) []byte {
-	return strconv.AppendInt(append(dst, `{"ts_ms":`...), time.Now().UnixMilli(), 10)
-}
-
-// DeadLetters returns a sink that writes a line of JSON for every rejected
-// record, with its place, its reason and its exact bytes.
-func DeadLetters(to io.Writer) pipeline.Sink {
-	return logSink{to, func(*host.Ruleset) pipeline.Encoder { return new(letterEncoder) }}
-}
-
-type letterEncoder struct{ record []byte }
-
-func (e *letterEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	for i := range b.Faults {
-		f := &b.Faults[i]
-		record, truncated, err := b.AppendRecord(e.record[:0], f)
-		if err != nil {
-			return err
-		}
-		e.record = record
-		dst := appendTimestamp(out.Data)
-		dst = jsontext.AppendString(append(dst, `,"code":`...), f.Code)
-		dst = jsontext.AppendString(append(dst, `,"message":`...), f.Reason)
-		dst = jsontext.AppendString(append(dst, `,"source":`...), f.Origin)
-		dst = strconv.AppendInt(append(dst, `,"row_index":`...), f.Row-b.FirstRow, 10)
-		dst = jsontext.AppendString(append(dst, `,"column_name":`...), f.Field)
-		dst = strconv.AppendInt(append(dst, logVersion+`,"row":`...), f.Row, 10)
-		dst = appendKnown(append(dst, `,"line":`...), f.Line, f.Line > 0)
-		dst = appendKnown(append(dst, `,"byte_offset":`...), f.Offset, f.Offset >= 0)
-		dst = appendOffset(dst, &f.Location)
-		if truncated {
-			dst = append(dst, `,"truncated":true`...)
-		}
-		out.Data = append(appendRecord(dst, record), '}', '\n')
-	}
-	return nil
-}
-
-func appendRecord(dst, record []byte) []byte {
-	if utf8.Valid(record) {
-		return jsontext.AppendString(append(dst, `,"record":`...), record)
-	}
-	return append(base64.StdEncoding.AppendEncode(append(dst, `,"record_base64":"`...), record), '"')
+func appendTimestamp(dst []byte, at time.Time) []byte {
+	return strconv.AppendInt(append(dst, `{"ts_ms":`...), at.UnixMilli(), 10)
 }
 
 func appendKnown(dst []byte, n int64, known bool) []byte {
@@ -96,7 +53,7 @@ func DecisionLog(to io.Writer) pipeline.Sink {
 type logEncoder struct{ lineEncoder }
 
 func (e *logEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	head := jsontext.AppendString(append(appendTimestamp(nil), `,"ruleset_version":`...), b.Rules.Version())
+	head := jsontext.AppendString(append(appendTimestamp(nil, time.Now()), `,"ruleset_version":`...), b.Rules.Version())
 	head = append(head, `,"batch_row":`...)
 	return e.each(b, out, func(index int, row int64, d host.Decision) error {
 		dst := strconv.AppendInt(append(out.Data, head...), row-b.FirstRow, 10)

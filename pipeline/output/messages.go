@@ -29,18 +29,27 @@ const (
 	maxReasonBytes  = 1024
 )
 
+// DeadParts says what [Messages] makes of a message with bad records.
+type DeadParts uint8
+
+const (
+	// WithDeadParts gives it one part with a Fault, ahead of its decisions.
+	WithDeadParts DeadParts = iota
+	// UntilDeadPart ends the batch at that part, with nothing else of that message or later ones.
+	UntilDeadPart
+	// NoDeadParts gives only its decisions, for a caller that keeps dead letters in another sink.
+	NoDeadParts
+)
+
 // Messages renders batches for a broker: each [pipeline.Part] is one line of JSON.
-// A message with bad records gets one dead part, ahead of its decisions.
 type Messages struct {
-	options    Options
-	stopAtDead bool
-	key        string
+	options Options
+	dead    DeadParts
+	key     string
 }
 
-// NewMessages takes options whose Mode is [Rows] (the default), [Grouped], [Events]
-// or [None]. With stopAtDead a batch ends at its first dead part, and says nothing
-// else of that message or later ones.
-func NewMessages(options Options, stopAtDead bool) (*Messages, error) {
+// NewMessages takes options whose Mode is [Rows] (the default), [Grouped], [Events] or [None].
+func NewMessages(options Options, dead DeadParts) (*Messages, error) {
 	names := []string{Rows, Grouped, Events, None}
 	i, err := suggest.Choose("output mode", cmp.Or(options.Mode, Rows), names)
 	if err != nil {
@@ -53,11 +62,11 @@ func NewMessages(options Options, stopAtDead bool) (*Messages, error) {
 	if options.Mode == Events {
 		options.Keep = []string{pipeline.KeepAll}
 	}
-	return &Messages{options: options, stopAtDead: stopAtDead}, nil
+	return &Messages{options: options, dead: dead}, nil
 }
 
-// KeyBy makes each output's Value a [][]byte that runs parallel to its parts, with
-// a field of each record: text as it is, nil for null, and anything else as JSON.
+// KeyBy fills each output's Keys with a field of each record: text as it is, nil for
+// null, and anything else as JSON.
 func (m *Messages) KeyBy(field string) { m.key = field }
 
 // Mode returns the name of the mode.
@@ -73,7 +82,7 @@ func (m *Messages) Keep() []string {
 
 // NewEncoder is that of [pipeline.Sink].
 func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
-	e := &messageEncoder{stopAtDead: m.stopAtDead, key: slices.Index(kept, m.key)}
+	e := &messageEncoder{dead: m.dead, key: slices.Index(kept, m.key)}
 	e.selection, e.terse = newSelection(rules, kept, m.options), true
 	e.ruleset = jsontext.AppendString([]byte(`,"ruleset_version":`), rules.Version())
 	e.ruleset = jsontext.AppendString(append(e.ruleset, `,"ruleset_hash":`...), rules.Hash())
@@ -87,14 +96,13 @@ func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Enco
 
 type messageEncoder struct {
 	lineEncoder
-	stopAtDead bool
-	ruleset    []byte // its keys, after a comma
-	sorted     []int  // the labels, by name
-	counts     []int64
-	caveats    []byCaveat[int64] // by label, as counts is
-	key        int               // among the kept fields, or -1
-	keys       [][]byte
-	lastBytes  int // of the rows of the batch before
+	dead      DeadParts
+	ruleset   []byte // its keys, after a comma
+	sorted    []int  // the labels, by name
+	counts    []int64
+	caveats   []byCaveat[int64] // by label, as counts is
+	key       int               // among the kept fields, or -1
+	lastBytes int               // of the rows of the batch before
 
 	// origin is ruleset with the keys of log, a topic and a partition.
 	origin []byte
@@ -112,13 +120,15 @@ func (e *messageEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	}
 	e.locate(b)
 	faults := b.Faults
-	if e.stopAtDead && len(faults) > 0 {
+	if e.dead == NoDeadParts {
+		faults = nil
+	}
+	if e.dead == UntilDeadPart && len(faults) > 0 {
 		faults = faults[:sameMessage(faults)]
 		first := faults[0].Row - b.FirstRow
 		b = firstRecords(b, first-int64(e.places[first].index))
 	}
 	e.nameOrigin(b.Work.Log(0))
-	e.keys = nil
 
 	var err error
 	switch e.Mode {
@@ -129,9 +139,6 @@ func (e *messageEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	}
 	for len(faults) > 0 {
 		faults = e.encodeDead(b, faults, out)
-	}
-	if e.key >= 0 {
-		out.Value = e.keys
 	}
 	return err
 }
@@ -154,7 +161,7 @@ func (e *messageEncoder) addKey(b *pipeline.Batch, index int, out *pipeline.Outp
 		err = json.Unmarshal(key, &text)
 		key = append(key[:0], text...)
 	}
-	e.keys = append(append(e.keys, make([][]byte, len(out.Parts)-len(e.keys))...), key)
+	out.Keys = append(out.Keys, key)
 	return err
 }
 
@@ -270,16 +277,20 @@ func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) e
 // encodeDead renders the first fault's message, and returns the faults of later ones.
 func (e *messageEncoder) encodeDead(b *pipeline.Batch, faults []pipeline.Fault, out *pipeline.Output) []pipeline.Fault {
 	first, n := &faults[0], sameMessage(faults)
+	fault := &pipeline.Fault{Location: first.Location, Code: first.Code, Field: human.Clip(first.Field, maxReasonBytes), Reason: human.Clip(first.Reason, maxReasonBytes)}
 	dst := jsontext.AppendString(append(out.Data, `{"code":`...), first.Code)
-	dst = jsontext.AppendString(append(dst, `,"reason":`...), human.Clip(first.Reason, maxReasonBytes))
-	dst = jsontext.AppendString(append(dst, `,"field":`...), human.Clip(first.Field, maxReasonBytes))
+	dst = jsontext.AppendString(append(dst, `,"reason":`...), fault.Reason)
+	dst = jsontext.AppendString(append(dst, `,"field":`...), fault.Field)
 	dst = strconv.AppendInt(append(dst, `,"bad_records":`...), int64(n), 10)
 	dst = append(dst, `,"records":[`...)
 	for i := range min(n, maxNamedRecords) {
 		dst = strconv.AppendInt(appendComma(dst, i), int64(e.places[faults[i].Row-b.FirstRow].index), 10)
 	}
 	out.Data = append(dst, "]}\n"...)
-	out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Message: first.Message, Dead: true})
+	out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Message: first.Message, Fault: fault})
+	if e.key >= 0 {
+		out.Keys = append(out.Keys, nil)
+	}
 	return faults[n:]
 }
 

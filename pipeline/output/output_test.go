@@ -75,16 +75,14 @@ func TestGroupsSpillAndComeBackInOrder(t *testing.T) {
 	want := map[string][]int{}
 	for row := int(1e9); w.spilled < 2*spillBytes || w.held == 0; {
 		var out pipeline.Output
-		var keys []groupKey
 		for _, label := range []string{"REVIEW", `A"B`, "LATE"}[:2+min(w.spilled, 1)] {
 			for range 5000 {
 				out.Data = strconv.AppendInt(append(out.Data, ','), int64(row), 10)
 				want[label], row = append(want[label], row), row+1
 			}
-			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data)})
-			keys = append(keys, groupKey{key: label})
+			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: label})
+			out.Keys = append(out.Keys, nil)
 		}
-		out.Value = keys
 		must(t, w.write(&out))
 	}
 	must(t, w.finish(nil))

@@ -1,6 +1,8 @@
 package output
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -29,10 +31,13 @@ func typedFields(keep []string) []string {
 
 // parquetEncoder hands over the record batch. If there are types to find, it
 // packs the batch for the spool and hands over the shape of the kept fields.
-type parquetEncoder struct{ recorder }
+type parquetEncoder struct {
+	recorder
+	to *parquetWriter
+}
 
 func newParquetEncoder(s *selection) pipeline.Encoder {
-	return &parquetEncoder{recorder{selection: s, layout: layout{flat: true}}}
+	return &parquetEncoder{recorder{selection: s, layout: layout{flat: true}}, s.writer.(*parquetWriter)}
 }
 
 func (e *parquetEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
@@ -42,7 +47,7 @@ func (e *parquetEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	}
 	typed := typedFields(e.Keep)
 	if len(typed) == 0 {
-		out.Value = record
+		out.Deliver = func(_ context.Context, confirm func(error)) { confirm(e.to.writeRecord(record)) }
 		return nil
 	}
 	defer record.Release()
@@ -54,7 +59,10 @@ func (e *parquetEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		}
 	}
 	stream, err := table.Marshal(nil, record)
-	out.Data, out.Value = spool.Pack(out.Data, stream), kept
+	out.Data = spool.Pack(out.Data, stream)
+	out.Deliver = func(_ context.Context, confirm func(error)) {
+		confirm(cmp.Or(e.to.kept.Merge(kept), e.to.spool.Write(out.Data)))
+	}
 	return err
 }
 
@@ -72,22 +80,16 @@ type parquetWriter struct {
 
 func newParquetWriter(p *Printer) writer { return &parquetWriter{printer: p} }
 
-func (w *parquetWriter) write(out *pipeline.Output) (err error) {
-	switch value := out.Value.(type) {
-	case arrow.RecordBatch:
-		if w.file == nil {
-			if w.file, err = table.NewParquet(w.printer.to, value.Schema()); err != nil {
-				return err
-			}
-		}
-		return w.file.Write(value)
-	case *shape.Node:
-		if err := w.kept.Merge(value); err != nil {
+// write gets only the batches that have no decision, since the others deliver themselves.
+func (*parquetWriter) write(*pipeline.Output) error { return nil }
+
+func (w *parquetWriter) writeRecord(record arrow.RecordBatch) (err error) {
+	if w.file == nil {
+		if w.file, err = table.NewParquet(w.printer.to, record.Schema()); err != nil {
 			return err
 		}
-		return w.spool.Write(out.Data)
 	}
-	return nil
+	return w.file.Write(record)
 }
 
 func (w *parquetWriter) finish(*pipeline.Stats) (err error) {

@@ -119,7 +119,6 @@ type Printer struct {
 	options  Options
 	mode     Mode
 	writer   writer
-	omitted  int64
 	warnings []string
 	offsets  bool // there is a column for them; known by the first decision
 }
@@ -170,17 +169,20 @@ func (p *Printer) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encod
 	if p.mode.encoder == nil {
 		return noEncoder{}, nil
 	}
-	return p.mode.encoder(newSelection(rules, kept, p.options)), nil
+	s := newSelection(rules, kept, p.options)
+	s.writer = p.writer
+	return p.mode.encoder(s), nil
 }
 
 // Write implements [pipeline.Sink].
-func (p *Printer) Write(_ context.Context, out *pipeline.Output, confirm func(error)) {
-	p.omitted, p.offsets = p.omitted+int64(out.Omitted), out.Offsets
+func (p *Printer) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	p.offsets = out.Offsets
+	if out.Deliver != nil {
+		out.Deliver(ctx, confirm)
+		return
+	}
 	confirm(p.writer.write(out))
 }
-
-// Omitted counts the decisions that Options.Only left out. Call it after the run.
-func (p *Printer) Omitted() int64 { return p.omitted }
 
 // Finish prints what follows the last batch. Call it only after a complete run,
 // so that the counts of a part never pass for those of the whole.
@@ -221,6 +223,7 @@ func writeSome(to io.Writer, data []byte) error {
 // selection is a printer's options, resolved against one rule set for one encoder.
 type selection struct {
 	Options
+	writer writer // the printer's, for an encoder that sets Output.Deliver
 	rules  []host.Rule
 	labels []string
 	wanted []bool // by label

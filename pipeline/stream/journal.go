@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"encoding/json"
 	"log/slog"
 	"time"
 
@@ -50,8 +49,7 @@ func newJournal(p *plan) *journal {
 	return j
 }
 
-// badMessage takes the text of a dead part.
-func (j *journal) badMessage(work *pipeline.Work, message int, reason []byte) {
+func (j *journal) badMessage(work *pipeline.Work, fault *pipeline.Fault) {
 	if now := time.Now(); now.Sub(j.refilled) >= repeatAfter {
 		j.left, j.refilled = j.budget, now
 	}
@@ -59,11 +57,9 @@ func (j *journal) badMessage(work *pipeline.Work, message int, reason []byte) {
 		return
 	}
 	j.left--
-	var why struct{ Code, Reason, Field string }
-	_ = json.Unmarshal(reason, &why) // The encoder wrote it.
-	log := work.Log(message)
-	j.logger.Warn("bad message", "topic", log.Topic, "partition", log.Partition, "offset", work.Chunk.Metadata[message].Offset,
-		"code", why.Code, "field", why.Field, "reason", why.Reason, "fate", j.fate)
+	log := work.Log(fault.Message)
+	j.logger.Warn("bad message", "topic", log.Topic, "partition", log.Partition, "offset", fault.MessageOffset,
+		"code", fault.Code, "field", fault.Field, "reason", fault.Reason, "fate", j.fate)
 }
 
 // review logs the findings that are new, and those that have grown since their

@@ -224,7 +224,11 @@ func (p *plan) planBadMessages() error {
 }
 
 func (p *plan) planOutput() (err error) {
-	p.messages, err = output.NewMessages(output.Options{Mode: p.OutputMode, Keep: p.Keep, MatchedRules: p.MatchedRules, Only: p.Only}, p.stopAtBad)
+	dead := output.WithDeadParts
+	if p.stopAtBad {
+		dead = output.UntilDeadPart
+	}
+	p.messages, err = output.NewMessages(output.Options{Mode: p.OutputMode, Keep: p.Keep, MatchedRules: p.MatchedRules, Only: p.Only}, dead)
 	if err != nil {
 		return err
 	}

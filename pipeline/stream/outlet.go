@@ -1,10 +1,9 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"sync"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -38,19 +37,14 @@ type outlet struct {
 	room   *semaphore.Weighted // of outputBytes
 	growth atomic.Int64        // output for a byte of input, in the last batch
 
-	mu sync.Mutex
-	// pending holds the counts of written work, which join total when it is
-	// acknowledged, just as the runner's do.
-	pending map[*pipeline.Work]counts
-	total   counts
+	// These count as the runner's stats do, and may be read after the run.
+	emitted, deadLetters int64
 }
-
-type counts struct{ messages, emitted, omitted, deadLetters int64 }
 
 func (p *plan) newOutlet(client *kafka.Client, journal *journal, splits *splits, deadLetterLog io.Writer) *outlet {
 	o := &outlet{
 		Source: client, Sink: client.Sink(p.messages.Keep(), splits.watching(p.messages.NewEncoder)),
-		journal: journal, routes: p.kafka.Routes, hasDLQ: p.DLQTopic != "", pending: map[*pipeline.Work]counts{},
+		journal: journal, routes: p.kafka.Routes, hasDLQ: p.DLQTopic != "",
 		room: semaphore.NewWeighted(outputBytes), deadLetterLog: deadLetterLog,
 	}
 	o.growth.Store(firstGrowth)
@@ -58,10 +52,6 @@ func (p *plan) newOutlet(client *kafka.Client, journal *journal, splits *splits,
 		o.stdout = p.Stdout
 	}
 	return o
-}
-
-func (c counts) plus(d counts) counts {
-	return counts{c.messages + d.messages, c.emitted + d.emitted, c.omitted + d.omitted, c.deadLetters + d.deadLetters}
 }
 
 // Next implements [pipeline.Source]. It holds work back until there is room for
@@ -91,69 +81,40 @@ func (o *outlet) Next(ctx context.Context) (*pipeline.Work, error) {
 
 // Write implements [pipeline.Sink].
 func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
-	c := counts{messages: int64(len(out.Work.Chunk.Messages)), omitted: int64(out.Omitted)}
 	o.growth.Store(int64(len(out.Data)/max(out.Work.Chunk.Bytes, 1) + 1))
 	o.lines = o.lines[:0]
-	start := 0
+	var dead []int // the messages that are dead letters
 	for i := range out.Parts {
-		part := &out.Parts[i]
-		if part.Dead {
-			o.journal.badMessage(out.Work, part.Message, out.Data[start:part.End])
-			if o.hasDLQ {
-				c.deadLetters++
-			}
-		} else {
-			c.emitted++
-			if o.stdout != nil && o.routes[part.Label] == "" {
-				o.lines = append(o.lines, out.Data[start:part.End]...)
-			}
+		if part := &out.Parts[i]; part.Fault != nil {
+			o.journal.badMessage(out.Work, part.Fault)
+			dead = append(dead, part.Message)
+		} else if o.stdout != nil && o.routes[part.Label] == "" {
+			o.lines = append(o.lines, out.PartData(i)...)
 		}
-		start = part.End
 	}
 	if err := o.print(ctx); err != nil {
 		confirm(err)
 		return
 	}
-	o.mu.Lock()
-	for work := range o.pending {
-		if work.Domain.Revoked() {
-			delete(o.pending, work)
-		}
-	}
-	whole := cmp.Or(out.Work.Whole, out.Work)
-	o.pending[whole] = o.pending[whole].plus(c)
-	o.mu.Unlock()
+	out.Counted = func() { o.count(out, dead) }
 	o.Sink.Write(ctx, out, func(err error) {
-		if err == nil && len(out.Refused) > 0 && !out.Work.Domain.Revoked() {
-			err = o.keepRefused(out)
+		if err == nil && len(out.Refused) > 0 && o.deadLetterLog != nil && !out.Work.Domain.Revoked() {
+			_, err = o.deadLetterLog.Write(output.RefusedLetters(out).Data)
 		}
 		confirm(err)
 	})
 }
 
-// keepRefused counts the decisions that their topics can never take as dead letters, and logs them.
-func (o *outlet) keepRefused(out *pipeline.Output) error {
-	dead := map[int]bool{}
-	for _, part := range out.Parts {
-		dead[part.Message] = dead[part.Message] || part.Dead
-	}
-	o.mu.Lock()
-	whole := cmp.Or(out.Work.Whole, out.Work)
-	c := o.pending[whole]
+// count takes a message whose decision a topic has refused for a dead letter too.
+func (o *outlet) count(out *pipeline.Output, dead []int) {
+	o.emitted += int64(len(out.Parts) - len(dead) - len(out.Refused))
 	for _, refusal := range out.Refused {
-		c.emitted--
-		if message := out.Parts[refusal.Part].Message; o.hasDLQ && !dead[message] {
-			dead[message] = true
-			c.deadLetters++
-		}
+		dead = append(dead, out.Parts[refusal.Part].Message)
 	}
-	o.pending[whole] = c
-	o.mu.Unlock()
-	if o.deadLetterLog == nil {
-		return nil
+	if o.hasDLQ {
+		slices.Sort(dead)
+		o.deadLetters += int64(len(slices.Compact(dead)))
 	}
-	_, err := o.deadLetterLog.Write(output.RefusedLetters(out).Data)
-	return err
 }
 
 // print gives up when ctx ends, so that a reader who has stalled cannot hold up a shutdown.
@@ -173,19 +134,4 @@ func (o *outlet) print(ctx context.Context) error {
 		o.lines = nil
 		return ctx.Err()
 	}
-}
-
-// Ack implements [pipeline.Source].
-func (o *outlet) Ack(work *pipeline.Work) error {
-	o.mu.Lock()
-	o.total = o.total.plus(o.pending[work])
-	delete(o.pending, work)
-	o.mu.Unlock()
-	return o.Source.Ack(work)
-}
-
-// report is for after the run.
-func (o *outlet) report(stats pipeline.Stats) *Report {
-	t := o.total
-	return &Report{Stats: stats, Messages: t.messages, Emitted: t.emitted, Omitted: t.omitted, DeadLetters: t.deadLetters}
 }

@@ -31,12 +31,8 @@ const queueBytes = 16 << 20
 // Report is what a run did. It counts only work whose output was confirmed.
 type Report struct {
 	pipeline.Stats
-	// Messages counts the input messages, tombstones included.
-	Messages int64
 	// Emitted counts the messages and lines that carried decisions.
 	Emitted int64
-	// Omitted counts the decisions that Options.Only left out.
-	Omitted int64
 	// DeadLetters counts the messages that went to Options.DLQTopic.
 	DeadLetters int64
 	// DeliveryErrors counts the sends that failed.
@@ -103,7 +99,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	p.kafka.BeforeCommit = to.Sync
 	p.warnOfIdleOptions()
 
-	p.kafka.Windowed = func() bool { return len(rules.Status().Ruleset.Windows()) > 0 }
+	p.kafka.Windowed = func() bool { return len(rules.Current().Windows()) > 0 }
 	client, err := kafka.Connect(ctx, p.kafka)
 	if err != nil {
 		return nil, err
@@ -114,7 +110,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	executor := pipeline.NewExecutor(p.Workers)
 	defer executor.Close()
 	runner := pipeline.NewRunner(pipeline.Config{
-		Rules: rules.Current, Retire: rules.Retire, Executor: executor, QueueDepth: p.QueueDepth, QueueBytes: queueBytes,
+		Rules: rules.Current, Executor: executor, QueueDepth: p.QueueDepth, QueueBytes: queueBytes,
 		// The logs come first, so that no output is ever ahead of them.
 		Sinks: append(to.Logs, out), CountMatches: p.MetricsListen != "",
 	})
@@ -150,8 +146,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	windows.review()
 	err = cmp.Or(err, p.leave(client, overdue))
 
-	report = out.report(runner.Stats())
-	report.DeliveryErrors = client.Status().DeliveryErrors
+	report = &Report{Stats: runner.Stats(), Emitted: out.emitted, DeadLetters: out.deadLetters, DeliveryErrors: client.Status().DeliveryErrors}
 	journal.review(report.Stats, windows.splits.findings(), true)
 	if _, ok := errors.AsType[*pipeline.Fault](err); ok {
 		err = fmt.Errorf("stopped at %w", err)

@@ -53,7 +53,7 @@ func (p *plan) newWindows(client *kafka.Client, rules *engine.Rules) *windows {
 // each sums the states of the partitions. A window is as cold as in the coldest
 // partition in which it holds anything.
 func (w *windows) each() map[string]host.WindowStatus {
-	rules := w.rules.Status().Ruleset
+	rules := w.rules.Current()
 	if len(rules.Windows()) == 0 {
 		return nil
 	}

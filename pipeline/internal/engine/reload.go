@@ -6,7 +6,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -48,8 +47,7 @@ type timing struct {
 
 var defaultTiming = timing{settle: 500 * time.Millisecond, poll: 500 * time.Millisecond, slowPoll: 10 * time.Second, patience: 30 * time.Second}
 
-// Rules is the succession of a rule file's versions. It serves one runner, as
-// its Config.Rules and Config.Retire. It is safe for concurrent use.
+// Rules is the succession of a rule file's versions. It is safe for concurrent use.
 type Rules struct {
 	opts   Options
 	timing timing
@@ -59,13 +57,11 @@ type Rules struct {
 
 	mu             sync.Mutex
 	status         Status
-	lent           []*host.Ruleset // given by Current and not yet retired, oldest first
 	loaded, failed int64
 }
 
 // Status describes the version in force.
 type Status struct {
-	// Ruleset is only to be described: it may be closed at any time.
 	Ruleset *host.Ruleset
 	// Since is when it came into force.
 	Since time.Time
@@ -93,31 +89,9 @@ func start(ctx context.Context, opts Options, timing timing) (*Rules, error) {
 	return r, nil
 }
 
-// Current returns the version in force. It stays open until it or a later one is
-// retired, or the rules are closed.
-func (r *Rules) Current() *host.Ruleset {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !slices.Contains(r.lent, r.status.Ruleset) {
-		r.lent = append(r.lent, r.status.Ruleset)
-	}
-	return r.status.Ruleset
-}
-
-// Retire closes a version that has been replaced, and any that came before it.
-func (r *Rules) Retire(rules *host.Ruleset) {
-	r.mu.Lock()
-	var old []*host.Ruleset
-	if rules != r.status.Ruleset {
-		n := slices.Index(r.lent, rules) + 1
-		old = slices.Clone(r.lent[:n])
-		r.lent = slices.Delete(r.lent, 0, n)
-	}
-	r.mu.Unlock()
-	for _, rules := range old {
-		r.discard(rules)
-	}
-}
+// Current returns the version in force. It is closed once it is replaced, so whoever
+// evaluates it must retain it, as a runner does.
+func (r *Rules) Current() *host.Ruleset { return r.Status().Ruleset }
 
 // Reload asks for the files to be read again, and returns at once.
 func (r *Rules) Reload() {
@@ -135,25 +109,18 @@ func (r *Rules) Counts() (loaded, failed int64) {
 	return r.loaded, r.failed
 }
 
-// Status describes the version in force, without keeping it open.
+// Status describes the version in force.
 func (r *Rules) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.status
 }
 
-// Close stops reloading and closes every version. Close the runner first.
-func (r *Rules) Close() (err error) {
+// Close stops reloading and closes the version in force.
+func (r *Rules) Close() error {
 	r.stop()
 	<-r.done
-	r.Current()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, rules := range r.lent {
-		err = errors.Join(err, rules.Close())
-	}
-	r.lent = nil
-	return err
+	return r.Current().Close()
 }
 
 // follow makes every attempt after the first.
@@ -206,15 +173,9 @@ func (r *Rules) adopt(a *attempt) {
 		r.update(func() { r.status.Behind, r.failed = true, r.failed+1 })
 		return
 	}
-	var lent bool
-	r.update(func() {
-		r.status, r.loaded = Status{Ruleset: a.rules, Since: time.Now()}, r.loaded+1
-		lent = slices.Contains(r.lent, old)
-	})
+	r.update(func() { r.status, r.loaded = Status{Ruleset: a.rules, Since: time.Now()}, r.loaded+1 })
 	r.announce("rules reloaded", a.rules, "previous_version", old.Version(), "previous_hash", old.Hash())
-	if !lent {
-		r.discard(old)
-	}
+	r.discard(old)
 }
 
 func (r *Rules) update(change func()) {

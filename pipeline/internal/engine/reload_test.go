@@ -95,6 +95,7 @@ func TestCheckRefusesAndOldVersionsAreClosed(t *testing.T) {
 	for i, version := range []string{"2", "refused", "panics", "3", "4", "5", "5"} {
 		if v := s.Status().Ruleset.Version(); v == "1" || v == "3" || v == "4" {
 			lent = append(lent, s.Current())
+			s.Current().Retain()
 		}
 		s.put("rules.yaml", ruleFile(version, "list.csv"))
 		s.Reload()
@@ -105,12 +106,11 @@ func TestCheckRefusesAndOldVersionsAreClosed(t *testing.T) {
 	if got := open(); got != "1345" {
 		t.Errorf("versions %s are open, want those lent and the current one", got)
 	}
-	s.Retire(lent[1])
-	s.Retire(s.Current())
+	must(t, errors.Join(lent[0].Close(), lent[1].Close()))
 	if open() != "45" {
-		t.Errorf("versions %s are open after 3 was retired", open())
+		t.Errorf("versions %s are open after 1 and 3 were let go", open())
 	}
-	must(t, s.Close())
+	must(t, errors.Join(s.Close(), lent[2].Close()))
 	if open() != "" {
 		t.Errorf("versions %s are open after Close", open())
 	}

@@ -68,7 +68,7 @@ func scrapeRun(t *testing.T) string {
 	rules, err := engine.Start(t.Context(), engine.Options{Path: filepath.Join(dir, "rules.yaml")})
 	must(t, err)
 	defer rules.Close()
-	runner := pipeline.NewRunner(pipeline.Config{Rules: rules.Current, Retire: rules.Retire, CountMatches: true})
+	runner := pipeline.NewRunner(pipeline.Config{Rules: rules.Current, CountMatches: true})
 	defer runner.Close()
 	chunk := &codecs.Chunk{Bytes: 40, Messages: [][]byte{[]byte(`{"n":9}`), []byte(`{"n":1,"m":1}`), []byte(`{"n":"x"}`), []byte(`{`), nil}}
 	work := &pipeline.Work{Chunk: chunk, Format: json.Format{}, Domain: new(pipeline.Domain)}

@@ -4,7 +4,6 @@ package kafka
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,7 +30,7 @@ type deadLetter struct {
 }
 
 // sendDeadLetter queues the message of a part, if there is a topic for it and no other part has sent it.
-func (s *sender) sendDeadLetter(f *pendingWrite, part int, reason []byte) error {
+func (s *sender) sendDeadLetter(f *pendingWrite, part int, code string, reason []byte) error {
 	to, work, message := s.topics[s.client.config.DLQTopic], f.out.Work, f.out.Parts[part].Message
 	if first, sent := f.letters[message]; to == nil || sent && first != part {
 		return nil
@@ -42,7 +41,7 @@ func (s *sender) sendDeadLetter(f *pendingWrite, part int, reason []byte) error 
 	f.letters[message] = part
 
 	it, log, offset := item{part, true}, work.Log(message), work.Chunk.Metadata[message].Offset
-	letter, judged := newDeadLetter(work, message, reason), s.verdictOn(f, it)
+	letter, judged := newDeadLetter(work, message, code, reason), s.verdictOn(f, it)
 	_ = s.objection(to, letter.key, letter.size()-len(letter.key)) // It brings the topic's settings up to date.
 	var spareKey []byte
 	if to.needsKey || is(judged.err, rd.ErrInvalidRecord) {
@@ -69,7 +68,7 @@ func (s *sender) sendDeadLetter(f *pendingWrite, part int, reason []byte) error 
 	return undelivered(true, err)
 }
 
-func newDeadLetter(work *pipeline.Work, message int, reason []byte) *deadLetter {
+func newDeadLetter(work *pipeline.Work, message int, code string, reason []byte) *deadLetter {
 	m := work.Chunk.Metadata[message]
 	l := &deadLetter{key: m.Key, value: work.Chunk.Messages[message]}
 	l.own = slices.DeleteFunc(slices.Clone(m.Headers), func(h codecs.Header) bool { return strings.HasPrefix(h.Name, headerPrefix) })
@@ -84,7 +83,7 @@ func newDeadLetter(work *pipeline.Work, message int, reason []byte) *deadLetter 
 	l.add("partition", strconv.Itoa(int(work.Log(message).Partition)))
 	l.add("offset", strconv.FormatInt(m.Offset, 10))
 	l.add("timestamp", stamp)
-	l.add("code", faultOf(reason).Code)
+	l.add("code", code)
 	l.add("reason", string(bytes.TrimSpace(reason)))
 	return l
 }
@@ -124,13 +123,4 @@ func (l *deadLetter) cut(room int, spareKey []byte) bool {
 	kept := len(l.value) - max(excess(), 0)
 	l.value = l.value[:max(kept, 0)]
 	return kept >= 0
-}
-
-// faultOf reads a dead part. One that is not JSON is all reason.
-func faultOf(reason []byte) *pipeline.Fault {
-	var fields struct{ Code, Field, Reason string }
-	if json.Unmarshal(reason, &fields) != nil {
-		fields.Reason = string(bytes.TrimSpace(reason))
-	}
-	return &pipeline.Fault{Code: fields.Code, Field: fields.Field, Reason: fields.Reason}
 }

@@ -255,7 +255,7 @@ func (echo) Encode(batch *pipeline.Batch, out *pipeline.Output) error {
 	}
 	for _, fault := range batch.Faults {
 		out.Data = fmt.Appendf(out.Data, "{\"code\":%q,\"reason\":\"unreadable\"}\n", fault.Code)
-		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Message: fault.Message, Dead: true})
+		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Message: fault.Message, Fault: &pipeline.Fault{Location: fault.Location, Code: fault.Code, Reason: "unreadable"}})
 	}
 	return nil
 }

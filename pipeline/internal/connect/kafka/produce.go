@@ -25,7 +25,6 @@ func (s *sender) produce(f *pendingWrite, only map[item]bool) error {
 	s.mu.Unlock()
 	out, work, end := f.out, f.out.Work, 0
 	label, to := "", s.route("")
-	keys, rekeyed := out.Value.([][]byte)
 	var refused []int
 	var suspects int
 	for i, part := range out.Parts {
@@ -34,8 +33,8 @@ func (s *sender) produce(f *pendingWrite, only map[item]bool) error {
 		if part.Message >= f.messages || only != nil && !only[item{i, false}] && !only[item{i, true}] {
 			continue
 		}
-		if part.Dead {
-			if err := s.sendDeadLetter(f, i, out.Data[start:end]); err != nil {
+		if part.Fault != nil {
+			if err := s.sendDeadLetter(f, i, part.Fault.Code, out.Data[start:end]); err != nil {
 				return err
 			}
 			continue
@@ -46,12 +45,7 @@ func (s *sender) produce(f *pendingWrite, only map[item]bool) error {
 		if to == nil {
 			continue
 		}
-		var key []byte
-		if rekeyed {
-			key = keys[i]
-		} else if part.Message >= 0 {
-			key = work.Chunk.Metadata[part.Message].Key
-		}
+		key := out.Key(i)
 		if (judged || only != nil || !to.takes(key, end-start)) && s.refuse(f, i, to, key) {
 			refused = append(refused, i)
 			continue
@@ -180,7 +174,7 @@ func (s *sender) setAside(f *pendingWrite, parts []int) error {
 			return rd.NewError(rd.ErrInvalidRecord, text, false)
 		}
 		fault, _ := json.Marshal(map[string]string{"code": pipeline.SinkRefused, "reason": reason}) // Text always has a JSON form.
-		if err := s.sendDeadLetter(f, part, fault); err != nil {
+		if err := s.sendDeadLetter(f, part, pipeline.SinkRefused, fault); err != nil {
 			return err
 		}
 	}

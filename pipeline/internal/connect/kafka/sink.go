@@ -14,8 +14,8 @@ import (
 
 // Sink returns the sink that produces what the encoders make. It must be the
 // runner's last. A part goes to the route of its label or to the output topic,
-// with the key of its message, or with its own if the output's Value is a [][]byte
-// that runs parallel to the parts. A dead part sends its message to the dead-letter
+// with the key of its message, or with its own if the output has Keys.
+// A dead part sends its message to the dead-letter
 // topic, and so does a part that its topic can never take, which is also listed in the
 // output's Refused. Keys hash as in the Java client, and output with no key goes to the
 // partition of its input, modulo the topic's count.
@@ -38,8 +38,8 @@ func (s *sink) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder,
 func (s *sink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
 	work := out.Work
 	if s.config.DLQTopic == "" && !s.config.SkipBad {
-		if message, reason := firstDead(out); message >= 0 {
-			confirm(s.stopAt(ctx, out, message, reason))
+		if fault := firstFault(out); fault != nil {
+			confirm(s.stopAt(ctx, out, *fault))
 			return
 		}
 	}
@@ -84,22 +84,20 @@ func (s *sink) judge(ctx context.Context, domain *pipeline.Domain, err error) er
 	return s.journal.secrets.Error(err)
 }
 
-// firstDead returns the first message that is a dead letter, or -1.
-func firstDead(out *pipeline.Output) (message int, reason []byte) {
-	message, start := -1, 0
+// firstFault returns that of the first message that is a dead letter, or nil.
+func firstFault(out *pipeline.Output) (first *pipeline.Fault) {
 	for _, part := range out.Parts {
-		if part.Dead && (message < 0 || part.Message < message) {
-			message, reason = part.Message, out.Data[start:part.End]
+		if part.Fault != nil && (first == nil || part.Message < first.Message) {
+			first = part.Fault
 		}
-		start = part.End
 	}
-	return message, reason
+	return first
 }
 
 // stopAt finishes all that comes before a bad message, and returns its fault.
 // It returns nil if the partition has gone, since then the message comes again.
-func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, reason []byte) error {
-	work := out.Work
+func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, fault pipeline.Fault) error {
+	work, message := out.Work, fault.Message
 	offset := work.Chunk.Metadata[message].Offset
 	// The fault cancels every write in flight, so those must land first.
 	landed := func(p *partition) bool {
@@ -131,8 +129,7 @@ func (s *sink) stopAt(ctx context.Context, out *pipeline.Output, message int, re
 	if work.Domain.Revoked() {
 		return nil
 	}
-	fault := faultOf(reason)
 	log := work.Log(message)
 	fault.Location = pipeline.Location{Origin: Partition{log.Topic, log.Partition}.String(), MessageOffset: offset, InLog: true}
-	return fmt.Errorf("%w (not committed; name a dead-letter topic, or skip bad messages)", fault)
+	return fmt.Errorf("%w (not committed; name a dead-letter topic, or skip bad messages)", &fault)
 }

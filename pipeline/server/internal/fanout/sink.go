@@ -141,13 +141,15 @@ func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		}
 	}
 	d.rank(b, lent.reading)
-	out.Value = d
+	if len(d.rows) > 0 {
+		out.Deliver = func(ctx context.Context, confirm func(error)) { e.topics.publish(ctx, d, confirm) }
+	}
 	return nil
 }
 
-func (s *sink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
-	if d := out.Value.(*decided); len(d.rows) > 0 {
-		s.topics.publish(ctx, d, confirm)
+func (*sink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	if out.Deliver != nil {
+		out.Deliver(ctx, confirm)
 	} else {
 		confirm(nil)
 	}

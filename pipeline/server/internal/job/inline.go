@@ -182,6 +182,7 @@ func (j *Job) enter(ctx context.Context) (*decider, error) {
 		d := &decider{revision: j.hold(j.revision)}
 		d.Runner = pipeline.NewRunner(pipeline.Config{
 			Rules: func() *host.Ruleset { return d.revision.Rules }, Memory: f.batches, Journal: true, Executor: f.options.Executor,
+			Ledger: j.watcher.Ledger(), CountMatches: true,
 		})
 		d.users.Store(1)
 		j.inline.decider, j.inline.used = d, true

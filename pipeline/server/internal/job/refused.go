@@ -40,38 +40,24 @@ func (o *outlet) writeCut(ctx context.Context, out *pipeline.Output) error {
 	out.Refused = nil // They are no decisions, so the runner must not count them.
 	for len(refused) > 0 {
 		shorter := &pipeline.Output{Work: out.Work}
-		var keys [][]byte
 		for _, refusal := range refused {
-			line, message := out.PartData(refusal.Part), out.Parts[refusal.Part].Message
-			key, spare := keyOf(out, refusal.Part), spareKey(out.Work, message)
-			switch cut := output.CutLetter(line); {
-			case key != nil && cut != nil:
-				line = cut
-			case !bytes.Equal(key, spare):
+			letter, key := out.Letters[refusal.Part], out.Key(refusal.Part)
+			if key == nil || !output.CutLetter(&letter) {
+				spare := spareKey(out.Work, letter.Message)
+				if bytes.Equal(key, spare) {
+					return fmt.Errorf("it takes no dead letter, however short: %s", refusal.Reason)
+				}
 				key = spare
-			default:
-				return fmt.Errorf("it takes no dead letter, however short: %s", refusal.Reason)
 			}
-			shorter.Data, keys = append(shorter.Data, line...), append(keys, key)
-			shorter.Parts = append(shorter.Parts, pipeline.Part{End: len(shorter.Data), Message: message})
+			output.AddLetter(shorter, letter)
+			shorter.Keys = append(shorter.Keys, key)
 		}
-		shorter.Value = keys
 		done := make(chan error, 1)
 		o.send(ctx, shorter, func(err error) { done <- err })
 		if err := <-done; err != nil {
 			return err
 		}
 		out, refused = shorter, shorter.Refused
-	}
-	return nil
-}
-
-func keyOf(out *pipeline.Output, part int) []byte {
-	if keys, rekeyed := out.Value.([][]byte); rekeyed {
-		return keys[part]
-	}
-	if message := out.Parts[part].Message; message >= 0 {
-		return out.Work.Chunk.Metadata[message].Key
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -120,7 +119,7 @@ func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	case o.DeadLetters:
 		o.encoding = output.DeadLetters(nil)
 	default:
-		o.encoding, err = output.NewMessages(output.Options{Only: o.Only, Keep: o.Sink.Keep, MatchedRules: o.MatchedRules}, false)
+		o.encoding, err = output.NewMessages(output.Options{Only: o.Only, Keep: o.Sink.Keep, MatchedRules: o.MatchedRules}, output.NoDeadParts)
 		if err != nil {
 			return err
 		}
@@ -199,36 +198,5 @@ type outletEncoder struct {
 }
 
 func (e outletEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	switch err := e.inner.Encode(b, out); {
-	case err != nil || e.outlet.Direct != nil || len(b.Faults) == 0:
-		return e.outlet.blame(err)
-	case e.outlet.DeadLetters:
-		cutLetters(b, out)
-	default:
-		dropDead(out)
-	}
-	return nil
-}
-
-// cutLetters makes a part of each line, of which there is one for each fault.
-func cutLetters(b *pipeline.Batch, out *pipeline.Output) {
-	end := 0
-	for i := range b.Faults {
-		end += bytes.IndexByte(out.Data[end:], '\n') + 1
-		out.Parts = append(out.Parts, pipeline.Part{End: end, Message: b.Faults[i].Message})
-	}
-}
-
-func dropDead(out *pipeline.Output) {
-	data, parts, start := out.Data[:0], out.Parts[:0], 0
-	for _, part := range out.Parts {
-		line := out.Data[start:part.End]
-		start = part.End
-		if !part.Dead {
-			data = append(data, line...)
-			part.End = len(data)
-			parts = append(parts, part)
-		}
-	}
-	out.Data, out.Parts = data, parts
+	return e.outlet.blame(e.inner.Encode(b, out))
 }

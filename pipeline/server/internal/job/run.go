@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
@@ -16,8 +14,6 @@ import (
 )
 
 const (
-	// maxSamples bounds the faults that a runner describes to its watcher.
-	maxSamples = 10
 	// roomPause is how often a job that waits for the disk quota asks again.
 	roomPause = 250 * time.Millisecond
 )
@@ -39,29 +35,23 @@ type run struct {
 	// yielding ends it before the next queued delivery, and emptying after the last. Once it is
 	// dismissed, the inbox is no longer its own. All three are guarded by f.mu.
 	yielding, emptying, dismissed bool
-	// candidates are the shadow revisions that the runner has not retired, and candidate the last one given.
-	candidates []*Revision
-	candidate  atomic.Pointer[Revision]
 }
 
 // launch starts a runner, which takes over the sinks.
 func (j *Job) launch(outlets []*outlet) {
 	f := j.flow
-	watched := j.watcher.Begin(j.revision.Number)
 	r := &run{job: j, revision: j.revision, outlets: outlets, domain: j.domain, started: time.Now(), ended: make(chan struct{}), closed: make(chan struct{})}
 	config := pipeline.Config{
-		Rules: func() *host.Ruleset { return r.revision.Rules }, Candidate: r.shadow, Retire: r.retire,
+		Rules: func() *host.Ruleset { return r.revision.Rules }, Candidate: j.candidate,
 		Budget: f.options.Windows, Memory: f.batches, Journal: true, Executor: f.options.Executor,
-		CountMatches: true, MaxSamples: maxSamples, Observe: watched.Observe,
 	}
 	for _, o := range outlets {
 		o.stall = &stall{patience: f.timing.stall, logger: j.watcher.Logger(), sink: o.Name}
-		o.noteRefusals = watched.Refused
+		o.noteRefusals = func(out *pipeline.Output) { j.watcher.Refused(r.revision.Number, out) }
 		config.Sinks = append(config.Sinks, o)
 	}
-	config.Sinks = append(config.Sinks, watched.Sink())
+	j.watcher.Watch(&config, r.revision.Number)
 	runner := pipeline.NewRunner(config)
-	watched.Follow(runner.Stats)
 	ctx, cancel := context.WithCancel(f.ctx)
 	r.cancel = cancel
 
@@ -76,41 +66,21 @@ func (j *Job) launch(outlets []*outlet) {
 			o.stall.stop()
 		}
 		close(r.ended)
-		f.shield("count a run", watched.End)
 		if err := errors.Join(closeSinks(outlets), guard.Call(runner.Close)); err != nil {
 			j.watcher.Logger().Warn("cannot close", "error", err)
 		}
 		cancel()
-		j.release(append(r.candidates, r.revision)...)
+		j.release(r.revision)
 		close(r.closed)
 	}()
 }
 
-// shadow is Config.Candidate.
-func (r *run) shadow() *host.Ruleset {
-	j := r.job
-	if j.shadow.Load() != r.candidate.Load() {
-		j.flow.mu.Lock()
-		next := j.hold(j.shadow.Load())
-		r.candidate.Store(next)
-		if next != nil {
-			r.candidates = append(r.candidates, next)
-		}
-		j.flow.mu.Unlock()
-	}
-	if candidate := r.candidate.Load(); candidate != nil {
-		return candidate.Rules
+// candidate is Config.Candidate.
+func (j *Job) candidate() *host.Ruleset {
+	if shadow := j.shadow.Load(); shadow != nil {
+		return shadow.Rules
 	}
 	return nil
-}
-
-// retire is Config.Retire. The runner does not call it and shadow at once.
-func (r *run) retire(rules *host.Ruleset) {
-	if i := slices.IndexFunc(r.candidates, func(c *Revision) bool { return c.Rules == rules }); i >= 0 {
-		retired := r.candidates[i]
-		r.candidates = slices.Delete(r.candidates, i, i+1)
-		r.job.release(retired)
-	}
 }
 
 func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {

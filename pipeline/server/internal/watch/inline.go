@@ -1,8 +1,6 @@
 package watch
 
 import (
-	"math/bits"
-
 	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
@@ -10,8 +8,8 @@ import (
 )
 
 // Inline renders the batch of an inline call, with an entry for each record, numbered
-// from 0. Unless the work is a dry run, it also counts and samples it, so that runner
-// needs no Run.
+// from 0. Unless the work is a dry run, it also samples it. Its runner counts
+// into [Job.Ledger].
 func (j *Job) Inline(revision int, b *pipeline.Batch) []spec.Decision {
 	decisions := make([]spec.Decision, b.Records)
 	for _, span := range b.Spans {
@@ -33,57 +31,13 @@ func (j *Job) Inline(revision int, b *pipeline.Batch) []spec.Decision {
 		decisions[d.Row] = d
 	}
 	if !b.Work.DryRun && b.Records > 0 {
-		j.countInline(revision, b, decisions)
+		summary := j.summarize(revision, b)
+		for i := range summary.samples {
+			summary.samples[i].Origin = "evaluate"
+		}
+		j.record(summary)
 	}
 	return decisions
-}
-
-func (j *Job) countInline(revision int, b *pipeline.Batch, decisions []spec.Decision) {
-	t := j.summarize(revision, b)
-	defer t.free()
-	for i := range t.samples {
-		t.samples[i].Origin = "evaluate"
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.record(t)
-	c := &j.counted
-	c.Records += t.records
-	c.Inline += t.records
-	c.Rejected += t.rejected
-	c.Duplicates += int64(b.Duplicates)
-	for label, n := range t.counts {
-		c.Decided += n
-		if n > 0 {
-			add(&c.Decisions, t.labels[label], n)
-		}
-	}
-	for i := range decisions {
-		if decisions[i].Matched {
-			c.Matched++
-		}
-		for _, id := range decisions[i].MatchedRules {
-			add(&c.RuleMatches, id, 1)
-		}
-	}
-	rules := b.Rules.Rules()
-	for i := range rules {
-		if !rules[i].Shadow {
-			continue
-		}
-		for _, word := range b.Result.Matches(i) {
-			if word != 0 {
-				add(&c.RuleMatches, rules[i].ID, int64(bits.OnesCount64(word)))
-			}
-		}
-	}
-	if len(c.RuleMatches) > len(rules)+maxStaleNames {
-		live := make(map[string]int64, len(rules))
-		for i := range rules {
-			live[rules[i].ID] = 1
-		}
-		forgetStale(c.RuleMatches, live)
-	}
 }
 
 func decisionAt(b *pipeline.Batch, index int, row int64) spec.Decision {

@@ -2,86 +2,25 @@ package watch
 
 import (
 	"context"
-	"slices"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-// maxPending is far more batches than a runner's queue holds.
-const maxPending = 4096
+// Watch sets up the runner that reads the job's streams from now on. Its counts join the
+// job's, its troubles are the job's warnings, and one more sink samples its batches.
+func (j *Job) Watch(config *pipeline.Config, revision int) {
+	config.Ledger, config.CountMatches = j.total.Part(), true
+	config.Sinks = append(config.Sinks, sink{j, revision})
+	j.latest.Store(config.Ledger)
+}
 
-// Run is one runner's part in a job's record. A batch is tallied on a worker, waits
-// from its Write on, and joins the record when Observe says that all sinks have it.
-// The job's lock guards a run.
-type Run struct {
+// sink summarizes a batch on its worker. The summary joins the job's record once all sinks have the batch.
+type sink struct {
 	job      *Job
 	revision int
-	stats    func() pipeline.Stats
-	seen     pipeline.Totals
-	pending  []*batchSummary
 }
-
-// Begin starts to watch a runner, whose Config needs the run's Sink, its Observe and CountMatches.
-func (j *Job) Begin(revision int) *Run {
-	r := &Run{job: j, revision: revision}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.runs = append(j.runs, r)
-	return r
-}
-
-// Sink samples decisions and dead letters, and compares the candidate's. It confirms at once.
-func (r *Run) Sink() pipeline.Sink { return sink{r} }
-
-// Observe is for Config.Observe.
-func (r *Run) Observe(totals pipeline.Totals, _ []pipeline.Fault) {
-	j := r.job
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	got := size{totals.Records - r.seen.Records, totals.Rejected - r.seen.Rejected, totals.Bytes - r.seen.Bytes}
-	r.seen = totals
-	if got.records == 0 {
-		return
-	}
-	// Batches are counted in order only within a domain, and a revoked domain's not
-	// at all, so a batch is known by its size.
-	r.pending = slices.DeleteFunc(r.pending, func(t *batchSummary) bool { return t.domain.Revoked() })
-	i := slices.IndexFunc(r.pending, func(t *batchSummary) bool { return t.size == got })
-	if i < 0 {
-		j.record(&batchSummary{size: got})
-		return
-	}
-	t := r.pending[i]
-	r.pending = slices.Delete(r.pending, i, i+1)
-	j.record(t)
-	t.free()
-}
-
-// Follow gives the run its runner's Stats, which must not call the job.
-func (r *Run) Follow(stats func() pipeline.Stats) {
-	r.job.mu.Lock()
-	defer r.job.mu.Unlock()
-	r.stats = stats
-}
-
-// End adds the runner's last counts to the job's.
-func (r *Run) End() {
-	j := r.job
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.runs = slices.DeleteFunc(j.runs, func(other *Run) bool { return other == r })
-	if r.stats != nil {
-		stats := r.stats()
-		addStats(&j.counted, &stats)
-		forgetStale(j.counted.RuleMatches, stats.RuleMatches)
-		forgetStale(j.counted.Decisions, stats.Decisions)
-		j.warnings = warnings(&stats)
-	}
-	r.stats, r.pending = nil, nil
-}
-
-type sink struct{ *Run }
 
 func (sink) Keep() []string { return nil }
 
@@ -89,19 +28,24 @@ func (s sink) NewEncoder(*host.Ruleset, []string) (pipeline.Encoder, error) { re
 
 func (s sink) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	if b.Records > 0 {
-		out.Value = s.job.summarize(s.revision, b)
+		summary := s.job.summarize(s.revision, b)
+		out.Counted = func() { s.job.record(summary) }
 	}
 	return nil
 }
 
-func (s sink) Write(_ context.Context, out *pipeline.Output, confirm func(error)) {
-	if t, ok := out.Value.(*batchSummary); ok {
-		s.job.mu.Lock()
-		if len(s.pending) == maxPending {
-			s.pending = slices.Delete(s.pending, 0, 1)
+func (sink) Write(_ context.Context, _ *pipeline.Output, confirm func(error)) { confirm(nil) }
+
+// Refused lists, among the recent dead letters, a sample of the decisions that a sink has refused.
+func (j *Job) Refused(revision int, out *pipeline.Output) {
+	s := sampler{summary: new(batchSummary), now: j.now(), revision: revision}
+	for _, refusal := range out.Refused[:j.pace.take(deadClass, s.now, int64(len(out.Refused)))] {
+		fault := out.Fault(refusal)
+		var event []byte
+		if fault.InLog {
+			event = out.Work.Chunk.Messages[fault.Message]
 		}
-		s.pending = append(s.pending, t)
-		s.job.mu.Unlock()
+		s.add(spec.Recent{Decision: faultAt(&fault), Origin: fault.String()}, event)
 	}
-	confirm(nil)
+	j.record(s.summary)
 }

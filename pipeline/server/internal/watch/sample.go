@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Each lane yields a sample every interval, and saves up to burst of them while it is quiet.
+	// Each class of records yields a sample every interval, and saves up to burst of them while it is quiet.
 	interval = 500 * time.Millisecond
 	burst    = 32
 
@@ -24,35 +24,35 @@ const (
 	maxSampledRules = 100
 )
 
-// Lanes are sampled apart, so that a common decision uses up no rare one's turn. The
-// default decision has lane 0, and the other labels share the rest of labelLanes.
+// Classes are sampled apart, so that a common decision uses up no rare one's turn. The
+// default decision has class 0, and the other labels share the rest of labelClasses.
 const (
-	labelLanes = 8
-	deadLane   = labelLanes
-	shadowLane = labelLanes + 1
+	labelClasses = 8
+	deadClass    = labelClasses
+	shadowClass  = labelClasses + 1
 )
 
 func sampleClassOf(label int) int {
 	if label == 0 {
 		return 0
 	}
-	return 1 + (label-1)%(labelLanes-1)
+	return 1 + (label-1)%(labelClasses-1)
 }
 
-// pace holds, for each lane, the time up to which its samples are spent.
-type pace [shadowLane + 1]atomic.Int64
+// pace holds, for each class, the time up to which its samples are spent.
+type pace [shadowClass + 1]atomic.Int64
 
-// take returns how many of the wanted samples a lane may have now.
-func (p *pace) take(lane int, now time.Time, wanted int64) int64 {
+// take returns how many of the wanted samples a class may have now.
+func (p *pace) take(class int, now time.Time, wanted int64) int64 {
 	at := now.UnixNano()
 	for wanted > 0 {
-		old := p[lane].Load()
+		old := p[class].Load()
 		spent := min(max(old, at-int64(burst*interval)), at)
 		n := min(wanted, (at-spent)/int64(interval))
 		if n == 0 && old <= at+int64(interval) { // A later time means that the clock was set back.
 			break
 		}
-		if p[lane].CompareAndSwap(old, spent+n*int64(interval)) {
+		if p[class].CompareAndSwap(old, spent+n*int64(interval)) {
 			return n
 		}
 	}
@@ -62,26 +62,26 @@ func (p *pace) take(lane int, now time.Time, wanted int64) int64 {
 // sampler picks the records of one batch that are worth keeping.
 type sampler struct {
 	batch     *pipeline.Batch
-	tally     *batchSummary
+	summary   *batchSummary
 	pace      *pace
 	now       time.Time
 	revision  int
 	differing []difference
 }
 
-// decisions looks at rows only when some lane is due a sample.
+// decisions looks at rows only when some class is due a sample.
 func (s *sampler) decisions() {
-	var due [labelLanes]int64
-	for label, n := range s.tally.counts {
+	var due [labelClasses]int64
+	for label, n := range s.summary.counts {
 		due[sampleClassOf(label)] += n
 	}
 	var left int64
-	for lane, n := range due {
-		due[lane] = s.pace.take(lane, s.now, n)
-		left += due[lane]
+	for class, n := range due {
+		due[class] = s.pace.take(class, s.now, n)
+		left += due[class]
 	}
 	b, differing := s.batch, s.differing
-	extra := s.pace.take(shadowLane, s.now, int64(len(differing)))
+	extra := s.pace.take(shadowClass, s.now, int64(len(differing)))
 	for _, span := range b.Spans {
 		for i := span.Start; i < span.End; i++ {
 			if left+extra == 0 {
@@ -93,16 +93,16 @@ func (s *sampler) decisions() {
 			} else if len(differing) == 0 && len(s.differing) == burst {
 				return // Later disagreements are not listed, and would pass for agreement.
 			}
-			lane := sampleClassOf(b.Result.Decision(i).Label)
+			class := sampleClassOf(b.Result.Decision(i).Label)
 			switch {
 			case candidate != "" && extra > 0:
 				extra--
-			case due[lane] > 0:
+			case due[class] > 0:
 			default:
 				continue
 			}
-			if due[lane] > 0 {
-				due[lane]--
+			if due[class] > 0 {
+				due[class]--
 				left--
 			}
 			s.decision(i, span.Row+int64(i-span.Start), candidate)
@@ -128,7 +128,7 @@ func (s *sampler) decision(index int, row int64, candidate string) {
 
 func (s *sampler) deadLetters() {
 	b := s.batch
-	n := s.pace.take(deadLane, s.now, int64(len(b.Faults)))
+	n := s.pace.take(deadClass, s.now, int64(len(b.Faults)))
 	for i := len(b.Faults) - int(n); i < len(b.Faults); i++ {
 		f := &b.Faults[i]
 		record, _, err := b.AppendRecord(nil, f)
@@ -146,7 +146,7 @@ func (s *sampler) add(r spec.Recent, record []byte) {
 	} else {
 		r.Text = human.Clip(record, maxEventBytes)
 	}
-	s.tally.samples = append(s.tally.samples, r)
+	s.summary.samples = append(s.summary.samples, r)
 }
 
 // keep appends a sample, and makes room by dropping the oldest of the commonest kind.

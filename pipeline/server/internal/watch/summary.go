@@ -1,8 +1,6 @@
 package watch
 
 import (
-	"sync"
-
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -11,35 +9,26 @@ import (
 // rejected is what a candidate makes of a record that it gives no decision.
 const rejected = "REJECTED"
 
-type size struct{ records, rejected, bytes int64 }
-
-// batchSummary is what one batch adds to a job's record. It holds none of the batch's memory.
+// batchSummary is what one batch adds to a job's rates, samples and comparison. It holds
+// none of the batch's memory.
 type batchSummary struct {
-	size
-	domain   *pipeline.Domain
-	labels   []string
-	counts   []int64 // parallel to labels
-	samples  []spec.Recent
-	compared int64
-	changes  map[change]int64
+	records, rejected int64
+	labels            []string
+	counts            []int64 // parallel to labels
+	samples           []spec.Recent
+	// compared and changes belong to comparison, which may have ended since.
+	comparison *comparison
+	compared   int64
+	changes    map[change]int64
 }
 
-var tallies = sync.Pool{New: func() any { return new(batchSummary) }}
-
-func (t *batchSummary) free() {
-	*t = batchSummary{counts: t.counts[:0]}
-	tallies.Put(t)
-}
-
-// batchSummary runs on a worker, without the job's lock.
+// summarize runs on a worker, without the job's lock.
 func (j *Job) summarize(revision int, b *pipeline.Batch) *batchSummary {
-	t := tallies.Get().(*batchSummary)
-	t.size = size{int64(b.Records), int64(len(b.Faults)), int64(b.Work.Chunk.Bytes)}
-	t.domain = b.Work.Domain
-	s := sampler{batch: b, tally: t, pace: &j.pace, now: j.now(), revision: revision}
+	t := &batchSummary{records: int64(b.Records), rejected: int64(len(b.Faults)), comparison: j.comparison.Load()}
+	s := sampler{batch: b, summary: t, pace: &j.pace, now: j.now(), revision: revision}
 	if b.Result != nil && len(b.Spans) > 0 {
 		t.labels = b.Rules.Labels()
-		t.counts = b.Result.AppendLabelCounts(t.counts, b.Spans[len(b.Spans)-1].End)
+		t.counts = b.Result.AppendLabelCounts(nil, b.Spans[len(b.Spans)-1].End)
 		if b.CandidateResult != nil {
 			s.differing = t.compare(b)
 		}
@@ -82,8 +71,10 @@ func (t *batchSummary) compare(b *pipeline.Batch) (first []difference) {
 	return first
 }
 
-// record adds confirmed work to all but the counters. The caller holds the lock.
+// record adds confirmed work to all but the counters.
 func (j *Job) record(t *batchSummary) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	j.rates.add(j.now().Unix(), t)
 	for _, sample := range t.samples {
 		if sample.Error != nil {
@@ -92,14 +83,15 @@ func (j *Job) record(t *batchSummary) {
 			j.decisions = keep(j.decisions, sample)
 		}
 	}
-	if j.shadow == 0 {
+	c := t.comparison
+	if c == nil {
 		return
 	}
-	j.compared += t.compared
+	c.compared += t.compared
 	for pair, n := range t.changes {
-		j.differing += n
-		if len(j.changes) < maxChanges || j.changes[pair] > 0 {
-			add(&j.changes, pair, n)
+		c.differing += n
+		if len(c.changes) < maxChanges || c.changes[pair] > 0 {
+			add(&c.changes, pair, n)
 		}
 	}
 }

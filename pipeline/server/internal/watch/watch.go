@@ -5,10 +5,10 @@ package watch
 import (
 	"cmp"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs/human"
@@ -17,12 +17,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-const (
-	// maxStaleNames bounds the counts of rules and labels that earlier revisions had.
-	maxStaleNames = 1000
-	// maxChanges bounds the pairs of decisions that a shadow's status tells apart.
-	maxChanges = 256
-)
+// maxChanges bounds the pairs of decisions that a shadow's status tells apart.
+const maxChanges = 256
 
 // Job watches one job across its runs and revisions. It is safe for concurrent use,
 // and has no goroutine.
@@ -32,17 +28,27 @@ type Job struct {
 	log    book
 	pace   pace
 
+	// total has the counts of all runs and inline calls. inline and latest are parts of it,
+	// for the inline calls and for the run that began last.
+	total   pipeline.Ledger
+	inline  *pipeline.Ledger
+	latest  atomic.Pointer[pipeline.Ledger]
+	dropped atomic.Int64
+	// comparison is nil without a shadow revision.
+	comparison atomic.Pointer[comparison]
+
+	// mu guards these, and the counts of any comparison.
 	mu          sync.Mutex
-	runs        []*Run
-	counted     spec.Counters // of inline calls and of the runs that have ended
-	warnings    []string      // of the run that ended last
 	rates       rates
 	decisions   []spec.Recent // oldest first
 	deadLetters []spec.Recent
-	shadow      int
-	compared    int64
-	differing   int64
-	changes     map[change]int64
+}
+
+// comparison counts how a shadow revision differs from the one in force.
+type comparison struct {
+	revision            int
+	compared, differing int64
+	changes             map[change]int64
 }
 
 type change struct{ from, to string }
@@ -50,6 +56,8 @@ type change struct{ from, to string }
 // New returns a watcher whose log also goes to parent, if that is not nil.
 func New(parent *slog.Logger) *Job {
 	j := &Job{now: time.Now}
+	j.inline = j.total.Part()
+	j.latest.Store(j.total.Part())
 	h := &handler{book: &j.log, parent: slog.DiscardHandler}
 	if parent != nil {
 		h.parent = parent.Handler()
@@ -61,23 +69,21 @@ func New(parent *slog.Logger) *Job {
 // Logger writes to the job's log.
 func (j *Job) Logger() *slog.Logger { return j.logger }
 
+// Ledger is for the runner of the job's inline calls, which needs CountMatches too.
+func (j *Job) Ledger() *pipeline.Ledger { return j.inline }
+
 // Dropped counts messages that a full buffer lost.
-func (j *Job) Dropped(messages int) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.counted.Dropped += int64(messages)
-}
+func (j *Job) Dropped(messages int) { j.dropped.Add(int64(messages)) }
 
 // Shadow starts the comparison with a revision afresh. 0 ends it.
 func (j *Job) Shadow(revision int) {
+	var c *comparison
+	if revision != 0 {
+		c = &comparison{revision: revision}
+	}
+	j.comparison.Store(c)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.shadow, j.compared, j.differing, j.changes = revision, 0, 0, nil
-	for _, r := range j.runs {
-		for _, t := range r.pending {
-			t.compared, t.changes = 0, nil
-		}
-	}
 	for i := range j.decisions {
 		j.decisions[i].Candidate = ""
 	}
@@ -85,27 +91,21 @@ func (j *Job) Shadow(revision int) {
 
 // Fill sets Counters, Shadow and Warnings.
 func (j *Job) Fill(status *spec.JobStatus) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	c := j.counted
-	c.Decisions, c.RuleMatches = maps.Clone(c.Decisions), maps.Clone(c.RuleMatches)
-	status.Warnings = nil
-	if len(j.runs) == 0 {
-		status.Warnings = slices.Clone(j.warnings)
+	inline, total := j.inline.Stats(), j.total.Stats()
+	status.Counters = spec.Counters{
+		Records: total.Records, Decided: total.Decided, Matched: total.Matched, Rejected: total.Rejected,
+		Duplicates: total.Duplicates, Undelivered: total.Undelivered, Skipped: total.Skipped,
+		Dropped: j.dropped.Load(), Inline: inline.Records, Decisions: total.Decisions, RuleMatches: total.RuleMatches,
 	}
-	for _, r := range j.runs {
-		if r.stats != nil {
-			stats := r.stats()
-			addStats(&c, &stats)
-			status.Warnings = append(status.Warnings, warnings(&stats)...)
-		}
-	}
-	status.Counters, status.Shadow = c, nil
-	if j.shadow == 0 {
+	status.Warnings, status.Shadow = warnings(new(j.latest.Load().Stats())), nil
+	c := j.comparison.Load()
+	if c == nil {
 		return
 	}
-	s := &spec.ShadowStatus{Revision: j.shadow, Compared: j.compared, Disagreements: j.differing}
-	for pair, n := range j.changes {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	s := &spec.ShadowStatus{Revision: c.revision, Compared: c.compared, Disagreements: c.differing}
+	for pair, n := range c.changes {
 		s.Changes = append(s.Changes, spec.Change{From: pair.from, To: pair.to, Count: n})
 	}
 	slices.SortFunc(s.Changes, func(a, b spec.Change) int {
@@ -134,34 +134,11 @@ func newestFirst(kept []spec.Recent) []spec.Recent {
 	return list
 }
 
-func addStats(c *spec.Counters, s *pipeline.Stats) {
-	c.Records += s.Records
-	c.Decided += s.Decided
-	c.Matched += s.Matched
-	c.Rejected += s.Rejected
-	c.Duplicates += s.Duplicates
-	c.Undelivered += s.Undelivered
-	c.Skipped += s.Skipped
-	for label, n := range s.Decisions {
-		add(&c.Decisions, label, n)
-	}
-	for id, n := range s.RuleMatches {
-		add(&c.RuleMatches, id, n)
-	}
-}
-
 func add[K comparable](sums *map[K]int64, key K, n int64) {
 	if *sums == nil {
 		*sums = map[K]int64{}
 	}
 	(*sums)[key] += n
-}
-
-// forgetStale drops the names that are not live, once there are too many of them.
-func forgetStale(sums, live map[string]int64) {
-	if len(live) > 0 && len(sums) > len(live)+maxStaleNames {
-		maps.DeleteFunc(sums, func(name string, _ int64) bool { return live[name] == 0 })
-	}
 }
 
 // serverTerms turns advice about flags into advice about what a server has in their place.

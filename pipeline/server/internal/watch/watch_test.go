@@ -76,13 +76,11 @@ func newWatched() *watched {
 }
 
 func (w *watched) run(t *testing.T, revision int, rules *host.Ruleset, config pipeline.Config, lines ...[]string) error {
-	run := w.Begin(revision)
-	defer run.End()
 	config.Rules = func() *host.Ruleset { return rules }
-	config.Sinks, config.Observe, config.CountMatches = append([]pipeline.Sink{run.Sink()}, config.Sinks...), run.Observe, true
+	w.Watch(&config, revision)
+	slices.Reverse(config.Sinks)
 	runner := pipeline.NewRunner(config)
 	defer runner.Close()
-	run.Follow(runner.Stats)
 	return runner.Run(t.Context(), &batches{left: lines})
 }
 
@@ -194,7 +192,7 @@ func TestAShadowsDisagreementsAreCounted(t *testing.T) {
 
 func TestInlineAnswersEveryRecord(t *testing.T) {
 	w, rules := newWatched(), blockOver(t, 10, host.Options{DedupeKeys: []string{"id"}})
-	runner := pipeline.NewRunner(pipeline.Config{Rules: func() *host.Ruleset { return rules }})
+	runner := pipeline.NewRunner(pipeline.Config{Rules: func() *host.Ruleset { return rules }, Ledger: w.Ledger(), CountMatches: true})
 	defer runner.Close()
 	var domain pipeline.Domain
 	var calls sync.WaitGroup

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 	"weak"
@@ -18,38 +17,41 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
-func TestRetireWaitsForTheLastBatchAndKeepsOrder(t *testing.T) {
+func TestARuleSetStaysOpenUntilItsLastBatchIsSettled(t *testing.T) {
 	sets := []*host.Ruleset{load(t, 1), load(t, 2), load(t, 3)}
 	src := &source{end: io.EOF}
 	for range 4 {
 		src.add(new(pipeline.Domain), `{"n":2}`)
 	}
-	asked, retired, out := 0, make(chan string, 10), &sink{manual: true}
+	asked, out := 0, &sink{manual: true}
 	runner := newRunner(t, 3, pipeline.Config{
-		Rules:  func() *host.Ruleset { asked++; return sets[max(asked-2, 0)] },
-		Retire: func(rules *host.Ruleset) { retired <- rules.Version() },
-		Sinks:  sinks(out), CountMatches: true,
+		Rules: func() *host.Ruleset { asked++; return sets[max(asked-2, 0)] },
+		Sinks: sinks(out), CountMatches: true,
 	})
 	done := start(t.Context(), runner, src)
 	confirms := out.await(t, 4)
 	if batches, bytes := runner.Queue(); batches != 4 || bytes != 400 {
 		t.Errorf("the queue holds %d batches of %d bytes", batches, bytes)
 	}
+	for _, rules := range sets {
+		rules.Close()
+	}
 	for _, confirm := range confirms[1:] {
 		confirm(nil)
 	}
 	eventually(t, "three batches to settle", func() bool { batches, _ := runner.Queue(); return batches == 1 })
 	pause()
-	if len(retired) > 0 {
-		t.Fatalf("version %s was retired while the first batch was out", <-retired)
+	if open := stillOpen(sets...); open != "13" {
+		t.Fatalf("versions %s are open while the first batch is out", open)
 	}
 	confirms[0](nil)
 	if err := <-done; err != nil {
 		t.Fatal(err)
 	}
+	open := stillOpen(sets...)
 	runner.Close()
-	if len(retired) != 2 || <-retired != "1" || <-retired != "2" {
-		t.Error("want versions 1 and 2 retired, in that order")
+	if open != "3" || stillOpen(sets...) != "" {
+		t.Errorf("versions %s are open after the run, and %s after Close", open, stillOpen(sets...))
 	}
 	stats := runner.Stats()
 	if want := map[string]int64{"BLOCK": 2, "APPROVE": 2}; !maps.Equal(stats.Decisions, want) {
@@ -61,6 +63,36 @@ func TestRetireWaitsForTheLastBatchAndKeepsOrder(t *testing.T) {
 	}
 	if batches, bytes := runner.Queue(); batches != 0 || bytes != 0 {
 		t.Errorf("the queue still holds %d batches of %d bytes", batches, bytes)
+	}
+}
+
+// stillOpen lists the versions that someone holds.
+func stillOpen(sets ...*host.Ruleset) (versions string) {
+	for _, rules := range sets {
+		if rules.Retain() {
+			versions += rules.Version()
+			rules.Close()
+		}
+	}
+	return versions
+}
+
+func TestARuleSetThatIsClosedAsItIsGivenIsAskedForAgain(t *testing.T) {
+	closed, next := load(t, 1), load(t, 2)
+	closed.Close()
+	for _, c := range []struct {
+		then *host.Ruleset
+		want string
+	}{{next, "<nil>"}, {closed, "the rule set is closed"}} {
+		src, given := &source{end: io.EOF}, closed
+		src.add(new(pipeline.Domain), `{"n":2}`)
+		runner := newRunner(t, 1, pipeline.Config{Rules: func() (rules *host.Ruleset) {
+			rules, given = given, c.then
+			return rules
+		}})
+		if err := runner.Run(t.Context(), src); fmt.Sprint(err) != c.want {
+			t.Errorf("got %v, want %s", err, c.want)
+		}
 	}
 }
 
@@ -106,9 +138,8 @@ func TestNothingPilesUpOverReloadsAndDomains(t *testing.T) {
 		domains = append(domains, weak.Make(work.Domain))
 		return work
 	}
-	var retired atomic.Int64
 	runner := newRunner(t, 8, pipeline.Config{
-		Rules: func() *host.Ruleset { return current }, Retire: func(*host.Ruleset) { retired.Add(1) },
+		Rules: func() *host.Ruleset { return current },
 		Sinks: sinks(new(sink)), CountMatches: true,
 	})
 	if err := runner.Run(t.Context(), src); err != nil {
@@ -117,8 +148,8 @@ func TestNothingPilesUpOverReloadsAndDomains(t *testing.T) {
 	runtime.GC()
 	sets = slices.DeleteFunc(sets, func(p weak.Pointer[host.Ruleset]) bool { return p.Value() == nil })
 	domains = slices.DeleteFunc(domains, func(p weak.Pointer[pipeline.Domain]) bool { return p.Value() == nil })
-	if retired.Load() != reloads-1 || len(sets) != 1 || len(domains) > 0 {
-		t.Errorf("%d rule sets were retired; %d of them and %d domains are still reachable", retired.Load(), len(sets), len(domains))
+	if len(sets) != 1 || len(domains) > 0 {
+		t.Errorf("%d rule sets and %d domains are still reachable", len(sets), len(domains))
 	}
 	stats := runner.Stats()
 	if most := max(len(stats.RuleMatches), len(stats.Decisions), len(stats.AbsentFields)); most > 1002 {
