@@ -253,10 +253,10 @@ func TestShadowCountsDisagreements(t *testing.T) {
 	s.push(1)
 	w.until("the sink to stick", j.blocks)
 	j.Shadow(nil)
-	equal(w, "unreleased revisions while a batch has the candidate", w.unreleased.Load(), 2)
+	equal(w, "unreleased revisions, since the runner retains the candidate itself", w.unreleased.Load(), 1)
 	j.set(healthy)
 	s.push(9)
-	w.until("the candidate's release", func() bool { return w.unreleased.Load() == 1 })
+	j.reaches(60)
 
 	promoted := w.revision(3, plain, j.destination, "s")
 	j.Shadow(promoted)
