@@ -48,6 +48,8 @@ type Work struct {
 	Domain *Domain
 	// Position is the source's own mark of how far the work reaches.
 	Position int64
+	// Gap, if set, says that messages before these are gone for good. The chunk may then be empty.
+	Gap *Gap
 	// Replay says that the records were decided before. They only rebuild the
 	// domain's state: no sink sees them, and they count in no stats.
 	Replay bool
@@ -59,6 +61,15 @@ type Work struct {
 
 	// Effect is set by the runner, and may be read in [Source.Ack] or after [Runner.Decide].
 	Effect Effect
+}
+
+// Gap is a stretch of a source that cannot be read, or that may have held messages.
+type Gap struct {
+	// From and To are zero unless the source has kept a record of when that was.
+	From, To time.Time
+	// Messages counts those that are known to be missing.
+	Messages int64
+	Reason   string
 }
 
 // Effect is what a unit of work did to its domain's state.
@@ -83,6 +94,11 @@ type Sink interface {
 	// of a path in kept is its field number for [codecs.Rows.AppendKept].
 	// Workers call it concurrently. rules is nil in a run without rules.
 	NewEncoder(rules *host.Ruleset, kept []string) (Encoder, error)
+	Writer
+}
+
+// Writer is the half of a [Sink] that does the I/O.
+type Writer interface {
 	// Write is called for every batch, from one goroutine, in input order. It
 	// may block. The sink calls confirm once, before or after Write returns and
 	// from any goroutine: with nil when the output is safe, or with the error

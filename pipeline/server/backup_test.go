@@ -168,7 +168,7 @@ func TestABackupUnderLoadRestoresExactCountsAndWindows(t *testing.T) {
 		status := c.await(acme+"/jobs/j", func(s spec.JobStatus) bool {
 			return s.Counters.Decided == int64(len(got)) && s.Inputs[0].BufferedBytes == 0
 		})
-		end := int(status.Inputs[0].Position["0"]) - 1
+		end := int(status.Inputs[0].Position[0]) - 1
 		if int64(end) < least[round] || len(status.Inputs[0].Gaps) > 0 {
 			t.Fatalf("backup %d has %d of %d events, and the gaps %v", round, end, least[round], status.Inputs[0].Gaps)
 		}

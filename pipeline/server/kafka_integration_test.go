@@ -48,7 +48,7 @@ func TestJobsOnKafka(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	ends := map[string]int64{}
+	ends := map[int32]int64{}
 	f := newFeed(t, func(batch []payment) error {
 		var records []*kgo.Record
 		for _, p := range batch {
@@ -56,7 +56,7 @@ func TestJobsOnKafka(t *testing.T) {
 		}
 		err := producer.ProduceSync(t.Context(), records...).FirstErr()
 		for _, r := range records {
-			ends[fmt.Sprint(r.Partition)] = r.Offset + 1
+			ends[r.Partition] = r.Offset + 1
 		}
 		return err
 	})

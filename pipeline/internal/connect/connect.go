@@ -1,16 +1,15 @@
 // Package connect is the contract between jobs and the world: an [Input] for each
-// kind of source and an [Output] for each kind of sink, in the packages below it.
+// type of source and an [Output] for each type of sink, in the packages below it.
+// What they open are the runner's own [pipeline.Source] and [pipeline.Writer].
 //
-// Their constructors check a definition and reach nothing. Their errors and logs
+// A [Connector]'s constructors check a definition and reach nothing. Their errors and logs
 // are shown to tenants, so they hold no secret and no path of the host.
 package connect
 
 import (
 	"context"
 	"log/slog"
-	"time"
 
-	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
@@ -20,6 +19,10 @@ import (
 type Env struct {
 	// Tenant goes into every id that a broker sees. Owner names the stream or the sink within it.
 	Tenant, Owner string
+	// Sink is what messages call a sink, which tells it from the job's others.
+	Sink string
+	// State is what the connector keeps for the tenant; see Connector.NewState.
+	State any
 	// Connection is the granted one, with its secrets. Prefix is the grant's: the
 	// constructor refuses a topic or a path that could reach outside it.
 	Connection Connection
@@ -43,18 +46,15 @@ type Disk interface {
 	Add(bytes int64)
 }
 
-// Position is the next offset to read in each lane. A source without partitions
-// has the one lane "0".
-type Position map[string]int64
+// Position is the next offset to read in each partition. A source without partitions has only partition 0.
+type Position map[int32]int64
 
-// Input is a stream's source. It lives as long as the stream's definition, and is
-// safe for concurrent use.
+// Input is a stream's source. It lives as long as the stream's definition, and is safe for concurrent use.
+//
+// It can have several readers at once, each from any position that it still holds.
+// The one exception is described at Connector.Decoded.
 type Input interface {
-	// Replays says that it can have several readers at once, each from any position
-	// that it still holds. A memory topic cannot: it has one reader, messages that this
-	// did not acknowledge come again to the next, and from only says where their numbering goes on.
-	Replays() bool
-	// Open starts a reader, or fails if the source cannot be reached. A lane that from
+	// Open starts a reader, or fails if the source cannot be reached. A partition that from
 	// lacks starts where the definition says. name is "" for the stream's shared
 	// reader, and else the job's. ctx bounds only this call.
 	Open(ctx context.Context, name string, from Position) (Reader, error)
@@ -63,6 +63,46 @@ type Input interface {
 	// Close frees the input, after its readers. With forget the stream is gone, so
 	// what it keeps, here or on a broker, may go too.
 	Close(forget bool) error
+}
+
+// LoggedInput is an [Input] that writes its messages to durable logs, which its readers read.
+// Only one may be open on a folder, so it outlives the changes of its definition and its grant.
+type LoggedInput interface {
+	Input
+	// Prepare checks a source under a grant. apply has the input take in that source's messages.
+	Prepare(Env, SourceDefinition) (apply func(), err error)
+	// Suspend ends the taking in of messages, until the next apply.
+	Suspend()
+	// Fault says why a job's log, or with "" any log, takes in no messages, if so.
+	Fault(job string) error
+	Logs() []Log
+}
+
+// Log is a durable log, as backups and recovery see it.
+type Log interface {
+	// Pause keeps its files as they are until resume is called.
+	Pause() (resume func())
+	// Damage says why it takes and gives nothing until Recover, or is nil.
+	Damage() error
+	Recover() error
+}
+
+// Appender is an [Input] to which events can be pushed.
+type Appender interface {
+	// Append adds all of the messages or none, and returns once they are durable.
+	Append(ctx context.Context, messages [][]byte) error
+}
+
+// Verifier is an [Input] whose folder gives positions their meaning.
+type Verifier interface {
+	// Expect tells an input that was just made what its jobs, by name, have saved. It so finds out if its folder has lost some of that.
+	Expect(jobs map[string]Saved)
+}
+
+// Measured is an [Input] that knows how many messages wait.
+type Measured interface {
+	// Ends returns at once the offset after the last message that is there for a job, in each partition where that is known.
+	Ends(job string) Position
 }
 
 // Identified is a [Reader] of a topic that can be deleted and created again under its name.
@@ -79,6 +119,14 @@ type Saved struct {
 	Seen []byte
 }
 
+// Furthest returns the highest saved offset of a source without partitions.
+func Furthest(jobs map[string]Saved) (offset int64) {
+	for _, saved := range jobs {
+		offset = max(offset, saved.Position[0])
+	}
+	return offset
+}
+
 // Demand is what a stream's jobs, running or not, need of its source.
 type Demand struct {
 	// Floor is the least position that is saved for any of them. It is nil when
@@ -88,70 +136,36 @@ type Demand struct {
 	Slowest string
 	// Wanted says that some job is expected to run.
 	Wanted bool
-	// Windows says that some job has windows, so that lanes are to be read in the order of time.
+	// Windows says that some job has windows, so that partitions are to be read in the order of time.
 	Windows bool
 	// Readers, unless it is nil, has the floor of each reader that may be opened again:
 	// that of the name "" if the stream is shared and has a job, and else each job's.
 	Readers map[string]Position
 }
 
-// Reader gives a source's messages in order. Next and Ack are each called from one
-// goroutine, but not from the same one.
+// Reader gives a source's messages in order.
+//
+// Next waits for at least one message or a gap, and loses nothing if ctx ends first. It takes
+// all that wait in one partition, up to MaxMessages and about MaxBytes. It rides out an
+// outage by itself, so an error is the end of the reader. Its work has a Chunk whose Metadata
+// has rising offsets, an Origin, a Partition, the Position after the messages, and any Gap.
+// The caller sets the rest, and releases the chunk, which may be before it calls Ack.
 type Reader interface {
-	// Start returns where the reader began, in every lane that it knew of then.
+	pipeline.Source
+	// Start returns where the reader began, in every partition that it knew of then.
 	Start() Position
-	// Next waits for at least one message or a loss, and returns promptly once ctx ends, having
-	// lost nothing. It takes all that are waiting, up to MaxMessages and about
-	// MaxBytes. It rides out an outage by itself; an error is the end of the reader.
-	Next(ctx context.Context) (*Delivery, error)
-	// Ack says that a delivery, and each before it, needs no repeating. Its chunk may be released already.
-	Ack(*Delivery) error
 	// Close ends the reader. Its chunks stay valid until they are released.
 	Close() error
 }
 
-// The bounds of a delivery.
+// The bounds of a reader's work.
 const (
 	MaxMessages = 4096
 	MaxBytes    = 1 << 20
 )
 
-// Delivery is some messages of one lane.
-type Delivery struct {
-	// Chunk has Messages, and Metadata whose offsets rise. The caller releases it.
-	Chunk *codecs.Chunk
-	// Origin is the topic, or whatever else names the source to a tenant.
-	Origin    string
-	Lane      string
-	Partition int32
-	// End is the lane's position after these messages.
-	End int64
-	// Lost, if set, says that messages before these are gone for good, and why.
-	// LostMessages is their number, where that is known.
-	Lost         string
-	LostMessages int64
-	// LostFrom and LostTo say when that was, if the source has kept a record of it.
-	LostFrom, LostTo time.Time
-	// Ranks, from a memory topic, place each message in the series that Sender names.
-	// They rise, and a message that comes again has the rank that it had.
-	Sender uint64
-	Ranks  []Rank
-	// Receipt is the reader's own.
-	Receipt any
-}
-
-// Rank is a record's place in a log that can be read again.
-type Rank struct {
-	// Offset is that of its message, within which Record counts from 0.
-	Offset, Record int64
-}
-
-// After reports whether r comes later than other.
-func (r Rank) After(other Rank) bool {
-	return r.Offset > other.Offset || r.Offset == other.Offset && r.Record > other.Record
-}
-
-// Output is a sink's destination. It is safe for concurrent use.
+// Output is a sink's destination. It is safe for concurrent use. The job encodes
+// its batches, unless it has the Keep and NewEncoder of a [pipeline.Sink] itself.
 type Output interface {
 	// Open connects, or fails if the destination cannot be reached or does not exist.
 	// ctx bounds only this call. While a job is updated, two writers are open at once.
@@ -161,11 +175,12 @@ type Output interface {
 // Writer sends each part of an output as one message. A part is a line of JSON with
 // its newline, and there is at least one. Where Part.Message is not -1, the key of
 // that message of the work's chunk is the part's.
+//
+// It confirms only what the destination has made safe, keeps the order, and retries a
+// passing fault for a while before it fails. A part that the destination can never take
+// is no failure: it is listed in Output.Refused.
 type Writer interface {
-	// Write is that of [pipeline.Sink]. It confirms only what the destination has made
-	// safe, keeps the order, and retries a passing fault for a while before it fails.
-	// A part that the destination can never take is no failure: it is listed in out.Refused.
-	Write(ctx context.Context, out *pipeline.Output, confirm func(error))
+	pipeline.Writer
 	// Close is called when every write is settled.
 	Close() error
 }

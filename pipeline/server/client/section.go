@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -176,7 +175,7 @@ func (d *deployment) order() []int {
 		}
 		for _, sink := range d.jobs[i].Sinks {
 			reads := func(stream string) bool {
-				return d.filters[stream] != "" && fanout.Matches(d.filters[stream], sink.Topic)
+				return d.filters[stream] != "" && connect.Matches(d.filters[stream], sink.Topic)
 			}
 			for reader := 0; sink.Type == connect.Memory && reader < len(d.jobs); reader++ {
 				if slices.ContainsFunc(d.jobs[reader].Streams, reads) {

@@ -19,8 +19,21 @@ import (
 // roomPause is how often a write that waits for the disk quota asks again.
 const roomPause = 250 * time.Millisecond
 
-// CheckConnection checks the admin's definition of a folder.
-func CheckConnection(c connect.Connection) error { return folder.Check(c) }
+// Connector declares the type file as a sink. Its state is the tenant's [Ledger].
+var Connector = &connect.Connector{
+	Type: connect.File, Doc: "A file, to which lines are appended. A connection's address is the absolute path of a folder.",
+	CheckConnection: folder.Check, Descriptors: 1, SinkKeys: []string{"path"},
+	NewState: func(env connect.Env) (any, func(context.Context)) {
+		ledger, err := OpenLedger(env.Dir, env.Disk)
+		if err != nil {
+			env.Logger.Warn("what file sinks wrote earlier does not count against the quota, since its list cannot be read", "error", err)
+		}
+		return ledger, ledger.Watch
+	},
+	NewOutput: func(env connect.Env, sink connect.SinkDefinition) (connect.Output, error) {
+		return env.State.(*Ledger).NewOutput(env, sink)
+	},
+}
 
 // NewOutput returns the destination of a file sink, whose writes wait while the ledger's disk has no room.
 func (l *Ledger) NewOutput(env connect.Env, sink connect.SinkDefinition) (connect.Output, error) {

@@ -128,7 +128,7 @@ func TestOnlyRegularFilesWithinThePrefixAreWritten(t *testing.T) {
 	if made, err := os.ReadDir(at("ab")); len(made) > 0 || err != nil {
 		t.Errorf("the other folder holds %v (%v)", made, err)
 	}
-	if file.CheckConnection(connect.Connection{Address: "relative"}) == nil {
+	if file.Connector.CheckConnection(connect.Connection{Address: "relative"}) == nil {
 		t.Error("a relative folder is accepted")
 	}
 }

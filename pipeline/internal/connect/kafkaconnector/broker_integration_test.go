@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	kafka "github.com/sluice-rules/sluice/pipeline/internal/connect/kafkaconnector"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/suite"
@@ -88,7 +89,7 @@ func (c *cluster) open(t *testing.T, env connect.Env, source connect.SourceDefin
 	return reader
 }
 
-func next(t *testing.T, reader connect.Reader) *connect.Delivery {
+func next(t *testing.T, reader connect.Reader) *pipeline.Work {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	d, err := reader.Next(ctx)
@@ -137,17 +138,17 @@ func TestKafka(t *testing.T) {
 	t.Run("latest, deleted messages and a replaced topic", func(t *testing.T) {
 		topic := c.topic(t, 1)
 		must(t, c.put(topic, 0, now, events[:10]))
-		if start := c.open(t, c.env(), connect.SourceDefinition{Topic: topic, From: "latest"}, nil).Start(); start["0"] != 10 {
+		if start := c.open(t, c.env(), connect.SourceDefinition{Topic: topic, From: "latest"}, nil).Start(); start[0] != 10 {
 			t.Errorf("latest starts at %v", start)
 		}
 		var before kadm.Offsets
 		before.AddOffset(topic, 0, 7, -1)
 		_, err := c.admin.DeleteRecords(t.Context(), before)
 		must(t, err)
-		if d := next(t, c.open(t, c.env(), connect.SourceDefinition{Topic: topic}, connect.Position{"0": 2})); d.LostMessages != 5 || d.Chunk.Metadata[0].Offset != 7 {
+		if d := next(t, c.open(t, c.env(), connect.SourceDefinition{Topic: topic}, connect.Position{0: 2})); d.Gap == nil || d.Gap.Messages != 5 || d.Chunk.Metadata[0].Offset != 7 {
 			t.Errorf("got %+v", d)
 		}
-		if _, err := c.open(t, c.env(), connect.SourceDefinition{Topic: topic}, connect.Position{"0": 11}).Next(t.Context()); err == nil || !strings.Contains(err.Error(), "replaced") {
+		if _, err := c.open(t, c.env(), connect.SourceDefinition{Topic: topic}, connect.Position{0: 11}).Next(t.Context()); err == nil || !strings.Contains(err.Error(), "replaced") {
 			t.Errorf("past the end: %v", err)
 		}
 	})

@@ -4,10 +4,9 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -20,6 +19,14 @@ import (
 
 // deliveryMillis is how long a sink retries before its job fails and starts again.
 const deliveryMillis = "120000"
+
+// Connector declares the type kafka.
+var Connector = &connect.Connector{
+	Type: connect.Kafka, Doc: "A Kafka topic. A connection's address is its brokers, and its settings are properties of librdkafka.",
+	CheckConnection: CheckConnection, Descriptors: 8,
+	SourceKeys: []string{"topic", "from"}, NewInput: NewInput,
+	SinkKeys: []string{"topic"}, NewOutput: NewOutput,
+}
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
@@ -97,39 +104,28 @@ type input struct {
 	unordered atomic.Bool
 }
 
-func (*input) Replays() bool { return true }
-
 func (i *input) Demand(d connect.Demand) { i.unordered.Store(!d.Windows) }
 
 func (*input) Close(bool) error { return nil }
 
 func (i *input) Open(ctx context.Context, name string, from connect.Position) (connect.Reader, error) {
-	offsets := map[int32]int64{}
-	for lane, offset := range from {
-		partition, err := strconv.ParseInt(lane, 10, 32)
-		if err != nil {
-			return nil, errors.New("the saved position is not one of a Kafka topic")
-		}
-		offsets[int32(partition)] = offset
-	}
 	config := i.config(name)
 	config.Topics, config.From, config.BatchSize = []string{i.topic}, i.from, connect.MaxMessages
 	var allowance client.Allowance
 	if i.env.NewAllowance != nil {
 		allowance = i.env.NewAllowance()
 	}
-	follower, err := client.Follow(ctx, config, offsets, allowance)
+	follower, err := client.Follow(ctx, config, maps.Clone(from), allowance)
 	if err != nil {
 		return nil, i.secrets.Error(err)
 	}
 	r := &reader{input: i, follower: follower, start: connect.Position{}}
 	for partition, offset := range follower.Offsets() {
-		lane := strconv.Itoa(int(partition))
 		// Deleted messages are reported with the next ones, and only then passed.
-		if saved, ok := from[lane]; ok {
+		if saved, ok := from[partition]; ok {
 			offset = saved
 		}
-		r.start[lane] = offset
+		r.start[partition] = offset
 	}
 	return r, nil
 }
@@ -144,20 +140,19 @@ func (r *reader) Start() connect.Position { return maps.Clone(r.start) }
 
 func (r *reader) TopicID() string { return r.follower.TopicID() }
 
-func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 	work, lost, err := r.follower.Next(ctx, !r.input.unordered.Load())
 	if err != nil {
 		return nil, r.input.secrets.Error(err)
 	}
-	d := &connect.Delivery{Chunk: work.Chunk, Origin: work.Origin, Lane: strconv.Itoa(int(work.Partition)), Partition: work.Partition, End: work.Position}
 	if lost > 0 {
-		d.Lost, d.LostMessages = "the broker deleted them from partition "+d.Lane+" before they were read", lost
+		work.Gap = &pipeline.Gap{Messages: lost, Reason: fmt.Sprintf("the broker deleted them from partition %d before they were read", work.Partition)}
 	}
-	return d, nil
+	return work, nil
 }
 
-func (r *reader) Ack(d *connect.Delivery) error {
-	r.follower.Ack(d.Partition, d.End)
+func (r *reader) Ack(d *pipeline.Work) error {
+	r.follower.Ack(d.Partition, d.Position)
 	return nil
 }
 

@@ -101,7 +101,7 @@ func TestPassword(t *testing.T) {
 		m.Start()
 		_, err := r.Next(patient(t))
 		wantError(t, err, "not authorized")
-		wantError(t, r.input.Fault(), "not authorized")
+		wantError(t, r.input.Fault(""), "not authorized")
 		r.close(false)
 		shown += log.String() + err.Error()
 		if strings.Contains(shown, "s3cret") {

@@ -40,9 +40,9 @@ func TestWhatTheLogHasNotTakenComesAgain(t *testing.T) {
 		env, source := environment(t, m.URL, version), connect.SourceDefinition{Topic: "acme/in", QoS: &qos, MaxBytes: 1}
 		r := open(t, env, source)
 		m.Publish("acme/in", qos, numbers(0, 1))
-		until(t, func() bool { return r.input.Logs()[0].End() == 1 })
+		until(t, func() bool { return r.input.Ends("")[partition] == 1 })
 		m.Publish("acme/in", qos, numbers(1, 15))
-		until(t, func() bool { return r.input.Fault() != nil })
+		until(t, func() bool { return r.input.Fault("") != nil })
 		r.close(false)
 		read(t, open(t, env, source), numbers(0, 15)...)
 	})
@@ -56,9 +56,9 @@ func TestLostSessionIsAGapInTheLog(t *testing.T) {
 		m.Stop()
 		m.Forget()
 		m.Start()
-		until(t, func() bool { return r.input.Logs()[0].End() == 1 })
+		until(t, func() bool { return r.input.Ends("")[partition] == 1 })
 		m.Publish("acme/in", qos, numbers(0, 1))
-		until(t, func() bool { return r.input.Logs()[0].End() == 2 })
+		until(t, func() bool { return r.input.Ends("")[partition] == 2 })
 		r.close(false)
 
 		// The log can be read while the broker is down.
@@ -80,7 +80,7 @@ func TestWhatMosquittoDropsFromAFullQueueIsAGap(t *testing.T) {
 		m.Publish("acme/in", qos, numbers(100, 101))
 		read(t, r, "100")
 		r.wantGaps(skippedIDs)
-		if lost := r.gaps[0].LostMessages; lost != 70 {
+		if lost := r.gaps[0].Gap.Messages; lost != 70 {
 			t.Errorf("lost %d", lost)
 		}
 	})
@@ -111,21 +111,21 @@ func TestForgetEndsEverySession(t *testing.T) {
 		m := testbed.StartMosquitto(t)
 		env, source := environment(t, m.URL, version), connect.SourceDefinition{Topic: "acme/in"}
 		openAll := func() (in connect.Input, readers []connect.Reader) {
-			in = must(NewInput(env, source))
+			in = must(Connector.Input(env, source))
 			return in, []connect.Reader{must(in.Open(patient(t), "a", nil)), must(in.Open(patient(t), "b", nil))}
 		}
 		in, readers := openAll()
 		check(t, errors.Join(readers[0].Close(), readers[1].Close(), in.Close(false)))
 		m.Publish("acme/in", qos, numbers(0, 1))
-		check(t, must(NewInput(env, source)).Close(true))
+		check(t, must(Connector.Input(env, source)).Close(true))
 		if left := must(os.ReadDir(env.Dir)); len(left) > 0 {
 			t.Errorf("left %v", left)
 		}
 		in, readers = openAll()
 		m.Publish("acme/in", qos, numbers(1, 2))
 		for _, r := range readers {
-			if d := must(r.Next(patient(t))); d.Lost != "" || string(d.Chunk.Messages[0]) != "1" {
-				t.Errorf("a new stream has the loss %q and the messages %q", d.Lost, d.Chunk.Messages)
+			if d := must(r.Next(patient(t))); d.Gap != nil || string(d.Chunk.Messages[0]) != "1" {
+				t.Errorf("a new stream has the gap %v and the messages %q", d.Gap, d.Chunk.Messages)
 			}
 			check(t, r.Close())
 		}
@@ -184,7 +184,7 @@ func TestOversizeMessageIsReported(t *testing.T) {
 		m.Publish("acme/in", qos, numbers(0, 1))
 		read(t, r, "0")
 		r.wantGaps("over the limit")
-		if lost := r.gaps[0].LostMessages; lost != 1 {
+		if lost := r.gaps[0].Gap.Messages; lost != 1 {
 			t.Errorf("lost %d", lost)
 		}
 	})

@@ -1,6 +1,9 @@
 package mqtt
 
-import "github.com/sluice-rules/sluice/pipeline/internal/connect/push"
+import (
+	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/push"
+)
 
 const (
 	// reuseSpan is how far a packet id must fall to count as wrapped, and not as reused.
@@ -32,7 +35,7 @@ func (r *receiver) checkID(p *packet) {
 	// After ids that counted up, a small fall may as well be a loss of nearly all the ids there are.
 	fell, counted := last-p.id < reuseSpan, r.ids.steps >= countingSteps && p.id != 1 // A broker may go back to 1 before the ids run out.
 	if fell && counted {
-		r.entries = append(r.entries, push.Entry{Time: p.arrived, Gap: &push.Gap{Reason: skippedIDs}})
+		r.entries = append(r.entries, push.Entry{Time: p.arrived, Gap: &pipeline.Gap{Reason: skippedIDs}})
 	}
 	if fell {
 		r.session.ReusesIDs = true
@@ -44,7 +47,7 @@ func (r *receiver) checkID(p *packet) {
 	case skipped == 0:
 		r.ids.steps++
 	case counted:
-		r.entries = append(r.entries, push.Entry{Time: p.arrived, Gap: &push.Gap{Reason: skippedIDs, Messages: skipped}})
+		r.entries = append(r.entries, push.Entry{Time: p.arrived, Gap: &pipeline.Gap{Reason: skippedIDs, Messages: skipped}})
 	}
 
 }

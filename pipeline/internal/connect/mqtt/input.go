@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/push"
 )
 
 // Input is an MQTT stream. A shared one has one subscriber, named "", and any other has one
@@ -58,23 +58,24 @@ func OpenInput(env connect.Env, shared bool) *Input {
 	return in
 }
 
-// NewInput checks a source, and opens it as a stream that is not shared.
-func NewInput(env connect.Env, source connect.SourceDefinition) (connect.Input, error) {
-	checked, err := NewSource(env, source)
-	if err != nil {
-		return nil, err
-	}
-	in := OpenInput(env, false)
-	in.SetSource(checked, source.MaxBytes)
-	return in, nil
+// Prepare implements [connect.LoggedInput].
+func (in *Input) Prepare(env connect.Env, definition connect.SourceDefinition) (apply func(), _ error) {
+	source, err := NewSource(env, definition)
+	return func() { in.SetSource(source, definition.MaxBytes) }, err
 }
+
+// Suspend implements [connect.LoggedInput].
+func (in *Input) Suspend() { in.SetSource(nil, 0) }
 
 // SetSource has the subscribers connect again if the source is another, or disconnect if it is nil.
 // maxBytes is that of each log.
 func (in *Input) SetSource(source *Source, maxBytes int64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.source, in.maxBytes = source, maxBytes
+	if source == nil || in.source == nil || source.madeFrom != in.source.madeFrom {
+		in.source = source
+	}
+	in.maxBytes = maxBytes
 	for _, s := range in.subscribers {
 		s.log.SetMaxBytes(maxBytes)
 	}
@@ -109,54 +110,50 @@ func (in *Input) all() (subscribers []*subscriber) {
 }
 
 // Logs returns the log of each subscriber.
-func (in *Input) Logs() (logs []*push.Log) {
+func (in *Input) Logs() (logs []connect.Log) {
 	for _, s := range in.all() {
 		logs = append(logs, s.log)
 	}
 	return logs
 }
 
-// Fault says why some subscriber takes in no messages, if so.
-func (in *Input) Fault() error {
-	for _, s := range in.all() {
-		if err := s.fault(); err != nil {
-			return err
+// Fault implements [connect.LoggedInput].
+func (in *Input) Fault(job string) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	names := []string{in.subscriberOf(job)}
+	if job == "" {
+		names = slices.Sorted(maps.Keys(in.subscribers))
+	}
+	for _, name := range names {
+		if s := in.subscribers[name]; s != nil && s.fault() != nil {
+			return s.fault()
 		}
 	}
 	return nil
 }
 
-// FaultOf is [Input.Fault] for the subscriber of one job.
-func (in *Input) FaultOf(job string) error {
-	if s := in.find(job); s != nil {
-		return s.fault()
+// Ends implements [connect.Measured].
+func (in *Input) Ends(job string) connect.Position {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if s := in.subscribers[in.subscriberOf(job)]; s != nil {
+		return connect.Position{partition: s.log.End()}
 	}
 	return nil
 }
 
-// Waiting counts the entries of a job's log that lie after its position.
-func (in *Input) Waiting(job string, position connect.Position) int64 {
-	if s := in.find(job); s != nil {
-		return s.log.End() - position[lane]
-	}
-	return 0
-}
-
-// find returns the subscriber of a job, or nil.
-func (in *Input) find(job string) *subscriber {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.subscribers[in.subscriberOf(job)]
-}
-
-// Expect tells an input that was just opened of its jobs' saved places. See [push.Log.Expect].
+// Expect implements [connect.Verifier].
 func (in *Input) Expect(jobs map[string]connect.Saved) {
 	in.changing.Lock()
 	defer in.changing.Unlock()
-	places := map[string][]connect.Saved{}
+	places := map[string]map[string]connect.Saved{}
 	for job, saved := range jobs {
 		name := in.subscriberOf(job)
-		places[name] = append(places[name], saved)
+		if places[name] == nil {
+			places[name] = map[string]connect.Saved{}
+		}
+		places[name][job] = saved
 	}
 	logged := map[string]bool{}
 	notes, _ := loadSessions(in.env.Dir) // A subscriber reports a note that it cannot read.
@@ -164,17 +161,13 @@ func (in *Input) Expect(jobs map[string]connect.Saved) {
 		logged[note.Log] = true
 	}
 	for name, saved := range places {
-		slices.SortFunc(saved, func(a, b connect.Saved) int { return cmp.Compare(a.Position[lane], b.Position[lane]) })
-		s, last := in.subscriber(name), saved[len(saved)-1]
-		if !logged[logPrefix+name] && s.log.End() == 0 && s.log.Damage() == nil && last.Position[lane] > 0 {
+		s := in.subscriber(name)
+		if !logged[logPrefix+name] && s.log.End() == 0 && s.log.Damage() == nil && connect.Furthest(saved) > 0 {
 			s.startLog(saved)
 		}
-		s.log.Expect(last.Position)
+		s.log.Expect(saved)
 	}
 }
-
-// Replays is true, since readers read the logs.
-func (*Input) Replays() bool { return true }
 
 // Open waits for the subscription, unless the log has messages for the reader already.
 func (in *Input) Open(ctx context.Context, job string, from connect.Position) (connect.Reader, error) {
@@ -205,7 +198,7 @@ func (in *Input) Open(ctx context.Context, job string, from connect.Position) (c
 		return nil, err
 	}
 	r := &reader{Reader: inner, subscriber: s, origin: source.topic, leave: leave}
-	if inner.Start()[lane] < s.log.End() {
+	if inner.Start()[partition] < s.log.End() {
 		return r, nil
 	}
 	if err := s.awaitSubscription(ctx); err != nil {
@@ -260,7 +253,7 @@ type reader struct {
 	leave      func()
 }
 
-func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 	either, cancel := context.WithCancel(ctx)
 	defer cancel()
 	accepted := r.subscriber.untilRefused()

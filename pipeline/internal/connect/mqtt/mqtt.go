@@ -23,6 +23,22 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
+// Connector declares the type mqtt.
+var Connector = &connect.Connector{
+	Type: connect.MQTT, Doc: "An MQTT topic, or for a source a filter, which may hold + and #. A connection's address is the broker's URL.",
+	CheckConnection: CheckConnection,
+	Descriptors:     3, // the socket, and the log for writing and for reading
+	SourceKeys:      []string{"topic", "qos", "max_bytes"}, Subscribes: true,
+	OpenLogs: func(env connect.Env, shared bool) connect.LoggedInput { return OpenInput(env, shared) },
+	SinkKeys: []string{"topic", "qos"}, NewOutput: NewOutput,
+	Matches: func(source, sink string) bool { return connect.Matches(unshared(source), sink) },
+	Trial: func(source connect.SourceDefinition) connect.SourceDefinition {
+		// A member of a shared subscription would take messages from the others.
+		source.Topic, source.QoS = unshared(source.Topic), new(int)
+		return source
+	},
+}
+
 var settingNames = []string{
 	"version", "username", "password", "ca", "cert", "key", "server_name",
 	"client_id_prefix", "keep_alive_seconds", "session_expiry_seconds", "max_inflight",

@@ -5,11 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
@@ -33,8 +31,8 @@ func NewOutput(env connect.Env, sink connect.SinkDefinition) (connect.Output, er
 	if err := checkTopic(sink.Topic, env.Prefix); err != nil {
 		return nil, err
 	}
-	if strings.ContainsAny(sink.Topic, "+#") {
-		return nil, apierror.Errorf(apierror.Invalid, "topic %q: a sink's topic cannot hold + or #", sink.Topic)
+	if err := connect.CheckWildcards(sink.Topic, false); err != nil {
+		return nil, err
 	}
 	if o.qos, err = checkQoS(sink.QoS); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	v5 "github.com/eclipse/paho.golang/packets"
 	v3 "github.com/eclipse/paho.mqtt.golang/packets"
 
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/push"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
@@ -148,7 +149,7 @@ func (r *receiver) handle(ctx context.Context, packets []packet) error {
 	}
 	before, last := r.session, packets[len(packets)-1].arrived
 	if r.session.Lost != "" {
-		r.entries = append(r.entries, push.Entry{Time: packets[0].arrived, Gap: &push.Gap{Reason: r.session.Lost, From: r.history.lastHeard()}})
+		r.entries = append(r.entries, push.Entry{Time: packets[0].arrived, Gap: &pipeline.Gap{Reason: r.session.Lost, From: r.history.lastHeard()}})
 	}
 	for i := range packets {
 		if err := r.accept(&packets[i]); err != nil {
@@ -211,7 +212,7 @@ func (r *receiver) acceptMessage(p *packet) {
 		r.session.HadQoS0 = true
 	}
 	if p.tooLarge() {
-		e.Gap = &push.Gap{From: p.arrived, Messages: 1, Reason: fmt.Sprintf("a message of %d bytes is over the limit of %d", p.size, maxPacketBytes)}
+		e.Gap = &pipeline.Gap{From: p.arrived, Messages: 1, Reason: fmt.Sprintf("a message of %d bytes is over the limit of %d", p.size, maxPacketBytes)}
 	}
 	r.entries = append(r.entries, e)
 }
@@ -250,7 +251,7 @@ func (r *receiver) store(ctx context.Context) error {
 		return nil
 	}
 	for {
-		err := r.history.append(r.log, []push.Entry{{Time: time.Now(), Gap: &push.Gap{Reason: logFull, From: began}}})
+		err := r.history.append(r.log, []push.Entry{{Time: time.Now(), Gap: &pipeline.Gap{Reason: logFull, From: began}}})
 		if err == nil {
 			return nil
 		}

@@ -13,6 +13,7 @@ import (
 
 	v5 "github.com/eclipse/paho.golang/packets"
 
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/suite"
 )
@@ -49,7 +50,7 @@ type reading struct {
 	t     *testing.T
 	input *Input
 	// gaps has the deliveries that reported one.
-	gaps []*connect.Delivery
+	gaps []*pipeline.Work
 }
 
 func open(t *testing.T, env connect.Env, source connect.SourceDefinition) *reading {
@@ -72,19 +73,19 @@ func (r *reading) close(forget bool) {
 	r.Reader, r.input = nil, nil
 }
 
-func (r *reading) take() *connect.Delivery {
+func (r *reading) take() *pipeline.Work {
 	r.t.Helper()
 	d, err := r.Next(patient(r.t))
 	check(r.t, err)
-	if d.Lost != "" {
+	if d.Gap != nil {
 		r.gaps = append(r.gaps, d)
 	}
-	r.input.Demand(connect.Demand{Floor: connect.Position{lane: d.End}})
+	r.input.Demand(connect.Demand{Floor: connect.Position{partition: d.Position}})
 	return d
 }
 
 // read takes the wanted messages, and returns the last delivery.
-func read(t *testing.T, r *reading, want ...string) (last *connect.Delivery) {
+func read(t *testing.T, r *reading, want ...string) (last *pipeline.Work) {
 	t.Helper()
 	var got []string
 	for len(got) < len(want) {
@@ -102,7 +103,7 @@ func read(t *testing.T, r *reading, want ...string) (last *connect.Delivery) {
 // wantGaps checks the reasons of the gaps so far.
 func (r *reading) wantGaps(reasons ...string) {
 	r.t.Helper()
-	if !slices.EqualFunc(r.gaps, reasons, func(d *connect.Delivery, reason string) bool { return strings.Contains(d.Lost, reason) }) {
+	if !slices.EqualFunc(r.gaps, reasons, func(d *pipeline.Work, reason string) bool { return strings.Contains(d.Gap.Reason, reason) }) {
 		r.t.Fatalf("there are %d gaps, want %q", len(r.gaps), reasons)
 	}
 }
@@ -175,8 +176,8 @@ func TestAMessageIsAcknowledgedOnlyOnceItIsInTheLog(t *testing.T) {
 	p.expect(v5.PUBACK, 2)
 
 	p.publish("a", 1, 3, false)
-	until(t, func() bool { return r.input.Fault() != nil })
-	wantError(t, r.input.Fault(), "the stream is full")
+	until(t, func() bool { return r.input.Fault("") != nil })
+	wantError(t, r.input.Fault(""), "the stream is full")
 	check(t, p.SetReadDeadline(time.Now().Add(50*time.Millisecond)))
 	if got, err := v5.ReadPacket(p); err == nil {
 		t.Fatalf("the client sent %s while the log was full", got.PacketType())
@@ -196,6 +197,7 @@ func TestALogThatStaysFullIsAGapAtQoS1(t *testing.T) {
 		until(t, func() bool { return must(loadSession(sessionPath(env.Dir, "sluice:acme:in:s"))).Lost == logFull })
 		if reconnects {
 			// The log stays full until the link has ended, so that no acknowledgement comes first.
+			r.input.Suspend() // So that it connects again.
 			source := must(NewSource(env, connect.SourceDefinition{Topic: "a"}))
 			r.input.SetSource(source, 1)
 			p.expect(v5.DISCONNECT, 0)
@@ -226,7 +228,7 @@ func TestSkippedPacketIDsAreAGapOnlyIfTheBrokerCountsThemUp(t *testing.T) {
 		read(t, r, fmt.Sprint(id))
 	}
 	r.wantGaps(skippedIDs)
-	if lost := r.gaps[0].LostMessages; lost != 1998 {
+	if lost := r.gaps[0].Gap.Messages; lost != 1998 {
 		t.Errorf("lost %d", lost)
 	}
 }
@@ -237,10 +239,10 @@ func TestQoS0MessagesThatMayBeMissedAreAGap(t *testing.T) {
 		env, peers := scripted(t, &v5.Properties{}, 1)
 		r, p := open(t, env, connect.SourceDefinition{Topic: "a", QoS: &qos, MaxBytes: 1}), <-peers
 		p.publish("a", 0, 0, false)
-		until(t, func() bool { return r.input.Logs()[0].End() == 1 })
+		until(t, func() bool { return r.input.Ends("")[partition] == 1 })
 		before := time.Now()
 		p.publish("a", 0, 0, false)
-		until(t, func() bool { return r.input.Fault() != nil })
+		until(t, func() bool { return r.input.Fault("") != nil })
 		read(t, r, "0", "0")
 		r.take()
 		check(t, p.Close())
@@ -248,7 +250,7 @@ func TestQoS0MessagesThatMayBeMissedAreAGap(t *testing.T) {
 		r.take()
 		r.wantGaps(logFull, disconnected)
 		for _, d := range r.gaps {
-			if d.LostFrom.Before(before) || !d.LostTo.After(d.LostFrom) || len(d.Chunk.Messages) > 0 {
+			if d.Gap.From.Before(before) || !d.Gap.To.After(d.Gap.From) || len(d.Chunk.Messages) > 0 {
 				t.Errorf("a gap is %+v", d)
 			}
 		}
@@ -338,7 +340,7 @@ func TestAMissingLogIsDamage(t *testing.T) {
 	check(t, os.RemoveAll(filepath.Join(env.Dir, logPrefix)))
 	in := OpenInput(env, true)
 	defer in.Close(false)
-	in.Expect(map[string]connect.Saved{"j": {Position: connect.Position{lane: 1}}})
+	in.Expect(map[string]connect.Saved{"j": {Position: connect.Position{partition: 1}}})
 	wantError(t, in.Logs()[0].Damage(), "a job has read up to 1")
 }
 

@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
@@ -17,6 +18,8 @@ type Source struct {
 	topic          string
 	filter         *filter
 	qos            byte
+	// madeFrom is the same for sources that are the same.
+	madeFrom string
 }
 
 // NewSource checks a source.
@@ -31,6 +34,7 @@ func NewSource(env connect.Env, source connect.SourceDefinition) (_ *Source, err
 	if s.qos, err = checkQoS(source.QoS); err != nil {
 		return nil, err
 	}
+	s.madeFrom = fmt.Sprintf("%q %q %q %d", env.Connection, env.Prefix, s.topic, s.qos)
 	return s, nil
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	lane = "0"
+	partition = 0
 	// logPrefix starts the name of a subscriber's folder.
 	logPrefix = "log."
 	// refusedRetry is the pause after a broker has refused a subscriber, unless a reader is opened.
@@ -51,15 +51,15 @@ func openSubscriber(env connect.Env, name string) *subscriber {
 	s := &subscriber{env: env, name: name, retry: make(chan struct{}, 1), stop: func() {}, reported: make(chan struct{})}
 	s.accepted, s.refuse = context.WithCancelCause(context.Background())
 	env.Dir = filepath.Join(env.Dir, logPrefix+name)
-	s.log, _ = push.NewInput(env, connect.SourceDefinition{}) // It refuses only a bad max_bytes.
+	s.log = push.Open(env)
 	s.history = loadHistory(env, s.log)
 	s.log.BeforeTrim = s.history.save
 	return s
 }
 
-// startLog makes the first log of jobs that have read the broker without one. saved is in the order of their positions.
-func (s *subscriber) startLog(saved []connect.Saved) {
-	end := saved[len(saved)-1].Position[lane]
+// startLog makes the first log of jobs that have read the broker without one.
+func (s *subscriber) startLog(saved map[string]connect.Saved) {
+	end := connect.Furthest(saved)
 	if err := s.log.StartAt(end); err != nil {
 		s.env.Logger.Error("cannot make the stream's log", "error", err)
 		return
@@ -67,7 +67,11 @@ func (s *subscriber) startLog(saved []connect.Saved) {
 	// A repeat can be left out of the log only if every job has had it.
 	var seen []byte
 	for _, job := range saved {
-		if saved[0].Position[lane] == end && len(job.Seen) > len(seen) {
+		if job.Position[partition] < end {
+			seen = nil
+			break
+		}
+		if len(job.Seen) > len(seen) {
 			seen = job.Seen
 		}
 	}

@@ -1,13 +1,13 @@
 package mqtt
 
 import (
-	"bytes"
 	"net/url"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
 const (
@@ -17,10 +17,8 @@ const (
 
 // filter is a checked topic filter.
 type filter struct {
-	// wire is what the broker is asked for.
-	wire   string
-	levels []string
-	prefix string
+	// wire is what the broker is asked for, and text the same without a shared subscription's group.
+	wire, text, prefix string
 }
 
 func newFilter(text, prefix, tenant string) (*filter, error) {
@@ -36,13 +34,16 @@ func newFilter(text, prefix, tenant string) (*filter, error) {
 	if err := checkTopic(text, prefix); err != nil {
 		return nil, err
 	}
-	f.levels = strings.Split(text, "/")
-	for i, level := range f.levels {
-		if strings.ContainsAny(level, "+#") && level != "+" && (level != "#" || i < len(f.levels)-1) {
-			return nil, apierror.Errorf(apierror.Invalid, "topic %q: + and # must each be a whole level, and # the last", text)
-		}
+	f.text = text
+	return f, connect.CheckWildcards(text, true)
+}
+
+// unshared returns the filter within a shared subscription, and any other as it is.
+func unshared(filter string) string {
+	if rest, shared := strings.CutPrefix(filter, sharePrefix); shared {
+		_, filter, _ = strings.Cut(rest, "/")
 	}
-	return f, nil
+	return filter
 }
 
 // checkTopic checks what topics and filters have in common.
@@ -73,24 +74,7 @@ func within(topic []byte, prefix string) bool {
 // admits says whether a message is the stream's. A session can hold others, from an
 // earlier filter or grant, and "a/#" also matches "a".
 func (f *filter) admits(topic []byte) bool {
-	if !within(topic, f.prefix) {
-		return false
-	}
-	more := true
-	for _, want := range f.levels {
-		if want == "#" {
-			return true
-		}
-		if !more {
-			return false
-		}
-		var level []byte
-		level, topic, more = bytes.Cut(topic, []byte("/"))
-		if want != "+" && want != string(level) {
-			return false
-		}
-	}
-	return !more
+	return within(topic, f.prefix) && connect.Matches(f.text, string(topic))
 }
 
 func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl) }

@@ -54,14 +54,15 @@ func (l *Log) setDamage(cause error) error {
 	return damage
 }
 
-// Expect tells a log that was just opened of a job's saved position. A log that ends
-// before it has lost events, and would give their offsets to new ones.
-func (l *Log) Expect(position connect.Position) {
+// Expect implements [connect.Verifier]. A log that ends before a saved position has
+// lost events, and would give their offsets to new ones.
+func (l *Log) Expect(jobs map[string]connect.Saved) {
+	reached := connect.Furthest(jobs)
 	l.noting.Lock()
-	l.end = max(l.end, position[lane])
+	l.end = max(l.end, reached)
 	l.noting.Unlock()
-	if end := l.End(); position[lane] > end {
-		_ = l.setDamage(fmt.Errorf("it ends at offset %d, but a job has read up to %d", end, position[lane]))
+	if end := l.End(); reached > end {
+		_ = l.setDamage(fmt.Errorf("it ends at offset %d, but a job has read up to %d", end, reached))
 	}
 }
 

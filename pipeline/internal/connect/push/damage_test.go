@@ -24,7 +24,7 @@ func fill(t *testing.T, env connect.Env) (*Log, []string) {
 
 // survivors reads from the start up to a new message. A loss shows as its size in brackets.
 func survivors(t *testing.T, l *Log) (got string) {
-	r, err := l.Open(t.Context(), "", connect.Position{lane: 0})
+	r, err := l.Open(t.Context(), "", connect.Position{partition: 0})
 	check(t, err)
 	defer func() { check(t, r.Close()) }()
 	l.SetMaxBytes(0)
@@ -32,10 +32,10 @@ func survivors(t *testing.T, l *Log) (got string) {
 	for !strings.HasSuffix(got, ".") {
 		d, err := r.Next(t.Context())
 		check(t, err)
-		if d.Lost != "" {
-			got += fmt.Sprintf("[%d]", d.LostMessages)
-			if !strings.Contains(d.Lost, "damaged") {
-				t.Errorf("the cause is given as %q", d.Lost)
+		if d.Gap != nil {
+			got += fmt.Sprintf("[%d]", d.Gap.Messages)
+			if !strings.Contains(d.Gap.Reason, "damaged") {
+				t.Errorf("the cause is given as %q", d.Gap.Reason)
 			}
 		}
 		got += strings.ReplaceAll(string(bytes.Join(d.Chunk.Messages, nil)), " ", "")
@@ -78,7 +78,7 @@ func TestDamageStopsTheLogUntilItIsRecovered(t *testing.T) {
 			_, before := segments(t, env)
 			l = openLog(t, env, 0)
 			if name == "the folder is missing" {
-				l.Expect(connect.Position{lane: 9})
+				l.Expect(map[string]connect.Saved{"j": {Position: connect.Position{partition: 9}}})
 			}
 			l.Demand(floor(9))
 			_, err := l.Open(t.Context(), "", nil)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
@@ -18,16 +19,7 @@ type Entry struct {
 	// Receipt is the writer's own.
 	Receipt uint64
 	// Gap, if set, makes the entry a notice. It ends at Time, and has no payload.
-	Gap *Gap
-}
-
-// Gap says that messages are missing from the log, or may be.
-type Gap struct {
-	Reason string
-	// From is zero if it is not known.
-	From time.Time
-	// Messages counts those that are known to be missing.
-	Messages int64
+	Gap *pipeline.Gap
 }
 
 var errEntry = errors.New("an entry is malformed")
@@ -91,7 +83,7 @@ func parseEntry(data []byte) (e Entry, err error) {
 		e.Payload = data
 		return e, err
 	}
-	e.Gap = &Gap{Reason: string(reason)}
+	e.Gap = &pipeline.Gap{To: e.Time, Reason: string(reason)}
 	if from := number(); from != 0 {
 		e.Gap.From = time.Unix(0, int64(from))
 	}
@@ -119,7 +111,7 @@ func (l *Log) AppendEntries(entries []Entry) error {
 
 // Scan visits the entries from an offset on, as far as the log holds them. Nothing may be appended meanwhile.
 func (l *Log) Scan(from int64, visit func(Entry)) error {
-	r, err := l.newReader(connect.Position{lane: from})
+	r, err := l.newReader(connect.Position{partition: from})
 	if err != nil {
 		return err
 	}

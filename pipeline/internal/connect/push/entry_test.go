@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/suite"
 )
 
 var someEntries = []Entry{
 	{Time: time.Unix(1, 2), Key: []byte("a/b"), Payload: []byte("{}"), Receipt: 7, Headers: []codecs.Header{{Name: "unit", Value: []byte("°C")}}},
-	{Time: time.Unix(5, 0), Key: []byte{}, Gap: &Gap{Reason: "down", From: time.Unix(3, 0), Messages: 2}},
+	{Time: time.Unix(5, 0), Key: []byte{}, Gap: &pipeline.Gap{Reason: "down", To: time.Unix(5, 0), From: time.Unix(3, 0), Messages: 2}},
 	{Time: time.Unix(6, 0), Key: []byte("c"), Payload: []byte{}},
 }
 
@@ -33,7 +33,7 @@ func TestEntriesComeBackAfterARestart(t *testing.T) {
 	r, err := l.Open(t.Context(), "", nil)
 	check(t, err)
 	defer r.Close()
-	var got [3]*connect.Delivery
+	var got [3]*pipeline.Work
 	for i := range got {
 		got[i], err = r.Next(t.Context())
 		check(t, err)
@@ -42,8 +42,8 @@ func TestEntriesComeBackAfterARestart(t *testing.T) {
 	if want := []codecs.Metadata{{Offset: 40, Time: first.Time, Key: first.Key, Headers: first.Headers}}; !reflect.DeepEqual(got[0].Chunk.Metadata, want) {
 		t.Errorf("the metadata is %+v", got[0].Chunk.Metadata)
 	}
-	if gap.Lost != "down" || gap.LostMessages != 2 || gap.LostFrom.Unix() != 3 || gap.LostTo.Unix() != 5 || gap.End != 42 || got[2].End != 43 {
-		t.Errorf("the gap is %+v, and the next delivery ends at %d", gap, got[2].End)
+	if gap.Gap.Reason != "down" || gap.Gap.Messages != 2 || gap.Gap.From.Unix() != 3 || gap.Gap.To.Unix() != 5 || gap.Position != 42 || got[2].Position != 43 {
+		t.Errorf("the gap is %+v, and the next delivery ends at %d", gap, got[2].Position)
 	}
 }
 

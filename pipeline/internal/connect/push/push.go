@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	lane            = "0"
+	partition       = 0
 	defaultMaxBytes = 256 << 20
 )
 
@@ -64,20 +64,16 @@ type Log struct {
 	damage error
 }
 
-// NewInput opens the log in env.Dir, and charges env.Disk for it until Close. It
+// Open opens the log in env.Dir, and charges env.Disk for it until Close. It
 // makes nothing on disk before the first Append. A damaged log opens too; see [Log.Damage].
-func NewInput(env connect.Env, source connect.SourceDefinition) (*Log, error) {
-	if source.MaxBytes < 0 {
-		return nil, apierror.Errorf(apierror.Invalid, "max_bytes cannot be negative")
-	}
+func Open(env connect.Env) *Log {
 	env.Logger = cmp.Or(env.Logger, slog.New(slog.DiscardHandler))
-	l := &Log{env: env, grown: make(chan struct{})}
-	l.SetMaxBytes(source.MaxBytes)
+	l := &Log{env: env, grown: make(chan struct{}), maxBytes: defaultMaxBytes}
 	if err := l.load(); err != nil {
 		_ = l.setDamage(err)
 	}
 	env.Disk.Add(l.stored())
-	return l, nil
+	return l
 }
 
 // SetMaxBytes changes how much may wait for the slowest job. Zero is the default.
@@ -111,9 +107,6 @@ func (l *Log) StartAt(offset int64) error {
 	return nil
 }
 
-// Replays is true: the log holds all that is at or above the floor.
-func (*Log) Replays() bool { return true }
-
 func (l *Log) stored() int64 { return l.last().before + l.last().end.at - l.segments[0].before }
 
 func (l *Log) waiting() int64 { return l.last().before + l.last().end.at - l.finished + l.admitted }
@@ -134,7 +127,7 @@ func (l *Log) Demand(d connect.Demand) {
 	l.mu.Lock()
 	l.slowest = d.Slowest
 	before := l.floor
-	floor, known := d.Floor[lane]
+	floor, known := d.Floor[partition]
 	known = known && !l.closed && l.damage == nil
 	if known && floor <= l.last().end.offset {
 		l.setFloor(floor)

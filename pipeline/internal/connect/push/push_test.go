@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/suite"
@@ -32,8 +33,8 @@ func newEnv(t *testing.T, disk *suite.Disk) connect.Env {
 
 func openLog(t *testing.T, env connect.Env, maxBytes int64) *Log {
 	t.Helper()
-	l, err := NewInput(env, connect.SourceDefinition{MaxBytes: maxBytes})
-	check(t, err)
+	l := Open(env)
+	l.SetMaxBytes(maxBytes)
 	t.Cleanup(func() { check(t, l.Close(false)) })
 	return l
 }
@@ -47,7 +48,7 @@ func add(l *Log, messages ...string) error {
 }
 
 // readAll adds a last message, and returns all before it with the first delivery.
-func readAll(t *testing.T, l *Log, from connect.Position) (got []string, first *connect.Delivery) {
+func readAll(t *testing.T, l *Log, from connect.Position) (got []string, first *pipeline.Work) {
 	t.Helper()
 	r, err := l.Open(t.Context(), "", from)
 	check(t, err)
@@ -81,7 +82,7 @@ func segments(t *testing.T, env connect.Env) (names []string, bytes int64) {
 }
 
 func floor(offset int64) connect.Demand {
-	return connect.Demand{Floor: connect.Position{lane: offset}, Slowest: "sleepy", Wanted: true}
+	return connect.Demand{Floor: connect.Position{partition: offset}, Slowest: "sleepy", Wanted: true}
 }
 
 func TestDeliverySuite(t *testing.T) {
@@ -89,7 +90,7 @@ func TestDeliverySuite(t *testing.T) {
 		env := newEnv(t, &suite.Disk{})
 		var l *Log
 		return suite.Source{
-			New:    func() (_ connect.Input, err error) { l, err = NewInput(env, connect.SourceDefinition{}); return l, err },
+			New:    func() (connect.Input, error) { l = Open(env); return l, nil },
 			Put:    func(messages [][]byte) error { return l.Append(t.Context(), messages) },
 			Binary: true,
 		}
@@ -128,7 +129,7 @@ func TestConcurrentRequestsStayWholeWhileSegmentsComeAndGo(t *testing.T) {
 			t.Fatalf("message %d has %+v", len(got), m)
 		}
 		got = append(got, d.Chunk.Messages...)
-		l.Demand(floor(d.End))
+		l.Demand(floor(d.Position))
 	}
 	wg.Wait()
 	var next [writers]int
@@ -178,8 +179,8 @@ func TestWhereReadersStart(t *testing.T) {
 	}{
 		{"with no job ever", -1, nil, 6, false},
 		{"at the floor, after a restart", 5, nil, 1, false},
-		{"below what is kept", 4, connect.Position{lane: 1}, 2, true},
-		{"past the end", -1, connect.Position{lane: 99}, 6, true},
+		{"below what is kept", 4, connect.Position{partition: 1}, 2, true},
+		{"past the end", -1, connect.Position{partition: 99}, 6, true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			env := newEnv(t, &suite.Disk{})
@@ -193,8 +194,8 @@ func TestWhereReadersStart(t *testing.T) {
 			check(t, l.Close(false))
 			l = openLog(t, env, 0)
 			l.Demand(connect.Demand{})
-			if got, first := readAll(t, l, test.from); len(got) != test.want || (first.Lost != "") != test.lost {
-				t.Errorf("got %d messages and the loss %q", len(got), first.Lost)
+			if got, first := readAll(t, l, test.from); len(got) != test.want || (first.Gap != nil) != test.lost {
+				t.Errorf("got %d messages and the gap %v", len(got), first.Gap)
 			}
 		})
 	}

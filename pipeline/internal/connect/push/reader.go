@@ -2,6 +2,7 @@ package push
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
@@ -35,8 +37,8 @@ type reader struct {
 	at      mark
 	limit   int64
 
-	lost         string
-	lostMessages int64
+	// gap goes with the next work.
+	gap *pipeline.Gap
 }
 
 // Open starts at from, or else at the first message that is still needed.
@@ -56,8 +58,8 @@ func (l *Log) newReader(from connect.Position) (*reader, error) {
 		return nil, err
 	}
 	r := &reader{log: l, start: l.floor, buffer: bufio.NewReaderSize(nil, 16<<10)}
-	if offset, ok := from[lane]; ok && offset > l.last().end.offset {
-		r.lost = "the stream's log ends before the saved position, so a part of it was removed"
+	if offset, ok := from[partition]; ok && offset > l.last().end.offset {
+		r.gap = &pipeline.Gap{Reason: "the stream's log ends before the saved position, so a part of it was removed"}
 	} else if ok {
 		r.start = offset
 	}
@@ -65,10 +67,10 @@ func (l *Log) newReader(from connect.Position) (*reader, error) {
 	return r, nil
 }
 
-func (r *reader) Start() connect.Position { return connect.Position{lane: r.start} }
+func (r *reader) Start() connect.Position { return connect.Position{partition: r.start} }
 
 // Next gives the notice of a gap as a delivery of its own, with no messages.
-func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 	chunk := &codecs.Chunk{}
 	for len(chunk.Messages) < connect.MaxMessages && chunk.Bytes < connect.MaxBytes {
 		e, found, err := r.peek()
@@ -83,13 +85,12 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 			chunk.Messages = append(chunk.Messages, e.Payload)
 			chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: r.next, Time: e.Time, Key: e.Key, Headers: e.Headers})
 			chunk.Bytes += r.skip()
-		case len(chunk.Messages) > 0 || found && r.lost != "":
+		case len(chunk.Messages) > 0 || found && r.gap != nil:
 			return r.deliver(chunk), nil
 		case found:
 			r.skip()
-			d := r.deliver(chunk)
-			d.Lost, d.LostMessages, d.LostFrom, d.LostTo = e.Gap.Reason, e.Gap.Messages, e.Gap.From, e.Time
-			return d, nil
+			r.gap = e.Gap
+			return r.deliver(chunk), nil
 		case err != nil:
 			if err := sleep.For(ctx, memoryPause); err != nil {
 				return nil, err
@@ -103,13 +104,13 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 	return r.deliver(chunk), nil
 }
 
-func (r *reader) deliver(chunk *codecs.Chunk) *connect.Delivery {
+func (r *reader) deliver(chunk *codecs.Chunk) *pipeline.Work {
 	if r.rest.count == 0 {
 		r.dropRecord()
 	}
-	d := &connect.Delivery{Chunk: chunk, Origin: r.log.env.Owner, Lane: lane, End: r.next, Lost: r.lost, LostMessages: r.lostMessages}
-	r.lost, r.lostMessages = "", 0
-	return d
+	work := &pipeline.Work{Chunk: chunk, Origin: r.log.env.Owner, Position: r.next, Gap: r.gap}
+	r.gap = nil
+	return work
 }
 
 // peek returns the entry at the reader's offset, if that lies before its limit.
@@ -187,9 +188,11 @@ func (r *reader) wait(ctx context.Context) error {
 	l.mu.Lock()
 	s := l.holding(r.next)
 	if r.next < s.first {
-		r.lost, r.lostMessages = "they were deleted once the other jobs had finished them", r.lostMessages+s.first-r.next
+		r.gap = cmp.Or(r.gap, new(pipeline.Gap))
+		r.gap.Messages += s.first - r.next
+		r.gap.Reason = "they were deleted once the other jobs had finished them"
 		if s.afterGap {
-			r.lost = "they were in a damaged part of the stream's log"
+			r.gap.Reason = "they were in a damaged part of the stream's log"
 		}
 		r.next = s.first
 	}
@@ -234,7 +237,7 @@ func (l *Log) deleted(s *segment) bool {
 }
 
 // Ack does nothing, since it is the saved positions that let messages go.
-func (*reader) Ack(*connect.Delivery) error { return nil }
+func (*reader) Ack(*pipeline.Work) error { return nil }
 
 func (r *reader) Close() error {
 	r.dropRecord()

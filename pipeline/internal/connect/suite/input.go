@@ -8,10 +8,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
-// Source is an empty source for one test, which keeps all its messages in one lane.
+// Source is an empty source for one test, which keeps all its messages in one partition.
 type Source struct {
 	// New makes the input. It is called again, once the last one is closed, as at a
 	// restart of the server. The suite closes what it returns.
@@ -21,7 +22,7 @@ type Source struct {
 	// message is {"n":NUMBER,"text":"TEXT"}, unless the source is Binary.
 	Put func(messages [][]byte) error
 	// Contents returns a delivery's messages as they were put. The default is Chunk.Messages.
-	Contents func(*connect.Delivery) ([][]byte, error)
+	Contents func(*pipeline.Work) ([][]byte, error)
 	// Interrupt, if set, cuts the input off from the source until restore is called.
 	// Put is not called in between.
 	Interrupt func() (restore func())
@@ -95,7 +96,7 @@ type reading struct {
 	*inputTest
 	reader   connect.Reader
 	position connect.Position
-	last     *connect.Delivery
+	last     *pipeline.Work
 	offsets  []int64
 }
 
@@ -108,8 +109,8 @@ func (s *inputTest) open(name string, from connect.Position) *reading {
 	r := &reading{inputTest: s, reader: reader, position: connect.Position{}}
 	s.t.Cleanup(r.close)
 	maps.Copy(r.position, reader.Start())
-	for lane, offset := range from {
-		if start := r.position[lane]; start < offset || start > offset && s.input.Replays() {
+	for partition, offset := range from {
+		if start := r.position[partition]; start < offset || start > offset && !s.Volatile {
 			s.t.Fatalf("a reader from %v starts at %v", from, r.position)
 		}
 	}
@@ -129,24 +130,24 @@ func (r *reading) ack() {
 }
 
 // check returns a delivery's messages, and leaves its release to the caller.
-func (r *reading) check(d *connect.Delivery) (messages [][]byte) {
+func (r *reading) check(d *pipeline.Work) (messages [][]byte) {
 	t := r.t
 	t.Helper()
 	n := len(d.Chunk.Messages)
-	if n == 0 || n > connect.MaxMessages || len(d.Chunk.Metadata) != n || d.Lost != "" || d.Origin == "" {
-		t.Fatalf("a delivery from %q has %d messages, %d metadata and the loss %q", d.Origin, n, len(d.Chunk.Metadata), d.Lost)
+	if n == 0 || n > connect.MaxMessages || len(d.Chunk.Metadata) != n || d.Gap != nil || d.Origin == "" {
+		t.Fatalf("a delivery from %q has %d messages, %d metadata and the gap %v", d.Origin, n, len(d.Chunk.Metadata), d.Gap)
 	}
-	next := r.position[d.Lane]
+	next := r.position[d.Partition]
 	for _, m := range d.Chunk.Metadata {
 		if m.Offset < next {
 			t.Fatalf("offset %d comes when the position is %d", m.Offset, next)
 		}
 		next, r.offsets = m.Offset+1, append(r.offsets, m.Offset)
 	}
-	if d.End < next {
-		t.Fatalf("a delivery ends at %d, and holds offset %d", d.End, next-1)
+	if d.Position < next {
+		t.Fatalf("a delivery ends at %d, and holds offset %d", d.Position, next-1)
 	}
-	r.position[d.Lane], r.last = d.End, d
+	r.position[d.Partition], r.last = d.Position, d
 	contents := d.Chunk.Messages
 	if r.Contents != nil {
 		var err error
@@ -159,7 +160,7 @@ func (r *reading) check(d *connect.Delivery) (messages [][]byte) {
 	return messages
 }
 
-func (r *reading) next() *connect.Delivery {
+func (r *reading) next() *pipeline.Work {
 	r.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
@@ -298,9 +299,9 @@ func (s *inputTest) replay(r *reading) {
 	s.put(want[:10])
 	s.put(want[10:])
 	r.expect(want, true)
-	if !s.input.Replays() {
+	if s.Volatile {
 		// The numbering goes on from where the next reader is told.
-		from := connect.Position{r.last.Lane: r.last.End + 1000}
+		from := connect.Position{r.last.Partition: r.last.Position + 1000}
 		r.close()
 		r = s.open("", from)
 		s.put(numbered(20, 22))
@@ -313,7 +314,7 @@ func (s *inputTest) replay(r *reading) {
 			second.close()
 		}
 		from := maps.Clone(r.position)
-		from[r.last.Lane] = r.offsets[i]
+		from[r.last.Partition] = r.offsets[i]
 		second = s.open("job", from)
 		second.expect(want[i:], false)
 		if !slices.Equal(second.offsets, r.offsets[i:]) {

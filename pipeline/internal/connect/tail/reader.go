@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
@@ -37,20 +38,21 @@ type reader struct {
 	// lingering is when the reader found a later generation waiting.
 	lingering time.Time
 	pause     time.Duration
-	lost      string
+	// gap goes with the next work.
+	gap *pipeline.Gap
 }
 
-func (r *reader) Start() connect.Position { return connect.Position{lane: r.start} }
+func (r *reader) Start() connect.Position { return connect.Position{partition: r.start} }
 
-func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 	for ctx.Err() == nil {
 		chunk, err := r.step()
 		if err != nil {
 			return nil, r.in.place.Fault(err)
 		}
 		if chunk != nil {
-			d := &connect.Delivery{Chunk: chunk, Origin: r.in.place.Path, Lane: lane, End: r.number*stride + r.at, Lost: r.lost}
-			r.lost = ""
+			d := &pipeline.Work{Chunk: chunk, Origin: r.in.place.Path, Position: r.number*stride + r.at, Gap: r.gap}
+			r.gap = nil
 			return d, nil
 		}
 		if err := sleep.For(ctx, r.pause); err != nil {
@@ -100,7 +102,7 @@ func (r *reader) look() (*generation, error) {
 	}
 	g, last := in.Generations[i], i == len(in.Generations)-1
 	if g.Number > r.number {
-		r.lost = "the file was rotated more often than the server remembers"
+		r.gap = &pipeline.Gap{Reason: "the file was rotated more often than the server remembers"}
 		r.enter(g.Number)
 	}
 	if err := r.attach(g, last); err != nil {
@@ -122,9 +124,9 @@ func (r *reader) look() (*generation, error) {
 		return nil, r.seal(g)
 	default:
 		if missing := max(g.Size, g.Seen) - r.at; missing > 0 {
-			r.lost = fmt.Sprintf("the file was cut, deleted or compressed with at least %d bytes unread", missing)
+			r.gap = &pipeline.Gap{Reason: fmt.Sprintf("the file was cut, deleted or compressed with at least %d bytes unread", missing)}
 		} else if g.Unsure {
-			r.lost = "the file was cut, deleted or compressed while it was not being read, with any lines that it had gained"
+			r.gap = &pipeline.Gap{Reason: "the file was cut, deleted or compressed while it was not being read, with any lines that it had gained"}
 		}
 		r.enter(g.Number + 1)
 	}
@@ -180,7 +182,7 @@ func (r *reader) drop() {
 }
 
 // Ack does nothing, since the file keeps its lines.
-func (*reader) Ack(*connect.Delivery) error { return nil }
+func (*reader) Ack(*pipeline.Work) error { return nil }
 
 func (r *reader) Close() error {
 	r.drop()

@@ -82,13 +82,13 @@ func TestRotation(t *testing.T) {
 					t.Errorf("the loss is %q", b.lost)
 				}
 				// A replay gives the same lines and offsets.
-				end := b.position[lane]
+				end := b.position[partition]
 				b.stop()
 				b.position = saved
 				b.start()
 				b.expect(strings.Fields(test.want)...)
-				if b.position[lane] != end {
-					t.Errorf("a replay ends at %d in place of %d", b.position[lane], end)
+				if b.position[partition] != end {
+					t.Errorf("a replay ends at %d in place of %d", b.position[partition], end)
 				}
 			})
 		}
@@ -174,7 +174,7 @@ func TestAfterALostHistoryNoPositionPointsIntoAnotherFile(t *testing.T) {
 	b.write(live, "one\ntwo\n")
 
 	// A job that has no position opens before the one that has.
-	b.input.(*input).Expect(b.position)
+	b.input.(*input).Expect(map[string]connect.Saved{"j": {Position: b.position}})
 	first, err := b.input.Open(t.Context(), "", nil)
 	b.check(err)
 	b.check(first.Close())

@@ -12,19 +12,24 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 )
 
 const (
-	lane   = "0"
-	stride = 1_000_000_000_000
+	partition = 0
+	stride    = 1_000_000_000_000
 	// Generations below the floor are forgotten, but for the last keptGenerations, which
 	// tell old rotated files from unread ones. maxGenerations holds whatever the floor.
 	keptGenerations = 8
 	maxGenerations  = 1024
 )
+
+// Connector declares the type file as a source.
+var Connector = &connect.Connector{
+	Type: connect.File, Doc: "A file of lines, which is followed across rotations.",
+	CheckConnection: folder.Check, Descriptors: 1, SourceKeys: []string{"path", "from"}, NewInput: NewInput,
+}
 
 type input struct {
 	place  folder.Place
@@ -44,20 +49,15 @@ func NewInput(env connect.Env, source connect.SourceDefinition) (connect.Input, 
 	if err != nil {
 		return nil, err
 	}
-	if source.From != "" && source.From != "earliest" && source.From != "latest" {
-		return nil, apierror.Errorf(apierror.Invalid, "from is %q, but must be earliest or latest", source.From)
-	}
 	return &input{place: place, dir: env.Dir, latest: source.From == "latest"}, nil
 }
 
-func (*input) Replays() bool { return true }
-
-// Expect tells an input that was just made of a job's saved position. If the history is
-// lost, the number of that generation is then given to no other file, whichever job opens first.
-func (in *input) Expect(position connect.Position) {
+// Expect implements [connect.Verifier]. If the history is lost, the number
+// of a job's generation is then given to no other file, whichever job opens first.
+func (in *input) Expect(jobs map[string]connect.Saved) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.reached = max(in.reached, position[lane])
+	in.reached = connect.Furthest(jobs)
 }
 
 func (in *input) Open(_ context.Context, _ string, from connect.Position) (connect.Reader, error) {
@@ -77,7 +77,7 @@ func (in *input) begin(from connect.Position) (int64, error) {
 	if err := in.load(); err != nil {
 		return 0, err
 	}
-	start, known := from[lane]
+	start, known := from[partition]
 	if reached := max(start, in.reached); reached > in.next()*stride {
 		// The history was removed, so the file of that position cannot be told.
 		in.add(&generation{Number: reached / stride, Sealed: true, Unsure: true})
@@ -112,7 +112,7 @@ func (in *input) begin(from connect.Position) (int64, error) {
 func (in *input) Demand(d connect.Demand) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for len(in.Generations) > keptGenerations && in.Generations[0].Number < d.Floor[lane]/stride {
+	for len(in.Generations) > keptGenerations && in.Generations[0].Number < d.Floor[partition]/stride {
 		in.Generations = slices.Delete(in.Generations, 0, 1)
 	}
 }

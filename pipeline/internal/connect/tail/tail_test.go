@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/csv"
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/codecs/text"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/suite"
 )
@@ -86,16 +87,19 @@ func (b *bed) stop() {
 	}
 }
 
-func (b *bed) next() *connect.Delivery {
+func (b *bed) next() *pipeline.Work {
 	b.Helper()
 	ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
 	defer cancel()
 	d, err := b.reader.Next(ctx)
 	b.check(err)
-	if d.Chunk.Metadata[0].Offset < b.position[lane] {
-		b.Fatalf("offset %d comes after position %d", d.Chunk.Metadata[0].Offset, b.position[lane])
+	if d.Chunk.Metadata[0].Offset < b.position[partition] {
+		b.Fatalf("offset %d comes after position %d", d.Chunk.Metadata[0].Offset, b.position[partition])
 	}
-	b.position, b.lost = connect.Position{lane: d.End}, b.lost+d.Lost
+	b.position = connect.Position{partition: d.Position}
+	if d.Gap != nil {
+		b.lost += d.Gap.Reason
+	}
 	return d
 }
 

@@ -31,6 +31,12 @@ var (
 	ownHeaders = []string{"Host", "Content-Length", "Transfer-Encoding", "Connection"}
 )
 
+// Connector declares the type webhook.
+var Connector = &connect.Connector{
+	Type: connect.Webhook, Doc: "A URL, to which lines are posted. A sink's path lies below its connection's address.",
+	CheckConnection: CheckConnection, Descriptors: 1, SinkKeys: []string{"path"}, NewOutput: NewOutput,
+}
+
 type output struct {
 	// name stands for the URL in errors, since any part of that may be a secret.
 	name              string

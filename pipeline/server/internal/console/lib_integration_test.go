@@ -9,9 +9,9 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/console"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
 func TestAlgorithms(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAlgorithms(t *testing.T) {
 	var pairs [][]any
 	for _, filter := range []string{"#", "+", "a", "a/#", "a/+", "+/b", "a/b", "+/+/#", "a/+/c", "/+"} {
 		for _, topic := range []string{"a", "b", "a/", "/a", "a/b", "a/c", "a//c", "a/b/c", "ab/b"} {
-			pairs = append(pairs, []any{filter, topic, fanout.Matches(filter, topic)})
+			pairs = append(pairs, []any{filter, topic, connect.Matches(filter, topic)})
 		}
 	}
 	topics := `import("/console/lib/graph.js").then(({matches}) => ` + quote(pairs) + `.find(([filter, topic, want]) => matches(filter, topic) !== want))`

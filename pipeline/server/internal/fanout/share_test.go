@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
@@ -143,7 +144,7 @@ func TestFiltersMatchWholeLevels(t *testing.T) {
 		{"a/+", "a/b", true}, {"a/+", "xa/b/c", false}, {"a/+", "a/b/c", false}, {"a/+", "a", false},
 		{"a/#", "a", true}, {"a/#", "a/b/c", true}, {"a/#", "ab", false}, {"+/b", "/b", true}, {"#", "a", true}, {"a", "a/b", false},
 	} {
-		if fanout.Matches(c.filter, c.topic) != c.want {
+		if connect.Matches(c.filter, c.topic) != c.want {
 			t.Errorf("%+v", c)
 		}
 	}

@@ -47,10 +47,10 @@ func Carries(sink connect.SinkDefinition, field string) bool {
 	return slices.Contains(decisionKeys, field) || field == pipeline.KeepAll || field == "__key" || field == "__timestamp"
 }
 
-// Sink returns a memory sink, for a runner whose chunks all come from [Chunk.Lend].
+// Output returns a memory sink, for a runner whose chunks all come from [Chunk.Lend].
 // It confirms a batch when all the streams that it was sent to have acknowledged it.
 // name tells it from the job's other sinks.
-func (t *Topics) Sink(name string, definition connect.SinkDefinition) (pipeline.Sink, error) {
+func (t *Topics) Output(name string, definition connect.SinkDefinition) (connect.Output, error) {
 	if definition.DeadLetters {
 		return nil, apierror.Errorf(apierror.Invalid, "a memory sink cannot take dead letters, since they may not be readable")
 	}
@@ -66,6 +66,7 @@ func (t *Topics) Sink(name string, definition connect.SinkDefinition) (pipeline.
 	return &sink{topics: t, topic: definition.Topic, definition: definition, identity: identity}, nil
 }
 
+// sink is an output, and its own writer and encoder.
 type sink struct {
 	topics     *Topics
 	topic      string
@@ -90,10 +91,14 @@ type decided struct {
 	matches []int
 	ends    []int32
 	caveats []caveatEntry
-	// sender and ranks are those of a [connect.Delivery].
+	// sender and ranks are those of [Ranks].
 	sender uint64
-	ranks  []connect.Rank
+	ranks  []Rank
 }
+
+func (s *sink) Open(context.Context) (connect.Writer, error) { return s, nil }
+
+func (*sink) Close() error { return nil }
 
 // Keep is empty, since it is the subscribers who say what is to be decoded.
 func (s *sink) Keep() []string { return nil }

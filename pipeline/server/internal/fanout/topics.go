@@ -4,47 +4,34 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
 const maxTopicBytes = 1024
 
-// Matches reports whether a topic fits a filter, in which + stands for one level
-// and a last # for any number of them, even none.
-func Matches(filter, topic string) bool {
-	levels := strings.Split(topic, "/")
-	for _, want := range strings.Split(filter, "/") {
-		switch {
-		case want == "#":
-			return true
-		case len(levels) == 0 || want != "+" && want != levels[0]:
-			return false
-		}
-		levels = levels[1:]
-	}
-	return len(levels) == 0
+// Connector declares the type memory. Its state is the tenant's [Topics].
+var Connector = &connect.Connector{
+	Type: connect.Memory, Doc: "A topic within the tenant, or for a source a filter, which may hold + and #.",
+	SourceKeys: []string{"topic"}, SinkKeys: []string{"topic"}, Matches: connect.Matches, Decoded: Decisions,
+	NewState: func(connect.Env) (any, func(context.Context)) { return new(Topics), nil },
+	NewInput: func(env connect.Env, source connect.SourceDefinition) (connect.Input, error) {
+		return env.State.(*Topics).Input(source.Topic)
+	},
+	NewOutput: func(env connect.Env, sink connect.SinkDefinition) (connect.Output, error) {
+		return env.State.(*Topics).Output(env.Sink, sink)
+	},
 }
 
 func checkTopic(name string, wildcards bool) error {
 	if name == "" || len(name) > maxTopicBytes {
 		return apierror.Errorf(apierror.Invalid, "a memory topic needs a name of 1 to %d bytes", maxTopicBytes)
 	}
-	levels := strings.Split(name, "/")
-	for i, level := range levels {
-		switch {
-		case !strings.ContainsAny(level, "+#"):
-		case !wildcards:
-			return apierror.Errorf(apierror.Invalid, "topic %q: a sink's topic cannot hold + or #", name)
-		case level != "+" && (level != "#" || i < len(levels)-1):
-			return apierror.Errorf(apierror.Invalid, "topic %q: + and # must each be a whole level, and # the last", name)
-		}
-	}
-	return nil
+	return connect.CheckWildcards(name, wildcards)
 }
 
 // Topics are one tenant's memory topics. The zero value is ready.
@@ -102,7 +89,7 @@ func (t *Topics) publish(ctx context.Context, d *decided, confirm func(error)) {
 	}
 	for _, s := range t.subscriptions {
 		switch {
-		case !Matches(s.filter, d.sink.topic):
+		case !connect.Matches(s.filter, d.sink.topic):
 		case s.wanted:
 			s.queue = append(s.queue, p)
 			p.waiting++
@@ -157,15 +144,13 @@ type subscription struct {
 	offset, missed int64
 }
 
-func (*subscription) Replays() bool { return false }
-
 func (s *subscription) Open(_ context.Context, name string, from connect.Position) (connect.Reader, error) {
 	if name != "" {
 		return nil, errors.New("a memory stream is always shared")
 	}
 	s.topics.mu.Lock()
 	defer s.topics.mu.Unlock()
-	s.read, s.offset = 0, max(s.offset, from["0"])
+	s.read, s.offset = 0, max(s.offset, from[0])
 	return &reader{s, s.offset}, nil
 }
 
@@ -213,9 +198,9 @@ type reader struct {
 	start int64
 }
 
-func (r *reader) Start() connect.Position { return connect.Position{"0": r.start} }
+func (r *reader) Start() connect.Position { return connect.Position{0: r.start} }
 
-func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 	for {
 		if delivery := r.take(); delivery != nil {
 			return delivery, nil
@@ -228,7 +213,7 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 	}
 }
 
-func (r *reader) take() *connect.Delivery {
+func (r *reader) take() *pipeline.Work {
 	r.topics.mu.Lock()
 	defer r.topics.mu.Unlock()
 	for r.read < len(r.queue) && r.queue[r.read].void() {
@@ -249,16 +234,17 @@ func (r *reader) take() *connect.Delivery {
 		chunk.Metadata[i] = codecs.Metadata{Offset: r.offset + int64(i), Time: original.Time, Key: original.Key}
 	}
 	r.offset += int64(len(p.rows))
-	delivery := &connect.Delivery{Chunk: chunk, Origin: p.sink.topic, Lane: "0", End: r.offset, Sender: p.sender, Ranks: p.ranks, Receipt: p}
+	delivery := &pipeline.Work{Chunk: chunk, Origin: p.sink.topic, Position: r.offset}
 	if r.missed > 0 {
-		delivery.Lost, delivery.LostMessages, r.missed = "they were sent while no job of the stream was to run", r.missed, 0
+		delivery.Gap = &pipeline.Gap{Messages: r.missed, Reason: "they were sent while no job of the stream was to run"}
+		r.missed = 0
 	}
 	return delivery
 }
 
-func (r *reader) Ack(d *connect.Delivery) error {
+func (r *reader) Ack(d *pipeline.Work) error {
 	r.topics.mu.Lock()
-	n := slices.Index(r.queue[:r.read], d.Receipt.(*parcel)) + 1
+	n := slices.IndexFunc(r.queue[:r.read], func(p *parcel) bool { return p.decided == d.Chunk.Part }) + 1
 	done := slices.Clone(r.queue[:n])
 	r.queue, r.read = slices.Delete(r.queue, 0, n), r.read-n
 	r.topics.unlockAndSettle(done...)

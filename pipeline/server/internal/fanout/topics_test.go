@@ -25,9 +25,9 @@ type sender struct {
 }
 
 func newSender(t *testing.T, topics *fanout.Topics, format codecs.Format, condition string, definition connect.SinkDefinition) *sender {
-	sink, err := topics.Sink("out", definition)
+	sink, err := topics.Output("out", definition)
 	must(t, err)
-	return &sender{sink, t, newBlocker(t, condition), fanout.NewPool(format, nil)}
+	return &sender{sink.(pipeline.Sink), t, newBlocker(t, condition), fanout.NewPool(format, nil)}
 }
 
 func (s *sender) Open(context.Context) (connect.Writer, error) { return s, nil }
@@ -51,7 +51,7 @@ func (s *sender) batch(messages [][]byte) *pipeline.Output {
 }
 
 // values returns a field of each record of a delivery, or the records themselves.
-func values(d *connect.Delivery, field string) (all [][]byte, _ error) {
+func values(d *pipeline.Work, field string) (all [][]byte, _ error) {
 	decoder, err := fanout.Decisions.NewDecoder(codecs.Request{Views: arrow.NewSchema(nil, nil), Keep: []string{field}})
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func subscribe(t *testing.T, topics *fanout.Topics, filter string) (connect.Inpu
 	return input, reader
 }
 
-func next(t *testing.T, reader connect.Reader) *connect.Delivery {
+func next(t *testing.T, reader connect.Reader) *pipeline.Work {
 	d, err := reader.Next(t.Context())
 	must(t, err)
 	return d
@@ -106,7 +106,7 @@ func TestMemoryAsASource(t *testing.T) {
 				}
 				return nil
 			},
-			Contents: func(d *connect.Delivery) ([][]byte, error) { return values(d, "event") },
+			Contents: func(d *pipeline.Work) ([][]byte, error) { return values(d, "event") },
 			Volatile: true,
 		}
 	})
@@ -208,7 +208,7 @@ func TestASenderWaitsForEverySubscriberThatIsToRun(t *testing.T) {
 
 	input.Demand(connect.Demand{Wanted: true})
 	send()
-	if d := next(t, slow); d.LostMessages != 4 || d.Lost == "" {
+	if d := next(t, slow); d.Gap == nil || d.Gap.Messages != 4 {
 		t.Errorf("after a stop: %+v", d)
 	}
 	must(t, input.Close(false))

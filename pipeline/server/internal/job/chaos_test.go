@@ -20,7 +20,7 @@ func chaos(t *testing.T, seed uint64) {
 	w := newWorld(t)
 	w.impatient()
 	s, u := w.source("s", replaying), w.source("u", replaying)
-	s.lanes = make([][][]byte, 2)
+	s.partitions = make([][][]byte, 2)
 	s.batch = func() int { return 1 + sizes.IntN(20) }
 	jobs := make([]job, 4)
 	for i := range jobs {

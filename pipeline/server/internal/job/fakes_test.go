@@ -30,9 +30,9 @@ type source struct {
 	name    string
 	replays bool
 	// id is the topic's.
-	id     string
-	lanes  [][][]byte
-	events int
+	id         string
+	partitions [][][]byte
+	events     int
 	// batch gives the most messages of the next delivery.
 	batch func() int
 	grown chan struct{}
@@ -59,13 +59,13 @@ func (s *source) push(events int) {
 		n := s.events
 		s.events++
 		s.Unlock()
-		entities := 3 * len(s.lanes)
-		s.send(n%len(s.lanes), fmt.Sprintf(`{"id":"%s%d","n":%[2]d,"k":"%[1]s%[3]d","seen":%d,"ts":1700000000000}`, s.name, n, n%entities, n/entities))
+		entities := 3 * len(s.partitions)
+		s.send(n%len(s.partitions), fmt.Sprintf(`{"id":"%s%d","n":%[2]d,"k":"%[1]s%[3]d","seen":%d,"ts":1700000000000}`, s.name, n, n%entities, n/entities))
 	}
 }
 
-func (s *source) send(lane int, message string) {
-	s.change(func() { s.lanes[lane] = append(s.lanes[lane], []byte(message)) })
+func (s *source) send(partition int, message string) {
+	s.change(func() { s.partitions[partition] = append(s.partitions[partition], []byte(message)) })
 }
 
 func (s *source) change(f func()) {
@@ -78,7 +78,7 @@ func (s *source) change(f func()) {
 
 // acknowledged is how far the shared reader has acknowledged.
 func (s *source) acknowledged() int64 {
-	return locked(s, func() int64 { return s.acked[""]["0"] })
+	return locked(s, func() int64 { return s.acked[""][0] })
 }
 
 func (s *source) opened() []string {
@@ -96,8 +96,6 @@ type tap struct {
 	open    int
 }
 
-func (t *tap) Replays() bool { return t.replays }
-
 func (t *tap) Open(_ context.Context, name string, from connect.Position) (connect.Reader, error) {
 	t.Lock()
 	defer t.Unlock()
@@ -114,10 +112,10 @@ func (t *tap) Open(_ context.Context, name string, from connect.Position) (conne
 		from = t.acked[name]
 	}
 	r := &reader{tap: t, name: name, topicID: t.id, at: connect.Position{}}
-	for i := range t.lanes {
-		lane := strconv.Itoa(i)
-		r.at[lane] = from[lane]
-		if t.replays && from != nil && from[lane] < t.floor[lane] && !t.crashed.Load() {
+	for i := range t.partitions {
+		partition := int32(i)
+		r.at[partition] = from[partition]
+		if t.replays && from != nil && from[partition] < t.floor[partition] && !t.crashed.Load() {
 			t.breaches = append(t.breaches, fmt.Sprintf("reader %q needs %v, below the floor %v", name, from, t.floor))
 		}
 	}
@@ -130,8 +128,8 @@ func (t *tap) Demand(d connect.Demand) {
 	defer t.Unlock()
 	if !t.crashed.Load() {
 		t.demand = d
-		for lane, offset := range d.Floor {
-			t.floor[lane] = max(t.floor[lane], offset)
+		for partition, offset := range d.Floor {
+			t.floor[partition] = max(t.floor[partition], offset)
 		}
 	}
 }
@@ -156,7 +154,7 @@ type reader struct {
 
 func (r *reader) Start() connect.Position { return r.start }
 
-func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
+func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 	for {
 		r.Lock()
 		grown, err := r.grown, r.broken
@@ -174,47 +172,48 @@ func (r *reader) Next(ctx context.Context) (*connect.Delivery, error) {
 	}
 }
 
-func (r *reader) take(healthy bool) *connect.Delivery {
+func (r *reader) take(healthy bool) *pipeline.Work {
 	if r.rewound {
 		r.at, r.rewound = connect.Position{}, false
 	}
-	for range r.lanes {
-		r.turn = (r.turn + 1) % len(r.lanes)
-		lane := strconv.Itoa(r.turn)
-		waiting := r.lanes[r.turn][min(int(r.at[lane]), len(r.lanes[r.turn])):]
+	for range r.partitions {
+		r.turn = (r.turn + 1) % len(r.partitions)
+		partition := int32(r.turn)
+		waiting := r.partitions[r.turn][min(int(r.at[partition]), len(r.partitions[r.turn])):]
 		if len(waiting) == 0 || !healthy {
 			continue
 		}
 		r.chunks.Add(1)
 		chunk := &codecs.Chunk{Messages: waiting[:min(len(waiting), r.batch())], OnRelease: func() { r.chunks.Add(-1) }}
 		for _, message := range chunk.Messages {
-			chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: r.at[lane]})
+			chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: r.at[partition]})
 			chunk.Bytes += len(message)
-			r.at[lane]++
+			r.at[partition]++
 		}
 		r.sent++
-		delivery := &connect.Delivery{Chunk: chunk, Origin: r.source.name, Lane: lane, End: r.at[lane], Receipt: r.sent}
-		delivery.Lost, r.lost = r.lost, ""
-		if delivery.Lost != "" {
-			delivery.LostMessages = 7
+		delivery := &pipeline.Work{Chunk: chunk, Origin: r.source.name, Partition: partition, Position: r.at[partition]}
+		chunk.Topic = strconv.Itoa(r.sent)
+		if r.lost != "" {
+			delivery.Gap, r.lost = &pipeline.Gap{Messages: 7, Reason: r.lost}, ""
 		}
 		return delivery
 	}
 	return nil
 }
 
-func (r *reader) Ack(d *connect.Delivery) error {
+func (r *reader) Ack(d *pipeline.Work) error {
 	r.Lock()
 	defer r.Unlock()
-	if d.Receipt.(int) <= r.last {
+	sent, _ := strconv.Atoi(d.Chunk.Topic)
+	if sent <= r.last {
 		r.breaches = append(r.breaches, "acknowledgements are out of order")
 	}
-	r.last = d.Receipt.(int)
+	r.last = sent
 	if r.acked[r.name] == nil {
 		r.acked[r.name] = connect.Position{}
 	}
 	if !r.crashed.Load() {
-		r.acked[r.name][d.Lane] = d.End
+		r.acked[r.name][d.Partition] = d.Position
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ type feed struct {
 
 func (s *stream) newFeed(name string) *feed {
 	d := &feed{
-		flow: s.flow, stream: s, name: name, source: s.Input, replays: s.replays, borrowed: s.Borrowed,
+		flow: s.flow, stream: s, name: name, source: s.Input, replays: s.replays, borrowed: s.InMemory,
 		wake: newSignal(), settled: newSignal(), retry: newSignal(), done: make(chan struct{}), inputs: map[*input]bool{},
 	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
@@ -170,9 +170,9 @@ func (d *feed) origin() connect.Position {
 	}
 	d.head = connect.Position{}
 	for in := range inputs {
-		for lane, next := range in.next {
-			if head, ok := d.head[lane]; !ok || d.replays == (next < head) {
-				d.head[lane] = next
+		for partition, next := range in.next {
+			if head, ok := d.head[partition]; !ok || d.replays == (next < head) {
+				d.head[partition] = next
 			}
 		}
 	}
@@ -189,11 +189,11 @@ func (d *feed) opened(start connect.Position) {
 		return
 	}
 	atSourceStart := len(d.head) == 0
-	for lane, offset := range start {
-		if _, asked := d.head[lane]; !asked || !d.replays {
-			d.head[lane] = offset
+	for partition, offset := range start {
+		if _, asked := d.head[partition]; !asked || !d.replays {
+			d.head[partition] = offset
 			for in := range d.inputs {
-				in.learn(lane, offset)
+				in.learn(partition, offset)
 			}
 		}
 	}
@@ -217,10 +217,10 @@ func (d *feed) opened(start connect.Position) {
 	d.rejoin()
 }
 
-// learn gives a job that has a position one in a lane that is new to it.
-func (in *input) learn(lane string, offset int64) {
-	if _, known := in.next[lane]; !known && in.next != nil {
-		in.next[lane], in.place.Position[lane] = offset, offset
+// learn gives a job that has a position one in a partition that is new to it.
+func (in *input) learn(partition int32, offset int64) {
+	if _, known := in.next[partition]; !known && in.next != nil {
+		in.next[partition], in.place.Position[partition] = offset, offset
 		in.job.saveSoon()
 	}
 }
@@ -287,22 +287,22 @@ func (d *feed) acknowledge(patience context.Context, reader connect.Reader, read
 }
 
 // track adds an open delivery to those that await acknowledgement. Behind a job that is stuck
-// and drops they would pile up, so there a settled one stands for the one before it in its lane.
+// and drops they would pile up, so there a settled one stands for the one before it in its partition.
 func (d *feed) track(fl *openDelivery) {
 	const recent = 64
 	d.flights = append(d.flights, fl)
 	if len(d.flights)%(4*maxDroppingLoans) != 0 {
 		return
 	}
-	later := map[string]bool{}
+	later := map[int32]bool{}
 	for i := len(d.flights) - recent; i > 0; i-- {
 		switch fl := d.flights[i]; {
 		case fl.owed > 0 || fl.again:
 			clear(later)
-		case later[fl.delivery.Lane]:
+		case later[fl.delivery.Partition]:
 			d.flights[i] = nil
 		default:
-			later[fl.delivery.Lane] = true
+			later[fl.delivery.Partition] = true
 		}
 	}
 	d.flights = slices.DeleteFunc(d.flights, func(fl *openDelivery) bool { return fl == nil })

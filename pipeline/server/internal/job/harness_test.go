@@ -181,7 +181,7 @@ const (
 
 func (w *world) source(name string, replays bool) *source {
 	s := &source{
-		name: name, replays: replays, lanes: make([][][]byte, 1), grown: make(chan struct{}), batch: func() int { return 10 },
+		name: name, replays: replays, partitions: make([][][]byte, 1), grown: make(chan struct{}), batch: func() int { return 10 },
 		acked: map[string]connect.Position{}, readers: map[string]int{}, floor: connect.Position{},
 	}
 	w.sources = append(w.sources, s)
@@ -189,7 +189,7 @@ func (w *world) source(name string, replays bool) *source {
 }
 
 func (w *world) definition(s *source) Stream {
-	return Stream{Input: &tap{source: s, crashed: w.crashed}, Format: w.format, Identity: s.name, Shared: true}
+	return Stream{Input: &tap{source: s, crashed: w.crashed}, Format: w.format, Identity: s.name, Shared: true, InMemory: !s.replays}
 }
 
 func (w *world) put(s *source) *source {
@@ -282,7 +282,7 @@ func (j job) in() spec.InputStatus { return j.Status().Inputs[0] }
 
 func (j job) reaches(position int64) {
 	j.w.Helper()
-	j.w.until(fmt.Sprint(j.name, " to reach ", position), func() bool { return j.in().Position["0"] == position })
+	j.w.until(fmt.Sprint(j.name, " to reach ", position), func() bool { return j.in().Position[0] == position })
 }
 
 func (j job) update(r *Revision) error {

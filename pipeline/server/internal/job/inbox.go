@@ -3,7 +3,7 @@ package job
 import (
 	"slices"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
@@ -17,7 +17,7 @@ const (
 // openDelivery is a delivery from its reading until it is acknowledged. Its methods need f.mu.
 type openDelivery struct {
 	feed     *feed
-	delivery *connect.Delivery
+	delivery *pipeline.Work
 	chunk    *fanout.Chunk
 	// cuts are the chunk from a message on, for the jobs that have had the earlier ones.
 	cuts map[int]*fanout.Chunk
@@ -97,13 +97,13 @@ func (fl *openDelivery) releaseUnfinished() {
 // step is a move of a job's position.
 type step struct {
 	place      *place
-	lane       string
+	partition  int32
 	end, count int64
 	tally      senderProgress
 }
 
 func (s step) take() {
-	s.place.Position[s.lane], s.place.Count, s.place.Seen, s.place.Tally = s.end, s.count, nil, s.tally
+	s.place.Position[s.partition], s.place.Count, s.place.Seen, s.place.Tally = s.end, s.count, nil, s.tally
 }
 
 // queuedDelivery is an open delivery in one job's inbox.
@@ -115,7 +115,7 @@ type queuedDelivery struct {
 	bytes  int64
 	soft   bool
 	epoch  uint64
-	// dropped are the steps past what was dropped after it, one for each lane.
+	// dropped are the steps past what was dropped after it, one for each partition.
 	dropped []step
 }
 
@@ -168,7 +168,7 @@ func (b *inbox) finish() *queuedDelivery {
 func (b *inbox) skip(in *input, s step) {
 	for _, l := range slices.Backward(b.loans) {
 		if l.in == in {
-			l.dropped = append(slices.DeleteFunc(l.dropped, func(old step) bool { return old.lane == s.lane }), s)
+			l.dropped = append(slices.DeleteFunc(l.dropped, func(old step) bool { return old.partition == s.partition }), s)
 			return
 		}
 	}

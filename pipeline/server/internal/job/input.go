@@ -117,8 +117,8 @@ func (in *input) behind() bool {
 	if d.readsOtherTopic(in) {
 		return true
 	}
-	for lane, head := range d.head {
-		if next, ok := in.next[lane]; !ok || next < head {
+	for partition, head := range d.head {
+		if next, ok := in.next[partition]; !ok || next < head {
 			return true
 		}
 	}
@@ -206,7 +206,7 @@ func (in *input) status() spec.InputStatus {
 		status.State = "catching_up"
 	}
 	// A memory topic with no job to run counts what it loses only when it is next read.
-	if gap, ok := in.openGap(); ok || in.stream.Borrowed && !in.job.expected && !gap.From.IsZero() {
+	if gap, ok := in.openGap(); ok || in.stream.InMemory && !in.job.expected && !gap.From.IsZero() {
 		status.Gaps = append(status.Gaps, gap)
 	}
 	return status

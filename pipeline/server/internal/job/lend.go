@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -58,7 +60,7 @@ func (d *feed) awaitBuffer(ctx context.Context) error {
 }
 
 // carry takes over a delivery, lends it to all of the feed's jobs at one moment, and returns their number.
-func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int, err error) {
+func (d *feed) carry(ctx context.Context, delivery *pipeline.Work) (jobs int, err error) {
 	f, s, raw := d.flow, d.stream, delivery.Chunk
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -87,7 +89,10 @@ func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int,
 
 	fl.before = s.count
 	if !d.replays && d.name == "" {
-		s.count += int64(len(raw.Messages)) + delivery.LostMessages
+		s.count += int64(len(raw.Messages))
+		if delivery.Gap != nil {
+			s.count += delivery.Gap.Messages
+		}
 	}
 	s.messages, s.bytes = s.messages+int64(len(raw.Messages)), s.bytes+int64(raw.Bytes)
 	now := time.Now()
@@ -95,7 +100,7 @@ func (d *feed) carry(ctx context.Context, delivery *connect.Delivery) (jobs int,
 		d.lend(fl, in)
 		in.heard = now
 	}
-	d.head[delivery.Lane], jobs = delivery.End, len(d.inputs)
+	d.head[delivery.Partition], jobs = delivery.Position, len(d.inputs)
 	d.track(fl)
 	if fl.owed == 0 {
 		d.settled.send()
@@ -117,17 +122,17 @@ func (d *feed) blocked(fl *openDelivery) bool {
 
 // lend gives a job what it has not had of an open delivery.
 func (d *feed) lend(fl *openDelivery, in *input) {
-	delivery, raw, lane := fl.delivery, fl.delivery.Chunk, fl.delivery.Lane
-	first := delivery.End
+	delivery, raw, partition := fl.delivery, fl.delivery.Chunk, fl.delivery.Partition
+	first := delivery.Position
 	if len(raw.Metadata) > 0 {
 		first = raw.Metadata[0].Offset
 	}
-	in.learn(lane, first)
-	next, head, had := in.next[lane], d.head[lane], 0
+	in.learn(partition, first)
+	next, head, had := in.next[partition], d.head[partition], 0
 	// A source that goes back and says why has started its numbering anew.
-	ahead := d.replays && next >= first && (delivery.Lost == "" || first >= head && next > head)
+	ahead := d.replays && next >= first && (delivery.Gap == nil || first >= head && next > head)
 	if ahead {
-		if next >= delivery.End {
+		if next >= delivery.Position {
 			return
 		}
 		had = skipTo(raw.Metadata, next)
@@ -135,28 +140,29 @@ func (d *feed) lend(fl *openDelivery, in *input) {
 		// Subscribers must not take the new numbers for repeats.
 		in.place.Epoch = rand.Uint64()
 	}
+	sender, ranks := fanout.Ranks(raw)
 	switch {
 	case !in.windows:
 		in.tally = nil
-	case len(delivery.Ranks) > 0:
-		had = in.tally.repeats(delivery)
-		in.tally = in.tally.extend(delivery, had)
+	case len(ranks) > 0:
+		had = in.tally.repeats(sender, ranks)
+		in.tally = in.tally.extend(sender, ranks[had:])
 	}
-	to := step{place: in.place, lane: lane, end: delivery.End, count: d.stream.count, tally: in.tally}
-	told := in.lost.place == in.place && in.lost.lane == lane && in.lost.end == first
+	to := step{place: in.place, partition: partition, end: delivery.Position, count: d.stream.count, tally: in.tally}
+	told := in.lost.place == in.place && in.lost.partition == partition && in.lost.end == first
 	switch {
-	case delivery.Lost == "" || ahead:
-	case !delivery.LostTo.IsZero():
-		in.addGap(spec.Gap{From: delivery.LostFrom, To: delivery.LostTo, Messages: delivery.LostMessages, Reason: delivery.Lost})
+	case delivery.Gap == nil || ahead:
+	case !delivery.Gap.To.IsZero():
+		in.addGap(spec.Gap{From: delivery.Gap.From, To: delivery.Gap.To, Messages: delivery.Gap.Messages, Reason: delivery.Gap.Reason})
 	case !d.replays || !told:
-		in.lost = step{place: in.place, lane: lane, end: first}
-		in.addGap(spec.Gap{From: in.heard, Messages: delivery.LostMessages, Reason: delivery.Lost})
+		in.lost = step{place: in.place, partition: partition, end: first}
+		in.addGap(spec.Gap{From: in.heard, Messages: delivery.Gap.Messages, Reason: delivery.Gap.Reason})
 	}
-	in.next[lane] = delivery.End
+	in.next[partition] = delivery.Position
 	// A delivery of nothing but repeats is an empty queued delivery, so that it is acknowledged only once their first
 	// coming is saved. So is the notice of a gap, so that the job's position moves past it.
 	switch bytes := int64(raw.Bytes); {
-	case had == len(raw.Messages) && delivery.LostTo.IsZero() && len(delivery.Ranks) == 0:
+	case had == len(raw.Messages) && (delivery.Gap == nil || delivery.Gap.To.IsZero()) && len(ranks) == 0:
 	case in.fits(fl, bytes):
 		in.inbox.add(&queuedDelivery{step: to, in: in, flight: fl, chunk: fl.from(had), bytes: bytes, soft: in.drop, epoch: in.place.Epoch})
 	default:

@@ -273,17 +273,17 @@ func TestPositionAndWindowsSurviveACrash(t *testing.T) {
 	w, s := begin(t, replaying)
 	j := w.running("a", counting)
 	s.push(40)
-	w.until("a durable position", func() bool { return s.demanded().Floor["0"] == 40 })
+	w.until("a durable position", func() bool { return s.demanded().Floor[0] == 40 })
 	w.disk.hold(true)
 	s.push(20)
 	j.reaches(60)
 	pause()
-	equal(w, "floor", s.demanded().Floor["0"], 40)
+	equal(w, "floor", s.demanded().Floor[0], 40)
 
 	w.crash()
 	w.put(s)
 	j = w.add("a", w.revision(1, counting, w.destination(), "s"))
-	equal(w, "position", j.in().Position["0"], 40)
+	equal(w, "position", j.in().Position[0], 40)
 	j.Start()
 	pause()
 	equal(w, "decisions before Begin", j.count(), 0)
@@ -310,7 +310,7 @@ func TestNewJobSavesItsStartBeforeItDecides(t *testing.T) {
 }
 
 func TestCloseDrainsAndSaves(t *testing.T) {
-	w, s := begin(t, fleeting)
+	w, s := begin(t, replaying)
 	j := w.running("a", counting)
 	stop := s.traffic()
 	w.until("traffic", func() bool { return j.count() > 50 })
@@ -335,7 +335,7 @@ func TestFailedSaveFailsTheJobAndLosesNothing(t *testing.T) {
 		w, s := begin(t, replays)
 		j := w.running("a", counting)
 		s.push(20)
-		w.until("a durable position", func() bool { return s.demanded().Floor["0"] == 20 })
+		w.until("a durable position", func() bool { return s.demanded().Floor[0] == 20 })
 		w.disk.refuse(errors.New("disk full"))
 		s.push(20)
 		w.until("a restart", func() bool { return j.Status().Restarts > 0 })

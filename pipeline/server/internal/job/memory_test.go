@@ -12,15 +12,15 @@ func (w *world) chain(s *source, to *destination) (sender, subscriber job) {
 	topics := new(fanout.Topics)
 	input, err := topics.Input("scored/#")
 	w.must(err)
-	sink, err := topics.Sink("memory", connect.SinkDefinition{Topic: "scored/all", Keep: []string{"id"}})
+	sink, err := topics.Output("memory", connect.SinkDefinition{Topic: "scored/all", Keep: []string{"id"}})
 	w.must(err)
 	w.put(s)
-	w.PutStream("m", Stream{Input: input, Format: fanout.Decisions, Identity: "m", Shared: true, Borrowed: true})
+	w.PutStream("m", Stream{Input: input, Format: fanout.Decisions, Identity: "m", Shared: true, InMemory: true})
 	// The sender holds all of this while it waits for the subscriber.
 	w.SetBufferLimit(1)
 
 	first, second := w.revision(1, counting, nil, "s"), w.revision(1, `{field: decision, op: eq, value: FLAG}`, to, "m")
-	first.Sinks, second.Sinks[0].Keep = []Sink{{Name: "memory", Direct: sink}}, []string{"event.id"}
+	first.Sinks, second.Sinks[0].Keep = []Sink{{Name: "memory", Output: sink}}, []string{"event.id"}
 	sender, subscriber = w.add("sender", first), w.add("subscriber", second)
 	sender.Start()
 	subscriber.Start()
@@ -30,7 +30,7 @@ func (w *world) chain(s *source, to *destination) (sender, subscriber job) {
 
 func TestMemorySinkConfirmsAfterItsSubscriber(t *testing.T) {
 	w := newWorld(t)
-	s := w.source("s", fleeting)
+	s := w.source("s", replaying)
 	sender, subscriber := w.chain(s, w.destination())
 	s.push(50)
 	sender.reaches(50)
@@ -39,7 +39,7 @@ func TestMemorySinkConfirmsAfterItsSubscriber(t *testing.T) {
 	subscriber.set(refusing)
 	s.push(50)
 	w.until("restarts", func() bool { return subscriber.Status().Restarts >= 2 })
-	equal(w, "the sender's position", sender.in().Position["0"], 50)
+	equal(w, "the sender's position", sender.in().Position[0], 50)
 	equal(w, "the sender's restarts", sender.Status().Restarts, 0)
 	subscriber.set(healthy)
 	subscriber.receivesOnce(100)

@@ -27,7 +27,7 @@ func (d *feed) openReader(ctx context.Context) (connect.Reader, error) {
 // adoptTopic notes the topic's id in the places of the feed's jobs. A job whose position
 // is in an earlier topic goes to the start of this one, and the result is then true.
 // Loans that are under way keep the old place.
-func (d *feed) adoptTopic(id string, lanes connect.Position) (moved bool) {
+func (d *feed) adoptTopic(id string, partitions connect.Position) (moved bool) {
 	d.flow.mu.Lock()
 	defer d.flow.mu.Unlock()
 	d.topicID = id
@@ -37,8 +37,8 @@ func (d *feed) adoptTopic(id string, lanes connect.Position) (moved bool) {
 		}
 		in.place = &place{Identity: in.place.Identity, TopicID: id, Position: connect.Position{}, Gaps: in.place.Gaps, Epoch: rand.Uint64()}
 		in.next = connect.Position{}
-		for lane := range lanes {
-			in.learn(lane, 0)
+		for partition := range partitions {
+			in.learn(partition, 0)
 		}
 		in.addGap(spec.Gap{From: in.heard, Reason: recreatedReason})
 		moved = true

@@ -10,7 +10,7 @@ func (r *reader) TopicID() string { return r.topicID }
 // recreate empties the log under a new id, and ends the open reader if there is one.
 func (s *source) recreate(id string) {
 	s.change(func() {
-		s.id, s.lanes[0] = id, nil
+		s.id, s.partitions[0] = id, nil
 		clear(s.floor)
 		if s.readers[""] > 0 {
 			s.broken = errors.New("the topic was replaced")

@@ -80,5 +80,5 @@ func TestARefusedDecisionHoldsTheJobUntilItsDeadLetterIsSafe(t *testing.T) {
 	s.send(0, fmt.Sprintf(`{"n":1,"id":"%2000d"}`, 1))
 	status := j.becomes(spec.Failed)
 	w.contains(status.LastError, "it takes no dead letter")
-	equal(w, "position", status.Inputs[0].Position["0"], 0)
+	equal(w, "position", status.Inputs[0].Position[0], 0)
 }

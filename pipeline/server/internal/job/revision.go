@@ -27,13 +27,11 @@ type Revision struct {
 	Release func()
 }
 
-// Sink is one of a revision's sinks. It has an Output, or is Direct.
+// Sink is one of a revision's sinks.
 type Sink struct {
 	// Name stands for the sink in errors.
-	Name   string
-	Output connect.Output
-	// Direct takes whole batches, as a memory sink does, and applies its own filter.
-	Direct       pipeline.Sink
+	Name         string
+	Output       connect.Output
 	Only, Keep   []string
 	MatchedRules bool
 	DeadLetters  bool
@@ -113,9 +111,9 @@ func closeSinks(outlets []*outlet) (err error) {
 }
 
 func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
-	switch {
-	case o.Direct != nil:
-		o.encoding = o.Direct
+	switch own, encodes := o.Output.(encoding); {
+	case encodes:
+		o.encoding = own
 	case o.DeadLetters:
 		o.encoding = output.DeadLetters(nil)
 	default:
@@ -127,7 +125,7 @@ func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	// A sink that cannot encode for these rules fails the start, and not the first batch.
 	kept := slices.DeleteFunc(slices.Clone(o.Keep()), func(path string) bool { return path == pipeline.KeepAll })
 	_, err = o.encoding.NewEncoder(rules, kept)
-	if err == nil && o.Direct == nil {
+	if err == nil {
 		o.writer, err = o.Output.Open(ctx)
 	}
 	return err
@@ -155,7 +153,7 @@ func (o *outlet) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encode
 }
 
 func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
-	if o.Direct == nil && len(out.Parts) == 0 {
+	if out.Deliver == nil && len(out.Parts) == 0 {
 		confirm(nil)
 		return
 	}
@@ -180,11 +178,7 @@ func (o *outlet) send(ctx context.Context, out *pipeline.Output, done func(error
 		once.Do(func() { done(err) })
 	}
 	err := guard.Call(func() error {
-		if o.Direct != nil {
-			o.Direct.Write(ctx, out, confirm)
-		} else {
-			o.writer.Write(ctx, out, confirm)
-		}
+		o.writer.Write(ctx, out, confirm)
 		return nil
 	})
 	if err != nil {

@@ -105,10 +105,10 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 			l := box.loans[box.taken]
 			box.taken++
 			delivery := l.flight.delivery
-			reading := fanout.Reading{Epoch: l.epoch, Lane: l.lane}
+			reading := fanout.Reading{Epoch: l.epoch, Partition: l.partition}
 			return &pipeline.Work{
 				Chunk: l.chunk.Lend(reading), Format: fanout.Lent, Origin: delivery.Origin, Partition: delivery.Partition,
-				Domain: r.domain, Position: delivery.End,
+				Domain: r.domain, Position: delivery.Position,
 			}, nil
 		}
 		f.await(ctx, box.filled)

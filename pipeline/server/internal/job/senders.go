@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
 // maxSenders bounds a tally. The sender that has been silent for longest is forgotten.
@@ -18,7 +18,7 @@ type senderProgress []reach
 
 type reach struct {
 	Sender uint64
-	Last   connect.Rank
+	Last   fanout.Rank
 }
 
 func (t senderProgress) find(sender uint64) int {
@@ -26,21 +26,21 @@ func (t senderProgress) find(sender uint64) int {
 }
 
 // repeats counts the messages at the start of a delivery that the job has had.
-func (t senderProgress) repeats(d *connect.Delivery) int {
-	i := t.find(d.Sender)
+func (t senderProgress) repeats(sender uint64, ranks []fanout.Rank) int {
+	i := t.find(sender)
 	if i < 0 {
 		return 0
 	}
-	return sort.Search(len(d.Ranks), func(n int) bool { return d.Ranks[n].After(t[i].Last) })
+	return sort.Search(len(ranks), func(n int) bool { return ranks[n].After(t[i].Last) })
 }
 
 // extend adds what is new in a delivery.
-func (t senderProgress) extend(d *connect.Delivery, had int) senderProgress {
-	if had == len(d.Ranks) {
+func (t senderProgress) extend(sender uint64, ranks []fanout.Rank) senderProgress {
+	if len(ranks) == 0 {
 		return t
 	}
-	latest := senderProgress{{d.Sender, d.Ranks[len(d.Ranks)-1]}}
-	if i := t.find(d.Sender); i >= 0 {
+	latest := senderProgress{{sender, ranks[len(ranks)-1]}}
+	if i := t.find(sender); i >= 0 {
 		return slices.Concat(t[:i], t[i+1:], latest)
 	}
 	return slices.Concat(t[max(0, len(t)+1-maxSenders):], latest)

@@ -32,9 +32,9 @@ type Stream struct {
 	Paced          bool
 	// Surplus, if set, hears of the events that messages turn out to hold beyond one each.
 	Surplus func(events int)
-	// Borrowed says that its chunks are another stream's memory, as a memory topic's are.
+	// InMemory says that it cannot replay, and that its chunks are another stream's memory, as a memory topic's are.
 	// They must not wait for the tenant's buffer, which their sender holds until they are done.
-	Borrowed bool
+	InMemory bool
 	// Subscribes says that messages are kept for its jobs only until its Identity changes, so that such a change is a gap.
 	Subscribes bool
 }
@@ -75,7 +75,6 @@ func (f *Flow) stream(name string) *stream {
 // PutStream adds or replaces a stream, whose input the flow then owns. Its jobs go
 // on from their positions. A replaced input is closed, unless it is the same one.
 func (f *Flow) PutStream(name string, stream Stream) {
-	replays := stream.Input.Replays()
 	f.mu.Lock()
 	if f.closing() {
 		f.mu.Unlock()
@@ -95,7 +94,7 @@ func (f *Flow) PutStream(name string, stream Stream) {
 	if stream.Identity != s.Identity {
 		s.count = 0
 	}
-	s.Stream, s.replays = stream, replays
+	s.Stream, s.replays = stream, !stream.InMemory
 	for in := range s.members {
 		if discards && in.place.Position != nil {
 			in.addGap(spec.Gap{From: in.heard, Reason: resubscribedReason})
@@ -261,11 +260,11 @@ func (s *stream) demand() (demand connect.Demand) {
 		if first {
 			demand.Floor = maps.Clone(saved)
 		}
-		for lane, floor := range demand.Floor {
-			if offset, ok := saved[lane]; !ok {
-				delete(demand.Floor, lane)
+		for partition, floor := range demand.Floor {
+			if offset, ok := saved[partition]; !ok {
+				delete(demand.Floor, partition)
 			} else if offset < floor {
-				demand.Floor[lane] = offset
+				demand.Floor[partition] = offset
 			}
 		}
 		first, demand.Wanted, demand.Windows = false, demand.Wanted || in.job.expected, demand.Windows || in.windows

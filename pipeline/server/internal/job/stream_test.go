@@ -38,7 +38,7 @@ func TestSharedStreamIsReadAndDecodedOnce(t *testing.T) {
 
 func TestUnsharedStreamHasAReaderForEachJob(t *testing.T) {
 	w := newWorld(t)
-	s := w.source("s", fleeting)
+	s := w.source("s", replaying)
 	definition := w.definition(s)
 	definition.Shared = false
 	w.PutStream("s", definition)
@@ -166,7 +166,7 @@ func TestSourceThatCannotReplayWaitsForWindowsToBeDurable(t *testing.T) {
 	w.disk.hold(false)
 
 	stateful := w.running("b", counting)
-	w.until("a durable start", func() bool { return s.demanded().Floor["0"] == 1 })
+	w.until("a durable start", func() bool { return s.demanded().Floor[0] == 1 })
 	w.disk.hold(true)
 	s.push(10)
 	stateless.reaches(11)
@@ -203,7 +203,7 @@ func TestStoppedJobCatchesUpAloneAndRejoins(t *testing.T) {
 	steady.receivesOnce(425)
 	w.until("a stopped job to hold the floor", func() bool {
 		demand := s.demanded()
-		return demand.Floor["0"] == 25 && demand.Slowest == "late" && demand.Wanted && demand.Windows
+		return demand.Floor[0] == 25 && demand.Slowest == "late" && demand.Wanted && demand.Windows
 	})
 
 	late.set(stuck)

@@ -21,11 +21,11 @@ func (w *world) relay(s *source, senders int, side, to *destination) (first, las
 		topic := fmt.Sprint("m", i)
 		input, err := topics.Input(topic)
 		w.must(err)
-		sink, err := topics.Sink("memory", connect.SinkDefinition{Topic: topic, Keep: []string{prefix + "id", prefix + "k", prefix + "seen"}})
+		sink, err := topics.Output("memory", connect.SinkDefinition{Topic: topic, Keep: []string{prefix + "id", prefix + "k", prefix + "seen"}})
 		w.must(err)
-		w.PutStream(topic, Stream{Input: input, Format: fanout.Decisions, Identity: topic, Shared: true, Borrowed: true})
+		w.PutStream(topic, Stream{Input: input, Format: fanout.Decisions, Identity: topic, Shared: true, InMemory: true})
 		r := w.revision(1, plain, nil, stream)
-		r.Sinks = []Sink{{Name: "memory", Direct: sink}}
+		r.Sinks = []Sink{{Name: "memory", Output: sink}}
 		if i == 0 {
 			r.Sinks = append(r.Sinks, Sink{Name: "side", Output: side})
 		}
@@ -58,7 +58,7 @@ func TestSubscriberPassesOverWhatItsSenderRepeats(t *testing.T) {
 		w := newWorld(t)
 		s, side, to := w.source("s", replaying), w.destination(), w.destination()
 		sizes := rand.New(rand.NewPCG(1, 2))
-		s.lanes, s.batch = make([][][]byte, 2), func() int { return 1 + sizes.IntN(9) }
+		s.partitions, s.batch = make([][][]byte, 2), func() int { return 1 + sizes.IntN(9) }
 		first, last := w.relay(s, senders, side, to)
 		for round := range 4 {
 			side.set(stuck)
@@ -80,7 +80,7 @@ func TestSubscriberPassesOverWhatItsSenderRepeats(t *testing.T) {
 				side.set(healthy)
 			}
 			half := int64(20 * (round + 1))
-			w.flags(first, last, connect.Position{"0": half, "1": half}, 40*(round+1))
+			w.flags(first, last, connect.Position{0: half, 1: half}, 40*(round+1))
 		}
 		equal(w, "warnings", len(last.Status().Warnings), 0)
 	}
@@ -100,24 +100,22 @@ func TestSubscriberTakesAllFromASenderThatStartsAfresh(t *testing.T) {
 
 	// The log is made anew, as a topic can be, and its offsets with it.
 	first.reaches(5)
-	other.change(func() { other.lanes[0], other.lost, other.rewound = nil, "the topic is new", true })
+	other.change(func() { other.partitions[0], other.lost, other.rewound = nil, "the topic is new", true })
 	other.push(3)
 	w.until("the new log's events", func() bool { return to.count() == 18 })
 }
 
 func TestTallyIsBoundedAndSaved(t *testing.T) {
 	var all, read senderProgress
-	delivery := func(sender int) *connect.Delivery {
-		return &connect.Delivery{Sender: uint64(sender), Ranks: []connect.Rank{{Offset: 7}, {Offset: 7, Record: 1}}}
-	}
-	for sender := range maxSenders + 1 {
-		all = all.extend(delivery(sender), 0)
+	ranks := []fanout.Rank{{Offset: 7}, {Offset: 7, Record: 1}}
+	for sender := range uint64(maxSenders + 1) {
+		all = all.extend(sender, ranks)
 	}
 	text, err := json.Marshal(all)
 	if err == nil {
 		err = json.Unmarshal(text, &read)
 	}
-	if err != nil || len(read) != maxSenders || read.repeats(delivery(0)) != 0 || read.repeats(delivery(1)) != 2 {
+	if err != nil || len(read) != maxSenders || read.repeats(0, ranks) != 0 || read.repeats(1, ranks) != 2 {
 		t.Errorf("%d senders were read back: %v", len(read), err)
 	}
 }

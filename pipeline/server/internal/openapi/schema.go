@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 )
 
 // Field is a key of a JSON object.
@@ -91,7 +93,11 @@ func (s *schemas) fields(t reflect.Type, closed bool) object {
 	properties, required := object{}, []string{}
 	for _, f := range Fields(t) {
 		property := s.of(f.Type, closed)
-		if doc := f.Tag.Get("doc"); doc != "" {
+		takers, choices := connectors.Describe(t, f.Key)
+		if choices != nil {
+			property["enum"] = choices
+		}
+		if doc := strings.TrimSpace(f.Tag.Get("doc") + " " + takers); doc != "" {
 			property["description"] = doc
 		}
 		if enum := f.Tag.Get("enum"); enum != "" {

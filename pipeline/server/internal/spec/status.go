@@ -56,11 +56,12 @@ type Counters struct {
 
 // InputStatus is a job's place in one stream.
 type InputStatus struct {
-	Stream        string           `json:"stream"`
-	State         string           `json:"state" enum:"attached,catching_up,detached"`
-	Position      map[string]int64 `json:"position,omitempty" doc:"The next offset, by partition."`
-	BufferedBytes int64            `json:"buffered_bytes"`
-	Gaps          []Gap            `json:"gaps,omitempty" doc:"The latest stretches that the job missed."`
+	Stream        string          `json:"stream"`
+	State         string          `json:"state" enum:"attached,catching_up,detached"`
+	Position      map[int32]int64 `json:"position,omitempty" doc:"The next offset, by partition."`
+	Lag           map[int32]int64 `json:"lag,omitempty" doc:"The offsets that the job has yet to finish, by partition, where the source tells."`
+	BufferedBytes int64           `json:"buffered_bytes"`
+	Gaps          []Gap           `json:"gaps,omitempty" doc:"The latest stretches that the job missed."`
 }
 
 // Gap is a stretch of a stream that a job missed and cannot read again.

@@ -172,7 +172,7 @@ func TestAStreamThatLosesItsGrantGoesOnFromItsPosition(t *testing.T) {
 	w.ok(w.putStream("in", connect.SourceDefinition{Type: connect.File, Connection: "logs", Path: "events"}))
 	w.ok(w.put(plain("j")))
 	w.decided("j", approve)
-	w.until("the position", func() bool { return w.status("j").Inputs[0].Position["0"] > 0 })
+	w.until("the position", func() bool { return w.status("j").Inputs[0].Position[0] > 0 })
 
 	w.quotas(spec.Quotas{})
 	w.failed(`no connection "logs"`)

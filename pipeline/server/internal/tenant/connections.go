@@ -7,19 +7,9 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/file"
-	kafka "github.com/sluice-rules/sluice/pipeline/internal/connect/kafkaconnector"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/mqtt"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/webhook"
-	"github.com/sluice-rules/sluice/pipeline/internal/schemaregistry"
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
-	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 )
-
-var connectionChecks = map[string]func(connect.Connection) error{
-	connect.Kafka: kafka.CheckConnection, connect.MQTT: mqtt.CheckConnection, connect.File: file.CheckConnection,
-	connect.Webhook: webhook.CheckConnection, connect.Registry: checkRegistry,
-}
 
 // Connections lists the connections, without the values of their secrets.
 func (s *Server) Connections() []connect.Connection {
@@ -43,11 +33,10 @@ func (s *Server) PutConnection(c connect.Connection) error {
 		if err := gatherSecrets(&c, s.connections[c.Name]); err != nil {
 			return err
 		}
-		check := connectionChecks[c.Type]
-		if check == nil {
-			return refusal("", suggest.Unknown("type of connection", c.Type, slices.Sorted(maps.Keys(connectionChecks))))
+		if err := connectors.Check(c); err != nil {
+			return err
 		}
-		if err := check(c); err != nil {
+		if err := connectors.Connections.Of(c.Type).CheckConnection(c); err != nil {
 			return refusal("", secretsOf(c).Error(err))
 		}
 		if err := s.store.Write(s.keys.putConnection(c)); err != nil {
@@ -133,29 +122,4 @@ func (s *Server) DeleteConnection(name string) error {
 		delete(s.connections, name)
 		return nil
 	})
-}
-
-func registryOptions(c connect.Connection) (schemaregistry.Options, error) {
-	o := schemaregistry.Options{URL: c.Address}
-	fields := map[string]*string{
-		"username": &o.User, "password": &o.Password, "token": &o.Token, "password_file": &o.PasswordFile, "token_file": &o.TokenFile,
-		"ca_file": &o.CAFile, "cert_file": &o.CertFile, "key_file": &o.KeyFile,
-	}
-	for _, settings := range []map[string]string{c.Settings, c.Secrets} {
-		for name, value := range settings {
-			if fields[name] == nil {
-				return o, suggest.Unknown("setting of a registry", name, slices.Sorted(maps.Keys(fields)))
-			}
-			*fields[name] = value
-		}
-	}
-	return o, nil
-}
-
-func checkRegistry(c connect.Connection) error {
-	options, err := registryOptions(c)
-	if err == nil {
-		_, err = schemaregistry.New(options)
-	}
-	return err
 }

@@ -9,8 +9,6 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/mqtt"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/push"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
 
@@ -40,7 +38,7 @@ func (t *Tenant) checkpointsDamaged(cause error) error {
 }
 
 // logs returns the logs of the streams that have one.
-func (t *Tenant) logs() (logs []*push.Log) {
+func (t *Tenant) logs() (logs []connect.Log) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, s := range byName(t.streams) {
@@ -52,12 +50,7 @@ func (t *Tenant) logs() (logs []*push.Log) {
 // checkPositions finds the logs and histories of rotations that end before a job's saved position. It comes before any push.
 func (t *Tenant) checkPositions() {
 	for name, s := range t.streams {
-		switch input := s.input.Input.(type) {
-		case interface{ Expect(connect.Position) }:
-			for _, saved := range t.flow.Saved(name) {
-				input.Expect(saved.Position)
-			}
-		case *mqtt.Input:
+		if input, ok := s.input.Input.(connect.Verifier); ok {
 			input.Expect(t.flow.Saved(name))
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
@@ -184,7 +183,7 @@ func (t *Tenant) check(d *draft, j *jobEntry) error {
 	}
 
 	linked := slices.ContainsFunc(d.definition.Sinks, t.feedsStream) ||
-		slices.ContainsFunc(d.definition.Streams, func(name string) bool { return t.streams[name].Source.Type == connect.Memory })
+		slices.ContainsFunc(d.definition.Streams, func(name string) bool { return t.streams[name].connector().Decoded != nil })
 	if !linked && !d.Shadow {
 		return nil
 	}

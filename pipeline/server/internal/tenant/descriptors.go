@@ -4,7 +4,7 @@ import (
 	"syscall"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -18,32 +18,19 @@ func OpenFileLimit() int {
 	return int(min(limit.Cur, unlimited))
 }
 
-// descriptorsOf estimates the files and sockets that a reader or a sink of a type holds open.
-func descriptorsOf(kind string) int {
-	switch kind {
-	case connect.Memory:
-		return 0
-	case connect.Kafka:
-		return 8
-	case connect.MQTT:
-		return 3 // the socket, and the log for writing and for reading
-	}
-	return 1
-}
-
 // descriptors counts a reader for every job of a stream, since each may have to catch up alone.
 func (l layout) descriptors() (count int) {
 	for _, s := range l.streams {
-		count += descriptorsOf(s.Source.Type)
+		count += connectors.Sources.Of(s.Source.Type).Descriptors
 	}
 	byJob := map[string]int{}
 	for _, n := range l.nodes {
 		own := 0
 		for _, name := range n.Streams {
-			own += descriptorsOf(l.streams[name].Source.Type)
+			own += connectors.Sources.Of(l.streams[name].Source.Type).Descriptors
 		}
 		for _, sink := range n.Sinks {
-			own += descriptorsOf(sink.Type)
+			own += connectors.Sinks.Of(sink.Type).Descriptors
 		}
 		count += max(own-byJob[n.Name], 0)
 		byJob[n.Name] = max(own, byJob[n.Name])

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
@@ -83,7 +82,7 @@ func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error
 
 func (a *arrival) subscribes(j arrivingJob) bool {
 	return slices.ContainsFunc(j.revisions, func(r revisionRecord) bool {
-		return r.live() && slices.ContainsFunc(r.Job.Streams, func(name string) bool { return a.streams[name].Source.Type == connect.Memory })
+		return r.live() && slices.ContainsFunc(r.Job.Streams, func(name string) bool { return a.streams[name].connector().Decoded != nil })
 	})
 }
 
@@ -182,8 +181,9 @@ func (a *arrival) commit() (jobs []*jobEntry, err error) {
 		return nil, apierror.Errorf(apierror.OverQuota, "a tenant can have %d files", maxFiles)
 	}
 	for _, s := range byName(a.streams) {
-		if err := t.connectStream(s, nil); err != nil {
-			return nil, refusal(fmt.Sprintf("stream %q", s.Name), err)
+		t.connectStream(s, nil)
+		if s.broken != nil {
+			return nil, refusal(fmt.Sprintf("stream %q", s.Name), s.broken)
 		}
 		changes = append(changes, t.streamTable.Put(s.Name, s.streamRecord))
 	}

@@ -93,7 +93,7 @@ func (j *jobEntry) versions() []*version {
 func (t *Tenant) addJob(record jobRecord, revisions []revisionRecord, rules map[int]*compiled) *jobEntry {
 	j := &jobEntry{tenant: t, name: record.Name, record: record, account: &account{disk: &t.disk}, driving: true}
 	j.watch = watch.New(t.logger.With("job", j.name))
-	env := t.env(j.name, grant{})
+	env := t.env(nil, j.name)
 	env.Dir, env.Disk, env.Logger = j.dir(), j.account, j.watch.Logger()
 	j.kept = file.NewKept(env)
 	for _, r := range revisions {
@@ -162,7 +162,7 @@ func (j *jobEntry) info() spec.JobInfo {
 	if shadowError != "" {
 		s.Warnings = append(slices.Clip(s.Warnings), shadowError)
 	}
-	s.Warnings = append(slices.Clip(s.Warnings), j.tenant.intakeWarnings(definition)...)
+	j.tenant.describeInputs(j.name, &s)
 	switch runs := record.Expected == spec.Running; {
 	case fault != nil && fault.err != nil:
 		s.LastError, s.LastErrorAt = fault.err.Error(), fault.since

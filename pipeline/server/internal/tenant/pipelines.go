@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -60,21 +61,10 @@ func reaches(sink connect.SinkDefinition, source connect.SourceDefinition) bool 
 	if sink.Type != source.Type || sink.Connection != source.Connection {
 		return false
 	}
-	switch sink.Type {
-	case connect.Memory:
-		return fanout.Matches(source.Topic, sink.Topic)
-	case connect.MQTT:
-		return fanout.Matches(unshared(source.Topic), sink.Topic)
+	if matches := connectors.Sinks.Of(sink.Type).Matches; matches != nil {
+		return matches(source.Topic, sink.Topic)
 	}
 	return sink.Topic == source.Topic && sink.Path == source.Path
-}
-
-// unshared returns the filter within an MQTT shared subscription, and any other as it is.
-func unshared(filter string) string {
-	if rest, shared := strings.CutPrefix(filter, "$share/"); shared {
-		_, filter, _ = strings.Cut(rest, "/")
-	}
-	return filter
 }
 
 // link is a sink that reaches a subscriber.
@@ -89,7 +79,7 @@ func (l layout) check(changed func(node) bool) error {
 	subscribers := map[string][]*node{}
 	for i, n := range l.nodes {
 		for _, name := range n.Streams {
-			if l.streams[name].Source.Type != connect.HTTP {
+			if connectors.Sinks.Of(l.streams[name].Source.Type).NewOutput != nil {
 				subscribers[name] = append(subscribers[name], &l.nodes[i])
 			}
 		}

@@ -20,10 +20,12 @@ const (
 // Push adds a request's body to an HTTP stream, and returns the number of events once they are durable.
 func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, error) {
 	s, err := t.stream(stream)
-	switch {
-	case err != nil:
+	if err != nil {
 		return 0, err
-	case s.Source.Type != connect.HTTP:
+	}
+	log, takesEvents := s.input.Input.(connect.Appender)
+	switch {
+	case !takesEvents:
 		return 0, apierror.Errorf(apierror.Conflict, "stream %q is of type %s; only one of type http takes events", stream, s.Source.Type)
 	case s.broken != nil:
 		return 0, apierror.Errorf(apierror.Unavailable, "stream %q takes no events: %v", stream, s.broken)
@@ -55,7 +57,7 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 	if err := t.admit(events); err != nil {
 		return 0, err
 	}
-	if err := s.input.log.Append(ctx, messages); err != nil {
+	if err := log.Append(ctx, messages); err != nil {
 		return 0, err
 	}
 	return events, nil

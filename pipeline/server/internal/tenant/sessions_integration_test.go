@@ -75,7 +75,7 @@ func (w *world) stop(job string) {
 
 func (w *world) awaitLogged(messages int64) {
 	w.until("the messages in each log", func() bool {
-		return !slices.ContainsFunc(w.a.logs(), func(l *push.Log) bool { return l.End() != messages })
+		return !slices.ContainsFunc(w.a.logs(), func(l connect.Log) bool { return l.(*push.Log).End() != messages })
 	})
 }
 
@@ -117,7 +117,7 @@ func TestEachJobListsAStretchWithoutQoS0MessagesOnce(t *testing.T) {
 	w.stop("j")
 	for restarts := 1; restarts <= 2; restarts++ {
 		w.reopen()
-		w.until("the gap", func() bool { return w.status("other").Inputs[0].Position["0"] == int64(restarts) })
+		w.until("the gap", func() bool { return w.status("other").Inputs[0].Position[0] == int64(restarts) })
 	}
 	w.ok(second(w.a.StartJob(t.Context(), "j")))
 	broker.Publish("in", 0, []string{`{"amount":50}`})

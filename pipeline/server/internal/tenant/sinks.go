@@ -8,10 +8,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	kafka "github.com/sluice-rules/sluice/pipeline/internal/connect/kafkaconnector"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/mqtt"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/webhook"
-	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -20,21 +17,6 @@ const (
 	maxSinks, maxStreams, maxKept = 64, 256, 1024
 	defaultBufferBytes            = 16 << 20
 )
-
-var sinkTypes = []string{connect.Kafka, connect.MQTT, connect.Webhook, connect.File, connect.Memory}
-
-// newOutput takes a sink of any type but memory.
-func (t *Tenant) newOutput(env connect.Env, s connect.SinkDefinition) (connect.Output, error) {
-	switch s.Type {
-	case connect.Kafka:
-		return kafka.NewOutput(env, s)
-	case connect.MQTT:
-		return mqtt.NewOutput(env, s)
-	case connect.Webhook:
-		return webhook.NewOutput(env, s)
-	}
-	return t.ledger.NewOutput(env, s)
-}
 
 // checkJob makes the checks that need nothing but the terms, the streams and the rules.
 func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string) (*stream, error)) error {
@@ -64,9 +46,10 @@ func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string)
 }
 
 func checkSink(s connect.SinkDefinition, labels []string) error {
+	if err := connectors.Check(s); err != nil {
+		return err
+	}
 	switch {
-	case !slices.Contains(sinkTypes, s.Type):
-		return suggest.Unknown("type of sink", s.Type, sinkTypes)
 	case s.DeadLetters && (len(s.Only) > 0 || len(s.Keep) > 0 || s.MatchedRules):
 		return apierror.Errorf(apierror.Invalid, "a sink of dead letters takes no only, keep or matched_rules")
 	case len(s.Keep) > maxKept || slices.Contains(s.Keep, ""):
@@ -77,12 +60,7 @@ func checkSink(s connect.SinkDefinition, labels []string) error {
 			return apierror.Errorf(apierror.Invalid, "only names %.64q, which the rules never decide; they can give %s", only, strings.Join(labels, ", "))
 		}
 	}
-	return checkSettings(s.Type,
-		setting{"connection", s.Connection != "", []string{connect.Kafka, connect.MQTT, connect.Webhook, connect.File}},
-		setting{"topic", s.Topic != "", []string{connect.Kafka, connect.MQTT, connect.Memory}},
-		setting{"path", s.Path != "", []string{connect.File, connect.Webhook}},
-		setting{"qos", s.QoS != nil, []string{connect.MQTT}},
-	)
+	return nil
 }
 
 func sinkName(i int, s connect.SinkDefinition) string { return fmt.Sprintf("%d (%.16s)", i+1, s.Type) }
@@ -112,18 +90,17 @@ func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string
 	grants := make([]grant, len(d.Sinks))
 	for i, s := range d.Sinks {
 		sink := job.Sink{Name: sinkName(i, s), Only: s.Only, Keep: s.Keep, MatchedRules: s.MatchedRules, DeadLetters: s.DeadLetters}
-		if s.Type == connect.Memory {
-			sink.Direct, err = t.topics.Sink(sink.Name, s)
-		} else {
-			grants[i], err = terms.grant(s.Connection, s.Type)
-			if err == nil {
-				// The owner has two dots, so it is neither a stream nor a stream's reader.
-				env := t.env(fmt.Sprintf("%s.sink.%d", d.Name, i+1), grants[i])
-				if j != nil {
-					env.Logger = j.watch.Logger()
-				}
-				sink.Output, err = t.newOutput(env, s)
-			}
+		c := connectors.Sinks.Of(s.Type)
+		// The owner has two dots, so it is neither a stream nor a stream's reader.
+		env := t.env(c, fmt.Sprintf("%s.sink.%d", d.Name, i+1))
+		env.Sink = sink.Name
+		if j != nil {
+			env.Logger = j.watch.Logger()
+		}
+		err := terms.admit(&env, c, s.Connection)
+		if err == nil {
+			grants[i] = grant{env.Connection, env.Prefix}
+			sink.Output, err = c.NewOutput(env, s)
 		}
 		if err != nil {
 			return nil, terms.refuse("sink "+sink.Name, err)

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/mqtt"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -26,17 +26,19 @@ type streamRecord struct {
 // stream is a definition with what was built from it. It is replaced, never changed.
 type stream struct {
 	streamRecord
-	input  *feed
+	input  *streamInput
 	format codecs.Format
-	// subscription is what an MQTT input receives. It is nil while the stream is broken.
-	subscription *mqtt.Source
-	// recipe is all that the input and the subscription were built from.
-	recipe string
+	// takeIn, if set, has an input that keeps logs follow this definition.
+	takeIn func()
+	// madeFrom is all that the input was made from.
+	madeFrom string
 	// registry is what the format was built with.
 	registry grant
 	// broken says why the stream cannot be read.
 	broken error
 }
+
+func (s *stream) connector() *connect.Connector { return connectors.Sources.Of(s.Source.Type) }
 
 // Streams lists the streams.
 func (t *Tenant) Streams() []spec.StreamInfo {
@@ -74,10 +76,8 @@ func (t *Tenant) describe(s *stream) spec.StreamInfo {
 	if s.broken != nil {
 		info.Status.LastError = s.broken.Error()
 	}
-	if s.input.mqtt != nil && info.Status.LastError == "" {
-		if err := s.input.mqtt.Fault(); err != nil {
-			info.Status.LastError = t.terms.Load().hidden.Text(err.Error())
-		}
+	if err := s.input.fault(""); err != nil && info.Status.LastError == "" {
+		info.Status.LastError = t.terms.Load().hidden.Text(err.Error())
 	}
 	for _, log := range s.input.logs() {
 		if err := log.Damage(); err != nil {
@@ -90,18 +90,19 @@ func (t *Tenant) describe(s *stream) spec.StreamInfo {
 	return info
 }
 
-// intakeWarnings says why a job's MQTT streams take in nothing. The job reads their logs, so it does not fail.
-func (t *Tenant) intakeWarnings(job spec.Job) (warnings []string) {
-	for _, name := range job.Streams {
-		s, err := t.stream(name)
-		if err != nil || s.input.mqtt == nil {
+// describeInputs adds what the sources know to a job's status. A stream that takes in
+// nothing is only a warning, since the job reads its log.
+func (t *Tenant) describeInputs(job string, status *spec.JobStatus) {
+	for i, in := range status.Inputs {
+		s, err := t.stream(in.Stream)
+		if err != nil {
 			continue
 		}
-		if err := s.input.mqtt.FaultOf(job.Name); err != nil {
-			warnings = append(warnings, "stream "+name+" takes in no messages: "+t.terms.Load().hidden.Text(err.Error()))
+		status.Inputs[i].Lag = s.input.lag(job, in.Position)
+		if err := s.input.fault(job); err != nil {
+			status.Warnings = append(slices.Clip(status.Warnings), "stream "+s.Name+" takes in no messages: "+t.terms.Load().hidden.Text(err.Error()))
 		}
 	}
-	return warnings
 }
 
 // PutStream adds or replaces a stream.
@@ -126,7 +127,7 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 		if err := t.checkStreamDescriptors(next.Stream); err != nil {
 			return err
 		}
-		if next.Source.Type != connect.HTTP && old != nil {
+		if old != nil {
 			layout := t.layout()
 			layout.streams[next.Name] = next.Stream
 			if err := layout.check(func(n node) bool { return slices.Contains(n.Streams, next.Name) }); err != nil {
@@ -139,10 +140,12 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 		if old != nil && samePositions(old.Stream, next.Stream) {
 			next.ID = old.ID
 		}
-		if err := t.connectStream(next, old); err != nil {
-			return err
+		t.connectStream(next, old)
+		err := next.broken
+		if err == nil {
+			err = t.write(t.streamTable.Put(next.Name, next.streamRecord))
 		}
-		if err := t.write(t.streamTable.Put(next.Name, next.streamRecord)); err != nil {
+		if err != nil {
 			next.abandon(old)
 			return err
 		}
@@ -163,23 +166,22 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 }
 
 // samePositions reports whether a job's position means the same under both definitions.
-// An MQTT stream has one log if it is shared, and else one for each job.
 func samePositions(old, next spec.Stream) bool {
-	return sameOrigin(old.Source, next.Source) && (old.Source.Type != connect.MQTT || old.Shared == next.Shared)
+	return sameOrigin(old.Source, next.Source) && (!connectors.Sources.Of(old.Source.Type).Subscribes || old.Shared == next.Shared)
 }
 
 func sameOrigin(a, b connect.SourceDefinition) bool {
 	return a.Type == b.Type && a.Connection == b.Connection && a.Topic == b.Topic && a.Path == b.Path
 }
 
-// checkSharing refuses a change of shared that would discard MQTT messages which the broker has given up. old may be nil.
+// checkSharing refuses a change of shared that would discard messages which the broker has given up. old may be nil.
 func (t *Tenant) checkSharing(old *stream, next spec.Stream) error {
-	if old == nil || old.input.mqtt == nil || old.Shared == next.Shared || !sameOrigin(old.Source, next.Source) {
+	if old == nil || !old.connector().Subscribes || old.Shared == next.Shared || !sameOrigin(old.Source, next.Source) {
 		return nil
 	}
 	saved := t.flow.Saved(old.Name)
 	for _, job := range slices.Sorted(maps.Keys(saved)) {
-		if waiting := old.input.mqtt.Waiting(job, saved[job].Position); waiting > 0 {
+		if waiting := old.input.lag(job, saved[job].Position)[0]; waiting > 0 {
 			return apierror.Errorf(apierror.Conflict, "changing shared would discard the messages that wait for job %q (%d); "+
 				"pause the publishers and let the job finish them, or move the jobs to a second stream", job, waiting)
 		}
@@ -208,36 +210,28 @@ func (t *Tenant) draftStream(ctx context.Context, definition spec.Stream, files 
 // forbid keeps its place and its positions.
 func (t *Tenant) refreshStream(old *stream) {
 	next := &stream{streamRecord: old.streamRecord, format: old.format, registry: old.registry}
-	next.broken = t.connectStream(next, old)
-	if next.broken != nil {
-		next.format = cmp.Or(next.format, standInFormat)
-		next.input = t.brokenFeed(next, old)
-	}
-	if old.broken != nil || next.input != old.input || next.subscription != old.subscription || !same(next.registry, old.registry) {
+	t.connectStream(next, old)
+	if old.broken != nil || next.broken != nil || next.madeFrom != old.madeFrom || !same(next.registry, old.registry) {
 		t.installStream(next)
 	}
 }
 
 func (t *Tenant) installStream(s *stream) {
-	kind := s.Source.Type
+	c := s.connector()
 	if old := t.streams[s.Name]; old != nil && old.ID != s.ID {
 		old.input.retired.Store(true)
 	}
-	if s.input.log != nil {
-		s.input.log.SetMaxBytes(s.Source.MaxBytes)
-	}
-	if s.input.mqtt != nil {
-		s.input.mqtt.SetSource(s.subscription, s.Source.MaxBytes)
+	if s.takeIn != nil {
+		s.takeIn()
 	}
 	// Messages are charged as they come in, and the rest of their events when a job decodes them.
 	var surplus func(int)
-	if kind != connect.HTTP || !s.countsPushes() {
+	if _, pushed := s.input.Input.(connect.Appender); !pushed || !s.countsPushes() {
 		surplus = t.ingest.charge
 	}
 	t.flow.PutStream(s.Name, job.Stream{
 		Input: s.input, Format: s.format, Identity: s.ID, Surplus: surplus, StartsAtSource: s.Source.From != "",
-		Shared: s.Shared || kind == connect.HTTP || kind == connect.Memory, Paced: kind != connect.HTTP && kind != connect.Memory, Borrowed: kind == connect.Memory,
-		Subscribes: kind == connect.MQTT,
+		Shared: s.Shared || c.Local(), Paced: !c.Local(), InMemory: c.Decoded != nil, Subscribes: c.Subscribes,
 	})
 	t.mu.Lock()
 	defer t.mu.Unlock()

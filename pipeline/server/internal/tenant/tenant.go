@@ -14,8 +14,8 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/file"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
@@ -45,11 +45,11 @@ type Tenant struct {
 	revisionTable store.Table[revisionRecord]
 	blobs         *store.Blobs
 	checkpoints   *store.Checkpoints
-	ledger        *file.Ledger
 
 	executor *pipeline.Executor
 	flow     *job.Flow
-	topics   fanout.Topics
+	// connectorStates has what each connector keeps for the tenant.
+	connectorStates map[*connect.Connector]any
 
 	disk                  disk
 	ingest                ingest
@@ -96,9 +96,6 @@ func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
 		return nil, err
 	}
 	t.blobs = store.OpenBlobs(filepath.Join(t.dir, blobsFolder), wholeDisk{&t.disk})
-	if t.ledger, err = file.OpenLedger(t.dir, &t.disk); err != nil {
-		t.logger.Warn("what file sinks wrote earlier does not count against the quota, since its list cannot be read", "error", err)
-	}
 	t.checkpoints = store.OpenCheckpoints(t.dir, len(files)+len(streams)+len(jobs) == 0, &t.disk, t.checkpointsDamaged)
 	if err := t.checkpoints.Damage(); err != nil {
 		t.logger.Error("the tenant's jobs are stopped", "error", err, "folder", t.dir)
@@ -110,13 +107,27 @@ func (s *Server) openTenant(record tenantRecord) (_ *Tenant, err error) {
 		Executor: t.executor, Checkpoints: t.checkpoints, Room: t.disk.room, Windows: t.windows, Memory: t.memory.events,
 		Pace: t.ingest.pace, Logger: t.logger,
 	})
-	t.spawn(func() { t.ledger.Watch(t.ctx) })
+	t.openConnectors()
 	t.terms.Store(s.termsOf(record.Tenant))
 	t.follow()
 	if err := t.load(files, streams, jobs); err != nil {
 		return nil, errors.Join(err, t.close(context.Background()))
 	}
 	return t, nil
+}
+
+func (t *Tenant) openConnectors() {
+	t.connectorStates = map[*connect.Connector]any{}
+	for _, c := range connectors.All {
+		if c.NewState == nil {
+			continue
+		}
+		state, watch := c.NewState(t.env(c, ""))
+		t.connectorStates[c] = state
+		if watch != nil {
+			t.spawn(func() { watch(t.ctx) })
+		}
+	}
 }
 
 // load takes up the records, and leaves the compiling to each job.

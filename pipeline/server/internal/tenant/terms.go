@@ -58,9 +58,20 @@ func (t *terms) grant(name, kind string) (grant, error) {
 	return g, nil
 }
 
-func (t *Tenant) env(owner string, g grant) connect.Env {
+// admit gives a connector the connection that a definition names, if its type needs one.
+func (t *terms) admit(env *connect.Env, c *connect.Connector, connection string) error {
+	if c.Local() {
+		return nil
+	}
+	g, err := t.grant(connection, c.Type)
+	env.Connection, env.Prefix = g.Connection, g.Prefix
+	return err
+}
+
+// env is what a connector gets of the tenant. It has no connection yet.
+func (t *Tenant) env(c *connect.Connector, owner string) connect.Env {
 	return connect.Env{
-		Tenant: t.name, Owner: owner, Connection: g.Connection, Prefix: g.Prefix, Disk: &t.disk,
+		Tenant: t.name, Owner: owner, State: t.connectorStates[c], Dir: t.dir, Disk: &t.disk,
 		Memory: t.memory.events, NewAllowance: t.flow.NewAllowance, Logger: t.logger,
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -46,22 +47,20 @@ func (t *Tenant) tryReplacement(ctx context.Context, next spec.Stream) error {
 // its own, so it touches no session, group or history of the stream, and both go with it.
 func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 	defer t.contain(&err)
-	source := s.Source
-	if inputs[source.Type] == nil {
+	source, c := s.Source, connectors.Sources.Of(s.Source.Type)
+	if c.Local() {
 		return nil
 	}
-	g, err := t.terms.Load().grant(source.Connection, source.Type)
-	if err != nil {
-		return err
-	}
-	if source.Type == connect.MQTT {
-		// A member of a shared subscription would take messages from the others.
-		source.Topic, source.QoS = unshared(source.Topic), new(int)
+	if c.Trial != nil {
+		source = c.Trial(source)
 	}
 	// No job or stream has a dot in its name.
-	name, env, charged := "trial."+rand.Text()[:8], t.env(s.Name, g), &account{disk: &t.disk}
+	name, env, charged := "trial."+rand.Text()[:8], t.env(c, s.Name), &account{disk: &t.disk}
 	env.Dir, env.Disk = filepath.Join(t.dir, "streams", name), charged
-	input, err := inputs[source.Type](env, source)
+	if err := t.terms.Load().admit(&env, c, source.Connection); err != nil {
+		return err
+	}
+	input, err := c.Input(env, source)
 	if err != nil {
 		return err
 	}
@@ -105,7 +104,7 @@ func (t *Tenant) tryAdditions(before, after spec.Job, rules *compiled, w *wiring
 	defer cancel()
 	for i, definition := range after.Sinks {
 		sink := w.sinks[i]
-		if sink.Output == nil || slices.ContainsFunc(before.Sinks, func(old connect.SinkDefinition) bool { return same(old, definition) }) {
+		if slices.ContainsFunc(before.Sinks, func(old connect.SinkDefinition) bool { return same(old, definition) }) {
 			continue
 		}
 		writer, err := sink.Output.Open(ctx)
