@@ -37,27 +37,11 @@ func (e *arrowEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	return err
 }
 
-// arrowWriter puts the schema before the batches and the end mark after them.
-type arrowWriter struct {
-	printer *Printer
-	started bool
-}
-
-func newArrowWriter(p *Printer) writer { return &arrowWriter{printer: p} }
-
-func (w *arrowWriter) write(out *pipeline.Output) error { return w.send(out.Data) }
-
-func (w *arrowWriter) finish(*pipeline.Stats) error { return w.send(endOfStream) }
-
-func (w *arrowWriter) send(data []byte) error {
-	p := w.printer
-	if !w.started && len(data) > 0 {
-		w.started = true
-		payload := ipc.GetSchemaPayload(layout{Options: p.options, offsets: p.offsets}.schema(), memory.NewGoAllocator())
+func newArrowWriter(p *Printer) writer {
+	return &framedWriter{to: p.to, trailer: endOfStream, header: func() error {
+		payload := ipc.GetSchemaPayload(p.layout(false).schema(), memory.NewGoAllocator())
 		defer payload.Release()
-		if _, err := payload.WritePayload(p.to); err != nil {
-			return err
-		}
-	}
-	return writeSome(p.to, data)
+		_, err := payload.WritePayload(p.to)
+		return err
+	}}
 }

@@ -9,26 +9,16 @@ import (
 	"github.com/sluice-rules/sluice/host"
 )
 
-// caveat returns one of a row's lists. It is valid until the next call.
-func (s *selection) caveat(result *host.Result, c host.Caveat, index int) []string {
-	s.names = result.AppendCaveat(s.names[:0], c, index)
+// caveat returns one of the current decision's lists. It is valid until the next call.
+func (s *selection) caveat(c host.Caveat) []string {
+	s.names = s.batch.Result.AppendCaveat(s.names[:0], c, s.index)
 	return s.names
 }
 
-// appendCaveats adds a key for each of a row's lists that is not empty.
-func (s *selection) appendCaveats(dst []byte, result *host.Result, index int) []byte {
+// appendCaveatWords adds the current decision's lists as a table shows them: " (late: a,b)".
+func (s *selection) appendCaveatWords(dst []byte) []byte {
 	for c := range host.Caveats {
-		if names := s.caveat(result, c, index); len(names) > 0 {
-			dst = appendStrings(appendKey(append(dst, ','), c.String()), names)
-		}
-	}
-	return dst
-}
-
-// appendCaveatWords adds a row's lists as a table shows them: " (late: a,b)".
-func (s *selection) appendCaveatWords(dst []byte, result *host.Result, index int) []byte {
-	for c := range host.Caveats {
-		names := s.caveat(result, c, index)
+		names := s.caveat(c)
 		if len(names) == 0 {
 			continue
 		}
@@ -45,10 +35,10 @@ func (s *selection) appendCaveatWords(dst []byte, result *host.Result, index int
 // byCaveat holds a value for each rule or field that the lists of a group of decisions name.
 type byCaveat[V any] [host.Caveats]map[string]V
 
-// update replaces the value of each name in a row's lists with what next makes of it.
-func (g *byCaveat[V]) update(s *selection, result *host.Result, index int, next func(V) V) {
+// update replaces the value of each name in the current decision's lists with what next makes of it.
+func (g *byCaveat[V]) update(s *selection, next func(V) V) {
 	for c := range host.Caveats {
-		for _, name := range s.caveat(result, c, index) {
+		for _, name := range s.caveat(c) {
 			if g[c] == nil {
 				g[c] = map[string]V{}
 			}

@@ -118,7 +118,15 @@ func (e *bitmaskEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		dst = append(jsontext.AppendString(appendComma(dst, i), rule.ID), `:"`...)
 		dst = append(hex.AppendEncode(dst, e.spread(b, b.Result.Matches(i))), '"')
 	}
-	caveats := e.caveatMasks(b)
+	var caveats byCaveat[[]byte]
+	for _, span := range b.Spans {
+		for index := span.Start; index < span.End; index++ {
+			if b.Result.HasCaveats(index) {
+				e.current = current{batch: b, index: index, row: span.Row + int64(index-span.Start)}
+				caveats.update(e.selection, e.markRecord)
+			}
+		}
+	}
 	dst = caveats.appendObjects(append(dst, '}'), func(dst, mask []byte) []byte {
 		return append(hex.AppendEncode(append(dst, '"'), mask), '"')
 	})
@@ -126,24 +134,14 @@ func (e *bitmaskEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	return nil
 }
 
-// caveatMasks gives a mask of records for each rule or field that their lists name.
-func (e *bitmaskEncoder) caveatMasks(b *pipeline.Batch) (masks byCaveat[[]byte]) {
-	for _, span := range b.Spans {
-		for index := span.Start; index < span.End; index++ {
-			if !b.Result.HasCaveats(index) {
-				continue
-			}
-			record := int(span.Row-b.FirstRow) + index - span.Start
-			masks.update(e.selection, b.Result, index, func(mask []byte) []byte {
-				if mask == nil {
-					mask = make([]byte, (b.Records+7)/8)
-				}
-				mask[record/8] |= 1 << (record % 8)
-				return mask
-			})
-		}
+// markRecord sets the current record's bit in a mask, which may be nil.
+func (e *bitmaskEncoder) markRecord(mask []byte) []byte {
+	if mask == nil {
+		mask = make([]byte, (e.batch.Records+7)/8)
 	}
-	return masks
+	record := e.row - e.batch.FirstRow
+	mask[record/8] |= 1 << (record % 8)
+	return mask
 }
 
 // spread moves bits from their indexes in the result to those of their records.

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/sluice-rules/sluice/codecs/jsontext"
-	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 )
@@ -18,30 +16,26 @@ const listSeparator = '|'
 // csvEncoder renders the columns of a flat layout.
 type csvEncoder struct {
 	*selection
-	// labelCells and ruleCells hold a comma and the cell; the first rule is none.
-	labelCells, ruleCells [][]byte
-	text                  []byte
+	verdicts verdictCache
+	details  []key
+	offsets  bool
+	text     []byte
 }
 
-func newCSVEncoder(s *selection) pipeline.Encoder {
-	e := &csvEncoder{selection: s, ruleCells: [][]byte{{','}}}
-	for _, label := range s.labels {
-		e.labelCells = append(e.labelCells, appendCell(nil, []byte(label)))
-	}
-	for _, rule := range s.rules {
-		e.ruleCells = append(e.ruleCells, appendCell(nil, []byte(rule.ID)))
-	}
-	return e
-}
+func newCSVEncoder(s *selection) pipeline.Encoder { return &csvEncoder{selection: s} }
 
 func (e *csvEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	if e.details == nil || e.offsets != b.Offsets {
+		e.details, e.offsets = layout{e.Options, b.Offsets, true}.details(), b.Offsets
+	}
 	dst := out.Data
 	var number counter
-	err := e.each(b, out, func(index int, row int64, d host.Decision) (err error) {
-		dst = strconv.AppendBool(append(append(dst, number.text(row)...), ','), d.Matched)
-		dst = jsontext.AppendFloat(append(append(dst, e.labelCells[d.Label]...), ','), d.Score, 64)
-		dst = append(append(append(dst, ','), d.Band.String()...), e.ruleCells[d.Rule+1]...)
-		dst, err = e.appendDetails(dst, b, index)
+	err := e.each(b, out, func() (err error) {
+		v := e.verdicts.find(&e.decision)
+		if len(v.text) == 0 {
+			v.text, _ = e.appendCells(v.text, verdictKeys) // Only the event's keys can fail.
+		}
+		dst, err = e.appendCells(append(append(dst, number.text(e.row)...), v.text...), e.details)
 		dst = append(dst, '\n')
 		return err
 	})
@@ -49,61 +43,27 @@ func (e *csvEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	return err
 }
 
-func (e *csvEncoder) appendDetails(dst []byte, b *pipeline.Batch, index int) (_ []byte, err error) {
-	if b.Offsets || e.WithSource {
-		at := b.Locate(index, 0)
-		if b.Offsets {
-			dst = appendIf(append(dst, ','), at.MessageOffset, at.InLog)
-		}
-		if e.WithSource {
-			e.text = append(e.text[:0], at.Origin...)
-			dst = appendIf(append(appendCell(dst, e.text), ','), at.Line, hasLine(&at))
-		}
-	}
-	if e.MatchedRules {
-		e.explain(b.Result, index)
-		e.names = e.names[:0]
-		for _, rule := range e.matched {
-			e.names = append(e.names, e.rules[rule].ID)
-		}
-		dst = e.appendList(e.appendList(dst, e.names), e.codes)
-	}
-	for c := range host.Caveats {
-		if b.Result.HasCaveats(index) {
-			dst = e.appendList(dst, e.caveat(b.Result, c, index))
-		} else {
+// appendCells appends a comma and a cell for each key.
+func (e *csvEncoder) appendCells(dst []byte, keys []key) (_ []byte, err error) {
+	for i := range keys {
+		k := &keys[i]
+		if k.caveat && !e.hasCaveats() {
 			dst = append(dst, ',')
+			continue
 		}
-	}
-	for i := range e.Keep {
-		if e.text, err = e.appendKept(e.text[:0], b, index, i); err != nil {
+		if e.text, err = e.appendPlain(e.text[:0], k, listSeparator); err != nil {
 			return dst, err
 		}
-		if string(e.text) == "null" {
+		switch {
+		case len(e.text) == 0 || k.json != nil && string(e.text) == "null":
 			dst = append(dst, ',')
-		} else {
+		case k.json != nil:
 			dst = appendCell(dst, shape.Text(e.text))
+		default:
+			dst = appendCell(dst, e.text)
 		}
 	}
 	return dst, nil
-}
-
-func (e *csvEncoder) appendList(dst []byte, items []string) []byte {
-	if len(items) == 0 {
-		return append(dst, ',')
-	}
-	e.text = e.text[:0]
-	for _, item := range items {
-		e.text = append(append(e.text, item...), listSeparator)
-	}
-	return appendCell(dst, e.text[:len(e.text)-1])
-}
-
-func appendIf(dst []byte, n int64, known bool) []byte {
-	if !known {
-		return dst
-	}
-	return strconv.AppendInt(dst, n, 10)
 }
 
 // appendCell appends a comma and a cell. Empty text is quoted, to tell it from
@@ -149,32 +109,12 @@ func opensFormula(text []byte) bool {
 	return false
 }
 
-// csvWriter puts the header before the first row.
-type csvWriter struct {
-	printer *Printer
-	started bool
-}
-
-func newCSVWriter(p *Printer) writer { return &csvWriter{printer: p} }
-
-func (w *csvWriter) write(out *pipeline.Output) error {
-	if len(out.Data) == 0 {
-		return nil
-	}
-	if err := w.finish(nil); err != nil {
-		return err
-	}
-	return writeSome(w.printer.to, out.Data)
-}
-
-func (w *csvWriter) finish(*pipeline.Stats) error {
-	if w.started {
-		return nil
-	}
-	w.started = true
-	var header []byte
-	for _, field := range w.printer.flatSchema().Fields() {
-		header = appendCell(header, []byte(field.Name))
-	}
-	return writeSome(w.printer.to, append(header[1:], '\n'))
+func newCSVWriter(p *Printer) writer {
+	return &framedWriter{to: p.to, header: func() error {
+		var header []byte
+		for _, k := range p.layout(true).keys() {
+			header = appendCell(header, []byte(k.name))
+		}
+		return writeSome(p.to, append(header[1:], '\n'))
+	}}
 }

@@ -35,11 +35,11 @@ func newGroupEncoder(s *selection) pipeline.Encoder {
 
 func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	var number counter
-	err := e.each(b, out, func(index int, row int64, d host.Decision) error {
-		text := number.text(row)
-		e.rows[d.Label] = append(append(e.rows[d.Label], ','), text...)
-		if b.Result.HasCaveats(index) {
-			e.caveats.update(e.selection, b.Result, index, func(rows []byte) []byte { return append(append(rows, ','), text...) })
+	err := e.each(b, out, func() error {
+		text, label := number.text(e.row), e.decision.Label
+		e.rows[label] = append(append(e.rows[label], ','), text...)
+		if e.hasCaveats() {
+			e.caveats.update(e.selection, func(rows []byte) []byte { return append(append(rows, ','), text...) })
 		}
 		return nil
 	})

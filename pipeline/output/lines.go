@@ -2,6 +2,7 @@ package output
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/sluice-rules/sluice/codecs/jsontext"
@@ -12,15 +13,12 @@ import (
 // maxVerdicts bounds the cache of rendered decisions.
 const maxVerdicts = 2048
 
-// lineEncoder renders decisions-jsonl. A rule set gives few distinct decisions,
-// so all that follows the row number is rendered once and then copied.
-type lineEncoder struct {
-	*selection
-	// verdicts grows with its misses, since a server has an encoder for each of many small jobs.
-	verdicts []verdict
-	misses   int
-	// terse leaves out winning_rule_id when no rule won.
-	terse bool
+// verdictCache holds the text of the verdict keys. A rule set gives few distinct
+// decisions, so each is rendered once and then copied.
+type verdictCache struct {
+	// entries grows with its misses, since a server has an encoder for each of many small jobs.
+	entries []verdict
+	misses  int
 }
 
 type verdict struct {
@@ -28,18 +26,52 @@ type verdict struct {
 	text     []byte
 }
 
+// find returns the entry of a decision. If that is new, its text is empty and the caller fills it.
+func (c *verdictCache) find(d *host.Decision) *verdict {
+	const golden = 0x9e3779b97f4a7c15
+	if c.misses >= len(c.entries) && len(c.entries) < maxVerdicts {
+		c.entries, c.misses = make([]verdict, max(4*len(c.entries), 32)), 0
+	}
+	hash := (math.Float64bits(d.Score)>>32 ^ uint64(d.Rule+1)*golden) * golden >> 32
+	v := &c.entries[hash*uint64(len(c.entries))>>32]
+	if v.decision != *d || v.text == nil {
+		c.misses++
+		v.decision, v.text = *d, v.text[:0]
+	}
+	return v
+}
+
+// lineEncoder renders decisions-jsonl.
+type lineEncoder struct {
+	*selection
+	verdicts verdictCache
+	// details has the keys after the verdict, and plain those that a decision without caveats may have.
+	details, plain []key
+	offsets        bool
+	// terse leaves out a key of the verdict whose text is empty.
+	terse bool
+}
+
 func newLineEncoder(s *selection) pipeline.Encoder { return &lineEncoder{selection: s} }
 
+// prepare comes before a batch's first line.
+func (e *lineEncoder) prepare(offsets bool) {
+	if e.details == nil || offsets != e.offsets {
+		e.details, e.offsets = layout{Options: e.Options, offsets: offsets}.details(), offsets
+		e.plain = slices.DeleteFunc(slices.Clone(e.details), func(k key) bool { return k.caveat })
+	}
+}
+
 func (e *lineEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	e.prepare(len(b.Work.Chunk.Metadata) > 0)
 	dst := out.Data
-	detailed := e.MatchedRules || len(e.Keep) > 0 || e.WithSource || len(b.Work.Chunk.Metadata) > 0
 	var number counter
-	err := e.each(b, out, func(index int, row int64, d host.Decision) (err error) {
+	err := e.each(b, out, func() (err error) {
 		dst = append(dst, `{"row":`...)
-		dst = append(dst, number.text(row)...)
-		dst = append(dst, e.verdict(d)...)
-		if detailed || b.Result.HasCaveats(index) {
-			dst, err = e.appendDetails(dst, b, index)
+		dst = append(dst, number.text(e.row)...)
+		dst = append(dst, e.verdict()...)
+		if len(e.plain) > 0 || e.hasCaveats() {
+			dst, err = e.appendDetails(dst)
 		}
 		dst = append(dst, '}', '\n')
 		return err
@@ -48,54 +80,72 @@ func (e *lineEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	return err
 }
 
-// verdict returns the keys from matched to winning_rule_id, after a comma.
-func (e *lineEncoder) verdict(d host.Decision) []byte {
-	const golden = 0x9e3779b97f4a7c15
-	if e.misses >= len(e.verdicts) && len(e.verdicts) < maxVerdicts {
-		e.verdicts, e.misses = make([]verdict, max(4*len(e.verdicts), 32)), 0
-	}
-	hash := (math.Float64bits(d.Score)>>32 ^ uint64(d.Rule+1)*golden) * golden >> 32
-	v := &e.verdicts[hash*uint64(len(e.verdicts))>>32]
-	if v.decision != d || v.text == nil {
-		e.misses++
-		text := strconv.AppendBool(append(v.text[:0], `,"matched":`...), d.Matched)
-		text = jsontext.AppendString(append(text, `,"decision":`...), e.labels[d.Label])
-		text = jsontext.AppendFloat(append(text, `,"score":`...), d.Score, 64)
-		text = jsontext.AppendString(append(text, `,"risk_band":`...), d.Band.String())
-		if d.Rule >= 0 || !e.terse {
-			text = jsontext.AppendString(append(text, `,"winning_rule_id":`...), e.winner(d))
-		}
-		*v = verdict{d, text}
+// verdict returns the verdict keys, each after a comma.
+func (e *lineEncoder) verdict() []byte {
+	v := e.verdicts.find(&e.decision)
+	if len(v.text) == 0 {
+		v.text, _ = e.appendKeys(v.text, verdictKeys, e.terse) // Only the event's keys can fail.
 	}
 	return v.text
 }
 
-func (e *lineEncoder) appendDetails(dst []byte, b *pipeline.Batch, index int) ([]byte, error) {
-	if e.WithSource || len(b.Work.Chunk.Metadata) > 0 {
-		at := b.Locate(index, 0)
-		dst = appendOffset(dst, &at)
-		if e.WithSource {
-			dst = jsontext.AppendString(append(dst, `,"source":`...), at.Origin)
-			dst = appendKnown(append(dst, `,"line":`...), at.Line, hasLine(&at))
-		}
+func (e *lineEncoder) appendDetails(dst []byte) ([]byte, error) {
+	if e.hasCaveats() {
+		return e.appendKeys(dst, e.details, false)
 	}
-	return e.appendEvidence(dst, b, index)
+	return e.appendKeys(dst, e.plain, false)
 }
 
-// appendEvidence adds the rules that matched, the caveats and the kept fields.
-func (e *lineEncoder) appendEvidence(dst []byte, b *pipeline.Batch, index int) ([]byte, error) {
-	if e.MatchedRules {
-		e.explain(b.Result, index)
-		dst = e.appendIDs(append(dst, `,"matched_rules":`...), e.matched)
-		dst = appendStrings(append(dst, `,"reason_codes":`...), e.codes)
+// appendKeys appends keys of the current decision as JSON, each after a comma.
+func (s *selection) appendKeys(dst []byte, keys []key, terse bool) (_ []byte, err error) {
+	for i := 0; i < len(keys) && err == nil; i++ {
+		k, start, empty := &keys[i], len(dst), false
+		dst = append(append(append(dst, ',', '"'), k.name...), '"', ':')
+		switch {
+		case k.integer != nil:
+			n, known := k.integer(s)
+			dst, empty = appendKnown(dst, n, known), !known
+		case k.text != nil:
+			text := k.text(s)
+			dst, empty = jsontext.AppendString(dst, text), text == ""
+		case k.list != nil:
+			items := k.list(s)
+			dst, empty = appendStrings(dst, items), len(items) == 0
+		default:
+			dst, err = s.appendPlain(dst, k, ',')
+		}
+		if empty && (k.sparse || terse) {
+			dst = dst[:start]
+		}
 	}
-	if b.Result.HasCaveats(index) {
-		dst = e.appendCaveats(dst, b.Result, index)
+	return dst, err
+}
+
+// appendPlain appends a key's value with no quotes or brackets but those of a key that
+// holds JSON, and nothing if it has none.
+func (s *selection) appendPlain(dst []byte, k *key, listSeparator byte) ([]byte, error) {
+	switch {
+	case k.integer != nil:
+		if n, known := k.integer(s); known {
+			dst = strconv.AppendInt(dst, n, 10)
+		}
+	case k.number != nil:
+		dst = jsontext.AppendFloat(dst, k.number(s), 64)
+	case k.boolean != nil:
+		dst = strconv.AppendBool(dst, k.boolean(s))
+	case k.text != nil:
+		dst = append(dst, k.text(s)...)
+	case k.list != nil:
+		for i, item := range k.list(s) {
+			if i > 0 {
+				dst = append(dst, listSeparator)
+			}
+			dst = append(dst, item...)
+		}
+	default:
+		return k.json(s, dst)
 	}
-	if len(e.Keep) == 0 {
-		return dst, nil
-	}
-	return e.appendEvent(append(dst, `,"event":`...), b, index)
+	return dst, nil
 }
 
 // appendOffset adds the key offset for a record that came from a log.
@@ -104,40 +154,6 @@ func appendOffset(dst []byte, at *pipeline.Location) []byte {
 		return dst
 	}
 	return strconv.AppendInt(append(dst, `,"offset":`...), at.MessageOffset, 10)
-}
-
-// hasLine is false in a log, where lines count within a message and not the file.
-func hasLine(at *pipeline.Location) bool { return at.Line > 0 && !at.InLog }
-
-func (s *selection) appendIDs(dst []byte, rules []int) []byte {
-	dst = append(dst, '[')
-	for i, rule := range rules {
-		dst = jsontext.AppendString(appendComma(dst, i), s.rules[rule].ID)
-	}
-	return append(dst, ']')
-}
-
-// appendEvent appends the kept fields as an object, or the whole record.
-func (s *selection) appendEvent(dst []byte, b *pipeline.Batch, index int) (_ []byte, err error) {
-	if s.Keep[0] == pipeline.KeepAll {
-		return s.appendKept(dst, b, index, 0)
-	}
-	dst = append(dst, '{')
-	for i, path := range s.Keep {
-		dst = appendKey(appendComma(dst, i), path)
-		if dst, err = s.appendKept(dst, b, index, i); err != nil {
-			return dst, err
-		}
-	}
-	return append(dst, '}'), nil
-}
-
-// appendKept appends the value of Keep[i] as JSON.
-func (s *selection) appendKept(dst []byte, b *pipeline.Batch, index, i int) ([]byte, error) {
-	if s.Keep[i] == pipeline.KeepAll {
-		return b.Rows.AppendJSON(dst, index)
-	}
-	return b.Rows.AppendKept(dst, index, s.fields[i])
 }
 
 // appendComma goes before the i'th item of a list.

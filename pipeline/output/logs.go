@@ -55,11 +55,12 @@ type logEncoder struct{ lineEncoder }
 func (e *logEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	head := jsontext.AppendString(append(appendTimestamp(nil, time.Now()), `,"ruleset_version":`...), b.Rules.Version())
 	head = append(head, `,"batch_row":`...)
-	return e.each(b, out, func(index int, row int64, d host.Decision) error {
-		dst := strconv.AppendInt(append(out.Data, head...), row-b.FirstRow, 10)
-		dst = append(dst, e.verdict(d)...)
-		dst = strconv.AppendInt(append(dst, logVersion+`,"row":`...), row, 10)
-		dst, err := e.appendDetails(dst, b, index)
+	e.prepare(len(b.Work.Chunk.Metadata) > 0)
+	return e.each(b, out, func() error {
+		dst := strconv.AppendInt(append(out.Data, head...), e.row-b.FirstRow, 10)
+		dst = append(dst, e.verdict()...)
+		dst = strconv.AppendInt(append(dst, logVersion+`,"row":`...), e.row, 10)
+		dst, err := e.appendDetails(dst)
 		out.Data = append(dst, '}', '\n')
 		return err
 	})

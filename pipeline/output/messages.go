@@ -84,6 +84,7 @@ func (m *Messages) Keep() []string {
 func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
 	e := &messageEncoder{dead: m.dead, key: slices.Index(kept, m.key)}
 	e.selection, e.terse = newSelection(rules, kept, m.options), true
+	e.prepare(false) // A message has its offset beside its topic.
 	e.ruleset = jsontext.AppendString([]byte(`,"ruleset_version":`), rules.Version())
 	e.ruleset = jsontext.AppendString(append(e.ruleset, `,"ruleset_hash":`...), rules.Hash())
 	e.counts, e.caveats = make([]int64, len(e.labels)), make([]byCaveat[int64], len(e.labels))
@@ -149,8 +150,8 @@ func (e *messageEncoder) nameOrigin(log codecs.Log) {
 }
 
 // addKey notes the key of the part that comes next.
-func (e *messageEncoder) addKey(b *pipeline.Batch, index int, out *pipeline.Output) error {
-	key, err := b.Rows.AppendKept(nil, index, e.key)
+func (e *messageEncoder) addKey(out *pipeline.Output) error {
+	key, err := e.batch.Rows.AppendKept(nil, e.index, e.key)
 	switch {
 	case err != nil:
 		return err
@@ -206,21 +207,21 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 	// would touch five times its size in new memory.
 	out.Data, out.Parts = slices.Grow(out.Data, e.lastBytes), slices.Grow(out.Parts, b.Records)
 	var number, offset counter
-	err := e.each(b, out, func(index int, row int64, d host.Decision) (err error) {
-		record := int(row - b.FirstRow)
+	err := e.each(b, out, func() (err error) {
+		record := int(e.row - b.FirstRow)
 		at := e.places[record]
 		for len(faults) > 0 && faults[0].Message <= int(at.message) {
 			faults = e.encodeDead(b, faults, out)
 		}
 		if e.key >= 0 {
-			if err := e.addKey(b, index, out); err != nil {
+			if err := e.addKey(out); err != nil {
 				return err
 			}
 		}
 		if e.Mode == Events {
-			out.Data, err = b.Rows.AppendJSON(out.Data, index)
+			out.Data, err = b.Rows.AppendJSON(out.Data, e.index)
 			out.Data = append(out.Data, '\n')
-			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[d.Label], Message: int(at.message)})
+			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[e.decision.Label], Message: int(at.message)})
 			return err
 		}
 		if len(metadata) > 0 {
@@ -229,16 +230,16 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 			}
 		}
 		dst := append(append(out.Data, `{"batch_row":`...), number.text(int64(record))...)
-		dst = append(append(dst, e.verdict(d)...), e.origin...)
+		dst = append(append(dst, e.verdict()...), e.origin...)
 		if len(metadata) > 0 {
 			dst = append(append(dst, `,"offset":`...), offset.text(metadata[at.message].Offset)...)
 		}
 		if at.index > 0 || record+1 < len(e.places) && e.places[record+1].index > 0 {
 			dst = strconv.AppendInt(append(dst, `,"index":`...), int64(at.index), 10)
 		}
-		dst, err = e.appendEvidence(dst, b, index)
+		dst, err = e.appendDetails(dst)
 		out.Data = append(dst, '}', '\n')
-		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[d.Label], Message: int(at.message)})
+		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[e.decision.Label], Message: int(at.message)})
 		return err
 	})
 	e.lastBytes = len(out.Data)
@@ -248,10 +249,10 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) error {
 	clear(e.counts)
 	clear(e.caveats)
-	err := e.each(b, out, func(index int, _ int64, d host.Decision) error {
-		e.counts[d.Label]++
-		if b.Result.HasCaveats(index) {
-			e.caveats[d.Label].update(e.selection, b.Result, index, func(n int64) int64 { return n + 1 })
+	err := e.each(b, out, func() error {
+		e.counts[e.decision.Label]++
+		if e.hasCaveats() {
+			e.caveats[e.decision.Label].update(e.selection, func(n int64) int64 { return n + 1 })
 		}
 		return nil
 	})

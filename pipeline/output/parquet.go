@@ -16,10 +16,6 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/table"
 )
 
-func (p *Printer) flatSchema() *arrow.Schema {
-	return layout{Options: p.options, offsets: p.offsets, flat: true}.schema()
-}
-
 // typedFields lists the kept fields whose types come from their values. The whole
 // record stays JSON.
 func typedFields(keep []string) []string {
@@ -97,7 +93,7 @@ func (w *parquetWriter) finish(*pipeline.Stats) (err error) {
 		return w.file.Close()
 	}
 	p := w.printer
-	fields, typed := p.flatSchema().Fields(), typedFields(p.options.Keep)
+	fields, typed := p.layout(true).schema().Fields(), typedFields(p.options.Keep)
 	first := len(fields) - len(typed)
 	target := shape.Target{Holds: table.ParquetHolds, Warn: func(message string) { p.warnings = append(p.warnings, message) }}
 	for i, path := range typed {

@@ -161,6 +161,8 @@ func pathsToKeep(paths []string, printed bool) (distinct []string, _ error) {
 	return distinct, nil
 }
 
+func (p *Printer) layout(flat bool) layout { return layout{p.options, p.offsets, flat} }
+
 // Keep implements [pipeline.Sink].
 func (p *Printer) Keep() []string { return p.options.Keep }
 
@@ -203,14 +205,34 @@ type noEncoder struct{}
 
 func (noEncoder) Encode(*pipeline.Batch, *pipeline.Output) error { return nil }
 
-// plainWriter passes the encoded bytes on.
-type plainWriter struct{ to io.Writer }
+// framedWriter passes the encoded bytes on, between a header and a trailer, if it has them.
+type framedWriter struct {
+	to      io.Writer
+	header  func() error // nil once it has been called
+	trailer []byte
+}
 
-func newPlainWriter(p *Printer) writer { return plainWriter{p.to} }
+func newPlainWriter(p *Printer) writer { return &framedWriter{to: p.to} }
 
-func (w plainWriter) write(out *pipeline.Output) error { return writeSome(w.to, out.Data) }
+// write holds the header back until the first decision, which shows whether there are offsets.
+func (w *framedWriter) write(out *pipeline.Output) error {
+	if len(out.Data) == 0 {
+		return nil
+	}
+	return w.send(out.Data)
+}
 
-func (plainWriter) finish(*pipeline.Stats) error { return nil }
+func (w *framedWriter) finish(*pipeline.Stats) error { return w.send(w.trailer) }
+
+func (w *framedWriter) send(data []byte) error {
+	if header := w.header; header != nil {
+		w.header = nil
+		if err := header(); err != nil {
+			return err
+		}
+	}
+	return writeSome(w.to, data)
+}
 
 func writeSome(to io.Writer, data []byte) error {
 	if len(data) == 0 {
@@ -218,86 +240,4 @@ func writeSome(to io.Writer, data []byte) error {
 	}
 	_, err := to.Write(data)
 	return err
-}
-
-// selection is a printer's options, resolved against one rule set for one encoder.
-type selection struct {
-	Options
-	writer writer // the printer's, for an encoder that sets Output.Deliver
-	rules  []host.Rule
-	labels []string
-	wanted []bool // by label
-	fields []int  // parallel to Keep: the decoder's field number
-
-	matched      []int
-	codes, names []string
-	// codeOf numbers the reason code of each rule, and listed marks the numbers that are in codes.
-	codeOf []int
-	listed []bool
-}
-
-func newSelection(rules *host.Ruleset, kept []string, options Options) *selection {
-	s := &selection{Options: options, rules: rules.Rules(), labels: rules.Labels()}
-	for _, label := range s.labels {
-		is := func(only string) bool { return strings.EqualFold(only, label) }
-		s.wanted = append(s.wanted, len(s.Only) == 0 || slices.ContainsFunc(s.Only, is))
-	}
-	for _, path := range s.Keep {
-		s.fields = append(s.fields, slices.Index(kept, path))
-	}
-	return s
-}
-
-// each calls emit for the decisions that pass the filter, and counts the others.
-// index is into the batch's result, and row is the row number.
-func (s *selection) each(b *pipeline.Batch, out *pipeline.Output, emit func(index int, row int64, d host.Decision) error) error {
-	for _, span := range b.Spans {
-		for index := span.Start; index < span.End; index++ {
-			d := b.Result.Decision(index)
-			if !s.wanted[d.Label] {
-				out.Omitted++
-			} else if err := emit(index, span.Row+int64(index-span.Start), d); err != nil {
-				return err
-			} else if len(out.Data) > out.Limit && out.Limit > 0 {
-				return pipeline.ErrOutputTooLarge
-			}
-		}
-	}
-	return nil
-}
-
-// winner is the id of the winning rule, or "".
-func (s *selection) winner(d host.Decision) string {
-	if d.Rule < 0 {
-		return ""
-	}
-	return s.rules[d.Rule].ID
-}
-
-// explain fills matched with the matching rules, and codes with their distinct
-// reason codes.
-func (s *selection) explain(result *host.Result, index int) {
-	s.matched, s.codes = result.AppendMatchedRules(s.matched[:0], index), s.codes[:0]
-	if s.codeOf == nil {
-		s.numberCodes()
-	}
-	for _, rule := range s.matched {
-		if code := s.rules[rule].ReasonCode; code != "" && !s.listed[s.codeOf[rule]] {
-			s.codes, s.listed[s.codeOf[rule]] = append(s.codes, code), true
-		}
-	}
-	for _, rule := range s.matched {
-		s.listed[s.codeOf[rule]] = false
-	}
-}
-
-func (s *selection) numberCodes() {
-	s.codeOf, s.listed = make([]int, len(s.rules)), make([]bool, len(s.rules))
-	numbers := map[string]int{}
-	for i, rule := range s.rules {
-		if _, ok := numbers[rule.ReasonCode]; !ok {
-			numbers[rule.ReasonCode] = i
-		}
-		s.codeOf[i] = numbers[rule.ReasonCode]
-	}
 }

@@ -2,21 +2,20 @@ package output
 
 import (
 	"bytes"
-	"cmp"
-	"strconv"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
 
-	"github.com/sluice-rules/sluice/codecs/jsontext"
-	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
 // maxColumnWidth keeps one long cell from pushing every later row aside. Longer
 // cells are printed whole.
 const maxColumnWidth = 48
+
+const decisionColumn, bandColumn, ruleColumn = 1, 3, 4
 
 // Printable returns text with control characters, direction overrides and
 // invalid bytes escaped, so that a terminal shows it and does not obey it.
@@ -41,6 +40,11 @@ func appendPrintable(dst, text []byte) []byte {
 	return dst
 }
 
+// columns lists the keys that a table shows.
+func (l layout) columns() []key {
+	return slices.DeleteFunc(l.keys(), func(k key) bool { return k.title == "" })
+}
+
 // cellEncoder renders rows as printable cells with tabs between them.
 type cellEncoder struct {
 	*selection
@@ -50,54 +54,21 @@ type cellEncoder struct {
 func newCellEncoder(s *selection) pipeline.Encoder { return &cellEncoder{selection: s} }
 
 func (e *cellEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	// cell ends the previous cell and adds e.text as the next.
-	cell := func() {
-		if len(e.text) == 0 {
-			e.text = append(e.text, '-')
-		}
-		out.Data, e.text = appendPrintable(append(out.Data, '\t'), e.text), e.text[:0]
-	}
-	return e.each(b, out, func(index int, row int64, d host.Decision) (err error) {
-		out.Data = strconv.AppendInt(out.Data, row, 10)
-		e.text = append(e.text[:0], e.labels[d.Label]...)
-		cell()
-		e.text = jsontext.AppendFloat(e.text, d.Score, 64)
-		cell()
-		e.text = append(e.text, d.Band.String()...)
-		cell()
-		e.text = e.appendCaveatWords(append(e.text, cmp.Or(e.winner(d), "-")...), b.Result, index)
-		cell()
-		if b.Offsets || e.WithSource {
-			at := b.Locate(index, row)
-			if b.Offsets {
-				e.text = appendIf(e.text, at.MessageOffset, at.InLog)
-				cell()
-			}
-			if e.WithSource {
-				e.text = append(e.text, at.Origin...)
-				cell()
-				e.text = appendIf(e.text, at.Line, hasLine(&at))
-				cell()
-			}
-		}
-		if e.MatchedRules {
-			e.explain(b.Result, index)
-			for i, rule := range e.matched {
-				e.text = append(appendComma(e.text, i), e.rules[rule].ID...)
-			}
-			cell()
-			for i, code := range e.codes {
-				e.text = append(appendComma(e.text, i), code...)
-			}
-			cell()
-		}
-		for i := range e.Keep {
-			if e.text, err = e.appendKept(e.text, b, index, i); err != nil {
+	columns := layout{e.Options, b.Offsets, true}.columns()
+	return e.each(b, out, func() (err error) {
+		for i := range columns {
+			if e.text, err = e.appendPlain(e.text[:0], &columns[i], ','); err != nil {
 				return err
 			}
-			cell()
+			if len(e.text) == 0 {
+				e.text = append(e.text, '-')
+			}
+			if i == ruleColumn {
+				e.text = e.appendCaveatWords(e.text)
+			}
+			out.Data = append(appendPrintable(out.Data, e.text), '\t')
 		}
-		out.Data = append(out.Data, '\n')
+		out.Data[len(out.Data)-1] = '\n'
 		return nil
 	})
 }
@@ -115,30 +86,19 @@ func newTableWriter(p *Printer) writer { return &tableWriter{printer: p} }
 // start returns the header and sets the first widths.
 func (w *tableWriter) start() []byte {
 	p := w.printer
-	header := []byte("ROW\tDECISION\tSCORE\tBAND\tRULE")
-	if p.offsets {
-		header = append(header, "\tOFFSET"...)
+	var header []byte
+	for _, k := range p.layout(true).columns() {
+		header = appendPrintable(append(header, '\t'), []byte(k.title))
 	}
-	if p.options.WithSource {
-		header = append(header, "\tSOURCE\tLINE"...)
-	}
-	if p.options.MatchedRules {
-		header = append(header, "\tMATCHED RULES\tREASON CODES"...)
-	}
-	for _, path := range p.options.Keep {
-		if path == pipeline.KeepAll {
-			path = "EVENT"
-		}
-		header = appendPrintable(append(header, '\t'), []byte(path))
-	}
+	header = header[1:]
 	// The band and rule columns start out wide enough, which keeps live input aligned.
 	widths := make([]int, bytes.Count(header, []byte{'\t'})+1)
 	for _, label := range p.rules.Labels() {
-		widths[1] = max(widths[1], min(len(label), maxColumnWidth))
+		widths[decisionColumn] = max(widths[decisionColumn], min(len(label), maxColumnWidth))
 	}
-	widths[3] = len("MEDIUM")
+	widths[bandColumn] = len("MEDIUM")
 	for _, rule := range p.rules.Rules() {
-		widths[4] = max(widths[4], min(len(rule.ID), maxColumnWidth))
+		widths[ruleColumn] = max(widths[ruleColumn], min(len(rule.ID), maxColumnWidth))
 	}
 	w.widths = widths
 	return append(header, '\n')
