@@ -33,7 +33,7 @@ func inspectCommand(screen *screen) *cli.Command {
 }
 
 func convertCommand(screen *screen) *cli.Command {
-	return command("convert", "write events as NDJSON, Arrow or Parquet", "PATH... [--output-path FILE] [options]",
+	return command("convert", "write events as NDJSON, Arrow, Parquet or Avro", "PATH... [--output-path FILE] [options]",
 		func(c *cli.Context, options convert.Options) error {
 			options.ConfigPath = c.String(configFlag)
 			if options.Stdin && c.IsSet("path") {

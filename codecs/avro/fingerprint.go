@@ -50,7 +50,7 @@ func appendCanonical(dst []byte, s *shape, defined map[*shape]bool) []byte {
 	default:
 		dst = append(dst, `,"fields":[`...)
 		for _, f := range s.fields {
-			dst = jsontext.AppendString(append(dst, `{"name":`...), f.name)
+			dst = jsontext.AppendString(append(dst, `{"name":`...), f.declared)
 			dst = append(appendCanonical(append(dst, `,"type":`...), f.shape, defined), "},"...)
 		}
 	}

@@ -21,7 +21,7 @@ func membersOf(s *shape, name string) (members []confluent.Field[*shape]) {
 	}
 	for _, f := range s.fields {
 		if f.name == name {
-			members = append(members, confluent.Field[*shape]{FullName: s.name + "." + name, Tags: f.tags, Text: holdsText(f.shape), Type: f.shape})
+			members = append(members, confluent.Field[*shape]{FullName: s.name + "." + f.declared, Tags: f.tags, Text: holdsText(f.shape), Type: f.shape})
 		}
 	}
 	switch s.kind {

@@ -68,8 +68,9 @@ type shape struct {
 }
 
 type field struct {
-	name  string
-	shape *shape
+	// name is what paths call the field. It differs from declared in a file of Sluice's, where Avro does not allow it.
+	name, declared string
+	shape          *shape
 	// tags are what the rules of a registered schema know the field by.
 	tags []string
 }
@@ -307,7 +308,11 @@ func (p *parser) record(s *shape, tree map[string]any, level int) error {
 			}
 			return err
 		}
-		s.fields = append(s.fields, field{name, value, confluent.Strings(attributes["confluent:tags"])})
+		original, renamed := attributes["sluice.name"].(string)
+		if !renamed {
+			original = name
+		}
+		s.fields = append(s.fields, field{original, name, value, confluent.Strings(attributes["confluent:tags"])})
 		empty, depth = empty && value.empty, max(depth, value.depth)
 	}
 	s.empty, s.depth = empty, depth+1

@@ -2,7 +2,7 @@ package convert
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -13,6 +13,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 	"github.com/sluice-rules/sluice/pipeline/internal/table"
 )
+
+var tables = map[string]table.Format{ArrowIPC: table.Arrow, Parquet: table.Parquet, Avro: table.Avro}
 
 // plan says where each column of the output comes from.
 type plan struct {
@@ -31,10 +33,7 @@ func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to i
 		_, err := run(ctx, &replay{spool: &c.spool, maxLines: maxLines}, config)
 		return err
 	}
-	target, open := shape.Target{Unions: true, Holds: func(arrow.DataType) bool { return true }, Warn: warn}, table.NewArrow
-	if format == Parquet {
-		target, open = shape.Target{Holds: table.ParquetHolds, Warn: warn}, table.NewParquet
-	}
+	target := shape.Target{Format: tables[format], Warn: warn}
 	allStored := c.root.Filled() == 0
 	lacks := func(f arrow.Field) bool { return !target.Holds(f.Type) }
 	var p plan
@@ -58,10 +57,10 @@ func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to i
 		}
 		p.schema = arrow.NewSchema(fields, nil)
 	}
-	if format == Parquet && p.schema.NumFields() == 0 {
-		return errors.New("the input has no fields, and a Parquet file needs one")
+	if format != ArrowIPC && p.schema.NumFields() == 0 {
+		return fmt.Errorf("the input has no fields, and %s output needs one", format)
 	}
-	file, err := open(to, p.schema)
+	file, err := target.Open(to, p.schema, warn)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package convert writes events of any format as NDJSON, Arrow or Parquet, as
+// Package convert writes events of any format as NDJSON, Arrow, Parquet or Avro, as
 // "sluice convert" does.
 package convert
 
@@ -30,6 +30,7 @@ const (
 	NDJSON   = "ndjson"
 	ArrowIPC = "arrow-ipc"
 	Parquet  = "parquet"
+	Avro     = "avro"
 )
 
 const (
@@ -44,9 +45,9 @@ type Options struct {
 	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}; the same as an argument"`
 	// Stdin reads Console.Stdin in place of Paths.
 	Stdin bool `flag:"stdin" help:"read events from standard input"`
-	// Output is NDJSON, ArrowIPC or Parquet. Empty goes by OutputPath's extension,
+	// Output is NDJSON, ArrowIPC, Parquet or Avro. Empty goes by OutputPath's extension,
 	// and is NDJSON without a path.
-	Output string `flag:"output" help:"{FORMAT} to write: ndjson, arrow-ipc or parquet (default: by the extension of --output-path, else ndjson)"`
+	Output string `flag:"output" help:"{FORMAT} to write: ndjson, arrow-ipc, parquet or avro (default: by the extension of --output-path, else ndjson)"`
 	// OutputPath takes the output in place of Console.Stdout.
 	OutputPath string `flag:"output-path" help:"write to {FILE}, which appears only if the run completes"`
 	// DeadLetterLog is a file to append every rejected record to.
@@ -152,10 +153,11 @@ func (o *Options) check(console eval.Console) (string, error) {
 		name = ArrowIPC
 	case name == Parquet || name == "pq":
 		name = Parquet
+	case name == Avro:
 	case o.Output == "":
-		return "", fmt.Errorf("cannot tell the format for %s; name it with --output (ndjson, arrow-ipc or parquet)", o.OutputPath)
+		return "", fmt.Errorf("cannot tell the format for %s; name it with --output (ndjson, arrow-ipc, parquet or avro)", o.OutputPath)
 	default:
-		return "", suggest.Unknown("output format", o.Output, []string{NDJSON, ArrowIPC, Parquet})
+		return "", suggest.Unknown("output format", o.Output, []string{NDJSON, ArrowIPC, Parquet, Avro})
 	}
 	if stdout && console.Terminal {
 		return "", destination.NotForTerminals(name)

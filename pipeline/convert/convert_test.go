@@ -167,7 +167,7 @@ func avroFile(t *testing.T) string {
 
 func TestDeclaredTypesAreKept(t *testing.T) {
 	in := avroFile(t)
-	for _, format := range []string{"arrow", "parquet"} {
+	for _, format := range []string{"arrow", "parquet", "avro"} {
 		out, warnings := to(t, format, in)
 		if got, want := lines(t, out), lines(t, in); got != want || warnings != "" {
 			t.Errorf("%s holds\n%s, want\n%s\n%s", format, got, want, warnings)
@@ -275,7 +275,7 @@ func TestDecisionsAreTheSame(t *testing.T) {
 			t.Fatalf("rule %s never matches", id)
 		}
 	}
-	formats := []string{"ndjson", "arrow", "parquet"}
+	formats := []string{"ndjson", "arrow", "parquet", "avro"}
 	for _, first := range formats {
 		once, _ := to(t, first, original)
 		for _, second := range formats {

@@ -2,7 +2,6 @@ package convert_test
 
 import (
 	"bytes"
-	"io"
 	"strings"
 	"testing"
 
@@ -52,8 +51,8 @@ func TestExtensionsReadAlikeInArrowAndParquet(t *testing.T) {
 	record, _, err := array.RecordFromJSON(memory.NewGoAllocator(), schema, strings.NewReader("["+strings.Join(rows, ",")+"]"))
 	must(t, err)
 	var asArrow, asParquet bytes.Buffer
-	for data, open := range map[*bytes.Buffer]func(io.Writer, *arrow.Schema) (table.Writer, error){&asArrow: table.NewArrow, &asParquet: table.NewParquet} {
-		w, err := open(data, schema)
+	for data, format := range map[*bytes.Buffer]table.Format{&asArrow: table.Arrow, &asParquet: table.Parquet} {
+		w, err := format.Open(data, schema, nil)
 		must(t, err)
 		must(t, w.Write(record))
 		must(t, w.Close())

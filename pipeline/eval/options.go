@@ -70,10 +70,10 @@ type Options struct {
 	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}: a file, folder, glob or s3:// URL; the flag may be repeated or left out"`
 	// Stdin reads Console.Stdin in place of Paths.
 	Stdin bool `flag:"stdin" key:"input.stdin" help:"read events from standard input, and answer as they arrive"`
-	// Output is one of [output.Modes]. Empty picks csv or parquet by OutputPath's
+	// Output is one of [output.Modes]. Empty picks csv, parquet or avro by OutputPath's
 	// extension, a table for a terminal, decisions-jsonl when another option is
 	// about decisions, and else summary.
-	Output string `flag:"output" key:"output.mode" help:"{MODE}: summary, decisions-jsonl, table, grouped-decisions, rule-counts, bitmasks, arrow-ipc, csv, parquet or none"`
+	Output string `flag:"output" key:"output.mode" help:"{MODE}: summary, decisions-jsonl, table, grouped-decisions, rule-counts, bitmasks, arrow-ipc, csv, parquet, avro or none"`
 	// OutputPath takes the output in place of Console.Stdout.
 	OutputPath string `flag:"output-path" key:"output.path" help:"write the output to {FILE}, which appears only if the run completes"`
 	// Keep lists the paths of the event to copy into each decision; "*" copies all.

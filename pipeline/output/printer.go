@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/table"
 )
 
 // The output modes.
@@ -27,6 +28,7 @@ const (
 	ArrowIPC         = "arrow-ipc"
 	CSV              = "csv"
 	Parquet          = "parquet"
+	Avro             = "avro"
 	None             = "none"
 )
 
@@ -73,7 +75,8 @@ var modes = []Mode{
 	{Name: Bitmasks, Streams: true, encoder: newBitmaskEncoder, writer: newPlainWriter},
 	{Name: ArrowIPC, Streams: true, Filters: true, Details: true, Binary: true, encoder: newArrowEncoder, writer: newArrowWriter},
 	{Name: CSV, Streams: true, Filters: true, Details: true, extensions: []string{".csv"}, encoder: newCSVEncoder, writer: newCSVWriter},
-	{Name: Parquet, Filters: true, Details: true, Binary: true, extensions: []string{".parquet", ".pq"}, encoder: newParquetEncoder, writer: newParquetWriter},
+	{Name: Parquet, Filters: true, Details: true, Binary: true, extensions: []string{".parquet", ".pq"}, encoder: newTypedEncoder, writer: newTypedWriter(table.Parquet)},
+	{Name: Avro, Filters: true, Details: true, Binary: true, extensions: []string{".avro"}, encoder: newTypedEncoder, writer: newTypedWriter(table.Avro)},
 	{Name: None, writer: newPlainWriter},
 }
 

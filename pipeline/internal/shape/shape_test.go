@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/sluice-rules/sluice/pipeline/internal/table"
 )
 
 // FuzzValuesFitTheirType checks that the type found for some values can be built from them.
@@ -21,7 +21,7 @@ func FuzzValuesFitTheirType(f *testing.F) {
 			}
 		}
 		for _, unions := range []bool{false, true} {
-			kind := Target{Unions: unions, Holds: func(arrow.DataType) bool { return true }, Warn: func(string) {}}.Type(&all, "")
+			kind := Target{Format: table.Format{Unions: unions, Holds: table.Arrow.Holds}, Warn: func(string) {}}.Type(&all, "")
 			builder := NewBuilder(kind)
 			for _, value := range []string{first, second} {
 				if err := builder.Append([]byte(value)); err != nil {

@@ -6,14 +6,13 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/table"
 )
 
 // Target is a file format, as far as it limits types.
 type Target struct {
-	// Unions says that a column may hold values of several types.
-	Unions bool
-	// Holds says whether a declared type can be stored.
-	Holds func(arrow.DataType) bool
+	table.Format
 	// Warn hears of each field that does not keep one plain type.
 	Warn func(message string)
 }

@@ -1,9 +1,10 @@
-// Package table writes record batches as an Arrow stream or a Parquet file.
+// Package table writes record batches as an Arrow stream, a Parquet file or an Avro container.
 package table
 
 import (
 	"bytes"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/extensions"
@@ -26,8 +27,24 @@ type Writer interface {
 	Close() error
 }
 
-// NewArrow starts an Arrow IPC stream.
-func NewArrow(to io.Writer, schema *arrow.Schema) (Writer, error) {
+// Format is a kind of file that starts with its schema.
+type Format struct {
+	// Holds says whether a column that was stored or declared with a type can be written as it is.
+	Holds func(arrow.DataType) bool
+	// Unions says that it also takes a column that was built as a union of JSON's kinds.
+	Unions bool
+	// Open starts a file. warn hears of each field that changes its name.
+	Open func(to io.Writer, schema *arrow.Schema, warn func(string)) (Writer, error)
+}
+
+// The formats.
+var (
+	Arrow   = Format{Holds: func(arrow.DataType) bool { return true }, Unions: true, Open: newArrow}
+	Parquet = Format{Holds: parquetHolds, Open: newParquet}
+	Avro    = Format{Holds: avroHolds, Unions: true, Open: newAvro}
+)
+
+func newArrow(to io.Writer, schema *arrow.Schema, _ func(string)) (Writer, error) {
 	return ipc.NewWriter(to, ipc.WithSchema(schema)), nil
 }
 
@@ -68,8 +85,8 @@ type parquetWriter struct {
 	held uint64
 }
 
-// latch keeps a write's error from the Parquet library, which turns some into
-// panics and rewords the rest. It hides a Close method too.
+// latch keeps a write's error from the libraries, which turn some into panics and
+// reword the rest. It also hides that the writer is a file, which they would close or read.
 type latch struct {
 	to  io.Writer
 	err error
@@ -89,8 +106,7 @@ func (l *latch) or(err error) error {
 	return err
 }
 
-// NewParquet starts a Parquet file. [ParquetHolds] must accept every column.
-func NewParquet(to io.Writer, schema *arrow.Schema) (Writer, error) {
+func newParquet(to io.Writer, schema *arrow.Schema, _ func(string)) (Writer, error) {
 	w := &parquetWriter{to: &latch{to: to}}
 	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(groupRows))
 	var err error
@@ -113,28 +129,27 @@ func (w *parquetWriter) Write(record arrow.RecordBatch) error {
 
 func (w *parquetWriter) Close() error { return w.to.or(w.file.Close()) }
 
-// ParquetHolds says whether a column of this type can be written as it is.
-func ParquetHolds(t arrow.DataType) bool {
-	switch t := t.(type) {
-	case *arrow.StructType, *arrow.ListType, *arrow.LargeListType, *arrow.MapType:
-		fields := t.(arrow.NestedType).Fields()
-		for _, field := range fields {
-			if !ParquetHolds(field.Type) {
-				return false
-			}
-		}
-		return len(fields) > 0
-	case *extensions.JSONType:
-		return ParquetHolds(t.StorageType())
-	case *arrow.Decimal128Type, *arrow.Decimal256Type:
+func parquetHolds(t arrow.DataType) bool {
+	switch id := t.ID(); id {
+	case arrow.DECIMAL128, arrow.DECIMAL256:
 		d := t.(arrow.DecimalType)
 		return 0 <= d.GetScale() && d.GetScale() <= d.GetPrecision()
-	}
-	switch id := t.ID(); id {
 	case arrow.NULL, arrow.BOOL, arrow.STRING, arrow.LARGE_STRING, arrow.BINARY, arrow.LARGE_BINARY, arrow.FIXED_SIZE_BINARY,
 		arrow.DATE32, arrow.DATE64, arrow.TIMESTAMP, arrow.TIME32, arrow.TIME64:
 		return true
 	default:
-		return arrow.IsInteger(id) || arrow.IsFloating(id)
+		return arrow.IsInteger(id) || arrow.IsFloating(id) || holdsParts(t, parquetHolds)
 	}
+}
+
+// holdsParts says whether a type is JSON text, or a struct, list or map, made of types that are held.
+func holdsParts(t arrow.DataType, holds func(arrow.DataType) bool) bool {
+	switch t := t.(type) {
+	case *arrow.StructType, *arrow.ListType, *arrow.LargeListType, *arrow.MapType:
+		fields := t.(arrow.NestedType).Fields()
+		return len(fields) > 0 && !slices.ContainsFunc(fields, func(f arrow.Field) bool { return !holds(f.Type) })
+	case *extensions.JSONType:
+		return holds(t.StorageType())
+	}
+	return false
 }

@@ -25,18 +25,18 @@ func typedFields(keep []string) []string {
 	return keep
 }
 
-// parquetEncoder hands over the record batch. If there are types to find, it
+// typedEncoder hands over the record batch. If there are types to find, it
 // packs the batch for the spool and hands over the shape of the kept fields.
-type parquetEncoder struct {
+type typedEncoder struct {
 	recorder
-	to *parquetWriter
+	to *typedWriter
 }
 
-func newParquetEncoder(s *selection) pipeline.Encoder {
-	return &parquetEncoder{recorder{selection: s, layout: layout{flat: true}}, s.writer.(*parquetWriter)}
+func newTypedEncoder(s *selection) pipeline.Encoder {
+	return &typedEncoder{recorder{selection: s, layout: layout{flat: true}}, s.writer.(*typedWriter)}
 }
 
-func (e *parquetEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+func (e *typedEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	record, err := e.record(b, out)
 	if err != nil || record.NumRows() == 0 {
 		return err
@@ -67,40 +67,46 @@ func jsonAt(values *array.String, row int) []byte {
 	return values.ValueBytes()[offsets[row]-offsets[0] : offsets[row+1]-offsets[0]]
 }
 
-type parquetWriter struct {
+// typedWriter writes a file that starts with its schema.
+type typedWriter struct {
+	shape.Target
 	printer *Printer
 	file    table.Writer
 	spool   spool.Spool
 	kept    shape.Node
 }
 
-func newParquetWriter(p *Printer) writer { return &parquetWriter{printer: p} }
+func newTypedWriter(format table.Format) func(*Printer) writer {
+	return func(p *Printer) writer {
+		warn := func(message string) { p.warnings = append(p.warnings, message) }
+		return &typedWriter{Target: shape.Target{Format: format, Warn: warn}, printer: p}
+	}
+}
 
 // write gets only the batches that have no decision, since the others deliver themselves.
-func (*parquetWriter) write(*pipeline.Output) error { return nil }
+func (*typedWriter) write(*pipeline.Output) error { return nil }
 
-func (w *parquetWriter) writeRecord(record arrow.RecordBatch) (err error) {
+func (w *typedWriter) writeRecord(record arrow.RecordBatch) (err error) {
 	if w.file == nil {
-		if w.file, err = table.NewParquet(w.printer.to, record.Schema()); err != nil {
+		if w.file, err = w.Open(w.printer.to, record.Schema(), w.Warn); err != nil {
 			return err
 		}
 	}
 	return w.file.Write(record)
 }
 
-func (w *parquetWriter) finish(*pipeline.Stats) (err error) {
+func (w *typedWriter) finish(*pipeline.Stats) (err error) {
 	if w.file != nil {
 		return w.file.Close()
 	}
 	p := w.printer
 	fields, typed := p.layout(true).schema().Fields(), typedFields(p.options.Keep)
 	first := len(fields) - len(typed)
-	target := shape.Target{Holds: table.ParquetHolds, Warn: func(message string) { p.warnings = append(p.warnings, message) }}
 	for i, path := range typed {
-		fields[first+i].Type = target.Type(w.kept.Field(path), path)
+		fields[first+i].Type = w.Type(w.kept.Field(path), path)
 	}
 	schema := arrow.NewSchema(fields, nil)
-	if w.file, err = table.NewParquet(p.to, schema); err != nil {
+	if w.file, err = w.Open(p.to, schema, w.Warn); err != nil {
 		return err
 	}
 	for at := int64(0); err == nil; {
@@ -117,7 +123,7 @@ func (w *parquetWriter) finish(*pipeline.Stats) (err error) {
 }
 
 // replay writes a spooled batch, with the columns from first on given their types.
-func (w *parquetWriter) replay(stream []byte, schema *arrow.Schema, first int) error {
+func (w *typedWriter) replay(stream []byte, schema *arrow.Schema, first int) error {
 	whole, err := table.Unmarshal(stream)
 	if err != nil {
 		return err
@@ -141,4 +147,4 @@ func (w *parquetWriter) replay(stream []byte, schema *arrow.Schema, first int) e
 	return nil
 }
 
-func (w *parquetWriter) Close() error { return w.spool.Close() }
+func (w *typedWriter) Close() error { return w.spool.Close() }
