@@ -38,8 +38,9 @@ type Config struct {
 	Journal bool
 	// Sinks each receive every batch. With none, work is only counted.
 	Sinks []Sink
-	// Executor runs the batches. Nil gives the runner its own, on all cores.
+	// Executor runs the batches. Nil gives the runner its own, with so many Workers, or one for each core.
 	Executor *Executor
+	Workers  int
 	// QueueDepth bounds the batches that are read and not yet acknowledged.
 	// The default is two for each worker and two more; fewer leaves workers idle.
 	QueueDepth int
@@ -86,7 +87,7 @@ type Runner struct {
 func NewRunner(config Config) *Runner {
 	r := &Runner{ownsExecutor: config.Executor == nil, memory: budgetOf(config)}
 	if r.ownsExecutor {
-		config.Executor = NewExecutor(0)
+		config.Executor = NewExecutor(config.Workers)
 	}
 	workers := config.Executor.workers
 	if config.QueueDepth <= 0 {

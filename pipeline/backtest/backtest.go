@@ -12,6 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/closing"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
+	"github.com/sluice-rules/sluice/pipeline/storage"
+
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
@@ -71,15 +76,23 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 		return nil, err
 	}
 	options.Rules = options.RulesA
-	pass, err := options.Open(ctx, options.Paths, console)
+	hostOptions, err := options.HostOptions(console.Logger)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = cmp.Or(err, pass.Close()) }()
+	options.Logger = cmp.Or(options.Logger, console.Logger)
+	source, err := events.Open(ctx, options.Paths, console.Stdin, options.Engine.Options)
+	if err != nil {
+		return nil, err
+	}
+	defer closing.Into(&err, source)
 
+	loader := &engine.Loader{Resolver: storage.New(options.AWS), Warn: console.Warn}
 	start := time.Now().UTC().Truncate(time.Second)
-	a, errA := load(ctx, pass, options.RulesA, options.Now, start)
-	b, errB := load(ctx, pass, options.RulesB, options.Now, start)
+	a, b := &side{path: options.RulesA, now: options.Now}, &side{path: options.RulesB, now: options.Now}
+	errA, errB := a.load(ctx, loader, hostOptions, start), b.load(ctx, loader, hostOptions, start)
+	defer closing.Into(&err, a)
+	defer closing.Into(&err, b)
 	if errA != nil && errB != nil && errA.Error() == errB.Error() {
 		errB = nil
 	}
@@ -87,13 +100,15 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 		return nil, err
 	}
 	var to destination.Set
-	defer func() { err = cmp.Or(err, to.Close()) }()
-	if err := to.Open(options.destinations(pass, console)); err != nil {
+	defer closing.Into(&err, &to)
+	if err := to.Open(destination.Plan{Reads: source.Reads(options.ConfigPath, loader.Files()), Stdout: console.Stdout, Report: options.Report}); err != nil {
 		return nil, err
 	}
 
 	sink := newSink(&options, [2]*side{a, b})
-	stats, err := pass.Run(ctx, a.rules, pipeline.Config{Candidate: func() *host.Ruleset { return b.rules }, CandidateLedger: &sink.troubles, Sinks: []pipeline.Sink{sink}})
+	config := options.RunnerConfig(a.rules)
+	config.Candidate, config.CandidateLedger, config.Sinks = func() *host.Ruleset { return b.rules }, &sink.troubles, []pipeline.Sink{sink}
+	stats, err := source.Run(ctx, config, console.Warn, console.Progress)
 	if err != nil {
 		return nil, err
 	}
@@ -120,18 +135,6 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 	encoder := json.NewEncoder(to.Main)
 	encoder.SetEscapeHTML(false)
 	return result, encoder.Encode(result)
-}
-
-func (o *Options) destinations(pass *eval.Pass, console eval.Console) destination.Plan {
-	inputs, rules := pass.Files()
-	reads := slices.Concat(
-		destination.Named("the config file", o.ConfigPath),
-		destination.Named("the rules' file", rules...),
-		destination.Named("the input", inputs...))
-	if slices.Equal(o.Paths, []string{"-"}) {
-		reads = append(reads, destination.Opened("standard input", console.Stdin))
-	}
-	return destination.Plan{Reads: reads, Stdout: console.Stdout, Report: o.Report}
 }
 
 func (o *Options) stopsAtFault() bool { return strings.EqualFold(o.IngestErrorMode, eval.HardFail) }

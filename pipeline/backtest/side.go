@@ -8,11 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/host"
-	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 )
 
@@ -31,45 +32,47 @@ type side struct {
 	definitions map[string]map[string]any
 }
 
-// load compiles a rule file. Unless now is given, the clock is the event's where
+// load compiles the rule file. Unless now is given, the clock is the event's where
 // it can be, and else start, so that both sides and all batches read the same time.
-func load(ctx context.Context, pass *eval.Pass, path, now string, start time.Time) (*side, error) {
-	s, file, eventNow := &side{path: path, now: now}, new(ruleFile), true
-	adjust := func(o *host.Options) {
-		file.Resolver, o.Resolver = o.Resolver, file
-		if o.Now == nil {
-			o.Now = func() time.Time { return start }
-		}
-		if now == "" {
-			o.EventNow = eventNow
-		}
+func (s *side) load(ctx context.Context, loader *engine.Loader, options host.Options, start time.Time) (err error) {
+	chosen := s.now != ""
+	if options.Now == nil {
+		options.Now = func() time.Time { return start }
 	}
-	var err error
-	s.rules, err = pass.Load(ctx, path, adjust)
+	options.EventNow = options.EventNow || !chosen
+	s.rules, err = loader.Load(ctx, s.path, options)
 	// Only within_last without time.field loads on one clock and not on the other.
-	if _, invalid := errors.AsType[*host.LoadError](err); invalid && now == "" {
-		eventNow = false
-		s.rules, err = pass.Load(ctx, path, adjust)
+	if _, invalid := errors.AsType[*host.LoadError](err); invalid && !chosen {
+		options.EventNow = false
+		s.rules, err = loader.Load(ctx, s.path, options)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 
-	s.outline(file.text)
+	s.outline(loader.Text(s.path))
 	timed := s.rules.TimeField() != ""
-	if timed && now == "" {
+	if timed && !chosen {
 		s.now = "event"
 	}
 	s.now = cmp.Or(s.now, start.Format(time.RFC3339))
-	if !eventNow {
+	if !chosen && !options.EventNow {
 		s.notes = append(s.notes, fmt.Sprintf("%s has no time.field, so within_last counts back from the system clock, %s; "+
-			"name the field, or pin the clock with --now TIME", path, s.now))
+			"name the field, or pin the clock with --now TIME", s.path, s.now))
 	}
 	if !timed && len(s.rules.Windows()) > 0 {
 		s.notes = append(s.notes, fmt.Sprintf("WARNING: %s has no time.field, so to windows and de-duplication all records "+
-			"arrive at one instant and nothing expires; name the field with time: {field: ...}", path))
+			"arrive at one instant and nothing expires; name the field with time: {field: ...}", s.path))
 	}
-	return s, nil
+	return nil
+}
+
+// Close frees the rules, if they loaded.
+func (s *side) Close() error {
+	if s.rules == nil {
+		return nil
+	}
+	return s.rules.Close()
 }
 
 // approves says whether a decision is APPROVE, or an approve rule's under another label.
@@ -114,20 +117,4 @@ func retyped(a, b *arrow.Schema) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// ruleFile is a resolver that reads the rule file only once, since it may be a pipe.
-type ruleFile struct {
-	host.Resolver
-	text []byte
-}
-
-func (f *ruleFile) Read(ctx context.Context, kind host.FileKind, path string) (_ []byte, err error) {
-	if kind != host.RuleFile {
-		return f.Resolver.Read(ctx, kind, path)
-	}
-	if f.text == nil {
-		f.text, err = f.Resolver.Read(ctx, kind, path)
-	}
-	return f.text, err
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/explain"
@@ -39,6 +41,7 @@ func Run(ctx context.Context, options Options, console eval.Console) (*Report, e
 	}
 	options.Rules = options.Files[0]
 	r := &runner{engine: options.Engine, console: console, store: storage.New(options.AWS)}
+	r.loader = &engine.Loader{Resolver: r.store, Warn: console.Warn}
 	var err error
 	if r.options, err = options.HostOptions(console.Logger); err != nil {
 		return nil, err
@@ -47,7 +50,7 @@ func Run(ctx context.Context, options Options, console eval.Console) (*Report, e
 	if r.options.Now != nil {
 		r.start = r.options.Now()
 	}
-	r.options.Resolver, r.options.Now = r, func() time.Time { return r.now }
+	r.options.Now = func() time.Time { return r.now }
 	files, err := findRules(ctx, r.store, options.Files)
 	if err != nil {
 		return nil, err
@@ -73,28 +76,16 @@ type runner struct {
 	console eval.Console
 	options host.Options
 	store   *storage.Store
-	// read lists the files that were read, so that none is overwritten.
-	read []string
-	// ruleFile is the text that was loaded last. It holds cases too, and may be a pipe.
-	ruleFile []byte
+	// loader reads the files of cases too, so that it lists all that must not be overwritten.
+	loader *engine.Loader
 	// The clock stands still at now. A case that does not set it begins at start.
 	start, now time.Time
-}
-
-// Read implements [host.Resolver].
-func (r *runner) Read(ctx context.Context, kind host.FileKind, name string) ([]byte, error) {
-	r.read = append(r.read, storage.LocalPath(name))
-	text, err := r.store.Read(ctx, kind, name)
-	if kind == host.RuleFile {
-		r.ruleFile = text
-	}
-	return text, err
 }
 
 func (r *runner) save(report *Report, path string) (err error) {
 	var to destination.Set
 	defer func() { err = errors.Join(err, to.Close()) }()
-	reads := destination.Named("the rules' file", append(r.read, storage.LocalPath(r.engine.ConfigPath))...)
+	reads := destination.Settings(r.engine.ConfigPath, r.loader.Files())
 	if err := to.Open(destination.Plan{Reads: reads, OutputPath: path, OutputFlag: "--junit", Stdout: r.console.Stdout}); err != nil {
 		return err
 	}
@@ -110,24 +101,23 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 	if err != nil {
 		return err
 	}
+	// They are read first, so that they are listed even if the rules do not load.
 	for _, file := range beside {
-		r.read = append(r.read, storage.LocalPath(file))
+		if _, err := r.loader.Read(ctx, host.RuleFile, file); err != nil {
+			return err
+		}
 	}
-	rules, err := host.LoadContext(ctx, suite.File, r.options)
+	rules, err := r.loader.Load(ctx, suite.File, r.options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, rules.Close()) }()
-	for i := 0; r.console.Warn != nil && i < len(rules.Warnings()); i++ {
-		r.console.Warn(fmt.Sprint("warning: ", rules.Warnings()[i]))
-	}
 
 	known := vocabulary{rules.Rules(), rules.Labels(), rules.Fields()}
-	cases, err := parse(suite.File, r.ruleFile, false, known)
+	cases, err := parse(suite.File, r.loader.Text(suite.File), false, known)
 	for _, file := range beside {
-		src, readErr := r.store.Read(ctx, host.RuleFile, file)
-		more, parseErr := parse(file, src, true, known)
-		cases, err = append(cases, more...), errors.Join(err, readErr, parseErr)
+		more, parseErr := parse(file, r.loader.Text(file), true, known)
+		cases, err = append(cases, more...), errors.Join(err, parseErr)
 		if len(more) == 0 && err == nil {
 			err = fmt.Errorf("%s: no cases; list them under tests: in this file", file)
 		}

@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -30,7 +32,7 @@ type plan struct {
 func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to io.Writer, format string, warn func(string)) error {
 	pass := func(maxLines int, s sink) error {
 		config := pipeline.Config{Executor: executor, Sinks: []pipeline.Sink{s}, StopAtFault: true}
-		_, err := run(ctx, &replay{spool: &c.spool, maxLines: maxLines}, config)
+		_, err := events.Run(ctx, &replay{spool: &c.spool, maxLines: maxLines}, config)
 		return err
 	}
 	target := shape.Target{Format: tables[format], Warn: warn}

@@ -5,7 +5,6 @@ package convert
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -22,7 +21,6 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
-	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 // The formats that can be written.
@@ -90,14 +88,18 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 	if err != nil {
 		return nil, err
 	}
-	source, reads, err := options.source(ctx, console)
+	if options.Stdin {
+		options.Paths = []string{"-"}
+	}
+	options.Logger = cmp.Or(options.Logger, console.Logger)
+	source, err := events.Open(ctx, options.Paths, console.Stdin, options.Options)
 	if err != nil {
 		return nil, err
 	}
 	var to destination.Set
 	var all collector
 	defer func() { err = cmp.Or(err, all.spool.Close(), to.Close(), source.Close()) }()
-	err = to.Open(destination.Plan{Reads: reads, OutputPath: options.OutputPath, Stdout: console.Stdout, DeadLetterLog: options.DeadLetterLog})
+	err = to.Open(destination.Plan{Reads: source.Reads(options.ConfigPath, nil), OutputPath: options.OutputPath, Stdout: console.Stdout, DeadLetterLog: options.DeadLetterLog})
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +114,10 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 	main.nulled = &nulled
 	executor := pipeline.NewExecutor(options.Workers)
 	defer executor.Close()
-	stats, err := options.read(ctx, source, pipeline.Config{Executor: executor, Sinks: append(to.Logs, main)}, console)
+	stats, err := source.Run(ctx, pipeline.Config{
+		Executor: executor, Sinks: append(to.Logs, main),
+		StopAtFault: strings.EqualFold(options.IngestErrorMode, hardFail), MaxSamples: options.MaxErrorSamples,
+	}, console.Warn, console.Progress)
 	if err == nil && format != NDJSON {
 		err = all.write(ctx, executor, to.Main, format, console.Warn)
 	}
@@ -163,52 +168,6 @@ func (o *Options) check(console eval.Console) (string, error) {
 		return "", destination.NotForTerminals(name)
 	}
 	return name, nil
-}
-
-// source opens the input, and lists the files that must not be written.
-func (o *Options) source(ctx context.Context, console eval.Console) (*input.Files, []destination.Place, error) {
-	o.Logger = cmp.Or(o.Logger, console.Logger)
-	if o.Stdin {
-		o.Paths = []string{"-"}
-	}
-	source, err := events.Open(ctx, o.Paths, console.Stdin, o.Options)
-	if err != nil {
-		return nil, nil, err
-	}
-	reads := slices.Concat(
-		destination.Named("the config file", o.ConfigPath),
-		destination.Named("the schema", storage.LocalPath(o.Schema), storage.LocalPath(o.Descriptor)),
-		destination.Named("the input", source.Paths()...))
-	if slices.Contains(o.Paths, "-") {
-		reads = append(reads, destination.Opened("standard input", console.Stdin))
-	}
-	return source, reads, nil
-}
-
-// read completes config from the options, and runs the source to its end.
-func (o *Options) read(ctx context.Context, source *input.Files, config pipeline.Config, console eval.Console) (pipeline.Stats, error) {
-	config.StopAtFault, config.MaxSamples = strings.EqualFold(o.IngestErrorMode, hardFail), o.MaxErrorSamples
-	config.Observe = func(_ pipeline.Totals, samples []pipeline.Fault) {
-		for i := range samples {
-			console.Warn(samples[i].Error())
-		}
-		if console.Progress != nil {
-			console.Progress.Update(source.Position(), source.Size())
-		}
-	}
-	if console.Progress != nil {
-		defer console.Progress.Clear()
-	}
-	return run(ctx, source, config)
-}
-
-func run(ctx context.Context, source pipeline.Source, config pipeline.Config) (pipeline.Stats, error) {
-	runner := pipeline.NewRunner(config)
-	err := runner.Run(ctx, source)
-	if fault, ok := errors.AsType[*pipeline.Fault](err); ok {
-		err = fmt.Errorf("stopped at %w", fault)
-	}
-	return runner.Stats(), cmp.Or(err, runner.Close())
 }
 
 // sink is a [pipeline.Sink] of whole records whose encoders keep no state.

@@ -5,11 +5,9 @@ package eval
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 
-	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/closing"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
@@ -24,7 +22,7 @@ type Report struct{ pipeline.Stats }
 // Run decides on the events and prints the result. Once the events are being
 // read it returns a report, with an error too: that counts what was written.
 func Run(ctx context.Context, options Options, console Console) (report *Report, err error) {
-	p, err := options.plan(console.Logger)
+	hostOptions, err := options.HostOptions(console.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -35,14 +33,14 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 	if options.Stdin {
 		options.Paths = []string{"-"}
 	}
-	source, err := events.Open(ctx, options.Paths, console.Stdin, p.input)
+	options.Logger = cmp.Or(options.Logger, console.Logger)
+	source, err := events.Open(ctx, options.Paths, console.Stdin, options.Options)
 	if err != nil {
 		return nil, err
 	}
 	defer closing.Into(&err, source)
-	// No output may be one of the files that folders and globs turn out to hold.
-	options.Stdin, options.Paths = options.readsStdin(), append(source.Paths(), storage.LocalPath(p.Schema), storage.LocalPath(p.Descriptor))
-	rules, err := p.load(ctx, console)
+	loader := &engine.Loader{Resolver: storage.New(options.AWS), Warn: console.Warn}
+	rules, err := loader.Load(ctx, options.Rules, hostOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +48,11 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 
 	var to destination.Set
 	defer closing.Into(&err, &to)
-	if err := to.Open(options.destinations(p.files.paths, console)); err != nil {
+	err = to.Open(destination.Plan{
+		Reads: source.Reads(options.ConfigPath, loader.Files()), OutputPath: options.OutputPath, Stdout: console.Stdout,
+		Silent: mode.Name == output.None, DeadLetterLog: options.DeadLetterLog, DecisionLog: options.DecisionLog,
+	})
+	if err != nil {
 		return nil, err
 	}
 	printer, err := output.NewPrinter(to.Main, rules, output.Options{
@@ -65,10 +67,10 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 	if mode.Streams && !to.OnDisk {
 		console.Progress = nil
 	}
+	config := options.RunnerConfig(rules)
 	// The logs come first, so that no output is ever ahead of them.
-	config := pipeline.Config{Sinks: append(to.Logs, printer), CountMatches: mode.NeedsMatches}
-	watch := &events.Watch{Files: source, Stdin: options.Stdin}
-	stats, err := p.run(ctx, rules, watch, config, console)
+	config.Sinks, config.CountMatches = append(to.Logs, printer), mode.NeedsMatches
+	stats, err := source.Run(ctx, config, console.Warn, console.Progress)
 	if err == nil {
 		err = printer.Finish(stats)
 	}
@@ -78,42 +80,13 @@ func Run(ctx context.Context, options Options, console Console) (report *Report,
 	if err == nil {
 		err = to.Commit()
 	}
-	watch.WarnOfArrival(rules, p.Rules, console.Warn)
+	source.WarnOfArrival(rules, options.Rules, console.Warn)
 	warnOfFindings(&stats, options.DeadLetterLog, err == nil, console)
 	if err != nil && to.Staged {
 		console.warnf("%s was not written, because the run did not complete", options.OutputPath)
 	}
 	return &Report{stats}, err
 }
-
-// run completes config from the plan, and runs the source to its end.
-func (p *plan) run(ctx context.Context, rules *host.Ruleset, source *events.Watch, config pipeline.Config, console Console) (_ pipeline.Stats, err error) {
-	config.Rules = func() *host.Ruleset { return rules }
-	config.Executor = pipeline.NewExecutor(p.Workers)
-	defer config.Executor.Close()
-	config.StopAtFault = strings.EqualFold(p.IngestErrorMode, HardFail)
-	config.MaxSamples, config.Budget = p.MaxErrorSamples, p.Budget()
-	config.Observe = func(_ pipeline.Totals, samples []pipeline.Fault) {
-		for i := range samples {
-			console.warnf("%v", &samples[i])
-		}
-		if console.Progress != nil {
-			console.Progress.Update(source.Position(), source.Size())
-		}
-	}
-	if console.Progress != nil {
-		defer console.Progress.Clear()
-	}
-	runner := pipeline.NewRunner(config)
-	defer closing.Into(&err, runner)
-	err = runner.Run(ctx, source)
-	if fault, ok := errors.AsType[*pipeline.Fault](err); ok {
-		err = fmt.Errorf("stopped at %w", fault)
-	}
-	return runner.Stats(), err
-}
-
-func (o *Options) readsStdin() bool { return o.Stdin || len(o.Paths) == 1 && o.Paths[0] == "-" }
 
 func (o *Options) mode(console Console) (output.Mode, error) {
 	name, terminal := cmp.Or(o.Output, output.ModeOf(o.OutputPath)), console.Terminal && destination.IsStdout(o.OutputPath)

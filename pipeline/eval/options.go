@@ -2,20 +2,18 @@ package eval
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"math"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
-	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 // Engine holds the settings of every command that runs rules. Only Rules is
@@ -130,27 +128,6 @@ const (
 	HardFail         = "hard_fail"
 )
 
-// plan is an Engine, checked.
-type plan struct {
-	Engine
-	host  host.Options
-	input input.Options
-	files recorder
-}
-
-func (e Engine) plan(logger *slog.Logger) (_ *plan, err error) {
-	p := &plan{Engine: e}
-	if p.host, err = e.HostOptions(logger); err != nil {
-		return nil, err
-	}
-	p.files.store, p.host.Resolver = storage.New(e.AWS), &p.files
-	p.input = e.Options
-	if e.Logger == nil {
-		p.input.Logger = logger
-	}
-	return p, nil
-}
-
 // HostOptions checks every setting, reading no file, and returns those that go
 // to [host.Load]. The logger takes the plugins' logs.
 func (e Engine) HostOptions(logger *slog.Logger) (host.Options, error) {
@@ -199,27 +176,10 @@ func (e Engine) Budget() *host.Budget {
 	return host.ProcessMemory().State.Part(cmp.Or(int64(min(e.WindowMaxMB, math.MaxInt32))<<20, host.DefaultStateBytes))
 }
 
-func (p *plan) load(ctx context.Context, console Console) (*host.Ruleset, error) {
-	rules, err := host.LoadContext(ctx, p.Rules, p.host)
-	if err != nil {
-		return nil, err
+// RunnerConfig returns the config of a runner for some rules, as far as the settings give it.
+func (e Engine) RunnerConfig(rules *host.Ruleset) pipeline.Config {
+	return pipeline.Config{
+		Rules: func() *host.Ruleset { return rules }, Workers: e.Workers, Budget: e.Budget(),
+		StopAtFault: strings.EqualFold(e.IngestErrorMode, HardFail), MaxSamples: e.MaxErrorSamples,
 	}
-	for _, warning := range rules.Warnings() {
-		console.warnf("warning: %v", warning)
-	}
-	return rules, nil
-}
-
-// recorder notes which files the rules are made of, so that none is overwritten.
-type recorder struct {
-	store *storage.Store
-	mu    sync.Mutex
-	paths []string
-}
-
-func (r *recorder) Read(ctx context.Context, kind host.FileKind, path string) ([]byte, error) {
-	r.mu.Lock()
-	r.paths = append(r.paths, storage.LocalPath(path))
-	r.mu.Unlock()
-	return r.store.Read(ctx, kind, path)
 }

@@ -1,13 +1,15 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/inspect"
 	"github.com/sluice-rules/sluice/pipeline/internal/closing"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
@@ -52,11 +54,13 @@ const (
 // Validate loads the rules with their lookups and plugins, and runs them on the
 // sample if there is one. It warns of what is valid but probably not meant.
 func Validate(ctx context.Context, options ValidateOptions, console Console) (_ *Validation, err error) {
-	p, err := options.plan(console.Logger)
+	hostOptions, err := options.HostOptions(console.Logger)
 	if err != nil {
 		return nil, err
 	}
-	rules, err := p.load(ctx, console)
+	options.Logger = cmp.Or(options.Logger, console.Logger)
+	loader := &engine.Loader{Resolver: storage.New(options.AWS), Warn: console.Warn}
+	rules, err := loader.Load(ctx, options.Rules, hostOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -67,18 +71,18 @@ func Validate(ctx context.Context, options ValidateOptions, console Console) (_ 
 	defer counting.Wait()
 	var warnings []host.Lint
 	if options.Sample != "" {
-		stats, err := p.try(ctx, rules, options.Sample, console)
+		stats, err := options.try(ctx, rules, console)
 		if err != nil {
 			return nil, err
 		}
 		v.SampleRecords, v.SampleSkipped = &stats.Decided, &stats.Rejected
 		if len(stats.AbsentFields) > 0 {
-			warnings = rules.LintFields(stats.AbsentFields, p.fieldsOf(ctx, options.Sample))
+			warnings = rules.LintFields(stats.AbsentFields, options.sampleFields(ctx))
 		}
 	}
 	warnings = append(warnings, rules.Lint()...)
 	for _, w := range warnings[:min(len(warnings), maxWarningsTold)] {
-		console.warnf("warning: %v", w.Problem(p.Rules))
+		console.warnf("warning: %v", w.Problem(options.Rules))
 	}
 	if more := len(warnings) - maxWarningsTold; more > 0 {
 		console.warnf("and %s; the JSON has the first %d", words.Plural(int64(more), "more warning"), min(len(warnings), maxWarningsKept))
@@ -95,29 +99,28 @@ func Validate(ctx context.Context, options ValidateOptions, console Console) (_ 
 }
 
 // try runs the rules on a sample, and warns of all but the fields that it lacks.
-func (p *plan) try(ctx context.Context, rules *host.Ruleset, sample string, console Console) (stats pipeline.Stats, err error) {
-	source, err := input.Open(ctx, []string{sample}, p.input)
+func (o *ValidateOptions) try(ctx context.Context, rules *host.Ruleset, console Console) (stats pipeline.Stats, err error) {
+	source, err := events.Open(ctx, []string{o.Sample}, console.Stdin, o.Options)
 	if err != nil {
 		return stats, err
 	}
 	defer closing.Into(&err, source)
-	watch := &events.Watch{Files: source, Stdin: sample == "-"}
-	stats, err = p.run(ctx, rules, watch, pipeline.Config{}, console)
-	watch.WarnOfArrival(rules, p.Rules, console.Warn)
+	stats, err = source.Run(ctx, o.RunnerConfig(rules), console.Warn, console.Progress)
+	source.WarnOfArrival(rules, o.Rules, console.Warn)
 	told := stats
 	told.AbsentFields = nil
 	warnOfFindings(&told, "", err == nil, console)
 	return stats, err
 }
 
-// fieldsOf names the fields of a sample's first records. They serve only as
+// sampleFields names the fields of a sample's first records. They serve only as
 // suggestions, so there are none after an error, or from a pipe, which cannot be
 // read twice.
-func (p *plan) fieldsOf(ctx context.Context, sample string) (names []string) {
-	if info, err := os.Stat(storage.LocalPath(sample)); sample == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+func (o *ValidateOptions) sampleFields(ctx context.Context) (names []string) {
+	if info, err := os.Stat(storage.LocalPath(o.Sample)); o.Sample == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return nil
 	}
-	if report, _ := inspect.Run(ctx, inspect.Options{Paths: []string{sample}, Sample: 1000, Options: p.input}, nil); report != nil {
+	if report, _ := inspect.Run(ctx, inspect.Options{Paths: []string{o.Sample}, Sample: 1000, Options: o.Options}, nil); report != nil {
 		for _, field := range report.Fields {
 			names = append(names, field.Name)
 		}

@@ -1,12 +1,15 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
@@ -49,15 +52,12 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 	if err != nil {
 		return nil, err
 	}
-	hostOptions.Resolver = storage.New(options.AWS)
-	rules, err := host.LoadContext(ctx, options.Rules, hostOptions)
+	loader := &engine.Loader{Resolver: storage.New(options.AWS), Warn: console.Warn}
+	rules, err := loader.Load(ctx, options.Rules, hostOptions)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, rules.Close()) }()
-	for i := 0; console.Warn != nil && i < len(rules.Warnings()); i++ {
-		console.Warn(fmt.Sprint("warning: ", rules.Warnings()[i]))
-	}
 	var ids []string
 	for _, rule := range rules.Rules() {
 		ids = append(ids, rule.ID)
@@ -118,15 +118,12 @@ func (o *Options) event(ctx context.Context, rules *host.Ruleset, stdin io.Reade
 }
 
 func (o *Options) seek(ctx context.Context, rules *host.Ruleset, row int64, console eval.Console) (_ *host.Explanation, place string, _ error) {
-	if o.Logger == nil {
-		o.Logger = console.Logger
-	}
+	o.Logger = cmp.Or(o.Logger, console.Logger)
 	source, err := events.Open(ctx, o.Paths, console.Stdin, o.Options)
 	if err != nil {
 		return nil, "", err
 	}
-	watch := &events.Watch{Files: source, Stdin: slices.Equal(o.Paths, []string{"-"})}
-	x, at, err := pipeline.Explain(ctx, watch, rules, row, o.Budget())
-	watch.WarnOfArrival(rules, o.Rules, console.Warn)
+	x, at, err := pipeline.Explain(ctx, source, rules, row, o.Budget())
+	source.WarnOfArrival(rules, o.Rules, console.Warn)
 	return x, at.String(), errors.Join(err, source.Close())
 }

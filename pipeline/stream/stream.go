@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -107,10 +106,8 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	connected.Store(client)
 	journal, windows := newJournal(p), p.newWindows(client, rules)
 	out := p.newOutlet(client, journal, windows.splits, to.DeadLetters)
-	executor := pipeline.NewExecutor(p.Workers)
-	defer executor.Close()
 	runner := pipeline.NewRunner(pipeline.Config{
-		Rules: rules.Current, Executor: executor, QueueDepth: p.QueueDepth, QueueBytes: queueBytes,
+		Rules: rules.Current, Workers: p.Workers, QueueDepth: p.QueueDepth, QueueBytes: queueBytes,
 		// The logs come first, so that no output is ever ahead of them.
 		Sinks: append(to.Logs, out), CountMatches: p.MetricsListen != "",
 	})
@@ -204,8 +201,10 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 	var first atomic.Pointer[map[string]string]
 	rules, err := engine.Start(ctx, engine.Options{
 		Path: p.Rules, Host: p.host, Store: storage.New(p.AWS), Watch: p.Watch, Logger: p.Logger,
-		CheckFiles: func(names []string) error { return new(p.destinations(names)).RefuseOverlap() },
-		Check: func(rules *host.Ruleset) error {
+		Check: func(rules *host.Ruleset, files []string) error {
+			if err := new(p.destinations(files)).RefuseOverlap(); err != nil {
+				return err
+			}
 			if client := connected.Load(); client != nil && len(rules.Windows()) > 0 {
 				if err := client.CheckScope(); err != nil {
 					return fmt.Errorf("%w; restart with one of them", err)
@@ -226,15 +225,8 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 
 // destinations lists what the run writes, and what it reads beside the topics.
 func (p *plan) destinations(ruleFiles []string) destination.Plan {
-	paths := make([]string, len(ruleFiles))
-	for i, name := range ruleFiles {
-		paths[i] = storage.LocalPath(name)
-	}
 	return destination.Plan{
-		Reads: slices.Concat(
-			destination.Named("the config file", p.ConfigPath),
-			destination.Named("the rules' file", paths...),
-			destination.Named("the schema", storage.LocalPath(p.Schema), storage.LocalPath(p.Descriptor))),
+		Reads:  destination.Settings(p.ConfigPath, ruleFiles, p.Schema, p.Descriptor),
 		Stdout: p.Stdout, Silent: !p.PrintsDecisions(), DeadLetterLog: p.DeadLetterLog, DecisionLog: p.DecisionLog,
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 // Plan names the files of a run. Empty paths are left out.
@@ -156,6 +157,18 @@ func Named(role string, paths ...string) []Place {
 		} else if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil && path != "" {
 			p.path, _ = filepath.Abs(filepath.Join(folder, filepath.Base(path)))
 		}
+	}
+	return places
+}
+
+// Settings returns the places of the files that set a run up, given by path or URL.
+func Settings(config string, ruleFiles []string, schemas ...string) []Place {
+	places := Named("the config file", config)
+	for _, name := range ruleFiles {
+		places = append(places, Named("the rules' file", storage.LocalPath(name))...)
+	}
+	for _, name := range schemas {
+		places = append(places, Named("the schema", storage.LocalPath(name))...)
 	}
 	return places
 }

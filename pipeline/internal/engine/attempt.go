@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
-	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
@@ -37,8 +36,8 @@ const (
 
 var seed = maphash.MakeSeed()
 
-// attempt is one reading of the files. It is the resolver of that load, and so
-// learns of every file that the rule file names, even those that it cannot read.
+// attempt is one reading of the files. It reads them for that load, and notes
+// the version of each, even of those that it cannot read.
 type attempt struct {
 	store  *storage.Store
 	first  bool
@@ -75,18 +74,18 @@ func (r *Rules) load(ctx context.Context, first bool) *attempt {
 	defer cancel()
 	for told := false; ; told = true {
 		a := r.compile(ctx, first)
-		restless := r.findRestless(ctx, a)
-		if restless == "" && ctx.Err() == nil {
+		file := r.findChanging(ctx, a)
+		if file == "" && ctx.Err() == nil {
 			return a
 		}
 		r.discard(a.rules)
 		if !told && ctx.Err() == nil {
-			r.opts.Logger.Info("waiting for a file that is being written", "file", restless)
+			r.opts.Logger.Info("waiting for a file that is being written", "file", file)
 		}
 		if !r.awaitRest(waitCtx, a.files) {
 			err := context.Cause(ctx)
 			if err == nil {
-				err = fmt.Errorf("%s is still being written after %v; write it under another name and rename it", restless, r.timing.patience)
+				err = fmt.Errorf("%s is still being written after %v; write it under another name and rename it", file, r.timing.patience)
 			}
 			return &attempt{err: err}
 		}
@@ -97,12 +96,7 @@ func (r *Rules) compile(ctx context.Context, first bool) *attempt {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	a := &attempt{store: r.opts.Store, first: first, settle: r.timing.settle, files: versions{}}
-	opts := r.opts.Host
-	opts.Resolver = a
-	a.err = guard.In("loading the rules", func() (err error) {
-		a.rules, err = host.LoadContext(ctx, r.opts.Path, opts)
-		return err
-	})
+	a.rules, a.err = (&Loader{Resolver: a}).Load(ctx, r.opts.Path, r.opts.Host)
 	return a
 }
 
@@ -136,9 +130,9 @@ func (a *attempt) Read(ctx context.Context, kind host.FileKind, name string) ([]
 	return data, err
 }
 
-// findRestless lets the files of an attempt settle. It then names one that is not
+// findChanging lets the files of an attempt settle. It then names one that is not
 // as it was read or that has a writer, or returns "".
-func (r *Rules) findRestless(ctx context.Context, a *attempt) string {
+func (r *Rules) findChanging(ctx context.Context, a *attempt) string {
 	if a.writing != "" || sleep.For(ctx, time.Until(a.settled)) != nil {
 		return a.writing
 	}
@@ -151,7 +145,7 @@ func (r *Rules) findRestless(ctx context.Context, a *attempt) string {
 			return c.name
 		}
 	}
-	return restless(a.files, r.look(ctx, a.files, true))
+	return changing(a.files, r.look(ctx, a.files, true))
 }
 
 // awaitRest returns true once another attempt is worth its cost: when the files
@@ -159,7 +153,7 @@ func (r *Rules) findRestless(ctx context.Context, a *attempt) string {
 func (r *Rules) awaitRest(ctx context.Context, tried versions) bool {
 	for before, path := tried, r.opts.Path; sleep.For(ctx, r.timing.settle) == nil; {
 		now := r.look(ctx, before, true)
-		if restless(before, now) == "" || now[path] != tried[path] && now[path] == before[path] {
+		if changing(before, now) == "" || now[path] != tried[path] && now[path] == before[path] {
 			return true
 		}
 		before = now
@@ -167,8 +161,8 @@ func (r *Rules) awaitRest(ctx context.Context, tried versions) bool {
 	return false
 }
 
-// restless names a file that has changed or has a writer, or returns "".
-func restless(before, now versions) string {
+// changing names a file that has changed or has a writer, or returns "".
+func changing(before, now versions) string {
 	for name, version := range now {
 		if version != before[name] || hasWriter(storage.LocalPath(name)) {
 			return name

@@ -116,8 +116,8 @@ func (s *site) expect(version string, entries int, loaded, failed int64) {
 	s.t.Helper()
 	want := fmt.Sprintln(version, entries, loaded, failed)
 	state := func() string {
-		rules := s.Status().Ruleset
-		loaded, failed := s.Counts()
+		status := s.Status()
+		rules, loaded, failed := status.Ruleset, status.Loaded, status.Refused
 		return fmt.Sprintln(rules.Version(), rules.Lookups()[0].Entries, loaded, failed)
 	}
 	s.eventually(want, func() bool { return state() == want })

@@ -1,6 +1,3 @@
-// Package engine keeps a rule set current while its rule file, lookups and
-// plugins change. A new version is compiled beside the running one, and takes its
-// place only if it is whole and valid.
 package engine
 
 import (
@@ -29,10 +26,8 @@ type Options struct {
 	Watch bool
 	// Logger hears of each version, loaded or refused. By default nothing does.
 	Logger *slog.Logger
-	// Check, if set, may refuse a version that compiles, the first one too.
-	Check func(*host.Ruleset) error
-	// CheckFiles, if set, may refuse such a version for the names of the files that it is made of.
-	CheckFiles func(names []string) error
+	// Check, if set, may refuse a version that compiles, the first one too. It gets the names of its files.
+	Check func(rules *host.Ruleset, files []string) error
 }
 
 type timing struct {
@@ -47,7 +42,8 @@ type timing struct {
 
 var defaultTiming = timing{settle: 500 * time.Millisecond, poll: 500 * time.Millisecond, slowPoll: 10 * time.Second, patience: 30 * time.Second}
 
-// Rules is the succession of a rule file's versions. It is safe for concurrent use.
+// Rules is the succession of a rule file's versions. A new one is compiled beside the running
+// one, and takes its place only if it is whole and valid. It is safe for concurrent use.
 type Rules struct {
 	opts   Options
 	timing timing
@@ -55,9 +51,8 @@ type Rules struct {
 	stop   context.CancelFunc
 	done   chan struct{}
 
-	mu             sync.Mutex
-	status         Status
-	loaded, failed int64
+	mu     sync.Mutex
+	status Status
 }
 
 // Status describes the version in force.
@@ -67,6 +62,8 @@ type Status struct {
 	Since time.Time
 	// Behind says that the files hold another version, which was refused.
 	Behind bool
+	// Loaded counts the versions that have come into force after the first, and Refused the others.
+	Loaded, Refused int64
 }
 
 // Start loads the first version, and looks after later ones until ctx ends or the
@@ -99,14 +96,6 @@ func (r *Rules) Reload() {
 	case r.asked <- struct{}{}:
 	default:
 	}
-}
-
-// Counts returns how many versions have come into force after the first, and how
-// many were refused.
-func (r *Rules) Counts() (loaded, failed int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.loaded, r.failed
 }
 
 // Status describes the version in force.
@@ -170,10 +159,12 @@ func (r *Rules) adopt(a *attempt) {
 	}
 	if err := r.check(a); err != nil {
 		r.opts.Logger.Error("new rules refused; the old ones keep running", inForce, "error", err.Error())
-		r.update(func() { r.status.Behind, r.failed = true, r.failed+1 })
+		r.update(func() { r.status.Behind, r.status.Refused = true, r.status.Refused+1 })
 		return
 	}
-	r.update(func() { r.status, r.loaded = Status{Ruleset: a.rules, Since: time.Now()}, r.loaded+1 })
+	r.update(func() {
+		r.status = Status{Ruleset: a.rules, Since: time.Now(), Loaded: r.status.Loaded + 1, Refused: r.status.Refused}
+	})
 	r.announce("rules reloaded", a.rules, "previous_version", old.Version(), "previous_hash", old.Hash())
 	r.discard(old)
 }
@@ -186,16 +177,10 @@ func (r *Rules) update(change func()) {
 
 // check returns why an attempt's rules cannot be used, and then closes them.
 func (r *Rules) check(a *attempt) error {
-	if a.err != nil {
+	if a.err != nil || r.opts.Check == nil {
 		return a.err
 	}
-	var err error
-	if r.opts.CheckFiles != nil {
-		err = r.opts.CheckFiles(slices.Sorted(maps.Keys(a.files)))
-	}
-	if err == nil && r.opts.Check != nil {
-		err = guard.In("loading the rules", func() error { return r.opts.Check(a.rules) })
-	}
+	err := guard.In("loading the rules", func() error { return r.opts.Check(a.rules, slices.Sorted(maps.Keys(a.files))) })
 	if err != nil {
 		r.discard(a.rules)
 	}

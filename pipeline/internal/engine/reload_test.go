@@ -73,7 +73,7 @@ func TestBadVersionIsRefusedOnceAndItsFilesAreWatched(t *testing.T) {
 func TestCheckRefusesAndOldVersionsAreClosed(t *testing.T) {
 	t.Parallel()
 	var seen sync.Map
-	s := newSite(t).start(Options{Check: func(rules *host.Ruleset) error {
+	s := newSite(t).start(Options{Check: func(rules *host.Ruleset, _ []string) error {
 		seen.Store(rules.Version(), rules)
 		switch rules.Version() {
 		case "refused":
@@ -150,11 +150,11 @@ func TestChangeAfterTheReadIsSeen(t *testing.T) {
 		s := newSite(t).start(Options{}, quick)
 		a := s.compile(t.Context(), false)
 		must(t, a.err)
-		if got := s.findRestless(t.Context(), a); got != "" {
-			t.Errorf("%s is restless before any change", got)
+		if got := s.findChanging(t.Context(), a); got != "" {
+			t.Errorf("%s is changing before any change", got)
 		}
 		change(s.path("list.csv"))
-		if s.findRestless(t.Context(), a) != s.path("list.csv") {
+		if s.findChanging(t.Context(), a) != s.path("list.csv") {
 			t.Errorf("%s: the change went unseen", name)
 		}
 		must(t, a.rules.Close())

@@ -54,7 +54,7 @@ func (s scrape) rules(rules *engine.Rules) names {
 	for _, lookup := range set.Lookups() {
 		entries(float64(lookup.Entries), lookup.Name)
 	}
-	loaded, failed := rules.Counts()
+	loaded, failed := status.Loaded, status.Refused
 	reloads := s.family("reloads_total", "New versions of the rules, by result.", "result")
 	reloads(float64(loaded), "loaded")
 	reloads(float64(failed), "failed")
