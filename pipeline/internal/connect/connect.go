@@ -12,7 +12,6 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 )
 
 // Env is what a connector gets beside its own definition.
@@ -34,7 +33,7 @@ type Env struct {
 	// Memory, if set, pays for what a reader holds and has not yet delivered.
 	Memory *host.Budget
 	// NewAllowance, if set, counts a Kafka reader against the tenant's buffer.
-	NewAllowance func() kafka.Allowance
+	NewAllowance func() Allowance
 	Logger       *slog.Logger
 }
 

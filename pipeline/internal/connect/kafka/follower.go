@@ -15,6 +15,7 @@ import (
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka/internal/native"
 )
 
@@ -47,8 +48,8 @@ var errRecreated = errors.New("the topic was deleted and created again; the new 
 // Follow starts to read Config.Topics[0]. A partition that from lacks starts where
 // Config.From says. The follower takes over the allowance, which may be nil. ctx bounds
 // only this call. The caller must close the follower.
-func Follow(ctx context.Context, config Config, from map[int32]int64, allowance Allowance) (_ *Follower, err error) {
-	allowance = cmp.Or[Allowance](allowance, unlimited{})
+func Follow(ctx context.Context, config Config, from map[int32]int64, allowance connect.Allowance) (_ *Follower, err error) {
+	allowance = cmp.Or[connect.Allowance](allowance, unlimited{})
 	config.Scope = ProcessScope
 	var p *poller
 	config, err = config.withDefaults()
@@ -213,7 +214,7 @@ func (f *Follower) Next(ctx context.Context, inOrder bool) (work *pipeline.Work,
 		case <-ctx.Done():
 			if f.prefetch.stopped {
 				// Others must not wait behind a follower that no longer asks.
-				f.prefetch.allowance.Hold(0, CaughtUp)
+				f.prefetch.allowance.Hold(0, connect.CaughtUp)
 			}
 			return nil, 0, ctx.Err()
 		}
@@ -245,9 +246,9 @@ func (f *Follower) poll(inOrder bool) (*pipeline.Work, error) {
 	}
 	part, through := f.choose(inOrder)
 	if part == nil {
-		activity := CaughtUp
+		activity := connect.CaughtUp
 		if slices.ContainsFunc(f.lane.members, func(part *partition) bool { return !part.atEnd }) {
-			activity = Fetching
+			activity = connect.Fetching
 		}
 		f.account(activity)
 		return nil, nil
@@ -257,7 +258,7 @@ func (f *Follower) poll(inOrder bool) (*pipeline.Work, error) {
 		work.Chunk.Release()
 		return nil, errRecreated
 	}
-	f.account(Delivering)
+	f.account(connect.Delivering)
 	return work, nil
 }
 

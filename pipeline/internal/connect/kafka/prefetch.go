@@ -9,6 +9,8 @@ import (
 	"time"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
 const (
@@ -22,14 +24,14 @@ const (
 
 // prefetch is a follower's account of what librdkafka has fetched for it. Follower.mu guards it.
 type prefetch struct {
-	allowance Allowance
+	allowance connect.Allowance
 	// stopped says that nothing is fetched or held until the allowance permits. Of the
 	// partitions, those in unassigned have yet to begin, and the others are paused.
 	stopped    bool
 	unassigned []rd.TopicPartition
 	// messageBytes is the average of the last batch. librdkafka tells only how many messages it holds.
 	messageBytes int64
-	activity     Activity
+	activity     connect.Activity
 	reported     time.Time
 	// stall fires while nobody calls Next.
 	stall *time.Timer
@@ -38,10 +40,10 @@ type prefetch struct {
 // unlimited is the allowance of a follower that is given none.
 type unlimited struct{}
 
-func (unlimited) Sizes() (prefetch, batch int64) { return 1 << 50, maxBatchBytes }
-func (unlimited) Start() bool                    { return true }
-func (unlimited) Hold(int64, Activity) bool      { return true }
-func (unlimited) Close()                         {}
+func (unlimited) Sizes() (prefetch, batch int64)    { return 1 << 50, maxBatchBytes }
+func (unlimited) Start() bool                       { return true }
+func (unlimited) Hold(int64, connect.Activity) bool { return true }
+func (unlimited) Close()                            {}
 
 // smallerPrefetch returns properties with which so many partitions hold about room bytes, or nil
 // if the defaults do. A broker still sends a producer's batch whole, whatever its size.
@@ -72,7 +74,7 @@ func (f *Follower) fetching() (bool, error) {
 		if !p.allowance.Start() {
 			return false, nil
 		}
-		p.stopped, p.activity, p.reported = false, Fetching, time.Now()
+		p.stopped, p.activity, p.reported = false, connect.Fetching, time.Now()
 		assigned := f.assigned()
 		if err := consumer.Resume(assigned); err != nil {
 			return false, err
@@ -102,9 +104,9 @@ func (f *Follower) assigned() (starts []rd.TopicPartition) {
 }
 
 // account tells the allowance what is held, and drops it if the allowance says so.
-func (f *Follower) account(activity Activity) {
+func (f *Follower) account(activity connect.Activity) {
 	p := &f.prefetch
-	unchanged := activity == p.activity && (activity == CaughtUp || time.Since(p.reported) < controlPace)
+	unchanged := activity == p.activity && (activity == connect.CaughtUp || time.Since(p.reported) < controlPace)
 	if p.stopped || unchanged {
 		return
 	}
@@ -115,7 +117,7 @@ func (f *Follower) account(activity Activity) {
 		}
 		bytes += int64(f.poller.queues[part.id].Len()+len(part.held)) * (p.messageBytes + messageOverhead)
 	}
-	if activity == CaughtUp {
+	if activity == connect.CaughtUp {
 		bytes = 0
 	}
 	p.activity, p.reported = activity, time.Now()
@@ -145,7 +147,7 @@ func (f *Follower) noteStall() {
 	if f.poller.closing() {
 		return
 	}
-	f.account(Stalled)
+	f.account(connect.Stalled)
 	if !f.prefetch.stopped {
 		f.prefetch.stall.Reset(stallAfter)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
 // Available says whether this build can reach Kafka.
@@ -54,7 +55,7 @@ func CheckProperties(map[string]string) error { return errUnavailable }
 type Follower struct{}
 
 // Follow says how this build was made.
-func Follow(context.Context, Config, map[int32]int64, Allowance) (*Follower, error) {
+func Follow(context.Context, Config, map[int32]int64, connect.Allowance) (*Follower, error) {
 	return nil, errUnavailable
 }
 

@@ -111,7 +111,7 @@ func (*input) Close(bool) error { return nil }
 func (i *input) Open(ctx context.Context, name string, from connect.Position) (connect.Reader, error) {
 	config := i.config(name)
 	config.Topics, config.From, config.BatchSize = []string{i.topic}, i.from, connect.MaxMessages
-	var allowance client.Allowance
+	var allowance connect.Allowance
 	if i.env.NewAllowance != nil {
 		allowance = i.env.NewAllowance()
 	}

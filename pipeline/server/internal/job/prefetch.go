@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
 const (
@@ -26,7 +26,7 @@ type prefetching struct {
 	waiting []*allowance
 }
 
-// allowance is one reader's part of the buffer. It is a [kafka.Allowance].
+// allowance is one reader's part of the buffer. It is a [connect.Allowance].
 type allowance struct {
 	flow *Flow
 	held int64
@@ -38,7 +38,7 @@ type allowance struct {
 }
 
 // NewAllowance counts a reader against the tenant's buffer, until the result is closed.
-func (f *Flow) NewAllowance() kafka.Allowance {
+func (f *Flow) NewAllowance() connect.Allowance {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.prefetching.readers++
@@ -67,12 +67,12 @@ func (a *allowance) Start() bool {
 	return a.hasTurn()
 }
 
-func (a *allowance) Hold(bytes int64, activity kafka.Activity) bool {
+func (a *allowance) Hold(bytes int64, activity connect.Activity) bool {
 	f, p := a.flow, &a.flow.prefetching
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	a.charge(bytes)
-	if activity == kafka.CaughtUp {
+	if activity == connect.CaughtUp {
 		a.withdraw()
 		return true
 	}
@@ -83,9 +83,9 @@ func (a *allowance) Hold(bytes int64, activity kafka.Activity) bool {
 		}
 	}
 	overdrawn := p.granted > f.limit/2 && p.granted > a.weight
-	expired := len(p.waiting) > 0 && (activity == kafka.Stalled || time.Since(a.since) > turnLength)
+	expired := len(p.waiting) > 0 && (activity == connect.Stalled || time.Since(a.since) > turnLength)
 	switch {
-	case activity == kafka.Stalled && f.buffered > f.limit:
+	case activity == connect.Stalled && f.buffered > f.limit:
 	case !a.hasTurn() && (bytes <= a.share() || len(p.waiting) == 0 && a.beginTurn()):
 		return true
 	case a.hasTurn() && !overdrawn && !expired:
@@ -95,7 +95,7 @@ func (a *allowance) Hold(bytes int64, activity kafka.Activity) bool {
 		return true
 	}
 	a.endTurn()
-	if activity == kafka.Fetching {
+	if activity == connect.Fetching {
 		return true
 	}
 	a.charge(0)
