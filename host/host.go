@@ -50,6 +50,9 @@ type Options struct {
 	CacheDir string
 	// Limits bound what the rule file may ask for. By default there are none.
 	Limits Limits
+	// SettingName writes a setting of the calling program, by its key and with a value, in
+	// advice to its users. The one key is "model". By default advice names these options.
+	SettingName func(key, value string) string
 }
 
 // MismatchMode says what becomes of a value that does not have the type that a

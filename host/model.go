@@ -60,8 +60,12 @@ type loadedModel struct {
 func (l *loader) score(ctx context.Context, e *syntax.Model) (model.Score, *syntax.Problem) {
 	path, ok := l.opts.Models[e.Name]
 	if !ok {
+		setting := "Options.Models"
+		if l.opts.SettingName != nil {
+			setting = l.opts.SettingName("model", "NAME=PATH")
+		}
 		return model.Score{}, &syntax.Problem{
-			Message:    fmt.Sprintf("model %q is not registered: name its file with --model NAME=PATH", e.Name),
+			Message:    fmt.Sprintf("model %q is not registered: name its file with %s", e.Name, setting),
 			Suggestion: syntax.Nearest(e.Name, slices.Sorted(maps.Keys(l.opts.Models))),
 		}
 	}

@@ -33,7 +33,7 @@ func wantModelProblem(t *testing.T, files folder, opts host.Options, want string
 
 func TestAModelThatCannotBeHadIsALoadError(t *testing.T) {
 	files := folder{"rules.yaml": modelRules("conditions: {model_score: {model: fraud, features: [x], value: 0}}"), "text": "no model"}
-	wantModelProblem(t, files, host.Options{Models: map[string]string{"frauds": "text"}}, `is not registered: name its file with --model NAME=PATH; did you mean "frauds"?`)
+	wantModelProblem(t, files, host.Options{Models: map[string]string{"frauds": "text"}}, `is not registered: name its file with Options.Models; did you mean "frauds"?`)
 	wantModelProblem(t, files, host.Options{Models: map[string]string{"fraud": "absent"}}, `cannot load model "fraud" from absent`)
 	wantModelProblem(t, files, host.Options{Models: map[string]string{"fraud": "text"}}, "it is not an ONNX file")
 }

@@ -14,25 +14,17 @@ import (
 // normalize checks the command line and rewrites each flag as --name=value. The
 // flag package alone would take the "false" of "--flag false" for an argument,
 // a forgotten value's neighbour for the value, and suggest nothing. Arguments
-// become the command's positionalFlag.
+// become the command's argumentFlag.
 func normalize(app *cli.App, args []string) ([]string, error) {
 	command, depth, err := findCommand(app, args)
 	if command == nil {
 		return args, err
 	}
 
-	flags, names := map[string]cli.Flag{}, []string{"--help"}
-	for _, flag := range command.Flags {
-		for _, name := range flag.Names() {
-			flags[name] = flag
-			if flag.(cli.VisibleFlag).IsVisible() {
-				names = append(names, "--"+name)
-			}
-		}
-	}
-	positional := positionalFlag(command)
-	normal, takesPaths, flagsEnded := slices.Clone(args[:depth]), flags[positional] != nil, false
-	var bare string
+	positional := argumentFlag(command)
+	normal, flagsEnded := slices.Clone(args[:depth]), false
+	// last has the latest value of each flag.
+	last := map[*settingFlag]string{}
 	for rest := args[depth:]; len(rest) > 0; {
 		arg := rest[0]
 		rest = rest[1:]
@@ -41,24 +33,28 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 			continue
 		}
 		if flagsEnded || arg == "-" || !strings.HasPrefix(arg, "-") {
-			if !takesPaths {
+			if positional == nil {
 				return nil, stray(arg, normal, depth)
 			}
-			normal, bare = append(normal, "--"+positional+"="+arg), arg
+			if _, twice := last[positional]; twice && !positional.setting.Repeats() {
+				return nil, fmt.Errorf("unexpected argument %q; %s takes one %s, as in: %s",
+					arg, strings.Join(args[1:depth], " "), positional.setting.Tag.Get("kind"), command.UsageText)
+			}
+			normal, last[positional] = append(normal, "--"+positional.Names()[0]+"="+arg), arg
 			continue
 		}
 		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		if name == "help" || name == "h" {
 			return append(normal[:depth], "--help"), nil
 		}
-		flag := flags[name]
+		flag := flagNamed(command, name)
 		if flag == nil {
-			return nil, settings.Unknown("flag", "--"+name, names)
+			return nil, settings.Unknown("flag", "--"+name, flagNames(command))
 		}
-		_, boolean := flag.(*cli.BoolFlag)
+		boolean := !flag.TakesValue()
 		switch {
 		case joined:
-		case boolean && takesPaths && name != "stdin" && len(rest) > 0 && !isBool(rest[0]):
+		case boolean && positional != nil && name != "stdin" && len(rest) > 0 && !isBool(rest[0]):
 			value = "true"
 		case len(rest) > 0 && !strings.HasPrefix(rest[0], "--") && (!boolean || !strings.HasPrefix(rest[0], "-")):
 			value, rest = rest[0], rest[1:]
@@ -68,49 +64,28 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 			return nil, fmt.Errorf("--%s needs a value", name)
 		}
 		if boolean {
-			on, ok := parseBool(value)
+			on, ok := settings.ParseBool(value)
 			if !ok {
 				return nil, fmt.Errorf("--%s takes true or false, not %q", name, value)
 			}
 			value = strconv.FormatBool(on)
 		}
-		normal = append(normal, "--"+flag.Names()[0]+"="+value)
-	}
-	// The last of a repeated flag wins, which would pass over rule files, or most of what a glob gave.
-	for name, flag := range flags {
-		values := valuesOf(normal, name)
-		if _, single := flag.(*cli.StringFlag); !single || len(values) < 2 {
-			continue
+		// The last of a repeated flag wins, which would pass over a rule file.
+		if before, twice := last[flag]; twice && !flag.setting.Repeats() && (flag == positional || strings.HasPrefix(name, "rules")) {
+			return nil, fmt.Errorf("--%s is given twice, as %q and %q; it takes one file", name, before, value)
 		}
-		if name == positional && bare != "" {
-			return nil, fmt.Errorf("unexpected argument %q; %s takes one file", bare, command.Name)
-		}
-		if strings.HasPrefix(name, "rules") {
-			return nil, fmt.Errorf("--%s is given twice, as %q and %q; it takes one file", name, values[0], values[1])
-		}
+		normal, last[flag] = append(normal, "--"+flag.Names()[0]+"="+value), value
 	}
 	return normal, nil
 }
 
-// valuesOf returns what a flag is set to, each time that normalized arguments set it.
-func valuesOf(args []string, name string) (values []string) {
-	for _, arg := range args {
-		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
-			values = append(values, value)
-		}
+// flagNames lists the names that a command's help shows, with their dashes.
+func flagNames(command *cli.Command) []string {
+	names := []string{"--help"}
+	for _, flag := range command.VisibleFlags() {
+		names = append(names, "--"+flag.Names()[0])
 	}
-	return values
-}
-
-// positionalFlag names the flag that a command's bare arguments stand for, if it has that flag.
-func positionalFlag(command *cli.Command) string {
-	switch {
-	case flagNamed(command, argumentFlag) != nil:
-		return argumentFlag
-	case command.Name == "test" || command.Name == "validate":
-		return "rules"
-	}
-	return "path"
+	return names
 }
 
 // findCommand follows the first arguments down to a command that takes flags,
@@ -154,6 +129,6 @@ func stray(arg string, before []string, depth int) error {
 }
 
 func isBool(text string) bool {
-	_, ok := parseBool(text)
+	_, ok := settings.ParseBool(text)
 	return ok
 }

@@ -2,9 +2,8 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
-	"strings"
+	"reflect"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,11 +12,26 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/starter"
 )
 
+type validateOptions struct {
+	eval.ValidateOptions
+	blazeRulesRunFlags
+}
+
+// Retag implements [settings.Retagger].
+func (validateOptions) Retag() map[string]reflect.StructTag {
+	return map[string]reflect.StructTag{"Rules": `is:"argument" kind:"file"`}
+}
+
+// onePath is the options of a command that takes at most one path, and those of T.
+type onePath[T any] struct {
+	Path    string `flag:"path" is:"argument,hidden" kind:"path" help:"{PATH}"`
+	Options T      `is:"inline"`
+}
+
 func validateCommand(screen *screen) *cli.Command {
 	return command("validate", "check a rule file, and warn of rules that cannot match or win", "--rules FILE [--sample FILE] [options]",
-		func(c *cli.Context, options eval.ValidateOptions) error {
-			complete(&options.Engine, c)
-			validation, err := eval.Validate(c.Context, options, screen.console())
+		func(c *cli.Context, options validateOptions) error {
+			validation, err := eval.Validate(c.Context, options.ValidateOptions, screen.console())
 			err = printJSON(validation, err)
 			if err == nil && !validation.OK {
 				return errFailed
@@ -27,33 +41,15 @@ func validateCommand(screen *screen) *cli.Command {
 }
 
 func initCommand() *cli.Command {
-	return plainCommand("init", "start a project with rules, tests and sample events", "[DIR]", func(dir string) error {
-		project, err := starter.Init(cmp.Or(dir, "."))
+	return plainCommand("init", "start a project with rules, tests and sample events", "[DIR]", func(_ *cli.Context, o onePath[struct{}]) error {
+		project, err := starter.Init(cmp.Or(o.Path, "."))
 		return show(project, err, false)
 	})
 }
 
 func schemaCommand() *cli.Command {
-	return plainCommand("schema", "print the JSON Schema of rule files, for editors", "", func(string) error {
+	return plainCommand("schema", "print the JSON Schema of rule files, for editors", "", func(*cli.Context, struct{}) error {
 		_, err := os.Stdout.Write(host.JSONSchema())
 		return err
 	})
-}
-
-// plainCommand has no settings, and at most one argument, which is "" when left out.
-func plainCommand(name, usage, argument string, action func(string) error) *cli.Command {
-	command := &cli.Command{
-		Name: name, Usage: usage, UsageText: strings.TrimSpace("sluice " + name + " " + argument), ArgsUsage: argument, HideHelpCommand: true,
-		Action: func(c *cli.Context) error {
-			given := c.StringSlice("path")
-			if len(given) > 1 {
-				return fmt.Errorf("%s takes one argument, not %d", name, len(given))
-			}
-			return action(strings.Join(given, ""))
-		},
-	}
-	if argument != "" {
-		command.Flags = []cli.Flag{&cli.StringSliceFlag{Name: "path", Hidden: true, KeepSpace: true}}
-	}
-	return command
 }

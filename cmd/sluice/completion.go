@@ -3,13 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // completeWord is the hidden command through which a shell asks what may come next.
@@ -20,9 +17,7 @@ const (
 	anyFile      = ":files\n"
 )
 
-var (
-	shells       = []string{"bash", "zsh", "fish"}
-	shellScripts = []string{`_sluice() {
+var shellScripts = map[string]string{"bash": `_sluice() {
 	local found word=${COMP_WORDS[COMP_CWORD]} before=("${COMP_WORDS[@]:1:COMP_CWORD-1}")
 	# Bash makes a word of the = in --flag=value.
 	if [[ $word == = ]]; then
@@ -39,7 +34,7 @@ var (
 	fi
 }
 complete -F _sluice sluice
-`, `#compdef sluice
+`, "zsh": `#compdef sluice
 _sluice() {
 	local -a before=("${(@)words[2,CURRENT-1]}") found
 	compset -P 1 '--*=' && before+=("${IPREFIX%=}")
@@ -55,7 +50,7 @@ if [[ $funcstack[1] == _sluice ]]; then
 else
 	compdef _sluice sluice
 fi
-`, `function __sluice_complete
+`, "fish": `function __sluice_complete
     set -l before (commandline -opc)
     set -e before[1]
     set -l word (commandline -ct)
@@ -74,17 +69,17 @@ fi
 end
 complete -c sluice -f -a '(__sluice_complete)'
 `}
-)
+
+type completionOptions struct {
+	Shell string `flag:"shell" is:"argument,hidden" kind:"shell" enum:"bash,zsh,fish"`
+}
 
 func completionCommand() *cli.Command {
-	return plainCommand("completion", "print a script that completes commands in a shell", strings.Join(shells, "|"), func(shell string) error {
-		if shell == "" {
+	return plainCommand("completion", "print a script that completes commands in a shell", "bash|zsh|fish", func(_ *cli.Context, o completionOptions) error {
+		if o.Shell == "" {
 			return errors.New("name the shell, as in: sluice completion bash")
 		}
-		i, err := settings.Choose("shell", shell, shells)
-		if err == nil {
-			_, err = fmt.Print(shellScripts[i])
-		}
+		_, err := fmt.Print(shellScripts[o.Shell])
 		return err
 	})
 }
@@ -101,24 +96,22 @@ func completions(app *cli.App, words []string) string {
 		before = before[1:]
 	}
 	var candidates []string
-	switch valued := awaitsValue(command, before); {
-	case valued != nil && filePlaceholder.MatchString(valued.GetUsage()):
-		return anyFile
+	valued := awaitsValue(command, before)
+	switch {
 	case valued != nil:
-		candidates = choicesOf(valued.GetUsage())
 	case strings.HasPrefix(typed, "-"):
-		candidates = []string{"--help"}
-		for _, flag := range command.VisibleFlags() {
-			candidates = append(candidates, "--"+flag.Names()[0])
-		}
-	case len(command.Subcommands) > 0:
+		candidates = flagNames(command)
+	default:
+		valued = argumentFlag(command)
 		for _, sub := range command.VisibleCommands() {
 			candidates = append(candidates, sub.Name)
 		}
-	case strings.Contains(command.ArgsUsage, "|"):
-		candidates = strings.Split(command.ArgsUsage, "|")
-	case positionalFlag(command) != argumentFlag && flagNamed(command, positionalFlag(command)) != nil:
-		return anyFile
+	}
+	if valued != nil {
+		if slices.Contains([]string{"FILE", "PATH", "DIR"}, valued.setting.Placeholder()) {
+			return anyFile
+		}
+		candidates = valued.setting.Choices()
 	}
 	var lines strings.Builder
 	for _, candidate := range candidates {
@@ -129,17 +122,8 @@ func completions(app *cli.App, words []string) string {
 	return lines.String()
 }
 
-func flagNamed(command *cli.Command, name string) cli.DocGenerationFlag {
-	for _, flag := range command.Flags {
-		if documented, ok := flag.(cli.DocGenerationFlag); ok && slices.Contains(flag.Names(), name) {
-			return documented
-		}
-	}
-	return nil
-}
-
 // awaitsValue returns the flag whose value comes after these words, if any.
-func awaitsValue(command *cli.Command, words []string) cli.DocGenerationFlag {
+func awaitsValue(command *cli.Command, words []string) *settingFlag {
 	if len(words) > 0 {
 		name, isFlag := strings.CutPrefix(words[len(words)-1], "-")
 		if flag := flagNamed(command, strings.TrimPrefix(name, "-")); isFlag && flag != nil && flag.TakesValue() {
@@ -147,26 +131,4 @@ func awaitsValue(command *cli.Command, words []string) cli.DocGenerationFlag {
 		}
 	}
 	return nil
-}
-
-var (
-	filePlaceholder = regexp.MustCompile("`(FILE|PATH|DIR)`")
-	aside           = regexp.MustCompile(` \([^)]*\)`)
-	// choiceList is how help lists a flag's values: "MODE ...: a, b or c".
-	choiceList = regexp.MustCompile("(?:`[A-Z]+`[^:;]*: |^`[A-Z]+` )([^:;]+ or [^:;]+)")
-	separator  = regexp.MustCompile(`,? or |, `)
-	// choice is one of them, perhaps with what it is for.
-	choice = regexp.MustCompile(`^([\w-]+)(?:$| for | to )`)
-)
-
-// choicesOf returns the values that a flag's help lists.
-func choicesOf(help string) (choices []string) {
-	if list := choiceList.FindStringSubmatch(aside.ReplaceAllString(help, "")); list != nil {
-		for _, item := range separator.Split(list[1], -1) {
-			if word := choice.FindStringSubmatch(item); word != nil {
-				choices = append(choices, word[1])
-			}
-		}
-	}
-	return choices
 }

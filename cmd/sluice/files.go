@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
@@ -12,7 +11,7 @@ import (
 )
 
 type inspectOptions struct {
-	JSON bool `flag:"json" help:"print one JSON object, for programs"`
+	jsonFlag
 	inspect.Options
 }
 
@@ -24,18 +23,13 @@ func inspectCommand(screen *screen) *cli.Command {
 			if report == nil {
 				return err
 			}
-			if options.JSON {
-				return cmp.Or(printJSON(report, nil), err)
-			}
-			_, printErr := fmt.Print(report)
-			return cmp.Or(printErr, err)
+			return cmp.Or(show(report, nil, options.JSON), err)
 		})
 }
 
 func convertCommand(screen *screen) *cli.Command {
 	return command("convert", "write events as NDJSON, Arrow, Parquet or Avro", "PATH... [--output-path FILE] [options]",
 		func(c *cli.Context, options convert.Options) error {
-			options.ConfigPath = c.String(configFlag)
 			if options.Stdin && c.IsSet("path") {
 				screen.say("the paths are not read, because --stdin is given")
 			}

@@ -2,14 +2,12 @@ package main
 
 import (
 	"log/slog"
-
-	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // logOptions are the settings of the commands that run until they are stopped.
 type logOptions struct {
-	LogFormat string `flag:"log-format" key:"log.format" default:"text" help:"the {FORMAT} of the log on standard error: text or json"`
-	LogLevel  string `flag:"log-level" key:"log.level" default:"info" help:"log from this {LEVEL} up: debug, info, warn or error"`
+	LogFormat string `flag:"log-format" key:"log.format" default:"text" enum:"text,json" help:"the {FORMAT} of the log on standard error: %s"`
+	LogLevel  string `flag:"log-level" key:"log.level" default:"info" enum:"debug,info,warn,error" help:"log from this {LEVEL} up: %s"`
 }
 
 // serviceLog is such a command's standard error.
@@ -19,20 +17,14 @@ type serviceLog struct {
 	structured bool
 }
 
-func (o logOptions) openLog(screen *screen) (*serviceLog, error) {
-	level, err := settings.Choose("log level", o.LogLevel, []string{"debug", "info", "warn", "error"})
-	if err != nil {
-		return nil, err
+func (o logOptions) openLog(screen *screen) *serviceLog {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(o.LogLevel)) // The setting's choices are slog's names.
+	options := &slog.HandlerOptions{Level: level}
+	if o.LogFormat == "json" {
+		return &serviceLog{slog.New(slog.NewJSONHandler(screen, options)), screen, true}
 	}
-	format, err := settings.Choose("log format", o.LogFormat, []string{"text", "json"})
-	if err != nil {
-		return nil, err
-	}
-	settings := &slog.HandlerOptions{Level: []slog.Level{slog.LevelDebug, slog.LevelInfo, slog.LevelWarn, slog.LevelError}[level]}
-	if format == 1 {
-		return &serviceLog{slog.New(slog.NewJSONHandler(screen, settings)), screen, true}, nil
-	}
-	return &serviceLog{slog.New(slog.NewTextHandler(screen, settings)), screen, false}, nil
+	return &serviceLog{slog.New(slog.NewTextHandler(screen, options)), screen, false}
 }
 
 // reported is an error that the user has been told of.

@@ -82,12 +82,11 @@ func readerLeft(err error) bool {
 func newApp(commands []*cli.Command) *cli.App {
 	cli.VersionPrinter = func(c *cli.Context) { fmt.Fprintln(c.App.Writer, c.App.Version) }
 	return &cli.App{
-		Name:                      "sluice",
-		Usage:                     "decide on events with YAML rules and WebAssembly plugins",
-		Version:                   eval.Version,
-		DisableSliceFlagSeparator: true,
-		ExitErrHandler:            func(*cli.Context, error) {},
-		Commands:                  commands,
+		Name:           "sluice",
+		Usage:          "decide on events with YAML rules and WebAssembly plugins",
+		Version:        eval.Version,
+		ExitErrHandler: func(*cli.Context, error) {},
+		Commands:       commands,
 	}
 }
 
@@ -97,41 +96,37 @@ func commandsFor(args []string, screen *screen) []*cli.Command {
 		return []*cli.Command{evalCommand(screen)}
 	}
 	return slices.Concat(
-		[]*cli.Command{initCommand(), inspectCommand(screen), validateCommand(screen)},
-		caseCommands(screen),
-		backtestCommands(screen),
-		[]*cli.Command{evalCommand(screen), streamCommand(screen), convertCommand(screen), pluginCommand(screen)},
-		serveCommands(screen),
-		remoteCommands(screen),
+		[]*cli.Command{
+			initCommand(), inspectCommand(screen), validateCommand(screen), testCommand(screen), explainCommand(screen), backtestCommand(screen),
+			evalCommand(screen), streamCommand(screen), convertCommand(screen), pluginCommand(screen), serveCommand(screen), demoCommand(screen),
+		},
+		remoteCommands(),
 		[]*cli.Command{
 			schemaCommand(), completionCommand(),
 			command("info", "show the version and what this build can do", "[options]",
-				func(_ *cli.Context, options eval.InfoOptions) error {
-					return printJSON(eval.Describe(options))
-				}),
+				func(_ *cli.Context, options eval.InfoOptions) error { return printJSON(eval.Describe(options)) }),
 		})
+}
+
+type evalOptions struct {
+	eval.Options
+	blazeRulesRunFlags
 }
 
 func evalCommand(screen *screen) *cli.Command {
 	return command("eval", "decide on a file of events", "--rules FILE (--path FILE | --stdin) [options]",
-		func(c *cli.Context, options eval.Options) error {
-			complete(&options.Engine, c)
+		func(c *cli.Context, options evalOptions) error {
 			// Here the flag wins over a config file's input.stdin as well.
 			options.Stdin = options.Stdin && (c.IsSet("stdin") || !c.IsSet("path"))
 			if options.Stdin && c.IsSet("path") {
 				screen.say("--path is not read, because --stdin is given")
 			}
-			report, err := eval.Run(c.Context, options, screen.console())
+			report, err := eval.Run(c.Context, options.Options, screen.console())
 			if report != nil && !readerLeft(err) && (err != nil || screen.terminal || !report.Whole()) {
 				screen.say(report.String())
 			}
 			return err
 		})
-}
-
-// complete fills in the settings that come from neither flags nor a config file.
-func complete(engine *eval.Engine, c *cli.Context) {
-	engine.ConfigPath, engine.CacheDir = c.String(configFlag), cacheDir()
 }
 
 // cacheDir is the folder for compiled plugins, or "" if there is none.
@@ -144,6 +139,19 @@ func cacheDir() string {
 		return ""
 	}
 	return filepath.Join(dir, "sluice")
+}
+
+type jsonFlag struct {
+	JSON bool `flag:"json" help:"print one JSON object, for programs"`
+}
+
+// show prints a report, unless making it failed.
+func show(report fmt.Stringer, err error, asJSON bool) error {
+	if err != nil || asJSON {
+		return printJSON(report, err)
+	}
+	_, err = fmt.Print(report)
+	return err
 }
 
 func printJSON(value any, err error) error {

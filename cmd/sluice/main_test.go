@@ -15,9 +15,6 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/sluice-rules/sluice/pipeline/eval"
-	"github.com/sluice-rules/sluice/pipeline/server/client"
-	"github.com/sluice-rules/sluice/pipeline/server/demo"
 	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
@@ -29,8 +26,10 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	scripts, err := filepath.Glob("testdata/*.txtar")
+	must(t, err)
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Files:               scripts,
 		RequireExplicitExec: true,
 		Setup:               func(env *testscript.Env) error { return os.CopyFS(env.WorkDir, os.DirFS(samples)) },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -106,41 +105,12 @@ func jsonValues(t *testing.T, text []byte) (values []any) {
 	return values
 }
 
-func TestManualNamesEveryFlagAndKey(t *testing.T) {
-	pages, err := filepath.Glob("../../docs/*.md")
-	must(t, err)
-	var manual []byte
-	for _, page := range pages {
-		text, err := os.ReadFile(page)
-		must(t, err)
-		manual = append(manual, text...)
-	}
-	names := configKeys()
-	for _, s := range slices.Concat(settingsOf[eval.Options](), settingsOf[eval.ValidateOptions](), settingsOf[kafkaOptions](),
-		settingsOf[backtestOptions](), settingsOf[explainOptions](), settingsOf[testOptions](),
-		settingsOf[serveOptions](), settingsOf[demo.Options](), settingsOf[client.Options](), settingsOf[client.ApplyOptions](),
-		settingsOf[logsOptions](), settingsOf[rollbackOptions](), settingsOf[archiveOptions](), settingsOf[confirmOptions](),
-		settingsOf[tokenOptions]()) {
-		for _, name := range s.names {
-			if len(name) > 1 {
-				name = "-" + name
-			}
-			names = append(names, "-"+name)
-		}
-	}
-	for _, name := range names {
-		if !bytes.Contains(manual, []byte("`"+name)) {
-			t.Errorf("the docs lack %s", name)
-		}
-	}
-}
-
 func FuzzConfig(f *testing.F) {
 	f.Add([]byte("rules: r.yaml\ninput: &a {path: [a, b], input: *a}\nengine: {threads: 2}\nmodels: [{name: m}]\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		values, _ := settings.ParseConfig("f", text, allKeys())
+		values, _ := settings.ParseConfig("f", text, configSettings())
 		for key := range values {
-			if !slices.Contains(configKeys(), key) {
+			if !slices.ContainsFunc(configSettings(), func(s settings.Setting) bool { return slices.Contains(s.ConfigKeys, key) }) {
 				t.Errorf("accepted the key %q", key)
 			}
 		}

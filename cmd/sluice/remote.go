@@ -15,11 +15,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/demo"
 )
 
-// argumentFlag is the hidden flag that holds a command's bare names.
-const argumentFlag = "argument"
-
 type (
-	noOptions   struct{}
 	logsOptions struct {
 		Follow bool `flag:"follow" help:"go on printing lines as they come"`
 	}
@@ -33,7 +29,7 @@ type (
 		Yes bool `flag:"yes" help:"confirm that all the tenant's jobs, files and tokens are to go"`
 	}
 	tokenOptions struct {
-		Role string `flag:"role" help:"the token's {ROLE}: deploy, ingest, read or admin"`
+		Role string `flag:"role" enum:"deploy,ingest,read,admin" help:"the token's {ROLE}: %s"`
 		Name string `flag:"name" help:"a {NAME} that stands for the token in revisions and the audit log"`
 	}
 )
@@ -45,9 +41,8 @@ type request struct {
 	name string
 }
 
-func remoteCommands(screen *screen) []*cli.Command {
+func remoteCommands() []*cli.Command {
 	return []*cli.Command{
-		demoCommand(screen),
 		remote("apply", "make a server match a file of streams and jobs", "-f FILE",
 			func(r request, o client.ApplyOptions) error { return r.Apply(r.ctx, o) }),
 		remote("backup", "copy all that a running server keeps to an archive", "-f FILE", func(r request, o archiveOptions) error {
@@ -56,7 +51,7 @@ func remoteCommands(screen *screen) []*cli.Command {
 			}
 			return r.Backup(r.ctx, o.File)
 		}),
-		remoteGroup("job", "list, start, stop and roll back a server's jobs",
+		group("job", "list, start, stop and roll back a server's jobs", "COMMAND [options]",
 			listing("job list", "list the tenant's jobs", (*client.Client).ListJobs),
 			named("job status", "show what a job is doing", "NAME", (*client.Client).JobStatus),
 			named("job start", "start a job, and wait until it runs", "NAME", (*client.Client).StartJob),
@@ -67,7 +62,7 @@ func remoteCommands(screen *screen) []*cli.Command {
 				func(r request, o rollbackOptions) error { return r.Rollback(r.ctx, r.name, o.Revision) }),
 			remote("job logs", "print a job's log", "NAME", func(r request, o logsOptions) error { return r.Logs(r.ctx, r.name, o.Follow) }),
 			named("job delete", "delete a job with its revisions, position and state", "NAME", (*client.Client).DeleteJob)),
-		remoteGroup("tenant", "create, show, export and import a server's tenants",
+		group("tenant", "create, show, export and import a server's tenants", "COMMAND [options]",
 			listing("tenant list", "list the tenants", (*client.Client).ListTenants),
 			named("tenant create", "add a tenant with the default quotas", "NAME", (*client.Client).CreateTenant),
 			named("tenant show", "show a tenant's grants, quotas and usage", "[NAME]", (*client.Client).ShowTenant),
@@ -80,7 +75,7 @@ func remoteCommands(screen *screen) []*cli.Command {
 			named("tenant recover", "go on without what is damaged in a tenant's positions, windows and logs", "NAME", (*client.Client).RecoverTenant),
 			archiving("tenant export", "write a tenant's files, streams, jobs and revisions to an archive", (*client.Client).Export),
 			archiving("tenant import", "fill an empty tenant from an archive", (*client.Client).Import)),
-		remoteGroup("token", "create, list and revoke a server's tokens",
+		group("token", "create, list and revoke a server's tokens", "COMMAND [options]",
 			listing("token list", "list a tenant's tokens, or without --tenant the admin's", (*client.Client).ListTokens),
 			remote("token create", "make a token, and print it this once", "--role ROLE [--tenant TENANT]",
 				func(r request, o tokenOptions) error { return r.CreateToken(r.ctx, o.Role, o.Name) }),
@@ -105,16 +100,12 @@ func demoCommand(screen *screen) *cli.Command {
 		})
 }
 
-func remoteGroup(name, usage string, commands ...*cli.Command) *cli.Command {
-	return &cli.Command{Name: name, Usage: usage, UsageText: "sluice " + name + " COMMAND [options]", HideHelpCommand: true, Subcommands: commands}
-}
-
 func listing(path, usage string, list func(*client.Client, context.Context) error) *cli.Command {
-	return remote(path, usage, "", func(r request, _ noOptions) error { return list(r.Client, r.ctx) })
+	return remote(path, usage, "", func(r request, _ struct{}) error { return list(r.Client, r.ctx) })
 }
 
 func named(path, usage, synopsis string, act func(*client.Client, context.Context, string) error) *cli.Command {
-	return remote(path, usage, synopsis, func(r request, _ noOptions) error { return act(r.Client, r.ctx, r.name) })
+	return remote(path, usage, synopsis, func(r request, _ struct{}) error { return act(r.Client, r.ctx, r.name) })
 }
 
 func archiving(path, usage string, move func(*client.Client, context.Context, string, string) error) *cli.Command {
@@ -126,45 +117,31 @@ func archiving(path, usage string, move func(*client.Client, context.Context, st
 	})
 }
 
-// remote is a command that talks to a server. It takes a bare name if its synopsis
-// starts with NAME or ID, or with [NAME] if that may be left out.
+// remoteOptions are those of a command that talks to a server.
+type remoteOptions[T any] struct {
+	Own T `is:"inline"`
+	client.Options
+	Argument string `flag:"argument" is:"argument,hidden" kind:"NAME or ID"`
+}
+
+// remote is such a command. It takes a bare name if its synopsis starts with NAME or ID,
+// or with [NAME] if that may be left out.
 func remote[T any](path, usage, synopsis string, action func(request, T) error) *cli.Command {
 	first, _, _ := strings.Cut(synopsis, " ")
 	required := first == "NAME" || first == "ID"
-	var flags []cli.Flag
-	for _, s := range append(settingsOf[T](), settingsOf[client.Options]()...) {
-		if len(s.names) > 0 {
-			flags = append(flags, s.flag())
+	command := plainCommand(path, usage, strings.TrimSpace(synopsis+" [options]"), func(c *cli.Context, o remoteOptions[T]) error {
+		if required && o.Argument == "" {
+			return fmt.Errorf("%s takes one %s, as in: sluice %[1]s %[3]s", path, first, synopsis)
 		}
+		server, err := client.New(o.Options, os.Stdout)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		return action(request{server, c.Context, o.Argument}, o.Own)
+	})
+	if !required && first != "[NAME]" {
+		command.Flags = command.Flags[:len(command.Flags)-1] // That is Argument.
 	}
-	if required || first == "[NAME]" {
-		flags = append(flags, &cli.StringSliceFlag{Name: argumentFlag, Hidden: true, KeepSpace: true})
-	}
-	line := strings.TrimSpace("sluice " + path + " " + synopsis)
-	return &cli.Command{
-		Name: path[strings.LastIndex(path, " ")+1:], Usage: usage, UsageText: line + " [options]", Flags: flags, HideHelpCommand: true,
-		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return err },
-		Action: func(c *cli.Context) error {
-			r := request{ctx: c.Context}
-			switch names := c.StringSlice(argumentFlag); {
-			case len(names) == 1:
-				r.name = names[0]
-			case len(names) > 1 || required:
-				return fmt.Errorf("%s takes one %s, as in: %s", path, strings.Trim(first, "[]"), line)
-			}
-			options, err := fill[T](c, nil)
-			if err != nil {
-				return err
-			}
-			access, err := fill[client.Options](c, nil)
-			if err != nil {
-				return err
-			}
-			if r.Client, err = client.New(access, os.Stdout); err != nil {
-				return err
-			}
-			defer r.Close()
-			return action(r, options)
-		},
-	}
+	return command
 }

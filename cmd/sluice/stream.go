@@ -15,15 +15,16 @@ import (
 
 type kafkaOptions struct {
 	stream.Options
-	PartitionAffine bool `flag:"partition-affine" help:"accepted for BlazeRules' sake; each partition always keeps its order"`
+	blazeRulesKafkaFlags
 	logOptions
 }
 
-// retag implements retagger.
-func (kafkaOptions) retag() map[string]reflect.StructTag {
+// Retag implements [settings.Retagger].
+func (kafkaOptions) Retag() map[string]reflect.StructTag {
 	return map[string]reflect.StructTag{
-		"Input":           `help:"the same as --format; with debezium here, --format names the envelopes' encoding"`,
-		"Format":          `help:"the {FORMAT} of the payloads: json, arrow, avro, protobuf, debezium, csv, text and more (default: json, or what the schema flags are for)"`,
+		// The stream checks Input itself, since a config file may name the transport there.
+		"Input":           `enum:"" offer:"@message-formats" help:"the same as --format; with debezium here, --format names the envelopes' encoding"`,
+		"Format":          `enum:"@message-formats" help:"the {FORMAT} of the payloads: %s (default: json, or what the schema flags are for)"`,
 		"BatchSize":       `default:"2048" help:"at most {N} messages in a batch; a batch never waits to fill"`,
 		"IngestErrorMode": `default:"" help:"{MODE} for a bad message when there is no --dlq-topic: skip_and_count to drop it, skip_to_dead_letter, or hard_fail (default: stop, unless there is a --dead-letter-log)"`,
 		"MaxErrorSamples": `help:"name at most {N} bad messages a minute in the log"`,
@@ -31,21 +32,14 @@ func (kafkaOptions) retag() map[string]reflect.StructTag {
 }
 
 func streamCommand(screen *screen) *cli.Command {
-	kafka := command("kafka", "decide on Kafka topics until stopped", "",
-		func(c *cli.Context, options kafkaOptions) error { return streamKafka(c, options, screen) })
-	kafka.UsageText = "sluice stream kafka --rules FILE --brokers HOST:PORT --input-topic TOPIC [options]"
-	return &cli.Command{
-		Name: "stream", Usage: "decide on events as they arrive from a broker", UsageText: kafka.UsageText,
-		Subcommands: []*cli.Command{kafka}, HideHelpCommand: true,
-	}
+	const synopsis = "--rules FILE --brokers HOST:PORT --input-topic TOPIC [options]"
+	return group("stream", "decide on events as they arrive from a broker", "kafka "+synopsis,
+		command("stream kafka", "decide on Kafka topics until stopped", synopsis,
+			func(c *cli.Context, options kafkaOptions) error { return streamKafka(c, options, screen) }))
 }
 
 func streamKafka(c *cli.Context, options kafkaOptions, screen *screen) error {
-	complete(&options.Engine, c)
-	log, err := options.openLog(screen)
-	if err != nil {
-		return err
-	}
+	log := options.openLog(screen)
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	options.Logger, options.Stdout, options.Reload = log.Logger, os.Stdout, hangups

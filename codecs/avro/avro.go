@@ -33,12 +33,15 @@ type Options struct {
 	Schema []byte
 	// Framing says whether values have Confluent's header.
 	Framing confluent.Framing
+	// Spelling, if set, writes the settings that errors and reasons name.
+	Spelling *codecs.Spelling
 }
 
 // Format is the Avro format.
 type Format struct {
-	local   *schema
-	framing confluent.Framing
+	local    *schema
+	framing  confluent.Framing
+	spelling *codecs.Spelling
 	// objectHeader starts a single-object encoding of the local schema.
 	objectHeader []byte
 
@@ -57,10 +60,10 @@ var _ codecs.Format = (*Format)(nil)
 
 // NewFormat checks the options and returns their format.
 func NewFormat(opts Options) (*Format, error) {
-	f := &Format{framing: opts.Framing, schemas: map[schemaKey]*schema{}}
+	f := &Format{framing: opts.Framing, spelling: opts.Spelling, schemas: map[schemaKey]*schema{}}
 	if opts.Schema == nil {
 		if opts.Framing.Framed && opts.Framing.Registry == nil {
-			return nil, errors.New("framed Avro needs a schema: give --schema or --schema-registry")
+			return nil, errors.New(f.spelling.Text("framed Avro needs a schema: give {schema} or {schema_registry}"))
 		}
 		return f, nil
 	}

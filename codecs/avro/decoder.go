@@ -97,7 +97,7 @@ func (d *decoder) decodeMessage(ctx context.Context, chunk *codecs.Chunk) error 
 	case f.framing.Enabled():
 		return d.decodeFramed(ctx, chunk, message)
 	case f.local == nil:
-		d.reject(message, 0, errNoSchema.Error())
+		d.reject(message, 0, f.spelling.Text(noSchema))
 	case bytes.HasPrefix(message, f.objectHeader):
 		d.decodeValue(f.local, message, len(f.objectHeader))
 	case d.decodeValue(f.local, message, 0):
@@ -105,7 +105,7 @@ func (d *decoder) decodeMessage(ctx context.Context, chunk *codecs.Chunk) error 
 		d.lastBad().Reason = fmt.Sprintf("the message is a single object of another schema: its fingerprint is %x, not %x",
 			message[len(objectMarker):len(f.objectHeader)], f.objectHeader[len(objectMarker):])
 	case len(message) > confluent.HeaderBytes && message[0] == 0:
-		d.lastBad().Reason += "; if it has Confluent's framing, give --framing confluent or --schema-registry"
+		d.lastBad().Reason += f.spelling.Text("; if it has Confluent's framing, give {framing confluent} or {schema_registry}")
 	}
 	return nil
 }

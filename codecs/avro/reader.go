@@ -18,7 +18,7 @@ const (
 	maxSpareBytes = 16 << 20
 )
 
-var errNoSchema = errors.New("the data is not an Avro container, so it needs --schema or --schema-registry")
+const noSchema = "the data is not an Avro container, so it needs {schema} or {schema_registry}"
 
 // part is the Part of a chunk.
 type part struct {
@@ -99,7 +99,7 @@ func (r *reader) begin() *codecs.Chunk {
 		r.err = err
 		return nil
 	case r.format.local == nil && !r.format.framing.Enabled():
-		r.err = errNoSchema
+		r.err = errors.New(r.format.spelling.Text(noSchema))
 		return nil
 	}
 	message, err := appendFrom(nil, r.in, codecs.MaxRecordBytes+1)

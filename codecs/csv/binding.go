@@ -112,7 +112,7 @@ func bind(t *table, targets []target, keep []string, keepAll bool) (*binding, er
 			name += "_" + strconv.Itoa(i+1)
 		}
 		if keepAll && !isText(name) {
-			return nil, fmt.Errorf("line %d: the name of column %d %s", t.line, i+1, charset.Invalid)
+			return nil, fmt.Errorf("line %d: the name of column %d %s", t.line, i+1, t.spelling.Text(charset.Invalid))
 		}
 		taken[name] = true
 		b.all = append(b.all, newMember(i, name))
@@ -177,7 +177,7 @@ func (b *binding) find(path string) (source, error) {
 	if from.index < 0 {
 		for i, name := range names {
 			if mayBeGarbled(name, path) {
-				return from, fmt.Errorf("line %d: the name of column %d, which may be the field %s, %s", b.table.line, i+1, human.Quote(path), charset.Invalid)
+				return from, fmt.Errorf("line %d: the name of column %d, which may be the field %s, %s", b.table.line, i+1, human.Quote(path), b.table.spelling.Text(charset.Invalid))
 			}
 			if len(name) > len(path) && name[len(path)] == '.' && strings.EqualFold(name[:len(path)], path) {
 				from.members = append(from.members, newMember(i, name[len(path)+1:]))
@@ -185,7 +185,7 @@ func (b *binding) find(path string) (source, error) {
 		}
 	} else if n := slices.Index(among[from.index+1:], name); n >= 0 {
 		first, second := from.index, from.index+1+n
-		return from, fmt.Errorf("line %d: the field %s could be column %d, %s, or column %d, %s; rename one, or give --csv-header-row with --csv-columns",
+		return from, fmt.Errorf(b.table.spelling.Text("line %d: the field %s could be column %d, %s, or column %d, %s; rename one, or give {csv_header_row} with {csv_columns}"),
 			max(b.table.line, 1), human.Quote(path), first+1, human.Quote(names[first]), second+1, human.Quote(names[second]))
 	}
 	return from, nil
@@ -199,15 +199,15 @@ func doubtHeader(t *table, targets []target) error {
 	}
 	for _, r := range t.sample {
 		if i := slices.IndexFunc(r.cells, func(cell string) bool { return paths[fold(cell)] }); i >= 0 {
-			return fmt.Errorf("line %d looks like the header, but line %d names the field %s; give the header's line with --csv-header-row", t.line, r.line, human.Quote(r.cells[i]))
+			return fmt.Errorf(t.spelling.Text("line %d looks like the header, but line %d names the field %s; give the header's line with {csv_header_row}"), t.line, r.line, human.Quote(r.cells[i]))
 		}
 	}
 	if t.numeric {
-		return fmt.Errorf("line %d holds values where a header is expected; name the columns with --csv-columns, or the header's line with --csv-header-row", t.line)
+		return fmt.Errorf(t.spelling.Text("line %d holds values where a header is expected; name the columns with {csv_columns}, or the header's line with {csv_header_row}"), t.line)
 	}
 	if words := strings.Fields(strings.Map(spaceForSeparator, t.text)); len(t.names) == 1 && len(words) > 1 &&
 		slices.ContainsFunc(words, func(word string) bool { return paths[fold(word)] }) {
-		return fmt.Errorf("line %d: the header %s reads as one column; give its separator with --csv-separator", t.line, human.Quote(t.text))
+		return fmt.Errorf(t.spelling.Text("line %d: the header %s reads as one column; give its separator with {csv_separator}"), t.line, human.Quote(t.text))
 	}
 	return nil
 }

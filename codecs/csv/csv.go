@@ -48,6 +48,8 @@ type Options struct {
 	// Totals says what a last row that looks like a row of totals is: "skip" or
 	// "keep". Empty makes it a bad record.
 	Totals string
+	// Spelling, if set, writes the settings that errors and reasons name.
+	Spelling *codecs.Spelling
 }
 
 // Format is the CSV format with its options.
@@ -61,6 +63,7 @@ type Format struct {
 	columns   []string
 	escape    escaping
 	totals    totals
+	spelling  *codecs.Spelling
 }
 
 var _ codecs.Format = (*Format)(nil)
@@ -69,44 +72,44 @@ const usualSeparators = ",;\t|"
 
 // NewFormat checks the options.
 func NewFormat(opts Options) (*Format, error) {
-	f := &Format{separators: opts.Separator, headerRow: int64(opts.HeaderRow)}
+	f := &Format{separators: opts.Separator, headerRow: int64(opts.HeaderRow), spelling: opts.Spelling}
 	switch s := opts.Separator; {
 	case s == "":
 		f.separators = usualSeparators
 	case strings.EqualFold(s, "tab") || s == `\t`:
 		f.separators = "\t"
 	case len(s) > 1 || !canSeparate(s[0]):
-		return nil, fmt.Errorf(`--csv-separator is %q; give "tab" or one ASCII character other than a quote or a line end`, s)
+		return nil, fmt.Errorf(f.spelling.Text(`{csv_separator} is %q; give "tab" or one ASCII character other than a quote or a line end`), s)
 	}
 	decimal, ok := map[string]habits{"": 0, ".": decimalPoint, ",": decimalComma}[opts.Decimal]
 	if !ok {
-		return nil, fmt.Errorf(`--csv-decimal is %q; give "." or ","`, opts.Decimal)
+		return nil, fmt.Errorf(f.spelling.Text(`{csv_decimal} is %q; give "." or ","`), opts.Decimal)
 	}
 	order, ok := map[string]habits{"": 0, "dmy": dayFirst, "mdy": monthFirst}[strings.ToLower(opts.DateOrder)]
 	if !ok {
-		return nil, fmt.Errorf("--csv-date-order is %q; give dmy or mdy", opts.DateOrder)
+		return nil, fmt.Errorf(f.spelling.Text("{csv_date_order} is %q; give dmy or mdy"), opts.DateOrder)
 	}
 	f.stated = decimal | order
 	f.escape, ok = map[string]escaping{"": looseQuotes, "quote": strictQuotes, "backslash": backslashes, "none": noEscapes}[strings.ToLower(opts.Escape)]
 	if !ok {
-		return nil, fmt.Errorf("--csv-escape is %q; give quote, backslash or none", opts.Escape)
+		return nil, fmt.Errorf(f.spelling.Text("{csv_escape} is %q; give quote, backslash or none"), opts.Escape)
 	}
 	f.totals, ok = map[string]totals{"": rejectTotals, "skip": skipTotals, "keep": keepTotals}[strings.ToLower(opts.Totals)]
 	if !ok {
-		return nil, fmt.Errorf("--csv-totals is %q; give skip or keep", opts.Totals)
+		return nil, fmt.Errorf(f.spelling.Text("{csv_totals} is %q; give skip or keep"), opts.Totals)
 	}
 	var err error
-	if f.encoding, err = charset.Named(opts.Encoding); err != nil {
+	if f.encoding, err = charset.Named(opts.Encoding, f.spelling); err != nil {
 		return nil, err
 	}
 	if opts.HeaderRow < 0 {
-		return nil, fmt.Errorf("--csv-header-row is %d; lines count from 1", opts.HeaderRow)
+		return nil, fmt.Errorf(f.spelling.Text("{csv_header_row} is %d; lines count from 1"), opts.HeaderRow)
 	}
 	for _, name := range opts.Columns {
 		f.columns = append(f.columns, strings.TrimSpace(name))
 	}
 	if len(f.columns) > maxColumns || (f.columns != nil && slices.Max(f.columns) == "") {
-		return nil, fmt.Errorf("--csv-columns must name from 1 to %d columns", maxColumns)
+		return nil, fmt.Errorf(f.spelling.Text("{csv_columns} must name from 1 to %d columns"), maxColumns)
 	}
 	return f, nil
 }

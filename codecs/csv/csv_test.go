@@ -77,35 +77,35 @@ func TestTables(t *testing.T) {
 		{none, "a", "A,a\n1,2\n", []string{"'2'"}},
 		{none, "a_b", "A B,a-b\n1,2\n", []string{"error column 2"}},
 		{none, "a", "a,a\n1,2\n", []string{"error column 2"}},
-		{none, "a", "a,b;c\n1,2;3\n", []string{"error --csv-separator"}},
-		{none, "a", "a b\n1 2\n", []string{"error --csv-separator"}},
+		{none, "a", "a,b;c\n1,2;3\n", []string{"error csv_separator"}},
+		{none, "a", "a b\n1 2\n", []string{"error csv_separator"}},
 		{csv.Options{Separator: ";"}, "c", "a,b;c\n1,2;3\n", []string{"'3'"}},
-		{none, "a", "1,2\n3,4\n", []string{"error --csv-columns"}},
+		{none, "a", "1,2\n3,4\n", []string{"error csv_columns"}},
 		{csv.Options{Columns: []string{"a", "b"}}, "a", "1;2\n3;4\n", []string{"'1'", "'3'"}},
 		{csv.Options{Columns: []string{"a", "b"}, HeaderRow: 1}, "a", "x,y\n3,4\n", []string{"'3'"}},
-		{none, "a", "by,me\na,b\n3,4\n", []string{"error --csv-header-row"}},
+		{none, "a", "by,me\na,b\n3,4\n", []string{"error csv_header_row"}},
 		{csv.Options{HeaderRow: 2}, "a", "by,me\na,b\n3,4\n", []string{"'3'"}},
 		{csv.Options{HeaderRow: 9}, "a", "a,b\n", []string{"error line 9"}},
-		{none, "a", "a,b\n\xcf\xf0\xe8\xe2\xe5\xf2,1\n", []string{"!--csv-encoding"}},
+		{none, "a", "a,b\n\xcf\xf0\xe8\xe2\xe5\xf2,1\n", []string{"!csv_encoding"}},
 		{csv.Options{Encoding: "windows-1251"}, "a", "a,b\n\xcf\xf0\xe8\xe2\xe5\xf2,1\n", []string{"'Привет'"}},
 		{none, "a", "PK\x03\x04", []string{"error workbook"}},
 		{none, "m:null", "m.a,m.b,c\n,1,1\n,,1\n", []string{"{}", "null"}},
 		{none, "a a:number a:bool", "a\n0042\nTRUE\nx\n", []string{"42 '0042'", "true 'TRUE'", "'x' 'x'"}},
 		{none, "a:list", "a\n\"[1,{\"\"p\"\":{\"\"q\"\":\"\"x\"\"}},null]\"\n[]\n[x\n", []string{"[{1 null} {{} 'x'} {null null}]", "[]", "'[x'"}},
 
-		{none, "a:number", "a,b\n\"1,234\",x\n", []string{"!--csv-decimal"}},
+		{none, "a:number", "a,b\n\"1,234\",x\n", []string{"!csv_decimal"}},
 		{none, "a:number", "a,b\n\"1,234\",x\n0.5,x\n", []string{"1234", "0.5"}},
-		{none, "a:number", "a,b\n1.234,x\n\"0,5\",x\n", []string{"1.234", "!--csv-decimal"}},
-		{none, "a:number", "a;b\n1.234;x\n", []string{"!--csv-decimal"}},
+		{none, "a:number", "a,b\n1.234,x\n\"0,5\",x\n", []string{"1.234", "!csv_decimal"}},
+		{none, "a:number", "a;b\n1.234;x\n", []string{"!csv_decimal"}},
 		{none, "a:number", "a;b\n1.234;x\n1,234;x\n0,5;x\n", []string{"1234", "1.234", "0.5"}},
-		{none, "a:number", "a;b\n1.234;x\n0.5;x\n0,5;x\n", []string{"!--csv-decimal", "0.5", "0.5"}},
+		{none, "a:number", "a;b\n1.234;x\n0.5;x\n0,5;x\n", []string{"!csv_decimal", "0.5", "0.5"}},
 		{none, "a:number", "a\tb\n1.234\tx\n", []string{"1.234"}},
 		{none, "a:number", "a\tb\n1.234\t0,5\n", []string{"1234"}},
-		{csv.Options{Decimal: ","}, "a:number", "a;b\n1.234;x\n1.5;x\n", []string{"1234", "!--csv-decimal"}},
-		{none, "a:time", "a\n01/02/2024\n", []string{"!--csv-date-order"}},
+		{csv.Options{Decimal: ","}, "a:number", "a;b\n1.234;x\n1.5;x\n", []string{"1234", "!csv_decimal"}},
+		{none, "a:time", "a\n01/02/2024\n", []string{"!csv_date_order"}},
 		{none, "a:time", "a\n01/02/2024\n1/13/2024\n", []string{"'2024-01-02'", "'2024-01-13'"}},
-		{none, "a:time", "a\n45292\n", []string{"!--csv-date-order"}},
-		{csv.Options{DateOrder: "dmy"}, "a:time", "a\n01/02/2024\n1/13/2024\n45292.5\n45292\n", []string{"'2024-02-01'", "!--csv-date-order", "'2024-01-01T12:00:00'", "'2024-01-01'"}},
+		{none, "a:time", "a\n45292\n", []string{"!csv_date_order"}},
+		{csv.Options{DateOrder: "dmy"}, "a:time", "a\n01/02/2024\n1/13/2024\n45292.5\n45292\n", []string{"'2024-02-01'", "!csv_date_order", "'2024-01-01T12:00:00'", "'2024-01-01'"}},
 	} {
 		check(t, c.text, read(t, c.opts, c.views, c.text), c.want...)
 	}
@@ -190,7 +190,7 @@ func TestHeaderIsDoubtedWithoutViews(t *testing.T) {
 func TestMessages(t *testing.T) {
 	req := codecs.Request{Views: views("a b:number")}
 	d := must(must(csv.NewFormat(csv.Options{})).NewDecoder(req))
-	check(t, "own headers", decodeMessages(t, d, "a,b\nx,1", "a,b\ny,2\n", "b;a\n3,5;z", "x,1", "", "a,b"), "'x' 1", "'y' 2", "'z' 3.5", "!--csv-columns", "!--csv-columns")
+	check(t, "own headers", decodeMessages(t, d, "a,b\nx,1", "a,b\ny,2\n", "b;a\n3,5;z", "x,1", "", "a,b"), "'x' 1", "'y' 2", "'z' 3.5", "!csv_columns", "!csv_columns")
 	d = must(must(csv.NewFormat(csv.Options{Columns: []string{"a", "b"}})).NewDecoder(req))
 	check(t, "given columns", decodeMessages(t, d, "x,1", "y,2\nz,3\n", "x;4", "x", "a,b\nw,5"), "'x' 1", "'y' 2", "'z' 3", "'x' 4", "!only 1", "'w' 5")
 }
@@ -201,7 +201,7 @@ func TestEvidenceFarIntoAFile(t *testing.T) {
 	res := readFile(t, csv.Options{}, "a:number b", file, codecs.ReadOptions{})
 	check(t, "file", result{records: []string{res.records[0], res.records[1201]}}, "1234 'x'", "0.5 'é'")
 	res = readFile(t, csv.Options{}, "a:number b", codecs.File{Stream: strings.NewReader(text)}, codecs.ReadOptions{})
-	check(t, "pipe", result{records: []string{res.records[0], res.records[1201]}}, "!--csv-decimal", "0.5 'é'")
+	check(t, "pipe", result{records: []string{res.records[0], res.records[1201]}}, "!csv_decimal", "0.5 'é'")
 }
 
 func TestFailingStream(t *testing.T) {
@@ -249,12 +249,12 @@ func TestWhatTheStandardLibraryWrites(t *testing.T) {
 }
 
 func TestBadOptions(t *testing.T) {
-	for flag, opts := range map[string]csv.Options{
+	for key, opts := range map[string]csv.Options{
 		"separator": {Separator: `"`}, "decimal": {Decimal: ";"}, "encoding": {Encoding: "morse"},
-		"header-row": {HeaderRow: -1}, "columns": {Columns: []string{" "}}, "date-order": {DateOrder: "ymd"},
+		"header_row": {HeaderRow: -1}, "columns": {Columns: []string{" "}}, "date_order": {DateOrder: "ymd"},
 		"escape": {Escape: "caret"}, "totals": {Totals: "sum"},
 	} {
-		if _, err := csv.NewFormat(opts); err == nil || !strings.Contains(err.Error(), "--csv-"+flag) {
+		if _, err := csv.NewFormat(opts); err == nil || !strings.Contains(err.Error(), "csv_"+key) {
 			t.Errorf("%+v: %v", opts, err)
 		}
 	}

@@ -171,7 +171,7 @@ func (d *decoder) decodeMessage(ctx context.Context, message []byte) {
 		}
 	}
 	if d.records() == before && in.table.guessed && in.table.line > 0 {
-		d.rejectMessage(message, errors.New("the message has no row below its header; if it has no header, name the columns with --csv-columns"))
+		d.rejectMessage(message, errors.New(d.format.spelling.Text("the message has no row below its header; if it has no header, name the columns with {csv_columns}")))
 		return
 	}
 	d.batch.Skipped += skipped
@@ -186,7 +186,7 @@ func (d *decoder) inputOf(s lines.Scanner) (*input, error) {
 			return nil, err
 		}
 		if t.line == 0 && (d.format.headerRow > 0 || t.names == nil) {
-			return nil, errors.New("the message has no header; name the columns with --csv-columns, without --csv-header-row")
+			return nil, errors.New(d.format.spelling.Text("the message has no header; name the columns with {csv_columns}, without {csv_header_row}"))
 		}
 		in = &input{sorter: newSorter(t), survey: new(survey)}
 		d.lastMessage = in
@@ -231,7 +231,7 @@ func (d *decoder) decodeLine(ctx context.Context, line *lines.Line) {
 		d.batch.Skipped++
 		return
 	default:
-		reason = totalsReason
+		reason = d.format.spelling.Text(totalsReason)
 	}
 	d.values.ChargeBad()
 	d.batch.Bad = append(d.batch.Bad, line.Bad(d.records(), d.message, codeMalformed, reason))

@@ -26,22 +26,22 @@ func TestEncodingsAreDeclaredAndNeverGuessed(t *testing.T) {
 	const lodz = "city,n\n\xa3\xf3d\x9f,1\nOslo,2\n"
 	var none csv.Options
 	checkTables(t, []tableCase{
-		{none, "city", lodz, []string{"!--csv-encoding", "'Oslo'"}},
-		{none, "city", "\ufeff" + lodz, []string{"!--csv-encoding", "'Oslo'"}},
+		{none, "city", lodz, []string{"!csv_encoding", "'Oslo'"}},
+		{none, "city", "\ufeff" + lodz, []string{"!csv_encoding", "'Oslo'"}},
 		{none, "n:number", lodz, []string{"1", "2"}},
 		{csv.Options{Encoding: "windows-1250"}, "city", lodz, []string{"'Łódź'", "'Oslo'"}},
-		{csv.Options{Encoding: "shift_jis"}, "city", "city,n\n\x93\x8c,\xff\n\xff,2\n", []string{"'東'", "!--csv-encoding"}},
+		{csv.Options{Encoding: "shift_jis"}, "city", "city,n\n\x93\x8c,\xff\n\xff,2\n", []string{"'東'", "!csv_encoding"}},
 		{none, "city", "city\n\ufffd\n", []string{"'\ufffd'"}},
-		{none, "city", toUTF16("\ufeffcity\n", false) + "\x00\xd8\n\x00", []string{"!--csv-encoding"}},
-		{none, "city", toUTF16("city,n\nOslo,1\n", false), []string{"error --csv-encoding"}},
-		{csv.Options{Columns: []string{"city"}}, "city", toUTF16("Oslo\n", true), []string{"error --csv-encoding"}},
+		{none, "city", toUTF16("\ufeffcity\n", false) + "\x00\xd8\n\x00", []string{"!csv_encoding"}},
+		{none, "city", toUTF16("city,n\nOslo,1\n", false), []string{"error csv_encoding"}},
+		{csv.Options{Columns: []string{"city"}}, "city", toUTF16("Oslo\n", true), []string{"error csv_encoding"}},
 		{csv.Options{Encoding: "utf-16le"}, "city", toUTF16("city,n\nOslo,1\n", false), []string{"'Oslo'"}},
-		{none, "straße", "stra\xdfe,n\nx,1\n", []string{"error --csv-encoding"}},
-		{none, "card_number", "card\xa0number,n\nx,1\n", []string{"error --csv-encoding"}},
+		{none, "straße", "stra\xdfe,n\nx,1\n", []string{"error csv_encoding"}},
+		{none, "card_number", "card\xa0number,n\nx,1\n", []string{"error csv_encoding"}},
 		{none, "n absent", "stra\xdfe,n\nx,1\n", []string{"'1' null"}},
 	})
 	for _, req := range []codecs.Request{{Views: views("n"), Keep: []string{"city"}}, {Views: views("n"), KeepAll: true}} {
-		check(t, "printed", decodeMessages(t, must(must(csv.NewFormat(none)).NewDecoder(req)), lodz), "!--csv-encoding", "'2'")
+		check(t, "printed", decodeMessages(t, must(must(csv.NewFormat(none)).NewDecoder(req)), lodz), "!csv_encoding", "'2'")
 	}
 }
 
@@ -63,8 +63,8 @@ func TestQuotesBetweenTabs(t *testing.T) {
 		{none, "a b", "a\tb\r\n1\t\"big\r\n\r\n2\t27\"\r\n", []string{`'1' '"big'`, `'2' '27"'`}},
 		{none, "a b", "a\tb\n\"Al\" Y\t\"x\"\n\"open\t2\n", []string{`'"Al" Y' 'x'`, `'"open' '2'`}},
 		{none, "a b", "a\tb\n1\t\"two\nlines\"\n\"x\ny\"\t\"p\tq\"\n", []string{"'1' 'two\nlines'", "'x\ny' 'p\tq'"}},
-		{none, "a b", "a\tb\n1\t\"fault\n\tat main\"\n2\tx\n", []string{"!--csv-escape", "'2' 'x'"}},
-		{none, "a b", "a\tb\n0\t0\n\"big\t1\nshort\n27\"\t2\n", []string{"'0' '0'", "!--csv-escape"}},
+		{none, "a b", "a\tb\n1\t\"fault\n\tat main\"\n2\tx\n", []string{"!csv_escape", "'2' 'x'"}},
+		{none, "a b", "a\tb\n0\t0\n\"big\t1\nshort\n27\"\t2\n", []string{"'0' '0'", "!csv_escape"}},
 		{csv.Options{Escape: "quote"}, "b", stray, []string{"'2'"}},
 		{csv.Options{Escape: "none"}, "a", "a,b\n\"x\",1\n", []string{`'"x"'`}},
 	})
@@ -77,9 +77,9 @@ func TestBackslashEscapes(t *testing.T) {
 		{escapes, "a b", dump + "\\.\n", []string{"'x\ty\n' null", `'C:\N' '"1"'`}},
 		{escapes, "a b", "a\tb\nx\\\ty\\\nz\t\\\\\n1\t2", []string{"'x\ty\nz' '\\'", "'1' '2'"}},
 		{escapes, "a b", "a,b\n\"x,\\\"y\\\"\",\\N\np\\,q,\"1\\\n2\"\n\"open,1\n", []string{`'x,"y"' null`, "'p,q' '1\n2'", "!line 5"}},
-		{csv.Options{}, "a", dump, []string{"!--csv-escape backslash", "!--csv-escape backslash"}},
+		{csv.Options{}, "a", dump, []string{"!csv_escape backslash", "!csv_escape backslash"}},
 		{csv.Options{}, "a", "a\tb\nC:\\temp\\new\t1\n", []string{`'C:\temp\new'`}},
-		{csv.Options{}, "a", "a,b\n\"x \\\"y\\\"\",1\n", []string{"!--csv-escape backslash"}},
+		{csv.Options{}, "a", "a,b\n\"x \\\"y\\\"\",1\n", []string{"!csv_escape backslash"}},
 	})
 }
 
@@ -88,9 +88,9 @@ func TestRowOfTotals(t *testing.T) {
 	const three = table + "y,1,-1.9\nz,1,1000.2\n"
 	var none csv.Options
 	checkTables(t, []tableCase{
-		{none, "a", table + "Total,1,2", []string{"'x'", "!--csv-totals"}},
-		{none, "a", table + ",\"Grand Total:\",\"$1,200.50\"\r\n,,\r\n", []string{"'x'", "!--csv-totals"}},
-		{none, "a", table + "SUMME,,12 EUR\nMade by hand\n", []string{"'x'", "!--csv-totals", "!only 1"}},
+		{none, "a", table + "Total,1,2", []string{"'x'", "!csv_totals"}},
+		{none, "a", table + ",\"Grand Total:\",\"$1,200.50\"\r\n,,\r\n", []string{"'x'", "!csv_totals"}},
+		{none, "a", table + "SUMME,,12 EUR\nMade by hand\n", []string{"'x'", "!csv_totals", "!only 1"}},
 		{csv.Options{Totals: "skip"}, "a", table + "Total,1,2\n", []string{"'x'"}},
 		{csv.Options{Totals: "keep"}, "a", table + "Total,1,2\n", []string{"'x'", "'Total'"}},
 		{none, "a", table + "Total,1,2\ny,3,4\n", []string{"'x'", "'Total'", "'y'"}},
@@ -98,9 +98,9 @@ func TestRowOfTotals(t *testing.T) {
 		{none, "a", table + "Total,2026-01-02,60\n", []string{"'x'", "'Total'"}},
 		{none, "a", table + "Total Wine,1,60\n", []string{"'x'", "'Total Wine'"}},
 		{none, "a", "a,b\nTotal,60\n", []string{"'Total'"}},
-		{none, "a", three + ",,\"$1,000.30\"\nMade by hand\n", []string{"'x'", "'y'", "'z'", "!--csv-totals", "!only 1"}},
-		{none, "a", three + "Total (3 rows),all,1000.3\n", []string{"'x'", "'y'", "'z'", "!--csv-totals"}},
-		{none, "a", "a;b\nx;1,5\ny;2\nz;3\n\"\";6,5\n", []string{"'x'", "'y'", "'z'", "!--csv-totals"}},
+		{none, "a", three + ",,\"$1,000.30\"\nMade by hand\n", []string{"'x'", "'y'", "'z'", "!csv_totals", "!only 1"}},
+		{none, "a", three + "Total (3 rows),all,1000.3\n", []string{"'x'", "'y'", "'z'", "!csv_totals"}},
+		{none, "a", "a;b\nx;1,5\ny;2\nz;3\n\"\";6,5\n", []string{"'x'", "'y'", "'z'", "!csv_totals"}},
 		{csv.Options{Totals: "skip"}, "a", three + ",,1000.3\n", []string{"'x'", "'y'", "'z'"}},
 		{csv.Options{Totals: "keep"}, "a", three + ",,1000.3\n", []string{"'x'", "'y'", "'z'", "null"}},
 		{none, "a", three + ",,1000.4\n", []string{"'x'", "'y'", "'z'", "null"}},

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/charset"
 	"github.com/sluice-rules/sluice/codecs/internal/lines"
 )
@@ -18,7 +19,7 @@ import (
 // The separator and the header are found in a sample: the first rows of the input.
 const sampleRows, sampleBytes = 100, 1 << 20
 
-var errTwoSeparators = errors.New("choose one with --csv-separator")
+var errTwoSeparators = errors.New("could separate the columns")
 
 // row is a row of the sample that is not empty.
 type row struct {
@@ -39,7 +40,8 @@ type row struct {
 // table is the shape of a file or a message. It does not change once detected.
 type table struct {
 	dialect
-	totals totals
+	totals   totals
+	spelling *codecs.Spelling
 	// zeek is nil unless the table is a Zeek log.
 	zeek *zeekLog
 	// dumped says that the table looks like a database's text dump, and that no
@@ -186,7 +188,7 @@ func (f *Format) detect(head lines.Scanner) (*table, error) {
 		return nil, errors.New("the input is a workbook or a ZIP archive; save the sheet as CSV")
 	}
 	if f.headerRow == 0 && f.columns == nil && IsZeek(head.Pending()) {
-		return detectZeek(head)
+		return f.detectZeek(head)
 	}
 	var best, rival *table
 	for _, separator := range []byte(f.candidates(head)) {
@@ -210,9 +212,9 @@ func (f *Format) detect(head lines.Scanner) (*table, error) {
 		}
 	}
 	if rival != nil {
-		return nil, fmt.Errorf("line %d: both %q and %q could separate the columns; %w", best.sample[0].line, best.separator, rival.separator, errTwoSeparators)
+		return nil, fmt.Errorf(f.spelling.Text("line %d: both %q and %q %w; choose one with {csv_separator}"), best.sample[0].line, best.separator, rival.separator, errTwoSeparators)
 	}
-	best.totals = f.totals
+	best.totals, best.spelling = f.totals, f.spelling
 	best.dumped = best.dialect == dialect{'\t', looseQuotes} && slices.ContainsFunc(best.sample, func(r row) bool { return slices.Contains(r.cells, `\N`) })
 	return best, f.checkHeader(best)
 }
@@ -231,14 +233,14 @@ func (f *Format) checkHeader(t *table) error {
 	switch {
 	case f.encoding == nil && len(t.sample) > 0 && strings.Count(t.sample[0].text, "\x00") > len(t.sample[0].text)/4:
 		// UTF-16 with no mark is often valid as UTF-8, but for the zero in most of its characters.
-		return fmt.Errorf("line %d %s", t.sample[0].line, charset.Invalid)
+		return fmt.Errorf("line %d %s", t.sample[0].line, f.spelling.Text(charset.Invalid))
 	case t.line == 0:
 	case f.headerRow > 0 && t.line != f.headerRow:
-		return fmt.Errorf("line %d, which --csv-header-row names, is empty or inside a row; the next row is on line %d", f.headerRow, t.line)
+		return fmt.Errorf(f.spelling.Text("line %d, which {csv_header_row} names, is empty or inside a row; the next row is on line %d"), f.headerRow, t.line)
 	case t.fault != "":
-		return fmt.Errorf("line %d: a cell of the header %s; if the header is elsewhere, give --csv-header-row", t.line, t.fault)
+		return fmt.Errorf(f.spelling.Text("line %d: a cell of the header %s; if the header is elsewhere, give {csv_header_row}"), t.line, f.spelling.Text(string(t.fault)))
 	case strings.Contains(strings.Join(t.names, ""), "\x00"):
-		return fmt.Errorf("line %d: the header %s", t.line, charset.Invalid)
+		return fmt.Errorf("line %d: the header %s", t.line, f.spelling.Text(charset.Invalid))
 	}
 	return nil
 }

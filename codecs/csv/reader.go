@@ -81,11 +81,11 @@ func (r *reader) detect(ctx context.Context) (*table, error) {
 func (r *reader) noHeader(full bool) error {
 	switch {
 	case full:
-		return fmt.Errorf("no header ends within the first %d MiB; if there is none, name the columns with --csv-columns", sampleBytes>>20)
+		return fmt.Errorf(r.format.spelling.Text("no header ends within the first %d MiB; if there is none, name the columns with {csv_columns}"), sampleBytes>>20)
 	case !errors.Is(r.Err(), io.EOF):
 		return r.Err()
 	case r.format.headerRow > 0 && len(r.Pending()) > 0:
-		return fmt.Errorf("the input has no row on line %d, which --csv-header-row names", r.format.headerRow)
+		return fmt.Errorf(r.format.spelling.Text("the input has no row on line %d, which {csv_header_row} names"), r.format.headerRow)
 	}
 	return nil
 }

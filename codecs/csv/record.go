@@ -16,7 +16,7 @@ import (
 func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 	t, text := d.in.table, line.Text
 	if line.Footer {
-		return totalsReason
+		return t.spelling.Text(totalsReason)
 	}
 	var padded *byte
 	if d.hasQuotes() || !bytes.ContainsAny(text, `"\`) {
@@ -25,7 +25,7 @@ func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 	isSplit, ascii := d.splitCopy(padded, len(text), max(t.width, len(t.names)))
 	if !isSplit {
 		if _, fault := d.split(text); fault != "" {
-			return fmt.Sprintf("column %d %s", len(d.cells)+1, fault)
+			return fmt.Sprintf("column %d %s", len(d.cells)+1, t.spelling.Text(string(fault)))
 		}
 	}
 	if len(d.cells) != len(t.names) {
@@ -35,7 +35,7 @@ func (d *decoder) addRow(ctx context.Context, line *lines.Line) string {
 	}
 	if d.toleratesQuotes() {
 		if maybe, _ := d.enclosesRows(text, len(d.cells)); maybe {
-			return "the quotes may enclose a cell of several lines, or be stray ones in several rows; give --csv-escape quote or --csv-escape none"
+			return t.spelling.Text("the quotes may enclose a cell of several lines, or be stray ones in several rows; give {csv_escape quote} or {csv_escape none}")
 		}
 	}
 	if t.dumped || (!ascii && !line.IsText(text)) {
@@ -71,9 +71,9 @@ func (d *decoder) unreadable(line *lines.Line) string {
 	for _, i := range d.binding.read {
 		switch written := line.Text[d.cells[i].start:d.cells[i].end]; {
 		case !line.IsText(written):
-			return fmt.Sprintf("the cell in column %s %s", human.Quote(t.names[i]), charset.Invalid)
+			return fmt.Sprintf("the cell in column %s %s", human.Quote(t.names[i]), t.spelling.Text(charset.Invalid))
 		case t.dumped && mayBeEscaped(written):
-			return fmt.Sprintf(`the cell in column %s may hold escapes, since the table has \N for null; give --csv-escape backslash, or --csv-escape quote if it does not`, human.Quote(t.names[i]))
+			return fmt.Sprintf(t.spelling.Text(`the cell in column %s may hold escapes, since the table has \N for null; give {csv_escape backslash}, or {csv_escape quote} if it does not`), human.Quote(t.names[i]))
 		}
 	}
 	return ""
@@ -113,7 +113,7 @@ func (d *decoder) setCell(ctx context.Context, to *boundTarget, row int, text []
 		return ""
 	}
 	if doubt := d.setTyped(ctx, to, row, value); doubt != "" {
-		return fmt.Sprintf("%s in column %s %s", human.Quote(value), human.Quote(t.names[to.index]), doubt)
+		return fmt.Sprintf("%s in column %s %s", human.Quote(value), human.Quote(t.names[to.index]), t.spelling.Text(doubt))
 	}
 	return ""
 }
@@ -135,11 +135,11 @@ func (d *decoder) misfit(ctx context.Context) string {
 	cells, names := len(d.cells), len(t.names)
 	switch {
 	case cells < names && d.escape == looseQuotes && d.separator == '\t':
-		return fmt.Sprintf("the row has cells for only %d of the %d columns; check --csv-escape if cells may hold line breaks", cells, names)
+		return fmt.Sprintf(t.spelling.Text("the row has cells for only %d of the %d columns; check {csv_escape} if cells may hold line breaks"), cells, names)
 	case cells < names:
 		return fmt.Sprintf("the row has cells for only %d of the %d columns", cells, names)
 	case d.extent() <= names && (cells <= t.width || d.survey(ctx).overhang):
 		return ""
 	}
-	return fmt.Sprintf("the row has %d cells and the header names %d; quote each value that holds %q, or check --csv-separator, --csv-escape and --csv-header-row", cells, names, t.separator)
+	return fmt.Sprintf(t.spelling.Text("the row has %d cells and the header names %d; quote each value that holds %q, or check {csv_separator}, {csv_escape} and {csv_header_row}"), cells, names, t.separator)
 }

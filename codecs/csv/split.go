@@ -26,7 +26,7 @@ type fault string
 
 const (
 	unclosed   fault = "opens a quote that is not closed in a row that fits the table"
-	strayQuote fault = "holds a stray quote; quote the whole cell and double each quote inside it, or give --csv-escape backslash or none"
+	strayQuote fault = "holds a stray quote; quote the whole cell and double each quote inside it, or give {csv_escape backslash} or none"
 	tooWide    fault = "is past the limit on columns"
 )
 

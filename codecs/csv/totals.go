@@ -21,7 +21,7 @@ const (
 	keepTotals
 )
 
-const totalsReason = "the last row looks like a row of totals; give --csv-totals skip to leave it out, or --csv-totals keep if it is a record"
+const totalsReason = "the last row looks like a row of totals; give {csv_totals skip} to leave it out, or {csv_totals keep} if it is a record"
 
 // totalLabels are folded. Each starts with letters that mayStartTotal lets through.
 var totalLabels = []string{

@@ -13,7 +13,7 @@ import (
 const dayDigits = 5
 
 // setTyped sets a cell as what its views ask for, or else as text. For a cell
-// that can be read in two ways it returns the doubt.
+// that can be read in two ways it returns the doubt, as a template for [codecs.Spelling].
 func (d *decoder) setTyped(ctx context.Context, to *boundTarget, row int, value []byte) (doubt string) {
 	col, stated := to.typed, d.format.stated&decimals
 	mayBeDay := to.wants&wantDayNumber != 0 && digitRun(value) == dayDigits
@@ -75,7 +75,7 @@ func (f *Format) markFor(ctx context.Context, in surveyor, separator byte, index
 	switch {
 	case mark != 0:
 		if marks&mark == 0 {
-			return 0, "does not have the decimal mark that --csv-decimal gives"
+			return 0, "does not have the decimal mark that {csv_decimal} gives"
 		}
 	case written == 0 || marks == decimalPoint || (marks == decimals && written == '.' && separator == ','):
 		mark = decimalPoint
@@ -87,14 +87,14 @@ func (f *Format) markFor(ctx context.Context, in surveyor, separator byte, index
 		if marks == decimalComma {
 			// Where 1.234 is taken to have a decimal point, a decimal comma casts doubt on that.
 			if !s.taken || (separator == ',' && mark != decimalComma) {
-				return 0, "has a decimal comma, but other numbers may have a decimal point; if none has, give --csv-decimal ,"
+				return 0, "has a decimal comma, but other numbers may have a decimal point; if none has, give {csv_decimal ,}"
 			}
 			mark = decimalComma
 		} else if mark == 0 && written == '.' && separator != ';' {
 			mark = decimalPoint
 		}
 		if mark != decimalPoint && mark != decimalComma {
-			return 0, "may be a fraction or thousands; give the decimal mark with --csv-decimal . or --csv-decimal ,"
+			return 0, "may be a fraction or thousands; give the decimal mark with {csv_decimal .} or {csv_decimal ,}"
 		}
 	}
 	return mark, ""
@@ -111,7 +111,7 @@ func (d *decoder) setNumber(ctx context.Context, to *boundTarget, row int, text 
 		days, _ := strconv.ParseFloat(borrow(d.plain), 64)
 		if when, ok := serialDate(days); ok {
 			if d.format.stated&orders == 0 {
-				return "may be a spreadsheet's day number or epoch milliseconds; give --csv-date-order to read it as a day, or write it as a date"
+				return "may be a spreadsheet's day number or epoch milliseconds; give {csv_date_order} to read it as a day, or write it as a date"
 			}
 			return d.setDate(ctx, to, row, when)
 		}
@@ -129,7 +129,7 @@ func (d *decoder) setDate(ctx context.Context, to *boundTarget, row int, when da
 	case when.orders == 0:
 	case order != 0:
 		if when.orders&order == 0 {
-			return "is no date in the order that --csv-date-order gives"
+			return "is no date in the order that {csv_date_order} gives"
 		}
 	case when.orders != orders:
 		order = when.orders
@@ -139,7 +139,7 @@ func (d *decoder) setDate(ctx context.Context, to *boundTarget, row int, when da
 			order = dayFirst
 		}
 		if order != dayFirst && order != monthFirst {
-			return "may have the day or the month first; give --csv-date-order dmy or --csv-date-order mdy"
+			return "may have the day or the month first; give {csv_date_order dmy} or {csv_date_order mdy}"
 		}
 	}
 	d.plain = when.appendISO(d.plain[:0], order)

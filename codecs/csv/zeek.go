@@ -39,9 +39,9 @@ func IsZeek(head []byte) bool {
 }
 
 // detectZeek reads the lines up to the first record. The table has no names when the head has no #fields yet.
-func detectZeek(head lines.Scanner) (*table, error) {
+func (f *Format) detectZeek(head lines.Scanner) (*table, error) {
 	z := &zeekLog{setSeparator: []byte{','}, empty: "(empty)", unset: "-"}
-	t := &table{dialect: dialect{'\t', hexEscapes}, zeek: z, totals: keepTotals}
+	t := &table{dialect: dialect{'\t', hexEscapes}, zeek: z, totals: keepTotals, spelling: f.spelling}
 	var types []string
 	for line := new(lines.Line); head.Next(line) && line.Whole(); {
 		if !bytes.HasPrefix(line.Text, []byte{'#'}) {

@@ -37,6 +37,8 @@ type Options struct {
 	Framed bool
 	// Registry, if set, tells which fields of framed JSON events are encrypted.
 	Registry confluent.Registry
+	// Spelling, if set, writes the settings that errors and reasons name.
+	Spelling *codecs.Spelling
 }
 
 // Format is Debezium's envelope in one encoding.
@@ -52,9 +54,9 @@ var _ codecs.Format = (*Format)(nil)
 
 // NewFormat returns the format that the options describe.
 func NewFormat(opts Options) (*Format, error) {
-	f := &Format{events: json.Format{}, opField: cmp.Or(opts.OpField, defaultOpField)}
+	f := &Format{events: json.Format{Spelling: opts.Spelling}, opField: cmp.Or(opts.OpField, defaultOpField)}
 	if first, _, _ := strings.Cut(f.opField, "."); first == beforeField || first == sourceField {
-		return nil, fmt.Errorf("--op-field cannot be %q, since %s holds a part of the event", f.opField, first)
+		return nil, fmt.Errorf(opts.Spelling.Text("{op_field} cannot be %q, since %s holds a part of the event"), f.opField, first)
 	}
 	switch {
 	case opts.Avro != nil && opts.Framed:

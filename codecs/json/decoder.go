@@ -134,7 +134,7 @@ func (d *decoder) decodeFaulty(it *item, raw []byte) {
 		d.rejectAs(codeTooLarge, raw, it.at, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20))
 		d.batch.Bad[len(d.batch.Bad)-1].Truncated = true
 	case itemNoRecords:
-		d.rejectAs(codeNoRecords, raw, it.at, noRecords(d.path))
+		d.rejectAs(codeNoRecords, raw, it.at, noRecords(d.path, d.wrappers.spelling))
 	case itemBrokenWrapper:
 		d.reject(raw, it.at, fmt.Sprintf("the wrapper is broken or cut off, or has a value longer than %d MiB, after the text that ends%s", codecs.MaxRecordBytes>>20, where(it.at, nil)))
 	case itemUnclosed:

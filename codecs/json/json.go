@@ -23,6 +23,8 @@ type Format struct {
 	// If it is empty, an object is refused as a wrapper when it has none of the
 	// fields that the deciding views name and an object in one of its arrays has some.
 	Records string
+	// Spelling, if set, writes the settings that errors and reasons name.
+	Spelling *codecs.Spelling
 }
 
 // Whole is the path of an object itself.
@@ -50,7 +52,7 @@ func (f Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOption
 // message may hold anything that a file may.
 func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	d := &decoder{builder: column.NewBuilder(req.Views, req.Keep), path: f.path()}
-	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
+	d.batch, d.wrappers.spelling = codecs.Batch{Views: req.Views, Rows: &d.rows}, f.Spelling
 	if f.Records == "" {
 		deciding := cmp.Or(req.Deciding, req.Views)
 		d.deciding, d.viewsDecide, d.batch.HasWrappers = pathsOf(deciding), deciding == req.Views, d.hasWrappers

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
@@ -23,8 +24,9 @@ const (
 // wrapperFinder recognises the wrappers that nobody has named a path for.
 type wrapperFinder struct {
 	scanner
-	text  []byte
-	paths map[*arrow.Schema]*column.Node
+	spelling *codecs.Spelling
+	text     []byte
+	paths    map[*arrow.Schema]*column.Node
 }
 
 // pathsOf returns a trie in which the path of each view is kept, or nil if there are none.
@@ -84,8 +86,8 @@ func (w *wrapperFinder) wrapped(p cursor, paths *column.Node) string {
 		return ""
 	}
 	name := strconv.Quote(string(bytes.Join(path, []byte{'.'})))
-	return "the record has none of the fields that are read, but the elements of its array " + name + " have; give --records " + name +
-		` to take those as the events, or --records "." to take the record as it is`
+	return "the record has none of the fields that are read, but the elements of its array " + name + w.spelling.Text(" have; give {records} ") + name +
+		w.spelling.Text(` to take those as the events, or {records} "." to take the record as it is`)
 }
 
 // holds reports whether the valid object at i has a key for any of the paths.

@@ -149,6 +149,6 @@ func (f *framer) emitElement(end int) {
 }
 
 // noRecords says what is wrong with a wrapper that has no records at the path.
-func noRecords(path string) string {
-	return "the record has no array or object at " + strconv.Quote(path) + ", which --records names"
+func noRecords(path string, spelling *codecs.Spelling) string {
+	return "the record has no array or object at " + strconv.Quote(path) + spelling.Text(", which {records} names")
 }

@@ -75,7 +75,7 @@ func TestRecordsInAWrapper(t *testing.T) {
 }
 
 func TestRefusalOfAWrapperNamesThePath(t *testing.T) {
-	if got := readWrapped(t, "", `{"data":{"items":[{"a":1}]}}`).records[0].reason; !strings.Contains(got, `--records "data.items"`) {
+	if got := readWrapped(t, "", `{"data":{"items":[{"a":1}]}}`).records[0].reason; !strings.Contains(got, `records "data.items"`) {
 		t.Error(got)
 	}
 }

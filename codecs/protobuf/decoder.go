@@ -151,7 +151,7 @@ func (d *decoder) unframe(ctx context.Context, rec *record) (fault, err error) {
 	}
 	rec.header = int32(d.frame.PayloadAt(rec.raw))
 	if file != nil {
-		rec.message, fault = file.pick(indexes)
+		rec.message, fault = file.pick(indexes, d.format.spelling)
 	}
 	if fault != nil || registered == nil {
 		return fault, nil

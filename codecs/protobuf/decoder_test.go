@@ -26,7 +26,7 @@ func TestDefaultsAndBadRecords(t *testing.T) {
 	good := encode(f, `id: "a" amount: 0 age: 0`)
 	batch := decode(t, f, request("id", "amount", "age"), good, good[:2], nil, []byte{}, []byte("\x10\x01"), []byte("\x00\x00\x00\x00\x01\x00"), []byte("\x0a\x01\xff"))
 	expect(t, listing(batch), `{"id":"a","amount":0,"age":0,"tags":[]}`, "bad: not a valid t.M: at byte 0 of the record, a field is cut off",
-		defaults, "t.M.amount has wire type 0, not 1", "--framing confluent", `"amount":0`)
+		defaults, "t.M.amount has wire type 0, not 1", "framing confluent", `"amount":0`)
 	expect(t, []string{cellJSON(batch, 1, 1), cellJSON(batch, 2, 1), cellJSON(batch, 0, 2)}, "0", "null", `"/w=="`)
 	if bad := batch.Bad[1]; batch.Skipped != 1 || bad.Place.Message != 4 || bad.Code != "MALFORMED_PROTOBUF" || batch.Rows.Place(1).Message != 3 {
 		t.Errorf("skipped %d; bad record %+v; row 1 at %+v", batch.Skipped, bad, batch.Rows.Place(1))

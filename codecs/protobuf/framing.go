@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
 )
 
@@ -140,10 +141,9 @@ func (f *field) holdsText() bool {
 	return f.kind == protoreflect.StringKind || f.kind == protoreflect.BytesKind
 }
 
-var (
-	errIndexes   = errors.New("expected Confluent's message indexes after the schema id: a count and that many indexes, as zigzag varints")
-	errTwoCounts = errors.New("the message indexes name one type if the entries of maps are counted and another if not, and serializers differ; give --message or --schema-registry")
-)
+var errIndexes = errors.New("expected Confluent's message indexes after the schema id: a count and that many indexes, as zigzag varints")
+
+const twoCounts = "the message indexes name one type if the entries of maps are counted and another if not, and serializers differ; give {message} or {schema_registry}"
 
 // splitIndexes returns the message indexes at the start of data, without their
 // count, and the rest.
@@ -177,7 +177,7 @@ func nextIndex(data []byte) (int64, []byte) {
 // Confluent's Java serializer counts the types that the registered text declares,
 // and so leaves out the entry type of a map<K, V>. The others count by the
 // descriptor, which has it. The first count settles it, unless it finds no type.
-func (f *file) pick(indexes []byte) (*message, error) {
+func (f *file) pick(indexes []byte, spelling *codecs.Spelling) (*message, error) {
 	// No indexes are short for the first message, and the top of a file has no entries.
 	first, rest := nextIndex(indexes)
 	first = max(first, 0)
@@ -192,7 +192,7 @@ func (f *file) pick(indexes []byte) (*message, error) {
 	case byText == nil && byDescriptor == nil:
 		return nil, errors.New("the message indexes name no message of the schema")
 	case f.notes == nil && byText != nil && byDescriptor != nil && byText != byDescriptor:
-		return nil, errTwoCounts
+		return nil, errors.New(spelling.Text(twoCounts))
 	}
 	return cmp.Or(byText, byDescriptor), nil
 }

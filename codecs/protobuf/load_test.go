@@ -48,7 +48,7 @@ func TestLoad(t *testing.T) {
 		{"known.desc", "", "t.M", ""},
 		{"edition.desc", ".t.M", "t.M", ""},
 		{"shop.proto", "Refund.Line", "shop.Refund.Line", ""},
-		{"shop.proto", "", "", "name one with --message: shop.Order, shop.Refund"},
+		{"shop.proto", "", "", "name one with message: shop.Order, shop.Refund"},
 		{"shop.proto", "shop.Refnud", "", `did you mean "shop.Refund"?`},
 		{"shop.proto", "Line", "", "ambiguous"},
 		{"shop.proto", "Customer", "", "it has shop.Order"},
@@ -58,7 +58,7 @@ func TestLoad(t *testing.T) {
 		{"twice.proto", "", "", "same tag"},
 		{"lacking.desc", "", "", "--include_imports"},
 		{"text.desc", "", "", "not a descriptor set"},
-		{"", "", "", "--descriptor"},
+		{"", "", "", "descriptor"},
 	} {
 		f, err := NewFormat(Options{Descriptor: c.file, Message: c.message, ReadFile: read})
 		if c.fault != "" {
@@ -143,7 +143,7 @@ func TestMessageIndexesBesideMaps(t *testing.T) {
 		expect(t, listing(decode(t, f, codecs.Request{}, messages...)), want...)
 	}
 	local := must(NewFormat(Options{Descriptor: "m.proto", ReadFile: read, Framing: confluent.Framing{Framed: true}}))
-	expect(t, listing(decode(t, local, codecs.Request{}, messages...)), a, "give --message", b, none)
+	expect(t, listing(decode(t, local, codecs.Request{}, messages...)), a, "give message", b, none)
 }
 
 func TestPublicImportStandsForItsFile(t *testing.T) {

@@ -37,11 +37,14 @@ type Options struct {
 	Delimited bool
 	// Framing says whether each record starts with Confluent's header.
 	Framing confluent.Framing
+	// Spelling, if set, writes the settings that errors and reasons name.
+	Spelling *codecs.Spelling
 }
 
 // Format is the Protobuf format.
 type Format struct {
 	delimited, framed bool
+	spelling          *codecs.Spelling
 	// Exactly one of these three gives a record's type.
 	message  *message
 	file     *file
@@ -52,13 +55,13 @@ var _ codecs.Format = (*Format)(nil)
 
 // NewFormat loads the descriptor, if one is needed, and returns the format.
 func NewFormat(opts Options) (*Format, error) {
-	f := &Format{delimited: opts.Delimited, framed: opts.Framing.Enabled()}
+	f := &Format{delimited: opts.Delimited, framed: opts.Framing.Enabled(), spelling: opts.Spelling}
 	if opts.Framing.Registry != nil {
 		f.registry = &registryFiles{registry: opts.Framing.Registry, files: map[*confluent.Schema]*file{}}
 		return f, nil
 	}
 	if opts.Descriptor == "" {
-		return nil, errors.New("to read Protobuf, give --descriptor (a descriptor set or a .proto file) or --schema-registry")
+		return nil, errors.New(f.spelling.Text("to read Protobuf, give {descriptor} (a descriptor set or a .proto file) or {schema_registry}"))
 	}
 	if opts.ReadFile == nil {
 		opts.ReadFile = os.ReadFile
@@ -71,7 +74,7 @@ func NewFormat(opts Options) (*Format, error) {
 		f.file = compileFile(roots[0], nil)
 		return f, nil
 	}
-	chosen, err := choose(roots, strings.TrimPrefix(opts.Message, "."))
+	chosen, err := choose(roots, strings.TrimPrefix(opts.Message, "."), f.spelling)
 	if err != nil {
 		return nil, fmt.Errorf("descriptor %s: %w", opts.Descriptor, err)
 	}
@@ -96,14 +99,14 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	if f.registry != nil {
 		d.files = confluent.Cache[*registeredFile]{Registry: f.registry.registry, Prepare: f.registry.prepare}
 	}
-	d.plans = map[planKey]*plan{}
+	d.plans, d.spelling = map[planKey]*plan{}, f.spelling
 	d.rows.keep = req.Keep
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
 	return d, nil
 }
 
 // choose finds the message of a name, or with no name the only one.
-func choose(roots []protoreflect.FileDescriptor, name string) (protoreflect.MessageDescriptor, error) {
+func choose(roots []protoreflect.FileDescriptor, name string, spelling *codecs.Spelling) (protoreflect.MessageDescriptor, error) {
 	var own []protoreflect.MessageDescriptor
 	for _, root := range roots {
 		messages := exported(root).Messages()
@@ -118,7 +121,7 @@ func choose(roots []protoreflect.FileDescriptor, name string) (protoreflect.Mess
 	case len(all) == 0 || (name == "" && len(own) == 0):
 		return nil, errors.New("it defines no message")
 	case name == "":
-		return nil, fmt.Errorf("it has several messages; name one with --message: %s", listNames(own))
+		return nil, fmt.Errorf(spelling.Text("it has several messages; name one with {message}: %s"), listNames(own))
 	}
 	var matches []protoreflect.MessageDescriptor
 	for _, m := range all {
@@ -132,7 +135,7 @@ func choose(roots []protoreflect.FileDescriptor, name string) (protoreflect.Mess
 		return matches[0], nil
 	}
 	if len(matches) > 1 {
-		return nil, fmt.Errorf("--message %q is ambiguous; give the full name: %s", name, listNames(matches))
+		return nil, fmt.Errorf(spelling.Text("{message} %q is ambiguous; give the full name: %s"), name, listNames(matches))
 	}
 	var short []string
 	for _, m := range all {

@@ -47,8 +47,9 @@ type tree struct {
 	decimals scalar.Decimals
 	zones    map[string]*time.Location
 
-	fault   string
-	faultAt int
+	spelling *codecs.Spelling
+	fault    string
+	faultAt  int
 }
 
 const (
@@ -167,7 +168,7 @@ type occurrence struct {
 func (t *tree) field(m *message, frame int, data []byte, o occurrence, depth int) int {
 	number, wire := protowire.DecodeTag(o.tag)
 	if number == 0 && o.at == 0 {
-		return t.fail(0, "the field number is 0; Confluent's framing starts so, and needs --schema-registry or --framing confluent")
+		return t.fail(0, t.spelling.Text("the field number is 0; Confluent's framing starts so, and needs {schema_registry} or {framing confluent}"))
 	}
 	if !number.IsValid() || wire > protowire.Fixed32Type {
 		return t.fail(o.at, "a field has an invalid tag")

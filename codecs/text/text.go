@@ -21,12 +21,19 @@ import (
 const field = "message"
 
 // Format is the text format. The zero value is ready to use.
-type Format struct{ encoding encoding.Encoding }
+type Format struct {
+	// Spelling, if set, writes the settings that errors and reasons name.
+	Spelling *codecs.Spelling
+	encoding encoding.Encoding
+}
 
 // NewFormat returns the format of text in an encoding such as windows-1252, or in UTF-8 for "".
-func NewFormat(encoding string) (Format, error) {
-	named, err := charset.Named(encoding)
-	return Format{named}, err
+func NewFormat(encoding string) (Format, error) { return Format{}.In(encoding) }
+
+// In returns f for text in an encoding, which is named as for [NewFormat].
+func (f Format) In(encoding string) (_ Format, err error) {
+	f.encoding, err = charset.Named(encoding, f.Spelling)
+	return f, err
 }
 
 var _ codecs.Format = Format{}
@@ -43,7 +50,7 @@ func (f Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOption
 // NewDecoder returns a decoder for the chunks of a file and for messages. Each
 // line of a message is a record.
 func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	d := &decoder{encoding: f.encoding, builder: column.NewBuilder(req.Views, nil), rows: rows{keep: req.Keep}}
+	d := &decoder{Format: f, builder: column.NewBuilder(req.Views, nil), rows: rows{keep: req.Keep}}
 	if node := d.builder.Root.Child([]byte(field)); node != nil {
 		d.column = node.Column
 	}
@@ -52,8 +59,8 @@ func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 }
 
 type decoder struct {
-	encoding encoding.Encoding
-	builder  *column.Builder
+	Format
+	builder *column.Builder
 	// column is nil when no view names the field.
 	column *column.Column
 	batch  codecs.Batch
@@ -106,9 +113,9 @@ func (d *decoder) add(line *lines.Line, message int) {
 	if !line.Whole() || !line.IsText(line.Text) || wide {
 		reason := "the line " + charset.Invalid
 		if wide {
-			reason = "the line holds a zero byte, as UTF-16 does; give --csv-encoding utf-16le, or utf-8 if it is that"
+			reason = "the line holds a zero byte, as UTF-16 does; give {csv_encoding utf-16le}, or utf-8 if it is that"
 		}
-		d.batch.Bad = append(d.batch.Bad, line.Bad(d.builder.Rows()+len(d.batch.Bad), message, "MALFORMED_TEXT", reason))
+		d.batch.Bad = append(d.batch.Bad, line.Bad(d.builder.Rows()+len(d.batch.Bad), message, "MALFORMED_TEXT", d.Spelling.Text(reason)))
 		return
 	}
 	d.rows.records = append(d.rows.records, record{line.Text, line.Place(message)})

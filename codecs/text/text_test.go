@@ -69,7 +69,7 @@ func TestLines(t *testing.T) {
 
 func TestDeclaredEncoding(t *testing.T) {
 	chunk := &codecs.Chunk{Messages: [][]byte{[]byte("\xa3\xf3d\x9f\n")}}
-	if b := must(newDecoder().Decode(t.Context(), chunk)); len(b.Bad) != 1 || !strings.Contains(b.Bad[0].Reason, "--csv-encoding") {
+	if b := must(newDecoder().Decode(t.Context(), chunk)); len(b.Bad) != 1 || !strings.Contains(b.Bad[0].Reason, "csv_encoding") {
 		t.Errorf("undeclared, it gives %+v", b.Bad)
 	}
 	d := must(must(text.NewFormat("windows-1250")).NewDecoder(codecs.Request{}))

@@ -21,33 +21,24 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // Options are the settings of [Run]. Engine.Rules is not used. An empty Engine.Now
 // means "event" for a rule file that has time.field, and else the start of the run.
 type Options struct {
-	// RulesA and RulesB are the paths or s3:// URLs of the rule files.
-	RulesA string `flag:"rules-a" help:"the rule {FILE} in use today"`
-	RulesB string `flag:"rules-b" help:"the rule {FILE} to compare with it"`
-	// Paths are the files, folders, globs and s3:// URLs of events, read in order as one stream.
-	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}: a file, folder, glob, s3:// URL or - for standard input; the flag may be repeated"`
-	// LabelColumn is the dotted path of the field that says which records should match.
-	LabelColumn string `flag:"label-column" help:"compute precision and recall against this {FIELD} (a.b), which holds true or false, or 1 or 0"`
-	// PositiveLabels are the labels that count as positive; all others are then negative.
-	PositiveLabels []string `flag:"positive-label" help:"count this {VALUE} of the label as positive and all others as negative; the flag may be repeated"`
-	// Samples is how many records to keep of each kind of change.
-	Samples int `flag:"samples" default:"5" help:"show the first {N} records of each kind of change"`
-	// Keep lists the paths that samples show; "*" shows all. Empty shows the first fields that the rules read.
-	Keep []string `flag:"keep" split:"," help:"show these {FIELDS} (a,b.c or '*') in samples (default: the first 6 that the rules read)"`
-	// Report is a file to write the result to, as a web page.
-	Report string `flag:"report" help:"write a self-contained HTML report to {FILE}, which appears only if the run completes"`
-	// JSON prints JSON even at a terminal.
-	JSON bool `flag:"json" help:"print JSON even at a terminal"`
+	_              settings.Like[eval.Options]
+	RulesA         string `flag:"rules-a" help:"the rule {FILE} in use today"`
+	RulesB         string `flag:"rules-b" help:"the rule {FILE} to compare with it"`
+	Paths          []string
+	LabelColumn    string   `flag:"label-column" help:"compute precision and recall against this {FIELD} (a.b), which holds true or false, or 1 or 0"`
+	PositiveLabels []string `flag:"positive-label" help:"count this {VALUE} of the label as positive and all others as negative"`
+	Samples        int      `flag:"samples" default:"5" max:"1000" help:"show the first {N} records of each kind of change"`
+	Keep           []string `flag:"keep" is:"split" help:"show these {FIELDS} (a,b.c or '*') in samples (default: the first 6 that the rules read)"`
+	Report         string   `flag:"report" help:"write a self-contained HTML report to {FILE}, which appears only if the run completes"`
+	JSON           bool     `flag:"json" help:"print JSON even at a terminal"`
 	eval.Engine
 }
-
-// maxSamples is a limit that only a slip of the finger passes.
-const maxSamples = 1000
 
 func (o *Options) check() error {
 	switch {
@@ -55,8 +46,6 @@ func (o *Options) check() error {
 		return errors.New("a backtest compares two rule files: name them with --rules-a and --rules-b")
 	case len(o.Paths) == 0:
 		return errors.New("no events: name a file with --path, or - for standard input")
-	case o.Samples < 0 || o.Samples > maxSamples:
-		return fmt.Errorf("--samples is %d; it must be from 0 to %d", o.Samples, maxSamples)
 	case len(o.PositiveLabels) > 0 && o.LabelColumn == "":
 		return errors.New("--positive-label needs --label-column")
 	case o.LabelColumn == pipeline.KeepAll:
@@ -66,7 +55,7 @@ func (o *Options) check() error {
 	case o.Report != "" && destination.IsStdout(o.Report):
 		return errors.New("--report takes a file, since standard output has the result")
 	}
-	return nil
+	return settings.Check(o)
 }
 
 // Run compares the rule files and prints the result: as text on a terminal, and

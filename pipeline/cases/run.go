@@ -23,12 +23,9 @@ import (
 type Options struct {
 	// Engine's Rules is not used.
 	eval.Engine
-	// Files are rule files, and folders or globs that hold some.
-	Files []string `flag:"rules" key:"rules" help:"test the rule file, or all in the folder or glob, at {PATH}; the flag may be repeated or left out"`
-	// Coverage adds each file's [Coverage] to the text.
-	Coverage bool `flag:"coverage" help:"list the rules and branches that no case has seen both true and false"`
-	// JUnit is a file to write the results to.
-	JUnit string `flag:"junit" help:"also write the results to {FILE}, as JUnit XML"`
+	Files    []string `flag:"rules" key:"rules" is:"argument" help:"test the rule file, or all in the folder or glob, at {PATH}"`
+	Coverage bool     `flag:"coverage" help:"list the rules and branches that no case has seen both true and false"`
+	JUnit    string   `flag:"junit" help:"also write the results to {FILE}, as JUnit XML"`
 }
 
 // Run runs every case. A report comes with an error too when only some rule files

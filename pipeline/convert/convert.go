@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -19,8 +18,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
-	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // The formats that can be written.
@@ -31,31 +30,19 @@ const (
 	Avro     = "avro"
 )
 
-const (
-	maxWorkers = 4096
-	hardFail   = "hard_fail"
-)
-
-// Options are the settings of [Run]. The tags are as in [eval.Engine]. Output and
+// Options are the settings of [Run]. Output and
 // OutputPath have no config keys, because there those are about decisions.
 type Options struct {
-	// Paths are the inputs, read in order as one stream; "-" is Console.Stdin.
-	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}; the same as an argument"`
-	// Stdin reads Console.Stdin in place of Paths.
-	Stdin bool `flag:"stdin" help:"read events from standard input"`
-	// Output is NDJSON, ArrowIPC, Parquet or Avro. Empty goes by OutputPath's extension,
-	// and is NDJSON without a path.
-	Output string `flag:"output" help:"{FORMAT} to write: ndjson, arrow-ipc, parquet or avro (default: by the extension of --output-path, else ndjson)"`
+	_      settings.Like[eval.Options]
+	Paths  []string
+	Stdin  bool   `flag:"stdin" help:"read events from standard input"`
+	Output string `flag:"output" enum:"ndjson|jsonl|json,arrow-ipc|arrow|arrows|ipc,parquet|pq,avro" kind:"output format" help:"{FORMAT} to write: %s (default: by the extension of --output-path, else ndjson)"`
 	// OutputPath takes the output in place of Console.Stdout.
-	OutputPath string `flag:"output-path" help:"write to {FILE}, which appears only if the run completes"`
-	// DeadLetterLog is a file to append every rejected record to.
-	DeadLetterLog string `flag:"dead-letter-log" key:"output.dead_letter_log" help:"append every bad record, with its bytes, place and reason, to {FILE}"`
-	// IngestErrorMode is skip_and_count (the default), skip_to_dead_letter or hard_fail.
-	IngestErrorMode string `flag:"ingest-error-mode" key:"engine.ingest_error_mode" default:"skip_and_count" help:"{MODE} for bad records: skip_and_count, skip_to_dead_letter, or hard_fail to stop at the first"`
-	// MaxErrorSamples is how many rejected records are reported one by one.
-	MaxErrorSamples int `flag:"max-error-samples" key:"engine.max_error_samples" default:"16" help:"name the first {N} bad records on standard error; the dead-letter log gets them all"`
-	// Workers is the number of workers; 0 means one for each core.
-	Workers int `flag:"workers,threads" key:"engine.threads,engine.workers" help:"convert on {N} workers; 0 uses all cores"`
+	OutputPath      string `flag:"output-path" help:"write to {FILE}, which appears only if the run completes"`
+	DeadLetterLog   string
+	IngestErrorMode string
+	MaxErrorSamples int
+	Workers         int `help:"convert on {N} workers; 0 uses all cores"`
 	// ConfigPath is the file that these settings came from, if any. It is not
 	// read, only kept from being overwritten.
 	ConfigPath string
@@ -116,7 +103,7 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 	defer executor.Close()
 	stats, err := source.Run(ctx, pipeline.Config{
 		Executor: executor, Sinks: append(to.Logs, main),
-		StopAtFault: strings.EqualFold(options.IngestErrorMode, hardFail), MaxSamples: options.MaxErrorSamples,
+		StopAtFault: options.IngestErrorMode == eval.HardFail, MaxSamples: options.MaxErrorSamples,
 	}, console.Warn, console.Progress)
 	if err == nil && format != NDJSON {
 		err = all.write(ctx, executor, to.Main, format, console.Warn)
@@ -138,36 +125,18 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 
 // check returns the format to write.
 func (o *Options) check(console eval.Console) (string, error) {
-	if o.Workers < 0 || o.Workers > maxWorkers {
-		return "", fmt.Errorf("--workers is %d; it must be from 0 to %d", o.Workers, maxWorkers)
-	}
-	modes := []string{"skip_and_count", "skip_to_dead_letter", hardFail}
-	if _, err := suggest.Choose("ingest error mode", cmp.Or(o.IngestErrorMode, modes[0]), modes); err != nil {
+	if err := cmp.Or(settings.Check(o), destination.CheckPath("--output-path", o.OutputPath)); err != nil {
 		return "", err
 	}
-	if err := destination.CheckPath("--output-path", o.OutputPath); err != nil {
-		return "", err
+	// An extension is one more name of its format.
+	o.Output = cmp.Or(o.Output, strings.TrimPrefix(filepath.Ext(o.OutputPath), "."), NDJSON)
+	if err := settings.Check(o); err != nil {
+		return "", fmt.Errorf("cannot tell the format for %s; name it with --output: %w", o.OutputPath, err)
 	}
-	stdout := destination.IsStdout(o.OutputPath)
-	name := cmp.Or(o.Output, strings.TrimPrefix(filepath.Ext(o.OutputPath), "."))
-	name = strings.ToLower(name)
-	switch {
-	case slices.Contains([]string{"", NDJSON, "jsonl", "json"}, name):
-		return NDJSON, nil
-	case slices.Contains([]string{ArrowIPC, "arrow", "arrows", "ipc"}, name):
-		name = ArrowIPC
-	case name == Parquet || name == "pq":
-		name = Parquet
-	case name == Avro:
-	case o.Output == "":
-		return "", fmt.Errorf("cannot tell the format for %s; name it with --output (ndjson, arrow-ipc, parquet or avro)", o.OutputPath)
-	default:
-		return "", suggest.Unknown("output format", o.Output, []string{NDJSON, ArrowIPC, Parquet, Avro})
+	if o.Output != NDJSON && destination.IsStdout(o.OutputPath) && console.Terminal {
+		return "", destination.NotForTerminals(o.Output)
 	}
-	if stdout && console.Terminal {
-		return "", destination.NotForTerminals(name)
-	}
-	return name, nil
+	return o.Output, nil
 }
 
 // sink is a [pipeline.Sink] of whole records whose encoders keep no state.

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // Version is the version of Sluice.
@@ -41,8 +42,8 @@ type Info struct {
 
 // InfoOptions are the settings of [Describe].
 type InfoOptions struct {
-	// SIMDBackend is the backend to resolve; empty means auto.
-	SIMDBackend string `flag:"simd-backend" key:"engine.simd_backend" env:"BLAZERULES_SIMD_BACKEND" default:"auto" help:"check that the kernels of this {NAME} can run here"`
+	_           settings.Like[Engine]
+	SIMDBackend string `help:"check that the kernels of this {NAME} can run here: %s"`
 }
 
 // Describe reports on this build and this machine.

@@ -20,10 +20,8 @@ import (
 // ValidateOptions are the settings of [Validate].
 type ValidateOptions struct {
 	Engine
-	// Sample is a file of events to try the rules on.
-	Sample string `flag:"sample" help:"also run the rules on the events in {FILE}, and report what does not fit"`
-	// Strict makes a rule file with warnings not OK.
-	Strict bool `flag:"strict" help:"exit with 1 if there are warnings"`
+	Sample string `flag:"sample" help:"also run the rules on the events in {FILE} (- for standard input), and report what does not fit"`
+	Strict bool   `flag:"strict" help:"exit with 1 if there are warnings"`
 }
 
 // Validation describes a rule file that loads. Its JSON is the output of

@@ -17,20 +17,18 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 // Options are the settings of [Run]. Give Event, or Paths and Row.
 type Options struct {
+	_ settings.Like[eval.Options]
 	eval.Engine
-	// Event is a JSON object, or "-" for one on Console.Stdin.
 	Event string `flag:"event" help:"explain this {JSON} object, or with - the one on standard input"`
-	// Paths are as in [eval.Options].
-	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}: a file, folder, glob or s3:// URL; the flag may be repeated"`
-	// Row is a row number in decimal, as in the output of [eval.Run].
-	Row string `flag:"row" help:"explain the record whose row is {N} in the output of eval, from 0; windows count all rows before it"`
-	// Only lists the ids of the rules to show. Empty shows all.
-	Only []string `flag:"rule" help:"show only the rule with this {ID}; the flag may be repeated"`
+	Paths []string
+	Row   string   `flag:"row" help:"explain the record whose row is {N} in the output of eval, from 0; windows count all rows before it"`
+	Only  []string `flag:"rule" help:"show only the rule with this {ID}"`
 }
 
 // Report is an explanation, with the place of its record if that came from a file.

@@ -3,7 +3,6 @@ package input
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -36,7 +35,7 @@ const (
 // format. One goroutine may use it at a time, but any may call nameOf.
 type catalog struct {
 	Options
-	// input and format are the main names of Input and Format, or "".
+	// input and format are Input and Format, with "" for Auto.
 	input, format string
 	store         *storage.Store
 	framing       confluent.Framing
@@ -46,13 +45,12 @@ type catalog struct {
 }
 
 func newCatalog(options Options) (*catalog, error) {
-	if err := options.Check(); err != nil {
+	if err := options.normalize(); err != nil {
 		return nil, err
 	}
 	c := &catalog{Options: options, store: storage.New(options.AWS), built: map[string]codecs.Format{}}
-	c.input, _ = named(options.Input)
-	c.format, _ = named(options.Format)
-	c.framing.Framed = strings.EqualFold(options.Framing, "confluent")
+	c.input, c.format = strings.TrimPrefix(options.Input, Auto), strings.TrimPrefix(options.Format, Auto)
+	c.framing.Framed = options.Framing == "confluent"
 	return c, nil
 }
 
@@ -78,7 +76,7 @@ func (c *catalog) messages(ctx context.Context, name string) (codecs.Format, err
 		name = jsonName
 	}
 	if name == kafkaLogName {
-		return nil, errors.New("kafka-log is a format of files, not of messages; --format names what the messages hold")
+		return nil, c.errorf("kafka-log is a format of files, not of messages; {format} names what the messages hold")
 	}
 	return c.get(ctx, name)
 }
@@ -104,7 +102,7 @@ func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error)
 	if c.Records != "" && c.Records != json.Whole {
 		name = cmp.Or(name, jsonName)
 		if name != jsonName && name != kafkaLogName {
-			return nil, fmt.Errorf("--records takes events out of JSON, and this input is %s", name)
+			return nil, c.errorf("{records} takes events out of JSON, and this input is %s", name)
 		}
 	}
 	switch name {
@@ -112,9 +110,9 @@ func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error)
 		return c.byRegistry(ctx, map[string]string{avroType: avroName, protobufType: protobufName, jsonType: jsonName})
 	case jsonName:
 		if c.framing.Enabled() {
-			return confluent.Strip(json.Format{Records: c.Records}, c.framing.Registry), nil
+			return confluent.Strip(json.Format{Records: c.Records, Spelling: c.Spelling}, c.framing.Registry), nil
 		}
-		return json.Format{Records: c.Records}, nil
+		return json.Format{Records: c.Records, Spelling: c.Spelling}, nil
 	case avroName:
 		return c.avro(ctx)
 	case protobufName, delimitedName:
@@ -128,13 +126,13 @@ func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error)
 		}
 		return c.byRegistry(ctx, map[string]string{avroType: avroDebezium, jsonType: debeziumName + "+" + jsonName})
 	case debeziumName + "+" + jsonName:
-		return debezium.NewFormat(debezium.Options{OpField: c.OpField, Framed: c.framing.Enabled(), Registry: c.framing.Registry})
+		return debezium.NewFormat(debezium.Options{Spelling: c.Spelling, OpField: c.OpField, Framed: c.framing.Enabled(), Registry: c.framing.Registry})
 	case avroDebezium:
 		envelopes, err := c.avro(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return debezium.NewFormat(debezium.Options{OpField: c.OpField, Avro: envelopes})
+		return debezium.NewFormat(debezium.Options{Spelling: c.Spelling, OpField: c.OpField, Avro: envelopes})
 	case kafkaLogName:
 		inner := c.format
 		if inner == kafkaLogName && c.input == "" {
@@ -147,7 +145,7 @@ func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error)
 		return kafkalog.NewFormat(kafkalog.Options{Payload: payload})
 	}
 	if c.framing.Enabled() {
-		return nil, fmt.Errorf("%s has no Confluent framing; leave out --framing and --schema-registry", name)
+		return nil, c.errorf("%s has no Confluent framing; leave out {framing} and {schema_registry}", name)
 	}
 	return c.unframed(name)
 }
@@ -155,15 +153,15 @@ func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error)
 func (c *catalog) unframed(name string) (codecs.Format, error) {
 	switch name {
 	case arrowName:
-		validation, err := c.arrowValidation()
+		validation, err := arrowipc.ParseValidation(cmp.Or(c.ArrowValidation, "structural"))
 		return arrowipc.Format{Validation: validation}, err
 	case parquetName:
 		return parquet.Format{}, nil
 	case textName:
-		return text.NewFormat(c.CSVEncoding)
+		return text.Format{Spelling: c.Spelling}.In(c.CSVEncoding)
 	}
 	options := csv.Options{
-		Separator: c.CSVSeparator, Decimal: c.CSVDecimal, Encoding: c.CSVEncoding,
+		Separator: c.CSVSeparator, Decimal: c.CSVDecimal, Encoding: c.CSVEncoding, Spelling: c.Spelling,
 		HeaderRow: c.CSVHeaderRow, Columns: c.CSVColumns, DateOrder: c.CSVDateOrder, Escape: c.CSVEscape, Totals: c.CSVTotals,
 	}
 	if name == tsvName {
@@ -173,27 +171,27 @@ func (c *catalog) unframed(name string) (codecs.Format, error) {
 }
 
 func (c *catalog) avro(ctx context.Context) (*avro.Format, error) {
-	options := avro.Options{Framing: c.framing}
+	options := avro.Options{Framing: c.framing, Spelling: c.Spelling}
 	if c.Schema == "" {
 		return avro.NewFormat(options)
 	}
 	var err error
 	if options.Schema, err = c.readSchema(ctx, c.Schema); err != nil {
-		return nil, fmt.Errorf("cannot read --schema %s: %w", c.Schema, err)
+		return nil, c.errorf("cannot read {schema} %s: %w", c.Schema, err)
 	}
 	format, err := avro.NewFormat(options)
 	if err != nil {
-		return nil, fmt.Errorf("--schema %s: %w", c.Schema, err)
+		return nil, c.errorf("{schema} %s: %w", c.Schema, err)
 	}
 	return format, nil
 }
 
 func (c *catalog) protobuf(ctx context.Context, delimited bool) (codecs.Format, error) {
 	if c.Descriptor == "" && c.SchemaRegistry == "" {
-		return nil, errors.New("reading Protobuf takes its schema: give --descriptor FILE (a descriptor set or a .proto) and --message NAME, or --schema-registry URL")
+		return nil, c.errorf("reading Protobuf takes its schema: give {descriptor FILE} (a descriptor set or a .proto) and {message NAME}, or {schema_registry URL}")
 	}
 	return protobuf.NewFormat(protobuf.Options{
-		Descriptor: c.Descriptor, Message: c.Message, Delimited: delimited, Framing: c.framing,
+		Descriptor: c.Descriptor, Message: c.Message, Delimited: delimited, Framing: c.framing, Spelling: c.Spelling,
 		ReadFile: func(path string) ([]byte, error) { return c.readSchema(ctx, path) },
 	})
 }

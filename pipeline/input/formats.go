@@ -17,7 +17,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/csv"
 	"github.com/sluice-rules/sluice/codecs/kafkalog"
 	"github.com/sluice-rules/sluice/codecs/parquet"
-	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // The names of the formats.
@@ -61,39 +61,35 @@ var formats = []format{
 	{name: kafkaLogName, magic: kafkalog.Sniff},
 }
 
-// Formats lists the names of the formats that this build reads, with aliases.
-func Formats() []string {
-	var names []string
+// choices are the values of Options.Input. A transport's messages cannot be Kafka logs.
+var (
+	choices = settings.List("formats", choicesWithout(""))
+	_       = settings.List("message-formats", choicesWithout(kafkaLogName))
+)
+
+func choicesWithout(name string) []string {
+	names := []string{Auto}
 	for _, f := range formats {
-		names = append(append(names, f.name), f.aliases...)
+		if f.name != name {
+			names = append(names, strings.Join(append([]string{f.name}, f.aliases...), "|"))
+		}
 	}
 	return names
 }
+
+// Formats lists the names of the formats that this build reads, with aliases.
+func Formats() []string { return strings.Split(strings.Join(choices[1:], "|"), "|") }
 
 // MessageFormat returns the format of that name for a transport that delivers single
 // messages. Nothing is detected: with no name, or [Auto], messages are what the
 // options' schema, descriptor or registry is for, and otherwise JSON.
 func MessageFormat(ctx context.Context, name string, options Options) (codecs.Format, error) {
+	options.Input = name
 	c, err := newCatalog(options)
 	if err != nil {
 		return nil, err
 	}
-	if name, err = named(name); err != nil {
-		return nil, err
-	}
-	return c.messages(ctx, name)
-}
-
-// named returns the main name of a format, or "" for Auto.
-func named(name string) (string, error) {
-	name = strings.ToLower(name)
-	if name == "" || name == Auto {
-		return "", nil
-	}
-	if found := find(func(f format) bool { return f.name == name || slices.Contains(f.aliases, name) }); found != "" {
-		return found, nil
-	}
-	return "", suggest.Unknown("input format", name, append([]string{Auto}, Formats()...))
+	return c.messages(ctx, c.input)
 }
 
 func find(fits func(format) bool) string {

@@ -22,6 +22,7 @@ const (
 // they share a batch.
 type registered struct {
 	registry confluent.Registry
+	options  *Options
 	choices  map[string]*choice // by type of schema
 	chosen   atomic.Pointer[choice]
 }
@@ -33,7 +34,7 @@ type choice struct {
 
 // byRegistry takes the name of a format for each type of schema, Avro among them.
 func (c *catalog) byRegistry(ctx context.Context, names map[string]string) (codecs.Format, error) {
-	r := &registered{registry: c.framing.Registry, choices: map[string]*choice{}}
+	r := &registered{registry: c.framing.Registry, options: &c.Options, choices: map[string]*choice{}}
 	for schemaType, name := range names {
 		format, err := c.get(ctx, name)
 		if err != nil {
@@ -63,7 +64,7 @@ func (r *registered) learn(schema *confluent.Schema) (_ struct{}, fault, err err
 	}
 	r.chosen.CompareAndSwap(nil, wanted)
 	if r.current() != wanted {
-		err = fmt.Errorf("it is of type %s, and others are %s; name one format with --format, and the rest become bad records", schema.Type, r.current().schemaType)
+		err = r.options.errorf("it is of type %s, and others are %s; name one format with {format}, and the rest become bad records", schema.Type, r.current().schemaType)
 	}
 	return struct{}{}, nil, err
 }

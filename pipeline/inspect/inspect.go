@@ -26,14 +26,12 @@ const (
 	maxBad = 5
 )
 
-// Options are the settings of [Run]. The tags are as in eval.Engine.
+// Options are the settings of [Run]. A Sample of 0 means 10,000.
 type Options struct {
 	// Paths are the inputs, read in order as one stream; "-" is standard input.
-	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}; the same as an argument"`
-	// Sample is the most records to read; 0 means 10,000.
-	Sample int `flag:"sample" default:"10000" min:"1" help:"read at most {N} records"`
-	// Rows is how many records to show.
-	Rows int `flag:"rows" default:"3" help:"show the first {N} records"`
+	Paths  []string `flag:"path" key:"input.path" is:"argument" help:"read events from {PATH}; the same as an argument"`
+	Sample int      `flag:"sample" default:"10000" min:"1" help:"read at most {N} records"`
+	Rows   int      `flag:"rows" default:"3" help:"show the first {N} records"`
 
 	input.Options
 }

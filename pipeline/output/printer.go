@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/internal/table"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // The output modes.
@@ -32,19 +33,15 @@ const (
 	None             = "none"
 )
 
-// Options says what a [Printer] prints.
+// Options says which decisions are written, and what each holds. It declares these settings
+// for the commands and for the server's sinks, as package [settings] explains.
 type Options struct {
-	// Mode is one of [Modes], in any case.
-	Mode string
-	// Keep lists the paths of the event to copy into each decision;
-	// [pipeline.KeepAll] copies the whole record.
-	Keep []string
-	// MatchedRules adds the matching rules and their reason codes.
-	MatchedRules bool
-	// WithSource adds the file and the line that each record came from.
-	WithSource bool
-	// Only lists the decisions to print, in any case. Empty prints all.
-	Only []string
+	// Mode is one of [Modes] for a [Printer], in any case.
+	Mode         string   `json:"-"`
+	Only         []string `json:"only,omitempty" flag:"only" key:"output.only" is:"split" help:"write only these {DECISIONS} (BLOCK,REVIEW)"`
+	Keep         []string `json:"keep,omitempty" flag:"keep" key:"output.keep" is:"split" help:"copy these {FIELDS} (a,b.c or '*') into each decision"`
+	MatchedRules bool     `json:"matched_rules,omitempty" flag:"matched-rules" key:"output.matched_rules" help:"add the matching rules and their reason codes to each decision"`
+	WithSource   bool     `json:"-" flag:"with-source" key:"output.with_source" help:"add the file and the line of each record to its decision"`
 }
 
 // Mode describes an output mode.
@@ -79,6 +76,8 @@ var modes = []Mode{
 	{Name: Avro, Filters: true, Details: true, Binary: true, extensions: []string{".avro"}, encoder: newTypedEncoder, writer: newTypedWriter(table.Avro)},
 	{Name: None, writer: newPlainWriter},
 }
+
+var _ = settings.List("output-modes", Modes())
 
 // Modes lists the names of the output modes.
 func Modes() []string {

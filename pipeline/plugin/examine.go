@@ -12,15 +12,14 @@ import (
 	"github.com/sluice-rules/sluice/abi"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // maxMemoryMiB is the most memory that a rule file can give a plugin.
-const maxMemoryMiB = 2048
-
 // Options load a module as a rule file would.
 type Options struct {
 	Config    string `flag:"config" help:"the plugin's config, as {JSON}"`
-	MemoryMiB int64  `flag:"memory-mib" min:"1" default:"64" help:"limit the plugin's memory to {N} MiB"`
+	MemoryMiB int64  `flag:"memory-mib" min:"1" max:"2048" default:"64" help:"limit the plugin's memory to {N} MiB"`
 	// CacheDir and Logger are those of [host.Options].
 	CacheDir string
 	Logger   *slog.Logger
@@ -28,8 +27,8 @@ type Options struct {
 
 func (o Options) host() (host.PluginOptions, error) {
 	opts := host.PluginOptions{Memory: o.MemoryMiB << 20, CacheDir: o.CacheDir, Logger: o.Logger}
-	if o.MemoryMiB > maxMemoryMiB {
-		return opts, fmt.Errorf("--memory-mib takes at most %d, not %d", maxMemoryMiB, o.MemoryMiB)
+	if err := settings.Check(&o); err != nil {
+		return opts, err
 	}
 	if o.Config != "" {
 		opts.Config = []byte(o.Config)

@@ -13,13 +13,16 @@ import (
 	guestsdk "github.com/sluice-rules/sluice/guest-sdk"
 	"github.com/sluice-rules/sluice/pipeline/internal/project"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // InitOptions choose what [Init] writes.
 type InitOptions struct {
-	Lang    string `flag:"lang" help:"the {LANGUAGE}: go, rust, c, zig or assemblyscript"`
-	Example string `flag:"example" default:"starter" help:"the example {NAME} to start from; reference uses all of the SDK"`
+	Lang    string `flag:"lang" enum:"@languages" kind:"language" help:"the {LANGUAGE}: %s"`
+	Example string `flag:"example" default:"starter" offer:"starter,reference" help:"the example {NAME} to start from; reference uses all of the SDK"`
 }
+
+var _ = settings.List("languages", languageNames())
 
 // Project is what [Init] wrote.
 type Project struct {

@@ -33,13 +33,11 @@ const (
 type Options struct {
 	// DataDir holds all that the server keeps. It is made if it is missing.
 	DataDir string `flag:"data-dir" help:"keep definitions, files, positions and state in {DIR}"`
-	// Listen is HOST:PORT, by default [DefaultListen]. Port 0 takes a free one.
-	Listen string `flag:"listen" default:"127.0.0.1:8470" help:"serve on {ADDRESS}, written HOST:PORT; port 0 takes a free one"`
+	Listen  string `flag:"listen" default:"127.0.0.1:8470" help:"serve on {ADDRESS}, written HOST:PORT; port 0 takes a free one"`
 	// TLSCert and TLSKey name PEM files. Without them, tokens and events travel in the clear.
 	TLSCert string `flag:"tls-cert" help:"serve HTTPS with the certificate chain in the PEM {FILE}"`
 	TLSKey  string `flag:"tls-key" help:"the PEM {FILE} with the certificate's key"`
-	// Workers is the number of workers; 0 means one for each core.
-	Workers int `flag:"workers" key:"engine.threads,engine.workers" help:"decide on {N} workers, which all tenants share; 0 uses all cores"`
+	Workers int    `flag:"workers" key:"engine.threads,engine.workers" help:"decide on {N} workers, which all tenants share; 0 uses all cores"`
 	// AdminToken is accepted as the admin's, and is not stored. Without it, the
 	// first start makes one and writes it to the file admin-token in DataDir.
 	AdminToken string `env:"SLUICE_ADMIN_TOKEN"`

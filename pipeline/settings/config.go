@@ -1,9 +1,8 @@
-// Package settings reads the settings of commands. It is for the sluice command, and promises nothing to other programs.
 package settings
 
 import (
-	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,51 +10,21 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
-	"github.com/sluice-rules/sluice/pipeline/storage"
 )
-
-const maxConfigBytes = 1 << 20
 
 // modelsKey holds a list of mappings, each with a name and a path.
 const modelsKey = "models"
 
-// Given is the text of a setting, with where it came from for errors.
-type Given struct {
-	Where  string
-	Values []string
-}
-
-// Keys are those that a config file may hold, each with whether its value is a mapping.
-type Keys struct {
-	All        []string
-	TakesPairs func(key string) bool
-}
-
-// Unknown and Choose word the refusal of a name that is not among the valid ones.
-var Unknown, Choose = suggest.Unknown, suggest.Choose
-
-// ReadConfig returns the settings of a config file by dotted key. No path gives none.
-func ReadConfig(ctx context.Context, path string, keys func() Keys, aws storage.AWS) (map[string]Given, error) {
-	if path == "" {
-		return nil, nil
-	}
-	text, err := storage.New(aws).ReadFile(ctx, path, maxConfigBytes)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the config file %s: %w", path, err)
-	}
-	return ParseConfig(path, text, keys())
-}
-
-// ParseConfig is [ReadConfig] for a file's text.
-func ParseConfig(path string, text []byte, keys Keys) (map[string]Given, error) {
-	p := configParser{Reader: yamlfile.Reader{File: path}, keys: keys, values: map[string]Given{}, seen: map[string]bool{}}
+// ParseConfig returns what a config file gives for the known settings, by dotted key.
+func ParseConfig(path string, text []byte, known []Setting) (map[string]Given, error) {
+	p := configParser{Reader: yamlfile.Reader{File: path}, known: known, values: map[string]Given{}, seen: map[string]bool{}}
 	p.section("", p.Document(text))
 	return p.values, p.Err()
 }
 
 type configParser struct {
 	yamlfile.Reader
-	keys   Keys
+	known  []Setting
 	values map[string]Given
 	// seen has the dotted keys, since a key can be written whole or in its section.
 	seen map[string]bool
@@ -76,13 +45,13 @@ func (p *configParser) section(prefix string, node *yaml.Node) {
 	}
 	for _, e := range p.Entries(node, prefix) {
 		key := prefix + e.Key.Value
-		switch {
+		switch i := slices.IndexFunc(p.known, func(s Setting) bool { return slices.Contains(s.ConfigKeys, key) }); {
 		case p.seen[key]:
 			p.Errorf(e.Key.Line, "key %q is given twice", key)
 		case key == modelsKey && e.Value.Kind == yaml.SequenceNode:
 			p.models(e.Value)
-		case slices.Contains(p.keys.All, key):
-			p.setting(key, e.Value)
+		case i >= 0:
+			p.setting(key, e.Value, p.known[i].Type.Kind() == reflect.Map)
 		case len(p.below(key+".")) > 0:
 			p.section(key+".", e.Value)
 		default:
@@ -95,9 +64,11 @@ func (p *configParser) section(prefix string, node *yaml.Node) {
 // below lists the keys and sections directly under prefix.
 func (p *configParser) below(prefix string) []string {
 	var names []string
-	for _, key := range p.keys.All {
-		if rest, ok := strings.CutPrefix(key, prefix); ok {
-			if name, _, _ := strings.Cut(rest, "."); !slices.Contains(names, prefix+name) {
+	for _, s := range p.known {
+		for _, key := range s.ConfigKeys {
+			rest, ok := strings.CutPrefix(key, prefix)
+			name, _, _ := strings.Cut(rest, ".")
+			if ok && !slices.Contains(names, prefix+name) {
 				names = append(names, prefix+name)
 			}
 		}
@@ -105,7 +76,7 @@ func (p *configParser) below(prefix string) []string {
 	return names
 }
 
-func (p *configParser) setting(key string, node *yaml.Node) {
+func (p *configParser) setting(key string, node *yaml.Node, takesPairs bool) {
 	g := p.given(key, node)
 	add := func(prefix string, item *yaml.Node) {
 		if item.Kind != yaml.ScalarNode {
@@ -116,7 +87,7 @@ func (p *configParser) setting(key string, node *yaml.Node) {
 	switch {
 	case yamlfile.IsNull(node):
 		return
-	case node.Kind == yaml.MappingNode && p.keys.TakesPairs(key):
+	case node.Kind == yaml.MappingNode && takesPairs:
 		for _, e := range p.Entries(node, key) {
 			add(e.Key.Value+"=", e.Value)
 		}

@@ -19,80 +19,54 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // Options are the settings of [Run]. Rules, Brokers and Topics are required, and
-// the zero value of any other is its default. The tags declare the command line,
-// as in [eval.Engine]; invert marks a flag that is true when its field is false.
+// the zero value of any other is its default. The tags describe each, as package [settings] explains.
 type Options struct {
+	_ settings.Like[eval.Options]
 	// Engine has the settings that all commands share. Here BatchSize counts
 	// messages and defaults to 2,048, Format names the payloads, an empty
 	// IngestErrorMode stops at a bad message that has nowhere to go,
 	// MaxErrorSamples is for each minute, and Logger takes the log of the whole run.
 	eval.Engine
 
-	// Brokers lists host:port pairs, with commas between them.
-	Brokers string `flag:"brokers" key:"input.brokers" help:"the {HOSTS} to start from (host:port,host:port)"`
-	// GroupID names the consumer group, and is required to write to a topic. Without
-	// it, a run reads every partition and commits nothing.
-	GroupID string `flag:"group-id" key:"input.group_id" help:"the consumer group, by {NAME}, which keeps the offsets and shares the load; needed to write to a topic, and without it nothing is committed"`
-	// Topics are the topics to read.
-	Topics []string `flag:"input-topic,input-topics" key:"input.topic,input.topics" split:"," help:"read these {TOPICS} (a,b)"`
-	// From places a group that has no offsets: earliest (the default), latest, an
-	// RFC 3339 time, a date or epoch milliseconds.
-	From string `flag:"from" key:"input.from" help:"{WHERE} a new group starts: earliest (the default), latest, or a time"`
-	// UntilEnd ends the run at the end offsets of its partitions.
-	UntilEnd bool `flag:"until-end" key:"input.until_end" help:"stop at the end of the topics, in place of running until a signal"`
-	// MaxMessages and MaxBatches end the run after so many; 0 sets no limit.
-	MaxMessages int64 `flag:"max-messages" key:"input.max_messages" help:"stop after {N} messages"`
-	MaxBatches  int64 `flag:"max-batches" key:"input.max_batches" help:"stop after {N} batches"`
+	Brokers     string   `flag:"brokers" key:"input.brokers" help:"the {HOSTS} to start from (host:port,host:port)"`
+	GroupID     string   `flag:"group-id" key:"input.group_id" help:"the consumer group, by {NAME}, which keeps the offsets and shares the load; needed to write to a topic, and without it nothing is committed"`
+	Topics      []string `flag:"input-topic,input-topics" key:"input.topic,input.topics" is:"split" help:"read these {TOPICS} (a,b)"`
+	From        string   `flag:"from" key:"input.from" offer:"earliest,latest" help:"{WHERE} a new group starts: earliest (the default), latest, or a time"`
+	UntilEnd    bool     `flag:"until-end" key:"input.until_end" help:"stop at the end of the topics, in place of running until a signal"`
+	MaxMessages int64    `flag:"max-messages" key:"input.max_messages" help:"stop after {N} messages"`
+	MaxBatches  int64    `flag:"max-batches" key:"input.max_batches" help:"stop after {N} batches"`
 
 	// OutputTopic takes the decisions that have no route. Without it, Stdout does.
-	OutputTopic string `flag:"output-topic" key:"output.topic" help:"send decisions to {TOPIC} (default: standard output)"`
-	// Routes gives the topic for a decision, in place of OutputTopic.
-	Routes map[string]string `flag:"route" key:"output.routes" help:"send one decision to its own topic, as {DECISION=TOPIC}; may be repeated"`
-	// DLQTopic takes each bad message as it came, with the reason in headers.
-	DLQTopic string `flag:"dlq-topic" key:"output.dlq_topic" help:"send bad messages to {TOPIC}, with their origin and reason in headers"`
-	// OutputMode is rows (the default), grouped, events or none.
-	OutputMode string `flag:"output-mode" key:"output.message_mode" default:"rows" help:"{MODE}: rows for a message per decision, grouped for counts per batch, events for the records themselves, or none"`
-	// OutputKey is the field that keys the output. Empty keeps the input's key.
-	OutputKey string `flag:"output-key" key:"output.key" help:"key each message that is sent by {FIELD} of its record (default: the key of its input)"`
-	// Keep lists the paths of the event to copy into each decision; "*" copies all.
-	Keep []string `flag:"keep" key:"output.keep" split:"," help:"copy these {FIELDS} (a,b.c or '*') into each decision"`
-	// MatchedRules adds the matching rules and their reason codes to each decision.
-	MatchedRules bool `flag:"matched-rules" key:"output.matched_rules" help:"add the matching rules and their reason codes to each decision"`
-	// Only lists the decisions to send. Empty sends all.
-	Only []string `flag:"only" key:"output.only" split:"," help:"send only these {DECISIONS} (BLOCK,REVIEW)"`
-	// DecisionLog is a file to append every decision to.
-	DecisionLog string `flag:"decision-log" key:"output.decision_log" help:"append every decision, with the time and the rules' version, to {FILE}"`
-	// DeadLetterLog is a file to append every rejected record to.
-	DeadLetterLog string `flag:"dead-letter-log" key:"output.dead_letter_log" help:"append every bad record, with its bytes, place and reason, to {FILE}"`
+	OutputTopic                string            `flag:"output-topic" key:"output.topic" help:"send decisions to {TOPIC} (default: standard output)"`
+	Routes                     map[string]string `flag:"route" key:"output.routes" help:"send one decision to its own topic, as {DECISION=TOPIC}"`
+	DLQTopic                   string            `flag:"dlq-topic" key:"output.dlq_topic" help:"send bad messages to {TOPIC}, with their origin and reason in headers"`
+	OutputMode                 string            `flag:"output-mode" key:"output.message_mode" default:"rows" enum:"rows,grouped,events,none" help:"{MODE}: rows for a message per decision, grouped for counts per batch, events for the records themselves, or none"`
+	OutputKey                  string            `flag:"output-key" key:"output.key" help:"key each message that is sent by {FIELD} of its record (default: the key of its input)"`
+	Keep, Only                 []string
+	MatchedRules               bool
+	DecisionLog, DeadLetterLog string
 
-	// Delivery is at-least-once (the default) or exactly-once.
-	Delivery string `flag:"delivery" key:"stream.delivery" default:"at-least-once" help:"the {GUARANTEE}: at-least-once or exactly-once"`
-	// WindowScope is process or partition. Windows and de-duplication on several partitions need it.
-	WindowScope string `flag:"window-scope" key:"stream.window_scope" help:"the {SCOPE} of windows and de-duplication on several partitions: process to count across all in one process, or partition to count within each"`
-	// NoCommit leaves the group's offsets as they are.
-	NoCommit bool `flag:"commit-offsets" key:"stream.commit_offsets" default:"true" invert:"true" help:"commit offsets once their output is confirmed; false leaves the group as it is"`
-	// QueueDepth bounds the batches that are read and not yet confirmed; 0 means 64.
-	QueueDepth int `flag:"queue-depth" key:"stream.queue_depth" default:"64" min:"1" help:"hold at most {N} batches that are read and not yet confirmed"`
-	// PollTimeout bounds one wait on idle topics; 0 means a second.
-	PollTimeout time.Duration `flag:"poll-timeout-ms" key:"stream.poll_timeout_ms" default:"1000" help:"wait at most {MS} at a time on idle topics; it delays no message and ends no run"`
-	// FlushInterval paces the commits; 0 means 250 ms.
+	Delivery      string        `flag:"delivery" key:"stream.delivery" default:"at-least-once" enum:"at-least-once,exactly-once" help:"the {GUARANTEE}: %s"`
+	WindowScope   string        `flag:"window-scope" key:"stream.window_scope" enum:"process,partition" help:"the {SCOPE} of windows and de-duplication on several partitions: process to count across all in one process, or partition to count within each"`
+	NoCommit      bool          `flag:"commit-offsets" key:"stream.commit_offsets" default:"true" is:"inverted" help:"commit offsets once their output is confirmed; false leaves the group as it is"`
+	QueueDepth    int           `flag:"queue-depth" key:"stream.queue_depth" default:"64" min:"1" max:"65536" help:"hold at most {N} batches that are read and not yet confirmed"`
+	PollTimeout   time.Duration `flag:"poll-timeout-ms" key:"stream.poll_timeout_ms" default:"1000" help:"wait at most {MS} at a time on idle topics; it delays no message and ends no run"`
 	FlushInterval time.Duration `flag:"flush-interval-ms" key:"stream.flush_interval_ms" default:"250" min:"1" help:"commit every {MS}; sends never wait for it"`
-	// FlushTimeout bounds the shutdown; 0 means 5 seconds.
-	FlushTimeout time.Duration `flag:"flush-timeout-ms" key:"stream.flush_timeout_ms" default:"5000" min:"1" help:"take at most {MS} to drain and commit when stopped"`
+	FlushTimeout  time.Duration `flag:"flush-timeout-ms" key:"stream.flush_timeout_ms" default:"5000" min:"1" help:"take at most {MS} to drain and commit when stopped"`
 
 	// KafkaConf holds librdkafka settings for both clients, and ConsumerConf and
 	// ProducerConf win over it. ${env:NAME} and ${file:PATH} in a value stand for a
 	// variable and for the text of a file.
-	KafkaConf    map[string]string `flag:"kafka-conf" key:"stream.kafka_conf" help:"a librdkafka setting for both clients, as {KEY=VALUE}; a value may hold ${env:NAME} or ${file:PATH}; may be repeated"`
-	ConsumerConf map[string]string `flag:"consumer-conf" key:"input.consumer_conf" help:"a {KEY=VALUE} for the consumer alone; may be repeated"`
-	ProducerConf map[string]string `flag:"producer-conf" key:"input.producer_conf,output.producer_conf" help:"a {KEY=VALUE} for the producer alone; may be repeated"`
+	KafkaConf    map[string]string `flag:"kafka-conf" key:"stream.kafka_conf" help:"a librdkafka setting for both clients, as {KEY=VALUE}; a value may hold ${env:NAME} or ${file:PATH}"`
+	ConsumerConf map[string]string `flag:"consumer-conf" key:"input.consumer_conf" help:"a {KEY=VALUE} for the consumer alone"`
+	ProducerConf map[string]string `flag:"producer-conf" key:"input.producer_conf,output.producer_conf" help:"a {KEY=VALUE} for the producer alone"`
 
-	// Watch reloads the rules when they, their lookups or their plugins change.
 	Watch bool `flag:"watch" key:"stream.watch" help:"reload rules, lookups and plugins when they change; SIGHUP always does"`
-	// Reload reloads them for each value that it gives.
+	// Reload reloads the rules for each value that it gives.
 	Reload <-chan os.Signal
 	// MetricsListen is the address to serve metrics and health on. The one that
 	// was bound is logged.
@@ -117,9 +91,6 @@ func (o *Options) route(label string) string {
 	return ""
 }
 
-// maxQueueDepth is a limit that only a slip of the finger passes.
-const maxQueueDepth = 1 << 16
-
 // plan is Options, checked and with their defaults.
 type plan struct {
 	Options
@@ -136,6 +107,9 @@ func (o Options) plan() (_ *plan, err error) {
 	if strings.EqualFold(o.Input, "kafka") || strings.EqualFold(o.Input, input.Auto) {
 		o.Input = ""
 	}
+	if err := settings.Check(&o); err != nil {
+		return nil, err
+	}
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.BatchSize, o.QueueDepth = cmp.Or(o.BatchSize, 2048), cmp.Or(o.QueueDepth, 64)
 	o.FlushTimeout = cmp.Or(o.FlushTimeout, 5*time.Second)
@@ -150,24 +124,12 @@ func (o Options) plan() (_ *plan, err error) {
 	if p.host, err = o.HostOptions(o.Logger); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{p.checkLimits, p.checkTopics, p.planBadMessages, p.planOutput, p.planWindows, p.planStart, p.planClients, p.checkGroup} {
+	for _, step := range []func() error{p.checkTopics, p.planBadMessages, p.planOutput, p.planWindows, p.planStart, p.planClients, p.checkGroup} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
-}
-
-func (p *plan) checkLimits() error {
-	switch {
-	case p.QueueDepth < 1 || p.QueueDepth > maxQueueDepth:
-		return fmt.Errorf("--queue-depth is %d; it must be from 1 to %d", p.QueueDepth, maxQueueDepth)
-	case min(p.MaxMessages, p.MaxBatches) < 0:
-		return errors.New("--max-messages and --max-batches cannot be negative")
-	case min(p.PollTimeout, p.FlushInterval, p.FlushTimeout) < 0:
-		return errors.New("--poll-timeout-ms, --flush-interval-ms and --flush-timeout-ms cannot be negative")
-	}
-	return nil
 }
 
 func (p *plan) checkTopics() error {
@@ -207,7 +169,7 @@ func (p *plan) checkGroup() error {
 func (p *plan) writesTopics() bool { return p.OutputTopic+p.DLQTopic != "" || len(p.Routes) > 0 }
 
 func (p *plan) planBadMessages() error {
-	switch mode := strings.ToLower(p.IngestErrorMode); {
+	switch mode := p.IngestErrorMode; {
 	case p.DLQTopic != "":
 		// A fatal rejection is never committed, so every restart would send it again.
 		if p.host.Mismatch == host.FailOnTypeError {
@@ -240,12 +202,8 @@ func (p *plan) planOutput() (err error) {
 	} else if p.OutputKey != "" {
 		return errors.New("--output-key needs --output-mode rows or events")
 	}
-	deliveries := []string{"at-least-once", "exactly-once"}
-	delivery, err := suggest.Choose("delivery", cmp.Or(p.Delivery, deliveries[0]), deliveries)
-	p.kafka.ExactlyOnce = delivery == 1
+	p.kafka.ExactlyOnce = p.Delivery == "exactly-once"
 	switch {
-	case err != nil:
-		return err
 	case p.kafka.ExactlyOnce && p.NoCommit:
 		return errors.New("--delivery exactly-once commits offsets with each transaction, so it cannot go with --commit-offsets false")
 	case p.kafka.ExactlyOnce && p.PrintsDecisions():

@@ -10,21 +10,11 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
-	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
 func (p *plan) planWindows() error {
-	p.kafka.Budget = p.Budget()
-	if p.WindowScope == "" {
-		return nil
-	}
-	scopes := []string{kafka.ProcessScope, kafka.PartitionScope}
-	scope, err := suggest.Choose("window scope", p.WindowScope, scopes)
-	if err != nil {
-		return err
-	}
-	p.kafka.Scope = scopes[scope]
+	p.kafka.Budget, p.kafka.Scope = p.Budget(), p.WindowScope
 	if p.kafka.Scope == kafka.ProcessScope && p.messages.Mode() == output.Grouped {
 		return errors.New("--output-mode grouped sums up a batch of one partition, so it cannot go with --window-scope process")
 	}

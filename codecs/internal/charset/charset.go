@@ -11,6 +11,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/sluice-rules/sluice/codecs"
 )
 
 // Mark is the byte order mark in UTF-8.
@@ -47,19 +49,19 @@ func Converter(head []byte, declared encoding.Encoding) *encoding.Decoder {
 }
 
 // Named returns the encoding of a name, or nil for "".
-func Named(name string) (encoding.Encoding, error) {
+func Named(name string, spelling *codecs.Spelling) (encoding.Encoding, error) {
 	if name == "" {
 		return nil, nil
 	}
 	found, err := htmlindex.Get(strings.Replace(strings.ToLower(name), "latin-", "latin", 1))
 	if err != nil || found == encoding.Replacement {
-		return nil, fmt.Errorf("--csv-encoding is %q; give a name such as utf-8, utf-16le, windows-1252 or shift_jis", name)
+		return nil, fmt.Errorf(spelling.Text("{csv_encoding} is %q; give a name such as utf-8, utf-16le, windows-1252 or shift_jis"), name)
 	}
 	return found, nil
 }
 
-// Invalid ends the reason why bytes cannot be read as text.
-const Invalid = "is not valid in the input's encoding, which is UTF-8 unless a byte order mark or --csv-encoding names another, such as windows-1252 or utf-16le"
+// Invalid ends the reason why bytes cannot be read as text. It is a template for [codecs.Spelling].
+const Invalid = "is not valid in the input's encoding, which is UTF-8 unless a byte order mark or {csv_encoding} names another, such as windows-1252 or utf-16le"
 
 // Resume returns the whole of a stream whose head has been read, with the error
 // that reading it gave.

@@ -89,7 +89,7 @@ func ruleShapes() map[string]shape {
 		"label":       doc("The decision when the rule wins. The default is its action.", aScalar),
 		"priority":    doc("Breaks ties between rules of one rank and severity. The highest wins.", anInt),
 		"score_cap":   doc("After this rule matches, the score so far is at most this.", aNumber),
-		"reason_code": doc("Listed by --matched-rules. The default is the id.", aText),
+		"reason_code": doc("Listed with the matched rules. The default is the id.", aText),
 		"shadow":      doc("With true, matches are counted and change no decision.", aBoolean),
 		"enabled":     doc("With false, the rule is checked and not run.", aBoolean),
 		"name":        doc("A title for people.", aText),
@@ -131,7 +131,7 @@ func conditionShapes(element bool) map[string]shape {
 		"array_all": doc("True when where is true for every element.", quantifier),
 		"window":    doc("Tests a count, sum or the like over the entity's earlier records.", block("window", windowShapes(), required("entity_field"), oneKeyOf(durationKeys...))),
 		"model_score": doc("Tests the score of an ONNX model. The default op is gt.", block("model_score", map[string]shape{
-			"model":        doc("The name that --model gives the model.", aScalar),
+			"model":        doc("The name under which the model is registered.", aScalar),
 			"name":         doc("The same as model.", aScalar),
 			"features":     doc("The fields that the model takes, in its order.", listOf(aScalar)),
 			"output_index": doc("Which of the model's scores to test, from 0.", anInt),

@@ -126,7 +126,7 @@ func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
 		return nil, apierror.Errorf(apierror.OverQuota, "the rules took longer to load than the tenant's quota compile_millis, which is %d", q.CompileMillis)
 	}
 	refused := refusal("", err)
-	reword := strings.NewReplacer(t.server.dir+"/", "", "with --model NAME=PATH", "under the job's models")
+	reword := strings.NewReplacer(t.server.dir+"/", "", "with Options.Models", "under the job's models")
 	refused.Message = reword.Replace(refused.Message)
 	for i, problem := range refused.Problems {
 		refused.Problems[i] = reword.Replace(problem)
