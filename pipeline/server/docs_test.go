@@ -48,11 +48,15 @@ func TestTheManualAndTheServerHaveTheSameMetrics(t *testing.T) {
 	section, _, _ = strings.Cut(section, "\n\n")
 	served := s.get("/metrics")
 	testbed.Golden(t, "metrics.txt", testbed.MetricNames(served))
-	for _, name := range regexp.MustCompile(`# TYPE sluice_(\w+)`).FindAllStringSubmatch(served, -1) {
+	for _, name := range regexp.MustCompile(`# TYPE (sluice_\w+)`).FindAllStringSubmatch(served, -1) {
 		has(t, section, "`"+name[1]+"`")
 	}
-	for _, name := range regexp.MustCompile("`((?:job|stream|tenant)_\\w+)`").FindAllStringSubmatch(section, -1) {
-		has(t, served, "# TYPE sluice_"+name[1]+" ")
+	// These appear with the first trouble of their kind, or with a plugin.
+	later := regexp.MustCompile(`faults|mismatches|plugin|model|notes`)
+	for _, name := range regexp.MustCompile("`(sluice_\\w+)`").FindAllStringSubmatch(section, -1) {
+		if !later.MatchString(name[1]) {
+			has(t, served, "# TYPE "+name[1]+" ")
+		}
 	}
 	has(t, served, `sluice_job_window_entities{job_name="thing",rule="r1",tenant="acme",window="0"} 1`)
 }

@@ -113,10 +113,14 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	})
 	defer closing.Into(&err, runner)
 	if p.MetricsListen != "" {
-		server, err := metrics.Serve(p.MetricsListen, metrics.Sources{
-			Stats: runner.Stats, Rules: rules, Queue: runner.Queue, Transport: func() metrics.Transport { return transport(client.Status()) },
-			Windows: windows.metrics,
-		})
+		read := func() *metrics.Reading {
+			r := &metrics.Reading{Stats: runner.Stats(), Rules: rules.Status(), Kafka: client.Status(), Windows: windows.each()}
+			r.QueueBatches, r.QueueBytes = runner.Queue()
+			r.WindowBytes, r.WindowLimit = p.kafka.Budget.Bytes()
+			r.Split, r.Unkeyed = windows.splits.counts()
+			return r
+		}
+		server, err := metrics.Serve(p.MetricsListen, read, func() bool { return client.Status().Ready })
 		if err != nil {
 			return nil, errors.Join(err, client.Close())
 		}
@@ -228,16 +232,5 @@ func (p *plan) destinations(ruleFiles []string) destination.Plan {
 	return destination.Plan{
 		Reads:  destination.Settings(p.ConfigPath, ruleFiles, p.Schema, p.Descriptor),
 		Stdout: p.Stdout, Silent: !p.PrintsDecisions(), DeadLetterLog: p.DeadLetterLog, DecisionLog: p.DecisionLog,
-	}
-}
-
-func transport(s kafka.Status) metrics.Transport {
-	lag := make(map[metrics.Partition]int64, len(s.Lag))
-	for partition, n := range s.Lag {
-		lag[metrics.Partition(partition)] = n
-	}
-	return metrics.Transport{
-		Ready: s.Ready, Paused: s.Paused, Lag: lag, Messages: s.Messages, Produced: s.Produced, DeadLetters: s.DeadLetters,
-		DeliveryErrors: s.DeliveryErrors, Commits: s.Commits, Rebalances: s.Rebalances,
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/internal/engine"
-	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
@@ -25,7 +24,6 @@ func (p *plan) planWindows() error {
 type windows struct {
 	client *kafka.Client
 	rules  *engine.Rules
-	budget *host.Budget
 	logger *slog.Logger
 	splits *splits
 	// warming is what the log last said of each window. review owns it.
@@ -33,7 +31,7 @@ type windows struct {
 }
 
 func (p *plan) newWindows(client *kafka.Client, rules *engine.Rules) *windows {
-	w := &windows{client: client, rules: rules, budget: p.kafka.Budget, logger: p.Logger}
+	w := &windows{client: client, rules: rules, logger: p.Logger}
 	if p.kafka.Scope == kafka.PartitionScope {
 		w.splits = newSplits()
 	}
@@ -73,13 +71,6 @@ func (w *windows) each() map[string]host.WindowStatus {
 }
 
 func entityName(w host.Window) string { return strings.Join(w.Entity, ",") }
-
-func (w *windows) metrics() metrics.Windows {
-	m := metrics.Windows{Each: w.each(), Restoring: w.client.Status().Restoring}
-	m.Bytes, m.Limit = w.budget.Bytes()
-	m.Split, m.Unkeyed = w.splits.counts()
-	return m
-}
 
 // review logs the windows that have begun or ceased to warm up.
 func (w *windows) review() {

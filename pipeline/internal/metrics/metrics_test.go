@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
@@ -42,14 +44,14 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func serve(t *testing.T, sources metrics.Sources) *metrics.Server {
-	server, err := metrics.Serve("127.0.0.1:0", sources)
+func serve(t *testing.T, r *metrics.Reading, ready *atomic.Bool) *metrics.Listener {
+	server, err := metrics.Serve("127.0.0.1:0", func() *metrics.Reading { return r }, ready.Load)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
 	return server
 }
 
-func get(t *testing.T, server *metrics.Server, path string) (status int, body string) {
+func get(t *testing.T, server *metrics.Listener, path string) (status int, body string) {
 	response, err := http.Get("http://" + server.Addr() + path)
 	must(t, err)
 	defer response.Body.Close()
@@ -74,18 +76,17 @@ func scrapeRun(t *testing.T) string {
 	work := &pipeline.Work{Chunk: chunk, Format: json.Format{}, Domain: new(pipeline.Domain)}
 	must(t, runner.Decide(t.Context(), work, func(*pipeline.Batch) error { return nil }))
 
-	_, body := get(t, serve(t, metrics.Sources{
-		Stats: runner.Stats, Rules: rules, Queue: func() (int, int64) { return 11, 12 },
-		Windows: func() metrics.Windows {
-			return metrics.Windows{Each: map[string]host.WindowStatus{"w": {}}, Split: map[string]int64{"card": 1}, Unkeyed: map[string]int64{"card": 2}}
+	stats := runner.Stats()
+	stats.ModelFailures = map[string]pipeline.Trouble{"m": {Count: 15}}
+	_, body := get(t, serve(t, &metrics.Reading{
+		Stats: stats, Rules: rules.Status(), QueueBatches: 11, QueueBytes: 12,
+		Windows: map[string]host.WindowStatus{"w": {Entities: 16, Warming: 1500 * time.Millisecond}},
+		Split:   map[string]int64{"card": 1}, Unkeyed: map[string]int64{"card": 2},
+		Kafka: kafka.Status{
+			Ready: true, Lag: map[kafka.Partition]int64{{Topic: "in", Number: 3}: 13, {Topic: "\xff"}: 14},
+			Messages: 21, Produced: 22, DeadLetters: 23, DeliveryErrors: 24, Commits: 25, Rebalances: 26,
 		},
-		Transport: func() metrics.Transport {
-			return metrics.Transport{
-				Ready: true, Lag: map[metrics.Partition]int64{{Topic: "in", Number: 3}: 13, {Topic: "\xff"}: 14},
-				Messages: 21, Produced: 22, DeadLetters: 23, DeliveryErrors: 24, Commits: 25, Rebalances: 26,
-			}
-		},
-	}), "/metrics")
+	}, new(atomic.Bool)), "/metrics")
 	return body
 }
 
@@ -113,6 +114,9 @@ lookup_entries{lookup="stolen"} 2
 ruleset_rules 3
 ruleset_behind 0
 reloads_total{result="failed"} 0
+model_failures_total{model="m"} 15
+window_entities{window="w"} 16
+window_warming_seconds{window="w"} 1.5
 queue_batches 11
 queue_bytes 12
 ready 1
@@ -165,7 +169,7 @@ kafka_rebalances_total 26
 
 func TestProbes(t *testing.T) {
 	var ready atomic.Bool
-	server := serve(t, metrics.Sources{Transport: func() metrics.Transport { return metrics.Transport{Ready: ready.Load()} }})
+	server := serve(t, nil, &ready)
 	expect := func(path string, want int) {
 		t.Helper()
 		if status, _ := get(t, server, path); status != want {
@@ -173,7 +177,6 @@ func TestProbes(t *testing.T) {
 		}
 	}
 	expect("/healthz", http.StatusOK)
-	expect("/metrics", http.StatusOK)
 	expect("/readyz", http.StatusServiceUnavailable)
 	ready.Store(true)
 	expect("/readyz", http.StatusOK)
@@ -181,9 +184,9 @@ func TestProbes(t *testing.T) {
 }
 
 func TestBadAddress(t *testing.T) {
-	taken := serve(t, metrics.Sources{}).Addr()
+	taken := serve(t, nil, new(atomic.Bool)).Addr()
 	for listen, want := range map[string]string{"": "HOST:PORT", "9464": "HOST:PORT", taken: "in use"} {
-		if _, err := metrics.Serve(listen, metrics.Sources{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := metrics.Serve(listen, nil, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", listen, err, want)
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"net/http"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/audit"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/console"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/metrics"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
@@ -56,11 +56,12 @@ func getMetrics(c *call) error {
 	}
 	c.desk.scraping.Lock()
 	defer c.desk.scraping.Unlock()
-	var seen []metrics.Tenant
-	for _, t := range tenants {
-		seen = append(seen, metrics.Tenant{Info: t.Info(), Jobs: t.Jobs(), Streams: t.Streams()})
-	}
-	metrics.Handler(seen, admin).ServeHTTP(c.w, c.r)
+	// Every tenant has a part in the load of the process, so only the admin sees that.
+	metrics.Handler(metrics.Server, admin, func(s metrics.Scrape) {
+		for _, t := range tenants {
+			sendTenant(s, t)
+		}
+	}).ServeHTTP(c.w, c.r)
 	return nil
 }
 

@@ -3,6 +3,8 @@ package spec
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/sluice-rules/sluice/pipeline"
 )
 
 // The states of a job. Only Running and Stopped can be expected.
@@ -37,6 +39,8 @@ type JobStatus struct {
 	Windows        []WindowStatus `json:"windows,omitempty"`
 	Shadow         *ShadowStatus  `json:"shadow,omitempty"`
 	Warnings       []string       `json:"warnings,omitempty" doc:"Mismatched fields, failing plugins and the like."`
+	// Stats is all that Counters is taken from. It is for the metrics.
+	Stats pipeline.Stats `json:"-"`
 }
 
 // Counters count from the server's start. Records is Decided + Rejected + Duplicates.

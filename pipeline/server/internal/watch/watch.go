@@ -89,9 +89,10 @@ func (j *Job) Shadow(revision int) {
 	}
 }
 
-// Fill sets Counters, Shadow and Warnings.
+// Fill sets Stats, Counters, Shadow and Warnings.
 func (j *Job) Fill(status *spec.JobStatus) {
 	inline, total := j.inline.Stats(), j.total.Stats()
+	status.Stats = total
 	status.Counters = spec.Counters{
 		Records: total.Records, Decided: total.Decided, Matched: total.Matched, Rejected: total.Rejected,
 		Duplicates: total.Duplicates, Undelivered: total.Undelivered, Skipped: total.Skipped,
