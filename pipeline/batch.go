@@ -36,7 +36,7 @@ type Batch struct {
 	Offsets bool
 	// Spans lists the decided records in input order.
 	Spans []Span
-	// Repeats lists the duplicates in input order.
+	// Repeats lists the duplicates in input order, with a span for each.
 	Repeats []Span
 	// Faults lists the rejected records in input order.
 	Faults []Fault
@@ -58,6 +58,17 @@ type Location struct {
 	// MessageOffset is the place of the record's message in its log, if InLog.
 	MessageOffset int64
 	InLog         bool
+}
+
+// Decided yields the index into Result and the row number of each record that has a decision, in input order.
+func (b *Batch) Decided(yield func(index int, row int64) bool) {
+	for _, span := range b.Spans {
+		for index := span.Start; index < span.End; index++ {
+			if !yield(index, span.Row+int64(index-span.Start)) {
+				return
+			}
+		}
+	}
 }
 
 // Locate says where the record at an index of Rows is. row is its row number.

@@ -8,82 +8,80 @@ import (
 // timeSlice is how long a batch runs before it offers its worker to another.
 const timeSlice = time.Millisecond
 
-// workerClaim is one batch's claim on a worker. It is a [host.Pacer].
+// workerClaim is one task's claim on a worker. It is a [host.Pacer].
 type workerClaim struct {
-	executor *Executor
-	account  *account
-	runnerQueue     *runnerQueue // nil for a batch that runs on its caller's goroutine
-	batch    interface {
-		evaluate()
-		handOn()
-	}
+	task      *task
+	executor  *Executor
+	account   *account
+	queue     *runnerQueue // nil for a task that runs on its caller's goroutine
 	cancelled <-chan struct{}
 	granted   chan struct{} // takes one signal for each resumption
 
+	// The pool's lock guards these, but the task reads since while it has a worker.
 	started bool
 	since   time.Duration // when it last got a worker
 }
 
 // take claims a worker for a batch on the calling goroutine, which must call leave.
-func (b *workerClaim) take() {
-	p := b.executor.pool
+func (c *workerClaim) take() {
+	p := c.executor.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	b.started, b.since = true, p.now()
-	p.force(b, b.since)
+	c.started, c.since = true, p.now()
+	p.force(c, c.since)
 }
 
 // leave gives up the worker.
-func (b *workerClaim) leave() {
-	p := b.executor.pool
+func (c *workerClaim) leave() {
+	p := c.executor.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.now()
-	p.stop(b, now)
+	p.stop(c, now)
 	p.dispatch(now)
 }
 
 // Yield lets others run once the batch has had its slice, and returns how long they did.
-func (b *workerClaim) Yield() time.Duration {
-	p := b.executor.pool
+func (c *workerClaim) Yield() time.Duration {
+	p := c.executor.pool
 	began := p.now()
-	if began-b.since < timeSlice {
+	if began-c.since < timeSlice {
 		return 0
 	}
 	// Sources and sinks would otherwise wait for Go to preempt this goroutine.
 	runtime.Gosched()
-	b.awaitWorker(true)
+	c.awaitWorker(true)
 	return p.now() - began
 }
 
 // Idle gives up the worker while wait runs.
-func (b *workerClaim) Idle(wait func()) {
-	b.leave()
-	defer b.awaitWorker(false)
+func (c *workerClaim) Idle(wait func()) {
+	c.leave()
+	defer c.awaitWorker(false)
 	wait()
 }
 
 // awaitWorker waits for a worker. A batch that is cancelled does not, as it is about to end.
-func (b *workerClaim) awaitWorker(running bool) {
-	p := b.executor.pool
+func (c *workerClaim) awaitWorker(running bool) {
+	p := c.executor.pool
 	p.mu.Lock()
 	now := p.now()
 	if running {
-		p.stop(b, now)
+		p.stop(c, now)
 	}
-	p.resume(b, now)
+	p.resume(c, now)
 	p.dispatch(now)
 	p.mu.Unlock()
 	select {
-	case <-b.granted:
-	case <-b.cancelled:
+	case <-c.granted:
+	case <-c.cancelled:
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		select {
-		case <-b.granted:
+		case <-c.granted:
 		default:
-			b.since = p.now()
-			p.force(b, b.since)
+			c.since = p.now()
+			p.force(c, c.since)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 // Domain is one epoch of an ordered stream: a run over files, or a partition
 // from its assignment to its revocation. Rows are numbered, windows count, and work
 // is acknowledged, in order within it. The source creates it and so decides how
-// long its state lives. It serves one Runner at a time, and is spent once any of
+// long its state lives. It serves one Runner at a time, and is broken once any of
 // its work has failed or been dropped: replay that work in a new Domain.
 type Domain struct {
 	// Name and Epoch are the source's own; the runner only carries them.
@@ -22,22 +22,21 @@ type Domain struct {
 	State *host.State
 
 	revoked atomic.Bool
-	// admitting makes work take its rule set and its ticket in one order. It comes before mu.
+	// admitting makes work take its rule set and its ticket in one order. It is locked before mu.
 	admitting sync.Mutex
 
-	mu    sync.Mutex
-	moved sync.Cond
-	// Work takes a ticket, and passes each stage when that is serving it. No ticket
-	// from spentAt on is served, once spent is set.
-	tickets, spentAt int64
-	spent            bool
-	serving          [stages]int64
-	// open counts the work between queue and spend.
-	open int
-	// states are those of the rules and the candidate.
-	states [roles]*host.State
+	// Each unit of work is admitted with the next ticket. Each stage serves the tickets in order,
+	// one at a time. Work that finishes without passing every stage breaks the domain at its
+	// ticket: earlier tickets are still served, and later ones fail.
+	mu                sync.Mutex
+	changed           sync.Cond // serving or broken has changed
+	tickets, brokenAt int64
+	broken            bool
+	serving           [stages]int64
+	unfinished        int
+	states            [roles]*host.State
 
-	// These belong to the work that is being numbered.
+	// These belong to the work that has the turn in the stage numbering.
 	nextRow, nextBatch int64
 	offsets            bool
 }
@@ -56,12 +55,12 @@ func (d *Domain) Revoke() {
 	d.revoked.Store(true)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.retire()
+	d.clearIfUnused()
 }
 
-// retire clears the states that the runner made, once nothing can use them.
-func (d *Domain) retire() {
-	if d.open > 0 || !d.Revoked() {
+// clearIfUnused clears the states that the runner made, once nothing can use them. The caller holds mu.
+func (d *Domain) clearIfUnused() {
+	if d.unfinished > 0 || !d.Revoked() {
 		return
 	}
 	for _, state := range d.states {
@@ -74,34 +73,35 @@ func (d *Domain) retire() {
 // Revoked reports whether Revoke was called.
 func (d *Domain) Revoked() bool { return d.revoked.Load() }
 
-// queue takes the next place in the domain's order. The caller must call spend, whatever happens.
-func (d *Domain) queue(turns *[stages]turn) {
+// admit takes the next place in the domain's order. The caller must call finish, whatever happens.
+func (d *Domain) admit(turns *[stages]turn) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.tickets == 0 {
-		d.moved.L, d.states[deciding] = &d.mu, d.State
+		d.changed.L, d.states[deciding] = &d.mu, d.State
 	}
 	for stage := range turns {
 		turns[stage] = turn{domain: d, stage: stage, ticket: d.tickets}
 	}
 	d.tickets++
-	d.open++
+	d.unfinished++
 }
 
-// spend fails all later work, unless every turn was taken.
-func (d *Domain) spend(turns *[stages]turn) {
+// finish ends admitted work. If that did not take every turn, all later work fails.
+func (d *Domain) finish(turns *[stages]turn) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, t := range turns {
-		if !t.left && (!d.spent || t.ticket < d.spentAt) {
-			d.spent, d.spentAt = true, t.ticket
-			d.moved.Broadcast()
+		if !t.passed && (!d.broken || t.ticket < d.brokenAt) {
+			d.broken, d.brokenAt = true, t.ticket
+			d.changed.Broadcast()
 		}
 	}
-	d.open--
-	d.retire()
+	d.unfinished--
+	d.clearIfUnused()
 }
 
+// number gives a batch its number and that of its first row.
 func (d *Domain) number(t *turn, b *Batch, records int64) error {
 	if err := t.Enter(); err != nil {
 		return err
@@ -127,8 +127,8 @@ func (d *Domain) state(role int, budget *host.Budget) *host.State {
 	return d.states[role]
 }
 
-// forget clears a state, and reports whether it held anything.
-func (d *Domain) forget(role int) bool {
+// clearState clears a state, and reports whether it held anything.
+func (d *Domain) clearState(role int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.states[role] != nil && d.states[role].Clear()
@@ -139,7 +139,7 @@ type turn struct {
 	domain *Domain
 	stage  int
 	ticket int64
-	left   bool
+	passed bool
 	pacer  host.Pacer // may be nil
 }
 
@@ -163,10 +163,10 @@ func (t *turn) await() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for d.serving[t.stage] != t.ticket {
-		if d.spent && d.spentAt < t.ticket {
-			return errSpent
+		if d.broken && d.brokenAt < t.ticket {
+			return errBroken
 		}
-		d.moved.Wait()
+		d.changed.Wait()
 	}
 	return nil
 }
@@ -175,14 +175,14 @@ func (t *turn) Leave() {
 	d := t.domain
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	t.left = true
+	t.passed = true
 	d.serving[t.stage]++
-	d.moved.Broadcast()
+	d.changed.Broadcast()
 }
 
 // pass takes the turn, unless it was taken.
 func (t *turn) pass() error {
-	if t.left {
+	if t.passed {
 		return nil
 	}
 	err := t.Enter()

@@ -86,7 +86,7 @@ func newEnvelope(views *arrow.Schema, keep []string) (e envelope) {
 	for i := range views.NumFields() {
 		name := views.Field(i).Name
 		path := parseEnvelopePath(name)
-		if path.kind != inPayload && !slices.ContainsFunc(e.paths, func(l envelopeColumn) bool { return l.name == name }) {
+		if path.kind != inPayload && !slices.ContainsFunc(e.paths, func(c envelopeColumn) bool { return c.name == name }) {
 			e.paths = append(e.paths, envelopeColumn{name: name, path: path})
 		}
 	}
@@ -180,46 +180,46 @@ type envelopeColumn struct {
 // fill returns the column's arrays, whose types depend on the path alone. Text and
 // bytes are two arrays over the same data, as the host takes a path's value from
 // whichever of its columns has one.
-func (l *envelopeColumn) fill(metadata []codecs.Metadata) []*array.Data {
+func (c *envelopeColumn) fill(metadata []codecs.Metadata) []*array.Data {
 	n := len(metadata)
 	size := int(bitutil.BytesForBits(int64(n)))
-	l.valid, l.binary = append(l.valid[:0], make([]byte, size)...), append(l.binary[:0], make([]byte, size)...)
-	l.numbers, l.data, l.arrays = l.numbers[:0], l.data[:0], l.arrays[:0]
+	c.valid, c.binary = append(c.valid[:0], make([]byte, size)...), append(c.binary[:0], make([]byte, size)...)
+	c.numbers, c.data, c.arrays = c.numbers[:0], c.data[:0], c.arrays[:0]
 	add := func(typ arrow.DataType, valid []byte, rest ...[]byte) {
 		nulls := n - bitutil.CountSetBits(valid, 0, n)
-		l.arrays = append(l.arrays, array.NewData(typ, n, buffers(valid, rest...), nil, nulls, 0))
+		c.arrays = append(c.arrays, array.NewData(typ, n, buffers(valid, rest...), nil, nulls, 0))
 	}
-	switch l.path.kind {
+	switch c.path.kind {
 	case messageTime:
 		for i := range metadata {
-			bitutil.SetBitTo(l.valid, i, !metadata[i].Time.IsZero())
-			l.numbers = append(l.numbers, metadata[i].Time.UnixMilli())
+			bitutil.SetBitTo(c.valid, i, !metadata[i].Time.IsZero())
+			c.numbers = append(c.numbers, metadata[i].Time.UnixMilli())
 		}
-		add(arrow.FixedWidthTypes.Timestamp_ms, l.valid, arrow.Int64Traits.CastToBytes(l.numbers))
+		add(arrow.FixedWidthTypes.Timestamp_ms, c.valid, arrow.Int64Traits.CastToBytes(c.numbers))
 	case allHeaders:
 		for i := range metadata {
-			bitutil.SetBitTo(l.valid, i, len(metadata[i].Headers) > 0)
+			bitutil.SetBitTo(c.valid, i, len(metadata[i].Headers) > 0)
 		}
-		add(arrow.StructOf(), l.valid)
+		add(arrow.StructOf(), c.valid)
 	case messageKey, oneHeader:
-		l.numbers = append(l.numbers, 0)
+		c.numbers = append(c.numbers, 0)
 		for i := range metadata {
-			switch value := l.path.bytes(&metadata[i]); {
+			switch value := c.path.bytes(&metadata[i]); {
 			case value == nil:
 			case utf8.Valid(value):
-				bitutil.SetBit(l.valid, i)
-				l.data = append(l.data, value...)
+				bitutil.SetBit(c.valid, i)
+				c.data = append(c.data, value...)
 			default:
-				bitutil.SetBit(l.binary, i)
-				l.data = append(l.data, value...)
+				bitutil.SetBit(c.binary, i)
+				c.data = append(c.data, value...)
 			}
-			l.numbers = append(l.numbers, int64(len(l.data)))
+			c.numbers = append(c.numbers, int64(len(c.data)))
 		}
-		offsets := arrow.Int64Traits.CastToBytes(l.numbers)
-		add(arrow.BinaryTypes.LargeString, l.valid, offsets, l.data)
-		add(arrow.BinaryTypes.LargeBinary, l.binary, offsets, l.data)
+		offsets := arrow.Int64Traits.CastToBytes(c.numbers)
+		add(arrow.BinaryTypes.LargeString, c.valid, offsets, c.data)
+		add(arrow.BinaryTypes.LargeBinary, c.binary, offsets, c.data)
 	}
-	return l.arrays
+	return c.arrays
 }
 
 func buffers(valid []byte, rest ...[]byte) []*memory.Buffer {

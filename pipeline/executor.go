@@ -20,8 +20,9 @@ type Executor struct {
 // goroutine: a batch that pauses keeps its goroutine and gives up its worker.
 type pool struct {
 	epoch  time.Time
-	exited sync.WaitGroup
+	exited sync.WaitGroup // the goroutines, and the batches that are submitted
 
+	// mu guards what follows, and every account and queue of the schedule.
 	mu sync.Mutex
 	schedule
 	idle    []chan *workerClaim // goroutines that wait for a batch
@@ -67,7 +68,7 @@ func (e *Executor) Close() {
 }
 
 // submit queues a batch without blocking, or reports that the executor is closed.
-func (e *Executor) submit(b *workerClaim) bool {
+func (e *Executor) submit(c *workerClaim) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed || e.stopped {
@@ -76,7 +77,7 @@ func (e *Executor) submit(b *workerClaim) bool {
 	e.pending.Add(1)
 	e.exited.Add(1)
 	now := e.now()
-	e.schedule.submit(b, now)
+	e.schedule.submit(c, now)
 	e.dispatch(now)
 	return true
 }
@@ -85,31 +86,32 @@ func (p *pool) now() time.Duration { return time.Since(p.epoch) }
 
 // dispatch sets going all that the schedule allows. The caller holds mu.
 func (p *pool) dispatch(now time.Duration) {
-	for b := p.next(now); b != nil; b = p.next(now) {
-		b.since = now
+	for c := p.next(now); c != nil; c = p.next(now) {
+		c.since = now
 		switch last := len(p.idle) - 1; {
-		case b.started:
-			b.granted <- struct{}{}
+		case c.started:
+			c.granted <- struct{}{}
 		case last >= 0:
-			b.started = true
-			p.idle[last] <- b
+			c.started = true
+			p.idle[last] <- c
 			p.idle = p.idle[:last]
 		default:
-			b.started = true
-			p.exited.Go(func() { p.work(b) })
+			c.started = true
+			p.exited.Go(func() { p.work(c) })
 		}
 	}
 }
 
 // work runs batches for as long as it is needed. Its stack has grown to fit them,
 // so it waits for more unless enough other goroutines do.
-func (p *pool) work(b *workerClaim) {
+func (p *pool) work(c *workerClaim) {
 	inbox := make(chan *workerClaim, 1)
-	for ; b != nil; b = <-inbox {
-		b.batch.evaluate()
+	for ; c != nil; c = <-inbox {
+		t := c.task
+		t.runner.process(t.ctx, t, nil)
 		p.mu.Lock()
 		now := p.now()
-		p.finish(b, now)
+		p.finish(c, now)
 		if p.stopped || len(p.idle) > p.workers {
 			close(inbox)
 		} else {
@@ -117,9 +119,9 @@ func (p *pool) work(b *workerClaim) {
 		}
 		p.dispatch(now)
 		p.mu.Unlock()
-		// The claim may be reused as soon as the batch is handed on.
-		executor := b.executor
-		b.batch.handOn()
+		// The claim may be reused as soon as the writer has the task.
+		executor := c.executor
+		t.evaluated <- struct{}{}
 		executor.pending.Done()
 		p.exited.Done()
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
-	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
@@ -53,9 +52,6 @@ func (r *Runner) usualAllowance(chunk *codecs.Chunk) int {
 // [codecs.ErrTooLarge] if fewer of its messages may fit.
 func (r *Runner) decodeWithin(ctx context.Context, t *task, decoder codecs.Decoder) (*codecs.Batch, error) {
 	chunk, largest := t.work.Chunk, max(t.allowance, r.largestAllowance())
-	if _, refused := decoder.(refusal); refused {
-		return decoder.Decode(ctx, chunk)
-	}
 	ofFile := len(chunk.Messages) == 0
 	allowance := &codecs.Allowance{Limit: t.allowance, RowsLimit: largest}
 	decoded, err := allowance.Decode(ctx, decoder, chunk)
@@ -157,11 +153,4 @@ func poll(ctx context.Context, done func() bool) error {
 		}
 	}
 	return nil
-}
-
-func budgetOf(config Config) *host.Budget {
-	if config.Memory != nil {
-		return config.Memory
-	}
-	return host.ProcessMemory().Events
 }

@@ -27,7 +27,7 @@ func (t *task) tooLarge() bool { return errors.Is(t.err, codecs.ErrTooLarge) }
 //
 // The task holds all its turns meanwhile, so to its domain the pieces are one unit of work.
 func (r *Runner) inPieces(ctx context.Context, t *task, use func(*Batch) error, deliver func(piece *task) error) error {
-	defer t.work.Domain.spend(&t.turns)
+	defer t.work.Domain.finish(&t.turns)
 	for i := range t.turns {
 		t.turns[i].pacer = nil
 		if err := t.turns[i].Enter(); err != nil {
@@ -62,11 +62,11 @@ func (r *Runner) inPieces(ctx context.Context, t *task, use func(*Batch) error, 
 // evaluatePiece gives several messages the usual allowance, and one alone up to the largest.
 func (r *Runner) evaluatePiece(ctx context.Context, t *task, start, end int, use func(*Batch) error) (*task, error) {
 	largest := r.messageAllowance()
-	for allowance, refused := leastAllowance, false; ; allowance *= 2 {
+	for allowance, oversized := leastAllowance, false; ; allowance *= 2 {
 		piece := r.newPiece(t, start, end)
 		piece.allowance = min(allowance, largest)
-		if refused {
-			piece.work.Format, piece.allowance = refusal{largest}, 0
+		if oversized {
+			piece.oversized, piece.allowance = true, 0
 		}
 		done, err := r.reserve(ctx, piece)
 		if err == nil {
@@ -83,7 +83,7 @@ func (r *Runner) evaluatePiece(ctx context.Context, t *task, start, end int, use
 		if !errors.Is(err, codecs.ErrTooLarge) || end-start > 1 {
 			return nil, err
 		}
-		refused = allowance >= largest
+		oversized = allowance >= largest
 	}
 }
 
@@ -98,7 +98,7 @@ func (r *Runner) newPiece(t *task, start, end int) *task {
 	piece := &task{work: &work, version: t.version, start: t.start, outputs: make([]Output, len(r.config.Sinks)), settled: make(chan bool, 1)}
 	piece.claim.granted = make(chan struct{}, 1)
 	// Its turns are in a domain of its own, so they are always due.
-	new(Domain).queue(&piece.turns)
+	new(Domain).admit(&piece.turns)
 	return piece
 }
 
@@ -114,23 +114,14 @@ func (e *Effect) extend(next Effect) {
 	e.Journal = append(e.Journal, next.Journal...)
 }
 
-// refusal is the format of a message that needs more than a limit of memory. It makes it one bad record.
-type refusal struct{ limit int }
-
-func (refusal) Open(context.Context, codecs.File, codecs.ReadOptions) (codecs.Reader, error) {
-	return nil, errors.ErrUnsupported
-}
-
-func (f refusal) NewDecoder(codecs.Request) (codecs.Decoder, error) { return f, nil }
-
-func (f refusal) Decode(_ context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
-	message := chunk.Messages[0]
+// oversizedBatch stands for a message that needs too much memory, as one bad record.
+func (r *Runner) oversizedBatch(message []byte) *codecs.Batch {
 	return &codecs.Batch{
 		Columns: array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, 0),
 		Bad: []codecs.BadRecord{{
 			Code: "RECORD_TOO_LARGE", Bytes: message[:min(len(message), codecs.MaxRecordBytes)], Truncated: len(message) > codecs.MaxRecordBytes,
 			Reason: fmt.Sprintf("the message needs more than %d MiB of memory once it is decoded; send fewer records or "+
-				"array elements in one message, or give the process more memory", f.limit>>20),
+				"array elements in one message, or give the process more memory", r.messageAllowance()>>20),
 		}},
-	}, nil
+	}
 }

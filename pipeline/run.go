@@ -15,7 +15,7 @@ import (
 var errExecutorClosed = errors.New("the executor is closed")
 
 // run is one call of Runner.Run. Three goroutines pass each task along, and the
-// last of them releases it: feed reads and submits, write serves the sinks in
+// last of them releases it: read reads and submits, write serves the sinks in
 // input order, and acknowledge settles what the sinks confirm.
 type run struct {
 	*Runner
@@ -42,14 +42,14 @@ type event struct {
 type eventKind uint8
 
 const (
-	// handed comes first, in input order, and is followed by a confirmed or a
-	// refused for each sink.
-	handed eventKind = iota
+	// written comes first, in input order, and is followed by a confirmed or a
+	// failed for each sink.
+	written eventKind = iota
 	confirmed
-	refused
-	// skipped stands in for handed when the sinks will not see the task.
+	failed
+	// skipped stands in for written when the sinks will not see the task.
 	skipped
-	// ended follows the last handed or skipped.
+	// ended follows the last written or skipped.
 	ended
 )
 
@@ -75,7 +75,7 @@ func (r *run) run(ctx context.Context) error {
 	var sourceErr error
 	go func() {
 		defer close(r.submitted)
-		sourceErr = guard.In("the source", func() error { return r.feed(workCtx) })
+		sourceErr = guard.In("the source", func() error { return r.read(workCtx) })
 	}()
 	go r.write(workCtx, sinkCtx)
 	r.acknowledge()
@@ -102,7 +102,7 @@ func (r *run) abort(err error) {
 	r.stopSinks()
 }
 
-func (r *run) feed(ctx context.Context) error {
+func (r *run) read(ctx context.Context) error {
 	var queue runnerQueue
 	for {
 		if err := r.entries.Acquire(ctx, 1); err != nil {
@@ -132,7 +132,7 @@ func (r *run) feed(ctx context.Context) error {
 		t.runner, t.ctx = r.Runner, ctx
 		t.claimWorker(ctx, r.config.Executor, &queue)
 		if !r.config.Executor.submit(&t.claim) {
-			t.work.Domain.spend(&t.turns)
+			t.work.Domain.finish(&t.turns)
 			r.countQueued(t, -1)
 			r.release(t)
 			return errExecutorClosed
@@ -146,12 +146,13 @@ func (r *run) countQueued(t *task, sign int64) {
 	r.queuedBytes.Add(sign * t.bytes)
 }
 
+// write waits for each task's worker, in input order. A task that was too large is evaluated here, in pieces.
 func (r *run) write(workCtx, sinkCtx context.Context) {
 	for t := range r.submitted {
 		<-t.evaluated
 		if t.tooLarge() {
 			t.divided = true
-			t.err = r.inPieces(workCtx, t, nil, func(piece *task) error { return r.handPiece(sinkCtx, piece) })
+			t.err = r.inPieces(workCtx, t, nil, func(piece *task) error { return r.writePiece(sinkCtx, piece) })
 		}
 		switch {
 		case workCtx.Err() != nil:
@@ -160,7 +161,7 @@ func (r *run) write(workCtx, sinkCtx context.Context) {
 		case t.err != nil:
 			r.fail(t.err)
 		default:
-			r.hand(sinkCtx, t)
+			r.writeTask(sinkCtx, t)
 			continue
 		}
 		r.events <- event{skipped, t}
@@ -168,25 +169,25 @@ func (r *run) write(workCtx, sinkCtx context.Context) {
 	r.events <- event{kind: ended}
 }
 
-// handPiece waits for the sinks, so that one piece is in memory at a time.
-func (r *run) handPiece(ctx context.Context, piece *task) error {
-	r.hand(ctx, piece)
+// writePiece waits for the sinks, so that one piece is in memory at a time.
+func (r *run) writePiece(ctx context.Context, piece *task) error {
+	r.writeTask(ctx, piece)
 	if !<-piece.settled {
-		return errSpent
+		return errBroken
 	}
 	return nil
 }
 
-// hand gives a task to each sink in turn, until one refuses it. The last
+// writeTask gives a task to each sink in turn, until one fails. The last
 // confirmation may free the task, so nothing of it is read after the last Write starts.
-func (r *run) hand(ctx context.Context, t *task) {
+func (r *run) writeTask(ctx context.Context, t *task) {
 	stop := t.stop
 	sinks := r.sinksOf(t)
-	r.events <- event{handed, t}
-	var anyRefused atomic.Bool
+	r.events <- event{written, t}
+	var anyFailed atomic.Bool
 	for i, sink := range sinks {
-		if anyRefused.Load() {
-			r.events <- event{refused, t}
+		if anyFailed.Load() {
+			r.events <- event{failed, t}
 			continue
 		}
 		var settled atomic.Bool
@@ -194,9 +195,9 @@ func (r *run) hand(ctx context.Context, t *task) {
 			switch {
 			case settled.Swap(true):
 			case err != nil:
-				anyRefused.Store(true)
+				anyFailed.Store(true)
 				r.abort(err)
-				r.events <- event{refused, t}
+				r.events <- event{failed, t}
 			default:
 				r.events <- event{confirmed, t}
 			}
@@ -215,8 +216,8 @@ func (r *run) hand(ctx context.Context, t *task) {
 // backlog is a domain's unsettled tasks, in input order.
 type backlog struct {
 	tasks []*task
-	// gap says that some work was not acknowledged, so no later work may be.
-	gap bool
+	// stopped says that some work was not acknowledged, so no later work may be.
+	stopped bool
 }
 
 // acknowledge returns when the writer has ended and every task is released.
@@ -235,7 +236,7 @@ func (r *run) acknowledge() {
 			backlogs[domain] = b
 		}
 		switch e.kind {
-		case handed:
+		case written:
 			t.waiting = len(r.sinksOf(t))
 			fallthrough
 		case skipped:
@@ -244,20 +245,22 @@ func (r *run) acknowledge() {
 		default:
 			t.waiting--
 		}
-		t.dropped = t.dropped || e.kind == skipped || e.kind == refused
+		t.dropped = t.dropped || e.kind == skipped || e.kind == failed
 		for len(b.tasks) > 0 && b.tasks[0].waiting == 0 {
 			r.settle(shift(&b.tasks), b)
 			open--
 		}
-		if len(b.tasks) == 0 && (!b.gap || domain.Revoked()) {
+		if len(b.tasks) == 0 && (!b.stopped || domain.Revoked()) {
 			delete(backlogs, domain)
 		}
 	}
 }
 
+// settle counts and acknowledges a task that every sink has answered for, unless it or an
+// earlier one is not safe, and releases it.
 func (r *run) settle(t *task, b *backlog) {
-	b.gap = b.gap || t.dropped || t.work.Domain.Revoked()
-	if !b.gap {
+	b.stopped = b.stopped || t.dropped || t.work.Domain.Revoked()
+	if !b.stopped {
 		err := guard.In("the acknowledgement", func() error {
 			r.record(t)
 			if t.stop != nil || t.work.Whole != nil {
@@ -268,11 +271,11 @@ func (r *run) settle(t *task, b *backlog) {
 		if err != nil {
 			r.abort(err)
 		}
-		b.gap = err != nil || t.stop != nil
+		b.stopped = err != nil || t.stop != nil
 	}
 	if t.work.Whole != nil {
 		r.release(t)
-		t.settled <- !b.gap
+		t.settled <- !b.stopped
 		return
 	}
 	cost := t.cost

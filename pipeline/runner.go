@@ -69,6 +69,7 @@ type Config struct {
 //   - Work holds its place in the queue from before it is submitted until it is
 //     released. So a slow sink stops the source, and never holds a worker.
 //   - Stats count only what the sinks have confirmed.
+//   - A task keeps the rule sets that it was given open until it is released.
 type Runner struct {
 	config       Config
 	ownsExecutor bool
@@ -78,14 +79,13 @@ type Runner struct {
 	tasks        sync.Pool
 
 	queuedBatches, queuedBytes atomic.Int64
-	// charged is what the runner's tasks hold of memory.
-	memory  *host.Budget
-	charged atomic.Int64
+	memory                     *host.Budget
+	charged                    atomic.Int64 // what the runner's tasks hold of memory
 }
 
 // NewRunner returns a runner, which the caller must close.
 func NewRunner(config Config) *Runner {
-	r := &Runner{ownsExecutor: config.Executor == nil, memory: budgetOf(config)}
+	r := &Runner{ownsExecutor: config.Executor == nil, memory: cmp.Or(config.Memory, host.ProcessMemory().Events)}
 	if r.ownsExecutor {
 		config.Executor = NewExecutor(config.Workers)
 	}
@@ -135,16 +135,16 @@ func (r *Runner) Decide(ctx context.Context, work *Work, use func(*Batch) error)
 	}
 	r.process(ctx, t, use)
 	if !t.tooLarge() {
-		return r.conclude(t)
+		return r.recordInline(t)
 	}
 	return r.inPieces(ctx, t, use, func(piece *task) error {
 		defer r.release(piece)
-		return r.conclude(piece)
+		return r.recordInline(piece)
 	})
 }
 
-// conclude counts a task of Decide, and returns its error.
-func (r *Runner) conclude(t *task) error {
+// recordInline counts a task of Decide, and returns its error.
+func (r *Runner) recordInline(t *task) error {
 	if t.err != nil {
 		return t.err
 	}
@@ -189,7 +189,7 @@ func (r *Runner) newTask(work *Work) (*task, error) {
 	}
 	t.work, t.version, t.start, t.allowance = work, version, time.Now(), r.usualAllowance(work.Chunk)
 	work.Effect = Effect{Latest: host.NoTime, Horizon: host.NoTime}
-	work.Domain.queue(&t.turns)
+	work.Domain.admit(&t.turns)
 	return t, nil
 }
 

@@ -69,45 +69,45 @@ func (s *schedule) arrive(a *account, now time.Duration) {
 }
 
 // submit queues a batch that has not started.
-func (s *schedule) submit(b *workerClaim, now time.Duration) {
-	b.runnerQueue.queued = append(b.runnerQueue.queued, b)
-	s.offer(b.account, b.runnerQueue, now)
+func (s *schedule) submit(c *workerClaim, now time.Duration) {
+	c.queue.queued = append(c.queue.queued, c)
+	s.offer(c.account, c.queue, now)
 }
 
-func (s *schedule) offer(a *account, l *runnerQueue, now time.Duration) {
-	if !l.ready && len(l.queued) > 0 && l.started < s.workers {
+func (s *schedule) offer(a *account, q *runnerQueue, now time.Duration) {
+	if !q.ready && len(q.queued) > 0 && q.started < s.workers {
 		s.arrive(a, now)
-		l.ready, a.ready = true, append(a.ready, l)
+		q.ready, a.ready = true, append(a.ready, q)
 	}
 }
 
 // resume queues a batch that was stopped.
-func (s *schedule) resume(b *workerClaim, now time.Duration) {
-	s.arrive(b.account, now)
-	b.account.paused = append(b.account.paused, b)
+func (s *schedule) resume(c *workerClaim, now time.Duration) {
+	s.arrive(c.account, now)
+	c.account.paused = append(c.account.paused, c)
 }
 
 // force lets a batch run at once, though no worker may be free.
-func (s *schedule) force(b *workerClaim, now time.Duration) {
-	s.arrive(b.account, now)
-	b.account.paused = slices.DeleteFunc(b.account.paused, func(other *workerClaim) bool { return other == b })
-	s.count(b.account, +1, now)
+func (s *schedule) force(c *workerClaim, now time.Duration) {
+	s.arrive(c.account, now)
+	c.account.paused = slices.DeleteFunc(c.account.paused, func(other *workerClaim) bool { return other == c })
+	s.count(c.account, +1, now)
 }
 
 // stop takes the worker from a running batch.
-func (s *schedule) stop(b *workerClaim, now time.Duration) {
-	s.count(b.account, -1, now)
+func (s *schedule) stop(c *workerClaim, now time.Duration) {
+	s.count(c.account, -1, now)
 	if len(s.shares) == 1 {
 		// Time that nobody else wanted is no debt.
-		s.served = max(s.served, b.account.used)
+		s.served = max(s.served, c.account.used)
 	}
 }
 
 // finish is stop for a batch of a runner that is done.
-func (s *schedule) finish(b *workerClaim, now time.Duration) {
-	s.stop(b, now)
-	b.runnerQueue.started--
-	s.offer(b.account, b.runnerQueue, now)
+func (s *schedule) finish(c *workerClaim, now time.Duration) {
+	s.stop(c, now)
+	c.queue.started--
+	s.offer(c.account, c.queue, now)
 }
 
 func (s *schedule) count(a *account, change int, now time.Duration) {
@@ -117,7 +117,7 @@ func (s *schedule) count(a *account, change int, now time.Duration) {
 }
 
 // next returns a batch that may now start or go on, or nil.
-func (s *schedule) next(now time.Duration) (b *workerClaim) {
+func (s *schedule) next(now time.Duration) (c *workerClaim) {
 	s.shares = slices.DeleteFunc(s.shares, func(a *account) bool {
 		a.listed = a.running > 0 || a.waiting() || now-a.at < idleGrace
 		return !a.listed
@@ -131,14 +131,14 @@ func (s *schedule) next(now time.Duration) (b *workerClaim) {
 	if len(a.paused) > 0 {
 		return shift(&a.paused)
 	}
-	l := shift(&a.ready)
-	b = shift(&l.queued)
-	l.started++
-	l.ready = len(l.queued) > 0 && l.started < s.workers
-	if l.ready {
-		a.ready = append(a.ready, l)
+	q := shift(&a.ready)
+	c = shift(&q.queued)
+	q.started++
+	q.ready = len(q.queued) > 0 && q.started < s.workers
+	if q.ready {
+		a.ready = append(a.ready, q)
 	}
-	return b
+	return c
 }
 
 func (s *schedule) choose(now time.Duration) (least *account) {

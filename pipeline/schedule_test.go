@@ -11,8 +11,8 @@ const tick = 100 * time.Microsecond
 // tenant keeps its runners full from start on, with batches of one length.
 type tenant struct {
 	runners, depth int
-	batch, start time.Duration
-	yields       bool
+	batch, start   time.Duration
+	yields         bool
 
 	account
 	got   time.Duration
@@ -32,7 +32,7 @@ func simulate(t *testing.T, workers int, since, until time.Duration, tenants ...
 			for i := 0; now == tn.start && i < tn.runners; i++ {
 				l := new(runnerQueue)
 				for range tn.depth {
-					b := &workerClaim{account: &tn.account, runnerQueue: l}
+					b := &workerClaim{account: &tn.account, queue: l}
 					owner[b], tn.first = tn, until
 					submit(b)
 				}
@@ -118,11 +118,11 @@ func TestANewcomerStartsAtOnceAndTheBusyShareGivesUpAWorker(t *testing.T) {
 
 func TestAWorkerStaysFreeForAShareThatLatelyHadWork(t *testing.T) {
 	s, busy, l := &schedule{workers: 2}, new(account), new(runnerQueue)
-	once := &workerClaim{account: new(account), runnerQueue: new(runnerQueue)}
+	once := &workerClaim{account: new(account), queue: new(runnerQueue)}
 	s.submit(once, 0)
 	s.finish(s.next(0), tick)
-	s.submit(&workerClaim{account: busy, runnerQueue: l}, tick)
-	s.submit(&workerClaim{account: busy, runnerQueue: l}, tick)
+	s.submit(&workerClaim{account: busy, queue: l}, tick)
+	s.submit(&workerClaim{account: busy, queue: l}, tick)
 	if s.next(tick) == nil || s.next(idleGrace) != nil || s.next(idleGrace+tick) == nil {
 		t.Error("the second worker was not held back for just that long")
 	}

@@ -16,11 +16,11 @@ const maxDecoders = 16
 
 var (
 	errRevoked = errors.New("the domain was revoked")
-	errSpent   = errors.New("earlier work of this domain failed or was dropped")
+	errBroken  = errors.New("earlier work of this domain failed or was dropped")
 )
 
-// task is one unit of work on its way through a runner. Tasks are pooled, with
-// their buffers.
+// task is one unit of work on its way through a runner. One goroutine owns it at a time: the
+// reader, a worker, the writer and then the acknowledger. Tasks are pooled, with their buffers.
 type task struct {
 	work    *Work
 	version *rulesVersion
@@ -31,11 +31,15 @@ type task struct {
 	stop    *Fault // ends the run once the outputs are written
 	err     error  // leaves nothing to write
 
-	// allowance bounds its decoding, which took decodedBytes. It holds charged of the runner's memory.
+	// allowance is the most memory that decoding may take, and decodedBytes what it took.
+	// charged is what the task holds of the runner's budget.
 	allowance, decodedBytes, charged int
-	// divided says that its pieces went to the sinks in its place. A piece hears on settled whether they all have it.
+	// divided says that its pieces went to the sinks in its place.
 	divided bool
+	// settled tells a piece whether every sink has it.
 	settled chan bool
+	// oversized says that the piece is one message that fits no allowance, and so one bad record.
+	oversized bool
 
 	claim workerClaim
 	pacer host.Pacer // the claim, unless the task runs outside the executor
@@ -51,21 +55,17 @@ type task struct {
 }
 
 // claimWorker makes the task's time count against an executor.
-func (t *task) claimWorker(ctx context.Context, e *Executor, l *runnerQueue) {
-	t.claim = workerClaim{executor: e, account: &e.account, runnerQueue: l, batch: t, cancelled: ctx.Done(), granted: t.claim.granted}
+func (t *task) claimWorker(ctx context.Context, e *Executor, queue *runnerQueue) {
+	t.claim = workerClaim{task: t, executor: e, account: &e.account, queue: queue, cancelled: ctx.Done(), granted: t.claim.granted}
 	t.pacer = &t.claim
 	for i := range t.turns {
 		t.turns[i].pacer = t.pacer
 	}
 }
 
-func (t *task) evaluate() { t.runner.process(t.ctx, t, nil) }
-
-func (t *task) handOn() { t.evaluated <- struct{}{} }
-
-// leave ends the claim of a task that runs on its caller's goroutine.
-func (t *task) leave() {
-	if t.pacer != nil && t.claim.runnerQueue == nil {
+// endOwnClaim ends the claim of a task that runs on its caller's goroutine.
+func (t *task) endOwnClaim() {
+	if t.pacer != nil && t.claim.queue == nil {
 		t.pacer = nil
 		t.claim.leave()
 	}
@@ -106,7 +106,7 @@ func (s *scratch) prepare(v *rulesVersion, keep []string) {
 func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 	s := t.version.takeScratch()
 	defer func() {
-		t.leave()
+		t.endOwnClaim()
 		if p := recover(); p != nil {
 			// The scratch may be half updated, so none of it is used again.
 			t.err = errors.Join(fmt.Errorf("%s: internal error: %v", t.work.Origin, p), s.reset())
@@ -116,7 +116,7 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 			t.err = errors.Join(t.err, s.reset())
 		}
 		if t.work.Whole == nil && !t.tooLarge() {
-			t.work.Domain.spend(&t.turns)
+			t.work.Domain.finish(&t.turns)
 		}
 		if t.err == nil {
 			r.charge(t, t.heldBytes())
@@ -130,7 +130,7 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 		if use == nil {
 			t.err = r.encode(&s.batch, t, s)
 		} else {
-			t.leave() // use may block
+			t.endOwnClaim() // use may block
 			t.err = use(&s.batch)
 		}
 		t.counts[deciding].Encode = time.Since(start)
@@ -180,6 +180,9 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 
 func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch, error) {
 	work := t.work
+	if t.oversized {
+		return r.oversizedBatch(work.Chunk.Messages[0]), nil
+	}
 	decoder := s.decoders[work.Format]
 	if decoder == nil {
 		var err error
@@ -218,7 +221,7 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 			return err
 		}
 		// Windows that come back in a later rule set must not have a gap in them.
-		if !work.DryRun && work.Domain.forget(i) && i == deciding {
+		if !work.DryRun && work.Domain.clearState(i) && i == deciding {
 			work.Effect.Whole = r.config.Journal
 		}
 		turn.Leave()

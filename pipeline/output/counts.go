@@ -119,12 +119,10 @@ func (e *bitmaskEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 		dst = append(hex.AppendEncode(dst, e.spread(b, b.Result.Matches(i))), '"')
 	}
 	var caveats byCaveat[[]byte]
-	for _, span := range b.Spans {
-		for index := span.Start; index < span.End; index++ {
-			if b.Result.HasCaveats(index) {
-				e.current = current{batch: b, index: index, row: span.Row + int64(index-span.Start)}
-				caveats.update(e.selection, e.markRecord)
-			}
+	for index, row := range b.Decided {
+		if b.Result.HasCaveats(index) {
+			e.current = current{batch: b, index: index, row: row}
+			caveats.update(e.selection, e.markRecord)
 		}
 	}
 	dst = caveats.appendObjects(append(dst, '}'), func(dst, mask []byte) []byte {
@@ -153,11 +151,9 @@ func (e *bitmaskEncoder) spread(b *pipeline.Batch, words []uint64) []byte {
 		}
 		return e.mask
 	}
-	for _, span := range b.Spans {
-		record := int(span.Row - b.FirstRow)
-		for i := span.Start; i < span.End; i, record = i+1, record+1 {
-			e.mask[record/8] |= byte(words[i/64]>>(i%64)&1) << (record % 8)
-		}
+	for i, row := range b.Decided {
+		record := row - b.FirstRow
+		e.mask[record/8] |= byte(words[i/64]>>(i%64)&1) << (record % 8)
 	}
 	return e.mask
 }

@@ -1,17 +1,14 @@
 package output
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/spool"
 )
 
 // spillBytes is how much of grouped-decisions waits in memory.
@@ -61,21 +58,18 @@ func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	return err
 }
 
-// groupWriter collects the parts by group, in one temporary file once they grow.
+// groupWriter collects the parts by group, in a spool once they grow.
 type groupWriter struct {
-	to      io.Writer
-	groups  map[groupKey]*group
-	held    int
-	spill   *os.File
-	spilled int64
+	to     io.Writer
+	groups map[groupKey]*group
+	held   int
+	spool  spool.Spool
 }
 
 type group struct {
-	extents []extent // in the spill file, oldest first
-	recent  []byte
+	blocks []int64 // positions in the spool, oldest first
+	recent []byte
 }
-
-type extent struct{ offset, length int64 }
 
 func newGroupWriter(p *Printer) writer { return &groupWriter{to: p.to, groups: map[groupKey]*group{}} }
 
@@ -96,34 +90,19 @@ func (w *groupWriter) write(out *pipeline.Output) error {
 	if w.held < spillBytes {
 		return nil
 	}
-	if err := w.spillAll(); err != nil {
-		return fmt.Errorf("%s needs temporary space (set TMPDIR to move it): %w", GroupedDecisions, err)
-	}
-	return nil
-}
-
-func (w *groupWriter) spillAll() (err error) {
-	if w.spill == nil {
-		if w.spill, err = os.CreateTemp("", "sluice-groups-"); err != nil {
-			return err
-		}
-		// Where an open file can be removed, not even a kill leaves it behind.
-		_ = os.Remove(w.spill.Name())
-	}
-	for _, g := range w.groups {
-		if err := writeSome(w.spill, g.recent); err != nil {
-			return err
-		}
-		length := int64(len(g.recent))
-		g.extents, g.recent = append(g.extents, extent{w.spilled, length}), nil
-		w.spilled += length
-	}
 	w.held = 0
+	for _, g := range w.groups {
+		g.blocks = append(g.blocks, w.spool.Size())
+		if err := w.spool.Write(spool.Pack(nil, g.recent)); err != nil {
+			return err
+		}
+		g.recent = nil
+	}
 	return nil
 }
 
 func (w *groupWriter) finish(*pipeline.Stats) error {
-	pieces, text := []io.Reader{}, []byte{'{'}
+	text := []byte{'{'}
 	// Decisions have no name, so they come first.
 	keys := slices.SortedFunc(maps.Keys(w.groups), func(a, b groupKey) int {
 		return cmp.Or(cmp.Compare(min(len(a.name), 1), min(len(b.name), 1)), cmp.Compare(a.key, b.key), cmp.Compare(a.name, b.name))
@@ -139,27 +118,23 @@ func (w *groupWriter) finish(*pipeline.Stats) error {
 		default:
 			text = appendKey(append(appendKey(text, key.key), '{'), key.name)
 		}
-		pieces = append(pieces, bytes.NewReader(append(text, '[')))
-		for _, e := range g.extents {
-			pieces = append(pieces, io.NewSectionReader(w.spill, e.offset, e.length))
+		text = append(text, '[')
+		for _, at := range g.blocks {
+			block, _, err := w.spool.Read(at)
+			if err == nil {
+				err = writeSome(w.to, append(text, block...))
+			}
+			if err != nil {
+				return err
+			}
+			text = nil
 		}
-		pieces, text = append(pieces, bytes.NewReader(g.recent)), []byte{']'}
+		text = append(append(text, g.recent...), ']')
 		if key.name != "" && (i+1 == len(keys) || keys[i+1].key != key.key) {
 			text = append(text, '}')
 		}
 	}
-	pieces = append(pieces, bytes.NewReader(append(text, '}', '\n')))
-	_, err := io.Copy(w.to, io.MultiReader(pieces...))
-	return err
+	return writeSome(w.to, append(text, '}', '\n'))
 }
 
-func (w *groupWriter) Close() error {
-	if w.spill == nil {
-		return nil
-	}
-	err := w.spill.Close()
-	if removeErr := os.Remove(w.spill.Name()); !errors.Is(removeErr, os.ErrNotExist) {
-		return errors.Join(err, removeErr)
-	}
-	return err
-}
+func (w *groupWriter) Close() error { return w.spool.Close() }

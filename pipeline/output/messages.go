@@ -181,11 +181,8 @@ func firstRecords(b *pipeline.Batch, records int64) *pipeline.Batch {
 
 func (e *messageEncoder) locate(b *pipeline.Batch) {
 	e.places = slices.Grow(e.places[:0], b.Records)[:b.Records]
-	for _, span := range b.Spans {
-		places := e.places[span.Row-b.FirstRow:]
-		for index := span.Start; index < span.End; index++ {
-			places[index-span.Start] = place{message: int32(b.Rows.Place(index).Message)}
-		}
+	for index, row := range b.Decided {
+		e.places[row-b.FirstRow] = place{message: int32(b.Rows.Place(index).Message)}
 	}
 	for _, span := range b.Repeats {
 		e.places[span.Row-b.FirstRow] = place{message: int32(b.Rows.Place(span.Start).Message)}

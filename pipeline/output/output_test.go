@@ -73,9 +73,9 @@ func TestGroupsSpillAndComeBackInOrder(t *testing.T) {
 	var text bytes.Buffer
 	w := newGroupWriter(&Printer{to: &text}).(*groupWriter)
 	want := map[string][]int{}
-	for row := int(1e9); w.spilled < 2*spillBytes || w.held == 0; {
+	for row := int(1e9); row < 1e9+spillBytes/4; {
 		var out pipeline.Output
-		for _, label := range []string{"REVIEW", `A"B`, "LATE"}[:2+min(w.spilled, 1)] {
+		for _, label := range []string{"REVIEW", `A"B`, "LATE"}[:2+min(w.spool.Size(), 1)] {
 			for range 5000 {
 				out.Data = strconv.AppendInt(append(out.Data, ','), int64(row), 10)
 				want[label], row = append(want[label], row), row+1
@@ -84,6 +84,9 @@ func TestGroupsSpillAndComeBackInOrder(t *testing.T) {
 			out.Keys = append(out.Keys, nil)
 		}
 		must(t, w.write(&out))
+	}
+	if len(w.groups[groupKey{key: "REVIEW"}].blocks) < 2 || w.held == 0 {
+		t.Fatal("want two spills, and some rows after them")
 	}
 	must(t, w.finish(nil))
 	must(t, w.Close())

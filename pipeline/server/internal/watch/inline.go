@@ -12,18 +12,11 @@ import (
 // into [Job.Ledger].
 func (j *Job) Inline(revision int, b *pipeline.Batch) []spec.Decision {
 	decisions := make([]spec.Decision, b.Records)
-	for _, span := range b.Spans {
-		for i := span.Start; i < span.End; i++ {
-			row := span.Row - b.FirstRow + int64(i-span.Start)
-			decisions[row] = decisionAt(b, i, row)
-		}
+	for index, row := range b.Decided {
+		decisions[row-b.FirstRow] = decisionAt(b, index, row-b.FirstRow)
 	}
-	for _, span := range b.Repeats {
-		for i := range span.End - span.Start {
-			if row := span.Row - b.FirstRow + int64(i); row >= 0 && row < int64(b.Records) {
-				decisions[row] = spec.Decision{Row: row, Duplicate: true}
-			}
-		}
+	for _, repeat := range b.Repeats {
+		decisions[repeat.Row-b.FirstRow] = spec.Decision{Row: repeat.Row - b.FirstRow, Duplicate: true}
 	}
 	for i := range b.Faults {
 		d := faultAt(&b.Faults[i])

@@ -17,8 +17,8 @@ const (
 	maxLineBytes = 2 << 10
 )
 
-// book is the last lines of a job's log.
-type book struct {
+// logLines is the last lines of a job's log.
+type logLines struct {
 	mu    sync.Mutex
 	lines []spec.LogLine
 	last  int64
@@ -33,38 +33,29 @@ func (j *Job) Logs(after int64) []spec.LogLine {
 	return append([]spec.LogLine{}, b.lines[len(b.lines)-int(n):]...)
 }
 
-// handler writes to a book from level info on, and passes everything to its parent.
+// handler writes to a job's log from level info on.
 type handler struct {
-	book   *book
-	parent slog.Handler
-	attrs  string
-	group  string
+	log          *logLines
+	attrs, group string
 }
 
-func (h *handler) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelInfo || h.parent.Enabled(ctx, level)
-}
+func (*handler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
 
-func (h *handler) Handle(ctx context.Context, r slog.Record) error {
-	if r.Level >= slog.LevelInfo {
-		text := r.Message + h.attrs
-		r.Attrs(func(a slog.Attr) bool {
-			text += h.format(a)
-			return len(text) < maxLineBytes
-		})
-		b := h.book
-		b.mu.Lock()
-		if len(b.lines) == maxLines {
-			b.lines = slices.Delete(b.lines, 0, 1)
-		}
-		b.last++
-		b.lines = append(b.lines, spec.LogLine{Sequence: b.last, Time: r.Time.UTC(), Level: strings.ToLower(r.Level.String()), Message: human.Clip(text, maxLineBytes)})
-		b.mu.Unlock()
+func (h *handler) Handle(_ context.Context, r slog.Record) error {
+	text := r.Message + h.attrs
+	r.Attrs(func(a slog.Attr) bool {
+		text += h.format(a)
+		return len(text) < maxLineBytes
+	})
+	b := h.log
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.lines) == maxLines {
+		b.lines = slices.Delete(b.lines, 0, 1)
 	}
-	if !h.parent.Enabled(ctx, r.Level) {
-		return nil
-	}
-	return h.parent.Handle(ctx, r)
+	b.last++
+	b.lines = append(b.lines, spec.LogLine{Sequence: b.last, Time: r.Time.UTC(), Level: strings.ToLower(r.Level.String()), Message: human.Clip(text, maxLineBytes)})
+	return nil
 }
 
 func (h *handler) format(a slog.Attr) string {
@@ -80,7 +71,6 @@ func (h *handler) format(a slog.Attr) string {
 
 func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	with := *h
-	with.parent = h.parent.WithAttrs(attrs)
 	for _, a := range attrs {
 		with.attrs += h.format(a)
 	}
@@ -88,7 +78,5 @@ func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (h *handler) WithGroup(name string) slog.Handler {
-	with := *h
-	with.parent, with.group = h.parent.WithGroup(name), h.group+name+"."
-	return &with
+	return &handler{h.log, h.attrs, h.group + name + "."}
 }

@@ -1,7 +1,7 @@
 package watch
 
 import (
-	"slices"
+	"maps"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -15,44 +15,26 @@ const (
 )
 
 // rates is a ring of the whole seconds and the one under way. It is made on first use.
-type rates []second
-
-type second struct {
-	unix, records, rejected int64
-	decisions               []labelCount
-}
-
-type labelCount struct {
-	label string
-	n     int64
-}
+type rates []spec.Rate
 
 func (r *rates) add(unix int64, t *batchSummary) {
 	if *r == nil {
 		*r = make(rates, rateSeconds+1)
 	}
 	s := &(*r)[unix%int64(len(*r))]
-	if s.unix != unix {
-		*s = second{unix: unix, decisions: s.decisions[:0]}
+	if s.Time.Unix() != unix {
+		*s = spec.Rate{Time: time.Unix(unix, 0).UTC()}
 	}
-	s.records += t.records
-	s.rejected += t.rejected
-	for label, n := range t.counts {
-		if n > 0 {
-			s.count(t.labels[label], n)
+	s.Records += t.records
+	s.Rejected += t.rejected
+	for i, n := range t.counts {
+		label := t.labels[i]
+		if len(s.Decisions) >= maxRateLabels && s.Decisions[label] == 0 {
+			label = otherLabels
 		}
-	}
-}
-
-func (s *second) count(label string, n int64) {
-	i := slices.IndexFunc(s.decisions, func(c labelCount) bool { return c.label == label })
-	switch {
-	case i >= 0:
-		s.decisions[i].n += n
-	case len(s.decisions) >= maxRateLabels && label != otherLabels:
-		s.count(otherLabels, n)
-	default:
-		s.decisions = append(s.decisions, labelCount{label, n})
+		if n > 0 {
+			add(&s.Decisions, label, n)
+		}
 	}
 }
 
@@ -63,16 +45,11 @@ func (j *Job) Rates() []spec.Rate {
 	defer j.mu.Unlock()
 	first := j.now().Unix() - rateSeconds
 	for i := range list {
-		unix, rate := first+int64(i), &list[i]
-		rate.Time = time.Unix(unix, 0).UTC()
-		if j.rates == nil {
-			continue
-		}
-		if s := &j.rates[unix%int64(len(j.rates))]; s.unix == unix {
-			rate.Records, rate.Rejected = s.records, s.rejected
-			for _, c := range s.decisions {
-				add(&rate.Decisions, c.label, c.n)
-			}
+		unix := first + int64(i)
+		list[i].Time = time.Unix(unix, 0).UTC()
+		if slot := unix % (rateSeconds + 1); j.rates != nil && j.rates[slot].Time.Unix() == unix {
+			list[i] = j.rates[slot]
+			list[i].Decisions = maps.Clone(list[i].Decisions)
 		}
 	}
 	return list

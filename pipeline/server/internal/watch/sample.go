@@ -82,31 +82,29 @@ func (s *sampler) decisions() {
 	}
 	b, differing := s.batch, s.differing
 	extra := s.pace.take(shadowClass, s.now, int64(len(differing)))
-	for _, span := range b.Spans {
-		for i := span.Start; i < span.End; i++ {
-			if left+extra == 0 {
-				return
-			}
-			candidate := ""
-			if len(differing) > 0 && differing[0].index == i {
-				candidate, differing = differing[0].label, differing[1:]
-			} else if len(differing) == 0 && len(s.differing) == burst {
-				return // Later disagreements are not listed, and would pass for agreement.
-			}
-			class := sampleClassOf(b.Result.Decision(i).Label)
-			switch {
-			case candidate != "" && extra > 0:
-				extra--
-			case due[class] > 0:
-			default:
-				continue
-			}
-			if due[class] > 0 {
-				due[class]--
-				left--
-			}
-			s.decision(i, span.Row+int64(i-span.Start), candidate)
+	for i, row := range b.Decided {
+		if left+extra == 0 {
+			return
 		}
+		candidate := ""
+		if len(differing) > 0 && differing[0].index == i {
+			candidate, differing = differing[0].label, differing[1:]
+		} else if len(differing) == 0 && len(s.differing) == burst {
+			return // Later disagreements are not listed, and would pass for agreement.
+		}
+		class := sampleClassOf(b.Result.Decision(i).Label)
+		switch {
+		case candidate != "" && extra > 0:
+			extra--
+		case due[class] > 0:
+		default:
+			continue
+		}
+		if due[class] > 0 {
+			due[class]--
+			left--
+		}
+		s.decision(i, row, candidate)
 	}
 }
 

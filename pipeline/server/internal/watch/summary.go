@@ -47,24 +47,21 @@ type difference struct {
 // compare counts the disagreements, and returns the first few.
 func (t *batchSummary) compare(b *pipeline.Batch) (first []difference) {
 	labels, refused := b.Candidate.Labels(), b.CandidateResult.Rejected()
-	for _, span := range b.Spans {
-		t.compared += int64(span.End - span.Start)
-		for i := span.Start; i < span.End; i++ {
-			for len(refused) > 0 && refused[0].Row < i {
-				refused = refused[1:]
-			}
-			from, to := t.labels[b.Result.Decision(i).Label], rejected
-			if len(refused) == 0 || refused[0].Row != i {
-				to = labels[b.CandidateResult.Decision(i).Label]
-			} else if refused[0].Code == host.Duplicate {
-				t.compared--
-				continue
-			}
-			if from != to {
-				add(&t.changes, change{from, to}, 1)
-				if len(first) < burst {
-					first = append(first, difference{i, to})
-				}
+	for i := range b.Decided {
+		for len(refused) > 0 && refused[0].Row < i {
+			refused = refused[1:]
+		}
+		from, to := t.labels[b.Result.Decision(i).Label], rejected
+		if len(refused) == 0 || refused[0].Row != i {
+			to = labels[b.CandidateResult.Decision(i).Label]
+		} else if refused[0].Code == host.Duplicate {
+			continue
+		}
+		t.compared++
+		if from != to {
+			add(&t.changes, change{from, to}, 1)
+			if len(first) < burst {
+				first = append(first, difference{i, to})
 			}
 		}
 	}

@@ -25,7 +25,7 @@ const maxChanges = 256
 type Job struct {
 	now    func() time.Time
 	logger *slog.Logger
-	log    book
+	log    logLines
 	pace   pace
 
 	// total has the counts of all runs and inline calls. inline and latest are parts of it,
@@ -58,11 +58,7 @@ func New(parent *slog.Logger) *Job {
 	j := &Job{now: time.Now}
 	j.inline = j.total.Part()
 	j.latest.Store(j.total.Part())
-	h := &handler{book: &j.log, parent: slog.DiscardHandler}
-	if parent != nil {
-		h.parent = parent.Handler()
-	}
-	j.logger = slog.New(h)
+	j.logger = slog.New(slog.NewMultiHandler(&handler{log: &j.log}, cmp.Or(parent, slog.New(slog.DiscardHandler)).Handler()))
 	return j
 }
 
