@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
@@ -32,12 +33,15 @@ type Options struct {
 	Schema []byte
 	// Framing says whether values have Confluent's header.
 	Framing confluent.Framing
+	// Spelling, if set, writes the settings that errors and reasons name.
+	Spelling *codecs.Spelling
 }
 
 // Format is the Avro format.
 type Format struct {
-	local   *schema
-	framing confluent.Framing
+	local    *schema
+	framing  confluent.Framing
+	spelling *codecs.Spelling
 	// objectHeader starts a single-object encoding of the local schema.
 	objectHeader []byte
 
@@ -56,10 +60,10 @@ var _ codecs.Format = (*Format)(nil)
 
 // NewFormat checks the options and returns their format.
 func NewFormat(opts Options) (*Format, error) {
-	f := &Format{framing: opts.Framing, schemas: map[schemaKey]*schema{}}
+	f := &Format{framing: opts.Framing, spelling: opts.Spelling, schemas: map[schemaKey]*schema{}}
 	if opts.Schema == nil {
 		if opts.Framing.Framed && opts.Framing.Registry == nil {
-			return nil, errors.New("framed Avro needs a schema: give --schema or --schema-registry")
+			return nil, errors.New(f.spelling.Text("framed Avro needs a schema: give {schema} or {schema_registry}"))
 		}
 		return f, nil
 	}
@@ -117,10 +121,4 @@ func (f *Format) parse(key schemaKey, source *confluent.Schema) (*schema, error)
 }
 
 // clip shortens text from the input to a length that suits an error.
-func clip(text string) string {
-	const most = 200
-	if len(text) > most {
-		return text[:most] + "..."
-	}
-	return text
-}
+func clip(text string) string { return human.Clip(text, 200) }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
-	"strconv"
-	"unicode/utf8"
 )
 
 const (
@@ -28,7 +26,7 @@ type fault string
 
 const (
 	unclosed   fault = "opens a quote that is not closed in a row that fits the table"
-	strayQuote fault = "holds a stray quote; quote the whole cell and double each quote inside it, or give --csv-escape backslash or none"
+	strayQuote fault = "holds a stray quote; quote the whole cell and double each quote inside it, or give {csv_escape backslash} or none"
 	tooWide    fault = "is past the limit on columns"
 )
 
@@ -215,17 +213,4 @@ func (s *splitter) empty(text []byte) bool {
 		}
 	}
 	return true
-}
-
-// quote makes text short and safe to print.
-func quote[T string | []byte](text T) string {
-	const longest = 60
-	if len(text) <= longest {
-		return strconv.Quote(string(text))
-	}
-	end := longest
-	for end > longest-utf8.UTFMax && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return strconv.Quote(string(text[:end])) + "..."
 }

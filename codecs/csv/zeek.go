@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/internal/lines"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
@@ -38,9 +39,9 @@ func IsZeek(head []byte) bool {
 }
 
 // detectZeek reads the lines up to the first record. The table has no names when the head has no #fields yet.
-func detectZeek(head lines.Scanner) (*table, error) {
+func (f *Format) detectZeek(head lines.Scanner) (*table, error) {
 	z := &zeekLog{setSeparator: []byte{','}, empty: "(empty)", unset: "-"}
-	t := &table{dialect: dialect{'\t', hexEscapes}, zeek: z, totals: keepTotals}
+	t := &table{dialect: dialect{'\t', hexEscapes}, zeek: z, totals: keepTotals, spelling: f.spelling}
 	var types []string
 	for line := new(lines.Line); head.Next(line) && line.Whole(); {
 		if !bytes.HasPrefix(line.Text, []byte{'#'}) {
@@ -53,7 +54,7 @@ func detectZeek(head lines.Scanner) (*table, error) {
 		if value, ok := bytes.CutPrefix(line.Text, []byte(zeekSeparator)); ok {
 			value = (&splitter{dialect: t.dialect}).undoBackslashes(value)
 			if len(value) != 1 || !canSeparate(value[0]) {
-				return nil, fmt.Errorf("line %d: the separator %s is not one ASCII character", line.Number, quote(value))
+				return nil, fmt.Errorf("line %d: the separator %s is not one ASCII character", line.Number, human.Quote(value))
 			}
 			t.separator = value[0]
 			continue

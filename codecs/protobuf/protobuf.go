@@ -13,11 +13,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xrash/smetrics"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/internal/whole"
 )
@@ -37,11 +37,14 @@ type Options struct {
 	Delimited bool
 	// Framing says whether each record starts with Confluent's header.
 	Framing confluent.Framing
+	// Spelling, if set, writes the settings that errors and reasons name.
+	Spelling *codecs.Spelling
 }
 
 // Format is the Protobuf format.
 type Format struct {
 	delimited, framed bool
+	spelling          *codecs.Spelling
 	// Exactly one of these three gives a record's type.
 	message  *message
 	file     *file
@@ -52,13 +55,13 @@ var _ codecs.Format = (*Format)(nil)
 
 // NewFormat loads the descriptor, if one is needed, and returns the format.
 func NewFormat(opts Options) (*Format, error) {
-	f := &Format{delimited: opts.Delimited, framed: opts.Framing.Enabled()}
+	f := &Format{delimited: opts.Delimited, framed: opts.Framing.Enabled(), spelling: opts.Spelling}
 	if opts.Framing.Registry != nil {
 		f.registry = &registryFiles{registry: opts.Framing.Registry, files: map[*confluent.Schema]*file{}}
 		return f, nil
 	}
 	if opts.Descriptor == "" {
-		return nil, errors.New("to read Protobuf, give --descriptor (a descriptor set or a .proto file) or --schema-registry")
+		return nil, errors.New(f.spelling.Text("to read Protobuf, give {descriptor} (a descriptor set or a .proto file) or {schema_registry}"))
 	}
 	if opts.ReadFile == nil {
 		opts.ReadFile = os.ReadFile
@@ -71,7 +74,7 @@ func NewFormat(opts Options) (*Format, error) {
 		f.file = compileFile(roots[0], nil)
 		return f, nil
 	}
-	chosen, err := choose(roots, strings.TrimPrefix(opts.Message, "."))
+	chosen, err := choose(roots, strings.TrimPrefix(opts.Message, "."), f.spelling)
 	if err != nil {
 		return nil, fmt.Errorf("descriptor %s: %w", opts.Descriptor, err)
 	}
@@ -96,14 +99,14 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	if f.registry != nil {
 		d.files = confluent.Cache[*registeredFile]{Registry: f.registry.registry, Prepare: f.registry.prepare}
 	}
-	d.plans = map[planKey]*plan{}
+	d.plans, d.spelling = map[planKey]*plan{}, f.spelling
 	d.rows.keep = req.Keep
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
 	return d, nil
 }
 
 // choose finds the message of a name, or with no name the only one.
-func choose(roots []protoreflect.FileDescriptor, name string) (protoreflect.MessageDescriptor, error) {
+func choose(roots []protoreflect.FileDescriptor, name string, spelling *codecs.Spelling) (protoreflect.MessageDescriptor, error) {
 	var own []protoreflect.MessageDescriptor
 	for _, root := range roots {
 		messages := exported(root).Messages()
@@ -118,7 +121,7 @@ func choose(roots []protoreflect.FileDescriptor, name string) (protoreflect.Mess
 	case len(all) == 0 || (name == "" && len(own) == 0):
 		return nil, errors.New("it defines no message")
 	case name == "":
-		return nil, fmt.Errorf("it has several messages; name one with --message: %s", listNames(own))
+		return nil, fmt.Errorf(spelling.Text("it has several messages; name one with {message}: %s"), listNames(own))
 	}
 	var matches []protoreflect.MessageDescriptor
 	for _, m := range all {
@@ -132,15 +135,14 @@ func choose(roots []protoreflect.FileDescriptor, name string) (protoreflect.Mess
 		return matches[0], nil
 	}
 	if len(matches) > 1 {
-		return nil, fmt.Errorf("--message %q is ambiguous; give the full name: %s", name, listNames(matches))
+		return nil, fmt.Errorf(spelling.Text("{message} %q is ambiguous; give the full name: %s"), name, listNames(matches))
 	}
-	short := strings.ToLower(name[strings.LastIndexByte(name, '.')+1:])
-	distance := func(m protoreflect.MessageDescriptor) int {
-		return smetrics.WagnerFischer(short, strings.ToLower(string(m.Name())), 1, 1, 1)
+	var short []string
+	for _, m := range all {
+		short = append(short, string(m.Name()))
 	}
-	near := slices.MinFunc(all, func(a, b protoreflect.MessageDescriptor) int { return distance(a) - distance(b) })
-	if distance(near) <= max(len(short)/3, 2) {
-		return nil, fmt.Errorf("unknown message %q; did you mean %q?", name, near.FullName())
+	if near := human.Nearest(name[strings.LastIndexByte(name, '.')+1:], short); near != "" {
+		return nil, fmt.Errorf("unknown message %q; did you mean %q?", name, all[slices.Index(short, near)].FullName())
 	}
 	return nil, fmt.Errorf("unknown message %q; it has %s", name, listNames(all))
 }

@@ -12,37 +12,33 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/closing"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
+	"github.com/sluice-rules/sluice/pipeline/storage"
+
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // Options are the settings of [Run]. Engine.Rules is not used. An empty Engine.Now
 // means "event" for a rule file that has time.field, and else the start of the run.
 type Options struct {
-	// RulesA and RulesB are the paths or s3:// URLs of the rule files.
-	RulesA string `flag:"rules-a" help:"the rule {FILE} in use today"`
-	RulesB string `flag:"rules-b" help:"the rule {FILE} to compare with it"`
-	// Paths are the files, folders, globs and s3:// URLs of events, read in order as one stream.
-	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}: a file, folder, glob, s3:// URL or - for standard input; the flag may be repeated"`
-	// LabelColumn is the dotted path of the field that says which records should match.
-	LabelColumn string `flag:"label-column" help:"compute precision and recall against this {FIELD} (a.b), which holds true or false, or 1 or 0"`
-	// PositiveLabels are the labels that count as positive; all others are then negative.
-	PositiveLabels []string `flag:"positive-label" help:"count this {VALUE} of the label as positive and all others as negative; the flag may be repeated"`
-	// Samples is how many records to keep of each kind of change.
-	Samples int `flag:"samples" default:"5" help:"show the first {N} records of each kind of change"`
-	// Keep lists the paths that samples show; "*" shows all. Empty shows the first fields that the rules read.
-	Keep []string `flag:"keep" split:"," help:"show these {FIELDS} (a,b.c or '*') in samples (default: the first 6 that the rules read)"`
-	// Report is a file to write the result to, as a web page.
-	Report string `flag:"report" help:"write a self-contained HTML report to {FILE}, which appears only if the run completes"`
-	// JSON prints JSON even at a terminal.
-	JSON bool `flag:"json" help:"print JSON even at a terminal"`
+	_              settings.Like[eval.Options]
+	RulesA         string `flag:"rules-a" help:"the rule {FILE} in use today"`
+	RulesB         string `flag:"rules-b" help:"the rule {FILE} to compare with it"`
+	Paths          []string
+	LabelColumn    string   `flag:"label-column" help:"compute precision and recall against this {FIELD} (a.b), which holds true or false, or 1 or 0"`
+	PositiveLabels []string `flag:"positive-label" help:"count this {VALUE} of the label as positive and all others as negative"`
+	Samples        int      `flag:"samples" default:"5" max:"1000" help:"show the first {N} records of each kind of change"`
+	Keep           []string `flag:"keep" is:"split" help:"show these {FIELDS} (a,b.c or '*') in samples (default: the first 6 that the rules read)"`
+	Report         string   `flag:"report" help:"write a self-contained HTML report to {FILE}, which appears only if the run completes"`
+	JSON           bool     `flag:"json" help:"print JSON even at a terminal"`
 	eval.Engine
 }
-
-// maxSamples is a limit that only a slip of the finger passes.
-const maxSamples = 1000
 
 func (o *Options) check() error {
 	switch {
@@ -50,8 +46,6 @@ func (o *Options) check() error {
 		return errors.New("a backtest compares two rule files: name them with --rules-a and --rules-b")
 	case len(o.Paths) == 0:
 		return errors.New("no events: name a file with --path, or - for standard input")
-	case o.Samples < 0 || o.Samples > maxSamples:
-		return fmt.Errorf("--samples is %d; it must be from 0 to %d", o.Samples, maxSamples)
 	case len(o.PositiveLabels) > 0 && o.LabelColumn == "":
 		return errors.New("--positive-label needs --label-column")
 	case o.LabelColumn == pipeline.KeepAll:
@@ -61,7 +55,7 @@ func (o *Options) check() error {
 	case o.Report != "" && destination.IsStdout(o.Report):
 		return errors.New("--report takes a file, since standard output has the result")
 	}
-	return nil
+	return settings.Check(o)
 }
 
 // Run compares the rule files and prints the result: as text on a terminal, and
@@ -71,15 +65,23 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 		return nil, err
 	}
 	options.Rules = options.RulesA
-	pass, err := options.Open(ctx, options.Paths, console)
+	hostOptions, err := options.HostOptions(console.Logger)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = cmp.Or(err, pass.Close()) }()
+	options.Logger = cmp.Or(options.Logger, console.Logger)
+	source, err := events.Open(ctx, options.Paths, console.Stdin, options.Engine.Options)
+	if err != nil {
+		return nil, err
+	}
+	defer closing.Into(&err, source)
 
+	loader := &engine.Loader{Resolver: storage.New(options.AWS), Warn: console.Warn}
 	start := time.Now().UTC().Truncate(time.Second)
-	a, errA := load(ctx, pass, options.RulesA, options.Now, start)
-	b, errB := load(ctx, pass, options.RulesB, options.Now, start)
+	a, b := &side{path: options.RulesA, now: options.Now}, &side{path: options.RulesB, now: options.Now}
+	errA, errB := a.load(ctx, loader, hostOptions, start), b.load(ctx, loader, hostOptions, start)
+	defer closing.Into(&err, a)
+	defer closing.Into(&err, b)
 	if errA != nil && errB != nil && errA.Error() == errB.Error() {
 		errB = nil
 	}
@@ -87,13 +89,15 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 		return nil, err
 	}
 	var to destination.Set
-	defer func() { err = cmp.Or(err, to.Close()) }()
-	if err := to.Open(options.destinations(pass, console)); err != nil {
+	defer closing.Into(&err, &to)
+	if err := to.Open(destination.Plan{Reads: source.Reads(options.ConfigPath, loader.Files()), Stdout: console.Stdout, Report: options.Report}); err != nil {
 		return nil, err
 	}
 
 	sink := newSink(&options, [2]*side{a, b})
-	stats, err := pass.Run(ctx, a.rules, pipeline.Config{Candidate: func() *host.Ruleset { return b.rules }, Sinks: []pipeline.Sink{sink}})
+	config := options.RunnerConfig(a.rules)
+	config.Candidate, config.CandidateLedger, config.Sinks = func() *host.Ruleset { return b.rules }, &sink.troubles, []pipeline.Sink{sink}
+	stats, err := source.Run(ctx, config, console.Warn, console.Progress)
 	if err != nil {
 		return nil, err
 	}
@@ -120,18 +124,6 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 	encoder := json.NewEncoder(to.Main)
 	encoder.SetEscapeHTML(false)
 	return result, encoder.Encode(result)
-}
-
-func (o *Options) destinations(pass *eval.Pass, console eval.Console) destination.Plan {
-	inputs, rules := pass.Files()
-	reads := slices.Concat(
-		destination.Named("the config file", o.ConfigPath),
-		destination.Named("the rules' file", rules...),
-		destination.Named("the input", inputs...))
-	if slices.Equal(o.Paths, []string{"-"}) {
-		reads = append(reads, destination.Opened("standard input", console.Stdin))
-	}
-	return destination.Plan{Reads: reads, Stdout: console.Stdout, Report: o.Report}
 }
 
 func (o *Options) stopsAtFault() bool { return strings.EqualFold(o.IngestErrorMode, eval.HardFail) }

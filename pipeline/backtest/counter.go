@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/sluice-rules/sluice/codecs/csv"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 )
 
 // A sample shows at most maxValue bytes of a value, and a message at most maxQuoted.
@@ -33,13 +34,15 @@ type counter struct {
 // Encode implements [pipeline.Encoder].
 func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	t := c.sink.newCounts()
-	out.Value = t
+	out.Deliver = func(_ context.Context, confirm func(error)) {
+		c.sink.total.add(t, c.sink.options.Samples)
+		confirm(t.stop)
+	}
 	_, t.untyped = b.Work.Format.(*csv.Format)
 	words := (b.Result.Len() + 63) / 64
 	for _, bitmap := range [...]*[]uint64{&c.rows[unlabelled], &c.rows[positive], &c.rows[negative], &c.none} {
 		*bitmap = append((*bitmap)[:0], make([]uint64, words)...)
 	}
-	t.troubles.count(b)
 	t.stop = c.countRows(b, t)
 	if t.stop == nil {
 		c.countRules(b, t)
@@ -115,10 +118,10 @@ func (c *counter) label(b *pipeline.Batch, t *batchCounts, row, field int) (_ tr
 		if c.value[0] == '[' || c.value[0] == '{' {
 			advice = "not a single value"
 		}
-		return unlabelled, fmt.Errorf("%s: the label %s is %s, which is %s", locate(b, row), options.LabelColumn, words.Cut(string(c.value), maxQuoted), advice)
+		return unlabelled, fmt.Errorf("%s: the label %s is %s, which is %s", locate(b, row), options.LabelColumn, human.Clip(string(c.value), maxQuoted), advice)
 	}
 	if label != unlabelled && t.label == "" {
-		t.label = words.Cut(string(c.value), maxQuoted)
+		t.label = human.Clip(string(c.value), maxQuoted)
 	}
 	return label, nil
 }
@@ -187,7 +190,7 @@ func (c *counter) sample(b *pipeline.Batch, row int, label truth) (_ Sample, err
 			return sample, fmt.Errorf("%s: cannot copy %s into a sample: %w", at, path, err)
 		}
 		if len(c.value) > maxValue {
-			sample.Fields[path], _ = json.Marshal(words.Cut(string(shape.Text(c.value)), maxValue-1))
+			sample.Fields[path], _ = json.Marshal(human.Clip(string(shape.Text(c.value)), maxValue-1))
 		} else {
 			sample.Fields[path] = slices.Clone(c.value)
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 )
@@ -117,10 +118,10 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 	list := slices.Compact(slices.Concat(s.sides[0].notes, s.sides[1].notes))
 	if paths := retyped(s.sides[0].rules.Views(), s.sides[1].rules.Views()); s.total.untyped && len(paths) > 0 {
 		list = append(list, fmt.Sprintf("WARNING: the sides read %s as different types, and a CSV cell is typed once for both, "+
-			`so a cell such as "" or 1 may read otherwise than in eval; sluice convert gives a file with fixed types`, words.Cut(strings.Join(paths, ", "), maxCell)))
+			`so a cell such as "" or 1 may read otherwise than in eval; sluice convert gives a file with fixed types`, human.Clip(strings.Join(paths, ", "), maxCell)))
 	}
-	own := &s.total.troubles
-	findings := [2][]words.Finding{words.Findings(stats, true), words.Findings(own.stats(s.sides[1].rules, r.Total > r.LeftOut.Unreadable), true)}
+	own := s.troubles.Stats()
+	findings := [2][]words.Finding{words.Findings(stats, true), words.Findings(&own, true)}
 	for i, found := range findings {
 		for _, finding := range found {
 			if !slices.Contains(findings[1-i], finding) {
@@ -130,8 +131,8 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 			}
 		}
 	}
-	for _, code := range slices.Sorted(maps.Keys(own.rejections)) {
-		t := own.rejections[code]
+	for _, code := range slices.Sorted(maps.Keys(own.Rejections)) {
+		t := own.Rejections[code]
 		list = append(list, fmt.Sprintf("rules B rejected %s as %s, first at %s: %s", counted(t.Count, "record"), code, t.First, t.Reason))
 	}
 	for _, origin := range stats.Unreadable {

@@ -2,9 +2,11 @@ package convert
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"slices"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -13,6 +15,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 	"github.com/sluice-rules/sluice/pipeline/internal/table"
 )
+
+var tables = map[string]table.Format{ArrowIPC: table.Arrow, Parquet: table.Parquet, Avro: table.Avro}
 
 // plan says where each column of the output comes from.
 type plan struct {
@@ -28,13 +32,10 @@ type plan struct {
 func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to io.Writer, format string, warn func(string)) error {
 	pass := func(maxLines int, s sink) error {
 		config := pipeline.Config{Executor: executor, Sinks: []pipeline.Sink{s}, StopAtFault: true}
-		_, err := run(ctx, &replay{spool: &c.spool, maxLines: maxLines}, config)
+		_, err := events.Run(ctx, &replay{spool: &c.spool, maxLines: maxLines}, config)
 		return err
 	}
-	target, open := shape.Target{Unions: true, Holds: func(arrow.DataType) bool { return true }, Warn: warn}, table.NewArrow
-	if format == Parquet {
-		target, open = shape.Target{Holds: table.ParquetHolds, Warn: warn}, table.NewParquet
-	}
+	target := shape.Target{Format: tables[format], Warn: warn}
 	allStored := c.root.Filled() == 0
 	lacks := func(f arrow.Field) bool { return !target.Holds(f.Type) }
 	var p plan
@@ -43,7 +44,7 @@ func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to i
 		p.schema = c.schemas[0]
 	} else {
 		if len(c.schemas) > 0 {
-			if err := pass(0, sink{encode: survey, write: c.merge}); err != nil {
+			if err := pass(0, sink{encode: c.survey}); err != nil {
 				return err
 			}
 		}
@@ -58,15 +59,18 @@ func (c *collector) write(ctx context.Context, executor *pipeline.Executor, to i
 		}
 		p.schema = arrow.NewSchema(fields, nil)
 	}
-	if format == Parquet && p.schema.NumFields() == 0 {
-		return errors.New("the input has no fields, and a Parquet file needs one")
+	if format != ArrowIPC && p.schema.NumFields() == 0 {
+		return fmt.Errorf("the input has no fields, and %s output needs one", format)
 	}
-	file, err := open(to, p.schema)
+	file, err := target.Open(to, p.schema, warn)
 	if err != nil {
 		return err
 	}
-	write := func(out *pipeline.Output) error { return file.Write(out.Value.(arrow.RecordBatch)) }
-	if err := pass(c.root.RowsAtOnce(), sink{encode: p.encode, write: write}); err != nil {
+	encode := func(b *pipeline.Batch, out *pipeline.Output) (func() error, error) {
+		record, err := p.record(b, out)
+		return func() error { return file.Write(record) }, err
+	}
+	if err := pass(c.root.RowsAtOnce(), sink{encode: encode}); err != nil {
 		return err
 	}
 	return file.Close()
@@ -85,26 +89,25 @@ func (c *collector) shared(name string) (field arrow.Field, ok bool) {
 	return field, ok
 }
 
-func (p *plan) encode(b *pipeline.Batch, out *pipeline.Output) (err error) {
+func (p *plan) record(b *pipeline.Batch, out *pipeline.Output) (_ arrow.RecordBatch, err error) {
 	var stored arrow.RecordBatch
 	if len(p.built) < p.schema.NumFields() {
 		// The decoder's own columns do not outlive this call.
 		if stored, err = table.Unmarshal(b.Work.Chunk.Messages[0]); err != nil {
-			return err
+			return nil, err
 		}
 		if p.same {
-			out.Value = stored
-			return nil
+			return stored, nil
 		}
 	}
 	kind := arrow.StructOf(p.built...)
 	builder := shape.NewBuilder(kind)
 	for row := 0; row < b.Spans[0].End && len(p.built) > 0; row++ {
 		if out.Data, err = b.Rows.AppendJSON(out.Data[:0], row); err != nil {
-			return err
+			return nil, err
 		}
 		if err := builder.Append(out.Data); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	built := builder.NewArray().(*array.Struct)
@@ -116,6 +119,5 @@ func (p *plan) encode(b *pipeline.Batch, out *pipeline.Output) (err error) {
 			columns = append(columns, stored.Column(stored.Schema().FieldIndices(field.Name)[0]))
 		}
 	}
-	out.Value = array.NewRecordBatch(p.schema, columns, int64(b.Spans[0].End))
-	return nil
+	return array.NewRecordBatch(p.schema, columns, int64(b.Spans[0].End)), nil
 }

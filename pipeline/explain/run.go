@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,26 +9,26 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 // Options are the settings of [Run]. Give Event, or Paths and Row.
 type Options struct {
+	_ settings.Like[eval.Options]
 	eval.Engine
-	// Event is a JSON object, or "-" for one on Console.Stdin.
 	Event string `flag:"event" help:"explain this {JSON} object, or with - the one on standard input"`
-	// Paths are as in [eval.Options].
-	Paths []string `flag:"path" key:"input.path" help:"read events from {PATH}: a file, folder, glob or s3:// URL; the flag may be repeated"`
-	// Row is a row number in decimal, as in the output of [eval.Run].
-	Row string `flag:"row" help:"explain the record whose row is {N} in the output of eval, from 0; windows count all rows before it"`
-	// Only lists the ids of the rules to show. Empty shows all.
-	Only []string `flag:"rule" help:"show only the rule with this {ID}; the flag may be repeated"`
+	Paths []string
+	Row   string   `flag:"row" help:"explain the record whose row is {N} in the output of eval, from 0; windows count all rows before it"`
+	Only  []string `flag:"rule" help:"show only the rule with this {ID}"`
 }
 
 // Report is an explanation, with the place of its record if that came from a file.
@@ -49,15 +50,12 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Report,
 	if err != nil {
 		return nil, err
 	}
-	hostOptions.Resolver = storage.New(options.AWS)
-	rules, err := host.LoadContext(ctx, options.Rules, hostOptions)
+	loader := &engine.Loader{Resolver: storage.New(options.AWS), Warn: console.Warn}
+	rules, err := loader.Load(ctx, options.Rules, hostOptions)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, rules.Close()) }()
-	for i := 0; console.Warn != nil && i < len(rules.Warnings()); i++ {
-		console.Warn(fmt.Sprint("warning: ", rules.Warnings()[i]))
-	}
 	var ids []string
 	for _, rule := range rules.Rules() {
 		ids = append(ids, rule.ID)
@@ -118,15 +116,12 @@ func (o *Options) event(ctx context.Context, rules *host.Ruleset, stdin io.Reade
 }
 
 func (o *Options) seek(ctx context.Context, rules *host.Ruleset, row int64, console eval.Console) (_ *host.Explanation, place string, _ error) {
-	if o.Logger == nil {
-		o.Logger = console.Logger
-	}
+	o.Logger = cmp.Or(o.Logger, console.Logger)
 	source, err := events.Open(ctx, o.Paths, console.Stdin, o.Options)
 	if err != nil {
 		return nil, "", err
 	}
-	watch := &events.Watch{Files: source, Stdin: slices.Equal(o.Paths, []string{"-"})}
-	x, at, err := pipeline.Explain(ctx, watch, rules, row, o.Budget())
-	watch.WarnOfArrival(rules, o.Rules, console.Warn)
+	x, at, err := pipeline.Explain(ctx, source, rules, row, o.Budget())
+	source.WarnOfArrival(rules, o.Rules, console.Warn)
 	return x, at.String(), errors.Join(err, source.Close())
 }

@@ -1,17 +1,14 @@
 package output
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/spool"
 )
 
 // spillBytes is how much of grouped-decisions waits in memory.
@@ -22,7 +19,7 @@ const spillBytes = 4 << 20
 type groupKey struct{ key, name string }
 
 // groupEncoder renders a part for each group: its row numbers, each after a comma.
-// The output's Value is a []groupKey that runs parallel to the parts.
+// The part's Label and its entry in Keys are the two halves of its groupKey.
 type groupEncoder struct {
 	*selection
 	rows    [][]byte // by label
@@ -35,19 +32,18 @@ func newGroupEncoder(s *selection) pipeline.Encoder {
 
 func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	var number counter
-	err := e.each(b, out, func(index int, row int64, d host.Decision) error {
-		text := number.text(row)
-		e.rows[d.Label] = append(append(e.rows[d.Label], ','), text...)
-		if b.Result.HasCaveats(index) {
-			e.caveats.update(e.selection, b.Result, index, func(rows []byte) []byte { return append(append(rows, ','), text...) })
+	err := e.each(b, out, func() error {
+		text, label := number.text(e.row), e.decision.Label
+		e.rows[label] = append(append(e.rows[label], ','), text...)
+		if e.hasCaveats() {
+			e.caveats.update(e.selection, func(rows []byte) []byte { return append(append(rows, ','), text...) })
 		}
 		return nil
 	})
-	var keys []groupKey
 	addPart := func(key groupKey, rows []byte) (emptied []byte) {
 		if len(rows) > 0 {
 			out.Data = append(out.Data, rows...)
-			out.Parts, keys = append(out.Parts, pipeline.Part{End: len(out.Data)}), append(keys, key)
+			out.Parts, out.Keys = append(out.Parts, pipeline.Part{End: len(out.Data), Label: key.key}), append(out.Keys, []byte(key.name))
 		}
 		return rows[:0]
 	}
@@ -59,32 +55,28 @@ func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 			e.caveats[c][name] = addPart(groupKey{c.String(), name}, rows)
 		}
 	}
-	out.Value = keys
 	return err
 }
 
-// groupWriter collects the parts by group, in one temporary file once they grow.
+// groupWriter collects the parts by group, in a spool once they grow.
 type groupWriter struct {
-	to      io.Writer
-	groups  map[groupKey]*group
-	held    int
-	spill   *os.File
-	spilled int64
+	to     io.Writer
+	groups map[groupKey]*group
+	held   int
+	spool  spool.Spool
 }
 
 type group struct {
-	extents []extent // in the spill file, oldest first
-	recent  []byte
+	blocks []int64 // positions in the spool, oldest first
+	recent []byte
 }
-
-type extent struct{ offset, length int64 }
 
 func newGroupWriter(p *Printer) writer { return &groupWriter{to: p.to, groups: map[groupKey]*group{}} }
 
 func (w *groupWriter) write(out *pipeline.Output) error {
 	start := 0
 	for i, part := range out.Parts {
-		key := out.Value.([]groupKey)[i]
+		key := groupKey{part.Label, string(out.Keys[i])}
 		g := w.groups[key]
 		if g == nil {
 			g = new(group)
@@ -98,34 +90,19 @@ func (w *groupWriter) write(out *pipeline.Output) error {
 	if w.held < spillBytes {
 		return nil
 	}
-	if err := w.spillAll(); err != nil {
-		return fmt.Errorf("%s needs temporary space (set TMPDIR to move it): %w", GroupedDecisions, err)
-	}
-	return nil
-}
-
-func (w *groupWriter) spillAll() (err error) {
-	if w.spill == nil {
-		if w.spill, err = os.CreateTemp("", "sluice-groups-"); err != nil {
-			return err
-		}
-		// Where an open file can be removed, not even a kill leaves it behind.
-		_ = os.Remove(w.spill.Name())
-	}
-	for _, g := range w.groups {
-		if err := writeSome(w.spill, g.recent); err != nil {
-			return err
-		}
-		length := int64(len(g.recent))
-		g.extents, g.recent = append(g.extents, extent{w.spilled, length}), nil
-		w.spilled += length
-	}
 	w.held = 0
+	for _, g := range w.groups {
+		g.blocks = append(g.blocks, w.spool.Size())
+		if err := w.spool.Write(spool.Pack(nil, g.recent)); err != nil {
+			return err
+		}
+		g.recent = nil
+	}
 	return nil
 }
 
 func (w *groupWriter) finish(*pipeline.Stats) error {
-	pieces, text := []io.Reader{}, []byte{'{'}
+	text := []byte{'{'}
 	// Decisions have no name, so they come first.
 	keys := slices.SortedFunc(maps.Keys(w.groups), func(a, b groupKey) int {
 		return cmp.Or(cmp.Compare(min(len(a.name), 1), min(len(b.name), 1)), cmp.Compare(a.key, b.key), cmp.Compare(a.name, b.name))
@@ -141,27 +118,23 @@ func (w *groupWriter) finish(*pipeline.Stats) error {
 		default:
 			text = appendKey(append(appendKey(text, key.key), '{'), key.name)
 		}
-		pieces = append(pieces, bytes.NewReader(append(text, '[')))
-		for _, e := range g.extents {
-			pieces = append(pieces, io.NewSectionReader(w.spill, e.offset, e.length))
+		text = append(text, '[')
+		for _, at := range g.blocks {
+			block, _, err := w.spool.Read(at)
+			if err == nil {
+				err = writeSome(w.to, append(text, block...))
+			}
+			if err != nil {
+				return err
+			}
+			text = nil
 		}
-		pieces, text = append(pieces, bytes.NewReader(g.recent)), []byte{']'}
+		text = append(append(text, g.recent...), ']')
 		if key.name != "" && (i+1 == len(keys) || keys[i+1].key != key.key) {
 			text = append(text, '}')
 		}
 	}
-	pieces = append(pieces, bytes.NewReader(append(text, '}', '\n')))
-	_, err := io.Copy(w.to, io.MultiReader(pieces...))
-	return err
+	return writeSome(w.to, append(text, '}', '\n'))
 }
 
-func (w *groupWriter) Close() error {
-	if w.spill == nil {
-		return nil
-	}
-	err := w.spill.Close()
-	if removeErr := os.Remove(w.spill.Name()); !errors.Is(removeErr, os.ErrNotExist) {
-		return errors.Join(err, removeErr)
-	}
-	return err
-}
+func (w *groupWriter) Close() error { return w.spool.Close() }

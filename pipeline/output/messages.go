@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
-	"github.com/sluice-rules/sluice/pipeline/internal/words"
 )
 
 // The modes of [Messages], beside [None].
@@ -29,18 +29,27 @@ const (
 	maxReasonBytes  = 1024
 )
 
+// DeadParts says what [Messages] makes of a message with bad records.
+type DeadParts uint8
+
+const (
+	// WithDeadParts gives it one part with a Fault, ahead of its decisions.
+	WithDeadParts DeadParts = iota
+	// UntilDeadPart ends the batch at that part, with nothing else of that message or later ones.
+	UntilDeadPart
+	// NoDeadParts gives only its decisions, for a caller that keeps dead letters in another sink.
+	NoDeadParts
+)
+
 // Messages renders batches for a broker: each [pipeline.Part] is one line of JSON.
-// A message with bad records gets one dead part, ahead of its decisions.
 type Messages struct {
-	options    Options
-	stopAtDead bool
-	key        string
+	options Options
+	dead    DeadParts
+	key     string
 }
 
-// NewMessages takes options whose Mode is [Rows] (the default), [Grouped], [Events]
-// or [None]. With stopAtDead a batch ends at its first dead part, and says nothing
-// else of that message or later ones.
-func NewMessages(options Options, stopAtDead bool) (*Messages, error) {
+// NewMessages takes options whose Mode is [Rows] (the default), [Grouped], [Events] or [None].
+func NewMessages(options Options, dead DeadParts) (*Messages, error) {
 	names := []string{Rows, Grouped, Events, None}
 	i, err := suggest.Choose("output mode", cmp.Or(options.Mode, Rows), names)
 	if err != nil {
@@ -53,11 +62,11 @@ func NewMessages(options Options, stopAtDead bool) (*Messages, error) {
 	if options.Mode == Events {
 		options.Keep = []string{pipeline.KeepAll}
 	}
-	return &Messages{options: options, stopAtDead: stopAtDead}, nil
+	return &Messages{options: options, dead: dead}, nil
 }
 
-// KeyBy makes each output's Value a [][]byte that runs parallel to its parts, with
-// a field of each record: text as it is, nil for null, and anything else as JSON.
+// KeyBy fills each output's Keys with a field of each record: text as it is, nil for
+// null, and anything else as JSON.
 func (m *Messages) KeyBy(field string) { m.key = field }
 
 // Mode returns the name of the mode.
@@ -73,8 +82,9 @@ func (m *Messages) Keep() []string {
 
 // NewEncoder is that of [pipeline.Sink].
 func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
-	e := &messageEncoder{stopAtDead: m.stopAtDead, key: slices.Index(kept, m.key)}
+	e := &messageEncoder{dead: m.dead, key: slices.Index(kept, m.key)}
 	e.selection, e.terse = newSelection(rules, kept, m.options), true
+	e.prepare(false) // A message has its offset beside its topic.
 	e.ruleset = jsontext.AppendString([]byte(`,"ruleset_version":`), rules.Version())
 	e.ruleset = jsontext.AppendString(append(e.ruleset, `,"ruleset_hash":`...), rules.Hash())
 	e.counts, e.caveats = make([]int64, len(e.labels)), make([]byCaveat[int64], len(e.labels))
@@ -87,14 +97,13 @@ func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Enco
 
 type messageEncoder struct {
 	lineEncoder
-	stopAtDead bool
-	ruleset    []byte // its keys, after a comma
-	sorted     []int  // the labels, by name
-	counts     []int64
-	caveats    []byCaveat[int64] // by label, as counts is
-	key        int               // among the kept fields, or -1
-	keys       [][]byte
-	lastBytes  int // of the rows of the batch before
+	dead      DeadParts
+	ruleset   []byte // its keys, after a comma
+	sorted    []int  // the labels, by name
+	counts    []int64
+	caveats   []byCaveat[int64] // by label, as counts is
+	key       int               // among the kept fields, or -1
+	lastBytes int               // of the rows of the batch before
 
 	// origin is ruleset with the keys of log, a topic and a partition.
 	origin []byte
@@ -112,13 +121,15 @@ func (e *messageEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	}
 	e.locate(b)
 	faults := b.Faults
-	if e.stopAtDead && len(faults) > 0 {
+	if e.dead == NoDeadParts {
+		faults = nil
+	}
+	if e.dead == UntilDeadPart && len(faults) > 0 {
 		faults = faults[:sameMessage(faults)]
 		first := faults[0].Row - b.FirstRow
 		b = firstRecords(b, first-int64(e.places[first].index))
 	}
 	e.nameOrigin(b.Work.Log(0))
-	e.keys = nil
 
 	var err error
 	switch e.Mode {
@@ -130,9 +141,6 @@ func (e *messageEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	for len(faults) > 0 {
 		faults = e.encodeDead(b, faults, out)
 	}
-	if e.key >= 0 {
-		out.Value = e.keys
-	}
 	return err
 }
 
@@ -142,8 +150,8 @@ func (e *messageEncoder) nameOrigin(log codecs.Log) {
 }
 
 // addKey notes the key of the part that comes next.
-func (e *messageEncoder) addKey(b *pipeline.Batch, index int, out *pipeline.Output) error {
-	key, err := b.Rows.AppendKept(nil, index, e.key)
+func (e *messageEncoder) addKey(out *pipeline.Output) error {
+	key, err := e.batch.Rows.AppendKept(nil, e.index, e.key)
 	switch {
 	case err != nil:
 		return err
@@ -154,7 +162,7 @@ func (e *messageEncoder) addKey(b *pipeline.Batch, index int, out *pipeline.Outp
 		err = json.Unmarshal(key, &text)
 		key = append(key[:0], text...)
 	}
-	e.keys = append(append(e.keys, make([][]byte, len(out.Parts)-len(e.keys))...), key)
+	out.Keys = append(out.Keys, key)
 	return err
 }
 
@@ -173,11 +181,8 @@ func firstRecords(b *pipeline.Batch, records int64) *pipeline.Batch {
 
 func (e *messageEncoder) locate(b *pipeline.Batch) {
 	e.places = slices.Grow(e.places[:0], b.Records)[:b.Records]
-	for _, span := range b.Spans {
-		places := e.places[span.Row-b.FirstRow:]
-		for index := span.Start; index < span.End; index++ {
-			places[index-span.Start] = place{message: int32(b.Rows.Place(index).Message)}
-		}
+	for index, row := range b.Decided {
+		e.places[row-b.FirstRow] = place{message: int32(b.Rows.Place(index).Message)}
 	}
 	for _, span := range b.Repeats {
 		e.places[span.Row-b.FirstRow] = place{message: int32(b.Rows.Place(span.Start).Message)}
@@ -199,21 +204,21 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 	// would touch five times its size in new memory.
 	out.Data, out.Parts = slices.Grow(out.Data, e.lastBytes), slices.Grow(out.Parts, b.Records)
 	var number, offset counter
-	err := e.each(b, out, func(index int, row int64, d host.Decision) (err error) {
-		record := int(row - b.FirstRow)
+	err := e.each(b, out, func() (err error) {
+		record := int(e.row - b.FirstRow)
 		at := e.places[record]
 		for len(faults) > 0 && faults[0].Message <= int(at.message) {
 			faults = e.encodeDead(b, faults, out)
 		}
 		if e.key >= 0 {
-			if err := e.addKey(b, index, out); err != nil {
+			if err := e.addKey(out); err != nil {
 				return err
 			}
 		}
 		if e.Mode == Events {
-			out.Data, err = b.Rows.AppendJSON(out.Data, index)
+			out.Data, err = b.Rows.AppendJSON(out.Data, e.index)
 			out.Data = append(out.Data, '\n')
-			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[d.Label], Message: int(at.message)})
+			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[e.decision.Label], Message: int(at.message)})
 			return err
 		}
 		if len(metadata) > 0 {
@@ -222,16 +227,16 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 			}
 		}
 		dst := append(append(out.Data, `{"batch_row":`...), number.text(int64(record))...)
-		dst = append(append(dst, e.verdict(d)...), e.origin...)
+		dst = append(append(dst, e.verdict()...), e.origin...)
 		if len(metadata) > 0 {
 			dst = append(append(dst, `,"offset":`...), offset.text(metadata[at.message].Offset)...)
 		}
 		if at.index > 0 || record+1 < len(e.places) && e.places[record+1].index > 0 {
 			dst = strconv.AppendInt(append(dst, `,"index":`...), int64(at.index), 10)
 		}
-		dst, err = e.appendEvidence(dst, b, index)
+		dst, err = e.appendDetails(dst)
 		out.Data = append(dst, '}', '\n')
-		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[d.Label], Message: int(at.message)})
+		out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[e.decision.Label], Message: int(at.message)})
 		return err
 	})
 	e.lastBytes = len(out.Data)
@@ -241,10 +246,10 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) error {
 	clear(e.counts)
 	clear(e.caveats)
-	err := e.each(b, out, func(index int, _ int64, d host.Decision) error {
-		e.counts[d.Label]++
-		if b.Result.HasCaveats(index) {
-			e.caveats[d.Label].update(e.selection, b.Result, index, func(n int64) int64 { return n + 1 })
+	err := e.each(b, out, func() error {
+		e.counts[e.decision.Label]++
+		if e.hasCaveats() {
+			e.caveats[e.decision.Label].update(e.selection, func(n int64) int64 { return n + 1 })
 		}
 		return nil
 	})
@@ -270,16 +275,20 @@ func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) e
 // encodeDead renders the first fault's message, and returns the faults of later ones.
 func (e *messageEncoder) encodeDead(b *pipeline.Batch, faults []pipeline.Fault, out *pipeline.Output) []pipeline.Fault {
 	first, n := &faults[0], sameMessage(faults)
+	fault := &pipeline.Fault{Location: first.Location, Code: first.Code, Field: human.Clip(first.Field, maxReasonBytes), Reason: human.Clip(first.Reason, maxReasonBytes)}
 	dst := jsontext.AppendString(append(out.Data, `{"code":`...), first.Code)
-	dst = jsontext.AppendString(append(dst, `,"reason":`...), words.Cut(first.Reason, maxReasonBytes))
-	dst = jsontext.AppendString(append(dst, `,"field":`...), words.Cut(first.Field, maxReasonBytes))
+	dst = jsontext.AppendString(append(dst, `,"reason":`...), fault.Reason)
+	dst = jsontext.AppendString(append(dst, `,"field":`...), fault.Field)
 	dst = strconv.AppendInt(append(dst, `,"bad_records":`...), int64(n), 10)
 	dst = append(dst, `,"records":[`...)
 	for i := range min(n, maxNamedRecords) {
 		dst = strconv.AppendInt(appendComma(dst, i), int64(e.places[faults[i].Row-b.FirstRow].index), 10)
 	}
 	out.Data = append(dst, "]}\n"...)
-	out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Message: first.Message, Dead: true})
+	out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Message: first.Message, Fault: fault})
+	if e.key >= 0 {
+		out.Keys = append(out.Keys, nil)
+	}
 	return faults[n:]
 }
 

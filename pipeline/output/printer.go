@@ -14,6 +14,8 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
+	"github.com/sluice-rules/sluice/pipeline/internal/table"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // The output modes.
@@ -27,22 +29,19 @@ const (
 	ArrowIPC         = "arrow-ipc"
 	CSV              = "csv"
 	Parquet          = "parquet"
+	Avro             = "avro"
 	None             = "none"
 )
 
-// Options says what a [Printer] prints.
+// Options says which decisions are written, and what each holds. It declares these settings
+// for the commands and for the server's sinks, as package [settings] explains.
 type Options struct {
-	// Mode is one of [Modes], in any case.
-	Mode string
-	// Keep lists the paths of the event to copy into each decision;
-	// [pipeline.KeepAll] copies the whole record.
-	Keep []string
-	// MatchedRules adds the matching rules and their reason codes.
-	MatchedRules bool
-	// WithSource adds the file and the line that each record came from.
-	WithSource bool
-	// Only lists the decisions to print, in any case. Empty prints all.
-	Only []string
+	// Mode is one of [Modes] for a [Printer], in any case.
+	Mode         string   `json:"-"`
+	Only         []string `json:"only,omitempty" flag:"only" key:"output.only" is:"split" help:"write only these {DECISIONS} (BLOCK,REVIEW)"`
+	Keep         []string `json:"keep,omitempty" flag:"keep" key:"output.keep" is:"split" help:"copy these {FIELDS} (a,b.c or '*') into each decision"`
+	MatchedRules bool     `json:"matched_rules,omitempty" flag:"matched-rules" key:"output.matched_rules" help:"add the matching rules and their reason codes to each decision"`
+	WithSource   bool     `json:"-" flag:"with-source" key:"output.with_source" help:"add the file and the line of each record to its decision"`
 }
 
 // Mode describes an output mode.
@@ -73,9 +72,12 @@ var modes = []Mode{
 	{Name: Bitmasks, Streams: true, encoder: newBitmaskEncoder, writer: newPlainWriter},
 	{Name: ArrowIPC, Streams: true, Filters: true, Details: true, Binary: true, encoder: newArrowEncoder, writer: newArrowWriter},
 	{Name: CSV, Streams: true, Filters: true, Details: true, extensions: []string{".csv"}, encoder: newCSVEncoder, writer: newCSVWriter},
-	{Name: Parquet, Filters: true, Details: true, Binary: true, extensions: []string{".parquet", ".pq"}, encoder: newParquetEncoder, writer: newParquetWriter},
+	{Name: Parquet, Filters: true, Details: true, Binary: true, extensions: []string{".parquet", ".pq"}, encoder: newTypedEncoder, writer: newTypedWriter(table.Parquet)},
+	{Name: Avro, Filters: true, Details: true, Binary: true, extensions: []string{".avro"}, encoder: newTypedEncoder, writer: newTypedWriter(table.Avro)},
 	{Name: None, writer: newPlainWriter},
 }
+
+var _ = settings.List("output-modes", Modes())
 
 // Modes lists the names of the output modes.
 func Modes() []string {
@@ -119,7 +121,6 @@ type Printer struct {
 	options  Options
 	mode     Mode
 	writer   writer
-	omitted  int64
 	warnings []string
 	offsets  bool // there is a column for them; known by the first decision
 }
@@ -162,6 +163,8 @@ func pathsToKeep(paths []string, printed bool) (distinct []string, _ error) {
 	return distinct, nil
 }
 
+func (p *Printer) layout(flat bool) layout { return layout{p.options, p.offsets, flat} }
+
 // Keep implements [pipeline.Sink].
 func (p *Printer) Keep() []string { return p.options.Keep }
 
@@ -170,17 +173,20 @@ func (p *Printer) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encod
 	if p.mode.encoder == nil {
 		return noEncoder{}, nil
 	}
-	return p.mode.encoder(newSelection(rules, kept, p.options)), nil
+	s := newSelection(rules, kept, p.options)
+	s.writer = p.writer
+	return p.mode.encoder(s), nil
 }
 
 // Write implements [pipeline.Sink].
-func (p *Printer) Write(_ context.Context, out *pipeline.Output, confirm func(error)) {
-	p.omitted, p.offsets = p.omitted+int64(out.Omitted), out.Offsets
+func (p *Printer) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	p.offsets = out.Offsets
+	if out.Deliver != nil {
+		out.Deliver(ctx, confirm)
+		return
+	}
 	confirm(p.writer.write(out))
 }
-
-// Omitted counts the decisions that Options.Only left out. Call it after the run.
-func (p *Printer) Omitted() int64 { return p.omitted }
 
 // Finish prints what follows the last batch. Call it only after a complete run,
 // so that the counts of a part never pass for those of the whole.
@@ -201,14 +207,34 @@ type noEncoder struct{}
 
 func (noEncoder) Encode(*pipeline.Batch, *pipeline.Output) error { return nil }
 
-// plainWriter passes the encoded bytes on.
-type plainWriter struct{ to io.Writer }
+// framedWriter passes the encoded bytes on, between a header and a trailer, if it has them.
+type framedWriter struct {
+	to      io.Writer
+	header  func() error // nil once it has been called
+	trailer []byte
+}
 
-func newPlainWriter(p *Printer) writer { return plainWriter{p.to} }
+func newPlainWriter(p *Printer) writer { return &framedWriter{to: p.to} }
 
-func (w plainWriter) write(out *pipeline.Output) error { return writeSome(w.to, out.Data) }
+// write holds the header back until the first decision, which shows whether there are offsets.
+func (w *framedWriter) write(out *pipeline.Output) error {
+	if len(out.Data) == 0 {
+		return nil
+	}
+	return w.send(out.Data)
+}
 
-func (plainWriter) finish(*pipeline.Stats) error { return nil }
+func (w *framedWriter) finish(*pipeline.Stats) error { return w.send(w.trailer) }
+
+func (w *framedWriter) send(data []byte) error {
+	if header := w.header; header != nil {
+		w.header = nil
+		if err := header(); err != nil {
+			return err
+		}
+	}
+	return writeSome(w.to, data)
+}
 
 func writeSome(to io.Writer, data []byte) error {
 	if len(data) == 0 {
@@ -216,85 +242,4 @@ func writeSome(to io.Writer, data []byte) error {
 	}
 	_, err := to.Write(data)
 	return err
-}
-
-// selection is a printer's options, resolved against one rule set for one encoder.
-type selection struct {
-	Options
-	rules  []host.Rule
-	labels []string
-	wanted []bool // by label
-	fields []int  // parallel to Keep: the decoder's field number
-
-	matched      []int
-	codes, names []string
-	// codeOf numbers the reason code of each rule, and listed marks the numbers that are in codes.
-	codeOf []int
-	listed []bool
-}
-
-func newSelection(rules *host.Ruleset, kept []string, options Options) *selection {
-	s := &selection{Options: options, rules: rules.Rules(), labels: rules.Labels()}
-	for _, label := range s.labels {
-		is := func(only string) bool { return strings.EqualFold(only, label) }
-		s.wanted = append(s.wanted, len(s.Only) == 0 || slices.ContainsFunc(s.Only, is))
-	}
-	for _, path := range s.Keep {
-		s.fields = append(s.fields, slices.Index(kept, path))
-	}
-	return s
-}
-
-// each calls emit for the decisions that pass the filter, and counts the others.
-// index is into the batch's result, and row is the row number.
-func (s *selection) each(b *pipeline.Batch, out *pipeline.Output, emit func(index int, row int64, d host.Decision) error) error {
-	for _, span := range b.Spans {
-		for index := span.Start; index < span.End; index++ {
-			d := b.Result.Decision(index)
-			if !s.wanted[d.Label] {
-				out.Omitted++
-			} else if err := emit(index, span.Row+int64(index-span.Start), d); err != nil {
-				return err
-			} else if len(out.Data) > out.Limit && out.Limit > 0 {
-				return pipeline.ErrOutputTooLarge
-			}
-		}
-	}
-	return nil
-}
-
-// winner is the id of the winning rule, or "".
-func (s *selection) winner(d host.Decision) string {
-	if d.Rule < 0 {
-		return ""
-	}
-	return s.rules[d.Rule].ID
-}
-
-// explain fills matched with the matching rules, and codes with their distinct
-// reason codes.
-func (s *selection) explain(result *host.Result, index int) {
-	s.matched, s.codes = result.AppendMatchedRules(s.matched[:0], index), s.codes[:0]
-	if s.codeOf == nil {
-		s.numberCodes()
-	}
-	for _, rule := range s.matched {
-		if code := s.rules[rule].ReasonCode; code != "" && !s.listed[s.codeOf[rule]] {
-			s.codes, s.listed[s.codeOf[rule]] = append(s.codes, code), true
-		}
-	}
-	for _, rule := range s.matched {
-		s.listed[s.codeOf[rule]] = false
-	}
-}
-
-func (s *selection) numberCodes() {
-	s.codeOf, s.listed = make([]int, len(s.rules)), make([]bool, len(s.rules))
-	numbers := map[string]int{}
-	for i, rule := range s.rules {
-		if _, ok := numbers[rule.ReasonCode]; !ok {
-			numbers[rule.ReasonCode] = i
-		}
-		s.codeOf[i] = numbers[rule.ReasonCode]
-	}
 }

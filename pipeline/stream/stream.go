@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,12 +30,8 @@ const queueBytes = 16 << 20
 // Report is what a run did. It counts only work whose output was confirmed.
 type Report struct {
 	pipeline.Stats
-	// Messages counts the input messages, tombstones included.
-	Messages int64
 	// Emitted counts the messages and lines that carried decisions.
 	Emitted int64
-	// Omitted counts the decisions that Options.Only left out.
-	Omitted int64
 	// DeadLetters counts the messages that went to Options.DLQTopic.
 	DeadLetters int64
 	// DeliveryErrors counts the sends that failed.
@@ -103,7 +98,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	p.kafka.BeforeCommit = to.Sync
 	p.warnOfIdleOptions()
 
-	p.kafka.Windowed = func() bool { return len(rules.Status().Ruleset.Windows()) > 0 }
+	p.kafka.Windowed = func() bool { return len(rules.Current().Windows()) > 0 }
 	client, err := kafka.Connect(ctx, p.kafka)
 	if err != nil {
 		return nil, err
@@ -111,19 +106,21 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	connected.Store(client)
 	journal, windows := newJournal(p), p.newWindows(client, rules)
 	out := p.newOutlet(client, journal, windows.splits, to.DeadLetters)
-	executor := pipeline.NewExecutor(p.Workers)
-	defer executor.Close()
 	runner := pipeline.NewRunner(pipeline.Config{
-		Rules: rules.Current, Retire: rules.Retire, Executor: executor, QueueDepth: p.QueueDepth, QueueBytes: queueBytes,
+		Rules: rules.Current, Workers: p.Workers, QueueDepth: p.QueueDepth, QueueBytes: queueBytes,
 		// The logs come first, so that no output is ever ahead of them.
 		Sinks: append(to.Logs, out), CountMatches: p.MetricsListen != "",
 	})
 	defer closing.Into(&err, runner)
 	if p.MetricsListen != "" {
-		server, err := metrics.Serve(p.MetricsListen, metrics.Sources{
-			Stats: runner.Stats, Rules: rules, Queue: runner.Queue, Transport: func() metrics.Transport { return transport(client.Status()) },
-			Windows: windows.metrics,
-		})
+		read := func() *metrics.Reading {
+			r := &metrics.Reading{Stats: runner.Stats(), Rules: rules.Status(), Kafka: client.Status(), Windows: windows.each()}
+			r.QueueBatches, r.QueueBytes = runner.Queue()
+			r.WindowBytes, r.WindowLimit = p.kafka.Budget.Bytes()
+			r.Split, r.Unkeyed = windows.splits.counts()
+			return r
+		}
+		server, err := metrics.Serve(p.MetricsListen, read, func() bool { return client.Status().Ready })
 		if err != nil {
 			return nil, errors.Join(err, client.Close())
 		}
@@ -150,8 +147,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	windows.review()
 	err = cmp.Or(err, p.leave(client, overdue))
 
-	report = out.report(runner.Stats())
-	report.DeliveryErrors = client.Status().DeliveryErrors
+	report = &Report{Stats: runner.Stats(), Emitted: out.emitted, DeadLetters: out.deadLetters, DeliveryErrors: client.Status().DeliveryErrors}
 	journal.review(report.Stats, windows.splits.findings(), true)
 	if _, ok := errors.AsType[*pipeline.Fault](err); ok {
 		err = fmt.Errorf("stopped at %w", err)
@@ -209,8 +205,10 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 	var first atomic.Pointer[map[string]string]
 	rules, err := engine.Start(ctx, engine.Options{
 		Path: p.Rules, Host: p.host, Store: storage.New(p.AWS), Watch: p.Watch, Logger: p.Logger,
-		CheckFiles: func(names []string) error { return new(p.destinations(names)).RefuseOverlap() },
-		Check: func(rules *host.Ruleset) error {
+		Check: func(rules *host.Ruleset, files []string) error {
+			if err := new(p.destinations(files)).RefuseOverlap(); err != nil {
+				return err
+			}
 			if client := connected.Load(); client != nil && len(rules.Windows()) > 0 {
 				if err := client.CheckScope(); err != nil {
 					return fmt.Errorf("%w; restart with one of them", err)
@@ -231,26 +229,8 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 
 // destinations lists what the run writes, and what it reads beside the topics.
 func (p *plan) destinations(ruleFiles []string) destination.Plan {
-	paths := make([]string, len(ruleFiles))
-	for i, name := range ruleFiles {
-		paths[i] = storage.LocalPath(name)
-	}
 	return destination.Plan{
-		Reads: slices.Concat(
-			destination.Named("the config file", p.ConfigPath),
-			destination.Named("the rules' file", paths...),
-			destination.Named("the schema", storage.LocalPath(p.Schema), storage.LocalPath(p.Descriptor))),
+		Reads:  destination.Settings(p.ConfigPath, ruleFiles, p.Schema, p.Descriptor),
 		Stdout: p.Stdout, Silent: !p.PrintsDecisions(), DeadLetterLog: p.DeadLetterLog, DecisionLog: p.DecisionLog,
-	}
-}
-
-func transport(s kafka.Status) metrics.Transport {
-	lag := make(map[metrics.Partition]int64, len(s.Lag))
-	for partition, n := range s.Lag {
-		lag[metrics.Partition(partition)] = n
-	}
-	return metrics.Transport{
-		Ready: s.Ready, Paused: s.Paused, Lag: lag, Messages: s.Messages, Produced: s.Produced, DeadLetters: s.DeadLetters,
-		DeliveryErrors: s.DeliveryErrors, Commits: s.Commits, Rebalances: s.Rebalances,
 	}
 }

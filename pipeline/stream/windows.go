@@ -9,22 +9,11 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/internal/engine"
-	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
-	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
 func (p *plan) planWindows() error {
-	p.kafka.Budget = p.Budget()
-	if p.WindowScope == "" {
-		return nil
-	}
-	scopes := []string{kafka.ProcessScope, kafka.PartitionScope}
-	scope, err := suggest.Choose("window scope", p.WindowScope, scopes)
-	if err != nil {
-		return err
-	}
-	p.kafka.Scope = scopes[scope]
+	p.kafka.Budget, p.kafka.Scope = p.Budget(), p.WindowScope
 	if p.kafka.Scope == kafka.ProcessScope && p.messages.Mode() == output.Grouped {
 		return errors.New("--output-mode grouped sums up a batch of one partition, so it cannot go with --window-scope process")
 	}
@@ -35,7 +24,6 @@ func (p *plan) planWindows() error {
 type windows struct {
 	client *kafka.Client
 	rules  *engine.Rules
-	budget *host.Budget
 	logger *slog.Logger
 	splits *splits
 	// warming is what the log last said of each window. review owns it.
@@ -43,7 +31,7 @@ type windows struct {
 }
 
 func (p *plan) newWindows(client *kafka.Client, rules *engine.Rules) *windows {
-	w := &windows{client: client, rules: rules, budget: p.kafka.Budget, logger: p.Logger}
+	w := &windows{client: client, rules: rules, logger: p.Logger}
 	if p.kafka.Scope == kafka.PartitionScope {
 		w.splits = newSplits()
 	}
@@ -53,7 +41,7 @@ func (p *plan) newWindows(client *kafka.Client, rules *engine.Rules) *windows {
 // each sums the states of the partitions. A window is as cold as in the coldest
 // partition in which it holds anything.
 func (w *windows) each() map[string]host.WindowStatus {
-	rules := w.rules.Status().Ruleset
+	rules := w.rules.Current()
 	if len(rules.Windows()) == 0 {
 		return nil
 	}
@@ -83,13 +71,6 @@ func (w *windows) each() map[string]host.WindowStatus {
 }
 
 func entityName(w host.Window) string { return strings.Join(w.Entity, ",") }
-
-func (w *windows) metrics() metrics.Windows {
-	m := metrics.Windows{Each: w.each(), Restoring: w.client.Status().Restoring}
-	m.Bytes, m.Limit = w.budget.Bytes()
-	m.Split, m.Unkeyed = w.splits.counts()
-	return m
-}
 
 // review logs the windows that have begun or ceased to warm up.
 func (w *windows) review() {

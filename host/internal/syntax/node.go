@@ -15,7 +15,7 @@ import (
 // return their fallback and report nothing: mapping.need has, if the key is required.
 
 // at returns a node's place. The YAML library has no field for the file, so
-// [expander.size] puts its path in place of a comment.
+// [parser.document] puts its path in place of a comment.
 func at(n *yaml.Node) Pos { return Pos{n.FootComment, n.Line, n.Column} }
 
 // isPlain reports whether n is a scalar that nothing marks as text.

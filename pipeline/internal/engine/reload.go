@@ -1,12 +1,8 @@
-// Package engine keeps a rule set current while its rule file, lookups and
-// plugins change. A new version is compiled beside the running one, and takes its
-// place only if it is whole and valid.
 package engine
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -30,10 +26,8 @@ type Options struct {
 	Watch bool
 	// Logger hears of each version, loaded or refused. By default nothing does.
 	Logger *slog.Logger
-	// Check, if set, may refuse a version that compiles, the first one too.
-	Check func(*host.Ruleset) error
-	// CheckFiles, if set, may refuse such a version for the names of the files that it is made of.
-	CheckFiles func(names []string) error
+	// Check, if set, may refuse a version that compiles, the first one too. It gets the names of its files.
+	Check func(rules *host.Ruleset, files []string) error
 }
 
 type timing struct {
@@ -48,8 +42,8 @@ type timing struct {
 
 var defaultTiming = timing{settle: 500 * time.Millisecond, poll: 500 * time.Millisecond, slowPoll: 10 * time.Second, patience: 30 * time.Second}
 
-// Rules is the succession of a rule file's versions. It serves one runner, as
-// its Config.Rules and Config.Retire. It is safe for concurrent use.
+// Rules is the succession of a rule file's versions. A new one is compiled beside the running
+// one, and takes its place only if it is whole and valid. It is safe for concurrent use.
 type Rules struct {
 	opts   Options
 	timing timing
@@ -57,20 +51,19 @@ type Rules struct {
 	stop   context.CancelFunc
 	done   chan struct{}
 
-	mu             sync.Mutex
-	status         Status
-	lent           []*host.Ruleset // given by Current and not yet retired, oldest first
-	loaded, failed int64
+	mu     sync.Mutex
+	status Status
 }
 
 // Status describes the version in force.
 type Status struct {
-	// Ruleset is only to be described: it may be closed at any time.
 	Ruleset *host.Ruleset
 	// Since is when it came into force.
 	Since time.Time
 	// Behind says that the files hold another version, which was refused.
 	Behind bool
+	// Loaded counts the versions that have come into force after the first, and Refused the others.
+	Loaded, Refused int64
 }
 
 // Start loads the first version, and looks after later ones until ctx ends or the
@@ -93,31 +86,9 @@ func start(ctx context.Context, opts Options, timing timing) (*Rules, error) {
 	return r, nil
 }
 
-// Current returns the version in force. It stays open until it or a later one is
-// retired, or the rules are closed.
-func (r *Rules) Current() *host.Ruleset {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !slices.Contains(r.lent, r.status.Ruleset) {
-		r.lent = append(r.lent, r.status.Ruleset)
-	}
-	return r.status.Ruleset
-}
-
-// Retire closes a version that has been replaced, and any that came before it.
-func (r *Rules) Retire(rules *host.Ruleset) {
-	r.mu.Lock()
-	var old []*host.Ruleset
-	if rules != r.status.Ruleset {
-		n := slices.Index(r.lent, rules) + 1
-		old = slices.Clone(r.lent[:n])
-		r.lent = slices.Delete(r.lent, 0, n)
-	}
-	r.mu.Unlock()
-	for _, rules := range old {
-		r.discard(rules)
-	}
-}
+// Current returns the version in force. It is closed once it is replaced, so whoever
+// evaluates it must retain it, as a runner does.
+func (r *Rules) Current() *host.Ruleset { return r.Status().Ruleset }
 
 // Reload asks for the files to be read again, and returns at once.
 func (r *Rules) Reload() {
@@ -127,33 +98,18 @@ func (r *Rules) Reload() {
 	}
 }
 
-// Counts returns how many versions have come into force after the first, and how
-// many were refused.
-func (r *Rules) Counts() (loaded, failed int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.loaded, r.failed
-}
-
-// Status describes the version in force, without keeping it open.
+// Status describes the version in force.
 func (r *Rules) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.status
 }
 
-// Close stops reloading and closes every version. Close the runner first.
-func (r *Rules) Close() (err error) {
+// Close stops reloading and closes the version in force.
+func (r *Rules) Close() error {
 	r.stop()
 	<-r.done
-	r.Current()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, rules := range r.lent {
-		err = errors.Join(err, rules.Close())
-	}
-	r.lent = nil
-	return err
+	return r.Current().Close()
 }
 
 // follow makes every attempt after the first.
@@ -203,18 +159,14 @@ func (r *Rules) adopt(a *attempt) {
 	}
 	if err := r.check(a); err != nil {
 		r.opts.Logger.Error("new rules refused; the old ones keep running", inForce, "error", err.Error())
-		r.update(func() { r.status.Behind, r.failed = true, r.failed+1 })
+		r.update(func() { r.status.Behind, r.status.Refused = true, r.status.Refused+1 })
 		return
 	}
-	var lent bool
 	r.update(func() {
-		r.status, r.loaded = Status{Ruleset: a.rules, Since: time.Now()}, r.loaded+1
-		lent = slices.Contains(r.lent, old)
+		r.status = Status{Ruleset: a.rules, Since: time.Now(), Loaded: r.status.Loaded + 1, Refused: r.status.Refused}
 	})
 	r.announce("rules reloaded", a.rules, "previous_version", old.Version(), "previous_hash", old.Hash())
-	if !lent {
-		r.discard(old)
-	}
+	r.discard(old)
 }
 
 func (r *Rules) update(change func()) {
@@ -225,16 +177,10 @@ func (r *Rules) update(change func()) {
 
 // check returns why an attempt's rules cannot be used, and then closes them.
 func (r *Rules) check(a *attempt) error {
-	if a.err != nil {
+	if a.err != nil || r.opts.Check == nil {
 		return a.err
 	}
-	var err error
-	if r.opts.CheckFiles != nil {
-		err = r.opts.CheckFiles(slices.Sorted(maps.Keys(a.files)))
-	}
-	if err == nil && r.opts.Check != nil {
-		err = guard.In("loading the rules", func() error { return r.opts.Check(a.rules) })
-	}
+	err := guard.In("loading the rules", func() error { return r.opts.Check(a.rules, slices.Sorted(maps.Keys(a.files))) })
 	if err != nil {
 		r.discard(a.rules)
 	}

@@ -73,7 +73,7 @@ func TestBadVersionIsRefusedOnceAndItsFilesAreWatched(t *testing.T) {
 func TestCheckRefusesAndOldVersionsAreClosed(t *testing.T) {
 	t.Parallel()
 	var seen sync.Map
-	s := newSite(t).start(Options{Check: func(rules *host.Ruleset) error {
+	s := newSite(t).start(Options{Check: func(rules *host.Ruleset, _ []string) error {
 		seen.Store(rules.Version(), rules)
 		switch rules.Version() {
 		case "refused":
@@ -95,6 +95,7 @@ func TestCheckRefusesAndOldVersionsAreClosed(t *testing.T) {
 	for i, version := range []string{"2", "refused", "panics", "3", "4", "5", "5"} {
 		if v := s.Status().Ruleset.Version(); v == "1" || v == "3" || v == "4" {
 			lent = append(lent, s.Current())
+			s.Current().Retain()
 		}
 		s.put("rules.yaml", ruleFile(version, "list.csv"))
 		s.Reload()
@@ -105,12 +106,11 @@ func TestCheckRefusesAndOldVersionsAreClosed(t *testing.T) {
 	if got := open(); got != "1345" {
 		t.Errorf("versions %s are open, want those lent and the current one", got)
 	}
-	s.Retire(lent[1])
-	s.Retire(s.Current())
+	must(t, errors.Join(lent[0].Close(), lent[1].Close()))
 	if open() != "45" {
-		t.Errorf("versions %s are open after 3 was retired", open())
+		t.Errorf("versions %s are open after 1 and 3 were let go", open())
 	}
-	must(t, s.Close())
+	must(t, errors.Join(s.Close(), lent[2].Close()))
 	if open() != "" {
 		t.Errorf("versions %s are open after Close", open())
 	}
@@ -150,11 +150,11 @@ func TestChangeAfterTheReadIsSeen(t *testing.T) {
 		s := newSite(t).start(Options{}, quick)
 		a := s.compile(t.Context(), false)
 		must(t, a.err)
-		if got := s.findRestless(t.Context(), a); got != "" {
-			t.Errorf("%s is restless before any change", got)
+		if got := s.findChanging(t.Context(), a); got != "" {
+			t.Errorf("%s is changing before any change", got)
 		}
 		change(s.path("list.csv"))
-		if s.findRestless(t.Context(), a) != s.path("list.csv") {
+		if s.findChanging(t.Context(), a) != s.path("list.csv") {
 			t.Errorf("%s: the change went unseen", name)
 		}
 		must(t, a.rules.Close())

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,13 +27,11 @@ type Revision struct {
 	Release func()
 }
 
-// Sink is one of a revision's sinks. It has an Output, or is Direct.
+// Sink is one of a revision's sinks.
 type Sink struct {
 	// Name stands for the sink in errors.
-	Name   string
-	Output connect.Output
-	// Direct takes whole batches, as a memory sink does, and applies its own filter.
-	Direct       pipeline.Sink
+	Name         string
+	Output       connect.Output
 	Only, Keep   []string
 	MatchedRules bool
 	DeadLetters  bool
@@ -114,13 +111,13 @@ func closeSinks(outlets []*outlet) (err error) {
 }
 
 func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
-	switch {
-	case o.Direct != nil:
-		o.encoding = o.Direct
+	switch own, encodes := o.Output.(encoding); {
+	case encodes:
+		o.encoding = own
 	case o.DeadLetters:
 		o.encoding = output.DeadLetters(nil)
 	default:
-		o.encoding, err = output.NewMessages(output.Options{Only: o.Only, Keep: o.Sink.Keep, MatchedRules: o.MatchedRules}, false)
+		o.encoding, err = output.NewMessages(output.Options{Only: o.Only, Keep: o.Sink.Keep, MatchedRules: o.MatchedRules}, output.NoDeadParts)
 		if err != nil {
 			return err
 		}
@@ -128,7 +125,7 @@ func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	// A sink that cannot encode for these rules fails the start, and not the first batch.
 	kept := slices.DeleteFunc(slices.Clone(o.Keep()), func(path string) bool { return path == pipeline.KeepAll })
 	_, err = o.encoding.NewEncoder(rules, kept)
-	if err == nil && o.Direct == nil {
+	if err == nil {
 		o.writer, err = o.Output.Open(ctx)
 	}
 	return err
@@ -156,7 +153,7 @@ func (o *outlet) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encode
 }
 
 func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
-	if o.Direct == nil && len(out.Parts) == 0 {
+	if out.Deliver == nil && len(out.Parts) == 0 {
 		confirm(nil)
 		return
 	}
@@ -181,11 +178,7 @@ func (o *outlet) send(ctx context.Context, out *pipeline.Output, done func(error
 		once.Do(func() { done(err) })
 	}
 	err := guard.Call(func() error {
-		if o.Direct != nil {
-			o.Direct.Write(ctx, out, confirm)
-		} else {
-			o.writer.Write(ctx, out, confirm)
-		}
+		o.writer.Write(ctx, out, confirm)
 		return nil
 	})
 	if err != nil {
@@ -199,36 +192,5 @@ type outletEncoder struct {
 }
 
 func (e outletEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	switch err := e.inner.Encode(b, out); {
-	case err != nil || e.outlet.Direct != nil || len(b.Faults) == 0:
-		return e.outlet.blame(err)
-	case e.outlet.DeadLetters:
-		cutLetters(b, out)
-	default:
-		dropDead(out)
-	}
-	return nil
-}
-
-// cutLetters makes a part of each line, of which there is one for each fault.
-func cutLetters(b *pipeline.Batch, out *pipeline.Output) {
-	end := 0
-	for i := range b.Faults {
-		end += bytes.IndexByte(out.Data[end:], '\n') + 1
-		out.Parts = append(out.Parts, pipeline.Part{End: end, Message: b.Faults[i].Message})
-	}
-}
-
-func dropDead(out *pipeline.Output) {
-	data, parts, start := out.Data[:0], out.Parts[:0], 0
-	for _, part := range out.Parts {
-		line := out.Data[start:part.End]
-		start = part.End
-		if !part.Dead {
-			data = append(data, line...)
-			part.End = len(data)
-			parts = append(parts, part)
-		}
-	}
-	out.Data, out.Parts = data, parts
+	return e.outlet.blame(e.inner.Encode(b, out))
 }

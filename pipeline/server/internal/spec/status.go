@@ -3,6 +3,8 @@ package spec
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/sluice-rules/sluice/pipeline"
 )
 
 // The states of a job. Only Running and Stopped can be expected.
@@ -37,6 +39,8 @@ type JobStatus struct {
 	Windows        []WindowStatus `json:"windows,omitempty"`
 	Shadow         *ShadowStatus  `json:"shadow,omitempty"`
 	Warnings       []string       `json:"warnings,omitempty" doc:"Mismatched fields, failing plugins and the like."`
+	// Stats is all that Counters is taken from. It is for the metrics.
+	Stats pipeline.Stats `json:"-"`
 }
 
 // Counters count from the server's start. Records is Decided + Rejected + Duplicates.
@@ -56,11 +60,12 @@ type Counters struct {
 
 // InputStatus is a job's place in one stream.
 type InputStatus struct {
-	Stream        string           `json:"stream"`
-	State         string           `json:"state" enum:"attached,catching_up,detached"`
-	Position      map[string]int64 `json:"position,omitempty" doc:"The next offset, by partition."`
-	BufferedBytes int64            `json:"buffered_bytes"`
-	Gaps          []Gap            `json:"gaps,omitempty" doc:"The latest stretches that the job missed."`
+	Stream        string          `json:"stream"`
+	State         string          `json:"state" enum:"attached,catching_up,detached"`
+	Position      map[int32]int64 `json:"position,omitempty" doc:"The next offset, by partition."`
+	Lag           map[int32]int64 `json:"lag,omitempty" doc:"The offsets that the job has yet to finish, by partition, where the source tells."`
+	BufferedBytes int64           `json:"buffered_bytes"`
+	Gaps          []Gap           `json:"gaps,omitempty" doc:"The latest stretches that the job missed."`
 }
 
 // Gap is a stretch of a stream that a job missed and cannot read again.

@@ -76,13 +76,11 @@ func newWatched() *watched {
 }
 
 func (w *watched) run(t *testing.T, revision int, rules *host.Ruleset, config pipeline.Config, lines ...[]string) error {
-	run := w.Begin(revision)
-	defer run.End()
 	config.Rules = func() *host.Ruleset { return rules }
-	config.Sinks, config.Observe, config.CountMatches = append([]pipeline.Sink{run.Sink()}, config.Sinks...), run.Observe, true
+	w.Watch(&config, revision)
+	slices.Reverse(config.Sinks)
 	runner := pipeline.NewRunner(config)
 	defer runner.Close()
-	run.Follow(runner.Stats)
 	return runner.Run(t.Context(), &batches{left: lines})
 }
 
@@ -147,7 +145,7 @@ func TestLongEventsAreCut(t *testing.T) {
 	same(t, w.run(t, 1, blockOver(t, 10, host.Options{}), pipeline.Config{}, slices.Repeat([]string{long}, 30)), nil)
 	kept := w.Decisions()
 	same(t, len(kept), 15)
-	if start, ok := strings.CutSuffix(kept[0].Text, "é…"); !ok || !strings.HasPrefix(long, start) || kept[0].Event != nil {
+	if start, ok := strings.CutSuffix(kept[0].Text, "é..."); !ok || !strings.HasPrefix(long, start) || kept[0].Event != nil {
 		t.Errorf("kept %+v", kept[0])
 	}
 }
@@ -194,7 +192,7 @@ func TestAShadowsDisagreementsAreCounted(t *testing.T) {
 
 func TestInlineAnswersEveryRecord(t *testing.T) {
 	w, rules := newWatched(), blockOver(t, 10, host.Options{DedupeKeys: []string{"id"}})
-	runner := pipeline.NewRunner(pipeline.Config{Rules: func() *host.Ruleset { return rules }})
+	runner := pipeline.NewRunner(pipeline.Config{Rules: func() *host.Ruleset { return rules }, Ledger: w.Ledger(), CountMatches: true})
 	defer runner.Close()
 	var domain pipeline.Domain
 	var calls sync.WaitGroup
@@ -227,7 +225,7 @@ func TestTheLogIsBounded(t *testing.T) {
 	j.Logger().Debug("unseen")
 	j.Logger().With("sink", 1).Warn("failed", "error", "no route")
 	lines := j.Logs(0)
-	same(t, []any{len(lines), lines[0].Sequence, len(lines[0].Message)}, []any{maxLines, int64(102), maxLineBytes + len("…")})
+	same(t, []any{len(lines), lines[0].Sequence, len(lines[0].Message)}, []any{maxLines, int64(102), maxLineBytes + len("...")})
 	last := j.Logs(300)
 	same(t, []any{len(last), last[0].Level, last[0].Message, len(j.Logs(301)), len(j.Logs(999))}, []any{1, "warn", `failed sink=1 error="no route"`, 0, 0})
 	same(t, []int{strings.Count(parent.String(), "\n"), strings.Count(parent.String(), "msg=failed sink=1")}, []int{1, 1})
