@@ -307,3 +307,36 @@ func TestDecideIsSafeForConcurrentUse(t *testing.T) {
 		t.Errorf("rows %v, totals %+v, released %d", rows, runner.Stats().Totals, src.released.Load())
 	}
 }
+
+// countingSink notes the batches that are counted, by their numbers of messages.
+type countingSink struct {
+	sink
+	counted []int64
+}
+
+func (s *countingSink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+	out.Counted = func() { s.counted = append(s.counted, int64(len(out.Work.Chunk.Messages))) }
+	s.sink.Write(ctx, out, confirm)
+}
+
+func TestOnlyConfirmedBatchesAreCountedAndALedgerOutlivesItsRunners(t *testing.T) {
+	var total pipeline.Ledger
+	for range 2 {
+		src, out := &source{end: io.EOF}, &countingSink{sink: sink{manual: true}}
+		dropped, kept := new(pipeline.Domain), new(pipeline.Domain)
+		src.add(dropped, `{"n":9}`)
+		src.add(kept, `{"n":9}`, `{`)
+		runner := newRunner(t, 2, pipeline.Config{Sinks: sinks(out), Ledger: total.Part(), CountMatches: true})
+		done := start(t.Context(), runner, src)
+		confirms := out.await(t, 2)
+		dropped.Revoke()
+		confirms[1](nil)
+		confirms[0](nil)
+		if err := <-done; err != nil || !slices.Equal(out.counted, []int64{2}) || runner.Stats().Records != 2 {
+			t.Errorf("%v; counted batches of %v messages, and %d records", err, out.counted, runner.Stats().Records)
+		}
+	}
+	if s := total.Stats(); s.Records != 4 || s.Decisions["BLOCK"] != 2 || s.Faults["MALFORMED_JSON"] != 2 || s.Rejections["MALFORMED_JSON"].First.Row != 1 {
+		t.Errorf("the total is %+v", s)
+	}
+}

@@ -17,17 +17,13 @@ const listSeparator = '|'
 type csvEncoder struct {
 	*selection
 	verdicts verdictCache
-	details  []key
-	offsets  bool
 	text     []byte
 }
 
 func newCSVEncoder(s *selection) pipeline.Encoder { return &csvEncoder{selection: s} }
 
 func (e *csvEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	if e.details == nil || e.offsets != b.Offsets {
-		e.details, e.offsets = layout{e.Options, b.Offsets, true}.details(), b.Offsets
-	}
+	e.prepare(b.Offsets, true)
 	dst := out.Data
 	var number counter
 	err := e.each(b, out, func() (err error) {

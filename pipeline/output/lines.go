@@ -2,7 +2,6 @@ package output
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/sluice-rules/sluice/codecs/jsontext"
@@ -45,25 +44,14 @@ func (c *verdictCache) find(d *host.Decision) *verdict {
 type lineEncoder struct {
 	*selection
 	verdicts verdictCache
-	// details has the keys after the verdict, and plain those that a decision without caveats may have.
-	details, plain []key
-	offsets        bool
 	// terse leaves out a key of the verdict whose text is empty.
 	terse bool
 }
 
 func newLineEncoder(s *selection) pipeline.Encoder { return &lineEncoder{selection: s} }
 
-// prepare comes before a batch's first line.
-func (e *lineEncoder) prepare(offsets bool) {
-	if e.details == nil || offsets != e.offsets {
-		e.details, e.offsets = layout{Options: e.Options, offsets: offsets}.details(), offsets
-		e.plain = slices.DeleteFunc(slices.Clone(e.details), func(k key) bool { return k.caveat })
-	}
-}
-
 func (e *lineEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	e.prepare(len(b.Work.Chunk.Metadata) > 0)
+	e.prepare(len(b.Work.Chunk.Metadata) > 0, false)
 	dst := out.Data
 	var number counter
 	err := e.each(b, out, func() (err error) {

@@ -84,7 +84,7 @@ func (m *Messages) Keep() []string {
 func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
 	e := &messageEncoder{dead: m.dead, key: slices.Index(kept, m.key)}
 	e.selection, e.terse = newSelection(rules, kept, m.options), true
-	e.prepare(false) // A message has its offset beside its topic.
+	e.prepare(false, false) // A message has its offset beside its topic.
 	e.ruleset = jsontext.AppendString([]byte(`,"ruleset_version":`), rules.Version())
 	e.ruleset = jsontext.AppendString(append(e.ruleset, `,"ruleset_hash":`...), rules.Hash())
 	e.counts, e.caveats = make([]int64, len(e.labels)), make([]byCaveat[int64], len(e.labels))

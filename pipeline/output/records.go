@@ -38,15 +38,15 @@ func (l layout) schema() *arrow.Schema {
 // recorder builds a record batch from the decisions of a batch.
 type recorder struct {
 	*selection
-	layout  layout
+	flat    bool
 	keys    []key // parallel to the builder's columns
 	builder *array.RecordBuilder
 	event   []byte
 }
 
 func (r *recorder) record(b *pipeline.Batch, out *pipeline.Output) (arrow.RecordBatch, error) {
-	if r.builder == nil || r.layout.offsets != b.Offsets {
-		r.layout.Options, r.layout.offsets = r.Options, b.Offsets
+	changed := r.prepare(b.Offsets, r.flat)
+	if changed || r.builder == nil {
 		r.keys, r.builder = r.layout.keys(), array.NewRecordBuilder(memory.NewGoAllocator(), r.layout.schema())
 	}
 	r.builder.Reserve(b.Records)

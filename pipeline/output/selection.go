@@ -17,6 +17,11 @@ type selection struct {
 	wanted []bool // by label
 	fields []int  // parallel to Keep: the decoder's field number
 
+	// details has the keys after the verdict, as layout gives them, and plain those that a
+	// decision without caveats may have.
+	layout         layout
+	details, plain []key
+
 	current
 	// at and matched are worked out on first use, as current says.
 	at      pipeline.Location
@@ -70,6 +75,17 @@ func (s *selection) each(b *pipeline.Batch, out *pipeline.Output, emit func() er
 		}
 	}
 	return nil
+}
+
+// prepare comes before a batch's first decision, and reports whether the keys have changed.
+func (s *selection) prepare(offsets, flat bool) bool {
+	if s.details != nil && s.layout.offsets == offsets {
+		return false
+	}
+	s.layout = layout{s.Options, offsets, flat}
+	s.details = s.layout.details()
+	s.plain = slices.DeleteFunc(slices.Clone(s.details), func(k key) bool { return k.caveat })
+	return true
 }
 
 func (s *selection) hasCaveats() bool { return s.batch.Result.HasCaveats(s.index) }

@@ -114,15 +114,14 @@ func (w *tableWriter) write(out *pipeline.Output) error {
 func (w *tableWriter) finish(*pipeline.Stats) error { return w.print(nil) }
 
 func (w *tableWriter) print(rows []byte) error {
-	blocks := [][]byte{nil, rows}
 	if w.widths == nil {
-		blocks[0] = w.start()
+		rows = append(w.start(), rows...)
 	}
 	w.text = w.text[:0]
-	w.eachCell(blocks, func(column int, cell []byte) {
+	w.eachCell(rows, func(column int, cell []byte) {
 		w.widths[column] = max(w.widths[column], min(displayWidth(cell), maxColumnWidth))
 	})
-	w.eachCell(blocks, func(column int, cell []byte) {
+	w.eachCell(rows, func(column int, cell []byte) {
 		w.text = append(w.text, cell...)
 		if column == len(w.widths)-1 {
 			w.text = append(w.text, '\n')
@@ -135,14 +134,12 @@ func (w *tableWriter) print(rows []byte) error {
 	return writeSome(w.printer.to, w.text)
 }
 
-func (w *tableWriter) eachCell(blocks [][]byte, visit func(column int, cell []byte)) {
-	for _, block := range blocks {
-		column, start := 0, 0
-		for i, c := range block {
-			if c == '\t' || c == '\n' {
-				visit(column, block[start:i])
-				column, start = (column+1)%len(w.widths), i+1
-			}
+func (w *tableWriter) eachCell(rows []byte, visit func(column int, cell []byte)) {
+	column, start := 0, 0
+	for i, c := range rows {
+		if c == '\t' || c == '\n' {
+			visit(column, rows[start:i])
+			column, start = (column+1)%len(w.widths), i+1
 		}
 	}
 }

@@ -33,7 +33,7 @@ type typedEncoder struct {
 }
 
 func newTypedEncoder(s *selection) pipeline.Encoder {
-	return &typedEncoder{recorder{selection: s, layout: layout{flat: true}}, s.writer.(*typedWriter)}
+	return &typedEncoder{recorder{selection: s, flat: true}, s.writer.(*typedWriter)}
 }
 
 func (e *typedEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {

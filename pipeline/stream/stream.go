@@ -125,7 +125,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 			return nil, errors.Join(err, client.Close())
 		}
 		defer server.Close()
-		p.Logger.Info("serving metrics", "address", server.Addr())
+		p.Logger.Info("serving metrics", "address", server.Addr)
 	}
 	p.Logger.Info("streaming", "topics", p.kafka.Topics, "group", p.kafka.GroupID, "exactly_once", p.kafka.ExactlyOnce)
 

@@ -44,15 +44,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func serve(t *testing.T, r *metrics.Reading, ready *atomic.Bool) *metrics.Listener {
+func serve(t *testing.T, r *metrics.Reading, ready *atomic.Bool) *http.Server {
 	server, err := metrics.Serve("127.0.0.1:0", func() *metrics.Reading { return r }, ready.Load)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
 	return server
 }
 
-func get(t *testing.T, server *metrics.Listener, path string) (status int, body string) {
-	response, err := http.Get("http://" + server.Addr() + path)
+func get(t *testing.T, server *http.Server, path string) (status int, body string) {
+	response, err := http.Get("http://" + server.Addr + path)
 	must(t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
@@ -184,7 +184,7 @@ func TestProbes(t *testing.T) {
 }
 
 func TestBadAddress(t *testing.T) {
-	taken := serve(t, nil, new(atomic.Bool)).Addr()
+	taken := serve(t, nil, new(atomic.Bool)).Addr
 	for listen, want := range map[string]string{"": "HOST:PORT", "9464": "HOST:PORT", taken: "in use"} {
 		if _, err := metrics.Serve(listen, nil, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", listen, err, want)

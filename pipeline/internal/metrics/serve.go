@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,16 +8,10 @@ import (
 	"time"
 )
 
-// Listener is a listening HTTP server.
-type Listener struct {
-	http     *http.Server
-	listener net.Listener
-	served   chan error
-}
-
 // Serve listens on HOST:PORT and answers /metrics, /healthz and /readyz for a stream until
-// it is closed. read and ready are called at each request, from any goroutine.
-func Serve(listen string, read func() *Reading, ready func() bool) (*Listener, error) {
+// it is closed. read and ready are called at each request, from any goroutine. The server's
+// Addr has the port that the system chose, if it was 0.
+func Serve(listen string, read func() *Reading, ready func() bool) (*http.Server, error) {
 	if _, _, err := net.SplitHostPort(listen); err != nil {
 		return nil, fmt.Errorf("cannot serve metrics on %q: write HOST:PORT, such as 127.0.0.1:9464", listen)
 	}
@@ -36,21 +29,11 @@ func Serve(listen string, read func() *Reading, ready func() bool) (*Listener, e
 		}
 		_, _ = io.WriteString(w, "ready\n")
 	})
-	s := &Listener{listener: listener, served: make(chan error, 1), http: &http.Server{
-		Handler: mux, MaxHeaderBytes: 16 << 10,
+	server := &http.Server{
+		Addr: listener.Addr().String(), Handler: mux, MaxHeaderBytes: 16 << 10,
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-	}}
-	go func() {
-		defer close(s.served)
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			s.served <- fmt.Errorf("the metrics server stopped: %w", err)
-		}
-	}()
-	return s, nil
+	}
+	// Serve rides out passing errors. After any other, the probes fail, which is what they are for.
+	go func() { _ = server.Serve(listener) }()
+	return server, nil
 }
-
-// Addr returns the address, with the port that the system chose if it was 0.
-func (s *Listener) Addr() string { return s.listener.Addr().String() }
-
-// Close stops the server and drops its connections.
-func (s *Listener) Close() error { return errors.Join(s.http.Close(), <-s.served) }

@@ -112,21 +112,15 @@ func (j *Job) Fill(status *spec.JobStatus) {
 }
 
 // Decisions returns a sample of recent decisions, newest first, in which rare ones are not crowded out.
-func (j *Job) Decisions() []spec.Recent {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return newestFirst(j.decisions)
-}
+func (j *Job) Decisions() []spec.Recent { return j.newestFirst(&j.decisions) }
 
 // DeadLetters returns the latest dead letters, newest first.
-func (j *Job) DeadLetters() []spec.Recent {
+func (j *Job) DeadLetters() []spec.Recent { return j.newestFirst(&j.deadLetters) }
+
+func (j *Job) newestFirst(kept *[]spec.Recent) []spec.Recent {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return newestFirst(j.deadLetters)
-}
-
-func newestFirst(kept []spec.Recent) []spec.Recent {
-	list := append([]spec.Recent{}, kept...)
+	list := append([]spec.Recent{}, *kept...)
 	slices.Reverse(list)
 	return list
 }
