@@ -54,6 +54,7 @@ linters:
             - github.com/sluice-rules/sluice/abi
             - github.com/sluice-rules/sluice/codecs/human
             - github.com/sluice-rules/sluice/codecs/json$ # for fields that hold JSON as text
+            - github.com/sluice-rules/sluice/codecs/jsontext # for outputs
             - github.com/sluice-rules/sluice/host
         pipeline:
           files: ["**/pipeline/**"]

@@ -1,6 +1,8 @@
 package host
 
 import (
+	"slices"
+
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/plan"
 )
@@ -40,16 +42,19 @@ func (r *Result) findCaveats() {
 func (r *Result) HasCaveats(row int) bool { return len(r.withCaveats) > 0 && r.withCaveats.Has(row) }
 
 // AppendCaveat appends the ids of the rules, or the names of the fields, that one
-// of a row's lists holds.
+// of a row's lists holds. An output is listed after the rules, as values.NAME.
 func (r *Result) AppendCaveat(dst []string, c Caveat, row int) []string {
 	if !r.HasCaveats(row) {
 		return dst
 	}
 	r.indexes = r.caveatLists()[c].Append(r.indexes[:0], row)
 	for _, i := range r.indexes {
-		if c == MismatchedFields {
+		switch output := i - r.rules.plan.RuleCount; {
+		case c == MismatchedFields:
 			dst = append(dst, r.rules.plan.Fields[i])
-		} else {
+		case output >= 0:
+			dst = append(dst, r.rules.plan.Outputs[output].Rule)
+		default:
 			dst = append(dst, r.rules.rules[i].ID)
 		}
 	}
@@ -59,12 +64,22 @@ func (r *Result) AppendCaveat(dst []string, c Caveat, row int) []string {
 // AppendFailedRules appends the rules that depend on a call that failed for a row, in
 // file order. Either on_error settled them, or they could not have changed its label.
 func (r *Result) AppendFailedRules(dst []int, row int) []int {
-	return r.outcome.Failed.Append(dst, row)
+	return r.appendRules(dst, r.outcome.Failed, row)
 }
 
 // AppendLateRules appends the rules that are unknown for a row because history that
 // their windows need was let go, in file order.
-func (r *Result) AppendLateRules(dst []int, row int) []int { return r.outcome.Late.Append(dst, row) }
+func (r *Result) AppendLateRules(dst []int, row int) []int {
+	return r.appendRules(dst, r.outcome.Late, row)
+}
+
+// appendRules leaves out the outputs, which come last.
+func (r *Result) appendRules(dst []int, lists plan.RowLists, row int) []int {
+	start := len(dst)
+	dst = lists.Append(dst, row)
+	rules, _ := slices.BinarySearch(dst[start:], r.rules.plan.RuleCount)
+	return dst[:start+rules]
+}
 
 // AppendMismatchedFields appends those of [Ruleset.Fields] that could not be read in a row.
 func (r *Result) AppendMismatchedFields(dst []int, row int) []int {

@@ -78,7 +78,7 @@ func (e *Explainer) Explain(ctx context.Context, batch arrow.RecordBatch, row in
 	} else {
 		x.Verdict = e.verdict(result)
 	}
-	x.Rules = e.explainRules(result)
+	x.Values, x.Rules = e.explainValues(), e.explainRules(result)
 	if err := e.tracer.Err(); err != nil {
 		return nil, err
 	}
@@ -114,6 +114,26 @@ func (e *Explainer) verdict(result *Result) *Verdict {
 		v.Why = fmt.Sprintf("%s beats %s: %s", v.Winner, e.rules.rules[second].ID, policy.Why(d.Rule, second, d.Score))
 	}
 	return v
+}
+
+func (e *Explainer) explainValues() (values []NamedValue) {
+	for _, v := range e.tracer.Values {
+		reads := e.reads(v.Outline, 0)
+		own := len(reads) - 1
+		values = append(values, NamedValue{
+			Value: reads[own], File: e.rules.included(v.File), Line: v.Line, Definition: v.Outline.Text, From: reads[:own],
+			Output: slices.ContainsFunc(e.rules.outputs, func(o Output) bool { return o.Name == v.Name }),
+		})
+	}
+	return values
+}
+
+func (e *Explainer) reads(o *syntax.Outline, row int) (values []Value) {
+	for i, read := range o.Reads {
+		seen := e.tracer.Read(o, i, row)
+		values = append(values, Value{read.Text, seen.Type, seen.Value, seen.Problem})
+	}
+	return values
 }
 
 func (e *Explainer) explainRules(result *Result) []RuleExplanation {
@@ -174,10 +194,7 @@ func (e *Explainer) condition(o *syntax.Outline, row int) Condition {
 	if len(o.Terms) > 0 {
 		c.Failure = ""
 	}
-	for i, read := range o.Reads {
-		seen := e.tracer.Read(o, i, row)
-		c.Values = append(c.Values, Value{read.Text, seen.Type, seen.Value, seen.Problem})
-	}
+	c.Values = e.reads(o, row)
 	q, ok := o.Cond.(*syntax.Quantifier)
 	if !ok || len(o.Terms) == 0 {
 		for _, term := range o.Terms {

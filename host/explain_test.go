@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
@@ -91,7 +92,9 @@ func (c *trial) checkCondition(in *interpreter, o *syntax.Outline, got host.Cond
 	for i, read := range o.Reads {
 		seen, right := got.Values[i], true
 		if f, bare := read.Expr.(*syntax.Field); !bare {
-			right = in.expression(read.Expr).known == (seen.Type == "number")
+			v := in.typed(read.Expr, function.Any)
+			_, failed := v.(failure)
+			right = (v == nil || failed) == (seen.Type == "unknown")
 		} else {
 			switch v := in.value(*f).(type) {
 			case nil:

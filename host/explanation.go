@@ -10,6 +10,8 @@ type Explanation struct {
 	Mismatches []Mismatch `json:"mismatches,omitempty"`
 	// WindowNotes are the kinds of [WindowNote] that the row has.
 	WindowNotes []string `json:"window_notes,omitempty"`
+	// Values has the named values that the rules or the outputs use, in file order.
+	Values []NamedValue `json:"values,omitempty"`
 	// Rules has those that matched first, and is otherwise in file order. It is
 	// empty for a row that was rejected before any rule ran.
 	Rules []RuleExplanation `json:"rules"`
@@ -103,15 +105,28 @@ type Condition struct {
 	Element *int `json:"element,omitempty"`
 }
 
-// Value is a field or a computed number that a test read.
+// Value is a field or a computed value that a test read.
 type Value struct {
 	Name string `json:"name"`
 	// Type is number, text, boolean, time, array, object, bytes or null; or unknown,
-	// for a number that could not be computed.
+	// for a value that could not be computed.
 	Type string `json:"type"`
 	// Value is spelled as text, so that every integer survives JSON. Long texts
 	// and arrays are cut short.
 	Value string `json:"value"`
 	// Problem is a mismatch, or the failure of a call.
 	Problem string `json:"problem,omitempty"`
+}
+
+// NamedValue is an entry of the rule file's values, and where it came from.
+type NamedValue struct {
+	Value
+	// File is set for a value that is in an included file.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line"`
+	// Definition is in the words of [Condition.Text], and From has what it read.
+	Definition string  `json:"definition"`
+	From       []Value `json:"from,omitempty"`
+	// Output says that decisions list the value.
+	Output bool `json:"output,omitempty"`
 }

@@ -12,7 +12,7 @@ import (
 
 // Lint is something in a rule file that is valid, but probably not meant.
 type Lint struct {
-	// Kind is never_matches, needs_array, duplicate, never_wins, unchecked or absent_field.
+	// Kind is never_matches, needs_array, duplicate, never_wins, unused_value, unchecked or absent_field.
 	Kind string `json:"kind"`
 	// Rule and Line name the rule at fault. For an absent field that is the first to read it, if any does.
 	Rule string `json:"rule,omitempty"`
@@ -37,11 +37,18 @@ func (l Lint) Problem(file string) Problem {
 	return Problem{File: cmp.Or(l.File, file), Line: l.Line, Rule: l.Rule, Message: l.Message, Suggestion: l.Suggestion}
 }
 
-// Lint returns, in file order, the rules that can never match, that repeat an
+// Lint returns the values that nothing uses and then, in file order, the rules that can never match, that repeat an
 // earlier rule's condition, or that never win. What it says holds for every record
 // and every mismatch mode, but it does not find every such rule. Its work is
 // bounded; where that cuts it short, the last lint says so.
 func (r *Ruleset) Lint() (lints []Lint) {
+	used := r.file.UsedValues(r.opts.DedupeKeys)
+	for _, v := range r.file.Values {
+		if !used[v] {
+			lints = append(lints, Lint{Kind: "unused_value", File: r.included(v.File), Line: v.Line, Field: v.Name,
+				Message: fmt.Sprintf("no enabled rule and no output uses the value %q, so it is not computed", v.Name)})
+		}
+	}
 	for _, flaw := range analysis.Prove(r.file, r.policy.Strongest()) {
 		rule := r.file.Rules[flaw.Rule]
 		l := Lint{Rule: rule.ID, File: r.included(rule.File), Line: rule.Line, Field: flaw.Field}

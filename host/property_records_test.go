@@ -82,9 +82,12 @@ type generator struct {
 	edges   int // the percentage of numbers that are extreme
 	strays  int // the percentage of tests on a field of the wrong kind
 	plugins bool
-	zoned   bool // whether the rules have a zone, so that a typed time must be an instant to mean the same
-	habits  map[sampleField]habit
-	hints   map[string]string
+	// computes says that the rule file has values, which are tested as fields are.
+	computes bool
+	values   []sampleField
+	zoned    bool // whether the rules have a zone, so that a typed time must be an instant to mean the same
+	habits   map[sampleField]habit
+	hints    map[string]string
 	// byScore adds thresholds to the decisions.
 	byScore bool
 }

@@ -25,7 +25,9 @@ func (g *generator) ruleFile(conditions func() []string) string {
 		clear(g.hints)
 		source := g.anyRuleFile(conditions)
 		_, problems := syntax.Parse([]byte(source))
-		if !slices.ContainsFunc(problems, func(p syntax.Problem) bool { return unlucky.MatchString(p.Message) }) {
+		if !slices.ContainsFunc(problems, func(p syntax.Problem) bool {
+			return unlucky.MatchString(p.Message) || g.computes && mistyped.MatchString(p.Message)
+		}) {
 			return source
 		}
 	}
@@ -33,6 +35,9 @@ func (g *generator) ruleFile(conditions func() []string) string {
 
 // unlucky are the problems that anyRuleFile takes no care to avoid.
 var unlucky = regexp.MustCompile("precedence ranks|write the time out|no zone|in the field's unit")
+
+// mistyped are those that a hint brings to a choice between fields.
+var mistyped = regexp.MustCompile("is needed here|expected a number|hinted as|which .* is not|cannot be cast|an earlier choice")
 
 func (g *generator) anyRuleFile(conditions func() []string) string {
 	var b strings.Builder
@@ -57,6 +62,9 @@ func (g *generator) anyRuleFile(conditions func() []string) string {
 	if g.plugins {
 		answer := func() string { return pick(g, "match", "no_match", "match", "no_match", "dead_letter", "fail") }
 		fmt.Fprintf(&b, "plugins: {p: {path: guest.wasm, on_error: %s}, q: {path: guest.wasm, on_error: %s}}\n", answer(), answer())
+	}
+	if g.computes {
+		b.WriteString(g.valueSections())
 	}
 
 	labels := []string{"approve", "score", "flag", "review", "block", "step up", "hold"}
@@ -164,7 +172,7 @@ func (g *generator) testedAs(f sampleField) fieldKind {
 	switch {
 	case g.chance(g.strays):
 		return fieldKind(g.IntN(int(fieldKinds)))
-	case g.plugins && f.kind != kindText && g.chance(10):
+	case g.plugins && !g.computes && f.kind != kindText && g.chance(10):
 		return kindText
 	}
 	return f.kind

@@ -215,6 +215,9 @@ func outcomesOf(rules *host.Ruleset, result *host.Result) []rowOutcome {
 			d := result.Decision(row)
 			o.Label, o.Band, o.Score, o.Winner = labels[d.Label], d.Band.String(), d.Score, d.Rule
 			o.Counted, o.Failed = result.AppendMatchedRules(nil, row), result.AppendFailedRules(nil, row)
+			for output := range rules.Outputs() {
+				o.Outputs = append(o.Outputs, scalarText(result.Output(output, row)))
+			}
 			if d.Matched != o.Matched {
 				o.Label += " with Decision.Matched unlike Result.Matched"
 			}

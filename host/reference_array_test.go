@@ -18,7 +18,7 @@ func (in *interpreter) condition(c syntax.Cond) truth {
 	if list, ok := c.(*syntax.In); ok && list.All && len(list.Values) > 1 {
 		t := truthOf(true, true)
 		for i := range list.Values {
-			t = t.and(in.condition(&syntax.In{Field: list.Field, Values: list.Values[i : i+1], All: true}))
+			t = t.and(in.condition(&syntax.In{Value: list.Value, Values: list.Values[i : i+1], All: true}))
 		}
 		return t
 	}
@@ -36,7 +36,7 @@ func (in *interpreter) testBelow(c syntax.Cond, f syntax.Field, single bool, v a
 		}
 		return in.anyOf(elements, func(e any) truth { return in.testGiven(c, f, e) }).orFalse()
 	}
-	elements, ok := readAs(in, f, objectAt(v, array), toArrayOrObject)
+	elements, ok := readAs(in, &f, objectAt(v, array), toArrayOrObject)
 	test := func(e any) truth { return in.testBelow(c, f, single, e, strings.TrimPrefix(rest, ".")) }
 	switch c.(type) {
 	case *syntax.IsNull, *syntax.IsEmpty:

@@ -10,12 +10,29 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
+// test is undecided where an operand hangs on a failed call.
 func (in *interpreter) test(c syntax.Cond) truth {
+	outer := in.hung
+	in.hung = nil
+	defer func() { in.hung = outer }()
+	if t := in.testKnown(c); in.hung == nil {
+		return t
+	}
+	return undecided(in.hung)
+}
+
+func (in *interpreter) testKnown(c syntax.Cond) truth {
 	switch c := c.(type) {
+	case *syntax.Named:
+		if len(in.scopes) == 1 {
+			return in.condition(c.Value.Cond)
+		}
+		return truthOf(readField(in, c, function.Boolean, in.toBool))
 	case *syntax.Const:
 		return truthOf(c.Value, true)
 	case *syntax.Not:
@@ -36,8 +53,8 @@ func (in *interpreter) test(c syntax.Cond) truth {
 		return in.quantifier(c)
 	case *syntax.Compare:
 		return in.compare(c.Order, c.Left, c.Right)
-	case *syntax.Call:
-		return in.compare(syntax.Equal, c, &syntax.Literal{Number: number.Int(1)})
+	case *syntax.Call, *syntax.Apply:
+		return truthOf(readField(in, c.(syntax.Expr), function.Boolean, in.toBool))
 	case *syntax.Same:
 		return in.same(c.Left, c.Right)
 	case *syntax.In:
@@ -46,26 +63,25 @@ func (in *interpreter) test(c syntax.Cond) truth {
 		if f, ok := c.Value.(*syntax.Field); ok {
 			return truthOf(in.value(*f) == nil, true)
 		}
-		q := in.expression(c.Value)
-		if q.failed != nil {
-			return undecided(q.failed)
-		}
-		return truthOf(!q.known, true)
+		v := in.typed(c.Value, function.Any)
+		in.hung, _ = v.(failure)
+		return truthOf(v == nil, true)
 	case *syntax.IsEmpty:
-		v := in.value(c.Field)
+		v := in.operand(c.Value, function.Any)
+		in.hung, _ = v.(failure)
 		elements, isArray := toArray(v)
 		return truthOf(v == nil || v == "" || isArray && len(elements) == 0, true)
 	case *syntax.Text:
-		s, ok := readField(in, c.Field, in.toText)
+		s, ok := readField(in, c.Value, function.Text, in.toText)
 		return truthOf([]func(s, value string) bool{
 			syntax.Contains: strings.Contains, syntax.HasPrefix: strings.HasPrefix,
 			syntax.HasSuffix: strings.HasSuffix, syntax.EqualFold: strings.EqualFold,
-		}[c.Op](s, c.Value), ok)
+		}[c.Op](s, c.Text), ok)
 	case *syntax.Regex:
-		s, ok := readField(in, c.Field, in.toText)
+		s, ok := readField(in, c.Value, function.Text, in.toText)
 		return truthOf(c.Pattern.MatchString(s), ok)
 	case *syntax.Flags:
-		bits, ok := readField(in, c.Field, func(v any) (uint64, bool) {
+		bits, ok := readField(in, c.Value, function.Any, func(v any) (uint64, bool) {
 			n, ok := in.toNumber(v)
 			if s, _ := v.(string); strings.HasPrefix(s, "0x") && in.mode == host.Coerce {
 				bits, err := strconv.ParseUint(s, 0, 64)
@@ -76,41 +92,25 @@ func (in *interpreter) test(c syntax.Cond) truth {
 		})
 		return truthOf(c.All && bits&c.Mask == c.Mask || !c.All && bits&c.Mask != 0, ok)
 	case *syntax.Subnet:
-		addr, ok := readField(in, c.Field, toAddress)
+		addr, ok := readField(in, c.Value, function.Any, toAddress)
 		return truthOf(c.Prefix.Contains(addr), ok)
 	case *syntax.InLookup:
-		return in.lookup(c.Field, c.Lookup.Kind, in.lookups[c.Lookup.Name])
+		return in.lookup(c.Value, c.Lookup.Kind, in.lookups[c.Lookup.Name])
 	case *syntax.WithinLast:
 		now, known := in.now, true
 		if in.eventNow {
-			var t time.Time
-			t, known = in.wallClock(syntax.Field{Path: in.file.TimeField})
-			now = t.UnixMilli()
+			var t number.Number
+			t, known = readField(in, &syntax.Field{Path: in.file.TimeField}, function.Time, in.toTime)
+			now, _ = t.Int64()
 		}
-		ms, ok := readField(in, c.Field, in.toTime)
+		ms, ok := readField(in, c.Value, function.Time, in.toTime)
+		if !known {
+			in.hung = nil
+		}
 		since, _ := number.Calculate('-', number.Int(now), number.Int(c.Millis))
 		return truthOf(number.Compare(ms, since) >= 0, ok && known)
-	case *syntax.Weekday:
-		t, ok := in.wallClock(c.Field)
-		return truthOf(c.Days>>t.Weekday()&1 != 0, ok)
-	case *syntax.TimeOfDay:
-		t, ok := in.wallClock(c.Field)
-		ms := int64(((t.Hour()*60+t.Minute())*60+t.Second())*1000 + t.Nanosecond()/1e6)
-		if c.From > c.To {
-			return truthOf(ms >= c.From || ms <= c.To, ok)
-		}
-		return truthOf(ms >= c.From && ms <= c.To, ok)
 	}
 	panic(fmt.Sprintf("the reference does not know %T", c))
-}
-
-func (in *interpreter) wallClock(f syntax.Field) (time.Time, bool) {
-	n, ok := readField(in, f, in.toTime)
-	ms, _ := n.Int64()
-	if _, layout := parseTime(in.value(f)); layout == time.DateOnly {
-		return time.UnixMilli(ms).UTC(), ok
-	}
-	return time.UnixMilli(ms).In(in.file.Zone), ok
 }
 
 func (in *interpreter) quantifier(q *syntax.Quantifier) truth {
@@ -121,7 +121,7 @@ func (in *interpreter) quantifier(q *syntax.Quantifier) truth {
 	if _, given := in.given[q.Field]; !q.All && !given {
 		value = objectAt(in.scopes[q.Field.Depth], q.Field.Path)
 	}
-	elements, ok := readAs(in, q.Field, value, convert)
+	elements, ok := readAs(in, &q.Field, value, convert)
 	some, all := truthOf(false, true), truthOf(true, ok)
 	test := func(element any) truth {
 		in.scopes = append(in.scopes, element)
@@ -144,7 +144,7 @@ func (in *interpreter) quantifier(q *syntax.Quantifier) truth {
 }
 
 // single reports whether v, a value of f, is compared in float32.
-func (in *interpreter) single(f syntax.Field, v any) bool {
+func (in *interpreter) single(f syntax.Expr, v any) bool {
 	_, stored := v.(float32)
 	return stored || in.hint(f) == syntax.HintFloat32
 }
@@ -165,37 +165,44 @@ func (in *interpreter) compare(order syntax.Order, left, right syntax.Expr) trut
 	if !a.known || !b.known {
 		return undecided(slices.Concat(a.failed, b.failed))
 	}
-	single := slices.ContainsFunc([]syntax.Expr{left, right}, func(e syntax.Expr) bool {
-		f, bare := e.(*syntax.Field)
-		return bare && in.single(*f, in.value(*f))
-	})
-	return truthOf(ordered(order, a.Number, b.Number, single), true)
+	return truthOf(ordered(order, a.Number, b.Number, a.single || b.single), true)
 }
 
-// comparand is the value of e beside other. Of two fields with no hints, one that is a time makes both times.
+// comparand is the value of e beside other. Of two operands with no types, one that is a time makes both times.
 func (in *interpreter) comparand(e, other syntax.Expr) quantity {
-	f, bare := e.(*syntax.Field)
-	g, otherBare := other.(*syntax.Field)
-	if literal, ok := other.(*syntax.Literal); ok && bare && in.hint(*f) == syntax.HintNone {
-		in.checkLiteralBeside(in.value(*f), *literal)
-	}
-	if !bare || !otherBare || in.hint(*f) != syntax.HintNone || in.hint(*g) != syntax.HintNone {
+	if in.typeOf(e) != function.Any {
 		return in.expression(e)
 	}
-	if isTime(in.value(*f)) {
-		return knownIf(readField(in, *f, in.toTime))
+	if literal, ok := other.(*syntax.Literal); ok && ambiguous(literal.Number) {
+		in.checkLiteralBeside(in.operand(e, function.Any), *literal)
 	}
-	if isTime(in.value(*g)) && !in.vacant {
-		in.toTime(in.value(*f))
+	if in.typeOf(other) != function.Any {
+		return in.expression(e)
 	}
-	return in.expression(e)
+	v := in.operand(e, function.Any)
+	if failed, ok := v.(failure); ok {
+		return quantity{failed: failed}
+	}
+	if isTime(v) {
+		return knownIf(readAs(in, e, v, in.toTime))
+	}
+	if isTime(in.operand(other, function.Any)) && !in.vacant {
+		in.toTime(v)
+	}
+	q := knownIf(readAs(in, e, v, in.toNumber))
+	q.single = in.single(e, v)
+	return q
+}
+
+func ambiguous(n number.Number) bool {
+	f := n.Float64()
+	return f >= 1e9 && f <= 4e9 || f >= 1e15
 }
 
 // checkLiteralBeside reads a number as a time if v is a typed time, which notes an ambiguous one.
 func (in *interpreter) checkLiteralBeside(v any, l syntax.Literal) {
 	if _, typed := v.(time.Time); typed && l.IsNumber {
-		f := l.Number.Float64()
-		in.ambiguous = in.ambiguous || f >= 1e9 && f <= 4e9 || f >= 1e15
+		in.ambiguous = in.ambiguous || ambiguous(l.Number)
 	}
 }
 
@@ -203,18 +210,25 @@ func numericHint(h syntax.HintType) bool {
 	return h == syntax.HintNumber || h == syntax.HintFloat32 || h == syntax.HintTime
 }
 
-func (in *interpreter) same(left, right syntax.Field) truth {
+func (in *interpreter) same(left, right syntax.Expr) truth {
 	if numericHint(in.hint(left)) || numericHint(in.hint(right)) {
-		return in.compare(syntax.Equal, &left, &right)
+		return in.compare(syntax.Equal, left, right)
 	}
+	as := function.Any
+	read := in.operand
 	if in.hint(left) == syntax.HintText || in.hint(right) == syntax.HintText {
-		a, okA := readField(in, left, in.toText)
-		b, okB := readField(in, right, in.toText)
-		return truthOf(a == b, okA && okB)
+		as, read = function.Text, in.typed
 	}
-	a, b := in.value(left), in.value(right)
-	if a == nil || b == nil || in.vacant {
+	a, b := read(left, as), read(right, as)
+	failedA, _ := a.(failure)
+	failedB, _ := b.(failure)
+	switch {
+	case a == nil || b == nil || in.vacant:
 		return truth{}
+	case failedA != nil || failedB != nil:
+		return undecided(slices.Concat(failedA, failedB))
+	case as == function.Text:
+		return truthOf(a == b, true)
 	}
 	_, textA := a.(string)
 	_, textB := b.(string)
@@ -250,15 +264,24 @@ func (in *interpreter) same(left, right syntax.Field) truth {
 }
 
 func (in *interpreter) member(c *syntax.In) truth {
-	elements, isArray := toArray(in.value(c.Field))
+	// A choice with no type takes that of the literals, if they are all text or all booleans.
+	as := function.Any
+	for _, typ := range []function.Type{function.Text, function.Boolean} {
+		own := func(l syntax.Literal) bool { return l.Type() == typ }
+		if len(c.Values) > 0 && !slices.Contains(converted(c.Values, own), false) && slices.ContainsFunc(c.Values, func(l syntax.Literal) bool { return !isTime(l.Text) }) {
+			as = typ
+		}
+	}
+	v := in.operand(c.Value, as)
+	elements, isArray := toArray(v)
 	if !isArray {
-		elements = []any{in.value(c.Field)}
+		elements = []any{v}
 	} else if c.All && len(c.Values) == 0 {
 		return truthOf(true, true)
 	}
 	found, known := make([]bool, len(c.Values)), isArray
 	for _, element := range elements {
-		equals, ok := readAs(in, c.Field, element, func(v any) (func(syntax.Literal) bool, bool) { return in.equality(c, v) })
+		equals, ok := readAs(in, c.Value, element, func(v any) (func(syntax.Literal) bool, bool) { return in.equality(c, v) })
 		known = known || ok
 		for i, l := range c.Values {
 			found[i] = found[i] || ok && equals(l)
@@ -275,10 +298,10 @@ func (in *interpreter) equality(c *syntax.In, v any) (equals func(syntax.Literal
 	every := func(is func(syntax.Literal) bool) bool {
 		return len(c.Values) > 0 && !slices.ContainsFunc(c.Values, func(l syntax.Literal) bool { return !is(l) })
 	}
-	single := in.single(c.Field, v)
-	switch hint := in.hint(c.Field); {
+	single := in.single(c.Value, v)
+	switch hint := in.hint(c.Value); {
 	case numericHint(hint):
-		n, ok := in.numberReader(c.Field)(v)
+		n, ok := in.numberReader(c.Value)(v)
 		return func(l syntax.Literal) bool { return ordered(syntax.Equal, n, l.Number, single) }, ok
 	case hint == syntax.HintText:
 		s, ok := in.toText(v)
@@ -314,17 +337,18 @@ func (in *interpreter) equality(c *syntax.In, v any) (equals func(syntax.Literal
 
 var plainDecimal = regexp.MustCompile(`^[+-]?(0|[1-9]\d*)(\.\d*)?$`)
 
-func (in *interpreter) lookup(f syntax.Field, kind syntax.LookupKind, entries []string) truth {
+func (in *interpreter) lookup(f syntax.Expr, kind syntax.LookupKind, entries []string) truth {
 	switch kind {
 	case syntax.StringSet:
-		s, ok := readField(in, f, in.toText)
+		s, ok := readField(in, f, function.Text, in.toText)
 		s = regexp.MustCompile(`^(-?\d+)\.0+$`).ReplaceAllString(strings.TrimSpace(s), "$1")
 		return truthOf(slices.Contains(entries, s), ok)
 	case syntax.IntSet:
-		q := in.expression(&f)
+		q := in.expression(f)
+		in.hung = q.failed
 		return truthOf(slices.Contains(entries, q.String()), q.known)
 	}
-	addr, ok := readField(in, f, toAddress)
+	addr, ok := readField(in, f, function.Any, toAddress)
 	inside := func(cidr string) bool { return netip.MustParsePrefix(cidr).Contains(addr) }
 	return truthOf(slices.ContainsFunc(entries, inside), ok)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
@@ -25,6 +26,7 @@ type interpreter struct {
 	vacant     bool                 // whether some element among scopes is made up
 	rule       int                  // the one being evaluated, or -1
 	mismatches map[string]int       // a rule that met one, by path
+	hung       failure              // what the operands of the test being evaluated hang on
 	ambiguous  bool                 // whether a time was
 }
 
@@ -37,6 +39,7 @@ type rowOutcome struct {
 	Winner          int
 	// Matches includes shadow rules; Counted does not.
 	Matches, Counted, Failed []int
+	Outputs                  []string
 }
 
 // expectation is an outcome with the facts behind it.
@@ -51,7 +54,7 @@ func (in *interpreter) evaluate(record map[string]any) expectation {
 	in.scopes, in.rule, in.mismatches, in.ambiguous = []any{record}, -1, map[string]int{}, false
 	for _, h := range in.file.Hints {
 		if f := (syntax.Field{Path: h.Path}); h.Required && in.value(f) == nil {
-			in.mismatch(f)
+			in.mismatch(&f)
 		}
 	}
 	e := expectation{mismatches: in.mismatches}
@@ -81,6 +84,17 @@ func (in *interpreter) evaluate(record map[string]any) expectation {
 	}
 	if len(in.labels(e.Matches, undecided)) > 1 {
 		reject("PLUGIN_FAILED", false)
+	}
+	for _, output := range in.file.Outputs {
+		v := in.typed(output.Value, function.Any)
+		failed, _ := v.(failure)
+		for _, p := range failed {
+			failedPlugins[p.Name] = true
+			if p.OnError == syntax.Fail {
+				reject("PLUGIN_FAILED", true)
+			}
+		}
+		e.Outputs = append(e.Outputs, outputText(v, in.typeOf(output.Value)))
 	}
 	e.plugins = slices.Sorted(maps.Keys(failedPlugins))
 	if in.ambiguous {

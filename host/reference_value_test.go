@@ -1,16 +1,16 @@
 package host_test
 
 import (
-	"fmt"
 	"math"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
@@ -55,7 +55,11 @@ func (in *interpreter) value(f syntax.Field) any {
 	return valueAt(in.scopes[f.Depth], f.Path)
 }
 
-func (in *interpreter) hint(f syntax.Field) syntax.HintType {
+func (in *interpreter) hint(e syntax.Expr) syntax.HintType {
+	f, bare := e.(*syntax.Field)
+	if !bare {
+		return syntax.HintOfType(in.typeOf(e))
+	}
 	for _, h := range in.file.Hints {
 		if f.Depth == 0 && h.Path == strings.TrimRight(f.Path, "[]01") {
 			return h.Type
@@ -64,28 +68,46 @@ func (in *interpreter) hint(f syntax.Field) syntax.HintType {
 	return syntax.HintNone
 }
 
-func (in *interpreter) mismatch(f syntax.Field) { in.mismatches[f.Path] = in.rule }
+func (in *interpreter) mismatch(e syntax.Expr) { in.mismatches[syntax.Words(e)] = in.rule }
 
-// readAs converts v, the value of f or one of its elements, and notes a mismatch.
-func readAs[T any](in *interpreter, f syntax.Field, v any, convert func(any) (T, bool)) (result T, ok bool) {
+// readAs converts v, the value of e or one of its elements, and notes a mismatch or a failure.
+func readAs[T any](in *interpreter, e syntax.Expr, v any, convert func(any) (T, bool)) (result T, ok bool) {
 	v = valueAt(v, "")
-	if v == nil {
+	if failed, is := v.(failure); is || v == nil {
+		in.hung = append(in.hung, failed...)
 		return result, false
+	}
+	if _, bare := e.(*syntax.Field); !bare {
+		if in.vacant {
+			// Nothing is computed for an element that is not there.
+			return result, false
+		}
+		if mode := in.mode; in.typeOf(e) != function.Any {
+			in.mode = host.Coerce
+			defer func() { in.mode = mode }()
+			// A number too large to be spelled is only unknown.
+			if _, isText := any(result).(string); isText || reflect.TypeFor[T]().Kind() == reflect.Interface {
+				return convert(v)
+			}
+		}
 	}
 	result, ok = convert(v)
 	if !ok {
-		in.mismatch(f)
+		in.mismatch(e)
 	}
 	return result, ok
 }
 
-func readField[T any](in *interpreter, f syntax.Field, convert func(any) (T, bool)) (T, bool) {
-	return readAs(in, f, in.value(f), convert)
+// readField reads any operand, of which a test needs the type as.
+func readField[T any](in *interpreter, e syntax.Expr, as function.Type, convert func(any) (T, bool)) (T, bool) {
+	return readAs(in, e, in.operand(e, as), convert)
 }
 
 // storedNumber returns a value that is a number without any coercion.
 func storedNumber(v any) (number.Number, bool) {
 	switch v := v.(type) {
+	case number.Number:
+		return v, true
 	case int64:
 		return number.Int(v), true
 	case uint64:
@@ -146,7 +168,7 @@ func (in *interpreter) toTime(v any) (number.Number, bool) {
 }
 
 // numberReader returns the conversion that reads f as a number.
-func (in *interpreter) numberReader(f syntax.Field) func(any) (number.Number, bool) {
+func (in *interpreter) numberReader(f syntax.Expr) func(any) (number.Number, bool) {
 	switch in.hint(f) {
 	case syntax.HintTime:
 		return in.toTime
@@ -217,8 +239,9 @@ func toArray(v any) ([]any, bool) {
 // quantity is the value of an expression: known, null, or hanging on failed calls.
 type quantity struct {
 	number.Number
-	known  bool
-	failed []*syntax.Plugin
+	// single says that the number is compared in float32.
+	known, single bool
+	failed        []*syntax.Plugin
 }
 
 func knownIf(n number.Number, ok bool) quantity { return quantity{Number: n, known: ok} }
@@ -233,67 +256,48 @@ func floatQuantity(v float64, ok bool) quantity {
 }
 
 func (in *interpreter) expression(e syntax.Expr) quantity {
-	switch e := e.(type) {
+	read, as := in.numberReader(e), function.Number
+	switch own := e.(type) {
 	case *syntax.Literal:
-		return knownIf(e.Number, true)
-	case *syntax.Field:
-		return knownIf(readField(in, *e, in.numberReader(*e)))
+		return knownIf(own.Number, true)
 	case *syntax.Time:
-		return knownIf(readField(in, e.Field, in.toTime))
-	case *syntax.Call:
-		return in.call(e)
-	case *syntax.Length:
-		if e.Elements {
-			elements, ok := readField(in, e.Field, toArray)
-			return floatQuantity(float64(len(elements)), ok)
-		}
-		s, ok := readField(in, e.Field, in.toText)
-		return floatQuantity(float64(utf8.RuneCountInString(s)), ok)
-	case *syntax.Arithmetic:
-		a, b := in.expression(e.Left), in.expression(e.Right)
-		switch {
-		case a.null() || b.null() || e.Op == '/' && b.known && b.Float64() == 0:
-			return quantity{}
-		case a.known && b.known:
-			return knownIf(number.Calculate(e.Op, a.Number, b.Number))
-		}
-		return quantity{failed: slices.Concat(a.failed, b.failed)}
-	case *syntax.Distance:
-		p, ok := in.floats(e.Lat, e.Lon, e.OtherLat, e.OtherLon)
-		const radians = math.Pi / 180
-		across, along := math.Sin((p[2]-p[0])*radians/2), math.Sin((p[3]-p[1])*radians/2)
-		h := across*across + math.Cos(p[0]*radians)*math.Cos(p[2]*radians)*along*along
-		return floatQuantity(2*6371.0088*math.Asin(math.Sqrt(min(max(h, 0), 1))), ok)
-	case *syntax.Vector:
-		return in.vector(e)
+		e, read, as = own.Value, in.toTime, function.Time
 	}
-	panic(fmt.Sprintf("the reference does not know %T", e))
+	v := in.operand(e, as)
+	if failed, ok := v.(failure); ok {
+		return quantity{failed: failed}
+	}
+	q := knownIf(readAs(in, e, v, read))
+	q.single = as == function.Number && in.hint(e) != syntax.HintTime && in.single(e, v)
+	return q
 }
 
-func (in *interpreter) floats(fields ...syntax.Field) (values []float64, ok bool) {
+func (in *interpreter) floats(operands ...syntax.Expr) (values []float64, ok bool, failed []*syntax.Plugin) {
 	ok = true
-	for _, f := range fields {
-		q := in.expression(&f)
-		values, ok = append(values, q.Float64()), ok && q.known
+	for _, e := range operands {
+		q := in.expression(e)
+		values, ok, failed = append(values, q.Float64()), ok && !q.null(), append(failed, q.failed...)
 	}
-	return values, ok
+	return values, ok, failed
 }
 
 func (in *interpreter) vector(e *syntax.Vector) quantity {
-	v, ok := in.floats(e.Dims...)
+	v, ok, failed := in.floats(e.Dims...)
 	if len(e.Dims) == 0 {
 		var elements []any
-		elements, ok = readField(in, e.Field, func(v any) ([]any, bool) {
+		elements, ok = readField(in, &e.Field, function.Any, func(v any) ([]any, bool) {
 			elements, ok := toArray(v)
 			return elements, ok && len(elements) == len(e.Reference)
 		})
 		for _, element := range elements {
-			n, known := readAs(in, e.Field, element, in.toNumber)
+			n, known := readAs(in, &e.Field, element, in.toNumber)
 			v, ok = append(v, n.Float64()), ok && known
 		}
 	}
 	if !ok {
 		return quantity{}
+	} else if failed != nil {
+		return quantity{failed: failed}
 	}
 	// The conversions stop the compiler from fusing a product into its sum.
 	var dot, apart, own, other float64
@@ -318,13 +322,11 @@ func (in *interpreter) vector(e *syntax.Vector) quantity {
 // unknown or looks for a leading y, and brand_distance, which with no brands is
 // the length in bytes. A boolean is 0 or 1 here.
 func (in *interpreter) call(c *syntax.Call) quantity {
-	s, ok := "", true
-	switch arg := c.Args[0].(type) {
-	case *syntax.Literal:
-		s = arg.Text
-	case *syntax.Field:
-		s, ok = readField(in, *arg, in.toText)
+	arg := in.typed(c.Args[0], function.Text)
+	if failed, ok := arg.(failure); ok {
+		return quantity{failed: failed}
 	}
+	s, ok := arg.(string)
 	switch {
 	case !ok:
 		return quantity{}

@@ -18,21 +18,24 @@ import (
 // Ruleset is a compiled rule file. It is immutable and safe for concurrent use.
 // The slices that its methods return are shared, and must not be changed.
 type Ruleset struct {
-	opts     Options
-	account  *budget.Account
-	file     *syntax.File
-	plan     *plan.Plan
-	policy   *decide.Policy
-	plugins  map[*syntax.Plugin]*sandbox.Module
-	models   map[string]loadedModel
-	hash     string
-	files    []File
-	globs    []Glob
-	rules    []Rule
-	lookups  []Lookup
-	windows  []Window
-	warnings []Problem
-	views    *arrow.Schema
+	opts    Options
+	account *budget.Account
+	file    *syntax.File
+	plan    *plan.Plan
+	policy  *decide.Policy
+	plugins map[*syntax.Plugin]*sandbox.Module
+	models  map[string]loadedModel
+	hash    string
+	files   []File
+	globs   []Glob
+	rules   []Rule
+	lookups []Lookup
+	windows []Window
+	outputs []Output
+	// outputKeys has the name of each output as a key of JSON, with its colon.
+	outputKeys [][]byte
+	warnings   []Problem
+	views      *arrow.Schema
 	// retained counts the holders beside the loader. It is negative once all have closed the rule set.
 	retained atomic.Int32
 }
@@ -63,6 +66,7 @@ type Lookup struct {
 
 func (r *Ruleset) describe() {
 	r.views = r.plan.Views()
+	r.describeOutputs()
 	for _, w := range r.plan.Windows {
 		r.windows = append(r.windows, describeWindow(w))
 	}
@@ -117,7 +121,8 @@ func (r *Ruleset) Plugins() []string {
 func (r *Ruleset) Labels() []string { return r.policy.Labels }
 
 // Fields returns the fields that the rules read. One inside the elements of an
-// array is written items[].price.
+// array is written items[].price. A computed value is among them, as it is written, if
+// it can be a mismatch, as a table's cell can; it is then present in every batch.
 func (r *Ruleset) Fields() []string { return r.plan.Fields }
 
 // HoldsJSON reports whether the rule file hints a field as text that holds JSON.

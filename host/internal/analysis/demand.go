@@ -146,16 +146,19 @@ func appendTests(tests []test, c syntax.Cond) []test {
 		if f, b := boundOf(c); f != nil {
 			return append(tests, test{subject: subject{field: f.Path}, bounds: []bound{b}})
 		}
+	case *syntax.Named:
+		return appendTests(tests, c.Value.Cond)
 	case *syntax.In:
-		switch {
+		switch f, ok := c.Value.(*syntax.Field); {
+		case !ok:
 		case c.Operator == "eq" && c.Values[0].IsNumber:
-			return append(tests, test{subject: subject{field: c.Field.Path}, bounds: []bound{{syntax.Equal, c.Values[0].Number}}})
+			return append(tests, test{subject: subject{field: f.Path}, bounds: []bound{{syntax.Equal, c.Values[0].Number}}})
 		case c.Operator == "eq" || c.Operator == "in":
-			return append(tests, test{subject: subject{c.Field.Path, true}, texts: c.Values})
+			return append(tests, test{subject: subject{f.Path, true}, texts: c.Values})
 		}
 	case *syntax.Not:
-		if in, ok := c.Term.(*syntax.In); ok && in.Operator == "neq" && in.Values[0].IsNumber {
-			return append(tests, test{subject: subject{field: in.Field.Path}})
+		if in, ok := c.Term.(*syntax.In); ok && in.Operator == "neq" && in.Values[0].IsNumber && isField(in.Value) {
+			return append(tests, test{subject: subject{field: in.Value.(*syntax.Field).Path}})
 		}
 	}
 	return tests

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
@@ -46,7 +47,7 @@ const (
 // Prove returns the flaws that it can prove, in file order. Contenders are the
 // rules that can win, the strongest first.
 func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
-	b := &builder{formulas: map[string]*formula{}, ids: map[string]int{}}
+	b := &builder{formulas: map[string]*formula{}, ids: map[string]int{}, spelled: map[any]int{}}
 	formulas, places := make([]*formula, len(f.Rules)), make([]int, len(f.Rules))
 	for i, rule := range f.Rules {
 		formulas[i] = b.formula(rule.Condition, false)
@@ -191,7 +192,10 @@ func visit(v reflect.Value, arrays []string, see func(node any, arrays []string)
 		see(node.Field, arrays)
 		visit(reflect.ValueOf(node.Where), append(slices.Clip(arrays), fullName(node.Field, arrays)), see)
 		return
-	case syntax.Pos, []syntax.Literal, []float64:
+	case *syntax.Named:
+		visit(reflect.ValueOf(node.Value.Expr), nil, see)
+		return
+	case syntax.Pos, []syntax.Literal, []float64, *function.Entry:
 		return
 	}
 	switch v.Kind() {

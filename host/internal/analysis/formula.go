@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
@@ -42,6 +43,8 @@ type atom struct {
 	name string
 	// present says that the test is true only where its field is not null.
 	present bool
+	// computed says that the topic is a computed value, and so no array.
+	computed bool
 	// defect is Negative or Itself if the test is true nowhere, and else Never.
 	defect Defect
 
@@ -88,6 +91,10 @@ type reading struct{ texts, numbers, bools, times bool }
 type builder struct {
 	formulas map[string]*formula
 	ids      map[string]int
+	// spelled has the id of each operand that holds conditions, which are dear to spell again.
+	spelled map[any]int
+	// depth counts the enclosing quantifiers.
+	depth int
 }
 
 func (b *builder) share(key string, f formula) *formula {
@@ -108,6 +115,11 @@ func (b *builder) formula(c syntax.Cond, negated bool) *formula {
 		return b.junction(c.Value == negated, nil)
 	case *syntax.Not:
 		return b.formula(c.Term, !negated)
+	case *syntax.Named:
+		// Within a quantifier, the depths of the value's own fields would mean other arrays.
+		if b.depth == 0 {
+			return b.formula(c.Value.Cond, negated)
+		}
 	case *syntax.And:
 		terms := b.formulasOf(c.Terms, negated && !single)
 		if !single {
@@ -177,18 +189,34 @@ func (b *builder) junction(or bool, terms []*formula) *formula {
 
 // describe fills in a, and returns a text that only the same test has.
 func (b *builder) describe(a *atom) (key string) {
-	about := func(f syntax.Field, present bool) {
-		a.topic, a.name, a.present = b.id(f), f.Path, present
+	about := func(e syntax.Expr, present bool) {
+		a.topic, a.computed = b.id(e), !isField(e)
+		switch e := e.(type) {
+		case *syntax.Field:
+			a.name, a.present = e.Path, present
+		case *syntax.Named:
+			a.name = e.Value.Name
+		}
+		// Read in another way, a choice that has no type may take another branch.
+		if choice, ok := syntax.Definition(e).(*syntax.Choice); ok && choice.Result == function.Any {
+			a.topic = b.id(a.cond)
+		}
 	}
 	switch c := a.cond.(type) {
 	case *syntax.Compare:
 		switch subject := b.comparison(a, c).(type) {
 		case *syntax.Field:
-			about(*subject, true)
-		case *syntax.Length:
-			about(subject.Field, true)
+			about(subject, true)
+		case *syntax.Named:
+			a.name, a.computed = subject.Value.Name, true
+		case *syntax.Apply:
+			if (subject.Single || subject.Function == function.ArrayLength) && isField(subject.Args[0]) {
+				about(subject.Args[0], true)
+			}
 		case *syntax.Time:
-			about(subject.Field, true)
+			if isField(subject.Value) {
+				about(subject.Value, true)
+			}
 		}
 		return fmt.Sprint("compare ", a.subject, a.sides, a.limit[0], a.every)
 	case *syntax.And:
@@ -200,38 +228,43 @@ func (b *builder) describe(a *atom) (key string) {
 		a.topic = intern(b.ids, key)
 		return key
 	case *syntax.In:
-		about(c.Field, true)
+		about(c.Value, true)
 		return fmt.Sprint("in ", a.topic, c.All && len(c.Values) != 1, a.collect(c.Values))
 	case *syntax.Same:
 		left, right := b.id(c.Left), b.id(c.Right)
 		key = fmt.Sprint("same ", min(left, right), max(left, right))
 		a.topic = intern(b.ids, key)
 		if left == right && a.negated {
-			a.defect, a.name = Itself, c.Left.Path
+			a.defect, a.name = Itself, syntax.Words(c.Left)
+			if f, ok := c.Left.(*syntax.Field); ok {
+				a.name = f.Path
+			}
 		}
 		return key
 	case *syntax.IsNull:
 		a.topic = b.id(c.Value)
 		if isField(c.Value) {
-			about(*c.Value.(*syntax.Field), a.negated)
+			about(c.Value, a.negated)
 		}
 	case *syntax.IsEmpty:
-		about(c.Field, a.negated)
+		about(c.Value, a.negated)
 	case *syntax.Quantifier:
 		// Keys that go on from the path make an object for array_any, though the field is null.
-		about(c.Field, c.All)
+		about(&c.Field, c.All)
+		b.depth++
 		a.where = b.formula(c.Where, false)
+		b.depth--
 		return fmt.Sprint("quantifier ", a.topic, c.All, a.where.id)
 	case *syntax.Text:
-		about(c.Field, true)
+		about(c.Value, true)
 	case *syntax.Regex:
-		about(c.Field, true)
+		about(c.Value, true)
 	case *syntax.Flags:
-		about(c.Field, true)
+		about(c.Value, true)
 	case *syntax.Subnet:
-		about(c.Field, true)
+		about(c.Value, true)
 	case *syntax.InLookup:
-		about(c.Field, true)
+		about(c.Value, true)
 	default:
 		a.topic = b.id(c)
 	}
@@ -245,9 +278,9 @@ func isField(e syntax.Expr) bool {
 
 // isMagnitude reports whether e is never below 0.
 func isMagnitude(e syntax.Expr) bool {
-	switch e := e.(type) {
-	case *syntax.Length, *syntax.Distance:
-		return true
+	switch e := syntax.Definition(e).(type) {
+	case *syntax.Apply:
+		return e.Function.NeverNegative
 	case *syntax.Vector:
 		return e.Metric == syntax.Euclidean
 	case *syntax.Window:
@@ -320,6 +353,15 @@ func (b *builder) spell(key []byte, v reflect.Value) []byte {
 		return strconv.AppendQuote(key, node.Name)
 	case *syntax.Plugin:
 		return strconv.AppendQuote(key, node.Name)
+	case *syntax.Value:
+		return strconv.AppendQuote(key, node.Name)
+	case *function.Entry:
+		return strconv.AppendQuote(key, node.Name)
+	case *syntax.Truth, *syntax.Choice:
+		if _, ok := b.spelled[node]; !ok {
+			b.spelled[node] = intern(b.ids, string(b.spell(nil, reflect.ValueOf(node).Elem())))
+		}
+		return fmt.Appendf(key, "operand %d", b.spelled[node])
 	case number.Number, netip.Prefix, *regexp.Regexp:
 		return fmt.Appendf(key, "%q", node)
 	}

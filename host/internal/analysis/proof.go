@@ -140,7 +140,7 @@ func (p *prover) settles(a, b *atom, truth bool) bool {
 	case *syntax.Compare:
 		return p.settlesComparison(a, b, truth)
 	case *syntax.In:
-		if x, ok := a.cond.(*syntax.In); ok && p.scalars && !truth && !a.negated && !b.negated && !x.All && !y.All {
+		if x, ok := a.cond.(*syntax.In); ok && (p.scalars || a.computed) && !truth && !a.negated && !b.negated && !x.All && !y.All {
 			return p.step(len(x.Values)+len(y.Values)) && disjoint(x.Values, y.Values)
 		}
 	}
@@ -163,7 +163,7 @@ func (p *prover) settlesComparison(a, b *atom, truth bool) bool {
 		forms := !b.single || p.scalars || truth == (a.every == b.every)
 		return forms && a.subject == b.subject && within(a.sides, a.limit, wanted, b.limit)
 	case *syntax.In:
-		return p.scalars && !truth && !a.negated && !x.All && b.subject == b.topic && p.step(len(x.Values)) &&
+		return (p.scalars || a.computed) && !truth && !a.negated && !x.All && b.subject == b.topic && p.step(len(x.Values)) &&
 			every(x.Values, func(l syntax.Literal) bool {
 				return l.IsNumber && within(at, [2]number.Number{l.Number, l.Number.Single()}, wanted, b.limit)
 			})
@@ -216,11 +216,11 @@ func (p *prover) narrower(a, b *atom) bool {
 		switch {
 		case !ok || x.Op == syntax.EqualFold || y.Op == syntax.EqualFold:
 		case y.Op == syntax.Contains:
-			return strings.Contains(x.Value, y.Value)
+			return strings.Contains(x.Text, y.Text)
 		case x.Op == y.Op && y.Op == syntax.HasPrefix:
-			return strings.HasPrefix(x.Value, y.Value)
+			return strings.HasPrefix(x.Text, y.Text)
 		case x.Op == y.Op:
-			return strings.HasSuffix(x.Value, y.Value)
+			return strings.HasSuffix(x.Text, y.Text)
 		}
 	case *syntax.Subnet:
 		y, ok := b.cond.(*syntax.Subnet)

@@ -21,13 +21,7 @@ type Column struct {
 	Len int
 	// Present are the rows that are not missing, null or NaN.
 	Present bitmap.Bits
-	Numbers Numbers
-	// Times are typed times, in epoch milliseconds. WallClocks and Dates are those of
-	// them that name no zone, and are counted as if it were UTC.
-	Times             Lane[int64]
-	WallClocks, Dates bitmap.Bits
-	Bools             Bools
-	Texts             Texts
+	Lanes
 	// Blobs are the rows of Texts' buffers that hold bytes that are no text.
 	Blobs bitmap.Bits
 	// Lists are the arrays. Those of row r are Elements from Offsets[r] up to

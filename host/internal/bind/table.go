@@ -201,7 +201,7 @@ func (r round) takes(key string) bool {
 // Spelling makes c the characters of path, and reports whether t gives any apart
 // from its values that r should read. A row with none has its value.
 func (b *Binder) Spelling(c *Column, t *Table, path *Path, r Reading) bool {
-	if r.As != Text && r.As != UTF8 && r.As != Bytes && r.As != Scalar && r.As != Key || r.Times {
+	if r.As != Text && r.As != UTF8 && r.As != Bytes && r.As != Scalar && r.As != Key && r.As != Held || r.Times {
 		return false
 	}
 	for _, i := range t.spellings {
@@ -209,11 +209,10 @@ func (b *Binder) Spelling(c *Column, t *Table, path *Path, r Reading) bool {
 			*c = Column{Len: t.Len, Present: b.Arena.None(t.Len)}
 			b.path = path
 			b.follow(c, t.parts[i], "")
-			if r.Numbers || r.Bools {
-				// To a test of equality a number is a number, but 00420 is a code.
+			if r.Numbers || r.Bools || r.As == Held {
 				c.Texts.Rows = b.Arena.Copy(c.Texts.Rows, c.Len)
 				for row := range c.Texts.Rows.Rows() {
-					if text := c.Texts.At(row); len(text) < 2 || text[0] != '0' || text[1]-'0' > 9 {
+					if !r.keepsSpelling(c.Texts.At(row)) {
 						c.Texts.Rows.Clear(row)
 						c.Present.Clear(row)
 					}
@@ -230,6 +229,18 @@ func (b *Binder) Spelling(c *Column, t *Table, path *Path, r Reading) bool {
 		}
 	}
 	return false
+}
+
+// keepsSpelling reports whether a cell that could be read as a number or a boolean stays text.
+// To a test of equality a number is a number, but 00420 is a code. A value that is only
+// passed on must also keep the sign of +4670 and the letters of 1e5 or T.
+func (r Reading) keepsSpelling(text []byte) bool {
+	if r.As != Held {
+		return len(text) >= 2 && text[0] == '0' && text[1]-'0' <= 9
+	}
+	_, isNumber := parseDecimal(text)
+	_, isBool := ParseBool(text)
+	return !(isNumber && text[0] != '+' || isBool && len(text) > 1)
 }
 
 // below returns what is left of path under key.

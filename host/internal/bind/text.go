@@ -23,8 +23,8 @@ type Texts struct {
 // At returns the text of a row.
 func (t *Texts) At(row int) []byte { return t.Data[t.Offsets[row]:t.Offsets[row+1]] }
 
-// build copies the text that add appends for each of rows.
-func (b *Binder) build(rows bitmap.Bits, n int, add func(dst []byte, row int) []byte) Texts {
+// Build copies the text that add appends for each of rows.
+func (b *Binder) Build(rows bitmap.Bits, n int, add func(dst []byte, row int) []byte) Texts {
 	offsets, data := arena.Make[int32](b.Arena, n+1), b.text[:0]
 	offsets[0] = 0
 	for row := range n {
@@ -54,13 +54,13 @@ func (b *Binder) texts(s source, typ arrow.DataType, n int) Texts {
 		if s.index == nil {
 			return b.narrow(s.rows, offsets[s.at(0):][:n+1], data)
 		}
-		return b.build(s.rows, n, func(dst []byte, row int) []byte {
+		return b.Build(s.rows, n, func(dst []byte, row int) []byte {
 			at := s.at(row)
 			return append(dst, data[offsets[at]:offsets[at+1]]...)
 		})
 	case arrow.STRING_VIEW, arrow.BINARY_VIEW:
 		views := buffer[byte](s.data, 1)
-		return b.build(s.rows, n, func(dst []byte, row int) []byte {
+		return b.Build(s.rows, n, func(dst []byte, row int) []byte {
 			view := views[s.at(row)*16:][:16]
 			words := cast[int32](view)
 			if words[0] <= 12 {
@@ -70,10 +70,10 @@ func (b *Binder) texts(s source, typ arrow.DataType, n int) Texts {
 		})
 	case arrow.EXTENSION:
 		data := buffer[byte](s.data, 1)
-		return b.build(s.rows, n, func(dst []byte, row int) []byte { return appendUUID(dst, data[s.at(row)*16:][:16]) })
+		return b.Build(s.rows, n, func(dst []byte, row int) []byte { return appendUUID(dst, data[s.at(row)*16:][:16]) })
 	default:
 		width, data := typ.(*arrow.FixedSizeBinaryType).ByteWidth, buffer[byte](s.data, 1)
-		return b.build(s.rows, n, func(dst []byte, row int) []byte { return append(dst, data[s.at(row)*width:][:width]...) })
+		return b.Build(s.rows, n, func(dst []byte, row int) []byte { return append(dst, data[s.at(row)*width:][:width]...) })
 	}
 }
 
@@ -135,7 +135,7 @@ func (b *Binder) addTexts(c *Column, more Texts, binary bool) {
 	if had := c.Texts; had.Offsets != nil {
 		all = b.union(b.union(had.Rows, c.Blobs, c.Len), all, c.Len)
 		next := more
-		more = b.build(all, c.Len, func(dst []byte, row int) []byte {
+		more = b.Build(all, c.Len, func(dst []byte, row int) []byte {
 			if next.Rows.Has(row) {
 				return append(dst, next.At(row)...)
 			}
@@ -196,7 +196,7 @@ func (b *Binder) spell(c *Column, numbers, bools bool) Texts {
 		return c.Texts
 	}
 	rows := b.union(c.Texts.Rows, extra, c.Len)
-	texts := b.build(b.union(rows, c.Blobs, c.Len), c.Len, func(dst []byte, row int) []byte {
+	texts := b.Build(b.union(rows, c.Blobs, c.Len), c.Len, func(dst []byte, row int) []byte {
 		switch {
 		case !extra.Has(row):
 			return append(dst, c.Texts.At(row)...)

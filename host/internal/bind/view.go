@@ -27,6 +27,7 @@ const (
 	List                // nothing; the Column has the elements
 	Scalar              // Texts, and Numbers and Bools as Reading says
 	Key                 // Texts, and typed times in Numbers.Ints
+	Held                // every lane, with nothing converted
 )
 
 // Reading says how to read a column.
@@ -38,6 +39,8 @@ type Reading struct {
 	// against. Texts means literals that are only text, and Times that all of them spell a time.
 	// With Times, a Number too may be a time that is written as text.
 	Texts, Numbers, Bools, Times bool
+	// Try says that values are converted in every mode, and that one which cannot be read is no mismatch.
+	Try bool
 	// Doubt is the kind of text that is a mismatch.
 	Doubt Doubt
 	// Time is how to read the times among the values.
@@ -47,12 +50,11 @@ type Reading struct {
 // View is a column read as one type.
 type View struct {
 	// Known are the rows that could be read. It is never nil.
-	Known   bitmap.Bits
-	Numbers Numbers
-	Texts   Texts
-	Bools   Bools
-	// Timed are the rows of a Number that hold a time, and Dates the times that are a whole day.
-	Timed, Dates bitmap.Bits
+	Known bitmap.Bits
+	// Lanes has the values. Dates are the times that are a whole day, wherever they are kept.
+	Lanes
+	// Timed are the rows of a Number that hold a time.
+	Timed bitmap.Bits
 	// Ambiguous are the rows whose records must be rejected. They are no mismatch.
 	Ambiguous []Ambiguity
 }
@@ -87,8 +89,10 @@ func (b *Binder) Read(v *View, c *Column, r Reading) {
 		v.Texts, v.Numbers.Ints = c.Texts, b.addresses(c)
 	case Scalar:
 		b.scalars(v, c, r)
+	case Held:
+		v.Lanes = c.Lanes
 	}
-	v.Known = b.Arena.Copy(b.Rows(&v.Numbers, c.Len), c.Len).Add(v.Texts.Rows).Add(v.Bools.Rows)
+	v.Known = b.Arena.Copy(b.Rows(&v.Numbers, c.Len), c.Len).Add(v.Texts.Rows).Add(v.Bools.Rows).Add(v.Times.Rows)
 	if r.Doubt != NoDoubt {
 		v.Known.Remove(b.doubted(&c.Texts, r.Doubt, c.Len))
 	}
@@ -222,6 +226,7 @@ func (r Reading) Wanted() string {
 		Number: "a number", Single: "a number", Time: "a time",
 		Integer: "an integer", Flags: "an integer", Text: "text", UTF8: "UTF-8 text", Bytes: "bytes",
 		Bool: "a boolean", Address: "an IP address", List: "an array", Scalar: "text", Key: "text or a number",
+		Held: "a single value",
 	}[r.As]
 }
 

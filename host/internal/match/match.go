@@ -45,6 +45,9 @@ type Scratch struct {
 
 	steps int // since the last pause
 	memo  *memo
+	// tried and branches belong to Groups.
+	tried    []uint64
+	branches []branch
 }
 
 // pauseSteps is the work between pauses. A step takes a few nanoseconds at most.

@@ -67,9 +67,9 @@ func fourBytes(addr netip.Addr) uint64 {
 	return uint64(b[0])<<24 | uint64(b[1])<<16 | uint64(b[2])<<8 | uint64(b[3])
 }
 
-// address reads f as an address. A hint tells formats with no types to expect an integer.
-func (c *compiler) address(f syntax.Field) *view {
-	return c.view(c.field(f), bind.Reading{As: bind.Address, Numbers: c.hint(f) == syntax.HintNumber})
+// address reads e as an address. A hint tells formats with no types to expect an integer.
+func (c *compiler) address(e syntax.Expr) *view {
+	return c.viewOf(e, bind.Reading{As: bind.Address, Numbers: c.hint(e) == syntax.HintNumber})
 }
 
 func (c *compiler) isAddress(v *view) func() *node {
@@ -85,9 +85,9 @@ func (c *compiler) isAddress(v *view) func() *node {
 
 func (c *compiler) subnet(cond *syntax.Subnet, negated bool) *node {
 	if !cond.Prefix.Addr().Is4() {
-		return c.inNetworks(cond.Field, cond.Prefix, lookup.NewNetworks([]netip.Prefix{cond.Prefix}), negated)
+		return c.inNetworks(cond.Value, cond.Prefix, lookup.NewNetworks([]netip.Prefix{cond.Prefix}), negated)
 	}
-	v, first := c.address(cond.Field), fourBytes(cond.Prefix.Addr())
+	v, first := c.address(cond.Value), fourBytes(cond.Prefix.Addr())
 	last := first + 1<<(32-cond.Prefix.Bits()) - 1
 	return c.negateIf(negated, c.sparse("subnet", v, cond.Prefix, costRow, func() sparse {
 		return func(m *Machine, yes, need bitmap.Bits) {
@@ -98,8 +98,8 @@ func (c *compiler) subnet(cond *syntax.Subnet, negated bool) *node {
 	}), c.isAddress(v))
 }
 
-func (c *compiler) inNetworks(f syntax.Field, name any, set *lookup.Networks, negated bool) *node {
-	v := c.address(f)
+func (c *compiler) inNetworks(e syntax.Expr, name any, set *lookup.Networks, negated bool) *node {
+	v := c.address(e)
 	return c.negateIf(negated, c.sparse("networks", v, name, costRow, func() sparse {
 		return func(m *Machine, yes, need bitmap.Bits) {
 			a := m.addresses(v, need)

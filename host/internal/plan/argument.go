@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/sluice-rules/sluice/abi"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
@@ -16,6 +18,8 @@ import (
 type argument struct {
 	id   int
 	fill func(m *Machine, out *sandbox.Column)
+	// computed is set if the argument is a value.
+	computed *value
 }
 
 type argumentState struct {
@@ -33,24 +37,44 @@ func (m *Machine) argument(arg *argument) *sandbox.Column {
 }
 
 func (c *compiler) sharedArgument(key test, fill func(*Machine, *sandbox.Column)) *argument {
-	return share(c, key, func() *argument { return &argument{next(&c.arguments), fill} })
+	return share(c, key, func() *argument { return &argument{id: next(&c.arguments), fill: fill} })
 }
 
-func (c *compiler) argument(e syntax.Expr, typ abi.Type, function string) *argument {
-	if f, ok := e.(*syntax.Field); ok {
-		return c.fieldArgument(c.field(*f), typ, c.numberKind(*f))
+// argumentTypes has the type of value that each of a plugin's types takes. The others are arrays.
+var argumentTypes = map[abi.Type]function.Type{
+	abi.Bool: function.Boolean, abi.Int64: function.Number, abi.Float64: function.Number,
+	abi.Timestamp: function.Time, abi.String: function.Text, abi.Bytes: function.Text,
+}
+
+func (c *compiler) argument(e syntax.Expr, typ abi.Type, name string) *argument {
+	switch e := e.(type) {
+	case *syntax.Field:
+		return c.fieldArgument(c.field(*e), typ, c.numberKind(e))
+	case *syntax.Literal:
+		return c.literalArgument(e, typ, name)
 	}
-	literal := e.(*syntax.Literal)
+	want := cmp.Or(argumentTypes[typ], function.Array)
+	if problem := syntax.Misfit(e, c.typeOf(e), want); problem != "" {
+		c.problem(e.At(), "", "in the call of %s, %s", name, problem)
+		return &argument{}
+	}
+	f := c.column(e, want)
+	arg := c.fieldArgument(f, typ, bind.Number)
+	arg.computed = f.value
+	return arg
+}
+
+func (c *compiler) literalArgument(literal *syntax.Literal, typ abi.Type, name string) *argument {
 	if typ == abi.Timestamp {
 		millis, problem := syntax.TimeLiteral(literal.Text, c.file.TimeHint(""))
 		if problem != "" {
-			c.problem(literal.Pos, "", "%s takes a time here, and %s", function, problem)
+			c.problem(literal.Pos, "", "%s takes a time here, and %s", name, problem)
 		}
 		literal = &syntax.Literal{Pos: literal.Pos, Text: literal.Text, Number: number.Int(millis), IsNumber: true}
 	}
 	one, ok := literalColumn(literal, typ)
 	if !ok {
-		c.problem(literal.Pos, "", "%s takes %s here, which the literal %q is not", function, typ, literal.Text)
+		c.problem(literal.Pos, "", "%s takes %s here, which the literal %q is not", name, typ, literal.Text)
 	} else if len(one.Bytes) > maxLiteralBytes {
 		c.problem(literal.Pos, "", "a literal argument is limited to %d bytes: pass longer text in the plugin's config", maxLiteralBytes)
 	}
@@ -72,16 +96,16 @@ func (c *compiler) fieldArgument(f *field, typ abi.Type, number bind.Kind) *argu
 			}
 		})
 	}
-	kinds := map[abi.Type]bind.Kind{
+	readings := map[abi.Type]bind.Kind{
 		abi.Bool: bind.Bool, abi.Int64: bind.Integer, abi.Float64: number,
 		abi.Timestamp: bind.Time, abi.String: bind.UTF8, abi.Bytes: bind.Bytes,
 	}
-	v := c.view(f, bind.Reading{As: kinds[typ]})
+	v := c.view(f, bind.Reading{As: readings[typ]})
 	return c.sharedArgument(test{"argument " + string(typ), v, nil}, func(m *Machine, out *sandbox.Column) {
 		if m.table(f.scope) == nil {
 			m.scalarColumn(out, typ, &bind.View{}, 0)
 		} else {
-			m.scalarColumn(out, typ, &m.views[v.id].View, m.len(f.scope))
+			m.scalarColumn(out, typ, &m.wholeView(v).View, m.len(f.scope))
 		}
 	})
 }

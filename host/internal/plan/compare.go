@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
@@ -36,21 +37,26 @@ func holds(o kernel.Order, a, b number.Number, single bool) bool {
 
 // ordered compares two numbers. Two fields with no hints may also be two times, whatever their spelling.
 func (c *compiler) ordered(cond *syntax.Compare, negated bool) *node {
-	l, leftBare := cond.Left.(*syntax.Field)
-	r, rightBare := cond.Right.(*syntax.Field)
-	if literal, ok := cond.Right.(*syntax.Literal); ok && leftBare && c.hint(*l) == syntax.HintNone {
-		c.checkLiteralBesideTime(c.field(*l), literal.Number)
-	} else if literal, ok := cond.Left.(*syntax.Literal); ok && rightBare && c.hint(*r) == syntax.HintNone {
-		c.checkLiteralBesideTime(c.field(*r), literal.Number)
+	leftBare, rightBare := c.typeOf(cond.Left) == function.Any, c.typeOf(cond.Right) == function.Any
+	if literal, ok := cond.Right.(*syntax.Literal); ok && leftBare && isAmbiguous(literal.Number) {
+		c.checkLiteralBesideTime(c.column(cond.Left, function.Any), literal.Number)
+	} else if literal, ok := cond.Left.(*syntax.Literal); ok && rightBare && isAmbiguous(literal.Number) {
+		c.checkLiteralBesideTime(c.column(cond.Right, function.Any), literal.Number)
 	}
-	if !leftBare || !rightBare || c.hint(*l) != syntax.HintNone || c.hint(*r) != syntax.HintNone {
+	if !leftBare || !rightBare {
 		return c.compare(c.expr(cond.Left), order(cond.Order, negated), c.expr(cond.Right))
 	}
 	reading := bind.Reading{As: bind.Number, Times: true}
-	left, right := c.view(c.field(*l), reading), c.view(c.field(*r), reading)
+	left, right := c.viewOf(cond.Left, reading), c.viewOf(cond.Right, reading)
 	c.checkBesideTime(left, right)
 	c.checkBesideTime(right, left)
 	return c.compare(c.numbers(left), order(cond.Order, negated), c.numbers(right))
+}
+
+// isAmbiguous reports whether a number, read as a time, has no clear unit.
+func isAmbiguous(n number.Number) bool {
+	_, err := new(timestamp.Hint).Epoch(n)
+	return timestamp.IsAmbiguous(err)
 }
 
 // checkLiteralBesideTime rejects the records where f holds a typed time, if the literal is a number of no clear unit.
@@ -61,11 +67,11 @@ func (c *compiler) checkLiteralBesideTime(f *field, literal number.Number) {
 	}
 	share(c, test{"literal beside time", f, nil}, func() bool {
 		cause := fmt.Errorf("is a time, and is compared with %v, which %w", literal, err)
-		f.scope.checks = append(f.scope.checks, func(m *Machine) {
+		c.check(func(m *Machine) {
 			for row := range m.columns[f.id].Times.Rows.Rows() {
 				m.ambiguous(f, row, cause)
 			}
-		})
+		}, f)
 		return true
 	})
 }
@@ -73,8 +79,7 @@ func (c *compiler) checkLiteralBesideTime(f *field, literal number.Number) {
 // checkBesideTime rejects the records where v holds a number of no clear unit, and other a time.
 func (c *compiler) checkBesideTime(v, other *view) {
 	share(c, test{"beside time", v, other}, func() bool {
-		s := v.field.scope
-		s.checks = append(s.checks, func(m *Machine) {
+		c.check(func(m *Machine) {
 			state := &m.views[v.id]
 			for row := range m.views[other.id].Timed.Rows() {
 				if !state.Known.Has(row) || state.Timed.Has(row) {
@@ -84,7 +89,7 @@ func (c *compiler) checkBesideTime(v, other *view) {
 					m.ambiguous(v.field, row, err)
 				}
 			}
-		})
+		}, v.field, other.field)
 		return true
 	})
 }
@@ -115,7 +120,8 @@ func (op comparison) run(m *Machine, need bitmap.Bits, out *truth) {
 	if out.yes == nil {
 		out.yes = m.arena.None(n)
 	}
-	l, r, rows, failed := m.operands(op.left, op.right, need)
+	rows, failed := m.operandRows([]*value{op.left, op.right}, need, false)
+	l, r := &m.values[op.left.id], &m.values[op.right.id]
 	x, roundedX := m.wide(l, n)
 	y, roundedY := m.wide(r, n)
 	single := m.temp(l.Singles.Rows, need).Add(r.Singles.Rows)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
@@ -28,12 +29,12 @@ func (c *compiler) test(cond syntax.Cond, negated bool) *node {
 	case *syntax.IsNull:
 		return c.isNull(cond.Value, negated)
 	case *syntax.IsEmpty:
-		return c.negateIf(negated, c.isEmpty(c.field(cond.Field)), c.always)
+		return c.negateIf(negated, c.isEmpty(c.column(cond.Value, function.Any)), c.always)
 	case *syntax.Text:
-		v := c.read(cond.Field, bind.Text)
-		return c.negateIf(negated, c.text(v, cond.Op, cond.Value), c.known(v))
+		v := c.read(cond.Value, bind.Text)
+		return c.negateIf(negated, c.text(v, cond.Op, cond.Text), c.known(v))
 	case *syntax.Regex:
-		v := c.read(cond.Field, bind.Text)
+		v := c.read(cond.Value, bind.Text)
 		return c.negateIf(negated, c.regex(v, cond.Pattern), c.known(v))
 	case *syntax.Flags:
 		return c.flags(cond, negated)
@@ -43,12 +44,13 @@ func (c *compiler) test(cond syntax.Cond, negated bool) *node {
 		return c.inLookup(cond, negated)
 	case *syntax.WithinLast:
 		return c.withinLast(cond, negated)
-	case *syntax.Weekday:
-		v := c.read(cond.Field, bind.Time)
-		return c.negateIf(negated, c.weekday(v, cond.Days), c.known(v))
-	case *syntax.TimeOfDay:
-		v := c.read(cond.Field, bind.Time)
-		return c.negateIf(negated, c.timeOfDay(v, cond.From, cond.To), c.known(v))
+	case *syntax.Apply:
+		return c.equalBool(c.read(cond, bind.Bool), !negated)
+	case *syntax.Named:
+		if len(c.path) > 1 {
+			return c.equalBool(c.view(c.column(cond, function.Boolean), bind.Reading{As: bind.Bool}), !negated)
+		}
+		return c.cond(cond.Value.Cond, negated)
 	case *syntax.Quantifier:
 		return c.quantifier(cond, negated)
 	case *syntax.Call:
@@ -83,18 +85,15 @@ func (c *compiler) isNull(value syntax.Expr, negated bool) *node {
 	if f, ok := value.(*syntax.Field); ok {
 		return c.negateIf(!negated, c.isPresent(c.field(*f)), c.always)
 	}
-	if call, ok := value.(*syntax.Call); ok {
-		return c.negateIf(!negated, c.hasValue(c.call(call, "")), c.always)
-	}
-	return c.negateIf(!negated, c.hasValue(c.expr(value)), c.always)
+	return c.negateIf(!negated, c.hasValue(c.held(value)), c.always)
 }
 
 func (c *compiler) isPresent(f *field) *node {
-	return c.dense(test{"present", f, nil}, func(m *Machine) bitmap.Bits { return m.columns[f.id].Present })
+	return c.dense(test{"present", f, nil}, f, func(m *Machine) bitmap.Bits { return m.columns[f.id].Present })
 }
 
 func (c *compiler) isEmpty(f *field) *node {
-	return c.dense(test{"empty", f, nil}, func(m *Machine) bitmap.Bits {
+	return c.dense(test{"empty", f, nil}, f, func(m *Machine) bitmap.Bits {
 		column := &m.columns[f.id]
 		empty := m.arena.Copy(m.table(f.scope).All, column.Len).Remove(column.Present)
 		add := func(rows bitmap.Bits, offsets []int32) {
@@ -111,12 +110,12 @@ func (c *compiler) isEmpty(f *field) *node {
 }
 
 func (c *compiler) flags(cond *syntax.Flags, negated bool) *node {
-	v := c.read(cond.Field, bind.Flags)
+	v := c.read(cond.Value, bind.Flags)
 	var want uint64
 	if cond.All {
 		want = cond.Mask
 	}
-	equal := c.dense(test{"masked", v, [2]uint64{cond.Mask, want}}, func(m *Machine) bitmap.Bits {
+	equal := c.dense(test{"masked", v, [2]uint64{cond.Mask, want}}, v.field, func(m *Machine) bitmap.Bits {
 		ints := m.views[v.id].Numbers.Ints
 		if ints.Rows == nil {
 			return m.arena.None(m.len(v.field.scope))
@@ -136,10 +135,10 @@ func (c *compiler) inLookup(cond *syntax.InLookup, negated bool) *node {
 		if set.Strings != nil && set.Strings.HasLongNumbers {
 			reading.Doubt = bind.Rounded
 		}
-		v := c.view(c.field(cond.Field), reading)
+		v := c.viewOf(cond.Value, reading)
 		return c.negateIf(negated, c.inStrings(v, cond.Lookup, set.Strings), c.known(v))
 	case syntax.IntSet:
-		v := c.read(cond.Field, c.numberKind(cond.Field))
+		v := c.read(cond.Value, c.numberKind(cond.Value))
 		return c.negateIf(negated, c.sparse("ints", v, cond.Lookup, costRow, func() sparse {
 			return func(m *Machine, yes, need bitmap.Bits) {
 				numbers := &m.views[v.id].Numbers
@@ -151,6 +150,6 @@ func (c *compiler) inLookup(cond *syntax.InLookup, negated bool) *node {
 			}
 		}), c.known(v))
 	default:
-		return c.inNetworks(cond.Field, cond.Lookup, set.Networks, negated)
+		return c.inNetworks(cond.Value, cond.Lookup, set.Networks, negated)
 	}
 }

@@ -117,6 +117,8 @@ type standIn struct {
 	single bool
 }
 
+var noStandIn standIn
+
 // cond returns the node that is true where cond is true or, when negated, false.
 func (c *compiler) cond(cond syntax.Cond, negated bool) *node {
 	subject, single := syntax.Subject(cond)

@@ -61,6 +61,8 @@ func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 		case f.onError == syntax.Fail, f.onError == syntax.DeadLetter && root != m.plan.rules[rule]:
 			m.live.Clear(row)
 			m.out.Rejected = append(m.out.Rejected, f.Rejection)
+		case rule >= m.plan.RuleCount:
+			// An output changes no decision.
 		case f.onError == syntax.DeadLetter:
 			m.out.undecided[f.culprit].add(rule, f.Rejection)
 		case f.onError == syntax.Match:

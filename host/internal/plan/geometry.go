@@ -7,54 +7,25 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
 // Every product in this file is converted to float64, which forbids the compiler
 // to fuse it with an addition and so keeps results the same on every processor.
 
-const (
-	earthRadius = 6371.0088
-	radians     = math.Pi / 180
-)
-
-// coordinates returns the values of two points, and the rows of need that have all four.
-func (m *Machine) coordinates(points *[4]*value, need bitmap.Bits) (degrees [4][]float64, rows bitmap.Bits) {
-	rows = m.temp(need, need)
-	for i, v := range points {
-		s := m.value(v, need)
-		degrees[i], _ = m.wide(s, m.len(v.scope))
-		rows.Keep(s.rows)
-	}
-	return degrees, rows
-}
-
-func (c *compiler) distance(points [4]*value) *value {
-	compute := func(m *Machine, need bitmap.Bits, out *valueState) {
-		d, rows := m.coordinates(&points, need)
-		for row := range rows.Rows() {
-			if km := haversine(d[0][row], d[1][row], d[2][row], d[3][row]); !math.IsNaN(km) {
-				out.Floats.Put(&m.binder, row, km, len(d[0]))
-			}
-		}
-	}
-	return c.value(test{"distance", points, nil}, value{cost: costRegex, lazy: true, points: &points, compute: compute})
-}
-
-func haversine(lat, lon, otherLat, otherLon float64) float64 {
-	north, east := math.Sin((otherLat-lat)*radians/2), math.Sin((otherLon-lon)*radians/2)
-	h := float64(north*north) + float64(math.Cos(lat*radians)*math.Cos(otherLat*radians)*east*east)
-	return 2 * earthRadius * math.Asin(math.Sqrt(min(max(h, 0), 1)))
-}
-
 // nearer returns rows of need whose points are certainly less than km apart,
 // since even the way along a meridian and then a parallel is shorter. That
 // settles most rows without trigonometry.
 func (m *Machine) nearer(points *[4]*value, km float64, need bitmap.Bits) bitmap.Bits {
-	const margin = 0.999
-	d, rows := m.coordinates(points, need)
+	const margin, radians = 0.999, math.Pi / 180
+	var d [4][]float64
+	rows, _ := m.operandRows(points[:], need, false)
+	for i, v := range points {
+		d[i], _ = m.wide(m.value(v, rows), m.len(v.scope))
+	}
 	near := m.stack.Bits(len(d[0]))
-	m.kernels.NearOnGrid(near, d[0], d[1], d[2], d[3], min(margin*km/earthRadius/radians, 180))
+	m.kernels.NearOnGrid(near, d[0], d[1], d[2], d[3], min(margin*km/function.EarthRadius/radians, 180))
 	return rows.Keep(near)
 }
 
@@ -64,15 +35,15 @@ func (c *compiler) vector(e *syntax.Vector) *value {
 	}
 	dims, ids := make([]*value, len(e.Dims)), make([]int, len(e.Dims))
 	for i := range e.Dims {
-		dims[i] = c.expr(&e.Dims[i])
+		dims[i] = c.expr(e.Dims[i])
 		ids[i] = dims[i].id
 	}
 	compute := func(m *Machine, need bitmap.Bits, out *valueState) {
-		n, rows := m.len(dims[0].scope), m.temp(need, need)
+		n := m.len(dims[0].scope)
+		rows, failed := m.operandRows(dims, need, false)
+		m.fail(out, failed, n)
 		for _, dim := range dims {
-			s := m.value(dim, need)
-			m.wide(s, n)
-			rows.Keep(s.rows)
+			m.wide(m.value(dim, rows), n)
 		}
 		vector := arena.Make[float64](&m.stack, len(dims))
 		for row := range rows.Rows() {
@@ -82,11 +53,11 @@ func (c *compiler) vector(e *syntax.Vector) *value {
 			m.measure(out, row, n, e, vector)
 		}
 	}
-	return c.value(test{"vector", fmt.Sprint(ids), fmt.Sprint(e.Metric, e.Reference)}, value{cost: costRegex, lazy: true, compute: compute})
+	return c.value(test{"vector", fmt.Sprint(ids), fmt.Sprint(e.Metric, e.Reference)}, value{typ: function.Number, cost: costRegex, lazy: true, infallible: true, operands: dims, compute: compute})
 }
 
 func (c *compiler) listVector(e *syntax.Vector) *value {
-	f, size := c.read(e.Field, bind.List).field, int32(len(e.Reference))
+	f, size := c.read(&e.Field, bind.List).field, int32(len(e.Reference))
 	var elements *value
 	c.within(f, func() *node {
 		elements = c.numbers(c.view(c.fieldOf(c.scope(), "", false), bind.Reading{As: bind.Number}))
@@ -94,14 +65,14 @@ func (c *compiler) listVector(e *syntax.Vector) *value {
 	})
 	share(c, test{"vector size", f, size}, func() bool {
 		wanted := fmt.Sprintf("an array of %d numbers", size)
-		f.scope.checks = append(f.scope.checks, func(m *Machine) {
+		c.check(func(m *Machine) {
 			column := &m.columns[f.id]
 			for row := range column.Lists.Rows() {
 				if column.Offsets[row+1]-column.Offsets[row] != size {
 					m.mismatch(f, row, wanted, "another length")
 				}
 			}
-		})
+		}, f)
 		return true
 	})
 	compute := func(m *Machine, need bitmap.Bits, out *valueState) {
@@ -118,7 +89,7 @@ func (c *compiler) listVector(e *syntax.Vector) *value {
 			}
 		}
 	}
-	return c.value(test{"list vector", f, fmt.Sprint(e.Metric, e.Reference)}, value{cost: costRegex, lazy: true, compute: compute})
+	return c.value(test{"list vector", f, fmt.Sprint(e.Metric, e.Reference)}, value{typ: function.Number, cost: costRegex, lazy: true, infallible: true, compute: compute})
 }
 
 func (m *Machine) measure(out *valueState, row, n int, e *syntax.Vector, vector []float64) {

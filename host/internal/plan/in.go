@@ -18,14 +18,18 @@ import (
 const fewValues = 16
 
 func (c *compiler) in(cond *syntax.In, negated bool) *node {
-	f, reading := c.field(cond.Field), c.inReading(cond)
+	reading := c.inReading(cond)
 	element := reading
 	reading.Lists = true
 	if cond.TestsArray() && !slices.ContainsFunc(cond.Values, func(l syntax.Literal) bool { return bind.ListLike.Holds([]byte(l.Text)) }) {
 		reading.Doubt = bind.ListLike
 	}
-	v := c.view(f, reading)
+	v := c.viewOf(cond.Value, reading)
+	f := v.field
 	oneOf := func(values []syntax.Literal) *node {
+		if f.value != nil {
+			return c.among(v, values)
+		}
 		op := oneOf{scalar: c.among(v, values)}
 		op.elements = c.exists(f, c.within(f, func() *node {
 			return c.among(c.view(c.fieldOf(c.scope(), "", false), element), values)
@@ -50,13 +54,13 @@ func (c *compiler) in(cond *syntax.In, negated bool) *node {
 }
 
 func (c *compiler) inReading(cond *syntax.In) bind.Reading {
-	switch c.hint(cond.Field) {
+	switch c.hint(cond.Value) {
 	case syntax.HintText:
 		return bind.Reading{As: bind.Text}
 	case syntax.HintBool:
 		return bind.Reading{As: bind.Bool}
 	case syntax.HintNumber, syntax.HintFloat32, syntax.HintTime:
-		return bind.Reading{As: c.numberKind(cond.Field)}
+		return bind.Reading{As: c.numberKind(cond.Value)}
 	}
 	r := bind.Reading{As: bind.Scalar, Times: len(cond.Values) > 0}
 	for _, literal := range cond.Values {
@@ -135,7 +139,7 @@ func (c *compiler) among(v *view, values []syntax.Literal) *node {
 }
 
 func (c *compiler) equalBool(v *view, want bool) *node {
-	return c.dense(test{"bool", v, want}, func(m *Machine) bitmap.Bits {
+	return c.dense(test{"bool", v, want}, v.field, func(m *Machine) bitmap.Bits {
 		bools, n := m.views[v.id].Bools, m.len(v.field.scope)
 		if want {
 			return m.arena.Copy(bools.True, n)

@@ -83,13 +83,17 @@ func (c *compiler) index() {
 	members := map[key][]*node{}
 	for _, n := range c.leaves {
 		var k key
-		switch op := n.op.(type) {
+		// A test of a computed field joins a group, which computes every row, unless that would make calls.
+		if op, ok := n.op.(*onComputed); ok && !op.fields[0].value.infallible && n.cost >= costPlugin {
+			continue
+		}
+		switch op := n.test().(type) {
 		case equalText:
 			k = key{op.view, "equal"}
 		case *contains:
 			k = key{op.view, "contains"}
 		case *threshold:
-			if n.lazy || number.Float(op.limit.Float64()) != op.limit {
+			if !op.infallible || number.Float(op.limit.Float64()) != op.limit {
 				continue
 			}
 			k = key{op.value, "threshold"}
@@ -113,21 +117,33 @@ func (c *compiler) index() {
 	}
 }
 
+// test returns the operation of a leaf, whether or not its field is computed.
+func (n *node) test() operation {
+	if op, ok := n.op.(*onComputed); ok {
+		return op.test
+	}
+	return n.op
+}
+
 // serve makes each node the set of g at its own position.
 func (g *group) serve(nodes []*node) {
 	for i, n := range nodes {
-		n.lazy, n.op = false, &member{g, i}
+		if op, ok := n.op.(*onComputed); ok && !op.fields[0].value.infallible {
+			op.test, op.dense = &member{g, i}, true
+		} else {
+			n.lazy, n.op = false, &member{g, i}
+		}
 	}
 }
 
 func (c *compiler) indexEqualities(v *view, nodes []*node) {
 	values := make([]string, len(nodes))
 	for i, n := range nodes {
-		values[i] = n.op.(equalText).text
+		values[i] = n.test().(equalText).text
 	}
 	set := lookup.NewStrings(values)
 	c.group(len(nodes), func(m *Machine, state *groupState) {
-		texts := &m.views[v.id].Texts
+		texts := &m.wholeView(v).Texts
 		for row := range texts.Rows.Rows() {
 			if i := set.Index(texts.At(row)); i >= 0 {
 				state.add(i, row)
@@ -139,7 +155,7 @@ func (c *compiler) indexEqualities(v *view, nodes []*node) {
 func (c *compiler) indexSubstrings(v *view, nodes []*node) {
 	patterns := make([]string, len(nodes))
 	for i, n := range nodes {
-		patterns[i] = n.op.(*contains).text
+		patterns[i] = n.test().(*contains).text
 	}
 	c.inputs.Account.Charge(match.SubstringsBytes(patterns), "the texts to search for")
 	automaton := match.NewSubstrings(patterns)
@@ -148,7 +164,7 @@ func (c *compiler) indexSubstrings(v *view, nodes []*node) {
 		for _, set := range state.sets {
 			state.words = append(state.words, set)
 		}
-		if texts := &m.views[v.id].Texts; texts.Rows != nil {
+		if texts := &m.wholeView(v).Texts; texts.Rows != nil {
 			automaton.Match(state.words, texts.Rows, texts.Column, &m.scratch)
 		}
 		for i, set := range state.sets {
@@ -179,7 +195,7 @@ func (c *compiler) indexThresholds(v *value, nodes []*node) {
 	l.steps = make([]int32, 2*len(l.limits)+1)
 	for _, n := range nodes {
 		op := n.op.(*threshold)
-		op.ladder = l
+		op.ladder, n.lazy = l, false
 		op.rung, _ = slices.BinarySearch(l.limits, op.limit.Float64())
 		// A test reads the ranks at which its answer changes.
 		for i, accepted := range accepts[op.order][1:] {
@@ -195,7 +211,7 @@ func (c *compiler) indexThresholds(v *value, nodes []*node) {
 }
 
 func (l *ladder) climb(m *Machine, state *groupState) {
-	s := m.value(l.value, nil)
+	s := m.value(l.value, m.table(l.scope).All)
 	floats, _ := m.wide(s, m.len(l.scope))
 	var lows [64]int
 	for w, word := range s.rows {
@@ -239,7 +255,7 @@ func bit(b bool) int {
 // answer sets out to the rows in order o to a limit, unless the block holds a
 // number that cannot be compared in float64.
 func (l *ladder) answer(m *Machine, rung int, o kernel.Order, out *truth) bool {
-	s, n := m.value(l.value, nil), m.len(l.scope)
+	s, n := m.value(l.value, m.table(l.scope).All), m.len(l.scope)
 	if _, inexact := m.wide(s, n); s.Singles.Rows != nil || s.rows == nil || inexact.Any() {
 		return false
 	}

@@ -10,8 +10,10 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
+	"github.com/sluice-rules/sluice/host/internal/timestamp"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
@@ -43,6 +45,7 @@ type Machine struct {
 	columnsOfCall []*sandbox.Column
 	output        sandbox.Output
 	scoring       scoringScratch
+	function      function.Call
 	counted       window.Block
 	name, digits  []byte
 	found         [64]uint64
@@ -107,6 +110,7 @@ func (m *Machine) adopt(p *Plan) {
 	m.views, m.truths, m.values = make([]viewState, p.views), make([]truth, p.nodes), make([]valueState, p.values)
 	m.groups, m.arguments, m.factors = make([]groupState, p.groups), make([]argumentState, p.arguments), make([]factor, len(p.factors))
 	m.binder = bind.Binder{Arena: &m.arena, Kernels: m.kernels, Coerce: p.inputs.Coerce}
+	m.function = function.Call{Arena: &m.arena, Stack: &m.stack, Kernels: m.kernels, Scratch: &m.scratch, Zone: timestamp.Zone{Location: p.zone}}
 	m.scopes[0].table = new(bind.Table)
 }
 
@@ -190,12 +194,11 @@ func (m *Machine) bindColumns(batch arrow.RecordBatch, n int) (fits bool) {
 			}
 			m.binder.Column(&m.columns[f.id], table, &f.path)
 			for _, v := range f.views {
-				state, column := &m.views[v.id], &m.columns[f.id]
+				column := &m.columns[f.id]
 				if m.binder.Spelling(&m.spelling, table, &f.path, v.reading) {
 					column = &m.spelling
 				}
-				state.keys, state.addresses = nil, addresses{}
-				m.binder.Read(&state.View, column, v.reading)
+				m.read(v, column)
 			}
 		}
 	}
@@ -248,7 +251,9 @@ func (m *Machine) runBlock(n int) {
 		m.count(n, m.start+n == m.out.Rows)
 	}
 	if !m.step.Replay && m.err == nil {
+		m.runLastChecks()
 		m.runRules(n)
+		m.runOutputs(n)
 	}
 }
 

@@ -43,7 +43,9 @@ func (m *Machine) reportField(f *field) {
 	for _, v := range f.views {
 		state := &m.views[v.id]
 		unread := m.stack.Copy(column.Present, column.Len).Remove(state.Known)
-		if !v.whole {
+		if v.reading.Try {
+			clear(unread)
+		} else if !v.whole {
 			unread.Remove(column.Lists)
 		}
 		if v.reading.As == bind.Address && state.Texts.Rows != nil {
@@ -85,6 +87,9 @@ func (m *Machine) ambiguous(f *field, row int, cause error) {
 			hint = fmt.Sprintf("zone: %s} (or zone: UTC)", m.plan.zone)
 		}
 		reason = fmt.Sprintf("the value %v; say which under fields, as %q: {type: timestamp, %s", cause, name, hint)
+		if f.value != nil {
+			reason = fmt.Sprintf("the value %v; give the field that it comes from a hint, as {type: timestamp, %s", cause, hint)
+		}
 		m.reasons[[2]string{name, cause.Error()}] = reason
 	}
 	m.out.Rejected = append(m.out.Rejected, Rejection{m.start + row, AmbiguousTime, name, reason})

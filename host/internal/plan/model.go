@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/arena"
-	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/model"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
@@ -39,7 +39,7 @@ func (c *compiler) score(e *syntax.Model) *value {
 		op.features = append(op.features, c.feature(e.Features[i]))
 		ids = append(ids, op.features[i].id)
 	}
-	return c.value(test{"score", score, fmt.Sprint(ids)}, value{cost: costModel, lazy: true, scoring: op, compute: op.run})
+	return c.value(test{"score", score, fmt.Sprint(ids)}, value{typ: function.Number, cost: costModel, lazy: true, scoring: op, operands: op.features, compute: op.run})
 }
 
 func (c *compiler) findScore(e *syntax.Model) model.Score {
@@ -57,23 +57,31 @@ func (c *compiler) findScore(e *syntax.Model) model.Score {
 	return score
 }
 
-// feature reads a number or, where a hint says so, a boolean as 0 or 1.
-func (c *compiler) feature(f syntax.Field) *value {
-	if c.hint(f) != syntax.HintBool {
-		return c.expr(&f)
+// feature reads a number or, where a hint or its type says so, a boolean as 0 or 1.
+func (c *compiler) feature(e syntax.Expr) *value {
+	if c.hint(e) != syntax.HintBool {
+		return c.expr(e)
 	}
-	v := c.read(f, bind.Bool)
-	return c.value(test{"bit", v, nil}, value{compute: func(m *Machine, _ bitmap.Bits, out *valueState) {
-		bools := m.views[v.id].Bools
+	v := c.typed(e, function.Boolean)
+	bits := v.like(func(m *Machine, need bitmap.Bits, out *valueState) {
+		state := m.value(v, need)
+		bools := state.Bools
+		out.failed = state.failed
 		for row := range bools.Rows.Rows() {
-			out.Floats.Put(&m.binder, row, float64(bit(bools.True.Has(row))), m.len(v.field.scope))
+			out.Floats.Put(&m.binder, row, float64(bit(bools.True.Has(row))), m.len(v.scope))
 		}
-	}})
+	})
+	bits.typ = function.Number
+	return c.value(test{"bit", v, nil}, bits)
 }
 
 func (op *scoring) run(m *Machine, need bitmap.Bits, out *valueState) {
 	defer m.stack.Rewind(m.stack.Mark())
-	start, n, scratch := time.Now(), m.len(op.features[0].scope), &m.scoring
+	n, scratch := m.len(op.features[0].scope), &m.scoring
+	// A feature may be another model's score, so all are computed before the scratch is used.
+	need, open := m.operandRows(op.features, need, true)
+	m.fail(out, open, n)
+	start := time.Now()
 	if out.Singles.Rows == nil {
 		out.Singles.Rows, out.Singles.Values = m.arena.None(n), arena.Repeat[float64](&m.arena, 0, n)
 	}

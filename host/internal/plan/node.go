@@ -252,20 +252,28 @@ func (op complement) run(m *Machine, need bitmap.Bits, out *truth) {
 	if out.yes == nil {
 		out.yes = m.arena.None(m.len(op.of.scope))
 	}
-	rows := m.stack.Bits(64 * len(need))
-	if !m.kernels.And(rows, need, m.truth(op.known, need).yes) {
+	rows, known := m.stack.Bits(64*len(need)), m.truth(op.known, need)
+	possible := known.yes
+	if known.maybe != nil {
+		possible = m.temp(known.yes, need).Add(known.maybe)
+	}
+	if !m.kernels.And(rows, need, possible) {
 		return
 	}
 	t := m.truth(op.of, rows)
 	m.kernels.AndNot(rows, rows, t.yes)
-	if t.maybe != nil {
-		m.doubt(out, m.temp(rows, need).Keep(t.maybe))
-		rows.Remove(t.maybe)
+	if t.maybe != nil || known.maybe != nil {
+		doubtful := m.temp(t.maybe, need).Add(known.maybe).Keep(rows)
+		rows.Remove(doubtful)
+		m.doubt(out, doubtful)
 	}
 	m.kernels.Or(out.yes, out.yes, rows)
 }
 
-func (op complement) blame(m *Machine, row int, visit func(int, string)) { op.of.blame(m, row, visit) }
+func (op complement) blame(m *Machine, row int, visit func(int, string)) {
+	op.of.blame(m, row, visit)
+	op.known.blame(m, row, visit)
+}
 
 // exists is true where some element of an array makes a condition true.
 type exists struct {
@@ -330,26 +338,27 @@ type test struct {
 	operand any
 }
 
-func (c *compiler) dense(key test, op dense) *node {
-	return share(c, key, func() *node { return c.node(costKernel, false, op) })
+// dense shares a test of the column or the views of f.
+func (c *compiler) dense(key test, f *field, op dense) *node {
+	return share(c, key, func() *node { return c.testNode(costKernel, false, op, f) })
 }
 
-// sparse shares a test that runs on the rows of v that are needed and known.
-func (c *compiler) sparse(name string, v *view, operand any, cost int, build func() sparse) *node {
+// sparse shares a test that runs on the rows of v that are needed and known. It may read other fields too.
+func (c *compiler) sparse(name string, v *view, operand any, cost int, build func() sparse, others ...*field) *node {
 	return share(c, test{name, v, operand}, func() *node {
 		op := build()
-		return c.node(cost, true, sparse(func(m *Machine, yes, need bitmap.Bits) {
+		return c.testNode(cost, true, sparse(func(m *Machine, yes, need bitmap.Bits) {
 			if rows := m.stack.Bits(64 * len(need)); m.kernels.And(rows, need, m.views[v.id].Known) {
 				op(m, yes, rows)
 			}
-		}))
+		}), append(others, v.field)...)
 	})
 }
 
 // known returns the node that is true where v has a value.
 func (c *compiler) known(v *view) func() *node {
 	return func() *node {
-		return c.dense(test{"known", v, nil}, func(m *Machine) bitmap.Bits { return m.views[v.id].Known })
+		return c.dense(test{"known", v, nil}, v.field, func(m *Machine) bitmap.Bits { return m.views[v.id].Known })
 	}
 }
 

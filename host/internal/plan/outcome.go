@@ -35,6 +35,10 @@ type Outcome struct {
 	Models    []RowCount
 	ModelTime time.Duration
 
+	// Cells has the Rows of each of the plan's Outputs in turn, and Text their text.
+	Cells []Cell
+	Text  []byte
+
 	// The rest is about windows. Latest and Horizon are in seconds, or NoTime.
 	Notes           [notes]RowCount
 	Latest, Horizon int64
@@ -111,7 +115,7 @@ func (o *Outcome) Entities(window int) []uint64 { return o.entities[window*o.Row
 
 func (o *Outcome) reset(p *Plan, rows int) {
 	*o = Outcome{
-		Rows: rows, Hits: o.Hits[:0], matches: o.matches[:0], rules: len(p.rules), rejected: o.rejected,
+		Rows: rows, Hits: o.Hits[:0], matches: o.matches[:0], rules: p.RuleCount, rejected: o.rejected,
 		winners: o.winners, scores: o.scores,
 		undecided: append(o.undecided[:0], make([]undecided, len(p.Plugins)+len(p.Models))...),
 		Rejected:  o.Rejected[:0], Failed: o.Failed[:0], Late: o.Late[:0], Mismatched: o.Mismatched[:0],
@@ -120,6 +124,11 @@ func (o *Outcome) reset(p *Plan, rows int) {
 		Models:  append(o.Models[:0], make([]RowCount, len(p.Models))...),
 		Latest:  NoTime, Horizon: NoTime, Journal: window.Journal{Data: o.Journal.Data[:0]},
 		entities: grown(o.entities, len(p.Windows)*rows),
+		Cells:    append(o.Cells[:0], make([]Cell, len(p.Outputs)*rows)...), Text: o.Text[:0],
+	}
+	// A computed value is never a field that the data lacks.
+	for _, report := range p.computedReports {
+		o.Fields[report].Present = true
 	}
 }
 

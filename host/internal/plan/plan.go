@@ -72,8 +72,11 @@ type Plan struct {
 	inputs Inputs
 	second secondPlan
 	zone   *time.Location
-	rules  []*node
-	shadow []bool
+	// rules has the first RuleCount for the rules, then one for each of Outputs, then a Tracer's.
+	rules     []*node
+	shadow    []bool
+	RuleCount int
+	Outputs   []Output
 	// products has, for each rule, the places in factors of the nodes that it is the
 	// conjunction of, or nil if it needs a node that is lazy.
 	products [][]int32
@@ -82,8 +85,11 @@ type Plan struct {
 	scopes []*scope
 	// rowBits has, for each scope, the scratch memory that evaluating one of its rows may take.
 	rowBits map[*scope]int
-	// Fields names the fields that the rules read.
-	Fields []string
+	// builtText has, for each decoded view, how many times its text the values may build.
+	builtText map[*view]float64
+	// Fields names the fields that the rules read, and at computedReports the values that can be a mismatch.
+	Fields          []string
+	computedReports []int
 	// Plugins are those of the rule file.
 	Plugins []*syntax.Plugin
 	// Models names those that the rules use.
@@ -103,11 +109,12 @@ type Plan struct {
 // Compile plans the rules of f.
 func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	p := &Plan{serial: serials.Add(1), inputs: inputs, rowBits: map[*scope]int{}, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
+	p.RuleCount, p.builtText = len(f.Rules)-inputs.probes, map[*view]float64{}
 	p.disorder, p.seriesOf = window.DefaultDisorder, map[int][]int{}
 	if f.Disorder != nil {
 		p.disorder = *f.Disorder
 	}
-	c := &compiler{Plan: p, file: f, hints: map[string]syntax.HintType{}, shared: map[any]any{}, reports: map[string]int{}}
+	c := &compiler{Plan: p, file: f, hints: map[string]syntax.HintType{}, shared: map[any]any{}, reports: map[string]int{}, planned: map[plannedKey]*value{}}
 	c.path = []*scope{c.newScope(nil)}
 	for _, hint := range f.Hints {
 		c.hints[syntax.ArrayName(hint.Path)] = hint.Type
@@ -116,11 +123,15 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 		}
 	}
 	c.dedupe()
-	for i, rule := range f.Rules {
-		c.rule, c.probing = rule.ID, i >= len(f.Rules)-inputs.probes
-		root := c.cond(rule.Condition, false)
-		root.uses++
-		p.rules, p.shadow = append(p.rules, root), append(p.shadow, rule.Shadow)
+	for _, rule := range f.Rules[:p.RuleCount] {
+		c.addRule(rule.ID, rule.Shadow, func() *node { return c.cond(rule.Condition, false) })
+	}
+	for _, output := range f.Outputs {
+		c.addRule("values."+output.Name, false, func() *node { return c.output(output) })
+	}
+	c.probing = true
+	for _, probe := range f.Rules[p.RuleCount:] {
+		c.addRule(probe.ID, true, func() *node { return c.cond(probe.Condition, false) })
 	}
 	for _, series := range p.Series {
 		p.longest = max(p.longest, series.Seconds)
@@ -132,6 +143,14 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	// A tracer compiles the same inputs again, when the load is long over.
 	p.inputs.Account = nil
 	return p, c.problems
+}
+
+func (c *compiler) addRule(id string, shadow bool, plan func() *node) {
+	c.rule = id
+	clear(c.planned)
+	root := plan()
+	root.uses++
+	c.rules, c.shadow = append(c.rules, root), append(c.shadow, shadow)
 }
 
 type compiler struct {
@@ -148,6 +167,9 @@ type compiler struct {
 	standIn    standIn
 	// probing says that the rule is a Tracer's, and so may not make an array a mismatch.
 	probing bool
+	// planned belongs to compiler.once, and fallibles to compiler.noteFallible.
+	planned   map[plannedKey]*value
+	fallibles int
 	// leaves are the tests that index may serve in groups.
 	leaves   []*node
 	rule     string

@@ -25,9 +25,9 @@ type factor struct {
 // factorize finds the rules that are conjunctions of factors.
 func (p *Plan) factorize() {
 	places := map[*node]int32{}
-	p.products = make([][]int32, len(p.rules))
+	p.products = make([][]int32, p.RuleCount)
 rules:
-	for rule, root := range p.rules {
+	for rule, root := range p.rules[:p.RuleCount] {
 		terms := []*node{root}
 		if j, ok := root.op.(*junction); ok && !j.any {
 			terms = j.terms
@@ -52,7 +52,7 @@ rules:
 func (m *Machine) runRules(n int) {
 	need := m.arena.Copy(m.live, n)
 	needed := occupied(need)
-	for rule := range m.plan.rules {
+	for rule := range m.plan.RuleCount {
 		product := m.plan.products[rule]
 		// Reading the clock costs as much as a cheap rule does.
 		if m.step.Pacer != nil && (product == nil || rule%32 == 31) {

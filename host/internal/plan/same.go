@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
@@ -21,25 +22,26 @@ func (c *compiler) same(cond *syntax.Same, negated bool) *node {
 		return false
 	}
 	if hinted(syntax.HintNumber, syntax.HintFloat32) {
-		return c.compare(c.expr(&cond.Left), order(syntax.Equal, negated), c.expr(&cond.Right))
+		return c.compare(c.expr(cond.Left), order(syntax.Equal, negated), c.expr(cond.Right))
 	}
 	if hinted(syntax.HintText) {
 		return c.sameText(c.read(cond.Left, bind.Text), c.read(cond.Right, bind.Text), negated)
 	}
-	left, right := c.field(cond.Left), c.field(cond.Right)
+	left, right := c.column(cond.Left, function.Any), c.column(cond.Right, function.Any)
 	c.either(left)
 	c.either(right)
 	hint := c.file.TimeHint("")
 	pair := share(c, test{"pair", left, right}, func() *group {
 		pair := c.group(2, func(m *Machine, state *groupState) { m.pairUp(left, right, &hint, state.sets[0], state.sets[1]) })
-		left.scope.checks = append(left.scope.checks, func(m *Machine) { pair.state(m) })
+		c.check(func(m *Machine) { pair.state(m) }, left, right)
 		return pair
 	})
 	member := 0
 	if negated {
 		member = 1
 	}
-	return c.dense(test{"same", pair, member}, func(m *Machine) bitmap.Bits { return pair.state(m).sets[member] })
+	op := dense(func(m *Machine) bitmap.Bits { return pair.state(m).sets[member] })
+	return share(c, test{"same", pair, member}, func() *node { return c.testNode(costKernel, false, op, left, right) })
 }
 
 // either notes that f is read as whichever type it holds.
@@ -59,16 +61,18 @@ func (c *compiler) sameText(left, right *view, negated bool) *node {
 				}
 			}
 		}
-	})
+	}, right.field)
 }
 
 // pairUp sorts the rows where both fields have a value into equal, different and mismatched.
 func (m *Machine) pairUp(left, right *field, hint *timestamp.Hint, equal, different bitmap.Bits) {
-	l, r := &m.columns[left.id], &m.columns[right.id]
+	m.fill(left, m.table(left.scope).All)
+	m.fill(right, m.table(left.scope).All)
+	l, r, coerce := &m.columns[left.id], &m.columns[right.id], m.binder.Coerce || left.isUntyped() || right.isUntyped()
 	for row := range m.temp(l.Present, equal).Keep(r.Present).Rows() {
 		same, ok := m.sameTime(left, right, hint, row)
 		if !ok {
-			same, ok = sameValue(l, r, row, m.binder.Coerce)
+			same, ok = sameValue(l, r, row, coerce)
 		}
 		switch {
 		case !ok:

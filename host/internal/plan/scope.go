@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
@@ -24,15 +25,17 @@ type scope struct {
 	lone   int
 	// views say what the fields read, as package codecs describes it.
 	views []arrow.Field
-	// checks find mismatches that no single view shows. They run on every row,
-	// so that what is reported does not depend on the order of evaluation.
-	checks []func(m *Machine)
+	// checks find mismatches that no single decoded view shows. lastChecks wait for the windows.
+	checks, lastChecks []func(m *Machine)
 }
 
-// field is a path in a scope.
+// field is a column of a scope: a path or, with value, what that computes.
 type field struct {
 	id    int
 	scope *scope
+	value *value
+	// written is an operand whose value that is.
+	written syntax.Expr
 	// path starts from the rows of from, which is scope or one around it.
 	from *scope
 	path bind.Path
@@ -114,15 +117,19 @@ func (c *compiler) fieldOf(s *scope, path string, lone bool) *field {
 			f.original = c.fieldOf(c.elements(s.list.original), path, lone)
 			f.path.Views = f.original.path.Views
 		}
-		name := syntax.ArrayName(s.pathTo(path))
-		if _, ok := c.reports[name]; !ok {
-			c.reports[name] = len(c.Fields)
-			c.Fields = append(c.Fields, name)
-		}
-		f.report = c.reports[name]
+		f.report = c.reportOf(syntax.ArrayName(s.pathTo(path)))
 		s.fields = append(s.fields, f)
 		return f
 	})
+}
+
+// reportOf returns the place of a name in Plan.Fields.
+func (c *compiler) reportOf(name string) int {
+	if _, ok := c.reports[name]; !ok {
+		c.reports[name] = len(c.Fields)
+		c.Fields = append(c.Fields, name)
+	}
+	return c.reports[name]
 }
 
 // hintedJSON returns bind.Path.JSON for a path from the rows of s.
@@ -190,22 +197,34 @@ func (c *compiler) viewFor(f *field, reading bind.Reading, single bool) *view {
 	}
 	v := f.views[i]
 	v.single, v.whole, f.single = v.single || single, v.whole || !single && !c.probing, f.single || single
+	if f.value != nil {
+		c.watch(v)
+	}
 	return v
 }
 
-func (c *compiler) timeHint(f *field) timestamp.Hint { return c.file.TimeHint(c.Fields[f.report]) }
-
-func (c *compiler) read(f syntax.Field, as bind.Kind) *view {
-	return c.view(c.field(f), bind.Reading{As: as})
+func (c *compiler) timeHint(f *field) timestamp.Hint {
+	if f.value == nil {
+		return c.file.TimeHint(c.Fields[f.report])
+	}
+	if f.value.typ == function.Time {
+		// Its dates have been placed already.
+		return timestamp.Hint{}
+	}
+	return c.file.TimeHint("")
 }
 
-func (c *compiler) hint(f syntax.Field) syntax.HintType {
-	return syntax.FindHint(c.hints, c.scopeOf(f).pathTo(f.Path)).At(f.Depth)
+// hint returns the hint of a field, and what stands for one in any other operand.
+func (c *compiler) hint(e syntax.Expr) syntax.HintType {
+	if f, ok := e.(*syntax.Field); ok {
+		return syntax.FindHint(c.hints, c.scopeOf(*f).pathTo(f.Path)).At(f.Depth)
+	}
+	return syntax.HintOfType(c.typeOf(e))
 }
 
-// numberKind returns how a field is read where a number is needed.
-func (c *compiler) numberKind(f syntax.Field) bind.Kind {
-	switch c.hint(f) {
+// numberKind returns how an operand is read where a number is needed.
+func (c *compiler) numberKind(e syntax.Expr) bind.Kind {
+	switch c.hint(e) {
 	case syntax.HintFloat32:
 		return bind.Single
 	case syntax.HintTime:

@@ -3,6 +3,9 @@ package plan
 import (
 	"runtime"
 	"strings"
+
+	"github.com/sluice-rules/sluice/host/internal/function"
+	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
 const (
@@ -33,7 +36,59 @@ func (m *Machine) scratchBytes() (bytes int) {
 			bytes += table.Len * m.plan.rowBits[s] / 8
 		}
 	}
+	for v, factor := range m.plan.builtText {
+		if offsets := m.views[v.id].Texts.Offsets; m.table(v.field.scope) != nil && offsets != nil {
+			bytes += int(factor * float64(offsets[len(offsets)-1]-offsets[0]))
+		}
+	}
 	return bytes
+}
+
+// textSize bounds the text of a value in one row. It has a factor for the bytes of each
+// decoded view that the text is made from and, under nil, a number of bytes.
+type textSize map[*view]float64
+
+const (
+	// usualText stands for text whose size is not known at load, such as a table's cell or a spelled number.
+	usualText = 64
+	// These bound what functions can make of a record's text.
+	maxGrowth    = 1 << 16
+	maxAddedText = 1 << 20
+)
+
+func (v *value) textSize() textSize {
+	switch {
+	case v.isConstant():
+		return textSize{nil: float64(len(v.text))}
+	case len(v.size) == 0 && v.typ != function.Time:
+		return textSize{nil: usualText}
+	}
+	return v.size
+}
+
+func (c *compiler) checkGrowth(at syntax.Pos, size textSize) {
+	for source, bytes := range size {
+		if source != nil && bytes > maxGrowth || bytes > maxAddedText {
+			c.problem(at, "", "this could build text of more than %d times a field's size, or add more than %d MiB to it", maxGrowth, maxAddedText>>20)
+			// What is made of this text is not blamed too.
+			clear(size)
+		}
+	}
+}
+
+// built is compiler.value for a value that copies its text, which a block must have room for.
+func (c *compiler) built(key test, v value) *value {
+	_, known := c.shared[key]
+	if !known && (v.typ == function.Text || v.typ == function.Any) {
+		for source, bytes := range v.size {
+			if source == nil {
+				c.rowBits[c.scope()] += 8 * int(bytes)
+			} else {
+				c.builtText[source] += bytes
+			}
+		}
+	}
+	return c.value(key, v)
 }
 
 // charge pays for a part of the plan, and for what each worker keeps for it.
@@ -48,7 +103,7 @@ func (c *compiler) charge(part any) {
 			c.rowBits[part.scope] += 2 * 64
 		}
 	case *value:
-		perWorker = 512
+		perWorker = 768
 		// One that costs nothing is a literal, or a field that is bound already.
 		if part.cost > 0 {
 			c.rowBits[part.scope] += 2 * 64
@@ -57,6 +112,11 @@ func (c *compiler) charge(part any) {
 		perWorker = 512
 		c.rowBits[c.scope()] += 2 * 64
 	case *field:
+		if part.value != nil {
+			perWorker = 2048
+			c.rowBits[part.scope] += 2 * 64
+			break
+		}
 		// A decoder has a column for the field, and a map for each part of its path. It has
 		// them again for each way in which indexes and lone objects let the path be read.
 		once, perWorker = 1024+len(c.Fields[part.report])<<part.from.lone, 3072+512*strings.Count(part.path.Name, ".")

@@ -25,13 +25,13 @@ type equalText struct {
 func (c *compiler) equalText(v *view, text string) *node {
 	var key [1]uint64
 	kernel.Scalar.PrefixKeys(key[:], []int32{0, int32(len(text))}, []byte(text))
-	return c.leaf(equalText{v, text, key[0]}, costKernel, false)
+	return c.leaf(equalText{v, text, key[0]}, v, costKernel, false)
 }
 
 // leaf shares a test that index may later serve in a group.
-func (c *compiler) leaf(op operation, cost int, lazy bool) *node {
+func (c *compiler) leaf(op operation, v *view, cost int, lazy bool) *node {
 	return share(c, op, func() *node {
-		n := c.node(cost, lazy, op)
+		n := c.testNode(cost, lazy, op, v.field)
 		c.leaves = append(c.leaves, n)
 		return n
 	})
@@ -80,7 +80,7 @@ func (m *Machine) match(matcher match.Matcher, v *view, yes, need bitmap.Bits) {
 func (c *compiler) matcher(key test, v *view, cost int, build func() match.Matcher) *node {
 	return share(c, key, func() *node {
 		matcher := build()
-		return c.node(cost, true, sparse(func(m *Machine, yes, need bitmap.Bits) { m.match(matcher, v, yes, need) }))
+		return c.testNode(cost, true, sparse(func(m *Machine, yes, need bitmap.Bits) { m.match(matcher, v, yes, need) }), v.field)
 	})
 }
 
@@ -96,7 +96,7 @@ func (c *compiler) text(v *view, op syntax.TextOp, text string) *node {
 	case text == "":
 		return c.known(v)()
 	}
-	return share(c, key, func() *node { return c.leaf(&contains{v, text, match.Contains(text)}, costRow, true) })
+	return share(c, key, func() *node { return c.leaf(&contains{v, text, match.Contains(text)}, v, costRow, true) })
 }
 
 func (c *compiler) regex(v *view, pattern *regexp.Regexp) *node {

@@ -9,13 +9,13 @@ import (
 	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
-	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // Tracer is a Machine that can be asked, after a Run on one row, about any part
 // of any rule. Its plan is compiled with a further rule for each part, for its
-// negation and for each number that it computes. Those run only when asked for,
+// negation and for each value that it computes. Those run only when asked for,
 // so the outcome of Run is that of the plain plan.
 //
 // A row is 0 for the record, or one that Elements gave.
@@ -23,7 +23,15 @@ type Tracer struct {
 	*Machine
 	// Outlines runs parallel to the rules.
 	Outlines []*syntax.Outline
-	probes   map[*syntax.Outline]*probe
+	// Values has the values that the rules use, in file order.
+	Values []TracedValue
+	probes map[*syntax.Outline]*probe
+}
+
+// TracedValue is a named value with its outline.
+type TracedValue struct {
+	*syntax.Value
+	Outline *syntax.Outline
 }
 
 type probe struct {
@@ -71,13 +79,22 @@ func (p *Plan) NewTracer(f *syntax.File) *Tracer {
 		t.Outlines = append(t.Outlines, syntax.OutlineOf(rule.Condition))
 		walk(t.Outlines[i], nil)
 	}
+	used := f.UsedValues(p.inputs.DedupeKeys)
+	for _, v := range f.Values {
+		// Of a field that only has paths below it read, nothing else is decoded.
+		field, passedOn := v.Expr.(*syntax.Field)
+		if used[v] && (!passedOn || syntax.HasEach(field.Path) || p.scopes[0].own(field.Path) != nil) {
+			t.Values = append(t.Values, TracedValue{v, syntax.OutlineOfValue(v)})
+			walk(t.Values[len(t.Values)-1].Outline, nil)
+		}
+	}
 
 	// The parts of rules that compiled have no problems of their own.
 	inputs := p.inputs
 	inputs.arrays, inputs.probes = true, len(targets)
 	traced, _ := Compile(&derived, inputs)
 	for i, target := range targets {
-		n := traced.rules[len(f.Rules)+i]
+		n := traced.rules[len(p.rules)+i]
 		for range target.depth {
 			n = n.op.(exists).where
 		}
@@ -85,7 +102,6 @@ func (p *Plan) NewTracer(f *syntax.File) *Tracer {
 		n.uses++
 		*target.node = n
 	}
-	traced.rules = traced.rules[:len(f.Rules)]
 	t.Machine = traced.NewMachine()
 	t.keeps = true
 	return t
@@ -140,10 +156,10 @@ func (t *Tracer) Read(o *syntax.Outline, read, row int) Seen {
 	v := p.values[read].op.(present).value
 	state := t.value(v, t.only(v.scope, row))
 	if state.rows.Has(row) {
-		return Seen{Type: "number", Value: spellNumber(&state.Numbers, row)}
+		return seeValue(v.typ, &state.Lanes, row)
 	}
 	seen := Seen{Type: "unknown"}
-	if _, isWindow := o.Reads[read].Expr.(*syntax.Window); isWindow && state.failed.Has(row) {
+	if state.failed.Has(row) {
 		seen.Problem = "history that it needs was let go"
 	}
 	v.blame(t.Machine, row, func(_ int, reason string) { seen.Problem = reason })
@@ -194,20 +210,14 @@ func (s *scope) own(path string) *field {
 
 func (t *Tracer) see(f *field, row int) Seen {
 	column, seen := &t.columns[f.id], Seen{}
-	switch n := &column.Numbers; {
+	switch {
 	case !column.Present.Has(row):
 		if column.NotJSON.Has(row) {
 			return Seen{Type: "null", Problem: "expected JSON, found other text"}
 		}
 		return Seen{Type: "null"}
-	case column.Texts.Rows.Has(row):
-		seen = Seen{Type: "text", Value: human.Clip(column.Texts.At(row), 256)}
-	case t.binder.Rows(n, column.Len).Has(row):
-		seen = Seen{Type: "number", Value: spellNumber(n, row)}
-	case column.Times.Rows.Has(row):
-		seen = Seen{Type: "time", Value: spellTime(column, row)}
-	case column.Bools.Rows.Has(row):
-		seen = Seen{Type: "boolean", Value: strconv.FormatBool(column.Bools.True.Has(row))}
+	case t.binder.Filled(&column.Lanes, column.Len).Has(row):
+		seen = seeValue(function.Any, &column.Lanes, row)
 	case column.Blobs.Has(row):
 		seen.Type = "bytes"
 	case column.Lists.Has(row) && f.elements == nil:
@@ -219,7 +229,7 @@ func (t *Tracer) see(f *field, row int) Seen {
 		seen.Type = "object"
 	}
 	for _, v := range f.views {
-		if !t.views[v.id].Known.Has(row) && (v.whole || !column.Lists.Has(row)) {
+		if !t.views[v.id].Known.Has(row) && !v.reading.Try && (v.whole || !column.Lists.Has(row)) {
 			seen.Problem = "expected " + v.reading.Wanted() + ", found " + column.Found(row)
 		}
 	}
@@ -264,16 +274,17 @@ func spellList(first []Seen, count int) string {
 	return "[" + strings.Join(words, ", ") + "]"
 }
 
-func spellNumber(n *bind.Numbers, row int) string {
-	if n.Singles.Rows.Has(row) {
-		return strconv.FormatFloat(n.Singles.Values[row], 'g', -1, 32)
+// seeValue describes a row that has a value.
+func seeValue(typ function.Type, l *bind.Lanes, row int) Seen {
+	switch cell, text := cellOf(typ, l, row); cell.Kind {
+	case Text:
+		return Seen{Type: "text", Value: human.Clip(text, 256)}
+	case Bool:
+		return Seen{Type: "boolean", Value: strconv.FormatBool(cell.Bits != 0)}
+	case Single:
+		return Seen{Type: "number", Value: strconv.FormatFloat(l.Singles.Values[row], 'g', -1, 32)}
+	case Instant, WallClock, Date:
+		return Seen{Type: "time", Value: time.UnixMilli(int64(cell.Bits)).UTC().Format(timeLayouts[cell.Kind])}
 	}
-	return n.At(row).String()
-}
-
-// spellTime gives a zone only to an instant.
-func spellTime(column *bind.Column, row int) string {
-	millis, form, _ := column.TimeAt(row, nil)
-	layouts := [...]string{timestamp.Instant: time.RFC3339Nano, timestamp.WallClock: "2006-01-02T15:04:05.999", timestamp.Date: time.DateOnly}
-	return time.UnixMilli(millis).UTC().Format(layouts[form])
+	return Seen{Type: "number", Value: l.At(row).String()}
 }

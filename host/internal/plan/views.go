@@ -112,11 +112,11 @@ func arrowTypes(r bind.Reading) (types []arrow.DataType) {
 	} else if r.As == bind.Time && r.Time.Unit != timestamp.NoUnit {
 		return []arrow.DataType{arrow.FixedWidthTypes.Date64}
 	}
-	add(arrow.PrimitiveTypes.Float64, r.Numbers || r.As == bind.Number || r.As == bind.Single || r.As == bind.Integer || r.As == bind.Flags)
+	add(arrow.PrimitiveTypes.Float64, r.Numbers || r.As == bind.Held || r.As == bind.Number || r.As == bind.Single || r.As == bind.Integer || r.As == bind.Flags)
 	add(arrow.FixedWidthTypes.Timestamp_ms, r.As == bind.Time || r.As == bind.Scalar && r.Times)
 	add(arrow.FixedWidthTypes.Date64, r.As == bind.Number && r.Times)
-	add(arrow.FixedWidthTypes.Boolean, r.Bools || r.As == bind.Bool)
-	add(arrow.BinaryTypes.String, r.As == bind.Text || r.As == bind.UTF8 || r.As == bind.Address || r.As == bind.Scalar || r.As == bind.Key)
+	add(arrow.FixedWidthTypes.Boolean, r.Bools || r.As == bind.Held || r.As == bind.Bool)
+	add(arrow.BinaryTypes.String, r.As == bind.Text || r.As == bind.UTF8 || r.As == bind.Address || r.As == bind.Scalar || r.As == bind.Key || r.As == bind.Held)
 	add(arrow.BinaryTypes.Binary, r.As == bind.Bytes)
 	return types
 }

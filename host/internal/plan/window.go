@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
@@ -64,10 +65,10 @@ func (c *compiler) window(w *syntax.Window) *value {
 	case syntax.Minimum, syntax.Maximum:
 		first.Spec, first.negated = highest, w.Function == syntax.Minimum
 	case syntax.DistinctCount:
-		first.Fold, first.distinct = window.Distinct, c.read(w.Value, bind.Key)
+		first.Fold, first.distinct = window.Distinct, c.read(&w.Value, bind.Key)
 	}
 	top, divisor := c.series(w, w.Function.String(), first), noSeries
-	single := first.Spec == highest && c.hint(w.Value) == syntax.HintFloat32
+	single := first.Spec == highest && c.hint(&w.Value) == syntax.HintFloat32
 	switch w.Function {
 	case syntax.Average:
 		divisor = c.series(w, "values", Series{amount: amount, ones: true})
@@ -81,7 +82,7 @@ func (c *compiler) window(w *syntax.Window) *value {
 func (c *compiler) series(w *syntax.Window, part string, s Series) int {
 	var paths []string
 	for _, f := range w.Entity {
-		paths, s.entity = append(paths, f.Path), append(s.entity, c.read(f, bind.Key))
+		paths, s.entity = append(paths, f.Path), append(s.entity, c.read(&f, bind.Key))
 	}
 	// Saved state is found by this text, so it must stay the same in every release.
 	name := fmt.Sprintf("%q %q %q %q %q %d %t", c.file.TimeField, paths, w.Value.Path, w.Divisor.Path, w.WhereText, w.Seconds, w.IncludeCurrent)
@@ -92,7 +93,7 @@ func (c *compiler) series(w *syntax.Window, part string, s Series) int {
 			c.problem(w.Pos, "", "the rules have more than %d different windows; avg and ratio count twice", maxSeries)
 		}
 		if c.file.TimeField != "" {
-			c.clock = c.read(syntax.Field{Path: c.file.TimeField}, bind.Time)
+			c.clock = c.read(&syntax.Field{Path: c.file.TimeField}, bind.Time)
 		}
 		if w.Where != nil {
 			s.where = c.cond(w.Where, false)
@@ -132,7 +133,7 @@ const noSeries = -1
 // of its divisor. A late row counts as failed, by which a rule knows whether the
 // answer could have mattered. The value is lazy, since only lazy nodes pass that on.
 func (c *compiler) answers(series, divisor int, single bool) *value {
-	return c.value(test{"window", series, divisor}, value{cost: costKernel, lazy: true, compute: func(m *Machine, need bitmap.Bits, out *valueState) {
+	return c.value(test{"window", series, divisor}, value{typ: function.Number, cost: costKernel, lazy: true, compute: func(m *Machine, need bitmap.Bits, out *valueState) {
 		s, column, n := &m.plan.Series[series], &m.counted.Columns[series], m.counted.Rows
 		rows, late := m.temp(column.Answered, need).Keep(need), m.temp(column.Late, need)
 		var divisors []window.Value

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -22,8 +23,8 @@ var (
 	metrics = []spelled[Metric]{
 		{"cosine", Cosine}, {"l2", Euclidean}, {"euclidean", Euclidean}, {"distance", Euclidean}, {"dot", Dot}, {"inner", Dot},
 	}
-	arithmeticOps = []spelled[byte]{
-		{"add", '+'}, {"sub", '-'}, {"mul", '*'}, {"div", '/'}, {"+", '+'}, {"-", '-'}, {"*", '*'}, {"/", '/'},
+	arithmeticOps = []spelled[string]{
+		{"add", "+"}, {"sub", "-"}, {"mul", "*"}, {"div", "/"}, {"+", "+"}, {"-", "-"}, {"*", "*"}, {"/", "/"},
 	}
 )
 
@@ -35,13 +36,33 @@ func (p *parser) condition(n *yaml.Node) Cond {
 	switch {
 	case n.Kind == yaml.SequenceNode:
 		return p.invalid(pos, "a condition must be a map, not a list; put the list under and: or or:")
+	case isNull(n):
+		return p.invalid(pos, "a condition must be SQL or a map such as {field: ..., op: ...}, not null")
 	case n.Kind != yaml.MappingNode:
-		return p.invalid(pos, "a condition must be a map, such as {sql: ...} or {field: ..., op: ...}, not %s", describe(n))
+		return p.sql(n)
 	case !p.descend(pos):
 		return &Const{Pos: pos}
 	}
 	defer p.ascend()
-	m := p.mapping(n, "a condition")
+	start := p.size
+	c := p.conditionMap(p.mapping(n, "a condition"))
+	if isRange(c, pos) && !p.expand(pos, p.size-start) {
+		return &Const{Pos: pos}
+	}
+	return c
+}
+
+// isRange reports whether c is a between that was written at pos. That has its subject twice.
+func isRange(c Cond, pos Pos) bool {
+	and, ok := c.(*And)
+	if !ok || and.Pos != pos {
+		return false
+	}
+	low, _ := and.Range()
+	return low != nil
+}
+
+func (p *parser) conditionMap(m mapping) Cond {
 	for key, value := range m.entries {
 		if slices.Contains(forms, key.Value) || key.Value == "expr" && value.Kind == yaml.ScalarNode && m.get("op") == nil {
 			return p.form(m, key, value)
@@ -56,7 +77,11 @@ func (p *parser) form(m mapping, key, value *yaml.Node) Cond {
 	case "window":
 		return p.window(pos, p.block(m, key.Value, windowKeys...))
 	case "model_score":
-		return p.model(pos, p.block(m, key.Value, modelKeys...))
+		block, before := p.block(m, key.Value, modelKeys...), len(p.problems)
+		if test := p.measured(pos, block, p.model(pos, block), operatorByName["gt"]); len(p.problems) == before {
+			return test
+		}
+		return &Const{Pos: pos}
 	case "vector_distance":
 		block := p.block(m, key.Value, vectorKeys...)
 		return p.measured(pos, block, p.vector(pos, block), operatorByName["gt"])
@@ -76,7 +101,7 @@ func (p *parser) form(m mapping, key, value *yaml.Node) Cond {
 	case "array_any", "array_all":
 		block := p.mapping(value, key.Value)
 		p.only(block, quantifierKeys)
-		q := &Quantifier{Pos: pos, Field: p.subject(block, "path"), All: key.Value == "array_all"}
+		q := &Quantifier{Pos: pos, Field: p.array(p.subject(block, "path")), All: key.Value == "array_all"}
 		p.scope++
 		p.arrays = append(p.arrays, p.fullName(q.Field))
 		q.Where = p.condition(p.need(block, "where"))
@@ -160,10 +185,10 @@ func (p *parser) vector(pos Pos, m mapping) Expr {
 		v.Reference = append(v.Reference, p.finite(item, "each of reference", 0))
 	}
 	if dims := m.get("dims"); dims == nil && (m.get("field") != nil || p.scope > 0) {
-		v.Field = p.subject(m, "field")
+		v.Field = p.array(p.subject(m, "field"))
 	} else {
 		for _, item := range p.list(p.need(m, "dims", "field"), "dims") {
-			v.Dims = append(v.Dims, p.field(item, "each of dims"))
+			v.Dims = append(v.Dims, p.numeric(p.operand(item, "each of dims")))
 		}
 	}
 	switch {
@@ -187,15 +212,14 @@ func (p *parser) wasm(pos Pos, m mapping) Cond {
 	for _, item := range p.optionalList(m.get("args"), "args") {
 		call.Args = append(call.Args, p.argument(item))
 	}
-	var c Cond = call
-	if slices.ContainsFunc(testKeys, func(name string) bool { return m.get(name) != nil }) {
-		p.need(m, "op")
-		c = p.measured(pos, m, call, nil)
-	}
 	if call.Plugin == nil || call.Function == "" {
 		return &Const{Pos: pos}
 	}
-	return c
+	if m.hasTest() {
+		p.need(m, "op")
+		return p.measured(pos, m, call, nil)
+	}
+	return call
 }
 
 // argument reads a field's name, an unquoted number or boolean, or a map that
@@ -212,8 +236,7 @@ func (p *parser) argument(n *yaml.Node) Expr {
 	} else if l := newLiteral(at(n), n.Value, isPlain(n)); l.IsNumber || l.IsBool {
 		return l
 	}
-	f := p.field(n, "a field's name")
-	return &f
+	return p.operand(n, "a field's name")
 }
 
 // expression reads a node of arithmetic.
@@ -245,5 +268,5 @@ func (p *parser) expression(n *yaml.Node) Expr {
 	} else {
 		left, right = p.need(m, "left"), p.need(m, "right")
 	}
-	return &Arithmetic{pos, op, p.numeric(p.expression(left)), p.numeric(p.expression(right))}
+	return p.apply(pos, operatorEntries[cmp.Or(op, "+")], p.expression(left), p.expression(right))
 }

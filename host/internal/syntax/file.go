@@ -26,6 +26,9 @@ type File struct {
 	Zone    *time.Location
 	Lookups []*Lookup
 	Plugins []*Plugin
+	// Values are all that the file defines, whether or not anything uses them.
+	Values  []*Value
+	Outputs []Output
 	// Default and Precedence hold normalised labels. Precedence, lowest first,
 	// always includes Default.
 	Default    string
@@ -42,6 +45,10 @@ type File struct {
 	JSONFields map[string]bool
 	// Doubts are the first hundred things that are valid, but probably not meant.
 	Doubts []Problem
+
+	// values has Values by name, and used those that an enabled rule or an output names.
+	values map[string]*Value
+	used   []*Value
 
 	timeHints map[string]timestamp.Hint
 	// zoned says that Zone is not UTC.

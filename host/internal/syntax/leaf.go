@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/number"
 )
 
@@ -39,8 +40,8 @@ func (p *parser) leaf(m mapping) Cond {
 	var c Cond
 	switch expr := m.get("expr"); {
 	case op.family == distance:
-		field := func(key string) Field { return p.field(p.need(m, key), key) }
-		d := &Distance{pos, field("lat_field"), field("lon_field"), field("other_lat_field"), field("other_lon_field")}
+		field := func(key string) Expr { return p.operand(p.need(m, key), key) }
+		d := p.apply(pos, function.DistanceKm, field("lat_field"), field("lon_field"), field("other_lat_field"), field("other_lon_field"))
 		c = &Compare{pos, op.order, d, p.numeric(p.literal(p.value(m)))}
 	case !op.onNumbers():
 		c = p.fieldTest(pos, op, p.subject(m, "field"), m)
@@ -50,8 +51,7 @@ func (p *parser) leaf(m mapping) Cond {
 		p.either(m, "expr", "field")
 		c = p.test(pos, op, p.numeric(p.expression(expr)), m)
 	default:
-		f := p.subject(m, "field")
-		c = p.test(pos, op, &f, m)
+		c = p.test(pos, op, p.subject(m, "field"), m)
 	}
 	return negate(c, op.negated)
 }
@@ -65,12 +65,11 @@ func (p *parser) test(pos Pos, op *operator, subject Expr, m mapping) Cond {
 		low, high := p.two(p.value(m), "value")
 		return p.between(pos, op.order, subject, p.literal(low), p.literal(high))
 	}
-	_, bare := subject.(*Field)
-	if m.get("other_field") != nil || bare && op.family == fieldComparison {
+	_, named := subject.(*Named)
+	if m.get("other_field") != nil || (named || isField(subject)) && op.family == fieldComparison {
 		n := p.need(m, "other_field")
 		p.either(m, "other_field", "value", "values")
-		other := p.field(n, "other_field")
-		return p.compare(pos, op, subject, &other)
+		return p.compare(pos, op, subject, p.operand(n, "other_field"))
 	}
 	n := p.value(m)
 	switch {
@@ -82,11 +81,11 @@ func (p *parser) test(pos Pos, op *operator, subject Expr, m mapping) Cond {
 	return p.compare(pos, op, subject, p.literal(n))
 }
 
-// fieldTest applies an operator that reads one field in a way of its own.
-func (p *parser) fieldTest(pos Pos, op *operator, f Field, m mapping) Cond {
+// fieldTest applies an operator that reads its subject in a way of its own.
+func (p *parser) fieldTest(pos Pos, op *operator, subject Expr, m mapping) Cond {
 	switch op.family {
 	case empty:
-		return &IsEmpty{pos, f}
+		return &IsEmpty{pos, subject}
 	case bits:
 		n := p.need(m, "mask", "value", "values")
 		v, _ := p.whole(n, "mask")
@@ -94,11 +93,14 @@ func (p *parser) fieldTest(pos Pos, op *operator, f Field, m mapping) Cond {
 			p.expected(n, "mask", "0 or more")
 		}
 		mask, _ := v.Bits()
-		return &Flags{pos, f, mask, op.all}
+		if subject.Type() != function.Text {
+			subject = p.numeric(subject)
+		}
+		return &Flags{pos, subject, mask, op.all}
 	case lookupMember:
 		if n := p.need(m, "lookup"); n != nil {
 			if lookup := declared(p, at(n), "lookup", p.name(n, "lookup"), p.lookups); lookup != nil {
-				return &InLookup{pos, f, lookup}
+				return p.inLookup(pos, subject, lookup)
 			}
 		}
 		return &Const{Pos: pos}
@@ -110,47 +112,65 @@ func (p *parser) fieldTest(pos Pos, op *operator, f Field, m mapping) Cond {
 				values = append(values, *p.literal(item))
 			}
 		}
-		return p.in(pos, op, f, values)
+		return p.in(pos, op, subject, values)
 	case weekday:
-		w := &Weekday{Pos: pos, Field: f}
+		var days int64
 		for _, item := range p.list(p.value(m), "value") {
-			w.Days |= 1 << (p.integer(item, "a day of the week", 0, 7) % 7)
+			days |= 1 << (p.integer(item, "a day of the week", 0, 7) % 7)
 		}
-		return w
+		return p.single(pos, function.DayOfWeekIn, subject, numberLiteral(pos, number.Int(days)))
 	case timeOfDay:
-		return p.timeOfDay(pos, f, p.value(m))
+		return p.timeOfDay(pos, subject, p.value(m))
 	}
 	if n := p.value(m); p.isLiteral(n) {
-		return p.scalarTest(pos, op, f, n)
+		return p.scalarTest(pos, op, subject, n)
 	}
 	return &Const{Pos: pos}
 }
 
 // scalarTest is fieldTest for the operators whose value is one scalar.
-func (p *parser) scalarTest(pos Pos, op *operator, f Field, n *yaml.Node) Cond {
+func (p *parser) scalarTest(pos Pos, op *operator, subject Expr, n *yaml.Node) Cond {
 	switch op.family {
 	case textMatch:
-		return &Text{pos, op.text, f, n.Value}
+		return &Text{pos, op.text, p.as(subject, function.Text), n.Value}
 	case regex:
-		return p.regex(pos, f, n.Value, at(n))
+		return p.regex(pos, subject, n.Value, at(n))
 	case textLength, arrayLength:
-		length := number.Int(p.integer(n, "a length", math.MinInt64, math.MaxInt64))
-		return &Compare{pos, op.order, &Length{f.Pos, f, op.family == arrayLength}, numberLiteral(at(n), length)}
-	case subnet:
-		prefix, ok := parsePrefix(n.Value)
-		if !ok {
-			return p.invalid(at(n), "%s is not a CIDR such as 10.0.0.0/8 or 2001:db8::/32", quote(n.Value))
+		limit := numberLiteral(at(n), number.Int(p.integer(n, "a length", math.MinInt64, math.MaxInt64)))
+		if op.family == arrayLength {
+			return &Compare{pos, op.order, p.apply(subject.At(), function.ArrayLength, subject), limit}
 		}
-		return &Subnet{pos, f, prefix}
+		return &Compare{pos, op.order, p.single(subject.At(), function.Length, subject), limit}
+	case subnet:
+		return p.subnet(pos, subject, p.literal(n))
 	case instant:
-		return p.orderTimes(pos, op.order, &f, p.literal(n))
+		return p.orderTimes(pos, op.order, subject, p.literal(n))
 	}
 	const longest = 1e12 // seconds; far from overflowing now minus the span
 	seconds := p.finite(n, "value", 0)
 	if seconds < 0 || seconds > longest {
 		return p.invalid(at(n), "within_last takes from 0 to 1e12 seconds, not %s", quote(n.Value))
 	}
-	return &WithinLast{pos, f, wholeMillis(seconds*1000, math.Floor)}
+	return &WithinLast{pos, p.as(subject, function.Time), wholeMillis(seconds*1000, math.Floor)}
+}
+
+func (p *parser) subnet(pos Pos, subject Expr, cidr *Literal) Cond {
+	prefix, ok := parsePrefix(cidr.Text)
+	if !ok {
+		return p.invalid(cidr.Pos, "%s is not a CIDR such as 10.0.0.0/8 or 2001:db8::/32", quote(cidr.Text))
+	}
+	return &Subnet{pos, p.textOrNumber(subject), prefix}
+}
+
+func (p *parser) inLookup(pos Pos, subject Expr, lookup *Lookup) Cond {
+	return &InLookup{pos, p.textOrNumber(subject), lookup}
+}
+
+func (p *parser) textOrNumber(e Expr) Expr {
+	if e.Type() == function.Number {
+		return e
+	}
+	return p.as(e, function.Text)
 }
 
 // parsePrefix reads a CIDR, or an address as the CIDR of that address alone. The
@@ -171,7 +191,7 @@ func parsePrefix(s string) (netip.Prefix, bool) {
 	return prefix, true
 }
 
-func (p *parser) timeOfDay(pos Pos, f Field, n *yaml.Node) Cond {
+func (p *parser) timeOfDay(pos Pos, subject Expr, n *yaml.Node) Cond {
 	millis := func(n *yaml.Node) float64 {
 		hours := p.finite(n, "an hour such as 9.5", 0)
 		if hours < 0 || hours > 24 {
@@ -182,11 +202,11 @@ func (p *parser) timeOfDay(pos Pos, f Field, n *yaml.Node) Cond {
 	}
 	first, second := p.two(n, "value")
 	from, to := millis(first), millis(second)
-	t := &TimeOfDay{pos, f, wholeMillis(from, math.Ceil), wholeMillis(to, math.Floor)}
-	if from <= to && t.From > t.To {
+	low, high := wholeMillis(from, math.Ceil), wholeMillis(to, math.Floor)
+	if from <= to && low > high {
 		return p.invalid(at(n), "no whole millisecond lies between these hours")
 	}
-	return t
+	return p.single(pos, function.TimeOfDayBetween, subject, numberLiteral(pos, number.Int(low)), numberLiteral(pos, number.Int(high)))
 }
 
 // wholeMillis rounds ms, having first forgiven the error of its decimal spelling:
@@ -198,12 +218,21 @@ func wholeMillis(ms float64, round func(float64) float64) int64 {
 	return int64(round(ms))
 }
 
-// subject reads the field under key. Inside where it is the element when left out.
-func (p *parser) subject(m mapping, key string) Field {
+// subject reads the operand under key. Inside where it is the element when left out.
+func (p *parser) subject(m mapping, key string) Expr {
 	if m.node != nil && m.get(key) == nil && p.scope > 0 {
-		return Field{Pos: at(m.node), Depth: p.scope}
+		return &Field{Pos: at(m.node), Depth: p.scope}
 	}
-	return p.field(p.need(m, key), key)
+	return p.operand(p.need(m, key), key)
+}
+
+// operand reads the name of a field or a value, or a cell of a table.
+func (p *parser) operand(n *yaml.Node, what string) Expr {
+	f := p.field(n, what)
+	if table, _, ok := strings.Cut(f.Path, "["); ok && p.isTable(table) {
+		return p.sqlValue(n)
+	}
+	return p.named(f)
 }
 
 func (p *parser) field(n *yaml.Node, what string) Field {

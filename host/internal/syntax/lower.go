@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/number"
 )
 
@@ -50,27 +51,6 @@ func negate(c Cond, negated bool) Cond {
 	return c
 }
 
-// numeric returns e fit to be an operand: a literal must spell a number.
-func (p *parser) numeric(e Expr) Expr {
-	l, ok := e.(*Literal)
-	if !ok || l.IsNumber {
-		return e
-	}
-	v, ok := parseNumber(l.Text)
-	if !ok {
-		p.errorf(l.Pos, "expected a number, not %s", quote(l.Text))
-	}
-	return &Literal{Pos: l.Pos, Text: l.Text, Number: v, IsNumber: true}
-}
-
-// hintOf returns the hinted type of a bare field.
-func (p *parser) hintOf(e Expr) HintType {
-	if f, ok := e.(*Field); ok {
-		return FindHint(p.hints, p.fullName(*f)).At(f.Depth)
-	}
-	return HintNone
-}
-
 // order compares two numbers, or two times when a side spells one or is hinted as one.
 func (p *parser) order(pos Pos, order Order, left, right Expr) Cond {
 	if p.comparedAsTimes(left, right) || p.comparedAsTimes(right, left) {
@@ -89,25 +69,25 @@ func (p *parser) compare(pos Pos, op *operator, left, right Expr) Cond {
 		subject, other = right, left
 	}
 	l, isLiteral := other.(*Literal)
-	switch s := subject.(type) {
-	case *Field:
-		if isLiteral {
-			return p.in(pos, op, *s, []Literal{*l})
-		}
-		if f, ok := other.(*Field); ok && p.hintOf(s) != HintTime && p.hintOf(f) != HintTime {
-			return &Same{pos, *s, *f}
-		}
-	case *Call:
-		if isLiteral && l.IsBool {
-			return negate(s, !l.Bool)
-		}
-	case *Literal:
+	if s, ok := subject.(*Literal); ok {
 		switch {
 		case s.IsBool && l.IsBool:
 			return &Const{pos, s.Bool == l.Bool}
 		case !s.IsNumber && !l.IsNumber:
 			return &Const{pos, s.Text == l.Text}
 		}
+		return p.order(pos, Equal, left, right)
+	}
+	a, b := subject.Type(), other.Type()
+	switch {
+	case isLiteral && l.IsBool && (a == function.Boolean || isCall(subject)):
+		return negate(p.condOf(subject), !l.Bool)
+	case a == function.Number || isCall(subject) && (isLiteral || b != function.Boolean):
+	case isLiteral:
+		return p.in(pos, op, subject, []Literal{*l})
+	case b == function.Number || isCall(other) && a != function.Boolean:
+	case p.hintOf(subject) != HintTime && p.hintOf(other) != HintTime:
+		return &Same{pos, subject, p.as(other, a)}
 	}
 	return p.order(pos, Equal, left, right)
 }
@@ -121,13 +101,13 @@ func (p *parser) between(pos Pos, upper Order, subject, low, high Expr) Cond {
 	return &And{pos, []Cond{p.order(pos, lower, subject, low), p.order(pos, upper, subject, high)}}
 }
 
-// in gives values the type that the field's hint asks for.
-func (p *parser) in(pos Pos, op *operator, f Field, values []Literal) Cond {
-	hint := p.hintOf(&f)
+// in gives values the type that the subject's hint, or its type, asks for.
+func (p *parser) in(pos Pos, op *operator, subject Expr, values []Literal) Cond {
+	hint := p.hintOf(subject)
 	if hint == HintNone && !slices.ContainsFunc(values, func(l Literal) bool { return !spellsTime(&l) }) {
 		// The literals stay text, but must each name one time.
 		for i := range values {
-			p.asTime(&values[i], &f)
+			p.asTime(&values[i], subject)
 		}
 	}
 	for i := range values {
@@ -143,25 +123,28 @@ func (p *parser) in(pos Pos, op *operator, f Field, values []Literal) Cond {
 				want = "a boolean"
 			}
 		case HintTime:
-			*l = *p.asTime(l, &f).(*Literal)
+			*l = *p.asTime(l, subject).(*Literal)
 		default:
 			l.Number, l.IsNumber = parseNumber(l.Text)
 			if !l.IsNumber {
 				want = "a number"
 			}
 		}
-		if want != "" {
+		if f, ok := subject.(*Field); ok && want != "" {
 			p.errorf(l.Pos, "field %s is hinted as %s, which %s is not", quote(f.Path), want, quote(l.Text))
+		} else if want != "" {
+			p.errorf(l.Pos, "%s is %s, which %s is not", quote(Words(subject)), want, quote(l.Text))
 		}
 	}
 	// The plan keeps the values again, by type.
 	p.account.Charge(2*valueBytes*len(values), "the values of the lists")
-	return &In{pos, f, values, op.all, op.names[0]}
+	return &In{pos, subject, values, op.all, op.names[0]}
 }
 
 // like translates a LIKE pattern. escape is the ESCAPE character, or -1.
-func (p *parser) like(pos Pos, f Field, pattern *Literal, escape rune, fold bool) Cond {
+func (p *parser) like(pos Pos, subject Expr, pattern *Literal, escape rune, fold bool) Cond {
 	const anyRun = ".*"
+	subject = p.as(subject, function.Text)
 	p.account.Charge(64*len(pattern.Text), "a LIKE pattern")
 	defer p.account.Refund(64 * len(pattern.Text))
 	var pieces []string // of the regular expression, one for each character or run of %
@@ -193,16 +176,16 @@ func (p *parser) like(pos Pos, f Field, pattern *Literal, escape rune, fold bool
 	flags := "(?s)"
 	switch anchors := start + end; {
 	case fold && wildcards == 0 && anchors == "^$":
-		return &Text{pos, EqualFold, f, text.String()}
+		return &Text{pos, EqualFold, subject, text.String()}
 	case fold:
 		flags = "(?is)"
 	case wildcards > 0:
 	case anchors == "":
-		return &Text{pos, Contains, f, text.String()}
+		return &Text{pos, Contains, subject, text.String()}
 	case anchors == "^":
-		return &Text{pos, HasPrefix, f, text.String()}
+		return &Text{pos, HasPrefix, subject, text.String()}
 	case anchors == "$":
-		return &Text{pos, HasSuffix, f, text.String()}
+		return &Text{pos, HasSuffix, subject, text.String()}
 	}
-	return p.regex(pos, f, flags+start+strings.Join(pieces, "")+end, pattern.Pos)
+	return p.regex(pos, subject, flags+start+strings.Join(pieces, "")+end, pattern.Pos)
 }

@@ -3,6 +3,8 @@ package syntax
 import (
 	"maps"
 	"slices"
+
+	"github.com/sluice-rules/sluice/host/internal/function"
 )
 
 // This file holds the type and the description of each key, for Schema.
@@ -42,6 +44,8 @@ func rootShapes() map[string]shape {
 		}))),
 		"lookups": doc("Sets that are read from files, by the name that in_lookup uses.", blank(mapOf(lookupShape()))),
 		"plugins": doc("WebAssembly modules, by the name that conditions use.", blank(mapOf(pluginShape()))),
+		"values":  doc("Computed values, by a name that can stand wherever a field's can.", blank(mapOf(ref("condition")))),
+		"outputs": doc("The names of the values that each decision lists.", blank(listOf(aScalar))),
 		"decisions": doc("How matches become a decision and a risk band.", blank(object(decisionKeys, map[string]shape{
 			"default":    doc("The decision when no rule wins.", with(aScalar, shape{"examples": actions})),
 			"precedence": doc("Actions and labels, the weakest first.", blank(listOf(with(aScalar, shape{"examples": actions})))),
@@ -128,7 +132,7 @@ func conditionShapes(element bool) map[string]shape {
 		"and":       doc("True when all of these are.", listOf(self)),
 		"or":        doc("True when any of these is.", listOf(self)),
 		"not":       doc("True when this is false. Unknown stays unknown.", self),
-		"sql":       doc("A condition in SQL, such as: amount > 100 AND country IN ('SE', 'NO')", aScalar),
+		"sql":       doc("A condition in SQL, such as: amount > 100 AND country IN ('SE', 'NO'). "+functionDocs(), aScalar),
 		"array_any": doc("True when where is true for some element.", quantifier),
 		"array_all": doc("True when where is true for every element.", quantifier),
 		"window":    doc("Tests a count, sum or the like over the entity's earlier records.", block("window", windowShapes(), required("entity_field"), oneKeyOf(durationKeys...))),
@@ -279,8 +283,8 @@ var operatorDocs = map[string]string{
 	"before":              "A time before value: epoch milliseconds or RFC 3339.",
 	"after":               "A time after value: epoch milliseconds or RFC 3339.",
 	"within_last":         "A time at most value seconds before now.",
-	"day_of_week_in":      "A time on one of these days. 0 and 7 are Sunday.",
-	"time_of_day_between": "A time within value: [from, to], in hours. It may wrap past midnight.",
+	"day_of_week_in":      function.DayOfWeekIn.Doc,
+	"time_of_day_between": function.TimeOfDayBetween.Doc,
 	"distance_gt":         "Two points more than value kilometres apart.",
 	"distance_lt":         "Two points less than value kilometres apart.",
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sluice-rules/sluice/host/internal/function"
 )
 
 // Outline is a condition as its author sees it: neq and between are each one
@@ -14,13 +16,13 @@ import (
 type Outline struct {
 	Cond Cond
 	Text string
-	// Reads are the fields and computed numbers that a test looks at.
+	// Reads are the fields and computed values that a test looks at.
 	Reads []Operand
 	// Terms are those of and, or and not, or the where of a Quantifier.
 	Terms []*Outline
 }
 
-// Operand is a field or a computed number, with its name.
+// Operand is a field or a computed value, with its name.
 type Operand struct {
 	Expr Expr
 	Text string
@@ -28,6 +30,23 @@ type Operand struct {
 
 // OutlineOf puts the condition of a rule into words.
 func OutlineOf(c Cond) *Outline { return (&speaker{}).outline(c) }
+
+// OutlineOfValue describes a value as a test of whether it is null. Its Text is the
+// definition, and the last of its Reads is the value itself.
+func OutlineOfValue(v *Value) *Outline {
+	s := &speaker{}
+	o := &Outline{Cond: &IsNull{v.Pos, v.Expr}}
+	if truth, ok := v.Expr.(*Truth); ok {
+		o.Text = s.inline(truth.Cond)
+	} else {
+		o.Text = s.expr(v.Expr)
+	}
+	o.Reads = append(slices.DeleteFunc(s.reads, func(read Operand) bool { return read.Expr == v.Expr }), Operand{v.Expr, v.Name})
+	return o
+}
+
+// Words puts an operand into words.
+func Words(e Expr) string { return (&speaker{}).expr(e) }
 
 // maxSpoken is the most items of a list that are spelled out.
 const maxSpoken = 12
@@ -113,37 +132,30 @@ func (s *speaker) test(c Cond, negated bool) string {
 		symbols := [...][2]string{Less: {"<", ">="}, LessEqual: {"<=", ">"}, Greater: {">", "<="}, GreaterEqual: {">=", "<"}, Equal: {"=", "!="}}[c.Order]
 		return s.expr(c.Left) + " " + pick(negated, symbols[0], symbols[1]) + " " + s.expr(c.Right)
 	case *Same:
-		return s.expr(&c.Left) + pick(negated, " = ", " != ") + s.expr(&c.Right)
+		return s.expr(c.Left) + pick(negated, " = ", " != ") + s.expr(c.Right)
 	case *In:
 		return s.in(c, negated)
 	case *IsNull:
 		return s.expr(c.Value) + " is_" + not + "null"
 	case *IsEmpty:
-		return s.expr(&c.Field) + " is_" + not + "empty"
+		return s.expr(c.Value) + " is_" + not + "empty"
 	case *Text:
 		op := [...]string{Contains: "contains", HasPrefix: "starts_with", HasSuffix: "ends_with", EqualFold: "ci_eq"}[c.Op]
-		return fmt.Sprintf("%s %s%s %q", s.expr(&c.Field), pick(negated, "", "not "), op, c.Value)
+		return fmt.Sprintf("%s %s%s %q", s.expr(c.Value), pick(negated, "", "not "), op, c.Text)
 	case *Regex:
-		return fmt.Sprintf("%s %sregex /%s/", s.expr(&c.Field), not, c.Pattern)
+		return fmt.Sprintf("%s %sregex /%s/", s.expr(c.Value), not, c.Pattern)
 	case *Flags:
-		return fmt.Sprintf("%s flags_%s %d", s.expr(&c.Field), pick(c.All, pick(negated, "any", "none"), "all"), c.Mask)
+		return fmt.Sprintf("%s flags_%s %d", s.expr(c.Value), pick(c.All, pick(negated, "any", "none"), "all"), c.Mask)
 	case *Subnet:
-		return fmt.Sprintf("%s ip_%sin_subnet %s", s.expr(&c.Field), not, c.Prefix)
+		return fmt.Sprintf("%s ip_%sin_subnet %s", s.expr(c.Value), not, c.Prefix)
 	case *InLookup:
-		return fmt.Sprintf("%s %sin_lookup %s", s.expr(&c.Field), not, c.Lookup.Name)
+		return fmt.Sprintf("%s %sin_lookup %s", s.expr(c.Value), not, c.Lookup.Name)
 	case *WithinLast:
-		return fmt.Sprintf("%s within_last %ss", s.expr(&c.Field), strconv.FormatFloat(float64(c.Millis)/1000, 'f', -1, 64))
-	case *Weekday:
-		var days []string
-		for day := range time.Weekday(7) {
-			if c.Days>>day&1 != 0 {
-				days = append(days, day.String()[:3])
-			}
-		}
-		return fmt.Sprintf("%s day_of_week_in [%s]", s.expr(&c.Field), strings.Join(days, ", "))
-	case *TimeOfDay:
-		const hour = 3_600_000.0
-		return fmt.Sprintf("%s time_of_day_between %.6g and %.6g", s.expr(&c.Field), float64(c.From)/hour, float64(c.To)/hour)
+		return fmt.Sprintf("%s within_last %ss", s.expr(c.Value), strconv.FormatFloat(float64(c.Millis)/1000, 'f', -1, 64))
+	case *Named:
+		return pick(negated, "", "not ") + s.expr(c)
+	case *Apply:
+		return pick(negated, "", "not ") + s.apply(c)
 	case *Call:
 		return pick(negated, "", "not ") + s.call(c)
 	}
@@ -160,7 +172,7 @@ func (s *speaker) between(c *And, not string) string {
 }
 
 func (s *speaker) in(c *In, negated bool) string {
-	field, op := s.expr(&c.Field), strings.TrimPrefix(c.Operator, "not_")
+	field, op := s.expr(c.Value), strings.TrimPrefix(c.Operator, "not_")
 	values := spoken(c.Values, func(l Literal) string { return s.expr(&l) })
 	if strings.HasPrefix(op, "eq") || strings.HasPrefix(op, "neq") {
 		return field + pick(negated, " = ", " != ") + values
@@ -190,48 +202,114 @@ func (s *speaker) call(c *Call) string {
 	return fmt.Sprintf("%s.%s(%s)", c.Plugin.Name, c.Function, spoken(c.Args, s.expr))
 }
 
+func (s *speaker) apply(a *Apply) string {
+	constant := func(i int) float64 { return a.Args[i].(*Literal).Number.Float64() }
+	switch a.Function {
+	case function.DayOfWeekIn:
+		var days []string
+		for day := range time.Weekday(7) {
+			if int(constant(1))>>day&1 != 0 {
+				days = append(days, day.String()[:3])
+			}
+		}
+		return fmt.Sprintf("%s day_of_week_in [%s]", s.expr(a.Args[0]), strings.Join(days, ", "))
+	case function.TimeOfDayBetween:
+		const hour = 3_600_000
+		return fmt.Sprintf("%s time_of_day_between %.6g and %.6g", s.expr(a.Args[0]), constant(1)/hour, constant(2)/hour)
+	}
+	words := make([]string, len(a.Args))
+	for i, arg := range a.Args {
+		words[i] = s.expr(arg)
+		if inner, ok := arg.(*Apply); ok && inner.Function.Form == function.Operator && a.Function.Form == function.Operator {
+			words[i] = "(" + words[i] + ")"
+		}
+	}
+	return a.Function.Spell(words...)
+}
+
+func (s *speaker) choice(c *Choice) string {
+	value := func(b Branch) string {
+		if b.Value == nil {
+			return "NULL"
+		}
+		return s.expr(b.Value)
+	}
+	if len(c.Branches) > 0 && c.Branches[0].When == nil {
+		return function.Coalesce.Spell(spoken(c.Branches, value))
+	}
+	words := []string{"CASE"}
+	for _, b := range c.Branches {
+		if b.When == nil {
+			words = append(words, "ELSE", value(b))
+		} else {
+			words = append(words, "WHEN", s.inline(b.When), "THEN", value(b))
+		}
+	}
+	return strings.Join(append(words, "END"), " ")
+}
+
+// inline words a condition within an operand, and notes what it reads outside quantifiers.
+func (s *speaker) inline(c Cond) string {
+	o := s.outline(c)
+	for open := []*Outline{o}; len(open) > 0; open = open[1:] {
+		for _, read := range open[0].Reads {
+			s.note(read)
+		}
+		if _, isQuantifier := open[0].Cond.(*Quantifier); !isQuantifier {
+			open = append(open, open[0].Terms...)
+		}
+	}
+	return o.line()
+}
+
+func (s *speaker) note(read Operand) {
+	if !slices.ContainsFunc(s.reads, func(o Operand) bool { return o.Text == read.Text }) {
+		s.reads = append(s.reads, read)
+	}
+}
+
 // expr names a value, and notes it as read after its own operands.
 func (s *speaker) expr(e Expr) (text string) {
 	switch e := e.(type) {
 	case *Literal:
 		return pick(e.IsNumber || e.IsBool, strconv.Quote(e.Text), e.Text)
 	case *Time:
-		return s.expr(&e.Field)
+		return s.expr(e.Value)
 	case *Field:
 		s.each = s.each || HasEach(e.Path)
 		text = e.Path
-		if e.Depth > 0 {
+		if e.Depth > len(s.elements) {
+			text = Join(Each, e.Path)
+		} else if e.Depth > 0 {
 			text = Join(s.elements[e.Depth-1], e.Path)
 		}
 	case *Call:
 		text = s.call(e)
-	case *Arithmetic:
-		operand := func(e Expr) string {
-			if _, nested := e.(*Arithmetic); nested {
-				return "(" + s.expr(e) + ")"
-			}
-			return s.expr(e)
-		}
-		text = fmt.Sprintf("%s %c %s", operand(e.Left), e.Op, operand(e.Right))
-	case *Length:
-		text = pick(e.Elements, "length(", "array_len(") + s.expr(&e.Field) + ")"
-	case *Distance:
-		text = "distance_km(" + s.fields(e.Lat, e.Lon, e.OtherLat, e.OtherLon) + ")"
+	case *Named:
+		text = e.Value.Name
+	case *Apply:
+		text = s.apply(e)
+	case *Choice:
+		text = s.choice(e)
+	case *Truth:
+		text = "(" + s.inline(e.Cond) + ")"
+	case *Cell:
+		text = e.Lookup.Name + "[" + s.expr(e.Key) + "]." + e.Column
 	case *Vector:
 		dims := e.Dims
 		if len(dims) == 0 {
-			dims = []Field{e.Field}
+			dims = []Expr{&e.Field}
 		}
-		text = [...]string{Cosine: "cosine", Euclidean: "l2", Dot: "dot"}[e.Metric] + "(" + s.fields(dims...) + "; reference)"
+		text = [...]string{Cosine: "cosine", Euclidean: "l2", Dot: "dot"}[e.Metric] + "(" + spoken(dims, s.expr) + "; reference)"
 	case *Window:
 		text = s.window(e)
 	case *Model:
-		s.fields(e.Features...)
+		spoken(e.Features, s.expr)
 		output := pick(e.Output < 0, fmt.Sprintf(", output %d", e.Output), "")
 		text = "model_score(" + e.Name + cmp.Or(pick(e.Class == "", ", class "+e.Class, ""), output) + ")"
 	}
-	if _, bare := e.(*Field); (bare || !s.each) && !slices.ContainsFunc(s.reads, func(o Operand) bool { return o.Text == text }) {
-		s.reads = append(s.reads, Operand{e, text})
+	if _, named := e.(*Named); named || isField(e) || !s.each {
+		s.note(Operand{e, text})
 	}
 	return text
 }

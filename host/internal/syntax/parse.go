@@ -56,9 +56,23 @@ type parser struct {
 	plugins  map[string]*Plugin
 	patterns map[string]*regexp.Regexp
 
+	values map[string]*Value
+	// defining are the values whose definitions are being read, each used by the one before.
+	defining []*Value
+	// expanded adds up what [parser.expand] has counted.
+	expanded int
+
 	ruleID string
-	depth  int // of conditions and expressions
-	scope  int // the number of enclosing quantifiers
+	place
+}
+
+// place is where the parser is within one rule or value.
+type place struct {
+	depth int // of conditions and expressions
+	scope int // the number of enclosing quantifiers
+	// size counts the parts so far, with those that are shared written out. uses are the values named so far.
+	size int
+	uses []*Value
 	// arrays has the full name of what each enclosing quantifier, in YAML or SQL, runs over.
 	arrays []string
 	// inWindow is set within the where of a window.
@@ -147,6 +161,7 @@ func (p *parser) descend(at Pos) bool {
 		return false
 	}
 	p.depth++
+	p.size++
 	return true
 }
 

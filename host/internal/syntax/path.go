@@ -83,24 +83,23 @@ func Join(prefix, path string) string {
 // With single, the test is one of a single value, which an array passes if any element
 // does. Otherwise the field's path has [Each].
 func Subject(c Cond) (subject *Field, single bool) {
+	var tested Expr
 	var operands []Expr
 	switch c := c.(type) {
 	case *Text:
-		return &c.Field, true
+		tested = c.Value
 	case *Regex:
-		return &c.Field, true
+		tested = c.Value
 	case *Flags:
-		return &c.Field, true
+		tested = c.Value
 	case *Subnet:
-		return &c.Field, true
+		tested = c.Value
 	case *InLookup:
-		return &c.Field, true
+		tested = c.Value
 	case *WithinLast:
-		return &c.Field, true
-	case *Weekday:
-		return &c.Field, true
-	case *TimeOfDay:
-		return &c.Field, true
+		tested = c.Value
+	case *Apply:
+		tested = c
 	case *And:
 		low, high := c.Range()
 		if low == nil {
@@ -119,19 +118,22 @@ func Subject(c Cond) (subject *Field, single bool) {
 		}
 		operands = []Expr{c.Left, c.Right}
 	case *Same:
-		operands = []Expr{&c.Left, &c.Right}
+		operands = []Expr{c.Left, c.Right}
 	case *In:
-		operands = []Expr{&c.Field}
+		operands = []Expr{c.Value}
 	case *IsNull:
 		operands = []Expr{c.Value}
 	case *IsEmpty:
-		operands = []Expr{&c.Field}
+		operands = []Expr{c.Value}
 	case *Quantifier:
 		if !c.All {
 			operands = []Expr{&c.Field}
 		}
 	}
-	if !findEach(&subject, operands...) {
+	if f := singleValue(tested); f != nil {
+		return f, true
+	}
+	if !findEach(&subject, tested) || !findEach(&subject, operands...) {
 		return nil, false
 	}
 	return subject, false
@@ -156,10 +158,10 @@ func singleValue(e Expr) *Field {
 	case *Field:
 		return e
 	case *Time:
-		return &e.Field
-	case *Length:
-		if !e.Elements {
-			return &e.Field
+		return singleValue(e.Value)
+	case *Apply:
+		if e.Single {
+			return singleValue(e.Args[0])
 		}
 	}
 	return nil
@@ -169,25 +171,28 @@ func singleValue(e Expr) *Field {
 // is at most one, and the rest can be computed for each of its elements.
 func findEach(found **Field, operands ...Expr) bool {
 	for _, e := range operands {
-		f := singleValue(e)
+		ok := true
 		switch e := e.(type) {
-		case *Literal:
-		case *Length:
-			f = &e.Field
-		case *Arithmetic:
-			if !findEach(found, e.Left, e.Right) {
-				return false
+		case nil, *Literal, *Named, *Truth:
+		case *Field:
+			if HasEach(e.Path) {
+				ok, *found = *found == nil, e
+			}
+		case *Time:
+			ok = findEach(found, e.Value)
+		case *Apply:
+			ok = findEach(found, e.Args...)
+		case *Cell:
+			ok = findEach(found, e.Key)
+		case *Choice:
+			for _, b := range e.Branches {
+				ok = ok && findEach(found, b.Value)
 			}
 		default:
-			if f == nil {
-				return false
-			}
+			ok = false
 		}
-		if f != nil && HasEach(f.Path) {
-			if *found != nil {
-				return false
-			}
-			*found = f
+		if !ok {
+			return false
 		}
 	}
 	return true

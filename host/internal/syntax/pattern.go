@@ -6,6 +6,8 @@ import (
 	"regexp"
 	resyntax "regexp/syntax"
 	"strings"
+
+	"github.com/sluice-rules/sluice/host/internal/function"
 )
 
 // Compiling one pattern cannot be interrupted, so these keep it under a second.
@@ -28,7 +30,7 @@ var (
 )
 
 // regex compiles each distinct pattern once.
-func (p *parser) regex(pos Pos, f Field, pattern string, patternPos Pos) Cond {
+func (p *parser) regex(pos Pos, subject Expr, pattern string, patternPos Pos) Cond {
 	re := p.patterns[pattern]
 	if re == nil {
 		var err error
@@ -37,7 +39,7 @@ func (p *parser) regex(pos Pos, f Field, pattern string, patternPos Pos) Cond {
 		}
 		p.patterns[pattern] = re
 	}
-	return &Regex{pos, f, re}
+	return &Regex{pos, p.as(subject, function.Text), re}
 }
 
 func (p *parser) compilePattern(pattern string) (*regexp.Regexp, error) {

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/sluice-rules/sluice/host/internal/function"
 )
 
 // show prints a tree without its places. It panics on a nil node.
@@ -28,8 +30,26 @@ func show(node any) string {
 		return [...]string{"<", "<=", ">", ">=", "="}[n]
 	case TextOp:
 		return [...]string{"contains", "prefix", "suffix", "fold"}[n]
-	case *Arithmetic:
-		return fmt.Sprintf("(%s %c %s)", show(n.Left), n.Op, show(n.Right))
+	case *Apply:
+		args := make([]string, len(n.Args))
+		for i, arg := range n.Args {
+			args[i] = show(arg)
+		}
+		if n.Function.Form == function.Operator {
+			return "(" + n.Function.Spell(args...) + ")"
+		}
+		return n.Function.Spell(args...)
+	case *Named:
+		return "$" + n.Value.Name
+	case Branch:
+		text := "NULL"
+		if n.Value != nil {
+			text = show(n.Value)
+		}
+		if n.When != nil {
+			text = show(n.When) + "?" + text
+		}
+		return text
 	case *Plugin:
 		return n.Name
 	case *Lookup:

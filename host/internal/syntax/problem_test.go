@@ -60,10 +60,9 @@ func TestConditionProblems(t *testing.T) {
 		{"\n    sql: a > 1\n      AND b = §'x", "never closed"},
 		{`{sql: a > 1 §-- 2}`, "comments"},
 		{`{sql: §a + 1}`, "expected a condition"},
-		{`{sql: (§a > 1) + 1 > 2}`, "expected a value"},
+		{`{sql: (§a > 1) + 1 > 2}`, "a number is needed"},
 		{`{sql: a IN (§US)}`, "quote a text"},
 		{`{sql: §card.f(a)}`, "unknown plugin", "cards"},
-		{`{sql: cards.f(§a + 1)}`, "field or a literal"},
 		{`{sql: §any_mach(a)}`, "unknown function", "any_match"},
 		{`{sql: a LIKE §'x!' ESCAPE '!'}`, "ends with its escape"},
 	} {
@@ -164,6 +163,7 @@ func checkAnyInput(t *testing.T, src string) {
 	}
 	for i := 0; f != nil && i < len(f.Rules); i++ {
 		show(f.Rules[i].Condition)
+		OutlineOf(f.Rules[i].Condition)
 	}
 }
 
@@ -178,7 +178,10 @@ func FuzzYAML(f *testing.F) {
 func FuzzSQL(f *testing.F) {
 	f.Add("a / -(b + 1e3) NOT BETWEEN 1 AND 2 OR NOT cards.f(`c d`, 'it''s') AND e IS NOT NULL")
 	f.Add("any_match(a, x -> x.b IN (1, TRUE) AND x ILIKE '%a!__' ESCAPE '!') OR ts >= '2026-01-01'")
+	f.Add("CASE a % 2 WHEN 1 THEN lower(b || 'x') WHEN end THEN NULL ELSE coalesce(c, nullif(d, '')) END NOT IN bad")
+	f.Add("TRY_CAST(regexp_extract(a, '(x)', 1, 'i') AS INT) BETWEEN least(1, v) AND hour(ts) OR in_subnet(a, '::1') OR broken[a].b")
 	f.Fuzz(func(t *testing.T, sql string) {
 		checkAnyInput(t, withCondition(fmt.Sprintf("{sql: %q}", sql)))
+		checkAnyInput(t, fmt.Sprintf("values: {v: %q, a: v}\nlookups: {broken: {}}\nrules: [{id: r, conditions: v OR a}]", sql))
 	})
 }

@@ -21,8 +21,8 @@ func Schema() []byte {
 	root["minProperties"] = 1
 	root["definitions"] = shape{
 		"rule":             with(object(ruleKeys, ruleShapes()), required("id", "conditions")),
-		"condition":        conditionShape(false),
-		"elementCondition": conditionShape(true),
+		"condition":        orSQL(conditionShape(false)),
+		"elementCondition": orSQL(conditionShape(true)),
 		"operator":         operatorShape(func(*operator) bool { return true }),
 		"numberOperator":   operatorShape((*operator).onNumbers),
 		"argument":         argumentShape(),
@@ -147,6 +147,11 @@ func conditionShape(element bool) shape {
 		rules = append(rules, when(isLeaf, with(onlyKeys(keys...), shape{"allOf": leafDemands(family(f), element)})))
 	}
 	return with(object(conditionKeys, conditionShapes(element)), oneKeyOf(slices.Concat(forms, []string{"op", "expr"})...), shape{"allOf": rules})
+}
+
+// orSQL lets plain text stand for a condition.
+func orSQL(s shape) shape {
+	return shape{"if": shape{"type": "object"}, "then": s, "else": doc("SQL. "+functionDocs(), aScalar)}
 }
 
 // blockKeys are the keys of the forms that compute a value, besides testKeys.

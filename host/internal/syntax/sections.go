@@ -14,7 +14,7 @@ import (
 
 var (
 	rootKeys = []string{
-		"schema_version", "include", "fields", "schema", "time", "lookups", "plugins", "decisions",
+		"schema_version", "include", "fields", "schema", "time", "lookups", "plugins", "values", "outputs", "decisions",
 		"ruleset", "rules", "name", "version", "description", "tests", "instances",
 	}
 	rootOnlyKeys = []string{"time", "decisions"}
@@ -67,6 +67,7 @@ func (p *parser) sections() {
 	for key, value := range p.definitions("plugins", "plugin") {
 		p.plugin(p.name(key, "a plugin's name"), value)
 	}
+	p.valueSections()
 	p.decisions(root.get("decisions"))
 
 	var rules []*yaml.Node
@@ -234,6 +235,7 @@ func (p *parser) rules(items []*yaml.Node) {
 	places := make(map[string]Pos, len(items))
 	for _, item := range items {
 		r, enabled := p.rule(item)
+		p.keepUses(enabled)
 		switch first, seen := places[r.ID]; {
 		case !enabled || r.ID == "":
 		case seen:

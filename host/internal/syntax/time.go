@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
@@ -123,19 +124,19 @@ func spellsTime(e Expr) bool {
 	return ok
 }
 
-// asTime reads e as a time that is compared with other. Anything but a field or a literal is a number already.
+// asTime reads e as a time that is compared with other, which may be nil. A computed number counts milliseconds.
 func (p *parser) asTime(e, other Expr) Expr {
-	switch e := e.(type) {
-	case *Field:
-		return &Time{e.Pos, *e}
-	case *Literal:
-		millis, problem := TimeLiteral(e.Text, p.timeHintOf(other))
+	if l, ok := e.(*Literal); ok {
+		millis, problem := TimeLiteral(l.Text, p.timeHintOf(other))
 		if problem != "" {
-			p.errorf(e.Pos, "%s", problem)
+			p.errorf(l.Pos, "%s", problem)
 		}
-		return &Literal{Pos: e.Pos, Text: e.Text, Number: number.Int(millis), IsNumber: true}
+		return &Literal{Pos: l.Pos, Text: l.Text, Number: number.Int(millis), IsNumber: true}
 	}
-	return e
+	if e.Type() == function.Number || isCall(e) {
+		return e
+	}
+	return &Time{e.At(), p.as(e, function.Time)}
 }
 
 // orderTimes compares two times.
@@ -145,6 +146,5 @@ func (p *parser) orderTimes(pos Pos, order Order, left, right Expr) Cond {
 
 // comparedAsTimes reports whether e makes a time of what it is compared with.
 func (p *parser) comparedAsTimes(e, other Expr) bool {
-	_, otherIsField := other.(*Field)
-	return spellsTime(e) || p.hintOf(e) == HintTime && (isLiteral(other) || otherIsField && p.hintOf(other) == HintNone)
+	return spellsTime(e) || p.hintOf(e) == HintTime && (isLiteral(other) || p.hintOf(other) == HintNone)
 }

@@ -27,6 +27,11 @@ type token struct {
 	head int
 }
 
+// isWord reports whether t is a bare name that spells a word of the grammar.
+func (t token) isWord(word string) bool {
+	return t.kind == nameToken && strings.EqualFold(t.spelling, word)
+}
+
 var keywords = []string{"AND", "OR", "NOT", "IN", "BETWEEN", "LIKE", "ILIKE", "IS", "NULL", "TRUE", "FALSE"}
 
 // scanner splits a SQL condition into tokens, one at a time.
@@ -56,6 +61,7 @@ func (s *scanner) next() token {
 		return current
 	}
 	s.account.Charge(valueBytes, "the SQL conditions")
+	s.size++
 	s.span(unicode.IsSpace)
 	start, rest := s.offset, s.text[s.offset:]
 	s.token = token{Pos: s.cursor.seek(start)}
@@ -142,6 +148,10 @@ func (s *scanner) dottedName() {
 		if parts == nil {
 			head = len(part)
 		}
+		if parts == nil && s.isTable(part) && strings.HasPrefix(s.text[s.offset:], "[") {
+			parts = append(parts, part)
+			break
+		}
 		parts = append(parts, part+s.brackets())
 	}
 	s.token.kind, s.token.text, s.token.head = nameToken, strings.Join(parts, "."), head
@@ -158,7 +168,7 @@ func (s *scanner) brackets() string {
 	for !s.failed && s.skip("[") {
 		s.span(func(r rune) bool { return r >= '0' && r <= '9' })
 		if !s.skip("]") {
-			s.fail(s.token.Pos, "brackets after a name hold an index from 0, or nothing for any element", "")
+			s.fail(s.token.Pos, "brackets after a name hold an index from 0, or nothing for any element; only a lookup of type table takes a key", "")
 		}
 	}
 	return s.text[start:s.offset]
@@ -170,7 +180,7 @@ func (s *scanner) symbol(rest string) {
 		s.fail(s.token.Pos, "comments are not supported", "")
 		return
 	}
-	for _, symbol := range [...]string{"->", "<=", ">=", "<>", "!=", "==", "<", ">", "=", "+", "-", "*", "/", "(", ")", ","} {
+	for _, symbol := range [...]string{"->", "<=", ">=", "<>", "!=", "==", "<", ">", "=", "+", "-", "*", "/", "%", "||", "(", ")", ",", "[", "]", "."} {
 		if s.skip(symbol) {
 			s.token.kind, s.token.text = symbolToken, symbol
 			return
@@ -195,6 +205,20 @@ func (s *scanner) accept(symbol string) bool {
 func (s *scanner) expect(symbol string) {
 	if !s.accept(symbol) {
 		s.unexpected(symbol)
+	}
+}
+
+func (s *scanner) acceptWord(word string) bool {
+	found := s.token.isWord(word)
+	if found {
+		s.next()
+	}
+	return found
+}
+
+func (s *scanner) expectWord(word string) {
+	if !s.acceptWord(word) {
+		s.unexpected(word)
 	}
 }
 

@@ -3,52 +3,17 @@ package syntax
 import (
 	"net/netip"
 	"regexp"
-
-	"github.com/sluice-rules/sluice/host/internal/number"
 )
 
 // Cond is a condition: true, false or unknown for each record. Unless a node
 // says otherwise, it is unknown when a value that it reads is null or is a
 // mismatch. A negative operator such as neq is a Not around the positive one.
 // A test of a single value, as [Subject] tells, is true on an array if it is true
-// for some element, and else false.
+// for some element, and else false. What a node says of a field holds for any operand,
+// whose type stands for a hint.
 type Cond interface {
 	At() Pos
 	cond()
-}
-
-// Expr is a value: a number, or null.
-type Expr interface {
-	At() Pos
-	expr()
-}
-
-// Field names a value of the record. As an Expr it is read as a number: a typed
-// time is its epoch milliseconds, rounded down, and text needs coercion. A field
-// hinted as a timestamp is read as Time reads it, and one hinted as float32 is
-// rounded to that.
-type Field struct {
-	Pos
-	// Path is dotted, and may have indexes and [Each]. Inside a Quantifier, "" is the element itself.
-	Path string
-	// Depth says what Path starts from: 0 is the record, 1 the element of the
-	// outermost enclosing Quantifier, and so on. Hints apply at depth 0 only.
-	Depth int
-}
-
-// Literal is a constant. As an Expr it has IsNumber set.
-type Literal struct {
-	Pos
-	// Text is the literal as it is spelled, without quotes.
-	Text string
-	// Number is set for an unquoted number. Among the values of In, a spelling
-	// with a leading zero, such as 01234, is only text. Against a field with a
-	// numeric, time or boolean hint, the parser gives every literal that type.
-	Number   number.Number
-	IsNumber bool
-	// Bool is set for an unquoted true or false, in any case.
-	Bool   bool
-	IsBool bool
 }
 
 // Const is always Value. An empty and, like an empty or, is false.
@@ -106,7 +71,7 @@ type Compare struct {
 // that spell one time are equal.
 type Same struct {
 	Pos
-	Left, Right Field
+	Left, Right Expr
 }
 
 // In tests whether a value is one of Values. It serves eq, in, contains_any and
@@ -124,7 +89,7 @@ type Same struct {
 // when all spell times, a value that can be read as a time equals the one that names it.
 type In struct {
 	Pos
-	Field  Field
+	Value  Expr
 	Values []Literal
 	All    bool
 	// Operator names what was written, such as neq or contains_any.
@@ -146,7 +111,7 @@ type IsNull struct {
 // IsEmpty is true for null, "" and [], and is never unknown.
 type IsEmpty struct {
 	Pos
-	Field Field
+	Value Expr
 }
 
 // TextOp is a way to match text.
@@ -167,15 +132,15 @@ const (
 type Text struct {
 	Pos
 	Op    TextOp
-	Field Field
-	Value string
+	Value Expr
+	Text  string
 }
 
 // Regex searches a field read as text. LIKE and ILIKE become this where no
 // simpler node says the same.
 type Regex struct {
 	Pos
-	Field   Field
+	Value   Expr
 	Pattern *regexp.Regexp
 }
 
@@ -183,7 +148,7 @@ type Regex struct {
 // A number that is no integer is a mismatch.
 type Flags struct {
 	Pos
-	Field Field
+	Value Expr
 	Mask  uint64
 	All   bool
 }
@@ -193,7 +158,7 @@ type Flags struct {
 // Text that is no address is a mismatch. Prefix is masked and unmapped.
 type Subnet struct {
 	Pos
-	Field  Field
+	Value  Expr
 	Prefix netip.Prefix
 }
 
@@ -201,31 +166,15 @@ type Subnet struct {
 // address, or as a number, which is in an int_set only when it is an integer.
 type InLookup struct {
 	Pos
-	Field  Field
+	Value  Expr
 	Lookup *Lookup
 }
 
 // WithinLast is true when a field, read as by Time, is at or after now minus Millis.
 type WithinLast struct {
 	Pos
-	Field  Field
+	Value  Expr
 	Millis int64
-}
-
-// Weekday tests the day of a field, read as by Time, in the file's zone. Bit 0
-// of Days is Sunday.
-type Weekday struct {
-	Pos
-	Field Field
-	Days  uint8
-}
-
-// TimeOfDay tests the wall clock of a field, read as by Time, in the file's
-// zone. Both bounds are milliseconds and are included; From above To wraps.
-type TimeOfDay struct {
-	Pos
-	Field    Field
-	From, To int64
 }
 
 // Quantifier tests the elements of an array. Without All it is true when Where
@@ -238,65 +187,6 @@ type Quantifier struct {
 	Field Field
 	Where Cond
 	All   bool
-}
-
-// Call is a plugin call: a Cond if the function returns a boolean, an Expr if a
-// number. Each of Args is a *Field, read as the function's signature says, or a
-// *Literal.
-type Call struct {
-	Pos
-	Plugin   *Plugin
-	Function string
-	Args     []Expr
-}
-
-// Arithmetic applies Op, one of + - * /, as number.Calculate does.
-type Arithmetic struct {
-	Pos
-	Op          byte
-	Left, Right Expr
-}
-
-// Time reads a field as whole epoch milliseconds, rounded down: a number, a typed
-// time or text, as its [File.TimeHint] says. Text that holds a number needs coercion.
-type Time struct {
-	Pos
-	Field Field
-}
-
-// Length counts the characters of a field read as text or, with Elements, the
-// elements of an array, nulls included. There, any other value is a mismatch.
-type Length struct {
-	Pos
-	Field    Field
-	Elements bool
-}
-
-// Distance is the haversine distance in kilometres between two points in degrees.
-type Distance struct {
-	Pos
-	Lat, Lon, OtherLat, OtherLon Field
-}
-
-// Metric is a measure between vectors.
-type Metric uint8
-
-// The metrics.
-const (
-	Cosine Metric = iota // similarity; 0 when either vector is zero
-	Euclidean
-	Dot
-)
-
-// Vector measures a vector against Reference in float64, summing in order. The
-// vector is the numbers of Dims or, when there are none, the array at Field. It
-// is null when a dimension is; an array of another length is a mismatch.
-type Vector struct {
-	Pos
-	Metric    Metric
-	Dims      []Field
-	Field     Field
-	Reference []float64
 }
 
 // Aggregate is a window's function.
@@ -332,18 +222,6 @@ type Window struct {
 	IncludeCurrent bool
 }
 
-// Model is the score of an ONNX model, given Features as float32 with NaN for
-// null. It is compared in float32. Pos is that of Name.
-type Model struct {
-	Pos
-	Name     string
-	Features []Field
-	// Output is output_index, or -1 when the rule does not say.
-	Output int
-	// Class is the class whose probability is wanted, or "".
-	Class string
-}
-
 func (*Const) cond()      {}
 func (*And) cond()        {}
 func (*Or) cond()         {}
@@ -359,18 +237,7 @@ func (*Flags) cond()      {}
 func (*Subnet) cond()     {}
 func (*InLookup) cond()   {}
 func (*WithinLast) cond() {}
-func (*Weekday) cond()    {}
-func (*TimeOfDay) cond()  {}
 func (*Quantifier) cond() {}
 func (*Call) cond()       {}
-
-func (*Field) expr()      {}
-func (*Literal) expr()    {}
-func (*Call) expr()       {}
-func (*Arithmetic) expr() {}
-func (*Time) expr()       {}
-func (*Length) expr()     {}
-func (*Distance) expr()   {}
-func (*Vector) expr()     {}
-func (*Window) expr()     {}
-func (*Model) expr()      {}
+func (*Apply) cond()      {}
+func (*Named) cond()      {}

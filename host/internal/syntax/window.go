@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/host/internal/function"
 )
 
 // Limits of windows.
@@ -32,10 +34,23 @@ var (
 // String returns the name that a rule file gives the function.
 func (a Aggregate) String() string { return aggregates[a] }
 
+// Type implements [Expr].
+func (*Window) Type() function.Type { return function.Number }
+
 func (p *parser) window(pos Pos, m mapping) Cond {
 	if p.scope > 0 || p.inWindow {
 		return p.invalid(pos, "a window cannot stand inside a where; join the two with and:")
 	}
+	before := len(p.problems)
+	w := p.windowValue(pos, m)
+	p.need(m, "op")
+	if test := p.measured(pos, m, w, nil); len(p.problems) == before {
+		return test
+	}
+	return &Const{Pos: pos}
+}
+
+func (p *parser) windowValue(pos Pos, m mapping) Expr {
 	before := len(p.problems)
 	w := &Window{Pos: pos, Function: Aggregate(p.word(m.get("function"), "window function", aggregates, int(Count)))}
 	named := len(p.problems) == before
@@ -58,11 +73,7 @@ func (p *parser) window(pos Pos, m mapping) Cond {
 		w.Where, w.WhereText = p.condition(where), canonical(where)
 		p.inWindow = false
 	}
-	p.need(m, "op")
-	if test := p.measured(pos, m, w, nil); len(p.problems) == before {
-		return test
-	}
-	return &Const{Pos: pos}
+	return w
 }
 
 // duration reads seconds, which are written as a whole number with or without a unit.
