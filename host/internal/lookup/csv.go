@@ -24,7 +24,9 @@ type row struct {
 	// apart says that an empty line or a comment comes before the row, and
 	// commented that a comment was cut from its entry.
 	apart, commented bool
-	err              error
+	// plain says that the line is printable ASCII with no quotes, but for its separators.
+	plain bool
+	err   error
 }
 
 // rows cuts a lookup file into rows. A copy of it reads ahead. encoding/csv would let
@@ -38,6 +40,40 @@ type rows struct {
 	column int
 	// anyText says that an entry may hold a comment's mark, as a number or a network cannot.
 	anyText bool
+	// comments says how far one reaches that follows an entry.
+	comments uint8
+}
+
+const (
+	toLineEnd = iota
+	toCellEnd
+	noComments
+)
+
+// ordinary has the bytes that never start a quote or a comment, and need no decoding.
+var ordinary = func() (is [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		is[c] = c != '"' && c != '#' && c != ';'
+	}
+	return is
+}()
+
+// splitPlain reads the next line if it is plain, as nearly all lines of a large file are.
+func (s *rows) splitPlain(r *row) bool {
+	text, cells, separator, start := s.text, r.cells, s.separator, 0
+	for i, c := range text {
+		switch {
+		case ordinary[c] && c != separator:
+		case c == '\n':
+			r.cells, r.plain, s.text = append(cells, cell{text: trim(text[start:i])}), true, text[i+1:]
+			return true
+		case c == separator && i > 0:
+			cells, start = append(cells, cell{text: trim(text[start:i])}), i+1
+		default:
+			return false
+		}
+	}
+	return false
 }
 
 // next reuses the cells of r.
@@ -45,15 +81,13 @@ func (s *rows) next(r *row) bool {
 	for apart := false; len(s.text) > 0; apart = true {
 		s.line++
 		*r = row{line: s.line, cells: r.cells[:0], apart: apart}
-		var line []byte
-		whole := s.text
-		line, s.text, _ = bytes.Cut(s.text, []byte{'\n'})
-		switch {
-		case s.isComment(trim(line)):
-			continue
-		case !slices.ContainsFunc(line, func(c byte) bool { return c <= '#' || c == ';' || c == s.separator }):
-			r.cells = append(r.cells, cell{text: trim(line)})
-		default:
+		if !s.splitPlain(r) {
+			var line []byte
+			whole := s.text
+			line, s.text, _ = bytes.Cut(s.text, []byte{'\n'})
+			if s.isComment(trim(line)) {
+				continue
+			}
 			r.err = s.split(r, whole, len(line))
 		}
 		if r.err != nil || slices.ContainsFunc(r.cells, filled) {
@@ -104,8 +138,10 @@ func (s *rows) split(r *row, text []byte, end int) error {
 			}
 			c = cell{trim(content), true}
 		} else if isEntry {
-			c.text, r.commented = cutComment(c.text, s.anyText)
-			if r.commented {
+			if s.comments != noComments {
+				c.text, r.commented = cutComment(c.text, s.anyText)
+			}
+			if r.commented && s.comments == toLineEnd {
 				stop = end
 			}
 			if s.separator != '\t' && bytes.IndexByte(c.text, '"') >= 0 {
@@ -133,13 +169,18 @@ func (s *rows) separatesLines(content []byte) bool {
 
 // unquote reads the quoted text that line starts with.
 func unquote(line []byte) (content, rest []byte, closed bool) {
-	for i := 1; i < len(line); i++ {
+	for i, doubled := 1, false; i < len(line); i++ {
 		if line[i] != '"' {
 			continue
 		}
 		i++
-		if i == len(line) || line[i] != '"' {
+		switch {
+		case i < len(line) && line[i] == '"':
+			doubled = true
+		case doubled:
 			return bytes.ReplaceAll(line[1:i-1], []byte(`""`), []byte(`"`)), line[i:], true
+		default:
+			return line[1 : i-1], line[i:], true
 		}
 	}
 	return nil, nil, false

@@ -25,6 +25,8 @@ type layout struct {
 	hasHeader bool
 	// named says that the header names the column, so that nothing was left to judge.
 	named bool
+	// keyless, if set, is told of each row that has no entry.
+	keyless func(line int)
 }
 
 func (s rows) sample() (sample []row) {
@@ -50,7 +52,7 @@ func findLayout(s rows, name string, required bool) (best layout, err error) {
 			continue
 		}
 		if top := sample[i]; !best.named || top.line < best.top.line || (top.line == best.top.line && len(top.cells) > len(best.top.cells)) {
-			best = layout{s, top, true, true}
+			best = layout{rows: s, top: top, hasHeader: true, named: true}
 			best.column = slices.IndexFunc(top.cells, isNamed)
 		}
 	}

@@ -6,7 +6,7 @@ import "slices"
 type Ints struct {
 	least  int64
 	bitmap []uint64 // bit i stands for least+i
-	table
+	index
 	values   []int64 // by slot; nil with a bitmap
 	distinct int
 }
@@ -21,7 +21,7 @@ func NewInts(values []int64) *Ints {
 	if words := uint64(slices.Max(values)-s.least)/64 + 1; words <= uint64(2*len(values)+64) {
 		s.bitmap = make([]uint64, words)
 	} else {
-		s.table = newTable(len(values))
+		s.index = newIndex(len(values))
 		s.values = make([]int64, s.slots())
 	}
 	for _, v := range values {

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -25,6 +24,9 @@ import (
 type Problem struct {
 	Line    int // from 1
 	Message string
+	// Column is set if the problem is that the Header lacks it.
+	Column string
+	Header []string
 }
 
 // maxProblems is where reading gives up.
@@ -38,28 +40,38 @@ type File struct {
 	Column string
 	// Encoding is nil for UTF-8. A byte order mark outranks it.
 	Encoding encoding.Encoding
-	// Account pays for IPv6 networks, which the size of the file does not tell.
+	// Account pays, under Name, for tables and IPv6 networks, which the size of the file does not tell.
 	Account *budget.Account
+	Name    string
 }
 
 const invalid = "is not valid in the file's encoding, which is UTF-8 unless a byte order mark or the lookup's encoding names another, such as windows-1252 or utf-16le"
 
+// IsCopied reports whether reading makes a copy of the text, to decode it or to change its line ends.
+func (f File) IsCopied() bool {
+	return f.Encoding != nil || len(f.Data) > 0 && f.Data[0] >= utf8.RuneSelf || bytes.IndexByte(f.Data, '\r') >= 0
+}
+
 // open finds the entries of the file. The usual name of their column is given.
 func (f File) open(usual string, anyText bool) (layout, []Problem) {
-	// A decoder leaves U+FFFD in place of what is invalid, and so cannot fail.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(cmp.Or(f.Encoding, encoding.Nop).NewDecoder()), f.Data)
+	text := f.Data
+	if f.IsCopied() {
+		// A decoder leaves U+FFFD in place of what is invalid, and so cannot fail.
+		text, _, _ = transform.Bytes(unicode.BOMOverride(cmp.Or(f.Encoding, encoding.Nop).NewDecoder()), f.Data)
+		text = withLF(text)
+	}
 	if bytes.IndexByte(text, 0) >= 0 {
-		return layout{}, []Problem{{1, "the text " + invalid}}
+		return layout{}, []Problem{{Line: 1, Message: "the text " + invalid}}
 	}
 	if len(trim(text)) == 0 {
-		return layout{}, []Problem{{1, fmt.Sprintf("the file is empty; for a set with no entries, write the line %q", usual)}}
+		return layout{}, []Problem{{Line: 1, Message: fmt.Sprintf("the file is empty; for a lookup with no entries, write its header, such as the line %q", usual)}}
 	}
-	l, err := findLayout(rows{text: withLF(text), anyText: anyText}, cmp.Or(f.Column, usual), f.Column != "")
+	l, err := findLayout(rows{text: text, anyText: anyText}, cmp.Or(f.Column, usual), f.Column != "")
 	if err != nil && slices.ContainsFunc(l.top.cells, isInvalid) {
 		err = errors.New("the header " + invalid)
 	}
 	if err != nil {
-		return l, []Problem{{max(l.top.line, 1), err.Error()}}
+		return l, []Problem{{Line: max(l.top.line, 1), Message: err.Error()}}
 	}
 	return l, nil
 }
@@ -95,17 +107,22 @@ func (l layout) each(add func(r *row, entry []byte) error) (problems []Problem) 
 		case len(r.cells) > width && (l.hasHeader || l.anyText) && slices.ContainsFunc(r.cells[width:], filled):
 			err = fmt.Errorf("the line has %d cells and the top row has %d; put a value that holds %q in double quotes, or name every column", len(r.cells), width, l.separator)
 		case l.column >= len(r.cells) || !filled(r.cells[l.column]):
+			if l.keyless != nil {
+				l.keyless(r.line)
+			}
 		case !l.anyText && r.line < l.top.line && !bytes.ContainsAny(r.cells[l.column].text, "0123456789:"):
 			// This is a title above a list with no header.
-		case isInvalid(r.cells[l.column]):
+		case !r.plain && isInvalid(r.cells[l.column]):
 			err = errors.New("the entry " + invalid)
 		case !r.cells[l.column].quoted && IsRounded(r.cells[l.column].text):
 			err = fmt.Errorf("%s is a long number that a spreadsheet has rounded; export the column as text, or put the entry in double quotes if it is meant", human.Quote(r.cells[l.column].text))
+		case isSound(r.cells[l.column].text):
+			err = add(r, r.cells[l.column].text)
 		default:
 			err = add(r, mend(r.cells[l.column].text))
 		}
 		if err != nil {
-			problems = append(problems, Problem{r.line, err.Error()})
+			problems = append(problems, Problem{Line: r.line, Message: err.Error()})
 		}
 	}
 	return problems
@@ -119,6 +136,10 @@ func (l *layout) repeatsHeader(r *row) bool {
 
 // roundedDigits is the length from which a spreadsheet shows a number with an exponent.
 const roundedDigits = 12
+
+func isLongNumber(entry []byte) bool {
+	return len(entry) >= roundedDigits && !slices.ContainsFunc(entry[1:], func(c byte) bool { return !isDigit(rune(c)) })
+}
 
 var scientific = regexp.MustCompile(`^-?\d([.,]\d+)?[Ee]\+\d\d$`)
 
@@ -139,23 +160,23 @@ func (f File) Strings() (set *Strings, doubts, problems []Problem) {
 		if l.hasHeader {
 			taken = `the header; if it is an entry, add the line "value" above it`
 		}
-		doubts = append(doubts, Problem{l.top.line, fmt.Sprintf(`no column is headed "value", so the first is read, and %s is taken as %s`, human.Quote(l.top.cells[0].text), taken)})
+		doubts = append(doubts, Problem{Line: l.top.line, Message: fmt.Sprintf(`no column is headed "value", so the first is read, and %s is taken as %s`, human.Quote(l.top.cells[0].text), taken)})
 	}
 	data, offsets := make([]byte, 0, len(l.text)), make([]int, 1, 1+l.likelyEntries())
 	commented, annotated, long := false, false, false
 	problems = l.each(func(r *row, entry []byte) error {
 		if r.commented && !commented && !isIdentifier(entry) {
 			commented = true
-			doubts = append(doubts, Problem{r.line, fmt.Sprintf("the entry is %s, and what follows # is a comment; put an entry that holds # in double quotes", human.Quote(entry))})
+			doubts = append(doubts, Problem{Line: r.line, Message: fmt.Sprintf("the entry is %s, and what follows # is a comment; put an entry that holds # in double quotes", human.Quote(entry))})
 		}
 		if !annotated && bytes.ContainsAny(entry, " #") && !r.cells[l.column].quoted && otherComment.Match(entry) {
 			annotated = true
-			doubts = append(doubts, Problem{r.line, fmt.Sprintf(`all of %s is the entry; start a comment with " # ", or put the entry in double quotes if it is meant`, human.Quote(entry))})
+			doubts = append(doubts, Problem{Line: r.line, Message: fmt.Sprintf(`all of %s is the entry; start a comment with " # ", or put the entry in double quotes if it is meant`, human.Quote(entry))})
 		}
-		long = long || (len(entry) >= roundedDigits && len(bytes.TrimLeft(entry[1:], "0123456789")) == 0)
+		long = long || isLongNumber(entry)
 		data = append(data, entry...)
 		offsets = append(offsets, len(data))
-		if !norm.NFC.IsNormal(entry) {
+		if !r.plain && !norm.NFC.IsNormal(entry) {
 			// Some programs save an accent apart from its letter, which events seldom do.
 			data = append(data, norm.NFC.Bytes(entry)...)
 			offsets = append(offsets, len(data))
@@ -185,13 +206,7 @@ func (f File) Ints() (*Ints, []Problem) {
 // Networks reads a set of networks and single addresses, whose usual column is "cidr".
 // With any problem the set is nil.
 func (f File) Networks(v4Only bool) (*Networks, []Problem) {
-	prefixes, problems := readParsed(f, "cidr", func(cell []byte) (netip.Prefix, error) {
-		p, err := parseNetwork(cell)
-		if err == nil && v4Only && !canonical(p).Addr().Is4() {
-			err = fmt.Errorf("%s is IPv6, but the lookup's type is ipv4_cidr_set; make it cidr_set, which holds both versions", human.Quote(cell))
-		}
-		return p, err
-	})
+	prefixes, problems := readParsed(f, "cidr", func(cell []byte) (netip.Prefix, error) { return parseNetwork(cell, v4Only) })
 	if problems != nil {
 		return nil, problems
 	}
@@ -238,14 +253,25 @@ func parseInt(cell []byte) (int64, error) {
 	return v, nil
 }
 
-func parseNetwork(cell []byte) (netip.Prefix, error) {
-	text := string(cell)
-	if strings.Contains(text, "/") {
-		if p, err := netip.ParsePrefix(text); err == nil {
-			return p, nil
+// parseNetwork reads a network or a single address.
+func parseNetwork(cell []byte, v4Only bool) (netip.Prefix, error) {
+	address, length, hasLength := bytes.Cut(cell, []byte{'/'})
+	v4, ok := ParseIPv4(address)
+	addr := netip.AddrFrom4([4]byte{byte(v4 >> 24), byte(v4 >> 16), byte(v4 >> 8), byte(v4)})
+	if !ok {
+		addr, ok = ParseIPv6(address)
+		addr = netip.AddrFrom16(addr.As16()) // The length of an IPv4-mapped network counts the bits of IPv6.
+	}
+	bits := addr.BitLen()
+	if hasLength {
+		n, err := strconv.ParseUint(string(length), 10, 8)
+		bits, ok = int(n), ok && err == nil && (len(length) == 1 || length[0] != '0')
+	}
+	if p := netip.PrefixFrom(addr, bits); ok && p.IsValid() && bytes.IndexByte(address, '%') < 0 {
+		if v4Only && !canonical(p).Addr().Is4() {
+			return p, fmt.Errorf("%s is IPv6, but the lookup's type is ipv4_cidr_set; make it cidr_set, which holds both versions", human.Quote(cell))
 		}
-	} else if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
-		return netip.PrefixFrom(addr, addr.BitLen()), nil
+		return p, nil
 	}
 	return netip.Prefix{}, fmt.Errorf("%s is not a network; write one like 192.0.2.0/24, or a single address, without leading zeros", human.Quote(cell))
 }

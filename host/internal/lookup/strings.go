@@ -1,8 +1,6 @@
 package lookup
 
 import (
-	"encoding/binary"
-	"hash/maphash"
 	"math/bits"
 
 	"github.com/sluice-rules/sluice/host/internal/match"
@@ -10,7 +8,7 @@ import (
 
 // Strings is a set of byte strings. It takes about 20 bytes for each value, beside the text.
 type Strings struct {
-	table
+	index
 	positions []uint32 // by slot
 	offsets   []int    // value i is data[offsets[i]:offsets[i+1]]
 	data      []byte
@@ -21,8 +19,7 @@ type Strings struct {
 	// HasLongNumbers says that a file has entries that a spreadsheet would round.
 	HasLongNumbers bool
 	// mends says that Match looks for what mend makes of a text.
-	mends    bool
-	longSeed maphash.Seed
+	mends bool
 }
 
 // NewStrings returns the set of values, which may repeat.
@@ -40,7 +37,7 @@ func NewStrings(values []string) *Strings {
 }
 
 func indexStrings(data []byte, offsets []int) *Strings {
-	s := &Strings{table: newTable(len(offsets) - 1), offsets: offsets, data: data, longSeed: maphash.MakeSeed()}
+	s := &Strings{index: newIndex(len(offsets) - 1), offsets: offsets, data: data}
 	s.positions = make([]uint32, s.slots())
 	s.filter = make([]uint64, len(s.tags))
 	for i := range len(offsets) - 1 {
@@ -57,27 +54,6 @@ func indexStrings(data []byte, offsets []int) *Strings {
 func marks(hash uint64) uint64 { return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) }
 
 func (s *Strings) value(i int) []byte { return s.data[s.offsets[i]:s.offsets[i+1]] }
-
-// hashText covers short text with two loads that may overlap.
-func (s *Strings) hashText(b []byte) uint64 {
-	var x, y uint64
-	switch n := len(b); {
-	case n > 16:
-		return maphash.Bytes(s.longSeed, b)
-	case n >= 8:
-		return s.hashWords(b)
-	case n >= 4:
-		x, y = uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
-	case n > 0:
-		x = uint64(b[0]) | uint64(b[n/2])<<8 | uint64(b[n-1])<<16
-	}
-	return s.hash(x, y) + uint64(len(b))
-}
-
-// hashWords is hashText for 8 to 16 bytes.
-func (t *table) hashWords(b []byte) uint64 {
-	return t.hash(binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[len(b)-8:])) + uint64(len(b))
-}
 
 func (s *Strings) find(b []byte, hash uint64) int {
 	for group := s.home(hash); ; group = s.after(group) {
