@@ -51,14 +51,11 @@ const (
 
 // Find returns the paths of the files that match now, sorted by name. As in a shell, a
 // name that starts with a dot matches only a pattern that does, and ** is any number of folders.
-func (g Glob) Find(ctx context.Context, files Resolver) ([]string, error) {
-	lister, ok := files.(FolderReader)
-	if !ok {
-		return nil, errors.New("folders cannot be listed here; name each file")
-	}
+// A pattern with no wildcard gives its path, whether or not there is such a file.
+func (g Glob) Find(ctx context.Context, folders FolderReader) ([]string, error) {
 	mark := strings.IndexAny(g.Pattern, globMarks)
 	if mark < 0 {
-		mark = len(g.Pattern)
+		return []string{beside(g.From, g.Pattern)}, nil
 	}
 	folder := g.Pattern[:strings.LastIndex(g.Pattern[:mark], "/")+1]
 	parts := strings.Split(path.Clean(g.Pattern[len(folder):]), "/")
@@ -73,16 +70,18 @@ func (g Glob) Find(ctx context.Context, files Resolver) ([]string, error) {
 			return nil, err
 		}
 	}
-	s := globSearch{lister: lister}
-	err := s.search(ctx, beside(g.From, cmp.Or(folder, ".")), parts)
+	s := globSearch{lister: folders}
+	if err := s.search(ctx, beside(g.From, cmp.Or(folder, ".")), parts); err != nil {
+		return nil, err
+	}
 	slices.Sort(s.found)
-	return slices.Compact(s.found), err
+	return slices.Compact(s.found), nil
 }
 
-// Changed reports whether the glob matches other files than it did, or cannot be followed.
-func (g Glob) Changed(ctx context.Context, files Resolver) bool {
-	now, err := g.Find(ctx, files)
-	return err != nil || !slices.Equal(now, g.Matches)
+// Changed reports whether the glob matches other files than it did. One that cannot be followed matches none.
+func (g Glob) Changed(ctx context.Context, folders FolderReader) bool {
+	now, _ := g.Find(ctx, folders)
+	return !slices.Equal(now, g.Matches)
 }
 
 type globSearch struct {
@@ -140,7 +139,11 @@ func (i includes) Find(from, name string) (paths []string, err error) {
 		return []string{beside(from, name)}, nil
 	}
 	glob := Glob{From: from, Pattern: name}
-	glob.Matches, err = glob.Find(i.ctx, i.loader.opts.Resolver)
+	folders, ok := i.loader.opts.Resolver.(FolderReader)
+	if !ok {
+		return nil, errors.New("folders cannot be listed here; name each file")
+	}
+	glob.Matches, err = glob.Find(i.ctx, folders)
 	if err == nil && len(glob.Matches) == 0 {
 		// A misspelt folder must not load as one that has no rules.
 		err = fmt.Errorf("no file matches %s", beside(from, name))

@@ -23,7 +23,11 @@ import (
 )
 
 // LoadError lists everything that is wrong with a rule file and the files that it names.
-type LoadError struct{ Problems []Problem }
+type LoadError struct {
+	Problems []Problem
+	// Globs are those under include that were followed; see [Ruleset.Globs].
+	Globs []Glob
+}
 
 // Error gives one problem a line.
 func (e *LoadError) Error() string {
@@ -129,7 +133,7 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 		switch fault := recover().(type) {
 		case nil:
 		case budget.Stop:
-			err = cmp.Or(ctx.Err(), error(&LoadError{[]Problem{{File: path, Message: fault.Err.Error()}}}))
+			err = cmp.Or(ctx.Err(), error(&LoadError{[]Problem{{File: path, Message: fault.Err.Error()}}, l.globs}))
 		default:
 			err = fmt.Errorf("%s: internal error: %v", path, fault)
 		}
@@ -164,7 +168,7 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 		slices.SortStableFunc(l.problems, func(a, b Problem) int {
 			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 		})
-		return nil, cmp.Or(ctx.Err(), error(&LoadError{l.problems}))
+		return nil, cmp.Or(ctx.Err(), error(&LoadError{l.problems, l.globs}))
 	}
 	rules.hash, rules.policy = hex.EncodeToString(l.digest.Sum(nil)), decide.NewPolicy(rules.file)
 	rules.files, rules.globs = l.files, l.globs

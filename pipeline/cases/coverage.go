@@ -21,6 +21,8 @@ type Gap struct {
 	Rule, Condition     string
 	Line                int
 	SeenTrue, SeenFalse bool
+	// File holds the rule.
+	File string
 }
 
 // sightings holds the results that a condition and its terms have had.
@@ -77,8 +79,9 @@ func (t tracker) coverage(rules []host.Rule) (c Coverage) {
 		if t[rule.ID] != nil {
 			root = *t[rule.ID]
 		}
-		count(Gap{rule.ID, "", rule.Line, root.SeenTrue, root.SeenFalse}, &c.Rules, &c.CoveredRules)
+		count(Gap{rule.ID, "", rule.Line, root.SeenTrue, root.SeenFalse, rule.File}, &c.Rules, &c.CoveredRules)
 		for open := root.terms; len(open) > 0; open = slices.Concat(open[0].terms, open[1:]) {
+			open[0].File = rule.File
 			count(open[0].Gap, &c.Branches, &c.CoveredBranches)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
@@ -69,7 +70,39 @@ func findRules(ctx context.Context, store *storage.Store, names []string) (files
 			}
 		}
 	}
-	return files, nil
+	return withoutIncluded(ctx, store, files), nil
+}
+
+// withoutIncluded drops the files that another includes, since their cases run with that one's.
+func withoutIncluded(ctx context.Context, store *storage.Store, files []string) []string {
+	reach := map[string]map[string]bool{}
+	for _, file := range files {
+		reached := map[string]bool{path.Clean(file): true}
+		for queue := []string{file}; len(queue) > 0; queue = queue[1:] {
+			// Loading the file reports any fault, and a pipe can be read only once.
+			if entry, err := store.Stat(ctx, queue[0]); err != nil || entry.Size < 0 {
+				continue
+			}
+			text, _ := store.ReadFile(ctx, queue[0], host.MaxFileBytes)
+			for _, glob := range engine.Includes(queue[0], text) {
+				matches, _ := glob.Find(ctx, store)
+				for _, match := range matches {
+					if !reached[path.Clean(match)] {
+						reached[path.Clean(match)], queue = true, append(queue, match)
+					}
+				}
+			}
+		}
+		reach[path.Clean(file)] = reached
+	}
+	return slices.DeleteFunc(files, func(file string) bool {
+		for other, reached := range reach {
+			if reached[path.Clean(file)] && !reach[path.Clean(file)][other] {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // mayHoldRules is false only for YAML that is plainly something else, such as a
@@ -84,5 +117,21 @@ func mayHoldRules(ctx context.Context, store *storage.Store, name string) bool {
 		return false
 	}
 	m := r.Fields(roots[0], "")
-	return m["ruleset"] != nil || m["schema_version"] != nil || m["tests"] != nil || m["rules"] != nil && m["rules"].Kind == yaml.SequenceNode
+	return m["ruleset"] != nil || m["schema_version"] != nil || m["tests"] != nil || m["include"] != nil && includesRules(ctx, store, name, src) || m["rules"] != nil && m["rules"].Kind == yaml.SequenceNode
+}
+
+// includesRules tells a rule file that has nothing but include from other tools' files, which use that key too.
+func includesRules(ctx context.Context, store *storage.Store, name string, src []byte) bool {
+	for _, glob := range engine.Includes(name, src) {
+		matches, _ := glob.Find(ctx, store)
+		for _, match := range matches {
+			var file struct{ Rules, Ruleset any }
+			text, _ := store.ReadFile(ctx, match, host.MaxFileBytes)
+			yamlfile.Skim(text, &file)
+			if file.Rules != nil || file.Ruleset != nil {
+				return true
+			}
+		}
+	}
+	return false
 }

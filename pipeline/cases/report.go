@@ -122,7 +122,7 @@ func (s *Suite) writeCoverage(b *strings.Builder) {
 		} else if gap.SeenTrue {
 			lack = never[2]
 		}
-		b.WriteString(line("      %s:%d: %s: %s%s", s.File, gap.Line, gap.Rule, what, lack))
+		b.WriteString(line("      %s:%d: %s: %s%s", gap.File, gap.Line, gap.Rule, what, lack))
 	}
 }
 

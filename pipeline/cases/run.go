@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -92,17 +93,45 @@ func (r *runner) save(report *Report, path string) (err error) {
 	return to.Commit()
 }
 
-func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
-	base, _ := stem(suite.File)
-	beside, err := existing(ctx, r.store, base+".test", extensions)
-	if err != nil {
-		return err
+// casesBeside reads the files of cases that lie beside a rule file.
+func (r *runner) casesBeside(ctx context.Context, file string) ([]string, error) {
+	base, isCases := stem(file)
+	if isCases {
+		return nil, nil
 	}
-	// They are read first, so that they are listed even if the rules do not load.
+	beside, err := existing(ctx, r.store, base+".test", extensions)
 	for _, file := range beside {
 		if _, err := r.loader.Read(ctx, host.RuleFile, file); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	return beside, err
+}
+
+// readCases returns the cases in some rule files and beside them.
+func (r *runner) readCases(ctx context.Context, files []string, known vocabulary) (cases []testCase, err error) {
+	for _, file := range files {
+		own, ownErr := parse(file, r.loader.Text(file), false, known)
+		beside, besideErr := r.casesBeside(ctx, file)
+		cases, err = append(cases, own...), errors.Join(err, ownErr, besideErr)
+		for _, file := range beside {
+			if slices.Contains(files, path.Clean(file)) || slices.Contains(files, file) {
+				continue // A glob has included it.
+			}
+			more, parseErr := parse(file, r.loader.Text(file), true, known)
+			cases, err = append(cases, more...), errors.Join(err, parseErr)
+			if len(more) == 0 && err == nil {
+				err = fmt.Errorf("%s: no cases; list them under tests: in this file", file)
+			}
+		}
+	}
+	return cases, err
+}
+
+func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
+	// They are read first, so that they are listed even if the rules do not load.
+	if _, err := r.casesBeside(ctx, suite.File); err != nil {
+		return err
 	}
 	rules, err := r.loader.Load(ctx, suite.File, r.options)
 	if err != nil {
@@ -111,17 +140,11 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 	defer func() { err = errors.Join(err, rules.Close()) }()
 
 	known := vocabulary{rules.Rules(), rules.Labels(), rules.Fields()}
-	cases, err := parse(suite.File, r.loader.Text(suite.File), false, known)
-	for _, file := range beside {
-		more, parseErr := parse(file, r.loader.Text(file), true, known)
-		cases, err = append(cases, more...), errors.Join(err, parseErr)
-		if len(more) == 0 && err == nil {
-			err = fmt.Errorf("%s: no cases; list them under tests: in this file", file)
-		}
-	}
+	cases, err := r.readCases(ctx, rules.RuleFiles(), known)
 	if err != nil {
 		return err
 	} else if len(cases) == 0 {
+		base, _ := stem(suite.File)
 		return fmt.Errorf("%s: no cases; list them under tests: in this file, or in %s.test.yaml", suite.File, base)
 	}
 

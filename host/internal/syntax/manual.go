@@ -57,6 +57,7 @@ func rootShapes() map[string]shape {
 		}))),
 		"ruleset":   doc("The rules, with their name and version.", blank(object(rulesetKeys, set))),
 		"tests":     doc("Cases that sluice test runs.", blank(listOf(caseShape()))),
+		"fixtures":  doc("A place for the anchors that tests use.", shape{}),
 		"instances": doc("Accepted from BlazeRules files, and ignored.", shape{}),
 	}
 	maps.Copy(root, set)

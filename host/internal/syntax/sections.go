@@ -15,7 +15,7 @@ import (
 var (
 	rootKeys = []string{
 		"schema_version", "include", "fields", "schema", "time", "lookups", "plugins", "values", "outputs", "decisions",
-		"ruleset", "rules", "name", "version", "description", "tests", "instances",
+		"ruleset", "rules", "name", "version", "description", "tests", "fixtures", "instances",
 	}
 	rootOnlyKeys = []string{"time", "decisions"}
 	ruleKeys     = []string{

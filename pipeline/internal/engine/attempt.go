@@ -45,6 +45,7 @@ type attempt struct {
 
 	// files holds the version that each had before it was read.
 	files versions
+	globs []host.Glob
 	// fresh are the local files that may not have settled, with what they held.
 	fresh []content
 	// settled is when every file will have had time to settle.
@@ -97,6 +98,11 @@ func (r *Rules) compile(ctx context.Context, first bool) *attempt {
 	defer cancel()
 	a := &attempt{store: r.opts.Store, first: first, settle: r.timing.settle, files: versions{}}
 	a.rules, a.err = (&Loader{Resolver: a}).Load(ctx, r.opts.Path, r.opts.Host)
+	if invalid, ok := errors.AsType[*host.LoadError](a.err); ok {
+		a.globs = invalid.Globs
+	} else if a.err == nil {
+		a.globs = a.rules.Globs()
+	}
 	return a
 }
 

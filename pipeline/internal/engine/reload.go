@@ -127,9 +127,9 @@ func (r *Rules) follow(ctx context.Context, last *attempt) {
 		case <-r.asked:
 			asked = true
 		case <-poll:
-			due = !maps.Equal(last.files, r.look(ctx, last.files, false))
+			due = !maps.Equal(last.files, r.look(ctx, last.files, false)) || r.globsChanged(ctx, last, false)
 		case <-slowPoll:
-			due = last.mayPass || !maps.Equal(last.files, r.look(ctx, last.files, true))
+			due = last.mayPass || !maps.Equal(last.files, r.look(ctx, last.files, true)) || r.globsChanged(ctx, last, true)
 		}
 		if !asked && !due {
 			continue

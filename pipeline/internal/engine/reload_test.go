@@ -33,6 +33,21 @@ func TestWatchFollowsRulesLookupsAndPlugins(t *testing.T) {
 	s.await(1, "it has no entries")
 }
 
+func TestWatchFollowsAGlob(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.put("a.yml", "rules: []")
+	s.put("rules.yaml", ruleFile("1", "list.csv")+"include: ['*.yml']")
+	s.start(Options{Watch: true}, quick)
+	s.put("b.yml", "rules: [{id: new, conditions: {sql: a}}]")
+	s.expect("1", 1, 1, 0)
+	s.await(1, "rules=3")
+	s.put("rules.yaml", ruleFile("2", "list.csv")+"include: ['*.json']")
+	s.expect("1", 1, 1, 1)
+	s.put("c.json", `{"rules": []}`)
+	s.expect("2", 1, 2, 1)
+}
+
 func TestWithoutWatchOnlyReloadReads(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).start(Options{}, quick)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -84,6 +85,24 @@ func TestApplyUploadsWhatRulesName(t *testing.T) {
 	u.says(u.Rollback(u.ctx, "screen", 0))
 	u.says(u.apply(oneJob, ApplyOptions{DryRun: true}), "!update file", "^    -mallory$")
 	u.says(u.apply(oneJob, ApplyOptions{}), "revision 4, running")
+}
+
+func TestApplyFollowsIncludes(t *testing.T) {
+	_, u := newTenant(t)
+	u.write("app/rules.yaml", "include: [../shared/common.yaml, 'teams/*.yaml']")
+	u.write("shared/common.yaml", "lookups: {bad: {type: string_set, path: list.csv}}")
+	u.write("shared/list.csv", "value\nmallory\n")
+	u.write("app/teams/a.yaml", "rules: [{id: a, action: review, conditions: {field: user, op: in_lookup, lookup: bad}}]")
+	u.says(u.apply(oneJob, ApplyOptions{}), "created file acme/shared/list.csv", "created file acme/app/teams/a.yaml")
+	u.says(u.apply(oneJob, ApplyOptions{}), "nothing to change")
+	u.write("app/teams/b.yaml", blocks("amount > 1"))
+	u.says(u.apply(oneJob, ApplyOptions{}), "revision 2, running")
+	u.decides(`{"user":"mallory","amount":2}`, "BLOCK")
+
+	must(t, os.Remove(u.path("app/teams/b.yaml")))
+	matches(t, fmt.Sprint(u.apply(oneJob, ApplyOptions{})), "matches app/teams/b.yaml, which the server has.*--prune")
+	u.says(u.apply(oneJob, ApplyOptions{Prune: true}), "deleted file acme/app/teams/b.yaml", "revision 3, running")
+	u.decides(`{"user":"mallory","amount":2}`, "REVIEW")
 }
 
 func TestApplyUploadsProtoImports(t *testing.T) {

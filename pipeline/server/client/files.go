@@ -2,8 +2,11 @@ package client
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -17,6 +20,7 @@ import (
 	"github.com/bufbuild/protocompile/reporter"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
 )
 
@@ -28,6 +32,8 @@ type upload struct {
 	path   string
 	data   []byte
 	sha256 string
+	// includes are those of a rule file.
+	includes []host.Glob
 }
 
 // gatherer reads files by their paths from the apply file's folder.
@@ -67,7 +73,7 @@ func (s *section) gather(d *decoder) {
 	for i := range s.jobs {
 		job := &s.jobs[i]
 		job.Rules = relative(job.Rules)
-		needs := g.rules(job.Line, job.Rules)
+		needs := g.rules(job.Line, job.Rules, nil)
 		for _, model := range slices.Sorted(maps.Keys(job.Models)) {
 			job.Models[model] = relative(job.Models[model])
 			g.read(job.Line, job.Models[model])
@@ -120,28 +126,49 @@ func (g *gatherer) read(line int, path string) []byte {
 		g.Errorf(line, "%v", err)
 	}
 	sum := sha256.Sum256(data)
-	g.files[path] = &upload{local, data, hex.EncodeToString(sum[:])}
+	g.files[path] = &upload{path: local, data: data, sha256: hex.EncodeToString(sum[:])}
 	return data
 }
 
-// rules returns a rule file's path with those of its lookups and plugins. Any other
-// fault of the file is for its loader to report.
-func (g *gatherer) rules(line int, path string) []string {
+// rules adds to needs a rule file's path with those of its includes, lookups and plugins. Any
+// other fault of the file is for its loader to report.
+func (g *gatherer) rules(line int, path string, needs []string) []string {
+	if slices.Contains(needs, path) {
+		return needs
+	}
+	isRelative := func(named, what string) bool {
+		if filepath.IsAbs(named) || strings.Contains(named, "://") {
+			g.Errorf(line, "%s: the path of %s must be relative to the rule file, since a server reads only uploaded files", filepath.Join(g.folder, path), what)
+			return false
+		}
+		return true
+	}
 	var declared struct {
 		Lookups, Plugins map[string]struct{ Path string }
 	}
 	yamlfile.Skim(g.read(line, path), &declared)
-	needs := []string{path}
+	needs = append(needs, path)
 	for _, section := range []map[string]struct{ Path string }{declared.Lookups, declared.Plugins} {
 		for _, name := range slices.Sorted(maps.Keys(section)) {
-			switch named := section[name].Path; {
-			case named == "":
-			case filepath.IsAbs(named) || strings.Contains(named, "://"):
-				g.Errorf(line, "%s: the path of %s must be relative to the rule file, since a server reads only uploaded files", filepath.Join(g.folder, path), name)
-			default:
+			if named := section[name].Path; named != "" && isRelative(named, name) {
 				needs = append(needs, filepath.Join(filepath.Dir(path), named))
 				g.read(line, needs[len(needs)-1])
 			}
+		}
+	}
+	file := g.files[path]
+	file.includes = engine.Includes(file.path, file.data)
+	for _, glob := range file.includes {
+		if !isRelative(glob.Pattern, "an included file") {
+			continue
+		}
+		matches, err := glob.Find(context.Background(), host.LocalFiles{})
+		if len(matches) == 0 {
+			g.Errorf(line, "%s: cannot include %q: %v", file.path, glob.Pattern, cmp.Or(err, errors.New("no file matches")))
+		}
+		for _, match := range matches {
+			within, _ := filepath.Rel(filepath.Dir(file.path), match) // The match was joined to that folder.
+			needs = g.rules(line, filepath.Join(filepath.Dir(path), within), needs)
 		}
 	}
 	return needs

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -116,6 +117,9 @@ func (d *deployment) compare(ctx context.Context, job *jobEntry, needs []string,
 			}
 			c.Diff += name + ":\n" + text
 		}
+	}
+	if !slices.Equal(d.included(ctx, needs, needs), d.included(ctx, needs, slices.Collect(maps.Keys(revision.Files)))) {
+		c.Action, c.Note = update, "it includes other files"
 	}
 	if len(changed) > 0 {
 		c.Action, c.Note = update, "with the new "+strings.Join(changed, ", ")

@@ -36,7 +36,7 @@ func (a *applier) applySection(ctx context.Context, s *section) error {
 		return fmt.Errorf("tenant %s: %w", s.tenant, err)
 	}
 	d.findFilters()
-	for _, step := range []func(context.Context) error{d.applyFiles, d.applyStreams, d.applyJobs, d.pruneSection} {
+	for _, step := range []func(context.Context) error{d.pruneIncluded, d.applyFiles, d.applyStreams, d.applyJobs, d.pruneSection} {
 		if err := step(ctx); err != nil {
 			return err
 		}

@@ -270,13 +270,9 @@ func (u *uploads) Read(_ context.Context, kind host.FileKind, name string) ([]by
 }
 
 // ReadDir implements [host.FolderReader]. A revision sees only the files that it holds.
-func (u *uploads) ReadDir(_ context.Context, folder string) ([]string, error) {
-	prefix := ""
-	if folder != "." {
-		if err := checkFileName(folder); err != nil {
-			return nil, err
-		}
-		prefix = folder + "/"
+func (u *uploads) ReadDir(ctx context.Context, folder string) ([]string, error) {
+	if err := checkFileName(folder); err != nil && folder != "." {
+		return nil, err
 	}
 	u.mu.Lock()
 	paths, sealed := slices.Collect(maps.Keys(u.pins)), u.sealed
@@ -286,11 +282,5 @@ func (u *uploads) ReadDir(_ context.Context, folder string) ([]string, error) {
 		paths = slices.AppendSeq(paths, maps.Keys(u.tenant.files))
 		u.tenant.mu.RUnlock()
 	}
-	names := map[string]bool{}
-	for _, name := range paths {
-		if rest, ok := strings.CutPrefix(name, prefix); ok {
-			names[strings.SplitAfter(rest, "/")[0]] = true
-		}
-	}
-	return slices.Collect(maps.Keys(names)), nil
+	return spec.FileNames(paths).ReadDir(ctx, folder)
 }
