@@ -260,7 +260,9 @@ func (in *interpreter) compute(a *syntax.Apply, args []any) any {
 		}
 		return math.Mod(f(0), f(1))
 	case "abs":
-		if x := bigInteger(n(0)); x != nil {
+		if n(0) == number.Int(math.MinInt64) {
+			return nil
+		} else if x := bigInteger(n(0)); x != nil {
 			return fromBig(x.Abs(x))
 		}
 		return math.Abs(f(0))
@@ -268,14 +270,19 @@ func (in *interpreter) compute(a *syntax.Apply, args []any) any {
 		if bigInteger(n(0)) != nil {
 			return n(0)
 		}
-		scale := 1.0
-		if len(args) > 1 && math.Abs(f(0)) < number.MaxExact {
-			scale = math.Pow10(int(f(1)))
+		if name == "round" && math.Abs(f(0)) < number.MaxExact {
+			// FloatString rounds the exact value, with halves away from zero.
+			digits, _ := storedNumber(append(args, int64(0))[1])
+			rounded, _ := strconv.ParseFloat(new(big.Rat).SetFloat64(f(0)).FloatString(int(digits.Float64())), 64)
+			return rounded
 		}
-		return map[string]func(float64) float64{"floor": math.Floor, "ceil": math.Ceil, "round": math.Round}[name](f(0)*scale) / scale
+		return map[bool]func(float64) float64{true: math.Floor, false: math.Ceil}[name == "floor"](f(0))
 	case "sqrt":
 		return math.Sqrt(f(0))
 	case "ln":
+		if fraction, exponent := math.Frexp(f(0)); exponent < -1021 {
+			return math.Log(math.Ldexp(fraction, exponent+64)) - 64*math.Ln2
+		}
 		return math.Log(f(0))
 	case "pow":
 		return math.Pow(f(0), f(1))

@@ -93,6 +93,8 @@ type Call struct {
 // Run computes an entry.
 func (c *Call) Run(e *Entry) {
 	c.Wides, c.out = c.Wides[:0], c.out[:0]
+	// A kernel whose work can grow faster than its text spends that itself.
+	c.Scratch.Spend(e.Cost * c.Len / 4)
 	for i := range c.Args {
 		c.Scratch.Spend(len(c.Args[i].Texts.Data) / 4)
 	}
@@ -111,7 +113,6 @@ func (c *Call) Run(e *Entry) {
 		return
 	}
 	for row := range c.Rows.Rows() {
-		c.Scratch.Spend(e.Cost)
 		if remember {
 			if earlier := c.earlier(row); earlier >= 0 {
 				c.repeat(e, row, earlier)
@@ -128,7 +129,6 @@ func (c *Call) runTexts(e *Entry, remember bool) {
 	offsets, next := arena.Make[int32](c.Arena, c.Len+1), 0
 	c.Texts.Offsets = offsets
 	for row := range c.Rows.Rows() {
-		c.Scratch.Spend(e.Cost)
 		for ; next <= row; next++ {
 			offsets[next] = int32(len(c.out))
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"github.com/sluice-rules/sluice/host/internal/number"
@@ -60,7 +61,14 @@ func (c *Call) castNumber(row int, parse func([]byte) (number.Number, bool)) (nu
 // digits. The result is valid until the next call.
 func (c *Call) numeral(text []byte) string {
 	isDigit := func(i int) bool { return i >= 0 && i < len(text) && text[i]-'0' <= 9 }
-	text, c.out = bytes.Trim(text, " \t\n\v\f\r"), c.out[:0]
+	isSpace := func(r rune) bool { return r == ' ' || r >= '\t' && r <= '\r' }
+	if !isDigit(0) || !isDigit(len(text)-1) {
+		text = bytes.TrimFunc(text, isSpace)
+	}
+	if bytes.IndexByte(text, '_') < 0 {
+		return unsafe.String(unsafe.SliceData(text), len(text))
+	}
+	c.out = c.out[:0]
 	for i, b := range text {
 		if b != '_' || !isDigit(i-1) || !isDigit(i+1) {
 			c.out = append(c.out, b)
@@ -91,12 +99,12 @@ func (c *Call) parseInteger(text []byte) (number.Number, bool) {
 		return number.Uint(bits), err == nil
 	}
 	n, ok := number.Parse(s)
-	point := bytes.IndexByte(c.out, '.')
-	if !ok || point < 0 && !bytes.ContainsAny(c.out, "eE") {
+	point, exponent := strings.IndexByte(s, '.'), strings.IndexByte(s, 'e') >= 0 || strings.IndexByte(s, 'E') >= 0
+	if !ok || point < 0 && !exponent {
 		// Digits that no integer holds may round to one that is in range.
 		return n, ok && (n.Float64() > math.MinInt64 || s == "-9223372036854775808")
 	}
-	if math.Abs(n.Float64()) < number.MaxExact/2 || bytes.ContainsAny(c.out, "eE") {
+	if math.Abs(n.Float64()) < number.MaxExact/2 || exponent {
 		return number.Float(math.Round(n.Float64())), true
 	}
 	// A float64 has lost the fraction, and perhaps more.

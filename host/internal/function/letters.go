@@ -120,13 +120,15 @@ func stripAccents(c *Call, row int) bool {
 	}
 	jamo := false
 	for len(text) > 0 {
+		if text[0] < utf8.RuneSelf {
+			c.out, text = append(c.out, text[0]), text[1:]
+			continue
+		}
 		r, size := utf8.DecodeRune(text)
 		parts := text[:size]
-		if r >= utf8.RuneSelf {
-			jamo = jamo || r >= 0x1161 && r <= 0x11c2
-			if decomposed := norm.NFD.Properties(parts).Decomposition(); decomposed != nil {
-				parts = decomposed
-			}
+		jamo = jamo || r >= 0x1161 && r <= 0x11c2
+		if decomposed := norm.NFD.Properties(parts).Decomposition(); decomposed != nil {
+			parts = decomposed
 		}
 		for len(parts) > 0 {
 			part, size := utf8.DecodeRune(parts)

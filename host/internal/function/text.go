@@ -162,6 +162,17 @@ func substr(c *Call, row int) bool {
 	return c.putText(text[:skip(text, end-first)])
 }
 
+// cut is bytes.Cut, with a shorter way for a separator of one byte.
+func cut(text, separator []byte) (before, after []byte, found bool) {
+	if len(separator) != 1 {
+		return bytes.Cut(text, separator)
+	}
+	if i := bytes.IndexByte(text, separator[0]); i >= 0 {
+		return text[:i], text[i+1:], true
+	}
+	return text, nil, false
+}
+
 func splitPart(c *Call, row int) bool {
 	text, separator := c.Args[0].text(row), c.Args[1].text(row)
 	n, ok := c.Args[2].integer(row)
@@ -178,7 +189,7 @@ func splitPart(c *Call, row int) bool {
 		return c.putText(text[:skip(text, 1)])
 	}
 	for ; ; n-- {
-		part, rest, found := bytes.Cut(text, separator)
+		part, rest, found := cut(text, separator)
 		if n == 1 {
 			return c.putText(part)
 		}
@@ -198,7 +209,7 @@ func replace(c *Call, row int) bool {
 		return false
 	}
 	for {
-		before, rest, found := bytes.Cut(text, from)
+		before, rest, found := cut(text, from)
 		c.putText(before)
 		if !found {
 			return true

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"unicode/utf8"
+
+	"github.com/sluice-rules/sluice/host/internal/budget"
 )
 
 // maxStates bounds the pairs of an instruction and a place in the text that a search keeps track of.
@@ -15,14 +17,25 @@ type Groups struct {
 	re       *regexp.Regexp
 	prog     *syntax.Prog
 	required []byte
+	// ascii has, for each instruction that takes a character, a bit for each ASCII one that it does.
+	ascii [][2]uint64
 }
 
 // NewGroups prepares re, which comes from regexp.Compile.
-func NewGroups(re *regexp.Regexp) *Groups {
+func NewGroups(re *regexp.Regexp, account *budget.Account) *Groups {
 	// What compiled once compiles again.
 	tree, _ := syntax.Parse(re.String(), syntax.Perl)
 	prog, _ := syntax.Compile(tree.Simplify())
-	return &Groups{re, prog, []byte(requiredText(tree))}
+	account.Charge(96*len(prog.Inst), "the regular expressions")
+	g := &Groups{re, prog, []byte(requiredText(tree)), make([][2]uint64, len(prog.Inst))}
+	for pc := range prog.Inst {
+		for r := rune(0); r < utf8.RuneSelf && prog.Inst[pc].Op >= syntax.InstRune; r++ {
+			if prog.Inst[pc].MatchRune(r) {
+				g.ascii[pc][r/64] |= 1 << (r % 64)
+			}
+		}
+	}
+	return g
 }
 
 // branch is a state that is still to be tried, with the bounds of the wanted group so far.
@@ -68,7 +81,7 @@ func (g *Groups) matchAt(text []byte, from, group int, s *Scratch) ([]byte, bool
 				break
 			}
 			s.tried[state/64] |= 1 << (state % 64)
-			inst := &g.prog.Inst[b.pc]
+			inst, ascii := &g.prog.Inst[b.pc], &g.ascii[b.pc]
 			b.pc = int32(inst.Out)
 			switch inst.Op {
 			case syntax.InstMatch:
@@ -90,6 +103,11 @@ func (g *Groups) matchAt(text []byte, from, group int, s *Scratch) ([]byte, bool
 			case syntax.InstFail:
 				alive = false
 			default:
+				if int(b.at) < len(text) && text[b.at] < utf8.RuneSelf {
+					alive = ascii[text[b.at]/64%2]>>(text[b.at]%64)&1 != 0
+					b.at++
+					continue
+				}
 				r, size := utf8.DecodeRune(text[b.at:])
 				alive = size > 0 && inst.MatchRune(r)
 				b.at += int32(size)

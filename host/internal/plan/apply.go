@@ -61,7 +61,7 @@ func (c *compiler) applyTo(e *syntax.Apply, operands ...*value) *value {
 		}
 	}
 	if e.Pattern != nil {
-		op.pattern = match.NewGroups(e.Pattern)
+		op.pattern = match.NewGroups(e.Pattern, c.inputs.Account)
 	}
 	v := value{typ: e.Result, cost: entry.Cost, lazy: entry.Cost > function.Cheap, infallible: true, operands: operands, compute: op.run}
 	if entry == function.DistanceKm {

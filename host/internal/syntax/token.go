@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -228,7 +229,7 @@ func (s *scanner) unexpected(want string) {
 	case endToken:
 		found = "the end"
 	case nameToken:
-		suggestion = Nearest(s.token.text, keywords)
+		suggestion = Nearest(s.token.text, slices.Concat(keywords, []string{"WHEN", "THEN", "ELSE", "END"}))
 	}
 	s.fail(s.token.Pos, "expected "+want+", found "+found, suggestion)
 }
