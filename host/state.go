@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/plan"
+	"github.com/sluice-rules/sluice/host/internal/syntax"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
@@ -51,7 +52,7 @@ type Window struct {
 	Rule string
 	// Function is the rule file's word, such as count, or else dedupe.
 	Function string
-	// Entity lists the fields that name an entity.
+	// Entity lists the fields or named values that name an entity.
 	Entity   []string
 	Duration time.Duration
 }
@@ -60,12 +61,16 @@ type Window struct {
 func (r *Ruleset) Windows() []Window { return r.windows }
 
 func describeWindow(w plan.Window) Window {
-	described := Window{Rule: w.Rule, Function: w.Function.String(), Duration: time.Duration(w.Seconds) * time.Second}
+	described := Window{Rule: w.Rule, Function: w.Function.Name, Duration: time.Duration(w.Seconds) * time.Second}
 	if w.Rule == plan.DedupeRule {
 		described.Function = "dedupe"
 	}
-	for _, field := range w.Entity {
-		described.Entity = append(described.Entity, field.Path)
+	for _, part := range w.Entity {
+		name := syntax.Words(part)
+		if field, ok := part.(*syntax.Field); ok {
+			name = field.Path
+		}
+		described.Entity = append(described.Entity, name)
 	}
 	return described
 }
@@ -73,6 +78,7 @@ func describeWindow(w plan.Window) Window {
 // WindowStatus is what a [State] holds for a window.
 type WindowStatus struct {
 	Window
+	// Bytes has an equal share of what the window holds with others.
 	Entities, Bytes int64
 	// Warming is how much of the duration lies before the first record that the
 	// window saw. While it is above zero, the window may count too little.
@@ -85,8 +91,9 @@ func (s *State) Status(rules *Ruleset) []WindowStatus {
 	for i, w := range rules.plan.Windows {
 		all[i].Window = rules.windows[i]
 		for _, series := range w.Series {
-			status := s.store.Status(rules.plan.Series[series].Spec)
-			all[i].Entities, all[i].Warming = status.Entities, time.Duration(status.Missing)*time.Second
+			status := s.store.Status(rules.plan.Layout, series)
+			all[i].Entities = max(all[i].Entities, status.Entities)
+			all[i].Warming = max(all[i].Warming, time.Duration(status.Missing)*time.Second)
 			all[i].Bytes += status.Bytes
 		}
 	}

@@ -284,7 +284,7 @@ func isMagnitude(e syntax.Expr) bool {
 	case *syntax.Vector:
 		return e.Metric == syntax.Euclidean
 	case *syntax.Window:
-		return e.Function == syntax.Count || e.Function == syntax.DistinctCount
+		return e.Function.NeverNegative
 	}
 	return false
 }

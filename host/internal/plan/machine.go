@@ -54,6 +54,11 @@ type Machine struct {
 	// entered says that the batch has had its turn. trial is the state of a dry run.
 	entered bool
 	trial   *window.Store
+	// windows runs parallel to the plan's, and late has the late rows of those that have run.
+	// strays has for each entity the rows in which a late window keeps it from being named.
+	windows []windowState
+	late    bitmap.Bits
+	strays  []bitmap.Bits
 
 	ctx context.Context
 	// err is the first error of a plugin call or a scoring, after which results mean nothing.
@@ -140,7 +145,7 @@ func (m *Machine) Run(ctx context.Context, batch arrow.RecordBatch, now int64, s
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		n := min(size, rows-m.start)
+		n := min(size, rows-m.start, m.mostRows())
 		fits := m.bindColumns(batch, n)
 		if fits && m.moveToSecondPlan() {
 			size = m.plan.blockRows()
@@ -247,7 +252,7 @@ func (m *Machine) runBlock(n int) {
 	if m.noSecondPlan != nil {
 		m.rejectArrays()
 	}
-	if len(m.plan.Series) > 0 {
+	if len(m.plan.Windows) > 0 {
 		m.count(n, m.start+n == m.out.Rows)
 	}
 	if !m.step.Replay && m.err == nil {

@@ -94,12 +94,16 @@ type Plan struct {
 	Plugins []*syntax.Plugin
 	// Models names those that the rules use.
 	Models []string
-	// Windows and their Series start with the de-duplication, if there is any.
-	Windows []Window
-	Series  []Series
-	// seriesOf has the places in Series that a rule reads.
-	seriesOf map[int][]int
-	// clock is the event time, when there are windows. longest is their longest span.
+	// Windows start with the de-duplication, if there is any. Layout is what they ask of
+	// the store, and entities and counted run parallel to its Entities and Inputs.
+	Windows  []Window
+	Layout   *window.Layout
+	entities []entity
+	counted  []input
+	stages   int
+	// windowsOf has the places in Windows that a rule reads.
+	windowsOf map[int][]int
+	// clock is the event time, when there are windows. longest is how far back they reach.
 	clock                       *view
 	lateness, disorder, longest int64
 	// The sizes of a Machine's tables.
@@ -110,12 +114,12 @@ type Plan struct {
 func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	p := &Plan{serial: serials.Add(1), inputs: inputs, rowBits: map[*scope]int{}, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
 	p.RuleCount, p.builtText = len(f.Rules)-inputs.probes, map[*view]float64{}
-	p.disorder, p.seriesOf = window.DefaultDisorder, map[int][]int{}
+	p.disorder, p.Layout, p.windowsOf = window.DefaultDisorder, new(window.Layout), map[int][]int{}
 	if f.Disorder != nil {
 		p.disorder = *f.Disorder
 	}
 	c := &compiler{Plan: p, file: f, hints: map[string]syntax.HintType{}, shared: map[any]any{}, reports: map[string]int{}, planned: map[plannedKey]*value{}}
-	c.path = []*scope{c.newScope(nil)}
+	c.path, c.windowPlaces = []*scope{c.newScope(nil)}, map[*value]int{}
 	for _, hint := range f.Hints {
 		c.hints[syntax.ArrayName(hint.Path)] = hint.Type
 		if hint.Required {
@@ -133,9 +137,7 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	for _, probe := range f.Rules[p.RuleCount:] {
 		c.addRule(probe.ID, true, func() *node { return c.cond(probe.Condition, false) })
 	}
-	for _, series := range p.Series {
-		p.longest = max(p.longest, series.Seconds)
-	}
+	p.measureWindows()
 	p.second.file, p.second.account = f, inputs.Account
 	p.describeScopes()
 	c.index()
@@ -170,6 +172,8 @@ type compiler struct {
 	// planned belongs to compiler.once, and fallibles to compiler.noteFallible.
 	planned   map[plannedKey]*value
 	fallibles int
+	// windowPlaces has the place in Windows of each value that is one.
+	windowPlaces map[*value]int
 	// leaves are the tests that index may serve in groups.
 	leaves   []*node
 	rule     string

@@ -1,10 +1,8 @@
 package plan
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/arena"
@@ -39,44 +37,80 @@ const (
 	notes
 )
 
-// count gives a block's rows to the store. All that can be done before the
-// batch's turn is, since only one batch of a stream has that at a time.
-func (m *Machine) count(n int, last bool) {
-	b := &m.counted
-	b.Rows, b.Lateness, b.Disorder = n, m.plan.lateness, m.plan.disorder
-	b.Duplicate, b.Refused = m.arena.None(n), m.arena.None(n)
-	b.Columns = grown(b.Columns, len(m.plan.Series))
-	for i := range m.plan.Series {
-		m.fillColumn(&b.Columns[i], &m.plan.Series[i], n)
+// mostRows returns how many rows the next block may have. With several stages that
+// depends on the store, and so waits for the batch's turn.
+func (m *Machine) mostRows() int {
+	if m.plan.stages == 1 || m.step.DryRun || !m.enterTurn() {
+		return maxBlockRows
 	}
-	m.fillTimes(n)
+	return m.step.Store.Rows(m.plan.Layout)
+}
+
+// enterTurn reports whether the evaluation goes on.
+func (m *Machine) enterTurn() bool {
 	if m.err == nil && !m.entered && m.step.Turn != nil {
 		m.entered, m.err = true, m.step.Turn.Enter()
 	}
-	if m.err != nil {
+	return m.err == nil
+}
+
+// count gives a block's rows to the store, a stage at a time. All that can be done before
+// the batch's turn is, since only one batch of a stream has that at a time.
+func (m *Machine) count(n int, last bool) {
+	m.startCount(n)
+	m.fillStage(0, n)
+	m.fillTimes(n)
+	if !m.enterTurn() {
 		return
 	}
-	start, reach := time.Now(), m.plan.replayReach()
+	present, reach := time.Now().Unix(), m.plan.replayReach()
 	if !m.step.Replay {
-		m.step.Store.EndReplay(reach, start.Unix())
+		m.step.Store.EndReplay(reach, present)
 	}
-	switch {
-	case m.step.DryRun:
-		m.trial = m.step.Store.Try(b, m.trial)
-	case m.step.Journal:
-		m.step.Store.Apply(b, &m.out.Journal)
-	default:
-		m.step.Store.Apply(b, nil)
+	m.apply(0)
+	m.rejectUncounted()
+	for stage := 1; stage < m.plan.stages; stage++ {
+		m.closeStage(stage-1, n)
+		m.fillStage(stage, n)
+		if m.err != nil {
+			return
+		}
+		m.apply(stage)
 	}
-	m.out.WindowTime += time.Since(start)
 	if now, ok := m.step.Store.Now(); ok {
 		// A horizon in the future would leave a restored state unknown until that date.
-		m.out.Horizon = min(now, start.Unix()) - reach
+		m.out.Horizon = min(now, present) - reach
 	}
 	if last && m.step.Turn != nil {
 		m.step.Turn.Leave()
 	}
+	m.closeStage(m.plan.stages-1, n)
 	m.reportCounted(n)
+}
+
+func (m *Machine) startCount(n int) {
+	b, layout := &m.counted, m.plan.Layout
+	b.Layout, b.Rows, b.Lateness, b.Disorder = layout, n, m.plan.lateness, m.plan.disorder
+	b.Duplicate, b.Refused, m.late = m.arena.None(n), m.arena.None(n), m.arena.None(n)
+	b.Keys, b.Values, b.Answers = grown(b.Keys, len(layout.Entities)), grown(b.Values, len(layout.Inputs)), grown(b.Answers, len(layout.Series))
+	m.strays, m.windows = grown(m.strays, len(layout.Entities)), grown(m.windows, len(m.plan.Windows))
+	for i := range b.Answers {
+		a := &b.Answers[i]
+		a.Late, a.Values, a.Text = m.arena.None(n), grown(a.Values, n), a.Text[:0]
+	}
+}
+
+func (m *Machine) apply(stage int) {
+	start := time.Now()
+	switch {
+	case m.step.DryRun:
+		m.trial = m.step.Store.Try(&m.counted, stage, m.trial)
+	case m.step.Journal:
+		m.step.Store.Apply(&m.counted, stage, &m.out.Journal)
+	default:
+		m.step.Store.Apply(&m.counted, stage, nil)
+	}
+	m.out.WindowTime += time.Since(start)
 }
 
 // replayReach is how many seconds before the stream's time a replay must start.
@@ -84,10 +118,23 @@ func (p *Plan) replayReach() int64 {
 	reach := p.lateness + p.longest
 	// A replay takes a duplicate for a first when its original lies before the
 	// horizon. That must be too long ago to count, or to hide a later record.
-	if first := &p.Series[0]; first.Fold == window.Once {
-		reach += first.Seconds
+	if p.Layout.Inputs[0].Fold == window.Once {
+		reach += p.Layout.Series[0].Seconds
 	}
 	return reach
+}
+
+// measureWindows sets the number of stages, and how far back an answer may depend on records.
+// Whether a record counts in one stage depends on the windows that it had in those before.
+func (p *Plan) measureWindows() {
+	p.stages = p.Layout.Stages()
+	longest := make([]int64, p.stages)
+	for _, w := range p.Windows {
+		longest[w.stage] = max(longest[w.stage], w.Seconds)
+	}
+	for _, seconds := range longest {
+		p.longest += seconds
+	}
 }
 
 func grown[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
@@ -119,103 +166,13 @@ func (m *Machine) fillTimes(n int) {
 	}
 }
 
-func (m *Machine) fillColumn(c *window.Column, s *Series, n int) {
-	defer m.stack.Rewind(m.stack.Mark())
-	c.Spec, c.Keyed, c.Answered = s.Spec, m.arena.Copy(m.live, n), m.arena.None(n)
-	c.Votes, c.Late = s.votes, m.arena.None(n)
-	c.Keys, c.Hashes, c.Values, c.Answers = grown(c.Keys, n), grown(c.Hashes, n), grown(c.Values, n), grown(c.Answers, n)
-	for _, v := range s.entity {
-		c.Keyed.Keep(m.views[v.id].Known)
-	}
-	if first := &m.views[s.entity[0].id]; len(s.entity) == 1 && first.Numbers.Ints.Rows == nil {
-		for row := range c.Keyed.Rows() {
-			c.Keys[row].Set(first.Texts.At(row))
-		}
-	} else {
-		for row := range c.Keyed.Rows() {
-			c.Keys[row].Set(m.entityName(s.entity, row))
-		}
-	}
-	for row := range c.Keys {
-		c.Hashes[row] = c.Keys[row].Hash()
-	}
-	c.Counted = m.arena.Copy(c.Keyed, n)
-	if s.where != nil {
-		m.filter(c.Counted, s, n)
-	}
-	switch {
-	case s.distinct != nil:
-		for row := range c.Counted.Keep(m.views[s.distinct.id].Known).Rows() {
-			c.Values[row] = window.Digest(&c.Keys[row], m.keyText(s.distinct, row))
-		}
-	case s.amount == nil || s.ones:
-		if s.ones {
-			c.Counted.Keep(m.stack.Copy(m.value(s.amount, c.Counted).rows, n))
-		}
-		for row := range c.Values {
-			c.Values[row] = window.One()
-		}
-	default:
-		amounts := m.value(s.amount, c.Counted)
-		floats, inexact := m.wide(amounts, n)
-		for row := range c.Counted.Keep(m.stack.Copy(amounts.rows, n)).Rows() {
-			v := window.Value{Hi: floats[row]}
-			if inexact.Has(row) {
-				v = window.ValueOf(amounts.At(row))
-			}
-			switch {
-			case s.Fold == window.Sum:
-				v = window.Term(v)
-			case s.negated:
-				v = v.Negated()
-			}
-			c.Values[row] = v
-		}
-	}
-}
-
-// filter keeps the rows that pass a series' where.
-func (m *Machine) filter(rows bitmap.Bits, s *Series, n int) {
-	result := m.truth(s.where, rows)
-	passed := m.stack.Copy(result.yes, n)
-	if result.maybe != nil {
-		failed := m.stack.Copy(result.maybe, n).Keep(rows)
-		for _, rule := range s.rules {
-			m.settle(rule, s.where, failed, passed)
-		}
-	}
-	rows.Keep(passed)
-}
-
-// keyText returns a known row of a view that is read as a key. It is valid until the next call.
-func (m *Machine) keyText(v *view, row int) []byte {
-	state := &m.views[v.id]
-	if times := &state.Numbers.Ints; times.Rows.Has(row) {
-		m.digits = strconv.AppendInt(m.digits[:0], times.Values[row], 10)
-		return m.digits
-	}
-	return state.Texts.At(row)
-}
-
-func (m *Machine) entityName(entity []*view, row int) []byte {
-	if len(entity) == 1 {
-		return m.keyText(entity[0], row)
-	}
-	m.name = m.name[:0]
-	for _, v := range entity {
-		text := m.keyText(v, row)
-		m.name = append(binary.AppendUvarint(m.name, uint64(len(text))), text...)
-	}
-	return m.name
-}
-
 func (m *Machine) note(note Note, rows bitmap.Bits) {
 	for row := range rows.Rows() {
 		m.out.Notes[note].add(m.start+row, "")
 	}
 }
 
-func (m *Machine) reportCounted(n int) {
+func (m *Machine) rejectUncounted() {
 	b := &m.counted
 	for row := range b.Duplicate.Rows() {
 		m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: Duplicate, Reason: "an earlier record had the same key"})
@@ -224,38 +181,21 @@ func (m *Machine) reportCounted(n int) {
 		m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: StateFull, Reason: "the windows have reached their limit of memory, so this record could not be counted"})
 	}
 	m.live.Remove(b.Duplicate).Remove(b.Refused)
-	counted, keyed := m.arena.Copy(b.Timed, n).Keep(m.live), m.arena.Copy(m.live, n)
-	for i, w := range m.plan.Windows {
-		c, hashes := &b.Columns[w.Series[0]], m.out.Entities(i)[m.start:][:n]
-		clear(hashes)
-		for row := range counted.Rows() {
-			if c.Keyed.Has(row) {
-				hashes[row] = c.Hashes[row]
-			}
-		}
-		keyed.Keep(c.Keyed)
-	}
-	m.note(NoEntity, counted.Remove(keyed))
-	late := m.arena.None(n)
-	for i := range b.Columns {
-		late.Add(b.Columns[i].Late)
-	}
-	m.note(Late, late)
 }
 
-// reportLate notes the rows of doubtful on which a rule lacks a window's answer. It
-// returns those that are left to settle, because a failed call has a part in them.
-func (m *Machine) reportLate(rule int, doubtful bitmap.Bits) bitmap.Bits {
-	late := m.temp(nil, doubtful)
-	for _, series := range m.plan.seriesOf[rule] {
-		late.Add(m.counted.Columns[series].Late)
-	}
-	for row := range late.Keep(doubtful).Rows() {
-		if !m.plan.shadow[rule] {
-			m.out.Late.add(m.start+row, rule)
+func (m *Machine) reportCounted(n int) {
+	b := &m.counted
+	counted, keyed := m.arena.Copy(b.Timed, n).Keep(m.live), m.arena.Copy(m.live, n)
+	for i, w := range m.plan.Windows {
+		keys, hashes := &b.Keys[w.entity], m.out.Entities(i)[m.start:][:n]
+		copy(hashes, keys.Hashes)
+		mark := m.stack.Mark()
+		for row := range m.stack.Bits(n).Fill(n).Remove(m.stack.Copy(counted, n).Keep(keys.Rows)).Rows() {
+			hashes[row] = 0
 		}
-		doubtful.Clear(row)
-		m.plan.rules[rule].blame(m, row, func(int, string) { doubtful.Set(row) })
+		keyed.Keep(m.stack.Copy(keys.Rows, n).Add(m.strays[w.entity]))
+		m.stack.Rewind(mark)
 	}
-	return doubtful
+	m.note(NoEntity, counted.Remove(keyed))
+	m.note(Late, m.late)
 }

@@ -171,16 +171,17 @@ func conditionShapes(element bool) map[string]shape {
 
 func windowShapes() map[string]shape {
 	shapes := map[string]shape{
-		"entity_field":      doc("The field, or fields, whose value names an entity, such as a card.", shape{"anyOf": []shape{aScalar, listOf(aScalar)}}),
+		"entity_field":      doc("The field or named value, or a list of them, that names an entity, such as a card.", shape{"anyOf": []shape{aScalar, listOf(aScalar)}}),
 		"function":          doc("What to compute. The default is count.", wordOf(aggregates...)),
 		"duration":          doc("How far back to look, in event time, such as 90s, 15m, 12h or 30d.", duration(1)),
 		"duration_seconds":  doc("The same as duration.", duration(1)),
 		"denominator_field": doc("For ratio, the field whose sum divides that of value_field.", aScalar),
 		"where":             doc("Counts only the records for which this is true.", ref("condition")),
+		"min_count":         doc("With fewer counted records than this, the window is unknown.", with(anInt, shape{"minimum": 0, "maximum": maxMinCount})),
 		"include_current":   doc("With true, a record counts itself too.", aBoolean),
 	}
 	for _, key := range valueFieldKeys {
-		shapes[key] = doc("The field to compute over, for every function but count.", aScalar)
+		shapes[key] = doc("The field or named value to compute over, for every function but count.", aScalar)
 	}
 	return shapes
 }

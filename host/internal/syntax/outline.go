@@ -315,11 +315,19 @@ func (s *speaker) expr(e Expr) (text string) {
 }
 
 func (s *speaker) window(w *Window) string {
-	parts := []string{w.Value.Path + pick(w.Function == Ratio, "", " / "+w.Divisor.Path), "by " + s.fields(w.Entity...), fmt.Sprintf("over %ds", w.Seconds)}
+	var parts []string
+	if w.Value != nil {
+		parts = append(parts, Words(w.Value))
+	}
+	if w.Divisor != nil {
+		parts = append(parts, "/", Words(w.Divisor))
+	}
+	parts = append(parts, "by "+spoken(w.Entity, s.expr), fmt.Sprintf("over %ds", w.Seconds))
 	if w.Where != nil {
 		parts = append(parts, "where "+OutlineOf(w.Where).line())
 	}
-	return w.Function.String() + "(" + strings.TrimSpace(strings.Join(parts, " ")) + pick(w.IncludeCurrent, "", ", this record too") + ")"
+	least := pick(w.MinCount > 0, "", fmt.Sprintf(", of at least %d", w.MinCount))
+	return w.Function.Name + "(" + strings.Join(parts, " ") + pick(w.IncludeCurrent, "", ", this record too") + least + ")"
 }
 
 // Word returns the name that a rule file gives the severity.

@@ -189,39 +189,6 @@ type Quantifier struct {
 	All   bool
 }
 
-// Aggregate is a window's function.
-type Aggregate uint8
-
-// The functions of windows.
-const (
-	Count Aggregate = iota
-	Sum
-	Average
-	Minimum
-	Maximum
-	Ratio
-	DistinctCount
-)
-
-// Window folds the earlier records of the same entity whose time, in whole
-// seconds, is above the record's own minus Seconds. It stands only at depth 0.
-//
-// Entity, and Value for DistinctCount, are read as keys, whatever the mode and the
-// hints: text and bytes as they are, a number or boolean as it is spelled, and a
-// typed time as its epoch milliseconds. Sums are exact and rounded once.
-type Window struct {
-	Pos
-	Function Aggregate
-	Entity   []Field
-	// Value is unset for Count, and Divisor for all but Ratio.
-	Value, Divisor Field
-	Seconds        int64
-	// Where, if set, picks the records that are counted. WhereText identifies it.
-	Where          Cond
-	WhereText      string
-	IncludeCurrent bool
-}
-
 func (*Const) cond()      {}
 func (*And) cond()        {}
 func (*Or) cond()         {}

@@ -16,30 +16,55 @@ const (
 	// MaxWindowSeconds is ten years. It bounds lateness and disorder too.
 	MaxWindowSeconds = 3653 * 24 * 60 * 60
 	maxEntityFields  = 16
+	maxMinCount      = 1_000_000_000
 
 	defaultLateness = 24 * 60 * 60
 )
 
 var (
-	aggregates = []string{Count: "count", Sum: "sum", Average: "avg", Minimum: "min", Maximum: "max", Ratio: "ratio", DistinctCount: "distinct_count"}
+	aggregates = function.Names(function.Aggregate)
 	// valueFieldKeys are one key under three names.
 	valueFieldKeys = []string{"value_field", "sum_field", "numerator_field"}
 	// durationKeys are one key under two names.
 	durationKeys = []string{"duration", "duration_seconds"}
-	windowKeys   = slices.Concat([]string{"entity_field", "function"}, durationKeys, []string{"denominator_field", "where", "include_current"}, valueFieldKeys)
+	windowKeys   = slices.Concat([]string{"entity_field", "function"}, durationKeys, []string{"denominator_field", "where", "include_current", "min_count"}, valueFieldKeys)
 
 	unitSeconds = map[string]int64{"s": 1, "m": 60, "h": 60 * 60, "d": 24 * 60 * 60}
 )
 
-// String returns the name that a rule file gives the function.
-func (a Aggregate) String() string { return aggregates[a] }
+// Window folds the earlier records of the same entity whose time, in whole
+// seconds, is above the record's own minus Seconds. It stands only at depth 0.
+//
+// Entity, and Value for distinct_count, are read as keys, whatever the mode and the
+// hints: text and bytes as they are, a number or boolean as it is spelled, and a
+// typed time as its epoch milliseconds. Sums are exact and rounded once.
+type Window struct {
+	Pos
+	Function *function.Entry
+	Entity   []Expr
+	// Value is nil for count, and Divisor for all but ratio.
+	Value, Divisor Expr
+	// Result is that of Function, or else the type of Value.
+	Result  function.Type
+	Seconds int64
+	// With fewer than MinCount records that have a Value, the window is null.
+	MinCount int64
+	// Where, if set, picks the records that are counted. WhereText is how journals before
+	// version 3 identify it, and is empty if it uses a named value.
+	Where          Cond
+	WhereText      string
+	IncludeCurrent bool
+}
 
 // Type implements [Expr].
-func (*Window) Type() function.Type { return function.Number }
+func (w *Window) Type() function.Type { return w.Result }
+
+// Picks reports whether the window is one of its records' values, of any type.
+func (w *Window) Picks() bool { return w.Function == function.First || w.Function == function.Last }
 
 func (p *parser) window(pos Pos, m mapping) Cond {
 	if p.scope > 0 || p.inWindow {
-		return p.invalid(pos, "a window cannot stand inside a where; join the two with and:")
+		return p.invalid(pos, "a window cannot stand inside a where; join the two with and:, or name the window under values")
 	}
 	before := len(p.problems)
 	w := p.windowValue(pos, m)
@@ -52,26 +77,41 @@ func (p *parser) window(pos Pos, m mapping) Cond {
 
 func (p *parser) windowValue(pos Pos, m mapping) Expr {
 	before := len(p.problems)
-	w := &Window{Pos: pos, Function: Aggregate(p.word(m.get("function"), "window function", aggregates, int(Count)))}
+	w := &Window{Pos: pos, Function: function.Count, Result: function.Number}
+	if i := p.word(m.get("function"), "window function", aggregates, -1); i >= 0 {
+		w.Function = function.Find(function.Aggregate, aggregates[i])
+	}
 	named := len(p.problems) == before
 	w.Entity = p.entity(p.need(m, "entity_field"))
 	w.Seconds = p.duration(p.need(m, durationKeys...), "duration", 1)
 	w.IncludeCurrent = p.boolean(m.get("include_current"), "include_current", false)
-	switch value := p.either(m, valueFieldKeys...); {
-	case w.Function == Sum && value == nil:
-		p.errorf(pos, "sum needs a value_field to add up; to count records, write function: count")
-	case w.Function != Count:
-		w.Value = p.field(p.need(m, valueFieldKeys...), "value_field")
+	if n := m.get("min_count"); n != nil {
+		w.MinCount = p.integer(n, "min_count", 0, maxMinCount)
 	}
-	if key, _ := m.entry("denominator_field"); w.Function == Ratio {
-		w.Divisor = p.field(p.need(m, "denominator_field"), "denominator_field")
+	switch value := p.either(m, valueFieldKeys...); {
+	case w.Function == function.Sum && value == nil:
+		p.errorf(pos, "sum needs a value_field to add up; to count records, write function: count")
+	case w.Picks():
+		w.Value = p.operand(p.need(m, valueFieldKeys...), "value_field")
+		w.Result = p.typeOf(w.Value)
+	case w.Function == function.DistinctCount:
+		w.Value = p.operand(p.need(m, valueFieldKeys...), "value_field")
+	case w.Function != function.Count:
+		w.Value = p.numeric(p.operand(p.need(m, valueFieldKeys...), "value_field"))
+	}
+	if key, _ := m.entry("denominator_field"); w.Function == function.Ratio {
+		w.Divisor = p.numeric(p.operand(p.need(m, "denominator_field"), "denominator_field"))
 	} else if key != nil && named {
 		p.errorf(at(key), "only ratio takes denominator_field")
 	}
 	if where := m.get("where"); where != nil {
+		uses := len(p.uses)
 		p.inWindow = true
-		w.Where, w.WhereText = p.condition(where), canonical(where)
+		w.Where = p.condition(where)
 		p.inWindow = false
+		if len(p.uses) == uses {
+			w.WhereText = canonical(where)
+		}
 	}
 	return w
 }
@@ -95,22 +135,22 @@ func (p *parser) duration(n *yaml.Node, what string, least int64) int64 {
 	return seconds
 }
 
-func (p *parser) entity(n *yaml.Node) (fields []Field) {
+func (p *parser) entity(n *yaml.Node) (parts []Expr) {
 	if n == nil || n.Kind != yaml.SequenceNode {
-		return []Field{p.field(n, "entity_field")}
+		return []Expr{p.operand(n, "entity_field")}
 	}
 	if len(n.Content) == 0 || len(n.Content) > maxEntityFields {
 		p.errorf(at(n), "entity_field must name from 1 to %d fields, not %d", maxEntityFields, len(n.Content))
 		return nil
 	}
 	for _, item := range p.list(n, "entity_field") {
-		fields = append(fields, p.field(item, "each of entity_field"))
+		parts = append(parts, p.operand(item, "each of entity_field"))
 	}
-	return fields
+	return parts
 }
 
-// canonical spells a node without its layout, comments or order of keys. Saved
-// window state is found by this text, so it must stay the same in every release.
+// canonical spells a node without its layout, comments or order of keys. State in journals
+// before version 3 is found by this text, so it must stay the same in every release.
 func canonical(n *yaml.Node) string {
 	var parts []string
 	switch n.Kind {

@@ -5,15 +5,17 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 )
 
-// A journal is a run of entries. Each starts with the version, its kind, the
-// lateness, the disorder and the specs. A snapshot goes on with the whole store, and a change with
-// the rows of one block, which give the same store when they are applied again.
+// A journal is a run of entries. Each starts with the version, its kind, the lateness and
+// the disorder. A snapshot goes on with the layout and the whole store, and a change with
+// the rows of one block, which give the same store when they are applied again. A new
+// layout starts with a snapshot.
 const (
-	journalVersion = 2
+	journalVersion = 3
 
 	snapshotEntry = 0
 	changeEntry   = 1
@@ -22,18 +24,8 @@ const (
 	minJournalBytes = 256 << 10
 	// maxSeconds bounds every time and span that a journal may hold.
 	maxSeconds = math.MaxInt64/1000 + 1
-)
-
-// The flags of a row in a column of a change.
-const (
-	flagKeyed = 1 << iota
-	flagCounted
-)
-
-// The flags of a spec.
-const (
-	flagCurrent = 1 << iota
-	flagVotes
+	// maxRows bounds a block.
+	maxRows = 1 << 14
 )
 
 // Journal collects the entries of one batch.
@@ -78,36 +70,149 @@ func flag(set bool, bit byte) byte {
 }
 
 func appendHeader(dst []byte, kind byte, b *Block) []byte {
-	dst = appendInts(append(dst, journalVersion, kind), b.Lateness, b.Disorder, int64(len(b.Columns)))
-	for i := range b.Columns {
-		c := &b.Columns[i]
-		dst = appendInts(append(append(dst, c.ID[:]...), byte(c.Fold), flag(c.Current, flagCurrent)|flag(c.Votes, flagVotes)), c.Seconds)
+	return appendInts(append(dst, journalVersion, kind), b.Lateness, b.Disorder)
+}
+
+// appendInput writes a value of some fold, with its text if it has one.
+func appendInput(dst []byte, fold Fold, v Value, appendText func([]byte, Value) []byte) []byte {
+	switch {
+	case !fold.picks():
+		return appendValue(dst, v)
+	case v.kind() == None:
+		return append(dst, byte(None))
+	case v.kind() != Text:
+		return appendInts(append(dst, byte(v.kind())), asWord(v.Lo))
+	}
+	_, length := v.textPlace()
+	return appendText(appendInts(append(dst, byte(Text)), int64(length)), v)
+}
+
+// input returns the text of a value apart.
+func (r *reader) input(fold Fold) (v Value, text []byte) {
+	if !fold.picks() {
+		return r.value(), nil
+	}
+	switch kind := Kind(r.byte()); {
+	case kind == None:
+		return Value{}, nil
+	case kind < Text:
+		return Pick(kind, uint64(r.int(math.MinInt64, math.MaxInt64))), nil
+	case kind > Text:
+		r.fail(errDamaged)
+	}
+	return Pick(Text, 0), r.take(int(r.int(0, MaxText)))
+}
+
+// appendRows writes those of some rows that are timed, and then an entry for each.
+func appendRows(dst []byte, rows, timed bitmap.Bits, appendRow func(dst []byte, row int) []byte) []byte {
+	for i, word := range rows {
+		// Most sets lack few rows, so those are the shorter to write.
+		dst = binary.AppendUvarint(dst, timed[i]&^word)
+	}
+	for row := range rows.Rows() {
+		if timed.Has(row) {
+			dst = appendRow(dst, row)
+		}
 	}
 	return dst
 }
 
-func appendChange(dst []byte, b *Block) []byte {
-	rows, last := int64(0), int64(0)
-	for range b.Timed.Rows() {
-		rows++
+// rows reads which of some rows are in a set.
+func (r *reader) rows(of bitmap.Bits) bitmap.Bits {
+	rows := slices.Clone(of)
+	for i := range rows {
+		rows[i] &^= r.word()
 	}
-	dst = appendInts(dst, rows)
+	return rows
+}
+
+func appendChange(dst []byte, b *Block) []byte {
+	dst = appendInts(dst, int64(b.Rows))
+	for i, word := range b.Timed {
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, ^word), b.Refused[i])
+	}
+	var last int64
 	for row := range b.Timed.Rows() {
-		dst, last = append(appendInts(dst, b.Seconds[row]-last), flag(b.Refused.Has(row), 1)), b.Seconds[row]
-		for i := range b.Columns {
-			c := &b.Columns[i]
-			keyed := c.Keyed.Has(row)
-			counted := keyed && c.Counted.Has(row)
-			dst = append(dst, flag(keyed, flagKeyed)|flag(counted, flagCounted))
-			if keyed {
-				dst = appendKey(dst, &c.Keys[row])
+		dst, last = appendInts(dst, b.Seconds[row]-last), b.Seconds[row]
+	}
+	for _, keys := range b.Keys {
+		dst = appendRows(dst, keys.Rows, b.Timed, func(dst []byte, row int) []byte { return appendKey(dst, &keys.Keys[row]) })
+	}
+	for i, in := range b.Values {
+		fold := b.Layout.Inputs[i].Fold
+		appendText := func(dst []byte, v Value) []byte { return append(dst, v.Bytes(in.Text)...) }
+		dst = appendRows(dst, in.Rows, b.Timed, func(dst []byte, row int) []byte {
+			switch {
+			case fold.counts():
+				return dst
+			case fold == Distinct:
+				return appendKey(dst, &in.Keys[row])
 			}
-			if counted {
-				dst = appendValue(dst, c.Values[row])
+			return appendInput(dst, fold, in.Values[row], appendText)
+		})
+	}
+	return dst
+}
+
+func (r *reader) change(b *Block) {
+	b.allocate(int(r.int(0, maxRows)))
+	for i := range b.Timed {
+		b.Timed[i] &^= r.word()
+		b.Refused[i] = r.word()
+	}
+	var last int64
+	for row := range b.Timed.Rows() {
+		last = r.secondAfter(last)
+		b.Seconds[row] = last
+	}
+	for i := range b.Keys {
+		b.Keys[i].Rows = r.rows(b.Timed)
+		for row := range b.Keys[i].Rows.Rows() {
+			b.Keys[i].read(r, row)
+		}
+	}
+	for i, input := range b.Layout.Inputs {
+		in := &b.Values[i]
+		in.Rows = r.rows(b.Timed)
+		for row := range in.Rows.Rows() {
+			switch {
+			case input.Fold.counts():
+			case input.Fold == Distinct:
+				in.Keys[row] = r.key()
+				in.Values[row] = Digest(&in.Keys[row])
+			default:
+				v, text := r.input(input.Fold)
+				if input.Fold.picks() && v.kind() == Text {
+					v, in.Text = PickText(len(in.Text), len(text)), append(in.Text, text...)
+				}
+				in.Values[row] = v
 			}
 		}
 	}
-	return dst
+}
+
+func (k *Keys) read(r *reader, row int) {
+	k.Keys[row] = r.key()
+	k.Hashes[row] = k.Keys[row].Hash()
+}
+
+// allocate gives a block that has its layout n rows, all of which are timed and none of which has an entity.
+func (b *Block) allocate(n int) {
+	none := func() bitmap.Bits { return make(bitmap.Bits, bitmap.Words(n)) }
+	b.Rows, b.Timed, b.Duplicate, b.Refused, b.Seconds = n, none().Fill(n), none(), none(), make([]int64, n)
+	for range b.Layout.Entities {
+		b.Keys = append(b.Keys, Keys{none(), make([]Key, n), make([]uint64, n)})
+	}
+	for _, input := range b.Layout.Inputs {
+		in := Values{Rows: none(), Values: make([]Value, n)}
+		if input.Fold == Distinct {
+			in.Keys = make([]Key, n)
+		}
+		b.Values = append(b.Values, in)
+	}
+	for range b.Layout.Series {
+		b.Answers = append(b.Answers, Answers{Late: none(), Values: make([]Value, n)})
+	}
 }
 
 // Restore applies the entries of a journal, whatever the budget. After an error
@@ -130,80 +235,26 @@ func (s *Store) Restore(data []byte) error {
 
 func (s *Store) restoreEntry(r *reader) {
 	before, version := len(r.data), r.byte()
-	if version != 1 && version != journalVersion {
+	if version < 1 || version > journalVersion {
 		r.fail(fmt.Errorf("it has version %d, and this program reads versions 1 to %d", version, journalVersion))
 	}
-	kind, b := r.byte(), &Block{Lateness: r.int(0, maxSeconds), Disorder: DefaultDisorder}
+	kind, b := r.byte(), &Block{Layout: s.layout, Lateness: r.int(0, maxSeconds), Disorder: DefaultDisorder}
 	if version > 1 {
 		b.Disorder = r.int(DefaultDisorder, maxSeconds)
 	}
-	r.specs(b)
 	switch {
 	case r.err != nil:
+	case kind > changeEntry, kind == changeEntry && s.journaled < 0:
+		r.fail(errDamaged)
+	case version < journalVersion:
+		s.migrateEntry(r, b, version, kind)
 	case kind == snapshotEntry:
-		s.clear()
-		s.adopt(b.Columns)
-		s.journaled = 0
-		if version == 1 {
-			s.migrateSnapshot(r, b.Lateness)
-		} else {
-			s.readSnapshot(r)
-		}
-	case kind == changeEntry && s.journaled >= 0:
+		s.readSnapshot(r)
+	default:
 		r.change(b)
-		if version == 1 {
-			migrateChange(b)
-		}
-		if r.err == nil {
-			s.apply(b, false)
+		for stage := 0; r.err == nil && stage < b.Layout.Stages(); stage++ {
+			s.apply(b, stage, false)
 		}
 		s.journaled += int64(before - len(r.data))
-	default:
-		r.fail(errDamaged)
-	}
-}
-
-func (r *reader) specs(b *Block) {
-	seen := map[Spec]bool{}
-	for range r.count(len(Spec{}.ID)) {
-		var spec Spec
-		r.fill(spec.ID[:])
-		fold, flags := Fold(r.byte()), r.byte()
-		spec.Fold, spec.Current, spec.Seconds = fold, flags&flagCurrent != 0, r.int(1, maxSeconds)
-		if spec.Fold > Once || spec.Fold == Once && len(seen) > 0 || seen[spec] {
-			r.fail(errDamaged)
-		}
-		seen[spec], b.Columns = true, append(b.Columns, Column{Spec: spec, Votes: flags&flagVotes != 0})
-	}
-}
-
-func (r *reader) change(b *Block) {
-	b.Rows = r.count(2 + len(b.Columns))
-	none := func() bitmap.Bits { return make(bitmap.Bits, bitmap.Words(b.Rows)) }
-	b.Timed, b.Duplicate, b.Refused, b.Seconds = none().Fill(b.Rows), none(), none(), make([]int64, b.Rows)
-	for i := range b.Columns {
-		c := &b.Columns[i]
-		c.Keyed, c.Counted, c.Answered, c.Late = none(), none(), none(), none()
-		c.Keys, c.Hashes, c.Values, c.Answers = make([]Key, b.Rows), make([]uint64, b.Rows), make([]Value, b.Rows), make([]Value, b.Rows)
-	}
-	var last int64
-	for row := range b.Rows {
-		last += r.int(-maxSeconds-last, maxSeconds-last)
-		b.Seconds[row] = last
-		if r.byte() != 0 {
-			b.Refused.Set(row)
-		}
-		for i := range b.Columns {
-			c, flags := &b.Columns[i], r.byte()
-			if flags&flagKeyed != 0 {
-				c.Keyed.Set(row)
-				c.Keys[row] = r.key()
-				c.Hashes[row] = c.Keys[row].Hash()
-			}
-			if flags&flagCounted != 0 {
-				c.Counted.Set(row)
-				c.Values[row] = r.value(c.Fold)
-			}
-		}
 	}
 }

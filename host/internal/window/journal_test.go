@@ -55,8 +55,8 @@ func TestMigratedStateIsUnknownWhereVersion1KeptTooLittle(t *testing.T) {
 	e.expect("restored", e.run(s.events[120:], 1, step), []string{"===LL=L"})
 }
 
-// worn is the stream whose first 900 events are in testdata/v1-worn.journal: a snapshot after
-// 800, when cards have expired and buckets have left, and a change. Neither may be altered.
+// worn is the stream whose first 900 events are in testdata/v1-worn.journal and v2-worn.journal: a
+// snapshot after 800, when cards have expired and buckets have left, and a change. None may be altered.
 func worn() *scenario {
 	s := golden()
 	s.events, s.ttl, s.lateness = nil, 20, 10
@@ -69,8 +69,14 @@ func worn() *scenario {
 	return s
 }
 
-func TestAWornJournalOfVersion1IsExactOrLate(t *testing.T) {
-	data, err := os.ReadFile("testdata/v1-worn.journal")
+func TestAWornJournalOfAnEarlierVersionIsExactOrLate(t *testing.T) {
+	for _, version := range []string{"v1", "v2"} {
+		t.Run(version, func(t *testing.T) { checkWorn(t, "testdata/"+version+"-worn.journal") })
+	}
+}
+
+func checkWorn(t *testing.T, path string) {
+	data, err := os.ReadFile(path)
 	must(t, err)
 	s, step := worn(), fresh()
 	must(t, step.State.Restore(data))
@@ -83,6 +89,12 @@ func TestAWornJournalOfVersion1IsExactOrLate(t *testing.T) {
 	}
 	s.solve()
 	e := s.start(t)
+	for _, status := range step.State.Status(e.set) {
+		if status.Entities == 0 || status.Bytes == 0 || status.Warming != 0 {
+			t.Errorf("before the first record, got %+v", status)
+		}
+	}
+	e.expect("dry run", e.run(s.events[900:1100], 200, host.Step{State: step.State, DryRun: true}), s.want[900:1100])
 	// A journal may go on in this version after entries of the last.
 	step.Journal = true
 	journal, _ := e.step(s.events[900:901], step).Journal()
@@ -98,7 +110,7 @@ func TestAWornJournalOfVersion1IsExactOrLate(t *testing.T) {
 
 func TestABadJournalLeavesAnEmptyState(t *testing.T) {
 	good := goldenJournal(t)
-	for want, data := range map[string][]byte{"damaged": good[:len(good)-1], "version 3": append([]byte{3}, good[1:]...)} {
+	for want, data := range map[string][]byte{"damaged": good[:len(good)-1], "version 4": append([]byte{4}, good[1:]...)} {
 		budget := host.NewBudget(1 << 20)
 		err := host.NewState(budget).Restore(data)
 		if used, _ := budget.Bytes(); !strings.Contains(fmt.Sprint(err), want) || used != 0 {
@@ -109,8 +121,12 @@ func TestABadJournalLeavesAnEmptyState(t *testing.T) {
 
 func FuzzRestore(f *testing.F) {
 	s := golden()
-	e := s.start(f)
 	f.Add(goldenJournal(f))
+	worn, err := os.ReadFile("testdata/v2-worn.journal")
+	must(f, err)
+	f.Add(worn)
+	s.specs = append(s.specs, spec{function: "last", entity: []string{"card"}, seconds: 100})
+	e := s.start(f)
 	small := fresh()
 	small.Journal = true
 	var seed []byte

@@ -9,7 +9,7 @@ const (
 	filterWords = 1 << 12
 )
 
-// losses remembers what a series has let go, in bounded memory. It may claim a loss
+// losses remembers what a list has let go, in bounded memory. It may claim a loss
 // where there was none, which makes an answer unknown, and never the reverse.
 type losses struct {
 	// gaps cover, in order, every second of which some entity has lost a record.

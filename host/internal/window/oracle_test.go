@@ -1,6 +1,7 @@
 package window_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -42,6 +43,8 @@ type scenario struct {
 	// clock is field, message or arrival.
 	clock         string
 	ttl, lateness int64
+	// least is the min_count of every window.
+	least int
 	// disorder is as the rule file spells it, or empty.
 	disorder string
 	events   []event
@@ -54,12 +57,13 @@ func oneOf[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values
 // disorder, and a few that are far ahead. None of them may be late.
 func newScenario(r *rand.Rand, rows int, clock string) *scenario {
 	s := &scenario{clock: clock, ttl: oneOf[int64](r, 0, 0, 7, 40), lateness: oneOf[int64](r, 25, 86400), disorder: oneOf(r, "", "21s")}
-	for _, function := range []string{"count", "sum", "avg", "min", "max", "ratio", "distinct_count"} {
+	for _, function := range []string{"count", "sum", "avg", "min", "max", "ratio", "distinct_count", "stddev", "first", "last"} {
 		s.specs = append(s.specs, spec{
 			function, oneOf(r, "", "", large, risky), oneOf(r, []string{"card"}, []string{"user"}, []string{"card", "shop"}),
 			oneOf[int64](r, 1, 2, 10, 60), r.IntN(2) == 0,
 		})
 	}
+	s.least = oneOf(r, 0, 0, 2)
 	// The second start crosses the epoch.
 	millis, entities := oneOf(r, now.UnixMilli()-40*3600_000, -60_000), oneOf(r, 3, 12, 60)*(1+rows/2000)
 	for row := range rows {
@@ -121,13 +125,14 @@ func (s *scenario) rejection(e event) string {
 	return ""
 }
 
+type record struct {
+	event
+	second int64
+}
+
 // solve is the oracle: it keeps every record for ever, and looks at all of an entity's for
 // each answer. That goes into the event as wantN, where the rules compare the window with it.
 func (s *scenario) solve() {
-	type record struct {
-		event
-		second int64
-	}
 	history, firsts := map[string][]record{}, map[any][]int64{}
 	s.want = nil
 	for _, e := range s.events {
@@ -153,13 +158,14 @@ func (s *scenario) solve() {
 			if w.current {
 				earlier = history[name]
 			}
-			var seen []event
+			var seen []record
 			for _, r := range earlier {
 				if r.second > second-w.seconds && r.second <= second && w.counts(r.event) {
-					seen = append(seen, r.event)
+					seen = append(seen, r)
 				}
 			}
-			if value := aggregate(w.function, seen); !math.IsNaN(value) && !math.IsInf(value, 0) {
+			slices.SortStableFunc(seen, func(a, b record) int { return cmp.Compare(a.second, b.second) })
+			if value := aggregate(w.function, seen, s.least); !math.IsNaN(value) && !math.IsInf(value, 0) {
 				e[fmt.Sprint("want", i)], answers[i] = value, '='
 			}
 		}
@@ -171,20 +177,23 @@ func (s *scenario) solve() {
 }
 
 // aggregate is not finite for unknown. It adds whole cents, so its sums are exact.
-func aggregate(function string, events []event) float64 {
-	var amounts []float64
-	var sum, limits float64
-	for _, e := range events {
-		if amount, ok := e["amount"].(float64); ok {
-			amounts, sum = append(amounts, amount), sum+math.Round(amount*100)
+func aggregate(function string, records []record, least int) float64 {
+	var inOrder []float64
+	var sum, squares, limits float64
+	for _, r := range records {
+		if amount, ok := r.event["amount"].(float64); ok {
+			cents := math.Round(amount * 100)
+			inOrder, sum, squares = append(inOrder, amount), sum+cents, squares+cents*cents
 		}
-		limit, _ := e["limit"].(float64)
+		limit, _ := r.event["limit"].(float64)
 		limits += math.Round(limit * 100)
 	}
-	slices.Sort(amounts)
+	amounts, n := slices.Sorted(slices.Values(inOrder)), float64(len(inOrder))
 	switch {
-	case function == "count":
-		return float64(len(events))
+	case function == "count" && len(records) >= least:
+		return float64(len(records))
+	case len(amounts) < least:
+		return math.NaN()
 	case function == "sum":
 		return sum / 100
 	case function == "ratio":
@@ -193,6 +202,12 @@ func aggregate(function string, events []event) float64 {
 		return float64(len(slices.Compact(amounts)))
 	case len(amounts) == 0:
 		return math.NaN()
+	case function == "stddev":
+		return math.Sqrt((n*squares - sum*sum) / (n * (n - 1) * 1e4))
+	case function == "first":
+		return inOrder[0]
+	case function == "last":
+		return inOrder[len(inOrder)-1]
 	case function == "min":
 		return amounts[0]
 	case function == "max":
@@ -218,6 +233,9 @@ func (s *scenario) rules() string {
 		}
 		if w.function == "ratio" {
 			keys += ", denominator_field: limit"
+		}
+		if s.least > 0 {
+			keys += fmt.Sprint(", min_count: ", s.least)
 		}
 		if w.where != "" {
 			keys += fmt.Sprintf(", where: {sql: %q}", w.where)

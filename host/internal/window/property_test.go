@@ -221,7 +221,7 @@ func encode(t *testing.T, format string, events []event) []byte {
 		return ndjson(t, events)
 	}
 	var fields []arrow.Field
-	for _, name := range strings.Fields("ts id user risk card shop amount limit want0 want1 want2 want3 want4 want5 want6") {
+	for _, name := range strings.Fields("ts id user risk card shop amount limit want0 want1 want2 want3 want4 want5 want6 want7 want8 want9") {
 		types := []arrow.DataType{arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int64, arrow.BinaryTypes.String, arrow.PrimitiveTypes.Float64}
 		fields = append(fields, arrow.Field{Name: name, Type: types[min(len(fields)/2, 3)], Nullable: true})
 	}

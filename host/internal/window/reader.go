@@ -22,13 +22,18 @@ func (r *reader) fail(err error) {
 	}
 }
 
-func (r *reader) fill(dst []byte) {
-	if len(dst) > len(r.data) {
+// take returns the next n bytes, or none.
+func (r *reader) take(n int) []byte {
+	if n > len(r.data) {
 		r.fail(errDamaged)
-		return
+		return nil
 	}
-	r.data = r.data[copy(dst, r.data):]
+	taken := r.data[:n]
+	r.data = r.data[n:]
+	return taken
 }
+
+func (r *reader) fill(dst []byte) { copy(dst, r.take(len(dst))) }
 
 func (r *reader) byte() byte {
 	var b [1]byte
@@ -48,6 +53,11 @@ func (r *reader) int(least, most int64) int64 {
 
 func (r *reader) second() int64 { return r.int(-maxSeconds, maxSeconds) }
 
+// secondAfter reads a second that is written as a step from another.
+func (r *reader) secondAfter(last int64) int64 {
+	return last + r.int(-maxSeconds-last, maxSeconds-last)
+}
+
 // time is second, or else beforeAll or afterAll.
 func (r *reader) time() int64 { return r.int(beforeAll, afterAll) }
 
@@ -64,6 +74,14 @@ func (r *reader) word() uint64 {
 // count reads the number of some items that take at least size bytes each.
 func (r *reader) count(size int) int { return int(r.int(0, int64(len(r.data)/size))) }
 
+// place reads an index into some items.
+func (r *reader) place(items int) int { return int(r.int(0, int64(items-1))) }
+
+func (r *reader) id() (id ID) {
+	r.fill(id[:])
+	return id
+}
+
 func (r *reader) key() (k Key) {
 	b := k.bytes()
 	b[0] = r.byte()
@@ -71,11 +89,6 @@ func (r *reader) key() (k Key) {
 	return k
 }
 
-func (r *reader) value(fold Fold) Value {
-	v := Value{math.Float64frombits(bits.ReverseBytes64(r.word())), math.Float64frombits(bits.ReverseBytes64(r.word()))}
-	if fold == Distinct && (math.IsNaN(v.Hi) || math.IsNaN(v.Lo)) {
-		r.fail(errDamaged)
-		return Value{}
-	}
-	return v
+func (r *reader) value() Value {
+	return Value{math.Float64frombits(bits.ReverseBytes64(r.word())), math.Float64frombits(bits.ReverseBytes64(r.word()))}
 }

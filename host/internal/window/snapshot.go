@@ -3,42 +3,182 @@ package window
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
+	"slices"
 )
 
-// The flags of an entity in a snapshot.
+// The flags of a slot in a snapshot.
 const (
 	flagLost = 1 << iota
 	flagPaged
 	flagDetailed
+	flagHeld
 )
 
+// maxStages bounds the stages of a layout in a journal.
+const maxStages = 1 << 10
+
 func (s *Store) appendSnapshot(dst []byte) []byte {
+	dst = s.appendLists(s.layout.append(dst))
 	dst = appendInts(appendInts(dst, s.now, s.round, s.floor), s.recent[:]...)
-	for _, series := range s.series {
-		if series.clock != nil {
-			dst = series.clock.append(dst)
+	for _, t := range s.tables {
+		if t.clock != nil {
+			dst = t.clock.append(dst)
 		}
-		dst = appendInts(series.losses.append(dst), series.since, series.oldest, int64(series.swept), series.entities.len())
-		for n := range series.entities.end {
-			dst = series.appendEntity(dst, series.entities.at(n+1))
+		for _, l := range t.lists {
+			dst = appendInts(l.losses.append(dst), l.oldest)
+		}
+		dst = appendInts(dst, int64(t.swept), t.entries.len())
+		for n := range t.entries.end {
+			e := t.entry(n + 1)
+			dst = appendKey(dst, e.key())
+			for _, l := range t.lists {
+				dst = l.appendSlot(dst, l.slot(e))
+			}
 		}
 	}
 	return dst
 }
 
 func (s *Store) readSnapshot(r *reader) {
-	s.now, s.round, s.floor = r.time(), r.int(0, roundRows-1), r.time()
-	s.recent = [...]int64{r.time(), r.time(), r.time()}
-	for _, series := range s.series {
-		if series.clock != nil {
-			series.clock.read(r)
+	s.clear()
+	layout := r.layout()
+	all := r.lists(layout)
+	if r.err != nil {
+		return
+	}
+	s.arrange(layout, all)
+	s.journaled = 0
+	s.readTimes(r)
+	for _, t := range s.tables {
+		if t.clock != nil {
+			t.clock.read(r)
 		}
-		series.losses.read(r)
-		series.since, series.oldest, series.swept = r.time(), r.time(), uint32(r.int(0, math.MaxUint32))
+		for _, l := range t.lists {
+			l.losses.read(r)
+			l.oldest = r.time()
+		}
+		t.swept = uint32(r.int(0, math.MaxUint32))
 		for left := r.count(1); left > 0 && r.err == nil; left-- {
-			series.readEntity(r)
+			e := t.readKey(r)
+			for _, l := range t.lists {
+				l.readSlot(r, l.slot(e))
+			}
 		}
 	}
+}
+
+func (s *Store) readTimes(r *reader) {
+	s.now, s.round, s.floor = r.time(), r.int(0, roundRows-1), r.time()
+	s.recent = [...]int64{r.time(), r.time(), r.time()}
+}
+
+// readKey adds an entity that must not be held yet.
+func (t *table) readKey(r *reader) entry {
+	key := r.key()
+	if t.find(&key, key.Hash()) != nil {
+		r.fail(errDamaged)
+	}
+	return t.insert(&key, key.Hash())
+}
+
+func (l *Layout) append(dst []byte) []byte {
+	dst = appendInts(dst, int64(len(l.Entities)))
+	for _, e := range l.Entities {
+		dst = append(appendInts(dst, int64(e.Stage)), flag(e.Votes, 1))
+	}
+	dst = appendInts(dst, int64(len(l.Inputs)))
+	for _, in := range l.Inputs {
+		dst = append(append(appendInts(dst, int64(in.Entity), int64(in.Fold)), in.Records[:]...), in.Value[:]...)
+	}
+	dst = appendInts(dst, int64(len(l.Series)))
+	for _, s := range l.Series {
+		dst = append(append(append(appendInts(dst, int64(s.Input), s.Seconds), flag(s.Current, 1)), s.ID[:]...), s.FormerID[:]...)
+	}
+	return dst
+}
+
+func (r *reader) layout() *Layout {
+	l := new(Layout)
+	for range r.count(2) {
+		l.Entities = append(l.Entities, Entity{int(r.int(0, maxStages)), r.byte() != 0})
+	}
+	for range r.count(2 * len(ID{})) {
+		l.Inputs = append(l.Inputs, Input{Entity: r.place(len(l.Entities)), Fold: Fold(r.place(int(folds))), Records: r.id(), Value: r.id()})
+	}
+	for range r.count(2 * len(ID{})) {
+		l.Series = append(l.Series, Series{Input: r.place(len(l.Inputs)), Seconds: r.int(1, maxSeconds), Current: r.byte() != 0, ID: r.id(), FormerID: r.id()})
+	}
+	if r.err == nil && !l.valid() {
+		r.fail(errDamaged)
+	}
+	return l
+}
+
+// valid says whether each entity has a series, each series its own ID, and a Once series its own table at the start.
+func (l *Layout) valid() bool {
+	used, ids := map[int]bool{}, map[ID]bool{}
+	for i, s := range l.Series {
+		in := l.Inputs[s.Input]
+		first := in.Entity == 0 && s.Input == 0 && i == 0 && l.Entities[0].Stage == 0
+		if in.Fold == Once && !first || l.Inputs[0].Fold == Once && (i == 0 || in.Entity == 0) && !first {
+			return false
+		}
+		used[in.Entity], ids[s.ID] = true, true
+	}
+	return len(used) == len(l.Entities) && len(ids) == len(l.Series)
+}
+
+// appendLists writes for each series the number of its list and its column. The first of
+// a list's series brings the list's folds.
+func (s *Store) appendLists(dst []byte) []byte {
+	numbers := map[*list]int{}
+	for _, series := range s.series {
+		number, known := numbers[series.list]
+		if !known {
+			number = len(numbers)
+			numbers[series.list] = number
+		}
+		dst = appendInts(dst, int64(number))
+		if !known {
+			dst = appendInts(dst, int64(len(series.list.folds)))
+			for _, fold := range series.list.folds {
+				dst = appendInts(dst, int64(fold))
+			}
+		}
+		dst = appendInts(dst, int64(series.fold), series.since)
+	}
+	return dst
+}
+
+// maxColumns bounds the columns of a list in a journal.
+const maxColumns = 1 << 14
+
+func (r *reader) lists(layout *Layout) (all []*series) {
+	var lists []*list
+	var entities []int
+	for _, spec := range layout.Series {
+		if r.err != nil {
+			return nil
+		}
+		in, number := layout.Inputs[spec.Input], r.place(len(lists)+1)
+		shared := number < len(lists)
+		if !shared {
+			some := make([]Fold, r.int(1, maxColumns))
+			for i := range some {
+				some[i] = Fold(r.place(int(folds)))
+			}
+			shared = len(some) > 1
+			lists, entities = append(lists, newList(some, beforeAll)), append(entities, in.Entity)
+		}
+		l := lists[number]
+		s := &series{list: l, fold: r.place(len(l.folds)), since: r.time()}
+		if entities[number] != in.Entity || !l.folds[s.fold].serves(in.Fold) || shared && slices.ContainsFunc(l.folds, Fold.distinct) {
+			r.fail(errDamaged)
+		}
+		all = append(all, s)
+	}
+	return all
 }
 
 func (c *clock) append(dst []byte) []byte {
@@ -88,73 +228,106 @@ func (l *losses) read(r *reader) {
 	}
 }
 
-// appendEntity writes each bucket's second as a step from the one before, and ends
-// the buckets with a step of 0.
-func (s *series) appendEntity(dst []byte, e *entity) []byte {
-	dst = appendInts(appendValue(appendInts(appendKey(dst, &e.key), e.newest), e.value), int64(e.lag))
-	dst = append(dst, flag(e.lost != beforeAll, flagLost)|flag(e.page != 0, flagPaged)|flag(e.detailed(), flagDetailed))
-	if e.lost != beforeAll {
-		dst = appendInts(dst, e.lost)
+// appendSlot writes each bucket's second as a step from the one before, with a 1 before
+// each bucket and a 0 after the last.
+func (l *list) appendSlot(dst []byte, s *slot) []byte {
+	dst = append(dst, flag(s.lost != beforeAll, flagLost)|flag(s.page != 0, flagPaged)|flag(s.detailed(), flagDetailed)|flag(!s.empty(), flagHeld))
+	if s.lost != beforeAll {
+		dst = appendInts(dst, s.lost)
 	}
-	if e.page == 0 {
+	if s.empty() {
 		return dst
 	}
-	last := e.newest + s.Seconds + 1
-	s.trees.each(*s.root(e), func(second int64, v Value) {
-		dst, last = appendValue(appendInts(dst, second-last), v), second
-	})
-	dst = appendInts(dst, 0)
-	if !e.detailed() {
-		return dst
+	dst = appendInts(dst, int64(s.lag))
+	var last int64
+	appendBucket := func(bucket item) {
+		dst, last = appendInts(append(dst, 1), bucket[0]-last), bucket[0]
+		for _, c := range l.columns {
+			if c.fold.counts() {
+				dst = binary.AppendUvarint(dst, bits.ReverseBytes64(uint64(bucket[c.at])))
+			} else {
+				dst = appendInput(dst, c.fold, c.get(bucket), l.texts.append)
+			}
+		}
 	}
-	d := s.detail(e)
+	switch {
+	case s.page == 0:
+		appendBucket(l.own(s))
+		return append(dst, 0)
+	case !s.detailed():
+		l.each(s.page, 0, appendBucket)
+		return append(dst, 0)
+	}
+	d := l.detail(s)
 	dst = appendInts(dst, d.clock.candidate, int64(d.clock.lead))
-	for n := d.head; n != 0; n = s.cells.at(n).next {
-		c := s.cells.at(n)
-		dst = appendValue(appendInts(dst, c.last-c.first+1, c.first), c.digest)
+	l.each(d.tree.root, d.tree.height, appendBucket)
+	l.each(d.tail, 0, appendBucket)
+	dst = append(dst, 0)
+	for n := d.firstCell; n != 0; n = l.cells.at(n).next {
+		c := l.cells.at(n)
+		dst = appendInts(dst, c.last-c.first+1, c.first, c.digest[0], c.digest[1])
 	}
 	return appendInts(dst, 0)
 }
 
-// readNew reads the key and the time of an entity that must not be held yet.
-func (s *series) readNew(r *reader) *entity {
-	key := r.key()
-	if s.find(&key, key.Hash()) != nil {
+func (l *list) readSlot(r *reader, s *slot) {
+	flags := r.byte()
+	s.lost = beforeAll
+	if flags&flagLost != 0 {
+		s.lost = r.time()
+	}
+	if flags&flagHeld == 0 {
+		return
+	}
+	s.lag = uint32(r.int(0, math.MaxUint32))
+	if flags&flagDetailed != 0 {
+		l.addDetail(s, 0).clock.read(r)
+	}
+	for second := int64(0); r.byte() != 0; {
+		second = r.secondAfter(second)
+		l.readBucket(r, second)
+		if l.distinct && !s.detailed() {
+			l.addRecord(s, second, digest(l.added[1:]))
+		} else {
+			l.add(s, l.added)
+		}
+	}
+	if flags&flagPaged != 0 {
+		l.addPage(s)
+	}
+	if s.newest == beforeAll {
 		r.fail(errDamaged)
 	}
-	return s.insert(&key, key.Hash(), r.second(), Value{})
+	l.entities++
+	for flags&flagDetailed != 0 {
+		length := r.int(0, l.longest)
+		if length == 0 {
+			return
+		}
+		first := r.second()
+		l.addCell(s, digest{r.int(math.MinInt64, math.MaxInt64), r.int(math.MinInt64, math.MaxInt64)}, first, first+length-1)
+	}
 }
 
-func (s *series) readEntity(r *reader) {
-	e := s.readNew(r)
-	e.value, e.lag, e.lost = r.value(s.Fold), uint32(r.int(0, math.MaxUint32)), beforeAll
-	flags := r.byte()
-	if flags&flagLost != 0 {
-		e.lost = r.time()
-	}
-	if flags&flagPaged == 0 {
-		return
-	}
-	second, buckets := e.newest+s.Seconds+1, 0
-	for r.err == nil {
-		step := r.int(-2*maxSeconds-second, 3*maxSeconds-second)
-		if step == 0 {
-			break
+func (c *entityClock) read(r *reader) {
+	c.candidate, c.lead = r.second(), int32(r.int(0, sustainedAhead))
+}
+
+// readBucket fills l.added.
+func (l *list) readBucket(r *reader, second int64) {
+	l.added[0] = second
+	for _, c := range l.columns {
+		if c.fold.counts() {
+			l.added[c.at] = int64(bits.ReverseBytes64(r.word()))
+			continue
 		}
-		second += step
-		buckets++
-		s.trees.add(&e.page, second, r.value(s.Fold))
-	}
-	if flags&flagDetailed == 0 {
-		if buckets > pageItems || s.Fold == Distinct {
-			r.fail(errDamaged)
+		v, text := r.input(c.fold)
+		if c.fold.picks() {
+			if v.kind() == Text {
+				v = l.texts.keep(text)
+			}
+			v = v.dated(second)
 		}
-		return
-	}
-	d := s.addDetail(e, r.second())
-	d.clock.lead = int32(r.int(0, sustainedAhead))
-	for length := r.int(0, s.Seconds); length != 0; length = r.int(0, s.Seconds) {
-		first := r.second()
-		s.addCell(d, cell{digest: r.value(Distinct), first: first, last: first + length - 1})
+		c.set(l.added, v)
 	}
 }

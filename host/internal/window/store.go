@@ -15,39 +15,40 @@ const (
 )
 
 // maxBytes keeps the numbers of pages within 28 bits, and all others within 32.
-const maxBytes = 1 << 28 * 2 * bucketBytes
+const maxBytes = 24 << 30
 
 // Store is the state of one ordered stream. Its invariants:
 //
 //   - A record is counted at its own time. The times of the stream and of an entity
 //     only decide what is let go.
-//   - Whatever is let go is noted in the series' losses, and a row whose window may
+//   - Whatever is let go is noted in its list's losses, and a row whose window may
 //     hold any of it gets no answer. So a wrong clock never gives a wrong number.
 //   - Every answer, and the choice of the rows to refuse, depends on the order of
 //     the records and not on where blocks end: the stream's time and the sweep move
 //     only after each whole round of records.
+//   - Stage 0 alone decides which rows are duplicates or refused, and moves the stream's time.
 //   - A snapshot holds all that answers depend on, down to the order of the sweep.
 type Store struct {
 	budget *budget.Budget // nil is no limit
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// series and tables run parallel to the Series and the Entities of layout, which is nil in an empty store.
+	layout  *Layout
 	series  []*series
+	tables  []*table
+	byID    map[ID]*series
 	charged int64
-	// now is the stream's time: the earliest that the series' clocks tell. round
+	// now is the stream's time: the earliest that the tables' clocks tell. round
 	// counts the records since they were last read.
 	now, round int64
 	// recent has the times of the last three records, oldest first, and starts as beforeAll.
 	recent [3]int64
-	// floor is that of every series' losses.
+	// floor is that of every list's losses.
 	floor int64
 	// undated says that the store lacks earlier records for which it has no floor yet.
 	undated bool
 	// journaled counts the bytes of changes since the last snapshot, and is -1 before the first.
 	journaled int64
-
-	// These are the scratch of applyRows.
-	rows  []int32
-	parts []part
 }
 
 // NewStore returns an empty store.
@@ -67,7 +68,8 @@ func (s *Store) Clear() (held bool) {
 }
 
 func (s *Store) clear() {
-	s.series, s.now, s.round, s.floor, s.undated = nil, beforeAll, 0, beforeAll, false
+	s.layout, s.series, s.tables, s.byID = nil, nil, nil, nil
+	s.now, s.round, s.floor, s.undated = beforeAll, 0, beforeAll, false
 	s.recent = [...]int64{beforeAll, beforeAll, beforeAll}
 	s.charge()
 }
@@ -108,14 +110,14 @@ func (s *Store) Forgotten() (through int64, ok bool) {
 func (s *Store) forget(through int64) {
 	s.floor, s.journaled = max(s.floor, min(through, maxSeconds)), -1
 	for _, series := range s.series {
-		series.losses.floor = max(series.losses.floor, s.floor)
+		series.list.losses.floor = max(series.list.losses.floor, s.floor)
 	}
 }
 
 func (s *Store) charge() {
 	var bytes int64
-	for _, series := range s.series {
-		bytes += series.bytes()
+	for _, t := range s.tables {
+		bytes += t.bytes()
 	}
 	if s.budget != nil && bytes != s.charged {
 		s.budget.Add(bytes - s.charged)
@@ -123,66 +125,81 @@ func (s *Store) charge() {
 	s.charged = bytes
 }
 
-// bySpec returns a new series if the store has none of the spec.
-func (s *Store) bySpec(spec Spec) *series {
-	for _, series := range s.series {
-		if series.Spec == spec {
-			return series
-		}
-	}
-	return newSeries(spec, s.floor)
-}
-
-// adopt keeps the series that the columns name, in their order, and drops the rest.
-func (s *Store) adopt(columns []Column) {
-	same := len(columns) == len(s.series)
-	for i := 0; same && i < len(columns); i++ {
-		same = columns[i].Spec == s.series[i].Spec && columns[i].Votes == (s.series[i].clock != nil)
-	}
-	if same {
-		return
-	}
-	kept := make([]*series, len(columns))
-	for i := range columns {
-		kept[i] = s.bySpec(columns[i].Spec)
-		if !columns[i].Votes {
-			kept[i].clock = nil
-		} else if kept[i].clock == nil {
-			kept[i].clock = &clock{now: beforeAll}
-		}
-	}
-	s.series = kept
-	s.charge()
-}
-
-// Apply counts the rows of b and answers them. With a journal, it records the change there.
-func (s *Store) Apply(b *Block, journal *Journal) {
+// Apply counts and answers the rows of b in one stage, whose keys and values b must have by
+// then. A block goes through each stage in turn, and with a journal the last records the
+// change there. A block of several stages may have no more rows than [Store.Rows] allows.
+func (s *Store) Apply(b *Block, stage int, journal *Journal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.apply(b, s.budget != nil)
-	if journal != nil {
+	s.adopt(b.Layout)
+	s.apply(b, stage, s.budget != nil)
+	if journal != nil && stage == b.Layout.Stages()-1 {
 		s.record(b, journal)
 	}
 }
 
-func (s *Store) apply(b *Block, limited bool) {
-	s.adopt(b.Columns)
+// Rows returns how many rows the next block may have, if its layout has several stages.
+// Whether a row is refused depends on all that the rows before it added, in every stage.
+// So a block is either sure to fit, or one row.
+func (s *Store) Rows(layout *Layout) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.adopt(layout)
+	return int(min(max(s.sureRows(), 1), math.MaxInt32))
+}
+
+// sureRows returns how many rows fit, whatever they hold.
+func (s *Store) sureRows() int64 {
 	dearest := int64(1)
-	for _, series := range s.series {
-		dearest += max(entityBytes, series.growth())
+	for _, t := range s.tables {
+		dearest += t.growth()
 	}
+	return s.room(true) / dearest
+}
+
+func (s *Store) apply(b *Block, stage int, limited bool) {
+	for i, t := range s.tables {
+		if s.layout.Entities[i].Stage == stage {
+			t.prepare(b)
+		}
+	}
+	if stage > 0 {
+		s.follow(b, stage, b.parts)
+		return
+	}
+	b.admitted, b.parts = slices.Grow(b.admitted[:0], b.Rows), b.parts[:0]
 	for start, end := 0, 0; start < b.Rows; start = end {
 		end = b.Rows
 		if limited {
-			sure := s.room(true) / dearest
+			sure := s.sureRows()
 			end = start + int(min(max(sure, 1), int64(end-start)))
 			if sure < 1 && b.Timed.Has(start) && !s.fits(b, start) {
 				b.Refused.Set(start)
 			}
 		}
-		s.applyRows(b, start, end)
-		s.charge()
+		done := len(b.parts)
+		s.admitRows(b, start, end)
+		s.follow(b, 0, b.parts[done:])
 	}
+}
+
+// once returns the series that finds duplicates, or nil.
+func (s *Store) once() *series {
+	if len(s.series) > 0 && s.layout.Inputs[0].Fold == Once {
+		return s.series[0]
+	}
+	return nil
+}
+
+// follow takes the tables of a stage through some parts. They need nothing from each other,
+// so each takes all the rows while it is in the cache.
+func (s *Store) follow(b *Block, stage int, parts []part) {
+	for i, t := range s.tables {
+		if s.layout.Entities[i].Stage == stage && (i > 0 || s.once() == nil) {
+			t.follow(b, &b.Keys[i], parts)
+		}
+	}
+	s.charge()
 }
 
 // room returns the bytes that are left. The last eighth is kept from new
@@ -196,21 +213,22 @@ func (s *Store) room(forNew bool) int64 {
 	return limit - used
 }
 
+// fits takes a row to add the most that it can in the later stages.
 func (s *Store) fits(b *Block, row int) bool {
+	once := s.once()
+	if keys := &b.Keys[0]; once != nil && keys.Rows.Has(row) && once.repeats(&keys.Keys[row], keys.Hashes[row], b.Seconds[row]) {
+		return true
+	}
 	var need int64
 	fresh := false
-	for i, series := range s.series {
-		c := &b.Columns[i]
-		switch {
-		case !c.Counted.Has(row):
-		case series.Fold == Once && series.repeats(c, row, b.Seconds[row]):
-			return true
-		case series.find(&c.Keys[row], c.Hashes[row]) == nil:
-			// Nearly every record brings a new key to a Once series.
-			need, fresh = need+entityBytes, fresh || series.Fold != Once
-		default:
-			need += series.growth()
+	for i, t := range s.tables {
+		if s.layout.Entities[i].Stage > 0 {
+			need += t.growth()
+			continue
 		}
+		bytes, isNew := t.need(b, &b.Keys[i], row)
+		// Nearly every record brings a new key to a Once series.
+		need, fresh = need+bytes, fresh || isNew && (i > 0 || once == nil)
 	}
 	return need == 0 || need <= s.room(fresh)
 }
@@ -223,54 +241,47 @@ type part struct {
 	now, swept int64
 }
 
-// applyRows first finds the duplicates and moves the stream's time. The other series
-// then need nothing from each other, and each takes all the rows while it is in the cache.
-func (s *Store) applyRows(b *Block, start, end int) {
-	others := s.series
-	var once *series
-	if len(others) > 0 && others[0].Fold == Once {
-		once, others = others[0], others[1:]
-	}
-	s.rows, s.parts = slices.Grow(s.rows[:0], end-start), s.parts[:0]
+// admitRows adds parts for some rows. It finds the duplicates, and moves the stream's time.
+func (s *Store) admitRows(b *Block, start, end int) {
+	once := s.once()
 	for row := start; row < end; {
-		from := len(s.rows)
+		from := len(b.admitted)
 		row = s.admit(b, once, row, end)
-		p := part{rows: s.rows[from:], now: s.now, swept: beforeAll}
+		p := part{rows: b.admitted[from:], now: s.now, swept: beforeAll}
 		s.vote(b, p.rows)
 		if s.round == roundRows {
 			s.endRound(b)
 			p.swept = min(p.now, s.now)
 			if once != nil {
-				once.sweep(p.swept - b.Lateness)
+				s.tables[0].sweep(p.swept - b.Lateness)
 			}
 		}
-		s.parts = append(s.parts, p)
-	}
-	for i, series := range others {
-		s.follow(b, series, &b.Columns[len(s.series)-len(others)+i])
+		b.parts = append(b.parts, p)
 	}
 }
 
-// admit adds to s.rows the rows from row on that have a time and are no duplicates, up
+// admit adds to b.admitted the rows from row on that have a time and are no duplicates, up
 // to the end of the round, and returns the next. Refused rows are among them, since a
 // full store gets room only by the passing of time.
 func (s *Store) admit(b *Block, once *series, row, end int) int {
 	var asked [prefetchRows]uint32
+	if once != nil {
+		s.tables[0].retain(b, s.now)
+	}
 	for ; row < end && s.round < roundRows; row++ {
 		if !b.Timed.Has(row) {
 			continue
 		}
-		if once != nil && !b.Refused.Has(row) && b.Columns[0].Keyed.Has(row) {
-			c := &b.Columns[0]
-			once.prefetch(c.Hashes, row, &asked)
-			if once.repeats(c, row, b.Seconds[row]) {
+		if once != nil && !b.Refused.Has(row) && b.Keys[0].Rows.Has(row) {
+			t, keys := s.tables[0], &b.Keys[0]
+			t.prefetch(keys.Hashes, row, &asked)
+			if once.repeats(&keys.Keys[row], keys.Hashes[row], b.Seconds[row]) {
 				b.Duplicate.Set(row)
 				continue
 			}
-			keep := once.retention(b, s.now)
-			once.apply(c, row, b.Seconds[row], &keep)
+			t.apply(b, keys, row)
 		}
-		s.rows = append(s.rows, int32(row))
+		b.admitted = append(b.admitted, int32(row))
 		s.round++
 	}
 	return row
@@ -282,14 +293,16 @@ func (s *Store) vote(b *Block, rows []int32) {
 		return
 	}
 	s.noteRecent(b.Seconds[rows[0]])
-	for i, series := range s.series {
+	for _, series := range s.series {
 		if series.since == afterAll {
 			series.since = s.lately()
 		}
-		c := &b.Columns[i]
-		for k := 0; series.clock != nil && k < len(rows) && !series.clock.full(); k++ {
-			if row := int(rows[k]); c.Keyed.Has(row) {
-				series.clock.vote(&c.Keys[row], b.Seconds[row])
+	}
+	for i, t := range s.tables {
+		keys := &b.Keys[i]
+		for k := 0; t.clock != nil && k < len(rows) && !t.clock.full(); k++ {
+			if row := int(rows[k]); keys.Rows.Has(row) {
+				t.clock.vote(&keys.Keys[row], b.Seconds[row])
 			}
 		}
 	}
@@ -316,10 +329,10 @@ func (s *Store) endRound(b *Block) {
 	for _, series := range s.series {
 		longest = max(longest, series.Seconds)
 	}
-	for _, series := range s.series {
-		if series.clock != nil {
-			series.clock.endRound(b.Lateness+longest, s.lately())
-			now = min(now, series.clock.now)
+	for _, t := range s.tables {
+		if t.clock != nil {
+			t.clock.endRound(b.Lateness+longest, s.lately())
+			now = min(now, t.clock.now)
 		}
 	}
 	s.round = 0
@@ -335,34 +348,21 @@ func (s *Store) endRound(b *Block) {
 	s.now = now
 }
 
-// follow takes one series through the parts.
-func (s *Store) follow(b *Block, series *series, c *Column) {
-	var asked [prefetchRows]uint32
-	for _, p := range s.parts {
-		keep := series.retention(b, p.now)
-		for _, row := range p.rows {
-			if row := int(row); c.Keyed.Has(row) && !b.Refused.Has(row) {
-				series.prefetch(c.Hashes, row, &asked)
-				series.apply(c, row, b.Seconds[row], &keep)
-			}
-		}
-		series.sweep(p.swept - b.Lateness)
-	}
-}
-
 // Try answers the rows of b as Apply would, but lets nothing go on their account. It
-// changes only trial, which starts as nil and carries the rows of earlier blocks.
-func (s *Store) Try(b *Block, trial *Store) *Store {
+// changes only trial, which starts as nil and carries the rows of earlier blocks and stages.
+func (s *Store) Try(b *Block, stage int, trial *Store) *Store {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if trial == nil {
 		trial = NewStore(nil)
+		trial.floor = s.floor
 	}
-	trial.adopt(b.Columns)
+	trial.adopt(b.Layout)
 	for _, series := range trial.series {
-		series.base, series.clock = s.bySpec(series.Spec), nil
+		series.base, series.plain = s.held(b.Layout, series.Series), false
+		series.list.trial, series.list.table.clock = true, nil
 	}
-	trial.applyRows(b, 0, b.Rows)
+	trial.apply(b, stage, false)
 	return trial
 }
 
@@ -375,16 +375,23 @@ func (s *Store) Now() (second int64, ok bool) {
 
 // Status describes a series.
 type Status struct {
+	// Bytes is its equal share of what it holds with others.
 	Entities, Bytes int64
 	// Missing is how many seconds of its span lie before its first record.
 	Missing int64
 }
 
-// Status describes the series of a spec, which need not have had a record.
-func (s *Store) Status(spec Spec) Status {
+// Status describes one of a layout's series, which need not have had a record.
+func (s *Store) Status(layout *Layout, place int) Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	series := s.bySpec(spec)
+	spec := layout.Series[place]
+	series := s.held(layout, spec)
+	if series == nil {
+		return Status{Missing: spec.Seconds}
+	}
+	l, t := series.list, series.list.table
+	bytes := (l.bytes() + t.entries.len()*t.entryBytes()/int64(len(t.lists))) / int64(len(l.series))
 	covered := max(s.now, s.lately()) - series.since
-	return Status{series.entities.len(), series.bytes(), spec.Seconds - min(max(covered, 0), spec.Seconds)}
+	return Status{l.entities, bytes, spec.Seconds - min(max(covered, 0), spec.Seconds)}
 }

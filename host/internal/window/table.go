@@ -1,152 +1,280 @@
 package window
 
-import "math"
+import (
+	"slices"
+	"unsafe"
 
-// The containers hold no pointers to their entries, so the collector has nothing
-// to trace, and they grow without moving them.
-
-const slabBits = 8
-
-// fresh returns zeros that have been written. A new page that is read first faults
-// twice, and the second time interrupts every other core.
-func fresh[T any](n int) []T {
-	s := make([]T, n)
-	var zero T
-	for i := 0; i < n; i += 32 {
-		s[i] = zero
-	}
-	return s
-}
-
-// slab hands out entries by number. Number 0 stands for none.
-type slab[T any] struct {
-	// chunks are slices since Go checks a pointer to an array by reading its first
-	// entry, which is one more miss in the cache.
-	chunks [][]T
-	// end is the highest number given out so far.
-	end  uint32
-	free []uint32
-	// Each number stands for 1<<shift entries in a row.
-	shift uint8
-}
-
-func (s *slab[T]) at(n uint32) *T { return &s.chunks[n>>slabBits][n&(1<<slabBits-1)] }
-
-// run returns the first entries of a number, where at serves only a shift of 0.
-func (s *slab[T]) run(n uint32, size int) []T {
-	first := int(n) << s.shift
-	return s.chunks[first>>slabBits][first&(1<<slabBits-1):][:size]
-}
-
-func (s *slab[T]) len() int64 { return int64(s.end) - int64(len(s.free)) }
-
-// take returns an entry, which the caller must fill.
-func (s *slab[T]) take() (n uint32) {
-	if last := len(s.free) - 1; last >= 0 {
-		n, s.free = s.free[last], s.free[:last]
-		return n
-	}
-	s.end++
-	if int(s.end)<<s.shift>>slabBits == len(s.chunks) {
-		s.chunks = append(s.chunks, fresh[T](1<<slabBits))
-	}
-	return s.end
-}
-
-func (s *slab[T]) give(n uint32) { s.free = append(s.free, n) }
-
-// index finds the numbers of a slab by hash, with linear probing from the start of a
-// cache line, so that most probes read that line alone. A slot holds the top half of
-// the hash above the number, so growing reads no entry.
-type index struct {
-	slots []uint64
-	shift uint
-	used  int
-}
-
-const (
-	tagMask   = 1<<64 - 1<<32
-	lineSlots = 8
+	"github.com/sluice-rules/sluice/host/internal/bitmap"
+	"github.com/sluice-rules/sluice/host/internal/kernel"
 )
 
-func newIndex() index { return index{slots: make([]uint64, 16), shift: 64 - 4} }
+// entry is one entity: its key, and a slot for each list of its table.
+type entry []int64
 
-func (x *index) home(hash uint64) int { return int(hash>>(x.shift&63)) &^ (lineSlots - 1) }
+const (
+	keyWords = keyBytes / wordBytes
+	// lineWords is a cache line, which the entry of a lone sum fills.
+	lineWords = 8
+)
 
-func (x *index) after(i int) int { return (i + 1) & (len(x.slots) - 1) }
+func (e entry) key() *Key { return (*Key)(unsafe.Pointer(&e[0])) }
 
-// seek returns, from slot i on, the first number that may have the hash, or 0.
-func (x *index) seek(hash uint64, i int) (n uint32, at int) {
-	for x.slots[i] != 0 && (x.slots[i]^hash)&tagMask != 0 {
-		i = x.after(i)
-	}
-	return uint32(x.slots[i]), i
+func (e entry) slot(at int) *slot { return (*slot)(unsafe.Pointer(&e[at])) }
+
+// table holds the entities of one kind.
+type table struct {
+	// lists has the longest first.
+	lists []*list
+	// entries has no free numbers, so its order, which the sweep follows, can be saved.
+	entries slab[int64]
+	byKey   index
+	swept   uint32
+	// clock is nil unless the entities vote.
+	clock *clock
+
+	// These are scratch: the rows that add to some list, and the entry of an entity that is not held.
+	counted bitmap.Bits
+	blank   entry
 }
 
-func (x *index) line(i int) *[lineSlots]uint64 { return (*[lineSlots]uint64)(x.slots[i:]) }
-
-// guess returns a number of the first line that may have the hash, with no branch to
-// mispredict. Without one, absent says whether the other lines cannot have it either.
-func (x *index) guess(hash uint64) (n uint32, absent bool) {
-	line, tag := x.line(x.home(hash)), hash&tagMask
-	least := min(min(line[0]^tag, line[1]^tag), min(line[2]^tag, line[3]^tag), min(line[4]^tag, line[5]^tag), min(line[6]^tag, line[7]^tag))
-	if least > math.MaxUint32 {
-		least = 0
+// newTable gives each list its place in an entry.
+func newTable(lists []*list) *table {
+	t, words := &table{lists: lists, byKey: newIndex()}, keyWords
+	for _, l := range lists {
+		l.table, l.at = t, words
+		words += slotWords + l.leaves.stride
 	}
-	return uint32(least), line[lineSlots-1] == 0 && tag != 0
+	words = max(words, lineWords)
+	t.entries, t.blank = newSlab[int64](words), make(entry, words)
+	return t
 }
 
-func (x *index) add(hash uint64, n uint32) {
-	x.used++
-	if x.used > len(x.slots)/8*5 {
-		old := x.slots
-		x.slots, x.shift = fresh[uint64](2*len(old)), x.shift-1
-		for _, slot := range old {
-			if slot != 0 {
-				x.place(slot)
+func (t *table) entryBytes() int64 { return int64(t.entries.width)*wordBytes + indexBytes }
+
+func (t *table) bytes() int64 {
+	bytes := t.entries.len() * t.entryBytes()
+	for _, l := range t.lists {
+		bytes += l.bytes()
+	}
+	return bytes
+}
+
+// growth is the most that any row adds.
+func (t *table) growth() int64 {
+	bytes := t.entryBytes()
+	for _, l := range t.lists {
+		bytes += l.growth(pageItems) + int64(len(l.picked))*textBytes(MaxText)
+	}
+	return bytes
+}
+
+// need returns the most that a row adds, and whether it brings a new entity.
+func (t *table) need(b *Block, keys *Keys, row int) (bytes int64, isNew bool) {
+	if !t.counted.Has(row) {
+		return 0, false
+	}
+	e := t.find(&keys.Keys[row], keys.Hashes[row])
+	for _, l := range t.lists {
+		if e != nil && l.counted.Has(row) {
+			bytes += l.growth(l.slot(e).page.size())
+		}
+		for i, input := range l.inputs {
+			if input != noInput && l.folds[i].picks() && b.Values[input].Rows.Has(row) && b.Values[input].Values[row].kind() == Text {
+				_, length := b.Values[input].Values[row].textPlace()
+				bytes += textBytes(length)
 			}
 		}
 	}
-	x.place(hash&tagMask | uint64(n))
-}
-
-// place relies on a line's filling from its start.
-func (x *index) place(slot uint64) {
-	i := x.home(slot)
-	for x.slots[i+lineSlots-1] != 0 {
-		i = x.after(i + lineSlots - 1)
+	if e == nil {
+		bytes += t.entryBytes()
 	}
-	line, at := x.line(i), uint64(0)
-	at += 4 * taken(line[3])
-	at += 2 * taken(line[(at+1)%lineSlots])
-	at += taken(line[at%lineSlots])
-	line[at%lineSlots] = slot
+	return bytes, e == nil
 }
 
-// taken is 1 for a slot in use, and otherwise 0.
-func taken(slot uint64) uint64 { return (slot | -slot) >> 63 }
+func (t *table) entry(n uint32) entry {
+	width := t.entries.width
+	return t.entries.chunks[n>>slabBits][int(n&(1<<slabBits-1))*width:][:width]
+}
 
-// slotOf returns the slot of a number that is in the index.
-func (x *index) slotOf(hash uint64, n uint32) int {
-	i := x.home(hash)
-	for uint32(x.slots[i]) != n {
-		i = x.after(i)
+// find returns nil for an entity that is not held.
+func (t *table) find(key *Key, hash uint64) entry {
+	n, absent := t.byKey.guess(hash)
+	if n == 0 && absent {
+		return nil
 	}
-	return i
-}
-
-func (x *index) renumber(hash uint64, from, to uint32) {
-	x.slots[x.slotOf(hash, from)] = hash&tagMask | uint64(to)
-}
-
-// remove closes the gap that it leaves, so that no probe ends early.
-func (x *index) remove(hash uint64, n uint32) {
-	gap, mask := x.slotOf(hash, n), len(x.slots)-1
-	for i := x.after(gap); x.slots[i] != 0; i = x.after(i) {
-		if (i-x.home(x.slots[i]))&mask >= (i-gap)&mask {
-			x.slots[gap], gap = x.slots[i], i
+	if e := t.entry(n); n != 0 && e.key().is(key) {
+		return e
+	}
+	for n, i := t.byKey.seek(hash, t.byKey.home(hash)); n != 0; n, i = t.byKey.seek(hash, t.byKey.after(i)) {
+		if e := t.entry(n); e.key().is(key) {
+			return e
 		}
 	}
-	x.slots[gap] = 0
-	x.used--
+	return nil
+}
+
+// absent returns an entry for an entity that is not held, to be read before the next call.
+func (t *table) absent(key *Key) entry {
+	for _, l := range t.lists {
+		l.reset(l.slot(t.blank), key)
+	}
+	return t.blank
+}
+
+// insert adds an entity with empty slots.
+func (t *table) insert(key *Key, hash uint64) entry {
+	n := t.entries.take()
+	t.byKey.add(hash, n)
+	e := t.entry(n)
+	*e.key() = *key
+	for _, l := range t.lists {
+		l.reset(l.slot(e), key)
+	}
+	return e
+}
+
+const prefetchRows = 8
+
+// prefetch asks for the index of a row some way ahead, the entry of a nearer one and
+// the pages of one nearer still, so that all are in the cache when their turn comes.
+func (t *table) prefetch(hashes []uint64, row int, asked *[prefetchRows]uint32) {
+	x := &t.byKey
+	if len(x.slots) < 1<<12 || row+3*prefetchRows >= len(hashes) {
+		return
+	}
+	n, _ := x.guess(hashes[row+2*prefetchRows])
+	e := t.entry(n)
+	kernel.Prefetch(address(&e[len(e)-1]), &x.slots[x.home(hashes[row+3*prefetchRows])])
+	if len(e) > lineWords {
+		prefetchAll(e)
+	}
+	place := &asked[uint(row)%prefetchRows]
+	for i := 0; *place != 0 && i < len(t.lists); i++ {
+		l := t.lists[i]
+		switch s := l.slot(t.entry(*place)); {
+		case s.page.size() > 0:
+			// The next bucket goes right after the last.
+			items := l.leaves.items(s.page)
+			prefetchAll(items[max(0, len(items)-4*lineWords):min(len(items)+l.leaves.stride, cap(items))])
+			kernel.Prefetch(address(&items[0]), address(&items[0]))
+		case s.page != 0:
+			kernel.Prefetch(address(&l.detail(s).tree.last), address(&l.cursorsOf(s)[0].from))
+		}
+	}
+	*place = n
+}
+
+func address(word *int64) *uint64 { return (*uint64)(unsafe.Pointer(word)) }
+
+func prefetchAll(words []int64) {
+	for i := 0; i < len(words); i += 2 * lineWords {
+		kernel.Prefetch(address(&words[i]), address(&words[min(i+lineWords, len(words)-1)]))
+	}
+}
+
+// prepare finds the rows of a block that add to each list.
+func (t *table) prepare(b *Block) {
+	none := func(rows bitmap.Bits) bitmap.Bits {
+		rows = slices.Grow(rows[:0], len(b.Timed))[:len(b.Timed)]
+		clear(rows)
+		return rows
+	}
+	t.counted = none(t.counted)
+	for _, l := range t.lists {
+		l.counted = none(l.counted)
+		for _, input := range l.inputs {
+			if input != noInput {
+				l.counted.Add(b.Values[input].Rows)
+			}
+		}
+		t.counted.Add(l.counted)
+	}
+}
+
+// retain sets what the lists keep while the stream has some time.
+func (t *table) retain(b *Block, stream int64) {
+	for _, l := range t.lists {
+		l.retain(b, stream)
+	}
+}
+
+// apply answers a row that has an entity, and counts it.
+func (t *table) apply(b *Block, keys *Keys, row int) {
+	key, hash := &keys.Keys[row], keys.Hashes[row]
+	e := t.find(key, hash)
+	switch {
+	case e != nil:
+	case t.counted.Has(row):
+		e = t.insert(key, hash)
+	default:
+		e = t.absent(key)
+	}
+	for _, l := range t.lists {
+		l.apply(b, l.slot(e), key, row)
+	}
+}
+
+// follow takes the table through some parts of a block.
+func (t *table) follow(b *Block, keys *Keys, parts []part) {
+	var asked [prefetchRows]uint32
+	for _, p := range parts {
+		t.retain(b, p.now)
+		for _, row := range p.rows {
+			if row := int(row); keys.Rows.Has(row) && !b.Refused.Has(row) {
+				t.prefetch(keys.Hashes, row, &asked)
+				t.apply(b, keys, row)
+			}
+		}
+		t.sweep(p.swept - b.Lateness)
+	}
+}
+
+// sweep lets go of those among the next few entities that have been idle for all their spans at the cutoff.
+func (t *table) sweep(cutoff int64) {
+	if !slices.ContainsFunc(t.lists, func(l *list) bool { return l.oldest+l.longest <= cutoff }) {
+		return
+	}
+	// Passing an entity counts for more than removing one, so a backlog goes quickly.
+	const pass = 4
+	for work := pass * int(min(4*roundRows, t.entries.end)); work > 0 && t.entries.end > 0; {
+		if t.swept >= t.entries.end {
+			t.swept = 0
+		}
+		if t.idle(t.entry(t.swept+1), cutoff) {
+			t.expire(t.swept + 1)
+			work--
+		} else {
+			t.swept++
+			work -= pass
+		}
+	}
+}
+
+func (t *table) idle(e entry, cutoff int64) bool {
+	for _, l := range t.lists {
+		if l.slot(e).agesFrom()+l.longest > cutoff {
+			return false
+		}
+	}
+	return true
+}
+
+// expire removes an entity, and gives its number to the last one.
+func (t *table) expire(n uint32) {
+	e := t.entry(n)
+	for _, l := range t.lists {
+		s := l.slot(e)
+		if !s.empty() {
+			l.clear(s)
+		}
+		if s.lost != beforeAll {
+			l.losses.expire(e.key(), s.lost)
+		}
+	}
+	t.byKey.remove(e.key().Hash(), n)
+	if last := t.entries.end; last != n {
+		copy(e, t.entry(last))
+		t.byKey.renumber(e.key().Hash(), last, n)
+	}
+	t.entries.end--
 }

@@ -1,207 +1,298 @@
 package window
 
-import (
-	"math/bits"
-	"unsafe"
-)
-
-// pageItems is the most that a page holds.
-const pageItems = 15
-
-// page names a run of items in order of time: its number, and in the low four bits
-// its size. The zero page is empty. A page has room for 2, 4, 8 or 16 items,
-// whichever is the least that holds it, and each of those has its own numbers.
-type page uint32
-
-func (p page) size() int { return int(p & pageItems) }
-
-func (p page) number() uint32 { return uint32(p >> 4) }
-
-func sizeClass(size int) int { return bits.Len(uint(size-1)|1) - 1 }
-
-// item is a bucket, which is the fold of one second, or it sums up a child: then
-// it has the child's last second and the fold of all its buckets.
-type item struct {
-	second int64
-	value  Value
-	child  page
+// tree is a B-tree of buckets. To add to any second, and to fold any range of seconds,
+// takes a time that grows with the logarithm of its size. Its invariants:
+//
+//   - The pages at height 0 hold buckets. An item above them sums up a child, whose page
+//     is its last word. The root is above them, or else empty.
+//   - The first item at each height is never read but for its second and its child. So
+//     dropping the oldest buckets sums nothing up again.
+type tree struct {
+	root   page
+	height int32
+	// last is its last second, or beforeAll.
+	last int64
 }
 
-// word is an address in the item, for a prefetch.
-func (it *item) word() *uint64 { return (*uint64)(unsafe.Pointer(&it.second)) }
-
-// trees holds B-trees of buckets, each known by its root. To add to any second, and
-// to fold any range of seconds, takes a time that grows with the logarithm of a
-// tree's size. All of a tree's buckets are equally deep.
-type trees struct {
-	fold    Fold
-	pages   [4]slab[item]
+// forest holds the buckets of one list, in trees and in lone pages.
+type forest struct {
+	columns []column
+	// picked are the columns that may hold text.
+	picked        []column
+	leaves, inner pages
+	texts         texts
+	// buckets counts those in pages.
 	buckets int64
+	// These are scratch, as long as an inner item.
+	pushed, split item
 }
 
-func newTrees(fold Fold) trees {
-	return trees{fold: fold, pages: [...]slab[item]{{shift: 1}, {shift: 2}, {shift: 3}, {shift: 4}}}
-}
-
-func (t *trees) items(p page) []item {
-	if p == 0 {
-		return nil
-	}
-	return t.pages[sizeClass(p.size())].run(p.number(), p.size())
-}
-
-// resize keeps the first items of a page, which it may move.
-func (t *trees) resize(p *page, size int) []item {
-	old := *p
-	switch {
-	case size == 0:
-		*p = 0
-	case old != 0 && sizeClass(old.size()) == sizeClass(size):
-		*p = old&^pageItems | page(size)
-		return t.items(*p)
-	default:
-		*p = page(t.pages[sizeClass(size)].take())<<4 | page(size)
-		copy(t.items(*p), t.items(old))
-	}
-	if old != 0 {
-		t.pages[sizeClass(old.size())].give(old.number())
-	}
-	return t.items(*p)
-}
-
-func (t *trees) place(p *page, i int, added item) {
-	items := t.resize(p, p.size()+1)
-	if i+1 < len(items) {
-		copy(items[i+1:], items[i:])
-	}
-	items[i] = added
-}
-
-func (t *trees) summary(p page) item {
-	sum := item{value: t.fold.empty(), child: p}
-	for _, it := range t.items(p) {
-		sum.second, sum.value = it.second, t.fold.combine(sum.value, it.value)
-	}
-	return sum
-}
-
-// add folds a value into the bucket of a second.
-func (t *trees) add(root *page, second int64, v Value) {
-	if right := t.insert(root, second, v); right != 0 {
-		left := *root
-		*root = 0
-		items := t.resize(root, 2)
-		items[0], items[1] = t.summary(left), t.summary(right)
-	}
-}
-
-// insert is add below the root. If the page splits, it returns the later part.
-func (t *trees) insert(p *page, second int64, v Value) (right page) {
-	items, added := t.items(*p), item{second: second, value: v}
-	i := len(items)
-	for i > 0 && items[i-1].second >= second {
-		i--
-	}
-	switch last := len(items) - 1; {
-	case last >= 0 && items[last].child != 0:
-		i = min(i, last)
-		it := &items[i]
-		split := t.insert(&it.child, second, v)
-		if split == 0 {
-			it.second, it.value = max(it.second, second), t.fold.combine(it.value, v)
-			return 0
+func newForest(folds ...Fold) forest {
+	f, stride := forest{texts: texts{newSlab[piece](1)}}, 1
+	for _, fold := range folds {
+		c := column{fold, stride}
+		f.columns = append(f.columns, c)
+		if fold.picks() {
+			f.picked = append(f.picked, c)
 		}
-		*it, added = t.summary(it.child), t.summary(split)
-		i++
-	case i <= last && items[i].second == second:
-		items[i].value = t.fold.combine(items[i].value, v)
-		return 0
-	default:
-		t.buckets++
+		stride += 2
+		if fold.counts() {
+			stride--
+		}
 	}
-	if len(items) < pageItems {
-		t.place(p, i, added)
-		return 0
+	f.leaves, f.inner = newPages(stride), newPages(stride+1)
+	f.pushed, f.split = make(item, stride+1), make(item, stride+1)
+	return f
+}
+
+func (f *forest) pagesAt(height int32) *pages {
+	if height == 0 {
+		return &f.leaves
 	}
-	// Seconds that come in order leave full pages behind them.
-	if i == pageItems && added.second == second {
-		t.place(&right, 0, added)
-		return right
+	return &f.inner
+}
+
+// merge folds the columns of added into those of an item.
+func (f *forest) merge(it, added item) {
+	for _, c := range f.columns {
+		switch c.fold {
+		case Count, Once:
+			it[c.at] = asWord(asFloat(it[c.at]) + asFloat(added[c.at]))
+		case Sum:
+			// Most sums are exact in one word.
+			if sum := twoSum(asFloat(it[c.at]), asFloat(added[c.at])); sum.Lo == 0 && added[c.at+1]|it[c.at+1] == 0 {
+				it[c.at] = asWord(sum.Hi)
+				continue
+			}
+			fallthrough
+		default:
+			c.set(it, c.fold.combine(c.get(it), c.get(added)))
+		}
+	}
+}
+
+// mergeBucket is merge for the bucket of added's second, which lets go of the texts that it does not keep.
+func (f *forest) mergeBucket(bucket, added item) {
+	for _, c := range f.picked {
+		if old, v := c.get(bucket), c.get(added); c.fold.prefers(v, old) {
+			f.texts.release(old)
+		} else {
+			f.texts.release(v)
+		}
+	}
+	f.merge(bucket, added)
+}
+
+func (f *forest) releaseTexts(bucket item) {
+	for _, c := range f.picked {
+		f.texts.release(c.get(bucket))
+	}
+}
+
+// sumUp fills the columns of an item with the folds of a page.
+func (f *forest) sumUp(it item, p page, height int32) {
+	ps := f.pagesAt(height)
+	items := ps.items(p)
+	for _, c := range f.columns {
+		c.set(it, c.over(c.fold.empty(), items, ps.stride))
+	}
+}
+
+// parent makes an inner item that of a page.
+func (f *forest) parent(it item, p page, height int32) item {
+	ps := f.pagesAt(height)
+	f.sumUp(it, p, height)
+	it[0], it[len(it)-1] = ps.items(p)[(p.size()-1)*ps.stride], int64(p)
+	return it
+}
+
+// push adds a leaf that is later than all of a tree, given the item that sums it up.
+func (f *forest) push(t *tree, leaf page, sum item) {
+	f.pushed[copy(f.pushed, sum)] = int64(leaf)
+	t.height, t.last = max(t.height, 1), sum[0]
+	f.addAt(t, 1, f.pushed)
+}
+
+// addAt adds an item at some height of a tree.
+func (f *forest) addAt(t *tree, level int32, added item) {
+	left, right := f.insert(t.root, t.height, level, added)
+	t.root = left
+	if right != 0 {
+		t.root = 0
+		items := f.inner.resize(&t.root, 2)
+		f.parent(items[:f.inner.stride], left, t.height)
+		f.parent(items[f.inner.stride:], right, t.height)
+		t.height++
+	}
+}
+
+// insert is addAt below the root. It returns the page, and its later part if it splits.
+func (f *forest) insert(p page, height, level int32, added item) (left, right page) {
+	ps, second := f.pagesAt(height), added[0]
+	items := ps.items(p)
+	at := ps.upTo(items, second-1)
+	switch {
+	case height > level:
+		at = min(at, len(items)-ps.stride)
+		it := item(items[at:][:ps.stride])
+		child, split := f.insert(page(it[len(it)-1]), height-1, level, added)
+		if split == 0 {
+			it[0], it[len(it)-1] = max(it[0], second), int64(child)
+			f.merge(it, added)
+			return p, 0
+		}
+		f.parent(it, child, height-1)
+		added, at = f.parent(f.split, split, height-1), at+ps.stride
+	case at < len(items) && items[at] == second:
+		f.mergeBucket(items[at:], added)
+		return p, 0
+	case level == 0:
+		f.buckets++
 	}
 	const half = pageItems / 2
-	copy(t.resize(&right, pageItems-half), items[half:])
-	t.resize(p, half)
-	if i <= half {
-		t.place(p, i, added)
-	} else {
-		t.place(&right, i-half, added)
-	}
-	return right
-}
-
-// between returns the fold of the buckets after one second, up to and including another.
-func (t *trees) between(root page, after, through int64) Value {
-	return t.gather(t.fold.empty(), root, beforeAll, after, through)
-}
-
-// gather folds into sum. All the page's buckets are later than floor.
-func (t *trees) gather(sum Value, p page, floor, after, through int64) Value {
-	items := t.items(p)
-	for i := len(items) - 1; i >= 0 && items[i].second > after; i-- {
-		it, before := &items[i], floor
-		if i > 0 {
-			before = items[i-1].second
-		}
-		switch {
-		case it.second <= through && (it.child == 0 || before >= after):
-			sum = t.fold.combine(sum, it.value)
-		case it.child != 0 && before < through:
-			sum = t.gather(sum, it.child, before, after, through)
+	switch middle := half * ps.stride; {
+	case p.size() < pageItems:
+		ps.place(&p, at, added)
+	case at == len(items) && added[0] == second:
+		// Seconds that come in order leave full pages behind them.
+		ps.place(&right, 0, added)
+	default:
+		copy(ps.resize(&right, pageItems-half), items[middle:])
+		ps.resize(&p, half)
+		if at <= middle {
+			ps.place(&p, at, added)
+		} else {
+			ps.place(&right, at-middle, added)
 		}
 	}
-	return sum
+	return p, right
 }
 
-// drop removes the buckets up to and including a second, and visits them in order.
-func (t *trees) drop(root *page, through int64, visit func(second int64, v Value)) {
-	t.cut(root, through, visit)
-	for root.size() == 1 && t.items(*root)[0].child != 0 {
-		child := t.items(*root)[0].child
-		t.resize(root, 0)
-		*root = child
+// between folds into sum a tree's buckets after one second, up to and including another.
+func (f *forest) between(c column, sum Value, t *tree, after, through int64) Value {
+	return f.gather(c, sum, t.root, t.height, beforeAll, after, through)
+}
+
+// gather is between below the root. All the page's buckets are later than floor.
+func (f *forest) gather(c column, sum Value, p page, height int32, floor, after, through int64) Value {
+	ps := f.pagesAt(height)
+	items := ps.items(p)
+	end := ps.upTo(items, through)
+	start := ps.upTo(items[:end], after)
+	if height > 0 && end < len(items) {
+		sum = f.gatherChild(c, sum, items, end, height, floor, after, through)
 	}
+	if height > 0 && start < end && (start > 0 || floor < after) {
+		sum = f.gatherChild(c, sum, items, start, height, floor, after, through)
+		start += ps.stride
+	}
+	return c.over(sum, items[start:end], ps.stride)
 }
 
-// cut is drop below the root.
-func (t *trees) cut(p *page, through int64, visit func(second int64, v Value)) {
-	items, gone := t.items(*p), 0
-	for ; gone < len(items); gone++ {
-		it, before := &items[gone], t.buckets
-		if it.child != 0 {
-			t.cut(&it.child, through, visit)
-		} else if it.second <= through {
-			visit(it.second, it.value)
-			t.buckets--
-		}
-		if it.second > through {
-			if t.buckets != before {
-				*it = t.summary(it.child)
+func (f *forest) gatherChild(c column, sum Value, items []int64, at int, height int32, floor, after, through int64) Value {
+	if at > 0 {
+		floor = items[at-f.inner.stride]
+	}
+	return f.gather(c, sum, page(items[at+f.inner.stride-1]), height-1, floor, after, through)
+}
+
+// cursor remembers the fold of a tree from some second on. A window that moves with the
+// records reads it as it is, then from one leaf, and only past that leaf from the root.
+// The zero cursor serves no second.
+type cursor struct {
+	// sum is the fold of the buckets after any second from from up to, not including, until.
+	sum         Value
+	from, until int64
+	// leaf has the buckets after floor, up to and including edge, and rest is the fold of the later ones.
+	leaf        page
+	floor, edge int64
+	rest        Value
+}
+
+func (k *cursor) serves(after int64) bool { return after >= k.from && after < k.until }
+
+// move makes a cursor serve a second that is before the tree's last.
+func (f *forest) move(k *cursor, c column, t *tree, after int64) {
+	if after < k.floor || after >= k.edge {
+		k.leaf, k.floor, k.rest = t.root, beforeAll, c.fold.empty()
+		for range t.height {
+			items, stride := f.inner.items(k.leaf), f.inner.stride
+			at := f.inner.upTo(items, after)
+			if at > 0 {
+				k.floor = items[at-stride]
 			}
+			k.leaf, k.edge, k.rest = page(items[at+stride-1]), items[at], c.over(k.rest, items[at+stride:], stride)
+		}
+	}
+	items := f.leaves.items(k.leaf)
+	at := f.leaves.upTo(items, after)
+	k.sum, k.from, k.until = c.over(k.rest, items[at:], f.leaves.stride), k.floor, items[at]
+	if at > 0 {
+		k.from = items[at-f.leaves.stride]
+	}
+}
+
+// follow updates a cursor for a value that went into a bucket which was there before.
+func (k *cursor) follow(fold Fold, second int64, v Value) {
+	if second >= k.until {
+		k.sum = fold.combine(k.sum, v)
+	}
+	if second > k.edge {
+		k.rest = fold.combine(k.rest, v)
+	}
+}
+
+// invalidate resets the cursors for which buckets up to and including a second cannot come or go unnoticed.
+func invalidate(cursors []cursor, through int64) {
+	for i := range cursors {
+		if cursors[i].floor <= through {
+			cursors[i] = cursor{}
+		}
+	}
+}
+
+// drop removes a tree's buckets up to and including a second, and visits them in order.
+func (f *forest) drop(t *tree, through int64, visit func(item)) {
+	t.root = f.cut(t.root, t.height, through, visit)
+	for t.height > 1 && t.root.size() == 1 {
+		child := page(f.inner.items(t.root)[f.inner.stride-1])
+		f.inner.resize(&t.root, 0)
+		t.root, t.height = child, t.height-1
+	}
+	if t.root == 0 {
+		*t = tree{last: beforeAll}
+	}
+}
+
+// cut is drop for a page, and returns what is left of it.
+func (f *forest) cut(p page, height int32, through int64, visit func(item)) page {
+	ps, gone := f.pagesAt(height), 0
+	for items := ps.items(p); gone < p.size(); gone++ {
+		it := item(items[gone*ps.stride:][:ps.stride])
+		if height > 0 {
+			it[len(it)-1] = int64(f.cut(page(it[len(it)-1]), height-1, through, visit))
+		}
+		if it[0] > through {
 			break
 		}
+		if height == 0 {
+			visit(it)
+			f.releaseTexts(it)
+			f.buckets--
+		}
 	}
-	if gone > 0 {
-		t.resize(p, copy(items, items[gone:]))
-	}
+	ps.remove(&p, gone)
+	return p
 }
 
-// each visits the buckets in order.
-func (t *trees) each(p page, visit func(second int64, v Value)) {
-	for _, it := range t.items(p) {
-		if it.child == 0 {
-			visit(it.second, it.value)
+// each visits the buckets below a page in order.
+func (f *forest) each(p page, height int32, visit func(item)) {
+	ps := f.pagesAt(height)
+	for items := ps.items(p); len(items) > 0; items = items[ps.stride:] {
+		if height == 0 {
+			visit(items[:ps.stride])
 		} else {
-			t.each(it.child, visit)
+			f.each(page(items[ps.stride-1]), height-1, visit)
 		}
 	}
 }

@@ -1,15 +1,13 @@
 package window
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"math"
 
 	"github.com/sluice-rules/sluice/host/internal/number"
 )
 
 // Value is the unevaluated sum Hi + Lo, whose 106 bits hold any int64, and the sum
-// of any ordinary amounts, exactly. For Distinct its bits are a digest.
+// of any ordinary amounts, exactly. [Digest] and [Pick] use only its bits.
 type Value struct{ Hi, Lo float64 }
 
 // ValueOf converts a number without loss.
@@ -34,21 +32,6 @@ func (v Value) Number() number.Number {
 		}
 	}
 	return number.Float(v.Hi)
-}
-
-// Digest returns what stands for one value of one entity in a Distinct series.
-func Digest(entity *Key, value []byte) Value {
-	var key Key
-	var both [2 * keyBytes]byte
-	key.Set(value)
-	copy(both[copy(both[:], entity.bytes()[:]):], key.bytes()[:])
-	sum := sha256.Sum256(both[:])
-	// Without the top bit of its exponent a float is no NaN, and so equals itself.
-	const finite = ^uint64(1 << 62)
-	return Value{
-		math.Float64frombits(binary.LittleEndian.Uint64(sum[:]) & finite),
-		math.Float64frombits(binary.LittleEndian.Uint64(sum[8:]) & finite),
-	}
 }
 
 // Negated returns -v.
@@ -97,10 +80,10 @@ const (
 	one       = 1e6 * millionth
 )
 
-// One is the [Term] of 1.
-func One() Value { return Value{Hi: one} }
+// Whole returns the [Term] of a count.
+func Whole(count float64) Value { return Value{Hi: count * one} }
 
-// Term returns what a number adds to a sum. [Quotient] by [One] gives the number back.
+// Term returns what a number adds to a sum. [Quotient] by Whole(1) gives the number back.
 func Term(v Value) Value {
 	count, ok := number.Millionths(v.Hi)
 	if !ok || v.Lo != 0 {
@@ -127,22 +110,31 @@ func Quotient(v, divisor Value) (_ Value, ok bool) {
 	return Value{Hi: q.Hi}, !math.IsNaN(q.Hi)
 }
 
-// empty returns the fold of no values.
-func (f Fold) empty() Value {
-	if f == Max {
-		return Value{Hi: math.NaN()}
+// Square returns the square of a [Term] in two parts. Summed apart, they keep some 159
+// bits, so that large values that lie close together still have an exact spread.
+func Square(v Value) (high, low Value) {
+	top := twoProduct(v.Hi, v.Hi)
+	low = Value{Hi: top.Lo}
+	if v.Lo != 0 {
+		low = low.plus(twoProduct(2*v.Hi, v.Lo)).plus(twoProduct(v.Lo, v.Lo))
 	}
-	return Value{}
+	return Value{Hi: top.Hi}, low
 }
 
-// combine returns the fold of two folds. It never needs to be undone, so a value
-// that has left a window leaves no rounding behind.
-func (f Fold) combine(v, w Value) Value {
-	switch {
-	case f != Max:
-		return v.plus(w)
-	case w.above(v) || math.IsNaN(v.Hi):
-		return w
+// Deviation returns the standard deviation of a sample of n terms, given their sum and the
+// sums of the parts of their squares. There is none for under two, or if the squares overflow.
+func Deviation(n float64, sum, high, low Value) (_ float64, ok bool) {
+	// The spread is n times the squares, less the square of the sum. The largest
+	// parts come first, so that they cancel before the small ones are added.
+	sumHigh, sumLow := Square(sum)
+	spread := twoProduct(high.Hi, n).plus(sumHigh.Negated()).plus(twoProduct(high.Lo, n)).plus(low.times(n)).plus(sumLow.Negated())
+	if n < 2 || spread.Hi-spread.Hi != 0 {
+		return 0, false
 	}
-	return v
+	// So little is only the rounding of equal values.
+	if spread.Hi <= high.Hi*n*0x1p-140 {
+		return 0, true
+	}
+	variance, ok := Quotient(spread, twoProduct(n, n-1).times(one*one))
+	return math.Sqrt(variance.Hi), ok
 }

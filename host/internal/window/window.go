@@ -1,43 +1,77 @@
 // Package window remembers what each entity did lately. It knows no rules: a
 // [Block] brings keys, times and values, and takes an answer for each row.
+//
+// A store has a table for each kind of entity, with one entry for each entity. A table has
+// a list for each choice of records, and an entry has a slot for each list. A list
+// has a column for each input, and keeps for each entity a bucket for each second.
+// A series reads one column over its span.
 package window
 
 import (
 	"crypto/sha256"
-	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"unsafe"
 
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 )
 
-// Fold is what a series makes of its values.
-type Fold uint8
+// ID is a digest of a definition.
+type ID [16]byte
 
-// The folds. Their numbers are stored in journals.
-const (
-	// Sum adds values that [Term] made.
-	Sum Fold = iota
-	Max
-	// Distinct counts the different values, each as [One].
-	Distinct
-	// Once marks a row as a duplicate if an earlier row of its entity, itself no
-	// duplicate, is dated less than the span away, on either side.
-	Once
-)
+// Layout describes all that a rule set asks of a store, and never changes.
+// If an input folds by [Once], it is the first, as are its entity and its series.
+type Layout struct {
+	Entities []Entity
+	Inputs   []Input
+	Series   []Series
+}
 
-// Spec describes a series: one fold over one kind of entity.
-type Spec struct {
+// Entity is a way to name entities. All the series that use it share one table.
+type Entity struct {
+	// Stage says when its keys and values are known: after the earlier stages have answered.
+	Stage int
+	// Votes says that these entities have a say in the stream's time. Only those of stage 0 can.
+	Votes bool
+}
+
+// Input is what some records add to their entity, and how that is folded.
+type Input struct {
+	// Entity indexes Layout.Entities.
+	Entity int
+	// Records stands for the time, the entity and the choice of records, and Value for what they add.
+	Records, Value ID
+	Fold           Fold
+}
+
+// Series folds an input over a span of time.
+type Series struct {
 	// ID is equal for two series only if they count the same records in the same way.
-	ID      [16]byte
-	Fold    Fold
+	// FormerID is what journals before version 3 call the series, if they can have it.
+	ID, FormerID ID
+	// Input indexes Layout.Inputs.
+	Input   int
 	Seconds int64
 	// Current puts a record in its own window.
 	Current bool
 }
 
-// Key names an entity. Up to 23 bytes are held as they are; a longer name is held
+// Stages returns the number of stages.
+func (l *Layout) Stages() int {
+	last := 0
+	for _, e := range l.Entities {
+		last = max(last, e.Stage)
+	}
+	return last + 1
+}
+
+func (l *Layout) equal(other *Layout) bool {
+	return l == other || other != nil &&
+		slices.Equal(l.Entities, other.Entities) && slices.Equal(l.Inputs, other.Inputs) && slices.Equal(l.Series, other.Series)
+}
+
+// Key names an entity or a distinct value. Up to 23 bytes are held as they are; a longer name is held
 // as that much of its SHA-256, so no one can make two entities collide.
 type Key [3]uint64
 
@@ -49,11 +83,8 @@ func (k *Key) is(other *Key) bool { return k[0]^other[0]|(k[1]^other[1])|(k[2]^o
 
 const digested = 0xff
 
-// The hashes are keyed by these, so that no one can choose entities that crowd an index.
-var (
-	seed  = maphash.MakeSeed()
-	salts = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
-)
+// salts key the hashes, so that no one can choose entities that crowd an index.
+var salts = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
 
 // Set makes k the key of name.
 func (k *Key) Set(name []byte) {
@@ -77,42 +108,56 @@ func (k *Key) mix(salts *[4]uint64) uint64 {
 	return (high^low)*0x9e3779b97f4a7c15 | 1
 }
 
-// DefaultDisorder is the [Block.Disorder] that stands for each series' span, or five minutes if that is more.
+// DefaultDisorder is the [Block.Disorder] that stands for a window's span, or five minutes if that is more.
 const DefaultDisorder = -1
 
 // Block is a run of records in input order. Its sets of rows are never nil, and
 // those that [Store.Apply] fills start empty.
 type Block struct {
-	Rows int
+	Layout *Layout
+	Rows   int
 	// Timed are the rows that take part, and Seconds their times.
 	Timed   bitmap.Bits
 	Seconds []int64
 	// History is kept for a record that is up to Lateness seconds behind the stream
 	// and up to Disorder seconds behind its entity.
 	Lateness, Disorder int64
-	// Columns has one entry for each series. One that folds by Once comes first.
-	Columns []Column
+	// These run parallel to the layout's Entities, Inputs and Series.
+	Keys    []Keys
+	Values  []Values
+	Answers []Answers
 
 	// Duplicate and Refused rows, the latter for want of room, change no series.
 	Duplicate, Refused bitmap.Bits
+
+	// Stage 0 leaves in these the rows that it admitted, for the later stages.
+	admitted []int32
+	parts    []part
 }
 
-// Column is what a block holds for one series.
-type Column struct {
-	Spec
-	// Votes says that these entities have a say in the stream's time. One column
-	// for each kind of entity is enough.
-	Votes bool
-	// Keyed are the rows that have an entity, in Keys and Hashes.
-	Keyed  bitmap.Bits
+// Keys are the entities of some rows.
+type Keys struct {
+	Rows   bitmap.Bits
 	Keys   []Key
 	Hashes []uint64
-	// Counted are the rows that add their entry of Values.
-	Counted bitmap.Bits
-	Values  []Value
+}
 
-	// Answered are the rows that have an entry in Answers. Late rows have none,
-	// because history that they need was let go.
-	Answered, Late bitmap.Bits
-	Answers        []Value
+// Values are what some rows, all of which have an entity, add to it.
+type Values struct {
+	Rows bitmap.Bits
+	// Values is not read under [Count] and [Once]. Under [Distinct] it has the [Digest] of each of Keys.
+	Values []Value
+	Keys   []Key
+	// Text has the bytes of the values that [PickText] made.
+	Text []byte
+}
+
+// Answers has the fold of its window for each row that has a time and an entity, and is
+// no duplicate, not refused and not late.
+type Answers struct {
+	// Late rows need history that was let go.
+	Late   bitmap.Bits
+	Values []Value
+	// Text has the bytes of the values that are text.
+	Text []byte
 }

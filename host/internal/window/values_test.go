@@ -1,0 +1,280 @@
+package window_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice-rules/sluice/host"
+)
+
+// loadValues loads some values, with one rule that needs none of them.
+func loadValues(t *testing.T, text string, dedupe ...string) *engine {
+	t.Helper()
+	set, err := host.Load("rules.yaml", host.Options{Resolver: ruleFile(text + "\nrules: [{id: r, conditions: ts = 0}]"), DedupeKeys: dedupe})
+	must(t, err)
+	return (&scenario{}).open(t, set)
+}
+
+// outputs gives each row's code of rejection, or else its outputs as JSON.
+func (e *engine) outputs(events []event, size int, step host.Step) (all []string) {
+	for batch := range slices.Chunk(events, size) {
+		result, start := e.step(batch, step), len(all)
+		for row := range batch {
+			var values []string
+			for output := range e.set.Outputs() {
+				values = append(values, string(result.AppendOutputJSON(nil, output, row)))
+			}
+			all = append(all, strings.Join(values, " "))
+		}
+		for _, r := range result.Rejected() {
+			all[start+r.Row] = r.Code
+		}
+	}
+	return all
+}
+
+func overCard(keys string) string {
+	return "time: {field: ts}\noutputs: [w]\nvalues: {w: {window: {entity_field: card, duration: 1m, value_field: v, " + keys + "}}}"
+}
+
+// valuesOf gives card a one record of each value, a second apart.
+func valuesOf(values ...any) (events []event) {
+	for i, v := range values {
+		events = append(events, event{"card": "a", "ts": i * 1000, "v": v})
+	}
+	return events
+}
+
+func TestTheDeviationOfLargeValuesIsExact(t *testing.T) {
+	e := loadValues(t, overCard("function: stddev, include_current: true"))
+	for want, values := range map[string][]any{
+		"0.1":                {1e9 + 0.1, 1e9 + 0.2, 1e9 + 0.3},
+		"0.5":                {1e12 + 0.5, 1e12 + 1, 1e12 + 1.5},
+		"1":                  {math.MaxInt64, math.MaxInt64 - 1, math.MaxInt64 - 2},
+		"0":                  slices.Repeat([]any{math.Pi * 1e7}, 50),
+		"0.7071067811865476": slices.Concat([]any{1e300}, make([]any, 60), []any{1, 2}),
+		"null":               {5, nil},
+	} {
+		if got := e.outputs(valuesOf(values...), 100, fresh()); got[len(got)-1] != want {
+			t.Errorf("the deviation of %v is %s, want %s", values, got[len(got)-1], want)
+		}
+	}
+}
+
+func TestLastKeepsAValueOfAnyType(t *testing.T) {
+	e, longest := loadValues(t, overCard("function: last")), strings.Repeat("é", 8<<10)
+	events := valuesOf("", true, false, 1.5, -1<<62-1, uint64(math.MaxUint64), longest, longest+"x", nil, "end")
+	want := []string{"null", `""`, "true", "false", "1.5", "-4611686018427387905", "18446744073709551615", "RECORD_TOO_LARGE", `"` + longest + `"`, `"` + longest + `"`}
+	e.expect("in one batch", e.outputs(events, 100, fresh()), want)
+	step, saved := host.Step{State: host.NewState(nil), Journal: true}, []byte{}
+	for i := range events {
+		budget := host.NewBudget(1 << 20)
+		restored := host.NewState(budget)
+		must(t, restored.Restore(saved))
+		e.expect("restored", e.outputs(events[i:], 100, host.Step{State: restored}), want[i:])
+		if used, _ := budget.Bytes(); used < 16<<10 || used > 20<<10 {
+			t.Errorf("%d bytes are charged", used)
+		}
+		journal, _ := e.step(events[i:i+1], step).Journal()
+		saved = append(saved, journal...)
+	}
+}
+
+func TestTextsAreChargedAndGivenBack(t *testing.T) {
+	e, budget := loadValues(t, overCard("function: first")), host.NewBudget(100_000)
+	var events []event
+	for i := range 3000 {
+		events = append(events, event{"card": "a", "ts": i * 20_000, "v": strings.Repeat("x", 1000)})
+	}
+	got := e.outputs(events, 500, host.Step{State: host.NewState(budget)})
+	refused := slices.Index(got, "WINDOW_STATE_FULL")
+	if used, _ := budget.Bytes(); refused < 70 || refused > 100 || slices.Contains(got[2000:], "WINDOW_STATE_FULL") || used > 100_000 {
+		t.Errorf("row %d is the first that is refused, the last is %.20s, and %d bytes are charged", refused, got[len(got)-1], used)
+	}
+}
+
+// staged has windows whose where, value and entity each hold another.
+const staged = `
+outputs: [seen, again, total, peers]
+values:
+  seen: {window: {entity_field: card, duration: 20s}}
+  again: {window: {entity_field: card, duration: 30s, where: seen > 1, include_current: true}}
+  total: {window: {entity_field: shop, duration: 10s, function: sum, value_field: again}}
+  peers: {window: {entity_field: seen, duration: 5s}}
+`
+
+// solveStaged is the oracle of staged, for the rows that got does not reject.
+func solveStaged(events []event, got []string) (want []string) {
+	type record struct{ second, card, shop, seen, again int64 }
+	var all []record
+	for row, e := range events {
+		if got[row] == "DUPLICATE" || got[row] == "WINDOW_STATE_FULL" {
+			want = append(want, got[row])
+			continue
+		}
+		own := record{second: e["ts"].(int64) / 1000, card: e["card"].(int64), shop: e["shop"].(int64)}
+		sum := func(seconds int64, term func(record) (int64, bool)) (sum int64) {
+			for _, r := range all {
+				if v, ok := term(r); ok && r.second > own.second-seconds && r.second <= own.second {
+					sum += v
+				}
+			}
+			return sum
+		}
+		own.seen = sum(20, func(r record) (int64, bool) { return 1, r.card == own.card })
+		own.again = sum(30, func(r record) (int64, bool) { return 1, r.card == own.card && r.seen > 1 })
+		if own.seen > 1 {
+			own.again++
+		}
+		total := sum(10, func(r record) (int64, bool) { return r.again, r.shop == own.shop })
+		peers := sum(5, func(r record) (int64, bool) { return 1, r.seen == own.seen })
+		all, want = append(all, own), append(want, fmt.Sprint(own.seen, own.again, total, peers))
+	}
+	return want
+}
+
+// stagedEvents has repeated ids, and one record in some that is up to ten minutes behind.
+func stagedEvents(r *rand.Rand, behind int) (events []event) {
+	for row := range int64(1500) {
+		e := event{"id": row - r.Int64N(8)/7, "ts": 1e6 + row*500 - r.Int64N(3000), "card": r.Int64N(12), "shop": r.Int64N(3)}
+		if r.IntN(behind) == 0 {
+			e["ts"] = e["ts"].(int64) - r.Int64N(600_000)
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+func TestWindowsOfWindowsAreExactAtAnyBatchSizeAndCap(t *testing.T) {
+	e := loadValues(t, "time: {field: ts}"+staged, "id")
+	eachSeed(t, 4, func(t *testing.T, r *rand.Rand) {
+		events := stagedEvents(r, math.MaxInt32)
+		for _, limit := range []int64{60_000, 1 << 30} {
+			run := func(size int) []string {
+				return e.outputs(events, size, host.Step{State: host.NewState(host.NewBudget(limit))})
+			}
+			got := run(1500)
+			if !slices.Contains(got, "DUPLICATE") || slices.Contains(got, "WINDOW_STATE_FULL") != (limit < 1<<30) {
+				t.Errorf("under a limit of %d, the rows that should be rejected are not", limit)
+			}
+			e.expect("in one batch", got, solveStaged(events, got))
+			e.expect("one at a time", run(1), got)
+			e.expect("in some", run(2+r.IntN(200)), got)
+		}
+	})
+}
+
+func TestALateWindowGivesNoWrongNumberDownstream(t *testing.T) {
+	e := loadValues(t, "time: {field: ts, disorder: 5s, lateness_seconds: 5}"+staged)
+	eachSeed(t, 4, func(t *testing.T, r *rand.Rand) {
+		events, step, restored := stagedEvents(r, 30), fresh(), fresh()
+		step.Journal = true
+		for batch := range slices.Chunk(events[:1000], 100) {
+			journal, _ := e.step(batch, step).Journal()
+			must(t, restored.State.Restore(journal))
+		}
+		got := e.outputs(events, 1500, fresh())
+		e.expect("restored", e.outputs(events[1000:], 7, restored), got[1000:])
+		unknown := 0
+		for row, want := range solveStaged(events, got) {
+			for i, value := range strings.Fields(got[row]) {
+				if value != "null" && value != strings.Fields(want)[i] {
+					t.Fatalf("row %d is %s, want %s", row, got[row], want)
+				}
+			}
+			if strings.Contains(got[row], "null") {
+				unknown++
+			}
+		}
+		notes := e.step(events, fresh()).WindowNotes()
+		if unknown == 0 || unknown > 500 || len(notes) != 1 || notes[0].Kind != "late" || notes[0].Rows != unknown {
+			t.Errorf("%d rows have an unknown window, with the notes %v", unknown, notes)
+		}
+	})
+}
+
+func TestARecordThatMightCountMakesLaterOnesLate(t *testing.T) {
+	e, step := loadValues(t, "time: {field: ts}"+staged), fresh()
+	step.State.Forget(100)
+	at := func(second, card int) event { return event{"ts": second * 1000, "card": card, "shop": card} }
+	events := []event{at(119, 1), at(140, 1), at(140, 2), at(149, 1), at(150, 1)}
+	e.expect("after the gap", e.outputs(events, 5, step), []string{"null null 0 null", "0 null 0 0", "0 0 0 1", "1 0 null 0", "2 1 0 0"})
+}
+
+func TestWindowsThatCannotLoad(t *testing.T) {
+	for want, text := range map[string]string{
+		"in a circle":                  "values: {a: {window: {entity_field: b, duration: 1m}}, b: {window: {entity_field: c, duration: 1m, where: a > 1}}}",
+		"a number is needed":           "values: {a: lower(b), w: {window: {entity_field: c, duration: 1m, function: stddev, value_field: a}}}",
+		"de-duplication key cannot":    "values: {id: {window: {entity_field: c, duration: 1m}}}",
+		"min_count must be an integer": "values: {w: {window: {entity_field: c, duration: 1m, min_count: -1}}}",
+	} {
+		_, err := host.Load("rules.yaml", host.Options{Resolver: ruleFile(text + "\nrules: [{id: r, conditions: ts = 0}]"), DedupeKeys: []string{"id"}})
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestStateFollowsWhatAWindowMeans(t *testing.T) {
+	file := func(values, where string) string {
+		return "time: {field: ts}\noutputs: [w]\nvalues:\n  w: {window: {entity_field: who, duration: 1m, where: " + where + "}}\n  " + values
+	}
+	const who, where = "who: lower(card)", "v > 1 AND kind IN ('a', 'b') AND NOT (shop = 'x' OR flag = true)"
+	events := []event{{"ts": 0, "card": "a", "v": 5, "kind": "a", "shop": "y", "flag": false}}
+	for text, want := range map[string]string{
+		file("who: LOWER( card )", "not flag = TRUE and 1.0<v and (kind in ('b','a') and shop <> 'x')"):                                             "1",
+		file("who: name\n  name: lower(id)\n  id: card\n  odd: shop = 'x' OR flag = true", "v > 1 AND NOT odd AND kind IN ('a', 'b')"):              "1",
+		file(who, "{and: [{op: gt, value: 1, field: v}, {field: kind, op: in, values: [a, b]}, {field: shop, op: neq, value: x}, 'flag <> true']}"): "1",
+		strings.Replace(file(who, where), "duration: 1m", "min_count: 1, duration_seconds: 60", 1):                                                  "1",
+		file("who: trim(card)", where):                        "0",
+		file(who+"\n  v: abs(v)", where):                      "0",
+		file(who, strings.Replace(where, ">", ">=", 1)):       "0",
+		file(who, strings.Replace(where, " OR ", " AND ", 1)): "0",
+		file(who, strings.Replace(where, "'b'", "'B'", 1)):    "0",
+		strings.Replace(file(who, where), "ts}", "other}", 1): "0",
+	} {
+		step := fresh()
+		events[0]["other"] = 0
+		quoted := func(text string) string {
+			before, rest, _ := strings.Cut(text, "where: ")
+			if condition, after, _ := strings.Cut(rest, "}}\n"); !strings.HasPrefix(rest, "{") {
+				return before + `where: "` + condition + "\"}}\n" + after
+			}
+			return text
+		}
+		loadValues(t, quoted(file(who, where))).outputs(events, 1, step)
+		if got := loadValues(t, quoted(text)).outputs(events, 1, step); got[0] != want {
+			t.Errorf("got %s, want %s, from\n%s", got[0], want, text)
+		}
+	}
+}
+
+func TestAddingOrDroppingAWindowKeepsTheOthers(t *testing.T) {
+	eachSeed(t, 4, func(t *testing.T, r *rand.Rand) {
+		s := newScenario(r, 900, "field")
+		for i := range s.specs {
+			s.specs[i].entity, s.specs[i].where = []string{"card"}, oneOf(r, "", large)
+		}
+		s.events = slices.DeleteFunc(s.events, func(e event) bool { return e["limit"] == "none" })
+		s.solve()
+		const kept = 4
+		step, all := host.Step{State: host.NewState(nil), Journal: true}, s.specs
+		for i, batch := range slices.Collect(slices.Chunk(s.events, 150)) {
+			s.specs = all[:kept+r.IntN(len(all)-kept+1)]
+			result := s.start(t).step(batch, step)
+			for row, got := range verdicts(result, kept) {
+				if want := s.want[i*150+row]; !strings.HasPrefix(want, got) {
+					t.Fatalf("row %d is %s, want the start of %s", i*150+row, got, want)
+				}
+			}
+			if journal, whole := result.Journal(); whole {
+				step.State = host.NewState(nil)
+				must(t, step.State.Restore(journal))
+			}
+		}
+	})
+}
