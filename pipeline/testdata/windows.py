@@ -4,6 +4,7 @@
 """
 
 import json
+import math
 import random
 import sys
 from fractions import Fraction
@@ -15,7 +16,7 @@ import pyarrow as pa
 DAY = 86_400_000
 
 # The entity, the seconds, include_current, the where and the aggregate over the records that are seen.
-# A pair is a quotient, which DuckDB would work out in floating point.
+# A pair is a quotient and a struct a deviation, which DuckDB would work out in floating point.
 WINDOWS = {
     "count": (["card"], 30, False, "amount > 5", "count(b.n)"),
     "sum": (["card", "shop"], 120, True, None, "coalesce(sum(b.amount), 0)"),
@@ -24,10 +25,16 @@ WINDOWS = {
     "max": (["card"], 1, True, None, "max(b.amount)"),
     "ratio": (["card"], 45, False, None, "[coalesce(sum(b.amount), 0), sum(b.credit)]"),
     "distinct_count": (["shop"], 20, False, None, "count(distinct b.amount)"),
+    "stddev": (["card"], 60, False, None, "{'n': count(b.amount), 'sum': sum(b.amount), 'squares': sum(b.amount * b.amount)}"),
+    "first": (["card"], 45, True, "shop <> 1", "first(b.amount order by b.second, b.n) filter (b.amount is not null)"),
+    "last": (["card"], 20, False, None, "last(b.amount order by b.second, b.n) filter (b.amount is not null)"),
 }
 
 
 def nearest_float(value):
+    if isinstance(value, dict):
+        n = value["n"]
+        return math.sqrt((n * Fraction(value["squares"]) - Fraction(value["sum"]) ** 2) / (n * (n - 1))) if n > 1 else None
     if not isinstance(value, list):
         return None if value is None else float(value)
     return float(Fraction(value[0]) / Fraction(value[1])) if value[1] else None

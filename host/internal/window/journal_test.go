@@ -102,8 +102,8 @@ func checkWorn(t *testing.T, path string) {
 	must(t, again.State.Restore(append(data, journal...)))
 	for _, step := range []host.Step{step, again} {
 		e.expect("in order", e.run(s.events[901:1100], 200, step), s.want[901:1100])
-		if late := e.exactOrLate("sent again", e.run(s.events[1100:], 200, step), s.want[1100:]); late == 0 {
-			t.Error("no record was late")
+		if late := e.exactOrLate("sent again", e.run(s.events[1100:], 200, step), s.want[1100:]); late == 0 && data[0] == 1 {
+			t.Error("no record was late, though version 1 kept nothing for them")
 		}
 	}
 }

@@ -274,12 +274,12 @@ func (*verdictSink) Keep() []string { return nil }
 func (s *verdictSink) NewEncoder(*host.Ruleset, []string) (pipeline.Encoder, error) { return s, nil }
 
 func (s *verdictSink) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	out.Value = verdicts(b.Result, s.windows)
+	out.Data = append(out.Data, strings.Join(verdicts(b.Result, s.windows), " ")...)
 	return nil
 }
 
 func (s *verdictSink) Write(_ context.Context, out *pipeline.Output, confirm func(error)) {
-	s.all = append(s.all, out.Value.([]string)...)
+	s.all = append(s.all, strings.Fields(string(out.Data))...)
 	confirm(nil)
 }
 

@@ -85,7 +85,8 @@ func TestLastKeepsAValueOfAnyType(t *testing.T) {
 }
 
 func TestTextsAreChargedAndGivenBack(t *testing.T) {
-	e, budget := loadValues(t, overCard("function: first")), host.NewBudget(100_000)
+	e := loadValues(t, strings.Replace(overCard("function: first"), "ts}", "ts, lateness_seconds: 10}", 1))
+	budget := host.NewBudget(100_000)
 	var events []event
 	for i := range 3000 {
 		events = append(events, event{"card": "a", "ts": i * 20_000, "v": strings.Repeat("x", 1000)})
@@ -207,10 +208,10 @@ func TestARecordThatMightCountMakesLaterOnesLate(t *testing.T) {
 
 func TestWindowsThatCannotLoad(t *testing.T) {
 	for want, text := range map[string]string{
-		"in a circle":                  "values: {a: {window: {entity_field: b, duration: 1m}}, b: {window: {entity_field: c, duration: 1m, where: a > 1}}}",
-		"a number is needed":           "values: {a: lower(b), w: {window: {entity_field: c, duration: 1m, function: stddev, value_field: a}}}",
-		"de-duplication key cannot":    "values: {id: {window: {entity_field: c, duration: 1m}}}",
-		"min_count must be an integer": "values: {w: {window: {entity_field: c, duration: 1m, min_count: -1}}}",
+		"in a circle":               "values: {a: {window: {entity_field: b, duration: 1m}}, b: {window: {entity_field: c, duration: 1m, where: a > 1}}}",
+		"a number is needed":        "values: {a: lower(b), w: {window: {entity_field: c, duration: 1m, function: stddev, value_field: a}}}",
+		"de-duplication key cannot": "values: {id: {window: {entity_field: c, duration: 1m}}}",
+		"min_count must be from 0":  "values: {w: {window: {entity_field: c, duration: 1m, min_count: -1}}}",
 	} {
 		_, err := host.Load("rules.yaml", host.Options{Resolver: ruleFile(text + "\nrules: [{id: r, conditions: ts = 0}]"), DedupeKeys: []string{"id"}})
 		if !strings.Contains(fmt.Sprint(err), want) {
