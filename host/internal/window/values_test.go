@@ -85,16 +85,15 @@ func TestLastKeepsAValueOfAnyType(t *testing.T) {
 }
 
 func TestTextsAreChargedAndGivenBack(t *testing.T) {
-	e := loadValues(t, strings.Replace(overCard("function: first"), "ts}", "ts, lateness_seconds: 10}", 1))
-	budget := host.NewBudget(100_000)
-	var events []event
-	for i := range 3000 {
-		events = append(events, event{"card": "a", "ts": i * 20_000, "v": strings.Repeat("x", 1000)})
-	}
-	got := e.outputs(events, 500, host.Step{State: host.NewState(budget)})
-	refused := slices.Index(got, "WINDOW_STATE_FULL")
-	if used, _ := budget.Bytes(); refused < 70 || refused > 100 || slices.Contains(got[2000:], "WINDOW_STATE_FULL") || used > 100_000 {
-		t.Errorf("row %d is the first that is refused, the last is %.20s, and %d bytes are charged", refused, got[len(got)-1], used)
+	e := loadValues(t, overCard("function: first"))
+	events := valuesOf(slices.Repeat([]any{strings.Repeat("x", 1000)}, 4000)...)
+	// A record's text takes 1,152 bytes, and its bucket 36.
+	for limit, want := range map[int64]int{100_000: 84, 2_000_000: -1} {
+		budget := host.NewBudget(limit)
+		refused := slices.Index(e.outputs(events, 500, host.Step{State: host.NewState(budget)}), "WINDOW_STATE_FULL")
+		if used, _ := budget.Bytes(); max(refused-want, want-refused) > 1 || used > limit {
+			t.Errorf("under a limit of %d, row %d is the first that is refused, and %d bytes are charged", limit, refused, used)
+		}
 	}
 }
 
