@@ -131,7 +131,7 @@ func (e *Explainer) explainValues() (values []NamedValue) {
 func (e *Explainer) reads(o *syntax.Outline, row int) (values []Value) {
 	for i, read := range o.Reads {
 		seen := e.tracer.Read(o, i, row)
-		values = append(values, Value{read.Text, seen.Type, seen.Value, seen.Problem})
+		values = append(values, Value{read.Text, seen.Type, seen.Value, seen.Problem, seen.Origin})
 	}
 	return values
 }

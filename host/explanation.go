@@ -116,6 +116,8 @@ type Value struct {
 	Value string `json:"value"`
 	// Problem is a mismatch, or the failure of a call.
 	Problem string `json:"problem,omitempty"`
+	// Origin is the file and line of a table's cell, or says that no row was found.
+	Origin string `json:"origin,omitempty"`
 }
 
 // NamedValue is an entry of the rule file's values, and where it came from.

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
@@ -65,23 +64,4 @@ func (b *Budget) pluginQuota() *sandbox.Quota {
 	}
 	b.once.Do(func() { b.plugins = &sandbox.Quota{Budget: b.budget} })
 	return b.plugins
-}
-
-// lookupBytes returns the most that reading a lookup file can take beside the file, and
-// the most that the set keeps.
-func lookupBytes(kind syntax.LookupKind, src []byte) (reading, kept int) {
-	lines := 1 + max(bytes.Count(src, []byte("\n")), bytes.Count(src, []byte("\r")))
-	// Each byte of a line may start a cell.
-	for line := range bytes.Lines(src) {
-		for part := range bytes.SplitSeq(line, []byte("\r")) {
-			reading = max(reading, 64*len(part))
-		}
-	}
-	switch kind {
-	case syntax.StringSet:
-		return reading + len(src) + 32*lines, len(src) + 24*lines
-	case syntax.IntSet:
-		return reading + 24*lines, 20 * lines
-	}
-	return reading + 96*lines, 32 * lines
 }

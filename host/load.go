@@ -15,7 +15,6 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/decide"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
-	"github.com/sluice-rules/sluice/host/internal/lookup"
 	"github.com/sluice-rules/sluice/host/internal/model"
 	"github.com/sluice-rules/sluice/host/internal/plan"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
@@ -238,45 +237,6 @@ func (l *loader) checkLabels(f *syntax.File) {
 				Message: fmt.Sprintf("decisions names %s, which is no action and no rule's label", label)})
 		}
 	}
-}
-
-func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entries int) {
-	path := beside(declared.File, declared.Path)
-	src, _, err := l.read(ctx, LookupFile, path)
-	if err != nil {
-		l.problem(declared.Pos, "cannot read lookup %q: %v", declared.Name, err)
-		return 0
-	}
-	reading, kept := lookupBytes(declared.Kind, src)
-	reading += len(src) // The text is decoded into a copy.
-	l.inputs.Account.Charge(len(src)+reading+kept, fmt.Sprintf("lookup %q", declared.Name))
-	defer l.inputs.Account.Refund(len(src) + reading)
-	var set plan.Set
-	var doubts, problems []lookup.Problem
-	file := lookup.File{Data: src, Column: declared.Column, Encoding: declared.Encoding, Account: l.inputs.Account}
-	switch declared.Kind {
-	case syntax.StringSet:
-		set.Strings, doubts, problems = file.Strings()
-	case syntax.IntSet:
-		set.Ints, problems = file.Ints()
-	default:
-		set.Networks, problems = file.Networks(declared.Kind == syntax.IPv4Set)
-	}
-	if problems == nil {
-		entries = set.Len()
-	}
-	if problems == nil && entries == 0 {
-		doubts = append(doubts, lookup.Problem{Message: "it has no entries"})
-	}
-	add := func(to *[]Problem, found []lookup.Problem) {
-		for _, p := range found {
-			*to = append(*to, Problem{File: path, Line: p.Line, Message: fmt.Sprintf("lookup %q: %s", declared.Name, p.Message)})
-		}
-	}
-	add(&l.problems, problems)
-	add(&l.warnings, doubts)
-	l.inputs.Lookups[declared] = set
-	return entries
 }
 
 func (l *loader) loadPlugin(ctx context.Context, declared *syntax.Plugin) {

@@ -75,6 +75,7 @@ func costlyFiles() map[string]folder {
 		"the plan":                manyRules(1, `{sql: "a > %[1]d OR any_match(`+long+`, x -> x.a > 0`+numbered(100, " OR x.f%d > 0")+`)"}`),
 		"the texts":               manyRules(20, `{field: a, op: contains, value: "%[1]d`+numbered(3000, "%d")+`"}`),
 		`lookup "l"`:              lookupOf("string_set", "value\n"+numbered(200_000, "%d\n")),
+		`lookup "t"`:              tableRule("type: table", "t[k].v = 1", "id,v\n"+numbered(300_000, "%d,1\n")),
 		"the IPv6":                lookupOf("cidr_set", "cidr\n"+numbered(9000, "1:%[1]d::1\n1:%[1]d::2\n")),
 	}
 }

@@ -71,8 +71,8 @@ func (r *tableReader) plainNumber(column, line int, text []byte) []byte {
 		mark = ownMark(text)
 	}
 	if mark == 0 || !fits(text, mark) {
-		if r.Unclear[column] == nil && (fits(text, '.') || fits(text, ',')) {
-			r.Unclear[column] = &Problem{Line: line, Message: fmt.Sprintf(`the marks in %s can be read in more than one way; give the lookup decimal: "." or decimal: ","`, human.Quote(text))}
+		if r.Table.Columns[column].Unclear == nil && (fits(text, '.') || fits(text, ',')) {
+			r.Table.Columns[column].Unclear = &Problem{Line: line, Message: fmt.Sprintf(`the marks in %s can be read in more than one way; give the lookup decimal: "." or decimal: ","`, human.Quote(text))}
 		}
 		return text
 	}

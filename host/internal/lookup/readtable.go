@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"net/netip"
 	"slices"
@@ -40,17 +39,15 @@ type tableReader struct {
 	// places has the place in a line of each of Columns, and then that of Expires.
 	places []int
 	// marks has the decimal mark of each of Columns, or 0.
-	marks      []byte
-	rows       int
-	seen       map[int]bool // the lengths of keys
-	lastLength int
-	buffer     []byte
+	marks  []byte
+	rows   int
+	buffer []byte
 }
 
 // Table reads a table, whose header is required. With any problem it is nil.
 func (f File) Table(shape Shape) (_ *Table, doubts, problems []Problem) {
-	r := &tableReader{Shape: shape, seen: map[int]bool{}, Table: &Table{
-		hasher: newHasher(), keys: shape.Keys, columns: len(shape.Columns), expires: shape.Expires != "", Unclear: make([]*Problem, len(shape.Columns)),
+	r := &tableReader{Shape: shape, Table: &Table{
+		hasher: newHasher(), keys: shape.Keys, expires: shape.Expires != "", Columns: make([]Column, len(shape.Columns)),
 	}}
 	if problems := r.open(f); problems != nil {
 		return nil, nil, problems
@@ -84,13 +81,13 @@ func (f File) Table(shape Shape) (_ *Table, doubts, problems []Problem) {
 	if problems := r.index(); problems != nil {
 		return nil, nil, problems
 	}
-	r.lengths = slices.SortedFunc(maps.Keys(r.seen), func(a, b int) int { return b - a })
+	slices.Reverse(r.lengths)
 	return r.Table, doubts, nil
 }
 
 // open finds the header, and the columns in it.
 func (r *tableReader) open(f File) (problems []Problem) {
-	names := slices.Clone(r.Columns)
+	names := slices.Clone(r.Shape.Columns)
 	if r.expires {
 		names = append(names, r.Shape.Expires)
 	}
@@ -170,14 +167,14 @@ func (r *tableReader) add(line *row, key []byte) (err error) {
 		r.buffer, _ = p.AppendBinary(r.buffer[:0]) // It is a networkKey, and cannot fail.
 		key, length = r.buffer, networkLength(len(r.buffer)-1, p.Bits())
 	}
-	if r.rows == 0 || length != r.lastLength {
-		r.seen[length], r.lastLength = true, length
+	if i, known := slices.BinarySearch(r.lengths, length); !known {
+		r.lengths = slices.Insert(r.lengths, i, length)
 	}
 	r.rows++
 	data := appendText(r.data, key)
 	if r.expires {
 		until := int64(never)
-		if text := line.value(r.places[r.columns]); len(text) > 0 {
+		if text := line.value(r.places[len(r.Table.Columns)]); len(text) > 0 {
 			if until, err = r.Time(text); err != nil {
 				return fmt.Errorf("%s, under %q, %w", human.Quote(text), r.Shape.Expires, err)
 			}
@@ -185,16 +182,17 @@ func (r *tableReader) add(line *row, key []byte) (err error) {
 		data = binary.LittleEndian.AppendUint64(data, uint64(until))
 	}
 	data = binary.LittleEndian.AppendUint32(data, uint32(line.line))
-	for i, place := range r.places[:r.columns] {
+	for i, place := range r.places[:len(r.Table.Columns)] {
 		text := line.value(place)
 		if !line.plain && isInvalid(cell{text: text}) {
-			return fmt.Errorf("the cell under %q %s", r.Columns[i], invalid)
+			return fmt.Errorf("the cell under %q %s", r.Shape.Columns[i], invalid)
 		}
 		// A plain line that commas separate has no other commas.
 		if !line.plain || r.layout.separator != ',' || r.marks[i] == ',' {
 			text = r.plainNumber(i, line.line, text)
 		}
-		data = appendText(data, text)
+		column := &r.Table.Columns[i]
+		data, column.Longest = appendText(data, text), max(column.Longest, len(text))
 	}
 	if len(data) > math.MaxUint32 {
 		return errors.New("the columns that rules use come to more than the limit of 4 GiB")
@@ -229,7 +227,7 @@ func (r *tableReader) index() (problems []Problem) {
 			hash := r.hashText(key)
 			kernel.Prefetch(r.home(hash), r.home(hash))
 			run, rest = append(run, entry{Row(at), key, hash}), rest[4:]
-			for range r.columns {
+			for range r.Table.Columns {
 				_, rest = cutText(rest)
 			}
 			at = len(r.data) - len(rest)

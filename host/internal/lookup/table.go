@@ -44,13 +44,21 @@ type Table struct {
 	// low half of a hash above a Row, or 0.
 	slots []uint64
 	// lengths are those that some key has, the longest first; see [Table.cut].
-	lengths          []int
-	columns, entries int
-	expires          bool
+	lengths []int
+	entries int
+	expires bool
 	// HasLongNumbers says that some key is one that a spreadsheet would round.
 	HasLongNumbers bool
-	// Unclear has, for each column, the first cell whose decimal mark could not be told, if any.
-	Unclear []*Problem
+	// Columns runs parallel to those that were asked for.
+	Columns []Column
+}
+
+// Column describes the cells of a column.
+type Column struct {
+	// Longest is the most bytes that one has.
+	Longest int
+	// Unclear is the first whose decimal mark could not be told, if any.
+	Unclear *Problem
 }
 
 // Len returns the number of keys.
@@ -149,9 +157,9 @@ func (t *Table) cut(buffer *networkKey, value []byte, length int) (key []byte, o
 	return buffer[:len(value)+1], true
 }
 
-// Find sets rows[i], for each i in need, to the row that values has the key of, or to 0. It passes
+// Find adds to found each i of need whose value has a row, and sets rows[i] to that [Row]. It passes
 // over a row that has expired at times[i], in epoch milliseconds.
-func (t *Table) Find(rows []Row, need []uint64, values match.Column, times []int64) {
+func (t *Table) Find(found []uint64, rows []int64, need []uint64, values match.Column, times []int64) {
 	var (
 		mended [64][]byte
 		hashes [64]uint64
@@ -160,7 +168,7 @@ func (t *Table) Find(rows []Row, need []uint64, values match.Column, times []int
 	for w, open := range need {
 		for left := open; left != 0; left &= left - 1 {
 			i := bits.TrailingZeros64(left)
-			rows[w*64+i], mended[i] = 0, values.Row(w*64+i)
+			mended[i] = values.Row(w*64 + i)
 			if t.keys <= Prefixes && !isSound(mended[i]) {
 				mended[i] = mend(mended[i])
 			}
@@ -180,10 +188,11 @@ func (t *Table) Find(rows []Row, need []uint64, values match.Column, times []int
 				key, _ := t.cut(&buffer, mended[i], t.lengths[l])
 				row := Row(*t.slot(key, hashes[i]))
 				if row != 0 && (!t.expires || t.isLive(row, times[w*64+i])) {
-					rows[w*64+i], open = row, open&^(1<<i)
+					rows[w*64+i], open = int64(row), open&^(1<<i)
 				}
 			}
 		}
+		found[w] |= need[w] &^ open
 	}
 }
 

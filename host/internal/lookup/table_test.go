@@ -19,9 +19,9 @@ func readTable(src string, shape Shape) (*Table, []Problem) {
 }
 
 func findRow(table *Table, key []byte, now int64) Row {
-	rows := []Row{7}
-	table.Find(rows, []uint64{1}, match.Column{Offsets: []int32{0, int32(len(key))}, Data: key}, []int64{now})
-	return rows[0]
+	rows := []int64{0}
+	table.Find([]uint64{0}, rows, []uint64{1}, match.Column{Offsets: []int32{0, int32(len(key))}, Data: key}, []int64{now})
+	return Row(rows[0])
 }
 
 func TestTablesAsTheyAreSaved(t *testing.T) {
@@ -55,7 +55,7 @@ func TestTablesAsTheyAreSaved(t *testing.T) {
 			continue
 		}
 		got := string(table.Cell(findRow(table, []byte("a"), 0), 0))
-		if p := table.Unclear[0]; p != nil {
+		if p := table.Columns[0].Unclear; p != nil {
 			got += fmt.Sprint(", unclear on line ", p.Line)
 		}
 		if got != want {
@@ -126,8 +126,8 @@ func BenchmarkReadTable(b *testing.B) {
 func TestFindingAllocatesNothing(t *testing.T) {
 	for keys, key := range map[Keys][]byte{Prefixes: []byte("400000071234"), CIDRs: {0, 0, 1, 1}} {
 		table, _ := readTable(string(largeTable(keys, 100)), Shape{Keys: keys})
-		rows, need, values := []Row{0}, []uint64{1}, match.Column{Offsets: []int32{0, int32(len(key))}, Data: key}
-		if n := testing.AllocsPerRun(10, func() { table.Find(rows, need, values, nil) }); n > 0 || table.Line(rows[0]) != 3 {
+		found, rows, need, values := []uint64{0}, []int64{0}, []uint64{1}, match.Column{Offsets: []int32{0, int32(len(key))}, Data: key}
+		if n := testing.AllocsPerRun(10, func() { table.Find(found, rows, need, values, nil) }); n > 0 || table.Line(Row(rows[0])) != 3 {
 			t.Errorf("%v allocations, and row %d", n, rows[0])
 		}
 	}

@@ -128,17 +128,13 @@ func (c *compiler) flags(cond *syntax.Flags, negated bool) *node {
 }
 
 func (c *compiler) inLookup(cond *syntax.InLookup, negated bool) *node {
-	set := c.inputs.Lookups[cond.Lookup]
-	switch cond.Lookup.Kind {
-	case syntax.StringSet:
-		reading := bind.Reading{As: bind.Text}
-		if set.Strings != nil && set.Strings.HasLongNumbers {
-			reading.Doubt = bind.Rounded
-		}
-		v := c.viewOf(cond.Value, reading)
+	set, v := c.inputs.Lookups[cond.Lookup], c.keyView(cond.Lookup, cond.Value)
+	switch {
+	case cond.Lookup.IsTable():
+		return c.inTable(cond.Lookup, v, negated)
+	case cond.Lookup.Kind == syntax.StringSet:
 		return c.negateIf(negated, c.inStrings(v, cond.Lookup, set.Strings), c.known(v))
-	case syntax.IntSet:
-		v := c.read(cond.Value, c.numberKind(cond.Value))
+	case cond.Lookup.Kind == syntax.IntSet:
 		return c.negateIf(negated, c.sparse("ints", v, cond.Lookup, costRow, func() sparse {
 			return func(m *Machine, yes, need bitmap.Bits) {
 				numbers := &m.views[v.id].Numbers

@@ -34,6 +34,8 @@ func (c *compiler) computed(e syntax.Expr, as function.Type) *value {
 		return c.once(e, as, func() *value { return c.truthValue(e.Cond) })
 	case *syntax.Named:
 		return c.once(e.Value, as, func() *value { return c.named(e.Value, as) })
+	case *syntax.Cell:
+		return c.tableCell(e, as)
 	case *syntax.Vector:
 		return c.vector(e)
 	case *syntax.Window:

@@ -48,11 +48,14 @@ type Inputs struct {
 	scores map[*syntax.Model]model.Score
 }
 
-// Set is a loaded lookup. One member is set.
+// Set is a loaded lookup. It has one of these pointers.
 type Set struct {
 	Strings  *lookup.Strings
 	Ints     *lookup.Ints
 	Networks *lookup.Networks
+	Table    *lookup.Table
+	// Path is that of its file.
+	Path string
 }
 
 // Len returns the number of entries.
@@ -60,6 +63,8 @@ func (s Set) Len() int {
 	switch {
 	case s.Strings != nil:
 		return s.Strings.Len()
+	case s.Table != nil:
+		return s.Table.Len()
 	case s.Ints != nil:
 		return s.Ints.Len()
 	}

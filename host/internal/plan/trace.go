@@ -144,7 +144,7 @@ func (t *Tracer) elements(list *field, row int) (start, end int) {
 }
 
 // Seen is a value as it was read; see host.Value.
-type Seen struct{ Type, Value, Problem string }
+type Seen struct{ Type, Value, Problem, Origin string }
 
 // Read returns one of a condition's Reads.
 func (t *Tracer) Read(o *syntax.Outline, read, row int) Seen {
@@ -155,10 +155,13 @@ func (t *Tracer) Read(o *syntax.Outline, read, row int) Seen {
 	}
 	v := p.values[read].op.(present).value
 	state := t.value(v, t.only(v.scope, row))
-	if state.rows.Has(row) {
-		return seeValue(v.typ, &state.Lanes, row)
-	}
 	seen := Seen{Type: "unknown"}
+	if state.rows.Has(row) {
+		seen = seeValue(v.typ, &state.Lanes, row)
+	}
+	if v.origin != nil && !state.failed.Has(row) {
+		seen.Origin = v.origin(t.Machine, row)
+	}
 	if state.failed.Has(row) {
 		seen.Problem = "history that it needs was let go"
 	}

@@ -28,6 +28,8 @@ type value struct {
 	// operands lead to the calls that the value depends on, unless blameFor is set.
 	operands []*value
 	blameFor func(m *Machine, row int, visit func(int, string))
+	// origin, if set, tells an explanation where a row's value was found.
+	origin func(m *Machine, row int) string
 	// size bounds the value's text; see value.textSize. dateZone is where its dates were placed, or nil for UTC.
 	size     textSize
 	dateZone *time.Location

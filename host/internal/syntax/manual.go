@@ -42,7 +42,7 @@ func rootShapes() map[string]shape {
 			"lateness_seconds": doc("How far behind the stream a record may be and still find its history. The default is a day.", seconds(0)),
 			"disorder":         doc("How far behind its own entity a record may be and still find its history. The default is the window's duration, or 5m if that is more.", duration(0)),
 		}))),
-		"lookups": doc("Sets that are read from files, by the name that in_lookup uses.", blank(mapOf(lookupShape()))),
+		"lookups": doc("Sets and tables that are read from files, by the name that rules use.", blank(mapOf(lookupShape()))),
 		"plugins": doc("WebAssembly modules, by the name that conditions use.", blank(mapOf(pluginShape()))),
 		"values":  doc("Computed values, by a name that can stand wherever a field's can.", blank(mapOf(ref("condition")))),
 		"outputs": doc("The names of the values that each decision lists.", blank(listOf(aScalar))),

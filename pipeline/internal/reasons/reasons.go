@@ -121,8 +121,8 @@ func value(v host.Value) string {
 	case "bytes", "unknown":
 		text = v.Type
 	}
-	if v.Problem != "" {
-		text += " (" + v.Problem + ")"
+	if note := cmp.Or(v.Problem, v.Origin); note != "" {
+		text += " (" + note + ")"
 	}
 	return v.Name + " is " + text
 }
