@@ -34,6 +34,7 @@ func Explain(ctx context.Context, source Source, rules *host.Ruleset, row int64,
 	return s.found, s.at, nil
 }
 
+// seeker counts rows up to the wanted one, and then holds what it found.
 type seeker struct {
 	rules    *host.Ruleset
 	shard    *host.Shard
@@ -62,7 +63,7 @@ func (s *seeker) take(ctx context.Context, work *Work) (err error) {
 	if err != nil {
 		return err
 	}
-	b, record := &Batch{Work: work, Rows: decoded.Rows}, s.wanted-s.rows
+	record := s.wanted - s.rows
 	s.rows += int64(decoded.Records())
 	// index is the number of readable records before the wanted one.
 	index := min(record, int64(decoded.Records()))
@@ -93,7 +94,7 @@ func (s *seeker) take(ctx context.Context, work *Work) (err error) {
 		return nil
 	}
 	explainer := s.rules.NewExplainer()
-	s.at = b.Locate(int(index), s.wanted)
+	s.at = work.locate(decoded.Rows.Place(int(index)), s.wanted)
 	s.found, err = explainer.Explain(ctx, columns, int(index), step)
 	return errors.Join(err, explainer.Close())
 }

@@ -174,13 +174,11 @@ func (sink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)
 
 func lineSink(to io.Writer) sink {
 	return sink{encode: func(b *pipeline.Batch, out *pipeline.Output) (_ func() error, err error) {
-		for _, span := range b.Spans {
-			for row := span.Start; row < span.End; row++ {
-				if out.Data, err = b.Rows.AppendJSON(out.Data, row); err != nil {
-					return nil, fmt.Errorf("%s: %w", b.Locate(row, span.Row+int64(row-span.Start)), err)
-				}
-				out.Data = append(out.Data, '\n')
+		for index, row := range b.Decided {
+			if out.Data, err = b.Rows.AppendJSON(out.Data, index); err != nil {
+				return nil, fmt.Errorf("%s: %w", b.Locate(index, row), err)
 			}
+			out.Data = append(out.Data, '\n')
 		}
 		return func() error {
 			_, err := to.Write(out.Data)

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,11 +24,7 @@ func (s *selection) appendCaveatWords(dst []byte) []byte {
 			continue
 		}
 		word, _, _ := strings.Cut(c.String(), "_")
-		dst = append(append(append(dst, " ("...), word...), ": "...)
-		for i, name := range names {
-			dst = append(appendComma(dst, i), name...)
-		}
-		dst = append(dst, ')')
+		dst = fmt.Appendf(dst, " (%s: %s)", word, strings.Join(names, ","))
 	}
 	return dst
 }

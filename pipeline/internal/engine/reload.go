@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
@@ -51,8 +51,8 @@ type Rules struct {
 	stop   context.CancelFunc
 	done   chan struct{}
 
-	mu     sync.Mutex
-	status Status
+	// status is replaced whole, and after the start only by follow.
+	status atomic.Pointer[Status]
 }
 
 // Status describes the version in force.
@@ -78,7 +78,7 @@ func start(ctx context.Context, opts Options, timing timing) (*Rules, error) {
 	if err := r.check(first); err != nil {
 		return nil, err
 	}
-	r.status = Status{Ruleset: first.rules, Since: time.Now()}
+	r.status.Store(&Status{Ruleset: first.rules, Since: time.Now()})
 	r.announce("rules loaded", first.rules)
 	first.rules = nil
 	ctx, r.stop = context.WithCancel(ctx)
@@ -99,11 +99,7 @@ func (r *Rules) Reload() {
 }
 
 // Status describes the version in force.
-func (r *Rules) Status() Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.status
-}
+func (r *Rules) Status() Status { return *r.status.Load() }
 
 // Close stops reloading and closes the version in force.
 func (r *Rules) Close() error {
@@ -149,30 +145,25 @@ func (r *Rules) follow(ctx context.Context, last *attempt) {
 
 // adopt puts an attempt's rules in force, or says why not.
 func (r *Rules) adopt(a *attempt) {
-	old := r.Status().Ruleset
+	status := r.Status()
+	old := status.Ruleset
 	inForce := slog.Group("", "path", r.opts.Path, "ruleset_version", old.Version(), "ruleset_hash", old.Hash())
 	if a.err == nil && a.rules.Hash() == old.Hash() {
 		r.discard(a.rules)
-		r.update(func() { r.status.Behind = false })
+		status.Behind = false
+		r.status.Store(&status)
 		r.opts.Logger.Info("rules unchanged", inForce)
 		return
 	}
 	if err := r.check(a); err != nil {
 		r.opts.Logger.Error("new rules refused; the old ones keep running", inForce, "error", err.Error())
-		r.update(func() { r.status.Behind, r.status.Refused = true, r.status.Refused+1 })
+		status.Behind, status.Refused = true, status.Refused+1
+		r.status.Store(&status)
 		return
 	}
-	r.update(func() {
-		r.status = Status{Ruleset: a.rules, Since: time.Now(), Loaded: r.status.Loaded + 1, Refused: r.status.Refused}
-	})
+	r.status.Store(&Status{Ruleset: a.rules, Since: time.Now(), Loaded: status.Loaded + 1, Refused: status.Refused})
 	r.announce("rules reloaded", a.rules, "previous_version", old.Version(), "previous_hash", old.Hash())
 	r.discard(old)
-}
-
-func (r *Rules) update(change func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	change()
 }
 
 // check returns why an attempt's rules cannot be used, and then closes them.
