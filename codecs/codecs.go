@@ -43,11 +43,14 @@
 package codecs
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sluice-rules/sluice/codecs/internal/decompress"
 )
 
 // Format is one wire format with its settings. It is safe for concurrent use.
@@ -70,6 +73,18 @@ type File struct {
 	Size int64
 }
 
+// Decompressed is the content of a compressed file.
+type Decompressed interface {
+	io.Reader
+	// Position returns how many compressed bytes have been read.
+	Position() int64
+}
+
+// Decompress starts to read a file that is compressed as a whole, with "gzip" or "zstd".
+func Decompress(compression string, file io.Reader) Decompressed {
+	return decompress.Open(compression, file)
+}
+
 // ReadOptions tunes a [Reader].
 type ReadOptions struct {
 	// BatchSize is the most records in a chunk, where the format lets a reader
@@ -79,6 +94,9 @@ type ReadOptions struct {
 	// place of waiting for a full chunk.
 	Live bool
 }
+
+// Records returns the most records in a chunk.
+func (o ReadOptions) Records() int { return cmp.Or(max(o.BatchSize, 0), DefaultBatchSize) }
 
 // Defaults and limits that hold for every format.
 const (

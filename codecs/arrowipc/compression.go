@@ -1,31 +1,25 @@
 package arrowipc
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
-
-	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
+	"github.com/sluice-rules/sluice/codecs/internal/decompress"
 )
 
 const codecLZ4, codecZstd = 0, 1
 
-// maxRatio is the most that each codec can expand its input.
-var maxRatio = [...]int64{codecLZ4: 256, codecZstd: 1 << 15}
+var decompressors = [...]decompress.Codec{codecLZ4: decompress.LZ4, codecZstd: decompress.Zstd}
 
 // compression holds the expanded buffers of a batch. A buffer can only be
 // expanded from its start, so that is done once for all the batch's chunks.
 type compression struct {
-	codec   int64
+	codec   decompress.Codec
 	buffers []expansion
 	total   atomic.Int64
 }
@@ -54,7 +48,7 @@ func parseCompression(message, record table, buffers int) (*compression, error) 
 	if codec != codecLZ4 && codec != codecZstd || t.int(1, 1, 0) != 0 {
 		return nil, fmt.Errorf("unknown compression %d, method %d", codec, t.int(1, 1, 0))
 	}
-	return &compression{codec: codec, buffers: make([]expansion, buffers)}, nil
+	return &compression{codec: decompressors[codec], buffers: make([]expansion, buffers)}, nil
 }
 
 // experimentalCodec returns the compression as Arrow 0.17 named it.
@@ -76,50 +70,41 @@ func (c *compression) free() {
 	}
 }
 
-// expander is one worker's decompressors.
-type expander struct {
-	// allowance is the loader's too.
-	allowance *codecs.Allowance
-	lz4       *lz4.Reader
-	zstd      *zstd.Decoder
-	source    bytes.Reader
-}
-
-// buffer returns the content of buffer i of a compressed batch.
-func (x *expander) buffer(b *batch, i int) ([]byte, error) {
+// expanded returns the content of buffer i of a compressed batch.
+func (l *loader) expanded(b *batch, i int) ([]byte, error) {
 	e := &b.compression.buffers[i]
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	x.fill(e, b, i)
+	l.fill(e, b, i)
 	return e.bytes, e.err
 }
 
 // share expands those buffers of the fields that no other worker is busy with.
 // Workers on the same batch would otherwise queue behind one another.
-func (x *expander) share(b *batch, fields []*field) {
+func (l *loader) share(b *batch, fields []*field) {
 	for _, f := range fields {
 		for i := b.nodes[f.node].first; i < b.nodes[f.node].end; i++ {
-			x.tryFill(b, i)
+			l.tryFill(b, i)
 		}
-		x.share(b, f.children)
+		l.share(b, f.children)
 	}
 }
 
-func (x *expander) tryFill(b *batch, i int) {
+func (l *loader) tryFill(b *batch, i int) {
 	if e := &b.compression.buffers[i]; e.mu.TryLock() {
 		defer e.mu.Unlock()
-		x.fill(e, b, i)
+		l.fill(e, b, i)
 	}
 }
 
-func (x *expander) fill(e *expansion, b *batch, i int) {
+func (l *loader) fill(e *expansion, b *batch, i int) {
 	if !e.done {
-		e.bytes, e.err = x.expand(b, b.buffers[i])
+		e.bytes, e.err = l.expand(b, b.buffers[i])
 		e.done = true
 	}
 }
 
-func (x *expander) expand(b *batch, stored span) ([]byte, error) {
+func (l *loader) expand(b *batch, stored span) ([]byte, error) {
 	const prefix = 8
 	switch {
 	case stored.len == 0:
@@ -148,51 +133,18 @@ func (x *expander) expand(b *batch, stored span) ([]byte, error) {
 	switch {
 	case size == 0:
 		return nil, nil
-	case size < 0 || size > int64(len(packed))*maxRatio[c.codec]:
+	case !c.codec.CanHold(len(packed), int(size)):
 		return nil, fmt.Errorf("%d compressed bytes cannot hold the %d that they claim", len(packed), size)
 	case c.total.Add(size) > maxLoadBytes:
 		return nil, fmt.Errorf("%w once decompressed: write smaller batches", errTooBig)
 	}
-	x.allowance.Spend(int(size))
+	l.allowance.Spend(int(size))
 	dst := columnar.Borrow(int(size))
 	if plain {
 		copy(dst, packed)
-	} else if err := x.decompress(c.codec, dst, packed); err != nil {
+	} else if err := c.codec.Fill(dst, packed); err != nil {
 		columnar.GiveBack(dst)
-		return nil, fmt.Errorf("a buffer does not decompress to the %d bytes that it claims: %w", size, err)
+		return nil, fmt.Errorf("a buffer %w", err)
 	}
 	return dst, nil
-}
-
-// decompress fills dst exactly, and stops as soon as src proves to hold more.
-func (x *expander) decompress(codec int64, dst, src []byte) (err error) {
-	if codec == codecZstd {
-		if x.zstd == nil {
-			x.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
-			if err != nil {
-				return err
-			}
-		}
-		out, err := x.zstd.DecodeAll(src, dst[:0:len(dst)])
-		if err == nil && len(out) != len(dst) {
-			return fmt.Errorf("there are %d", len(out))
-		}
-		return err
-	}
-	if x.lz4 == nil {
-		x.lz4 = lz4.NewReader(nil)
-	}
-	x.source.Reset(src)
-	x.lz4.Reset(&x.source)
-	if n, err := io.ReadFull(x.lz4, dst); err != nil {
-		return fmt.Errorf("after %d: %v", n, err) //nolint:errorlint // The end of a frame must not read as the end of the input.
-	}
-	// Reading on to the frame's end verifies its checksum.
-	var extra [1]byte
-	if n, err := x.lz4.Read(extra[:]); n > 0 {
-		return errors.New("there are more")
-	} else if !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
 }

@@ -34,7 +34,7 @@ func (d *dictionary) load(parent *loader) (arrow.Array, error) {
 	if d.values != nil {
 		return d.values, nil
 	}
-	l := loader{validation: parent.validation, expander: parent.expander}
+	l := loader{validation: parent.validation, allowance: parent.allowance}
 	var parts []arrow.Array
 	batches := []*batch{d.added}
 	for version := d.earlier; version != nil; {

@@ -84,20 +84,5 @@ func (l *loader) variants(f *field, rows span, validity []byte, nulls int) (arro
 	if err != nil {
 		return nil, err
 	}
-	count := int(rows.len)
-	stored := array.NewStructData(array.NewData(f.storage, count, columnar.Wrap(validity), children, nulls, 0))
-	var text []byte
-	offsets := l.arena.alloc(4 * (count + 1))
-	ends := arrow.GetData[int32](offsets)
-	ends[0] = 0
-	for i := range count {
-		if stored.IsValid(i) {
-			text = columnar.AppendVariant(text, stored, i)
-		}
-		if err := l.charge(int64(len(text)) - int64(ends[i])); err != nil {
-			return nil, err
-		}
-		ends[i+1] = int32(len(text))
-	}
-	return array.NewData(f.Type, count, columnar.Wrap(validity, offsets, text), nil, nulls, 0), nil
+	return columnar.Variants(array.NewData(f.storage, int(rows.len), columnar.Wrap(validity), children, nulls, 0), l.charge)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
 // Format is the Arrow IPC format. The zero value is ready to use.
@@ -83,7 +84,7 @@ func Sniff(head []byte) bool {
 // ReadSchema returns the schema that starts a stream, as its columns would come
 // back from a decoder.
 func ReadSchema(stream []byte) (_ *arrow.Schema, err error) {
-	defer recoverAs(&err)
+	defer columnar.RecoverAs(&err)
 	s := scanner{
 		in:    input{message: stream, size: int64(len(stream))},
 		parse: func(_ []byte, t table) (*schema, error) { return parseSchema(t) },
@@ -108,16 +109,6 @@ const (
 	// maxLoadBytes bounds what one chunk, one dictionary, or the decompressed
 	// buffers of one stored batch take in memory.
 	maxLoadBytes = 1 << 30
-	// maxMessageRows bounds a message, all of which becomes part of one batch.
-	maxMessageRows = 1 << 24
 	// chunkBytes is the share of a stored batch that a chunk aims to stay under.
 	chunkBytes = 8 << 20
 )
-
-// recoverAs turns a panic into an error. The Arrow library reports what it does
-// not like by panicking, and trusted input may be damaged after all.
-func recoverAs(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("invalid Arrow data: %v", cause)
-	}
-}

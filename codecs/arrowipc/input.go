@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 const (
@@ -43,8 +44,11 @@ type body struct {
 func (in *input) read(n int) (b []byte, err error) {
 	switch {
 	case in.pipe != nil:
-		in.scratch, err = readGrowing(in.pipe, in.scratch[:0], n)
+		in.scratch, err = stream.Append(in.scratch[:0], in.pipe, n)
 		b = in.scratch
+		if len(b) > 0 {
+			err = cutShort(err)
+		}
 	case n > 0 && in.pos == in.size:
 		return nil, io.EOF
 	case int64(n) > in.size-in.pos:
@@ -77,7 +81,7 @@ func (in *input) body(n int64, lasting bool) (b body, err error) {
 	case in.file != nil && (lasting || n > smallBody):
 		b.file, b.base = in.file, in.pos
 	case lasting:
-		b.memory, err = readGrowing(in.pipe, nil, int(n))
+		b.memory, err = stream.Append(nil, in.pipe, int(n))
 	case n > spoolBody:
 		b, err = spool(io.LimitReader(in.pipe, n))
 		if err == nil && b.size < n {
@@ -110,24 +114,6 @@ func (in *input) spoolAll() error {
 func spool(r io.Reader) (b body, err error) {
 	b.file, b.size, b.free, err = columnar.Spool(r)
 	return b, err
-}
-
-// readGrowing appends to b until it holds n bytes. It allocates only as bytes
-// arrive, since n may be a lie.
-func readGrowing(r io.Reader, b []byte, n int) ([]byte, error) {
-	for len(b) < n {
-		step := min(n-len(b), max(len(b), smallBody))
-		b = slices.Grow(b, step)
-		got, err := io.ReadFull(r, b[len(b):len(b)+step])
-		b = b[:len(b)+got]
-		if err != nil {
-			if len(b) > 0 {
-				err = cutShort(err)
-			}
-			return b, err
-		}
-	}
-	return b, nil
 }
 
 func readAt(file io.ReaderAt, b []byte, pos int64) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
@@ -19,7 +20,7 @@ var errNoDictionary = errors.New("its dictionary has not come yet; a file that s
 // change, and into the arena otherwise. The body itself is never written to.
 type loader struct {
 	validation Validation
-	expander   *expander
+	allowance  *codecs.Allowance
 	arena      arena
 	batch      *batch
 	loaded     int64 // bytes charged so far
@@ -32,10 +33,10 @@ func (l *loader) rows(b *batch, p *projection, rows span) (_ *array.Struct, err 
 			err = fmt.Errorf("batch %d: %w", b.number, err)
 		}
 	}()
-	defer recoverAs(&err)
+	defer columnar.RecoverAs(&err)
 	l.batch = b
 	if b.compression != nil && rows.len < b.rows {
-		l.expander.share(b, p.columns)
+		l.share(b, p.columns)
 	}
 	columns, err := l.arrays(p.columns, rows)
 	if err != nil {
@@ -134,7 +135,7 @@ func (l *loader) charge(bytes int64) error {
 	if l.loaded > maxLoadBytes {
 		return errTooBig
 	}
-	l.expander.allowance.Spend(int(bytes))
+	l.allowance.Spend(int(bytes))
 	return nil
 }
 
@@ -150,7 +151,7 @@ func (l *loader) fetch(buffer int, want span) ([]byte, error) {
 	stored, memory := b.buffers[buffer], b.body.memory
 	if b.compression != nil {
 		var err error
-		if memory, err = l.expander.buffer(b, buffer); err != nil {
+		if memory, err = l.expanded(b, buffer); err != nil {
 			return nil, err
 		}
 		stored = span{0, int64(len(memory))}
@@ -261,7 +262,7 @@ func (l *loader) validity(n node, rows span) ([]byte, int, error) {
 func (l *loader) checkNullCount(n node) error {
 	if l.batch.compression != nil && n.nulls == 0 {
 		// An absent bitmap may still have been given a length prefix.
-		if b, err := l.expander.buffer(l.batch, n.first); len(b) == 0 {
+		if b, err := l.expanded(l.batch, n.first); len(b) == 0 {
 			return err
 		}
 	}

@@ -24,10 +24,7 @@ type reader struct {
 }
 
 func newReader(file codecs.File, opts codecs.ReadOptions) *reader {
-	r := &reader{batchSize: int64(opts.BatchSize)}
-	if r.batchSize <= 0 {
-		r.batchSize = codecs.DefaultBatchSize
-	}
+	r := &reader{batchSize: int64(opts.Records())}
 	r.scanner.parse = func(_ []byte, t table) (*schema, error) { return parseSchema(t) }
 	if file.Random != nil {
 		r.scanner.in = input{file: file.Random, size: file.Size}

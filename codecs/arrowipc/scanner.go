@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
 const (
@@ -47,7 +49,7 @@ type scanner struct {
 
 // next returns the next record batch, which the caller must release, or io.EOF.
 func (s *scanner) next() (_ *batch, err error) {
-	defer recoverAs(&err)
+	defer columnar.RecoverAs(&err)
 	if !s.started {
 		s.started = true
 		if err := s.start(); err != nil {

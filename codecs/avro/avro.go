@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
 	"github.com/sluice-rules/sluice/codecs/human"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
@@ -60,7 +61,7 @@ var _ codecs.Format = (*Format)(nil)
 
 // NewFormat checks the options and returns their format.
 func NewFormat(opts Options) (*Format, error) {
-	f := &Format{framing: opts.Framing, spelling: opts.Spelling, schemas: map[schemaKey]*schema{}}
+	f := &Format{framing: opts.Framing, spelling: opts.Spelling}
 	if opts.Schema == nil {
 		if opts.Framing.Framed && opts.Framing.Registry == nil {
 			return nil, errors.New(f.spelling.Text("framed Avro needs a schema: give {schema} or {schema_registry}"))
@@ -80,9 +81,6 @@ func Sniff(head []byte) bool { return bytes.HasPrefix(head, []byte(magic)) }
 
 // Open starts to read file.Stream, which holds containers or else one message.
 func (f *Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
-	if opts.BatchSize <= 0 {
-		opts.BatchSize = codecs.DefaultBatchSize
-	}
 	in := bufio.NewReaderSize(file.Stream, 32<<10)
 	return &reader{container: container{format: f, in: in}, opts: opts}, nil
 }
@@ -113,11 +111,7 @@ func (f *Format) parse(key schemaKey, source *confluent.Schema) (*schema, error)
 	if err != nil {
 		return nil, err
 	}
-	if len(f.schemas) == maxCached {
-		clear(f.schemas)
-	}
-	f.schemas[key] = s
-	return s, nil
+	return cache.Put(&f.schemas, maxCached, key, s), nil
 }
 
 // clip shortens text from the input to a length that suits an error.

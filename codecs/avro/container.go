@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 const (
@@ -183,7 +184,7 @@ func (c *container) bytes(dst []byte, limit int64) ([]byte, error) {
 }
 
 func (c *container) read(dst []byte, n int) ([]byte, error) {
-	out, err := appendFrom(dst, c.in, n)
+	out, err := stream.Append(dst, c.in, n)
 	c.offset += int64(len(out) - len(dst))
 	return out, unexpected(err)
 }

@@ -41,7 +41,7 @@ type decoder struct {
 	// buffers[:used] hold the chunk's expanded blocks.
 	buffers        [][]byte
 	used, expanded int
-	expander       expander
+	allowance      *codecs.Allowance
 	// items counts records and empty items against maxMessageItems.
 	items   int
 	scratch []byte
@@ -77,7 +77,7 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 
 func (d *decoder) reset(ctx context.Context) {
 	d.builder.Start(ctx)
-	d.expander.allowance = codecs.AllowanceOf(ctx)
+	d.allowance = codecs.AllowanceOf(ctx)
 	d.rows.records, d.rows.kept = d.rows.records[:0], d.rows.kept[:0]
 	d.batch.Bad, d.batch.Skipped = d.batch.Bad[:0], 0
 	d.writers.StartChunk()
@@ -258,7 +258,7 @@ func (d *decoder) expand(b *block) ([]byte, error) {
 	if d.used == len(d.buffers) {
 		d.buffers = append(d.buffers, nil)
 	}
-	data, err := d.expander.expand(d.buffers[d.used], b.codec, b.data)
+	data, err := b.expand(d.buffers[d.used], d.allowance)
 	d.expanded += len(data)
 	if err == nil {
 		d.buffers[d.used] = data

@@ -32,7 +32,7 @@ func appendCanonical(dst []byte, s *shape, defined map[*shape]bool) []byte {
 		for _, branch := range s.branches {
 			dst = append(appendCanonical(dst, branch, defined), ',')
 		}
-		return closeWith(dst, ']')
+		return jsontext.Close(dst, ']')
 	case defined[s]:
 		return jsontext.AppendString(dst, s.name)
 	}
@@ -54,5 +54,5 @@ func appendCanonical(dst []byte, s *shape, defined map[*shape]bool) []byte {
 			dst = append(appendCanonical(append(dst, `,"type":`...), f.shape, defined), "},"...)
 		}
 	}
-	return append(closeWith(dst, ']'), '}')
+	return append(jsontext.Close(dst, ']'), '}')
 }

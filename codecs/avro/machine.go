@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
@@ -71,10 +72,7 @@ func (m *machine) load(s *schema, node *column.Node) {
 		return
 	}
 	if m.compilers[s] == nil {
-		if m.compilers == nil || len(m.compilers) == maxCached {
-			m.compilers = map[*schema]compiler{}
-		}
-		m.compilers[s] = compiler{}
+		cache.Put(&m.compilers, maxCached, s, compiler{})
 	}
 	m.schema, m.compiler = s, m.compilers[s]
 	m.root = m.compiler.program(s.root, node)

@@ -1,7 +1,6 @@
 package avro
 
 import (
-	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -91,7 +90,7 @@ func (p *printer) stored(dst []byte, s *shape) []byte {
 	case kindDouble:
 		return p.floats.Append(dst, math.Float64frombits(binary.LittleEndian.Uint64(p.take(8))), 64)
 	case kindBytes, kindFixed:
-		return appendBase64(dst, p.data(s))
+		return jsontext.AppendBase64(dst, p.data(s))
 	case kindString:
 		return jsontext.AppendString(dst, p.bytes())
 	case kindEnum:
@@ -103,7 +102,7 @@ func (p *printer) stored(dst []byte, s *shape) []byte {
 		for left := uint64(0); len(dst) <= p.limit && p.more(&left); {
 			dst = append(p.value(dst, s.item), ',')
 		}
-		return closeWith(dst, ']')
+		return jsontext.Close(dst, ']')
 	case kindMap:
 		dst = append(dst, '{')
 		for left := uint64(0); len(dst) <= p.limit && p.more(&left); {
@@ -117,15 +116,7 @@ func (p *printer) stored(dst []byte, s *shape) []byte {
 			dst = append(p.value(dst, s.fields[i].shape), ',')
 		}
 	}
-	return closeWith(dst, '}')
-}
-
-// closeWith ends a list in which a comma follows each item.
-func closeWith(dst []byte, bracket byte) []byte {
-	if last := len(dst) - 1; dst[last] == ',' {
-		dst = dst[:last]
-	}
-	return append(dst, bracket)
+	return jsontext.Close(dst, '}')
 }
 
 func (p *printer) logical(dst []byte, s *shape) []byte {
@@ -148,19 +139,13 @@ func (p *printer) logical(dst []byte, s *shape) []byte {
 		return p.stored(dst, s)
 	case interval:
 		months, days, millis := splitInterval(p.data(s))
-		dst = strconv.AppendInt(append(dst, `{"months":`...), months, 10)
-		dst = strconv.AppendInt(append(dst, `,"days":`...), days, 10)
-		return append(strconv.AppendInt(append(dst, `,"nanoseconds":`...), millis*1e6, 10), '}')
+		return scalar.AppendInterval(dst, months, days, millis*1e6)
 	case uuid:
 		return append(scalar.AppendUUID(append(dst, '"'), p.data(s)), '"')
 	}
 	unscaled, scale, ok := p.decimal(s)
 	if !ok {
-		return appendBase64(dst, unscaled)
+		return jsontext.AppendBase64(dst, unscaled)
 	}
 	return p.decimals.AppendText(dst, unscaled, scale)
-}
-
-func appendBase64(dst, data []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), data), '"')
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/decompress"
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 const (
@@ -53,8 +55,7 @@ type reader struct {
 	// err follows what has been read.
 	err error
 
-	machine  machine
-	expander expander
+	machine machine
 }
 
 func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
@@ -102,7 +103,7 @@ func (r *reader) begin() *codecs.Chunk {
 		r.err = errors.New(r.format.spelling.Text(noSchema))
 		return nil
 	}
-	message, err := appendFrom(nil, r.in, codecs.MaxRecordBytes+1)
+	message, err := stream.Append(nil, r.in, codecs.MaxRecordBytes+1)
 	r.err = err
 	if err == nil {
 		r.err = fmt.Errorf("the file is not an Avro container, and as one value %s", faults[tooLarge])
@@ -116,7 +117,7 @@ func (r *reader) begin() *codecs.Chunk {
 // gather adds blocks to p, or else finds a large one or an error.
 func (r *reader) gather(p *part) {
 	const maxBlocks = 1 << 16
-	for room := int64(r.opts.BatchSize); r.err == nil && len(p.blocks) < maxBlocks; {
+	for room := int64(r.opts.Records()); r.err == nil && len(p.blocks) < maxBlocks; {
 		if r.waiting.schema == nil {
 			r.waiting, r.waitingSize, r.err = r.next()
 			if r.err != nil {
@@ -146,9 +147,9 @@ func (r *reader) gather(p *part) {
 
 func (r *reader) ratioOf(b block) int {
 	if r.ratio == 0 && b.codec != codecNull && len(b.data) > 0 {
-		data, err := r.expander.expandTo(nil, b.codec, b.data, expandedChunkBytes) // A decoder reports any fault.
+		data, err := b.expandTo(nil, expandedChunkBytes) // A decoder reports any fault.
 		expanded := len(data)
-		if errors.Is(err, errLargeBlock) {
+		if errors.Is(err, decompress.ErrLimit) {
 			expanded = expandedChunkBytes
 		}
 		r.ratio = expanded/len(b.data) + 1
@@ -182,7 +183,7 @@ func (r *reader) readBody(p *part, b *block) bool {
 // startLarge leaves a block that does not expand in p, for a decoder to report.
 func (r *reader) startLarge(p *part, b block) {
 	if b.codec != codecNull {
-		data, err := r.expander.expand(nil, b.codec, b.data)
+		data, err := b.expand(nil, nil)
 		if err != nil {
 			p.blocks = append(p.blocks, b)
 			return
@@ -195,7 +196,7 @@ func (r *reader) startLarge(p *part, b block) {
 // divide takes a batch off the large block. A damaged record takes all that
 // follows with it, as it would if the block were decoded whole.
 func (r *reader) divide() block {
-	piece, want := r.large, int64(r.opts.BatchSize)
+	piece, want := r.large, int64(r.opts.Records())
 	if piece.count > want {
 		if count, size := r.measure(&piece, want); count == want {
 			r.large.drop(count, size)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 )
 
 // maxCached is the number of ids at which a [Cache] starts over.
@@ -64,9 +66,5 @@ func (c *Cache[T]) find(ctx context.Context, id ID) (*entry[T], error) {
 	if e.fault != nil {
 		e.fault = fmt.Errorf("schema %s: %w", id, e.fault)
 	}
-	if c.entries == nil || len(c.entries) == maxCached {
-		c.entries = map[ID]*entry[T]{}
-	}
-	c.entries[id] = e
-	return e, nil
+	return cache.Put(&c.entries, maxCached, id, e), nil
 }

@@ -3,7 +3,6 @@ package confluent
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -51,7 +50,8 @@ type stripper struct {
 	schemas  Cache[struct{}]
 	payloads codecs.Chunk
 	batch    codecs.Batch
-	rows     typedRows
+	rows     rows
+	refused  []codecs.BadRecord
 }
 
 func (s *stripper) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
@@ -60,8 +60,7 @@ func (s *stripper) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Bat
 	}
 	// A tombstone stands in for each refused message, so that the others keep their indexes.
 	s.payloads = codecs.Chunk{Messages: s.payloads.Messages[:0], Metadata: chunk.Metadata, Topic: chunk.Topic, Bytes: chunk.Bytes}
-	bad := s.batch.Bad[:0]
-	s.rows.starts = s.rows.starts[:0]
+	s.refused, s.rows.starts = s.refused[:0], s.rows.starts[:0]
 	s.schemas.StartChunk()
 	for i, message := range chunk.Messages {
 		payload, fault, err := s.unframe(ctx, chunk, i)
@@ -69,7 +68,7 @@ func (s *stripper) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Bat
 			return nil, err
 		}
 		if fault != nil {
-			bad = append(bad, codecs.BadRecord{Place: codecs.Place{Message: i}, Code: codeMalformed, Reason: fault.Error(), Bytes: message})
+			s.refused = append(s.refused, codecs.BadRecord{Place: codecs.Place{Message: i}, Code: codeMalformed, Reason: fault.Error(), Bytes: message})
 		}
 		s.payloads.Messages, s.rows.starts = append(s.payloads.Messages, payload), append(s.rows.starts, len(message)-len(payload))
 	}
@@ -77,13 +76,11 @@ func (s *stripper) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Bat
 	if err != nil {
 		return nil, err
 	}
-	s.batch = *batch
-	s.batch.Skipped -= len(bad)
-	s.batch.Bad = s.rows.merge(bad, batch)
-	s.rows.Rows, s.batch.Rows = batch.Rows, &s.rows.rows
-	if _, typed := batch.Rows.(codecs.TypedRows); typed {
-		s.batch.Rows = &s.rows
+	for i := range batch.Bad {
+		batch.Bad[i].Place = s.rows.afterHeader(batch.Bad[i].Place)
 	}
+	s.batch = whole.Refuse(s.batch.Bad, batch, s.refused)
+	s.rows.Rows, s.batch.Rows = batch.Rows, &s.rows
 	return &s.batch, nil
 }
 
@@ -109,28 +106,6 @@ func (s *stripper) unframe(ctx context.Context, chunk *codecs.Chunk, index int) 
 	return payload, nil, err
 }
 
-// merge adds the bad records of a batch to the refused messages, and numbers all.
-func (r *rows) merge(refused []codecs.BadRecord, batch *codecs.Batch) []codecs.BadRecord {
-	// Until the end, Index counts only the rows before a record.
-	row := 0
-	for i := range refused {
-		for row < int(batch.Columns.NumRows()) && batch.Rows.Place(row).Message < refused[i].Place.Message {
-			row++
-		}
-		refused[i].Index = row
-	}
-	all := refused
-	for i, bad := range batch.Bad {
-		bad.Index, bad.Place = bad.Index-i, r.afterHeader(bad.Place)
-		all = append(all, bad)
-	}
-	slices.SortStableFunc(all, func(a, b codecs.BadRecord) int { return a.Place.Message - b.Place.Message })
-	for i := range all {
-		all[i].Index += i
-	}
-	return all
-}
-
 func (r *rows) afterHeader(place codecs.Place) codecs.Place {
 	if place.Offset >= 0 {
 		place.Offset += int64(r.starts[place.Message])
@@ -145,14 +120,3 @@ type rows struct {
 }
 
 func (r *rows) Place(row int) codecs.Place { return r.afterHeader(r.Rows.Place(row)) }
-
-type typedRows struct{ rows }
-
-func (r *typedRows) Schema(row int) *arrow.Schema { return r.Rows.(codecs.TypedRows).Schema(row) }
-
-func (r *typedRows) NonFinite() int {
-	if lossy, ok := r.Rows.(codecs.LossyRows); ok {
-		return lossy.NonFinite()
-	}
-	return 0
-}

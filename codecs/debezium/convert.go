@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs/internal/connect"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // maxDecimalBytes is past the longest number that PostgreSQL stores.
@@ -52,7 +53,7 @@ func (c *converter) unscaled(value []byte) bool {
 	if !isString(value) {
 		return false
 	}
-	c.scratch = appendUnescaped(c.scratch[:0], value[1:len(value)-1])
+	c.scratch = jsontext.AppendUnescaped(c.scratch[:0], value[1:len(value)-1])
 	return c.decodeBase64(c.scratch) && len(c.binary) > 0 && len(c.binary) <= maxDecimalBytes
 }
 
@@ -69,10 +70,8 @@ func timeOf(value []byte, t connect.TimeType) (scalar.Time, bool) {
 		return t.FromText(value[1 : len(value)-1])
 	case isObject(value) && t.Form == connect.Struct:
 		var parts connect.Parts
-		for key, i := memberAt(value, 1); key != nil; key, i = memberAt(value, i) {
-			start := i
-			i = valueEnd(value, i)
-			switch part := value[start:i]; {
+		for key, part := range jsontext.Members(value) {
+			switch {
 			case isNull(part):
 			case isString(part):
 				parts.SetText(stringOf(key), part[1:len(part)-1])

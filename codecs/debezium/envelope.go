@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // keys is a set of the top-level keys that Debezium's messages have.
@@ -41,12 +42,12 @@ func (k keys) has(set keys) bool    { return k&set == set }
 
 // outlineOf reads an object. It is quicker if the schema is the one given.
 func outlineOf(object, likelySchema []byte) (o outline) {
-	for key, i := memberAt(object, 1); key != nil; key, i = memberAt(object, i) {
+	for key, i := jsontext.MemberAt(object, 1); key != nil; key, i = jsontext.MemberAt(object, i) {
 		start := i
 		if string(key) == "schema" && len(likelySchema) > 0 && bytes.HasPrefix(object[i:], likelySchema) {
 			i += len(likelySchema)
 		} else {
-			i = valueEnd(object, i)
+			i = jsontext.ValueEnd(object, i)
 		}
 		found, value := keyOther, object[start:i]
 		switch string(key) {
@@ -208,8 +209,25 @@ func appendKeyImage(dst, key []byte) []byte {
 		key = payload
 	}
 	id := member(key, "id")
-	if !isString(id) || !json.Valid(appendUnescaped(dst, id[1:len(id)-1])[len(dst):]) {
+	if !isString(id) || !json.Valid(jsontext.AppendUnescaped(dst, id[1:len(id)-1])[len(dst):]) {
 		return append(dst, "{}"...)
 	}
 	return append(append(append(dst, `"{\"_id\":`...), id[1:len(id)-1]...), `}"`...)
+}
+
+func isObject(value []byte) bool { return len(value) > 0 && value[0] == '{' }
+func isString(value []byte) bool { return len(value) > 0 && value[0] == '"' }
+func isNull(value []byte) bool   { return len(value) == 0 || value[0] == 'n' }
+
+// member returns the last value of a key, or nil if there is none or no object.
+func member(object []byte, name string) (last []byte) {
+	if !isObject(object) {
+		return nil
+	}
+	for key, value := range jsontext.Members(object) {
+		if string(key) == name {
+			last = value
+		}
+	}
+	return last
 }

@@ -54,7 +54,7 @@ func (r *renderer) open(image []byte) ([]byte, error) {
 	if !isString(image) {
 		return image, nil
 	}
-	r.scratch = appendUnescaped(r.scratch[:0], image[1:len(image)-1])
+	r.scratch = jsontext.AppendUnescaped(r.scratch[:0], image[1:len(image)-1])
 	r.compact.Reset()
 	if err := json.Compact(&r.compact, r.scratch); err != nil {
 		return nil, fmt.Errorf("the event's image is text that is not a JSON document: %w", err)
@@ -84,7 +84,7 @@ func (r *renderer) value(dst, text []byte, i int, s *shape) (_ []byte, end int) 
 	case c == '[':
 		dst = append(dst, '[')
 		count := 0
-		for end = nextToken(text, i+1); text[end] != ']'; end = nextToken(text, end) {
+		for end = jsontext.NextToken(text, i+1); text[end] != ']'; end = jsontext.NextToken(text, end) {
 			if count > 0 {
 				dst = append(dst, ',')
 			}
@@ -97,7 +97,7 @@ func (r *renderer) value(dst, text []byte, i int, s *shape) (_ []byte, end int) 
 			dst = append(dst[:start], "null"...)
 		}
 	default:
-		end = valueEnd(text, i)
+		end = jsontext.ValueEnd(text, i)
 		if s == nil || isUnavailable(text[i:end]) {
 			dst = append(dst, text[i:end]...)
 		} else {
@@ -113,15 +113,15 @@ func (r *renderer) value(dst, text []byte, i int, s *shape) (_ []byte, end int) 
 // members appends the members of the object that starts at text[i], and returns
 // its end. Those of an image leave out what the row's own fields hide.
 func (r *renderer) members(dst, text []byte, i int, s *shape, image bool) ([]byte, int) {
-	key, i := memberAt(text, i+1)
-	for ; key != nil; key, i = memberAt(text, i) {
+	key, i := jsontext.MemberAt(text, i+1)
+	for ; key != nil; key, i = jsontext.MemberAt(text, i) {
 		name := key
 		if (image || s != nil) && bytes.IndexByte(key, '\\') >= 0 {
-			r.name = appendUnescaped(r.name[:0], key)
+			r.name = jsontext.AppendUnescaped(r.name[:0], key)
 			name = r.name
 		}
 		if image && (string(name) == r.opField || string(name) == beforeField || string(name) == sourceField) {
-			i = valueEnd(text, i)
+			i = jsontext.ValueEnd(text, i)
 			continue
 		}
 		if dst[len(dst)-1] != '{' {
@@ -135,8 +135,8 @@ func (r *renderer) members(dst, text []byte, i int, s *shape, image bool) ([]byt
 // plainBSON returns the number, id or date in an object of MongoDB's extended
 // JSON, and any other object as it is.
 func plainBSON(object []byte) []byte {
-	key, i := memberAt(object, 1)
-	if key == nil || isObject(object[i:]) || object[i] == '[' || valueEnd(object, i) != len(object)-1 {
+	key, i := jsontext.MemberAt(object, 1)
+	if key == nil || isObject(object[i:]) || object[i] == '[' || jsontext.ValueEnd(object, i) != len(object)-1 {
 		return object
 	}
 	value := object[i : len(object)-1]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs/internal/connect"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // A connector writes a placeholder for a column that did not change and that the
@@ -51,13 +52,12 @@ func isUnavailableElement(elements arrow.Array, i int) bool {
 // spellsUnavailable reports whether a printed array, which has an element for
 // each byte of the placeholder, holds those bytes as numbers or as times.
 func spellsUnavailable(list []byte) bool {
-	end := 1
-	for _, code := range []byte(unavailable) {
-		start := nextToken(list, end)
-		end = valueEnd(list, start)
-		if !spellsCount(list[start:end], int64(code)) {
+	rest := unavailable
+	for element := range jsontext.Elements(list) {
+		if !spellsCount(element, int64(rest[0])) {
 			return false
 		}
+		rest = rest[1:]
 	}
 	return true
 }

@@ -72,11 +72,7 @@ func padded(dst, text []byte) []byte {
 }
 
 func (d *decoder) decodeMessage(message []byte) {
-	converter := charset.UTF16(message)
-	if converter != nil {
-		// The converter replaces what is invalid, and so cannot fail.
-		message, _ = converter.Bytes(message)
-	}
+	message, utf16 := charset.Convert(message, nil)
 	d.messageCopy = padded(d.messageCopy, message)
 	at := position{line: 1}
 	body := bytes.TrimSuffix(bytes.TrimSuffix(message, []byte{'\n'}), []byte{'\r'})
@@ -87,7 +83,7 @@ func (d *decoder) decodeMessage(message []byte) {
 		d.batch.Skipped++
 		return
 	}
-	d.decodeText(framer{text: d.messageCopy, at: at, utf16: converter != nil}, message, &d.messageItems)
+	d.decodeText(framer{text: d.messageCopy, at: at, utf16: utf16}, message, &d.messageItems)
 }
 
 // decodeText frames and decodes the whole of a framer's text, a copy of source.

@@ -42,9 +42,6 @@ var _ codecs.Format = Format{}
 
 // Open starts to read file.Stream.
 func (f Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
-	if opts.BatchSize <= 0 {
-		opts.BatchSize = codecs.DefaultBatchSize
-	}
 	return &reader{stream: file.Stream, opts: opts, framer: framer{at: position{line: 1}, path: f.path(), scanner: new(scanner)}}, nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // elementsOf yields the bounds of the elements of the valid array at i.
@@ -102,10 +104,10 @@ func appendFound(dst, text []byte, path string) []byte {
 	}
 	r.find(p, start, end, path, func(start, end int, rest string) {
 		if rest == "" {
-			dst = appendCompact(append(dst, ','), text[start:end])
+			dst = jsontext.AppendCompact(append(dst, ','), text[start:end])
 			return
 		}
-		r.inner = appendUnescaped(r.inner[:0], text[start+1:end-1])
+		r.inner = jsontext.AppendUnescaped(r.inner[:0], text[start+1:end-1])
 		dst = appendFound(dst, r.inner, rest)
 	})
 	return dst

@@ -3,6 +3,7 @@ package json
 import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // span is a range of a record's bytes. It is empty when there is no value.
@@ -173,7 +174,7 @@ func (d *projector) key(p cursor, start int, sc *scope, previous *key) (*key, in
 }
 
 func (d *projector) learn(quoted []byte, sc *scope) *key {
-	d.scratch = appendUnescaped(d.scratch[:0], quoted[1:len(quoted)-1])
+	d.scratch = jsontext.AppendUnescaped(d.scratch[:0], quoted[1:len(quoted)-1])
 	to := d.targetOf(sc.node.Child(d.scratch))
 	if d.keys == maxKeys || len(quoted) > maxKeyBytes {
 		sc.stranger = key{next: noKey, target: *to}
@@ -181,7 +182,7 @@ func (d *projector) learn(quoted []byte, sc *scope) *key {
 	}
 	d.keys++
 	k := sc.add(quoted, to)
-	d.scratch = appendCompact(d.scratch[:0], quoted)
+	d.scratch = jsontext.AppendCompact(d.scratch[:0], quoted)
 	k.guessable = string(d.scratch) == string(quoted)
 	return k
 }
@@ -237,7 +238,7 @@ func (d *projector) text(p cursor, start, i int, col *column.Column, row int) in
 	}
 	i = d.stringRest(p, i)
 	if i != failed && col != nil {
-		d.scratch = appendUnescaped(d.scratch[:0], p.slice(start, i-1))
+		d.scratch = jsontext.AppendUnescaped(d.scratch[:0], p.slice(start, i-1))
 		col.SetText(row, d.scratch)
 	}
 	return i

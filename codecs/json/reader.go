@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/charset"
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 const (
@@ -59,7 +60,7 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 			return nil, err
 		}
 		start := r.pos
-		r.frame(r.opts.BatchSize)
+		r.frame(r.opts.Records())
 		if len(r.items) > 0 || (r.final && (r.blankLines > 0 || r.at.offset > r.handed)) {
 			return r.cut(start), nil
 		}
@@ -74,13 +75,7 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 func (r *reader) start() {
 	p := wholeParts.Get().(*part)
 	r.text, r.items = p.text[:0], p.items[:0]
-	for len(r.text) < 2 && r.err == nil {
-		r.read(2)
-	}
-	if converter := charset.UTF16(r.text); converter != nil {
-		r.stream = converter.Reader(charset.Resume(r.text, r.err, r.stream))
-		r.text, r.utf16, r.err, r.final = r.text[:0], true, nil, false
-	}
+	r.stream, r.utf16 = charset.NewReader(&stream.Counter{From: r.stream}, nil)
 }
 
 // read reads once, to a length of at most limit, and returns what came.

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/sluice-rules/sluice/codecs/internal/column"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // member is where a member of an object has its quoted key and its value.
@@ -47,7 +48,7 @@ func (s *scanner) membersOf(p cursor, i int) iter.Seq[member] {
 
 // nameOf returns the text of a member's key, which is valid until the next call.
 func (s *scanner) nameOf(p cursor, m member) []byte {
-	s.scratch = appendUnescaped(s.scratch[:0], p.slice(m.start+1, m.keyEnd-1))
+	s.scratch = jsontext.AppendUnescaped(s.scratch[:0], p.slice(m.start+1, m.keyEnd-1))
 	return s.scratch
 }
 

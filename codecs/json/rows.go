@@ -1,6 +1,9 @@
 package json
 
-import "github.com/sluice-rules/sluice/codecs"
+import (
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
+)
 
 type record struct {
 	raw   []byte
@@ -36,7 +39,7 @@ func (r *rows) AppendKept(dst []byte, row, field int) ([]byte, error) {
 
 func (r *record) appendValue(dst, value []byte) []byte {
 	if r.untidy {
-		return appendCompact(dst, value)
+		return jsontext.AppendCompact(dst, value)
 	}
 	return append(dst, value...)
 }

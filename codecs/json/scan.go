@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // padding is how many bytes must be addressable after any text that is scanned.
@@ -155,7 +156,7 @@ func (s *scanner) stringRest(p cursor, i int) int {
 				}
 			}
 			i += 6
-		case unescaped[c] != 0:
+		case jsontext.IsEscape(c):
 			i += 2
 		default:
 			return s.fail(i+1, wantEscape)

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
@@ -61,10 +62,7 @@ func (d *decoder) hasWrappers(deciding *arrow.Schema) bool {
 			continue
 		}
 		if w.paths[deciding] == nil {
-			if w.paths == nil || len(w.paths) == maxKnownViews {
-				w.paths = map[*arrow.Schema]*column.Node{}
-			}
-			w.paths[deciding] = pathsOf(deciding)
+			cache.Put(&w.paths, maxKnownViews, deciding, pathsOf(deciding))
 		}
 		w.text = padded(w.text, r.raw)
 		if w.wrapped(cursorAt(w.text), w.paths[deciding]) != "" {

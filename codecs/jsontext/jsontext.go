@@ -1,8 +1,9 @@
-// Package jsontext appends strings and numbers to a buffer as valid JSON,
+// Package jsontext writes JSON, and finds its way in JSON that is known to be valid,
 // without allocating. It promises nothing to other programs.
 package jsontext
 
 import (
+	"encoding/base64"
 	"math"
 	"strconv"
 	"unicode/utf8"
@@ -64,6 +65,19 @@ func appendEscape(dst []byte, c byte) []byte {
 	}
 	const hex = "0123456789abcdef"
 	return append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
+}
+
+// AppendBase64 appends bytes as a JSON string.
+func AppendBase64(dst, data []byte) []byte {
+	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), data), '"')
+}
+
+// Close ends an array or an object in which a comma follows each item.
+func Close(dst []byte, bracket byte) []byte {
+	if last := len(dst) - 1; dst[last] == ',' {
+		dst = dst[:last]
+	}
+	return append(dst, bracket)
 }
 
 // Floats prints floats, and counts those that JSON lacks.

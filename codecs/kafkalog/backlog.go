@@ -2,10 +2,11 @@ package kafkalog
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 // maxBacklogMemory is how much of a backlog may wait in memory.
@@ -19,8 +20,6 @@ type backlog struct {
 	file       *os.File
 	head, tail int64
 	recent     bytes.Buffer
-	// unlinked says that the file has no name, so that a crash leaves nothing.
-	unlinked bool
 }
 
 func (b *backlog) empty() bool { return b.head == b.tail && b.recent.Len() == 0 }
@@ -53,10 +52,9 @@ func (b *backlog) Write(p []byte) (int, error) {
 
 func (b *backlog) spill() (err error) {
 	if b.file == nil {
-		if b.file, err = os.CreateTemp("", "sluice-kafka-log-*"); err != nil {
+		if b.file, err = stream.TempFile(); err != nil {
 			return err
 		}
-		b.unlinked = os.Remove(b.file.Name()) == nil
 	}
 	if _, err := b.file.WriteAt(b.recent.Bytes(), b.tail); err != nil {
 		return err
@@ -72,8 +70,5 @@ func (b *backlog) close() error {
 	if file == nil {
 		return nil
 	}
-	if b.unlinked {
-		return file.Close()
-	}
-	return errors.Join(file.Close(), os.Remove(file.Name()))
+	return file.Close()
 }

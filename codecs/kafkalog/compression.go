@@ -13,6 +13,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/sluice-rules/sluice/codecs/internal/decompress"
 )
 
 // Compression is a codec, by Kafka's number for it.
@@ -52,86 +54,32 @@ const (
 
 var errBomb = errors.New("it unpacks to more than the limit for its size")
 
-// inflater decompresses. It keeps each codec's state for the next use.
-type inflater struct {
-	source  bytes.Reader
-	gzip    gzip.Reader
-	lz4     *lz4.Reader
-	zstd    *zstd.Decoder
-	patched []byte
-}
+var decompressors = [...]decompress.Codec{Gzip: decompress.Gzip, LZ4: decompress.LZ4, Zstd: decompress.Zstd}
 
 // inflate appends at most limit bytes to dst. src may be a part of dst.
-func (z *inflater) inflate(dst, src []byte, codec Compression, version, limit int) (_ []byte, err error) {
-	z.source.Reset(src)
-	var stream io.Reader
-	switch codec {
-	case Snappy:
+func inflate(dst, src []byte, codec Compression, version, limit int) ([]byte, error) {
+	if codec == Snappy {
 		return inflateSnappy(dst, src, len(dst)+limit)
-	case Gzip:
-		stream, err = &z.gzip, z.gzip.Reset(&z.source)
-	case LZ4:
-		if version == 0 {
-			z.patched = append(z.patched[:0], src...)
-			signLZ4(z.patched, lz4MagicBytes)
-			z.source.Reset(z.patched)
-		}
-		if z.lz4 == nil {
-			z.lz4 = lz4.NewReader(nil)
-		}
-		z.lz4.Reset(&z.source)
-		stream = z.lz4
-	default:
-		if z.zstd == nil {
-			// With a concurrency of 1 it starts no goroutine, and needs no closing.
-			if z.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxUnpackedBytes)); err != nil {
-				return dst, err
-			}
-		}
-		stream, err = z.zstd, z.zstd.Reset(&z.source)
 	}
-	for end := len(dst) + limit; err == nil; {
-		if len(dst) == cap(dst) {
-			dst = slices.Grow(dst, min(len(dst)+4096, end+1-len(dst)))
-		}
-		var n int
-		n, err = stream.Read(dst[len(dst):min(cap(dst), end+1)])
-		dst = dst[:len(dst)+n]
-		if len(dst) > end {
-			return dst, errBomb
-		}
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a stream that was cut short.
-			return dst, nil
-		}
+	if codec == LZ4 && version == 0 {
+		src = bytes.Clone(src)
+		signLZ4(src, lz4MagicBytes)
 	}
-	return dst, err
+	return decompressors[codec].Append(dst, src, limit)
 }
 
 func inflateSnappy(dst, src []byte, end int) (_ []byte, err error) {
 	if len(src) < len(xerialHeader) || string(src[:len(xerialMagic)]) != xerialMagic {
-		return inflateSnappyBlock(dst, src, end)
+		return decompress.Snappy.Append(dst, src, end-len(dst))
 	}
 	for blocks := (cursor{rest: src[len(xerialHeader):]}); len(blocks.rest) > 0 && err == nil; {
 		block := blocks.take(blocks.int32())
 		if blocks.broken {
 			return dst, io.ErrUnexpectedEOF
 		}
-		dst, err = inflateSnappyBlock(dst, block, end)
+		dst, err = decompress.Snappy.Append(dst, block, end-len(dst))
 	}
 	return dst, err
-}
-
-func inflateSnappyBlock(dst, block []byte, end int) ([]byte, error) {
-	size, err := snappy.DecodedLen(block)
-	if err != nil {
-		return dst, err
-	}
-	if size > end-len(dst) {
-		return dst, errBomb
-	}
-	dst = slices.Grow(dst, size)
-	_, err = snappy.Decode(dst[len(dst):len(dst)+size], block)
-	return dst[:len(dst)+size], err
 }
 
 const lz4MagicBytes = 4

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sort"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/whole"
 )
 
 const (
@@ -166,23 +166,10 @@ func (d *decoder) decodePayloads(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bad, theirs := d.batch.Bad[:0], inner.Bad
-	// take moves over the payloads' bad records that precede a value.
-	take := func(value, faults int) {
-		for ; len(theirs) > 0 && theirs[0].Place.Message < value; theirs = theirs[1:] {
-			bad = append(bad, theirs[0])
-			bad[len(bad)-1].Index += faults
-		}
+	for _, fault := range d.faults {
+		d.values[fault.Place.Message] = fault.Bytes
 	}
-	for i, fault := range d.faults {
-		value := fault.Place.Message
-		take(value, i)
-		rows := sort.Search(int(inner.Columns.NumRows()), func(row int) bool { return inner.Rows.Place(row).Message > value })
-		fault.Index = rows + len(bad)
-		bad, d.values[value] = append(bad, fault), fault.Bytes
-	}
-	take(len(d.values), len(d.faults))
-	d.batch = *inner
-	d.batch.Bad, d.batch.Skipped = bad, inner.Skipped-len(d.faults)+d.skipped
+	d.batch = whole.Refuse(d.batch.Bad, inner, d.faults)
+	d.batch.Skipped += d.skipped
 	return nil
 }

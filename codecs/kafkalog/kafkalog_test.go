@@ -65,7 +65,7 @@ func logCases() []logCase {
 		{"empty wrapper", wrap(1, Gzip, 1, must(deflate(nil, Gzip, 1))), outcome{records: "1" + malformed, reasons: "cut off"}},
 		{"inner CRC", wrap(0, Gzip, 2, must(deflate(damaged(slices.Clone(plain0)), Gzip, 0))), outcome{records: "2" + malformed, reasons: "inner message 2: its CRC"}},
 		{"bomb", must(renderBatch(2, Zstd, []Message{{Value: make([]byte, 4<<20)}})), outcome{records: "0" + malformed, reasons: "more than the limit"}},
-		{"snappy's false size", wrap(0, Snappy, 0, []byte("\xff\xff\xff\xff\x07abc")), outcome{records: "0" + malformed, reasons: "more than the limit"}},
+		{"snappy's false size", wrap(0, Snappy, 0, []byte("\xff\xff\xff\xff\x07abc")), outcome{records: "0" + malformed, reasons: "snappy data is damaged"}},
 		{"count too high", recount(1 << 30), outcome{records: "0" + malformed, reasons: "record 3 of"}},
 		{"count too low", recount(1), outcome{records: "0" + malformed, reasons: "do not fill"}},
 		{"bad CRCs among bad payloads", join(set(2, None, mixed), damaged(set(2, None, at(3, 4))), damaged(set(1, None, at(5))), set(2, None, at(6)), wrap(0, None, 7, []byte("x"))),

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 // A chunk ends once it has this many bytes, or may unpack to this many.
@@ -47,10 +48,8 @@ type reader struct {
 }
 
 func newReader(file codecs.File, opts codecs.ReadOptions) *reader {
-	if opts.BatchSize <= 0 {
-		opts.BatchSize = codecs.DefaultBatchSize
-	}
-	r := &reader{opts: opts, buffer: bufio.NewReaderSize(&sticky{stream: file.Stream}, bufferSize(file))}
+	// Both the reader and the scout must see the stream's last error.
+	r := &reader{opts: opts, buffer: bufio.NewReaderSize(&stream.Counter{From: file.Stream}, bufferSize(file))}
 	r.backlog.stream, r.scanner.stream, r.scout.file = r.buffer, &r.backlog, file
 	if file.Random == nil {
 		r.scout.stream = io.TeeReader(r.buffer, &r.backlog)
@@ -64,19 +63,6 @@ func bufferSize(file codecs.File) int {
 		return readBytes
 	}
 	return int(min(file.Size, readBytes))
-}
-
-// sticky repeats a stream's last error, which both reader and scout must see.
-type sticky struct {
-	stream io.Reader
-	err    error
-}
-
-func (s *sticky) Read(p []byte) (n int, _ error) {
-	if s.err == nil {
-		n, s.err = s.stream.Read(p)
-	}
-	return n, s.err
 }
 
 // Next implements codecs.Reader.
@@ -103,7 +89,7 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 }
 
 func (r *reader) gather(ctx context.Context, p *part) (err error) {
-	for records, allowance := 0, 0; records < r.opts.BatchSize && len(p.data) < chunkBytes && allowance < chunkAllowance; {
+	for records, allowance := 0, 0; records < r.opts.Records() && len(p.data) < chunkBytes && allowance < chunkAllowance; {
 		start := len(p.data)
 		switch {
 		case len(r.waiting) > 0:
@@ -137,7 +123,7 @@ func (r *reader) gather(ctx context.Context, p *part) (err error) {
 		}
 		records, allowance = records+max(e.count(), 1), allowance+e.allowance()
 		f, known := r.scout.known(e)
-		if start > 0 && (records > r.opts.BatchSize || r.opts.Live && !known) {
+		if start > 0 && (records > r.opts.Records() || r.opts.Live && !known) {
 			p.data, r.waiting = p.data[:start], append(r.waiting, e...)
 			return nil
 		}

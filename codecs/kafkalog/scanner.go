@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
-// readBytes is the size of a read, and so the most that a false length reserves.
+// readBytes is the size of a read.
 const readBytes = 256 << 10
 
 // layoutError is a fault after which the start of the next entry is not known.
@@ -30,10 +31,8 @@ func (s *scanner) next(ctx context.Context, dst []byte) ([]byte, error) {
 	}
 	start := len(dst)
 	for size := prefixBytes; len(dst)-start < size; {
-		step := min(size-(len(dst)-start), readBytes)
-		dst = slices.Grow(dst, step)
-		n, err := fill(s.stream, dst[len(dst):len(dst)+step])
-		dst = dst[:len(dst)+n]
+		var err error
+		dst, err = stream.Append(dst, s.stream, size-(len(dst)-start))
 		e := entry(dst[start:])
 		switch {
 		case errors.Is(err, io.EOF) && len(e) > 0:
@@ -52,19 +51,6 @@ func (s *scanner) next(ctx context.Context, dst []byte) ([]byte, error) {
 	}
 	s.at += int64(len(dst) - start)
 	return dst, nil
-}
-
-// fill is io.ReadFull, but keeps the stream's end apart from its own failures.
-func fill(stream io.Reader, p []byte) (n int, err error) {
-	for n < len(p) && err == nil {
-		var read int
-		read, err = stream.Read(p[n:])
-		n += read
-	}
-	if n == len(p) {
-		return n, nil
-	}
-	return n, err
 }
 
 func allZero(data []byte) bool { return bytes.Count(data, []byte{0}) == len(data) }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 const (
@@ -44,16 +46,15 @@ func startsWithSize(in *bufio.Reader) bool {
 
 // startSet reads the size of the next set, or returns io.EOF at a clean end.
 func (r *reader) startSet() error {
-	var size [setSizeBytes]byte
-	n, err := fill(r.scanner.stream, size[:])
+	size, err := stream.Append(nil, r.scanner.stream, setSizeBytes)
 	switch {
-	case errors.Is(err, io.EOF) && n > 0:
+	case errors.Is(err, io.EOF) && len(size) > 0:
 		return fmt.Errorf("the log is cut off in the size of the message set at byte %d: %w", r.scanner.at, io.ErrUnexpectedEOF)
 	case err != nil:
 		return err
 	}
 	r.scanner.at += setSizeBytes
-	r.setEnd = r.scanner.at + int64(entry(size[:]).int32(0))
+	r.setEnd = r.scanner.at + int64(entry(size).int32(0))
 	return nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
+	"github.com/sluice-rules/sluice/codecs/internal/decompress"
 )
 
 const (
@@ -71,7 +73,6 @@ type unpacker struct {
 	budget int
 	// memory is that of the whole chunk.
 	memory *codecs.Allowance
-	inflater
 }
 
 func (u *unpacker) reset() {
@@ -128,9 +129,12 @@ func (u *unpacker) contents(e entry, data []byte) (_ []byte, err error) {
 		return nil, err
 	}
 	limit := min(u.budget, u.memory.Left()/2)
-	u.inflated, err = u.inflate(u.inflated, data, codec, version, limit)
-	if errors.Is(err, errBomb) && limit < u.budget {
-		u.memory.Spend(2 * u.budget)
+	u.inflated, err = inflate(u.inflated, data, codec, version, limit)
+	if errors.Is(err, decompress.ErrLimit) {
+		if limit < u.budget {
+			u.memory.Spend(2 * u.budget)
+		}
+		return nil, errBomb
 	}
 	if err != nil {
 		return nil, fmt.Errorf("its %s data is damaged: %w", codec, err)
@@ -274,12 +278,9 @@ func (u *unpacker) name(text []byte) string {
 	if known {
 		return name
 	}
-	if u.names == nil || len(u.names) == maxNames {
-		u.names = map[string]string{}
-	}
 	name = string(text)
 	if len(name) <= maxNameBytes {
-		u.names[name] = name
+		cache.Put(&u.names, maxNames, name, name)
 	}
 	return name
 }

@@ -171,7 +171,7 @@ func (c *cursor) readDictionary(h pageHeader) {
 	}
 	c.allowance.Spend(2*h.size + 4*h.values)
 	c.dictionary = &dictionary{size: h.values}
-	body := decompress(c.codec, &c.expanded, c.pages.body(h), h.size)
+	body := expand(c.codec, &c.expanded, c.pages.body(h), h.size)
 	if h.values > 8*len(body) {
 		fail("%d bytes cannot hold a dictionary of %d values", len(body), h.values)
 	}
@@ -189,14 +189,14 @@ func (c *cursor) openPage(h pageHeader) {
 	c.allowance.Spend(max(h.size-cap(c.expanded), 0))
 	body := input(c.pages.body(h))
 	if h.kind == pageData {
-		body = decompress(c.codec, &c.expanded, body, h.size)
+		body = expand(c.codec, &c.expanded, body, h.size)
 		c.reps = takeLevels(&body, h.repEncoding, h.values, c.leaf.rep)
 		c.defs = takeLevels(&body, h.defEncoding, h.values, c.leaf.def)
 	} else {
 		c.reps = hybrid{in: body.take(h.repSize), width: uint(bits.Len8(c.leaf.rep))}
 		c.defs = hybrid{in: body.take(h.defSize), width: uint(bits.Len8(c.leaf.def))}
 		if !h.uncompressed {
-			body = decompress(c.codec, &c.expanded, body, h.size-h.repSize-h.defSize)
+			body = expand(c.codec, &c.expanded, body, h.size-h.repSize-h.defSize)
 		}
 	}
 	c.values.reset(c.leaf, h.encoding, body)

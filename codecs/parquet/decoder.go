@@ -2,24 +2,19 @@ package parquet
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"slices"
-	"sort"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
-	"github.com/sluice-rules/sluice/codecs/internal/whole"
 )
 
-const codeMalformed = "MALFORMED_PARQUET"
-
-// decoder is also the Rows of the batch that it last returned.
+// decoder is the [columnar.Loader] of Parquet.
 type decoder struct {
-	req       codecs.Request
+	out       columnar.Decoder
 	want      columnar.Selection
 	schemas   schemas
 	plans     map[*schema]*plan
@@ -28,118 +23,56 @@ type decoder struct {
 	pieces    []*piece
 	// faults are those of the last load.
 	faults []valueFault
-
-	sections []section
 	// owned are the row groups of messages, which no chunk releases.
 	owned []*group
-	rows  int
-	out   codecs.Batch
 }
 
 // plan is what a decoder loads of a schema: at once, and for whole rows.
 type plan struct{ wanted, whole *projection }
 
-// loaded is the rows of a chunk that come from one row group.
-type loaded struct {
-	part
-	plan    *plan
-	message int
-	wanted  *array.Struct
-	// whole and wholeErr are set when a whole row is first asked for.
-	whole    *array.Struct
-	wholeErr error
+func newDecoder(req codecs.Request) codecs.Decoder {
+	d := &decoder{want: columnar.Select(req)}
+	d.out = columnar.Decoder{Loader: d, Request: req, Code: "MALFORMED_PARQUET"}
+	return &d.out
 }
 
-// section is a run of good rows, which begins at start among the loaded ones and
-// at first in the batch.
-type section struct {
-	*loaded
-	start, first int
-	rows         *array.Struct
-}
-
-func newDecoder(req codecs.Request) *decoder {
-	return &decoder{req: req, want: columnar.Select(req), schemas: schemas{}, plans: map[*schema]*plan{}}
-}
-
-func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Batch, err error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
+func (d *decoder) Reset() {
 	d.assembler.reset()
-	d.assembler.allowance = codecs.AllowanceOf(ctx)
-	d.dropFrom(0, 0)
-	d.rows, d.out = 0, codecs.Batch{Views: d.req.Views, Rows: d}
-
-	switch p := chunk.Part.(type) {
-	case part:
-		err = d.add(p, 0, false)
-	case nil:
-		err = d.addMessages(ctx, chunk.Messages)
-	default:
-		err = fmt.Errorf("a chunk of another format (%T) was given to the Parquet decoder", p)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if d.out.Columns, err = d.merge(func(s *section) (*array.Struct, error) { return s.rows, nil }); err != nil {
-		return nil, err
-	}
-	d.assembler.allowance = d.assembler.allowance.ForRows()
-	return &d.out, nil
+	d.releaseFrom(0)
 }
 
-func (d *decoder) dropFrom(section, owned int) {
+func (d *decoder) Allow(allowance *codecs.Allowance) { d.assembler.allowance = allowance }
+
+func (d *decoder) releaseFrom(owned int) {
 	for _, g := range d.owned[owned:] {
 		g.release(0)
 	}
-	d.sections = slices.Delete(d.sections, section, len(d.sections))
 	d.owned = slices.Delete(d.owned, owned, len(d.owned))
 }
 
-func (d *decoder) merge(rowsOf func(*section) (*array.Struct, error)) (batch arrow.RecordBatch, err error) {
-	parts := make([]*array.Struct, len(d.sections))
-	for i := range parts {
-		if parts[i], err = rowsOf(&d.sections[i]); err != nil {
-			return nil, err
-		}
+func (d *decoder) LoadPart(p any) error {
+	if p, ok := p.(part); ok {
+		return d.add(p, false)
 	}
-	err = try(func() { batch = columnar.Merge(parts) })
-	return batch, err
+	return fmt.Errorf("the Parquet decoder was given a chunk of another format (%T)", p)
 }
 
-func (d *decoder) addMessages(ctx context.Context, messages [][]byte) error {
-	for i, message := range messages {
-		if err := ctx.Err(); err != nil {
-			return err
+func (d *decoder) LoadMessage(message []byte) (err error) {
+	defer func(owned, loaded int) {
+		if err != nil {
+			d.releaseFrom(owned)
+			d.assembler.loaded = loaded
 		}
-		if len(message) == 0 {
-			d.out.Skipped++
-			continue
-		}
-		sections, owned, rows, loaded := len(d.sections), len(d.owned), d.rows, d.assembler.loaded
-		bad := len(d.out.Bad)
-		if err := d.addMessage(message, i); err != nil {
-			// A message is not to blame if the allowance has run out.
-			d.assembler.allowance.Spend(0)
-			d.dropFrom(sections, owned)
-			d.rows, d.assembler.loaded, d.out.Bad = rows, loaded, d.out.Bad[:bad]
-			d.out.Bad = append(d.out.Bad, whole.Bad(rows+len(d.out.Bad), codecs.Place{Message: i}, codeMalformed, err.Error(), message))
-		}
-	}
-	return nil
-}
-
-func (d *decoder) addMessage(message []byte, index int) error {
+	}(len(d.owned), d.assembler.loaded)
 	var f *file
-	if err := try(func() { f = openFile(bytes.NewReader(message), int64(len(message)), d.schemas) }); err != nil {
+	if err := try(func() { f = openFile(bytes.NewReader(message), int64(len(message)), &d.schemas) }); err != nil {
 		return err
 	}
 	var rows int64
 	for i, info := range f.groups {
 		rows += info.rows
-		if rows > maxMessageRows {
-			return fmt.Errorf("the message has more than %d rows", maxMessageRows)
+		if rows > columnar.MaxMessageRows {
+			return columnar.ErrManyRows
 		}
 		if info.rows == 0 {
 			continue
@@ -147,43 +80,37 @@ func (d *decoder) addMessage(message []byte, index int) error {
 		g := newGroup(f, i, info.rows)
 		d.owned = append(d.owned, g)
 		// Messages are merged, which costs more with a dictionary for each.
-		if err := d.add(part{group: g}, index, true); err != nil {
+		if err := d.add(part{group: g}, true); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *decoder) add(p part, message int, plain bool) error {
+func (d *decoder) add(p part, plain bool) error {
 	s := p.group.file.schema
-	if d.plans[s] == nil {
-		if len(d.plans) == maxCachedSchemas {
-			clear(d.plans)
-		}
-		d.plans[s] = &plan{wanted: project(s, d.want)}
+	known := d.plans[s]
+	if known == nil {
+		known = cache.Put(&d.plans, maxCachedSchemas, s, &plan{wanted: project(s, d.want)})
 	}
-	d.assembler.allowance.Spend(p.group.rowsOf(p.chunk)*codecs.RecordBytes + columnar.ArrayBytes*len(d.plans[s].wanted.leaves))
-	wanted, err := d.load(p, d.plans[s].wanted, plain)
+	d.assembler.allowance.Spend(p.group.rowsOf(p.chunk)*codecs.RecordBytes + columnar.ArrayBytes*len(known.wanted.leaves))
+	wanted, err := d.load(p, known.wanted, plain)
 	if err != nil {
 		return err
 	}
-	l := &loaded{part: p, plan: d.plans[s], message: message, wanted: wanted}
-	if d.req.KeepAll {
+	rows := &columnar.Range{Schema: s.arrow, Wanted: wanted, LoadWhole: func() (*array.Struct, error) {
+		if known.whole == nil {
+			known.whole = project(s, columnar.Everything())
+		}
+		return d.load(p, known.whole, true)
+	}}
+	if d.out.Request.KeepAll {
 		// Every column will be printed, so a fault in any costs its row. An error is
 		// kept for the first row that is printed.
-		_, _ = d.whole(l)
+		_, _ = rows.Whole()
 	}
-	if len(d.faults) == 0 {
-		d.addSection(l, 0, wanted)
-	} else {
-		d.addAround(l, slices.SortedStableFunc(slices.Values(d.faults), func(a, b valueFault) int { return a.row - b.row }))
-	}
+	d.addAround(rows, p.group.number)
 	return nil
-}
-
-func (d *decoder) addSection(l *loaded, start int, rows *array.Struct) {
-	d.sections = append(d.sections, section{loaded: l, start: start, first: d.rows, rows: rows})
-	d.rows += rows.Len()
 }
 
 // load returns the rows of a chunk as one struct.
@@ -229,50 +156,4 @@ func (d *decoder) take(p part, i int) {
 	if dictionary := c.cursor.dictionary; dictionary != nil {
 		d.assembler.charge(len(dictionary.data))
 	}
-}
-
-func (d *decoder) section(row int) *section {
-	return &d.sections[sort.Search(len(d.sections), func(i int) bool { return d.sections[i].first > row })-1]
-}
-
-func (d *decoder) whole(s *loaded) (*array.Struct, error) {
-	if s.whole == nil && s.wholeErr == nil {
-		if s.plan.whole == nil {
-			s.plan.whole = project(s.group.file.schema, columnar.Everything())
-		}
-		s.whole, s.wholeErr = d.load(s.part, s.plan.whole, true)
-	}
-	return s.whole, s.wholeErr
-}
-
-func (d *decoder) Place(row int) codecs.Place {
-	return codecs.Place{Message: d.section(row).message, Offset: -1}
-}
-
-func (d *decoder) Raw(int) []byte { return nil }
-
-func (d *decoder) AppendJSON(dst []byte, row int) ([]byte, error) {
-	s := d.section(row)
-	whole, err := d.whole(s.loaded)
-	if err != nil {
-		return dst, err
-	}
-	return columnar.AppendJSON(dst, whole, s.start+row-s.first)
-}
-
-func (d *decoder) AppendKept(dst []byte, row, field int) ([]byte, error) {
-	s := d.section(row)
-	return columnar.AppendPath(dst, s.rows, row-s.first, d.req.Keep[field])
-}
-
-func (d *decoder) Schema(row int) *arrow.Schema { return d.section(row).group.file.schema.arrow }
-
-func (d *decoder) Stored() (arrow.RecordBatch, error) {
-	return d.merge(func(s *section) (*array.Struct, error) {
-		whole, err := d.whole(s.loaded)
-		if err != nil {
-			return nil, err
-		}
-		return array.NewSlice(whole, int64(s.start), int64(s.start+s.rows.Len())).(*array.Struct), nil
-	})
 }

@@ -2,13 +2,11 @@ package parquet
 
 import (
 	"fmt"
+	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
-	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
-	"github.com/sluice-rules/sluice/codecs/internal/whole"
 )
 
 // valueFault is a stored value that its column's type cannot hold.
@@ -43,27 +41,20 @@ func (p *piece) placeFaults(l *leaf) {
 	}
 }
 
-// addAround adds a chunk's rows as sections, but for those with a fault, which
-// become bad records. The faults are in the order of their rows.
-func (d *decoder) addAround(l *loaded, faults []valueFault) {
+// addAround adds the rows that were last loaded. Those with a fault become bad records.
+func (d *decoder) addAround(rows *columnar.Range, group int) {
 	start := 0
-	addUpTo := func(end int) {
-		if end > start {
-			d.addSection(l, start, array.NewSlice(l.wanted, int64(start), int64(end)).(*array.Struct))
-		}
-	}
-	for _, f := range faults {
+	for _, f := range slices.SortedStableFunc(slices.Values(d.faults), func(a, b valueFault) int { return a.row - b.row }) {
 		if f.row < start {
 			continue
 		}
-		addUpTo(f.row)
+		d.out.Add(rows, start, f.row)
 		start = f.row + 1
 		var text []byte
-		if rows, err := d.whole(l); err == nil {
-			text, _ = columnar.AppendJSON(nil, rows, f.row) // A row that cannot be printed still has its reason.
+		if whole, err := rows.Whole(); err == nil {
+			text, _ = columnar.AppendJSON(nil, whole, f.row) // A row that cannot be printed still has its reason.
 		}
-		reason := fmt.Sprintf("row group %d: column %.200q: %v", l.group.number, f.leaf.path(), f.err)
-		d.out.Bad = append(d.out.Bad, whole.Bad(d.rows+len(d.out.Bad), codecs.Place{Message: l.message, Offset: -1}, codeMalformed, reason, text))
+		d.out.Reject(-1, fmt.Sprintf("row group %d: column %.200q: %v", group, f.leaf.path(), f.err), text)
 	}
-	addUpTo(l.wanted.Len())
+	d.out.Add(rows, start, rows.Wanted.Len())
 }

@@ -58,7 +58,7 @@ func readAt(source io.ReaderAt, b []byte, pos int64) {
 
 // openFile reads a footer. Files that store the same schema get the same one
 // from known.
-func openFile(source io.ReaderAt, size int64, known schemas) *file {
+func openFile(source io.ReaderAt, size int64, known *schemas) *file {
 	if size < int64(len(magic)+trailerBytes) {
 		fail("%d bytes are too few for a Parquet file", size)
 	}
@@ -93,7 +93,7 @@ func openFile(source io.ReaderAt, size int64, known schemas) *file {
 }
 
 // The field ids here and elsewhere are those of parquet.thrift.
-func (f *file) parse(t *thrift, known schemas) {
+func (f *file) parse(t *thrift, known *schemas) {
 	var stored storedSchema
 	for id := range t.fields() {
 		switch id {
@@ -105,7 +105,9 @@ func (f *file) parse(t *thrift, known schemas) {
 			t.list(func() { f.groups = append(f.groups, parseGroup(t)) })
 		case 5:
 			t.list(func() {
-				switch key, value := parsePair(t); string(key) {
+				var key, value []byte
+				t.read(into{1: &key, 2: &value})
+				switch string(key) {
 				case "ARROW:schema":
 					stored.hint = value
 				case "org.apache.spark.version", "org.apache.spark.sql.parquet.row.metadata", "writer.time.zone":
@@ -148,35 +150,15 @@ func (f *file) checkAlone() {
 	}
 }
 
-func parsePair(t *thrift) (key, value []byte) {
-	for id := range t.fields() {
-		switch id {
-		case 1:
-			key = t.bytes()
-		case 2:
-			value = t.bytes()
-		}
-	}
-	return key, value
-}
-
 func parseGroup(t *thrift) groupInfo {
 	g := groupInfo{rows: -1}
-	for id := range t.fields() {
-		switch id {
-		case 1:
-			t.list(func() {
-				g.columns = append(g.columns, parseColumn(t))
-				if len(g.columns) > maxFields {
-					fail("a row group has more than %d columns", maxFields)
-				}
-			})
-		case 2:
-			g.expanded = t.int()
-		case 3:
-			g.rows = t.int()
+	column := func() {
+		g.columns = append(g.columns, parseColumn(t))
+		if len(g.columns) > maxFields {
+			fail("a row group has more than %d columns", maxFields)
 		}
 	}
+	t.read(into{1: func() { t.list(column) }, 2: &g.expanded, 3: &g.rows})
 	if g.rows < 0 || g.rows > maxGroupRows || g.rows > 0 && len(g.columns) == 0 {
 		fail("a row group of %d rows and %d columns is impossible", g.rows, len(g.columns))
 	}
@@ -186,30 +168,14 @@ func parseGroup(t *thrift) groupInfo {
 func parseColumn(t *thrift) columnInfo {
 	c := columnInfo{values: -1}
 	var dictionary int64
-	for id := range t.fields() {
-		switch id {
-		case 1:
-			if len(t.bytes()) > 0 {
-				c.refusal = errElsewhere
-			}
-		case 3:
-			for id := range t.fields() {
-				switch id {
-				case 4:
-					c.codec = t.count()
-				case 5:
-					c.values = t.int()
-				case 7:
-					c.size = t.int()
-				case 9:
-					c.start = t.int()
-				case 11:
-					dictionary = t.int()
-				}
-			}
-		case 8:
-			c.refusal = errEncrypted
-		}
+	var otherFile []byte
+	t.read(into{
+		1: &otherFile,
+		3: func() { t.read(into{4: &c.codec, 5: &c.values, 7: &c.size, 9: &c.start, 11: &dictionary}) },
+		8: func() { c.refusal = errEncrypted },
+	})
+	if len(otherFile) > 0 && c.refusal == nil {
+		c.refusal = errElsewhere
 	}
 	// Some writers say 0 for "no dictionary".
 	if dictionary > 0 && dictionary < c.start {

@@ -54,8 +54,6 @@ const (
 	maxBufferBytes = 512 << 20
 	// maxLoadBytes bounds all the columns of one chunk.
 	maxLoadBytes = 1 << 30
-	// maxMessageRows bounds a message, all of which becomes part of one batch.
-	maxMessageRows = 1 << 24
 	// chunkBytes is the share of a row group, decompressed, that a chunk aims to
 	// stay under.
 	chunkBytes = 8 << 20

@@ -22,47 +22,16 @@ type pageHeader struct {
 }
 
 func parsePageHeader(t *thrift) (h pageHeader) {
-	for id := range t.fields() {
-		switch id {
-		case 1:
-			h.kind = t.count()
-		case 2:
-			h.size = t.count()
-		case 3:
-			h.storedSize = t.count()
-		case 4:
-			h.hasChecksum, h.checksum = true, uint32(t.int())
-		case 5:
-			readCounts(t, &h.values, &h.encoding, &h.defEncoding, &h.repEncoding)
-		case 7:
-			readCounts(t, &h.values, &h.encoding)
-		case 8:
-			for id := range t.fields() {
-				switch id {
-				case 1:
-					h.values = t.count()
-				case 4:
-					h.encoding = t.count()
-				case 5:
-					h.defSize = t.count()
-				case 6:
-					h.repSize = t.count()
-				case 7:
-					h.uncompressed = !t.bool()
-				}
-			}
-		}
-	}
+	t.read(into{
+		1: &h.kind, 2: &h.size, 3: &h.storedSize,
+		4: func() { h.hasChecksum, h.checksum = true, uint32(t.int()) },
+		5: func() { t.read(into{1: &h.values, 2: &h.encoding, 3: &h.defEncoding, 4: &h.repEncoding}) },
+		7: func() { t.read(into{1: &h.values, 2: &h.encoding}) },
+		8: func() {
+			t.read(into{1: &h.values, 4: &h.encoding, 5: &h.defSize, 6: &h.repSize, 7: func() { h.uncompressed = !t.bool() }})
+		},
+	})
 	return h
-}
-
-// readCounts reads the first fields of a struct.
-func readCounts(t *thrift, counts ...*int) {
-	for id := range t.fields() {
-		if id >= 1 && id <= len(counts) {
-			*counts[id-1] = t.count()
-		}
-	}
 }
 
 // pages reads the pages of one column in order, through a window on the file.

@@ -223,7 +223,12 @@ func (a *assembler) array(n *node) arrow.ArrayData {
 	}
 	s := p.slotsOf(n.levels)
 	if n.variant {
-		return a.variants(n, s)
+		// A charge that is refused panics, so there is no error.
+		texts, _ := columnar.Variants(a.nest(n, s, s.length), func(bytes int64) error {
+			a.charge(int(bytes))
+			return nil
+		})
+		return texts
 	} else if n.kind == arrow.STRUCT {
 		return a.nest(n, s, s.length)
 	}

@@ -44,10 +44,7 @@ func (r interruptible) Read(b []byte) (int, error) {
 }
 
 func newReader(ctx context.Context, in codecs.File, opts codecs.ReadOptions) (_ codecs.Reader, err error) {
-	r := &reader{batchSize: int64(opts.BatchSize)}
-	if r.batchSize <= 0 {
-		r.batchSize = codecs.DefaultBatchSize
-	}
+	r := &reader{batchSize: int64(opts.Records())}
 	if in.Random == nil {
 		if in.Random, in.Size, r.free, err = columnar.Spool(interruptible{ctx, in.Stream}); err != nil {
 			return nil, err

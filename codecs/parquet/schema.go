@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/codecs/arrowipc"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
@@ -77,23 +78,20 @@ type storedSchema struct {
 	int96InUTC bool
 }
 
-// schemas remembers schemas by their stored form. A nil map remembers nothing.
+// schemas remembers schemas by their stored form. A nil pointer to it remembers nothing.
 type schemas map[string]*schema
 
 const maxCachedSchemas, maxCachedSchemaBytes = 64, 1 << 20
 
-func (known schemas) get(stored storedSchema) *schema {
+func (known *schemas) get(stored storedSchema) *schema {
 	if known == nil || len(stored.elements)+len(stored.hint) > maxCachedSchemaBytes {
 		return parseSchema(stored)
 	}
 	key := strconv.FormatBool(stored.int96InUTC) + string(stored.elements) + string(stored.hint)
-	if known[key] == nil {
-		if len(known) == maxCachedSchemas {
-			clear(known)
-		}
-		known[key] = parseSchema(stored)
+	if s := (*known)[key]; s != nil {
+		return s
 	}
-	return known[key]
+	return cache.Put(known, maxCachedSchemas, key, parseSchema(stored))
 }
 
 func parseSchema(stored storedSchema) *schema {
@@ -159,32 +157,17 @@ func parseElements(stored []byte) (root *element) {
 
 func parseElement(t *thrift) (e *element, children int) {
 	e = &element{}
-	var legacy annotation
-	for id := range t.fields() {
-		switch id {
-		case 1:
-			e.physical, e.hasPhysical = physical(t.count()), true
-		case 2:
-			e.length = int(t.int())
-		case 3:
-			e.repetition = t.count()
-		case 4:
-			e.name = string(bytes.ToValidUTF8(t.bytes(), []byte("\uFFFD")))
-		case 5:
-			children = t.count()
-		case 6:
-			a := convertedTypes[t.int()]
-			legacy.kind, legacy.unit, legacy.utc, legacy.bits, legacy.unsigned = a.kind, a.unit, a.utc, a.bits, a.unsigned
-		case 7:
-			legacy.scale = int(t.int())
-		case 8:
-			legacy.precision = int(t.int())
-		case 10:
-			e.annotation = parseLogicalType(t)
-		}
-	}
+	var name []byte
+	var length, converted, scale, precision int64 = 0, -1, 0, 0
+	t.read(into{
+		1: func() { e.physical, e.hasPhysical = physical(t.count()), true },
+		2: &length, 3: &e.repetition, 4: &name, 5: &children, 6: &converted, 7: &scale, 8: &precision,
+		10: func() { e.annotation = parseLogicalType(t) },
+	})
+	e.name, e.length = string(bytes.ToValidUTF8(name, []byte("\uFFFD"))), int(length)
 	if e.annotation.kind == 0 {
-		e.annotation = legacy
+		e.annotation = convertedTypes[converted]
+		e.annotation.scale, e.annotation.precision = int(scale), int(precision)
 	}
 	if e.repetition > repeated {
 		fail("field %.200q has the unknown repetition %d", e.name, e.repetition)

@@ -110,6 +110,28 @@ func (t *thrift) fields() iter.Seq[int] {
 	}
 }
 
+// into says where the fields of a struct go, by their ids. A func reads its field itself.
+type into []any
+
+// read reads a struct, and skips the fields that have no place.
+func (t *thrift) read(places into) {
+	for id := range t.fields() {
+		if id < 0 || id >= len(places) {
+			continue
+		}
+		switch place := places[id].(type) {
+		case *int:
+			*place = t.count()
+		case *int64:
+			*place = t.int()
+		case *[]byte:
+			*place = t.bytes()
+		case func():
+			place()
+		}
+	}
+}
+
 // list calls read for each element of a list.
 func (t *thrift) list(read func()) {
 	t.expect(thriftList, thriftSet)

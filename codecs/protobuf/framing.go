@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 )
 
 // maxFiles is the number of registered schemas at which a cache starts over.
@@ -60,10 +61,7 @@ func (r *registryFiles) prepare(schema *confluent.Schema) (_ *registeredFile, fa
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.files[schema] == nil {
-		if len(r.files) == maxFiles {
-			clear(r.files)
-		}
-		r.files[schema] = compileRegistered(schema)
+		cache.Put(&r.files, maxFiles, schema, compileRegistered(schema))
 	}
 	f := r.files[schema]
 	return &registeredFile{file: f, encryption: &schema.Encryption}, f.unusable, nil

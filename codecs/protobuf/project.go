@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
@@ -61,11 +62,7 @@ func (p *projector) planOf(m *message, node *column.Node) *plan {
 		}
 		made.steps = append(made.steps, s)
 	}
-	if len(p.plans) == maxPlans {
-		clear(p.plans)
-	}
-	p.plans[key] = made
-	return made
+	return cache.Put(&p.plans, maxPlans, key, made)
 }
 
 // run writes the fields of a frame.

@@ -57,7 +57,7 @@ var _ codecs.Format = (*Format)(nil)
 func NewFormat(opts Options) (*Format, error) {
 	f := &Format{delimited: opts.Delimited, framed: opts.Framing.Enabled(), spelling: opts.Spelling}
 	if opts.Framing.Registry != nil {
-		f.registry = &registryFiles{registry: opts.Framing.Registry, files: map[*confluent.Schema]*file{}}
+		f.registry = &registryFiles{registry: opts.Framing.Registry}
 		return f, nil
 	}
 	if opts.Descriptor == "" {
@@ -87,9 +87,6 @@ func (f *Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptio
 	if !f.delimited {
 		return whole.NewReader(file.Stream), nil
 	}
-	if opts.BatchSize <= 0 {
-		opts.BatchSize = codecs.DefaultBatchSize
-	}
 	return &reader{format: f, stream: file.Stream, opts: opts, pending: buffers.Get().(*part)}, nil
 }
 
@@ -99,7 +96,7 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	if f.registry != nil {
 		d.files = confluent.Cache[*registeredFile]{Registry: f.registry.registry, Prepare: f.registry.prepare}
 	}
-	d.plans, d.spelling = map[planKey]*plan{}, f.spelling
+	d.spelling = f.spelling
 	d.rows.keep = req.Keep
 	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
 	return d, nil

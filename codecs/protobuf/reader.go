@@ -119,7 +119,7 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 
 // measure passes whole records, up to a batch, and returns what stops it short of one.
 func (r *reader) measure() error {
-	for rest := r.pending.data[r.taken:]; r.count < r.opts.BatchSize; r.count++ {
+	for rest, most := r.pending.data[r.taken:], r.opts.Records(); r.count < most; r.count++ {
 		_, end, err := delimit(rest[r.size:])
 		if err != nil {
 			return err

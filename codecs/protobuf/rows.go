@@ -1,7 +1,6 @@
 package protobuf
 
 import (
-	"encoding/base64"
 	"fmt"
 	"math"
 	"strings"
@@ -133,14 +132,14 @@ func (r *rows) appendValue(dst []byte, v value) []byte {
 				dst = append(r.appendValue(append(jsontext.AppendString(dst, key), ':'), item), ',')
 			}
 		})
-		return closeWith(dst, '}')
+		return jsontext.Close(dst, '}')
 	case v.element != nil:
 		dst = append(dst, '[')
 		list := v.elements()
 		for element := r.next(&list); element.field != nil && len(dst) <= r.limit; element = r.next(&list) {
 			dst = append(r.appendValue(dst, element), ',')
 		}
-		return closeWith(dst, ']')
+		return jsontext.Close(dst, ']')
 	case v.message != nil:
 		return r.appendMessage(dst, v)
 	}
@@ -148,21 +147,13 @@ func (r *rows) appendValue(dst []byte, v value) []byte {
 	case protoreflect.StringKind, protoreflect.EnumKind:
 		return jsontext.AppendString(dst, r.text(v))
 	case protoreflect.BytesKind:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), r.bytes(v.bits)), '"')
+		return jsontext.AppendBase64(dst, r.bytes(v.bits))
 	case protoreflect.DoubleKind:
 		return r.floats.Append(dst, math.Float64frombits(v.bits), 64)
 	case protoreflect.FloatKind:
 		return r.floats.Append(dst, float64(math.Float32frombits(uint32(v.bits))), 32)
 	}
 	return append(dst, r.text(v)...)
-}
-
-// closeWith ends an array or object whose every member has a comma after it.
-func closeWith(dst []byte, bracket byte) []byte {
-	if dst[len(dst)-1] == ',' {
-		dst = dst[:len(dst)-1]
-	}
-	return append(dst, bracket)
 }
 
 func (r *rows) appendMessage(dst []byte, v value) []byte {
@@ -193,5 +184,5 @@ func (r *rows) appendFields(dst []byte, v value) []byte {
 			dst = append(r.appendValue(append(jsontext.AppendString(dst, f.name), ':'), r.get(int(v.bits), f)), ',')
 		}
 	}
-	return closeWith(dst, '}')
+	return jsontext.Close(dst, '}')
 }

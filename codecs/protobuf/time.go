@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-rules/sluice/codecs/human"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 )
 
@@ -84,12 +85,8 @@ func (t *tree) location(zone value) *time.Location {
 	if known || len(name) == 0 || len(name) > maxZoneBytes || string(name) == "Local" {
 		return location
 	}
-	if t.zones == nil || len(t.zones) == maxZones {
-		t.zones = map[string]*time.Location{}
-	}
 	location, _ = time.LoadLocation(string(name)) // An unknown zone gives nil.
-	t.zones[string(name)] = location
-	return location
+	return cache.Put(&t.zones, maxZones, string(name), location)
 }
 
 // duration is as time, for a Duration, whose two parts have the same sign.

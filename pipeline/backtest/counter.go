@@ -10,9 +10,9 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs/csv"
 	"github.com/sluice-rules/sluice/codecs/human"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 )
 
 // A sample shows at most maxValue bytes of a value, and a message at most maxQuoted.
@@ -190,7 +190,7 @@ func (c *counter) sample(b *pipeline.Batch, row int, label truth) (_ Sample, err
 			return sample, fmt.Errorf("%s: cannot copy %s into a sample: %w", at, path, err)
 		}
 		if len(c.value) > maxValue {
-			sample.Fields[path], _ = json.Marshal(human.Clip(string(shape.Text(c.value)), maxValue-1))
+			sample.Fields[path], _ = json.Marshal(human.Clip(string(jsontext.Text(c.value)), maxValue-1))
 		} else {
 			sample.Fields[path] = slices.Clone(c.value)
 		}

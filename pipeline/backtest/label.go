@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strconv"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/shape"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // truth is what a record's label says.
@@ -25,7 +25,7 @@ func readLabel(value []byte, positives []string) (_ truth, understood bool) {
 	case value[0] == '[' || value[0] == '{':
 		return unlabelled, false
 	}
-	text := bytes.TrimSpace(shape.Text(value))
+	text := bytes.TrimSpace(jsontext.Text(value))
 	if len(text) == 0 {
 		return unlabelled, true
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/sluice-rules/sluice/codecs/human"
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
@@ -229,7 +229,7 @@ func (p *page) sampleRow(s *Sample) sampleRow {
 	for _, path := range p.fields {
 		value := undefined
 		if raw := s.Fields[path]; string(raw) != "null" {
-			value = output.Printable(human.Clip(string(shape.Text(raw)), maxCell))
+			value = output.Printable(human.Clip(string(jsontext.Text(raw)), maxCell))
 		}
 		row.Values = append(row.Values, value)
 	}

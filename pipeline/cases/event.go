@@ -1,7 +1,6 @@
 package cases
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -29,13 +28,13 @@ func (p *parser) appendJSON(dst []byte, n *yaml.Node, depth int) []byte {
 			dst = append(jsontext.AppendString(dst, e.Key.Value), ':')
 			dst = append(p.appendJSON(dst, e.Value, depth+1), ',')
 		}
-		return append(bytes.TrimSuffix(dst, []byte(",")), '}')
+		return jsontext.Close(dst, '}')
 	case n.Kind == yaml.SequenceNode:
 		dst = append(dst, '[')
 		for _, item := range n.Content {
 			dst = append(p.appendJSON(dst, item, depth+1), ',')
 		}
-		return append(bytes.TrimSuffix(dst, []byte(",")), ']')
+		return jsontext.Close(dst, ']')
 	case n.Style != 0:
 	case yamlfile.IsNull(n):
 		return append(dst, "null"...)

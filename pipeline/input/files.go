@@ -48,7 +48,7 @@ type file struct {
 	// fields are the keys of the partition folders that the file is in.
 	fields []pipeline.Field
 
-	archive *archive // nil unless it is compressed
+	archive codecs.Decompressed // nil unless it is compressed
 	format  codecs.Format
 	reader  codecs.Reader
 	// done is how many of the stored bytes the chunks so far stand for.
@@ -181,7 +181,7 @@ func (s *Files) Next(ctx context.Context) (*pipeline.Work, error) {
 		}
 		f.done += int64(chunk.Bytes)
 		if f.archive != nil {
-			f.done = f.archive.packed.n
+			f.done = f.archive.Position()
 		}
 		if f.size >= 0 {
 			f.done = min(f.done, f.size)
@@ -275,10 +275,7 @@ func (s *Files) open(ctx context.Context, f *file) error {
 		return err
 	}
 	in := &peeker{stream: f.stream, live: f.size < 0}
-	var err error
-	if f.archive, err = unpack(in); err != nil {
-		return err
-	}
+	f.archive = unpack(in)
 	if f.archive != nil {
 		in = &peeker{stream: f.archive, live: in.live}
 	}

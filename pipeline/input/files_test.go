@@ -180,7 +180,7 @@ func FuzzUnpack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		read := func(r io.Reader) string {
 			in := &peeker{stream: r, live: true}
-			if a, _ := unpack(in); a != nil {
+			if a := unpack(in); a != nil {
 				in = &peeker{stream: io.LimitReader(a, 1<<20), live: true}
 			}
 			_, _ = (&catalog{}).identify("in", in)

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 )
 
 // listSeparator goes between the items of a cell that lists rules, codes or fields.
@@ -54,7 +54,7 @@ func (e *csvEncoder) appendCells(dst []byte, keys []key) (_ []byte, err error) {
 		case len(e.text) == 0 || k.json != nil && string(e.text) == "null":
 			dst = append(dst, ',')
 		case k.json != nil:
-			dst = appendCell(dst, shape.Text(e.text))
+			dst = appendCell(dst, jsontext.Text(e.text))
 		default:
 			dst = appendCell(dst, e.text)
 		}

@@ -3,7 +3,7 @@
 package charset
 
 import (
-	"bytes"
+	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -13,39 +13,52 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 // Mark is the byte order mark in UTF-8.
 const Mark = "\ufeff"
-
-// HeadBytes is how much of the input tells a byte order mark.
-const HeadBytes = 2
 
 var (
 	littleEndian = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	bigEndian    = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 )
 
-// UTF16 returns a converter to UTF-8 if the input starts with the byte order
-// mark of UTF-16, and otherwise nil. The mark is converted too.
-func UTF16(head []byte) *encoding.Decoder {
-	switch string(head[:min(HeadBytes, len(head))]) {
+// converter returns a converter to UTF-8, or nil when the input is to be UTF-8 already.
+// A byte order mark outranks the declared encoding, which may be nil, and is converted too.
+func converter(head []byte, declared encoding.Encoding) *encoding.Decoder {
+	switch string(head[:min(2, len(head))]) {
 	case "\xff\xfe":
-		return littleEndian.NewDecoder()
+		declared = littleEndian
 	case "\xfe\xff":
-		return bigEndian.NewDecoder()
+		declared = bigEndian
+	case Mark[:2]:
+		return nil
 	}
-	return nil
-}
-
-// Converter returns a converter to UTF-8, or nil when the input is to be UTF-8
-// already. A byte order mark outranks the declared encoding, which may be nil.
-func Converter(head []byte, declared encoding.Encoding) *encoding.Decoder {
-	marked := UTF16(head)
-	if marked != nil || declared == nil || declared == unicode.UTF8 || bytes.HasPrefix(head, []byte(Mark[:HeadBytes])) {
-		return marked
+	if declared == nil || declared == unicode.UTF8 {
+		return nil
 	}
 	return declared.NewDecoder()
+}
+
+// Convert returns a whole text as UTF-8, which it does not check.
+func Convert(text []byte, declared encoding.Encoding) (_ []byte, converted bool) {
+	c := converter(text, declared)
+	if c != nil {
+		// A converter replaces what is invalid, and so cannot fail.
+		text, _ = c.Bytes(text)
+	}
+	return text, c != nil
+}
+
+// NewReader is [Convert] for a stream. It waits for the first two bytes.
+func NewReader(source *stream.Counter, declared encoding.Encoding) (_ io.Reader, converted bool) {
+	in := bufio.NewReader(source)
+	head, _ := in.Peek(2) // The source repeats its error.
+	if c := converter(head, declared); c != nil {
+		return c.Reader(in), true
+	}
+	return in, false
 }
 
 // Named returns the encoding of a name, or nil for "".
@@ -62,16 +75,3 @@ func Named(name string, spelling *codecs.Spelling) (encoding.Encoding, error) {
 
 // Invalid ends the reason why bytes cannot be read as text. It is a template for [codecs.Spelling].
 const Invalid = "is not valid in the input's encoding, which is UTF-8 unless a byte order mark or {csv_encoding} names another, such as windows-1252 or utf-16le"
-
-// Resume returns the whole of a stream whose head has been read, with the error
-// that reading it gave.
-func Resume(head []byte, err error, rest io.Reader) io.Reader {
-	if err != nil {
-		rest = failedReader{err}
-	}
-	return io.MultiReader(bytes.NewReader(bytes.Clone(head)), rest)
-}
-
-type failedReader struct{ err error }
-
-func (f failedReader) Read([]byte) (int, error) { return 0, f.err }

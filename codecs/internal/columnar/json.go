@@ -141,42 +141,36 @@ func appendValue(dst []byte, a arrow.Array, i, limit int) (_ []byte, err error) 
 		t := v.DataType().(*arrow.StructType)
 		dst = append(dst, '{')
 		for f := range v.NumField() {
-			if f > 0 {
-				dst = append(dst, ',')
-			}
 			dst = append(jsontext.AppendString(dst, t.Field(f).Name), ':')
 			if dst, err = appendField(dst, t.Field(f).Metadata, v.Field(f), i, limit); err != nil {
 				return nil, err
 			}
+			dst = append(dst, ',')
 		}
-		return append(dst, '}'), nil
+		return jsontext.Close(dst, '}'), nil
 	case *array.Map:
 		start, end := v.ValueOffsets(i)
 		dst = append(dst, '{')
 		for e := start; e < end; e++ {
-			if e > start {
-				dst = append(dst, ',')
-			}
 			if dst, err = appendKey(dst, v.Keys(), int(e), limit); err != nil {
 				return nil, err
 			}
 			if dst, err = appendField(append(dst, ':'), v.DataType().(*arrow.MapType).ItemField().Metadata, v.Items(), int(e), limit); err != nil {
 				return nil, err
 			}
+			dst = append(dst, ',')
 		}
-		return append(dst, '}'), nil
+		return jsontext.Close(dst, '}'), nil
 	case array.ListLike:
 		start, end := v.ValueOffsets(i)
 		dst = append(dst, '[')
 		for e := start; e < end; e++ {
-			if e > start {
-				dst = append(dst, ',')
-			}
 			if dst, err = appendField(dst, v.DataType().(arrow.ListLikeType).ElemField().Metadata, v.ListValues(), int(e), limit); err != nil {
 				return nil, err
 			}
+			dst = append(dst, ',')
 		}
-		return append(dst, ']'), nil
+		return jsontext.Close(dst, ']'), nil
 	}
 	return appendScalar(dst, a, i)
 }

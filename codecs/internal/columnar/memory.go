@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"os"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 // smallestBuffer is large enough for the allocator to align it for any value.
@@ -47,18 +48,11 @@ func Wrap(validity []byte, rest ...[]byte) []*memory.Buffer {
 
 // Spool copies r to a temporary file, which lasts until free is called.
 func Spool(r io.Reader) (_ io.ReaderAt, size int64, free func(), _ error) {
-	f, err := os.CreateTemp("", "sluice-input-")
+	f, err := stream.TempFile()
 	if err != nil {
 		return nil, 0, nil, fmt.Errorf("reading this from a pipe needs a temporary file: %w", err)
 	}
-	// Where an open file can lose its name, not even a crash leaves it behind.
-	named := os.Remove(f.Name()) != nil
-	free = func() {
-		f.Close()
-		if named {
-			os.Remove(f.Name())
-		}
-	}
+	free = func() { f.Close() }
 	n, err := io.Copy(f, r)
 	if err != nil {
 		free()

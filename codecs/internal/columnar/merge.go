@@ -1,7 +1,6 @@
 package columnar
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -134,10 +133,6 @@ func Concatenate(parts []arrow.Array) (_ arrow.Array, err error) {
 	if len(parts) == 1 {
 		return parts[0], nil
 	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("invalid Arrow data: %v", cause)
-		}
-	}()
+	defer RecoverAs(&err)
 	return array.Concatenate(parts, memory.DefaultAllocator)
 }

@@ -1,7 +1,6 @@
 package columnar
 
 import (
-	"encoding/base64"
 	"fmt"
 	"math"
 	"strconv"
@@ -73,21 +72,17 @@ func appendScalar(dst []byte, a arrow.Array, i int) ([]byte, error) {
 	case *array.Duration:
 		return appendInt(dst, v.Value(i)), nil
 	case *array.MonthInterval:
-		return appendInterval(dst, int32(v.Value(i)), 0, 0), nil
+		return scalar.AppendInterval(dst, int32(v.Value(i)), 0, 0), nil
 	case *array.DayTimeInterval:
-		return appendInterval(dst, 0, v.Value(i).Days, int64(v.Value(i).Milliseconds)*1e6), nil
+		return scalar.AppendInterval(dst, 0, v.Value(i).Days, int64(v.Value(i).Milliseconds)*1e6), nil
 	case *array.MonthDayNanoInterval:
-		return appendInterval(dst, v.Value(i).Months, v.Value(i).Days, v.Value(i).Nanoseconds), nil
+		return scalar.AppendInterval(dst, v.Value(i).Months, v.Value(i).Days, v.Value(i).Nanoseconds), nil
 	case text:
 		return jsontext.AppendString(dst, v.Value(i)), nil
 	case blob:
-		return appendBase64(dst, v.Value(i)), nil
+		return jsontext.AppendBase64(dst, v.Value(i)), nil
 	}
 	return nil, fmt.Errorf("type %s has no JSON form", a.DataType())
-}
-
-func appendBase64(dst, value []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')
 }
 
 func appendInt[T ~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32](dst []byte, n T) []byte {
@@ -125,11 +120,4 @@ func KindOfTimestamp(a *array.Timestamp) scalar.TimeKind {
 
 func unitOf(a arrow.Array) arrow.TimeUnit {
 	return a.DataType().(arrow.TemporalWithUnit).TimeUnit()
-}
-
-func appendInterval(dst []byte, months, days int32, nanoseconds int64) []byte {
-	dst = appendInt(append(dst, `{"months":`...), months)
-	dst = appendInt(append(dst, `,"days":`...), days)
-	dst = appendInt(append(dst, `,"nanoseconds":`...), nanoseconds)
-	return append(dst, '}')
 }

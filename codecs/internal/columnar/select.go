@@ -1,5 +1,5 @@
-// Package columnar holds what the formats that store Arrow columns share: which
-// fields a request reaches, and how a stored value reads as JSON.
+// Package columnar holds what the formats that store Arrow columns share: the decoder,
+// which fields a request reaches, and how a stored value reads as JSON.
 package columnar
 
 import (

@@ -35,15 +35,28 @@ func HoldsJSON(m arrow.Metadata) bool {
 	return name == JSONExtension
 }
 
-// AppendVariant appends row i of a variant's storage, shredded or not, as JSON. Values are
-// spelled as [AppendJSON] spells them, but an infinity stays one. A variant that is
-// damaged becomes text that says so and is no JSON, which rules report as a mismatch.
-func AppendVariant(dst []byte, stored *array.Struct, i int) []byte {
-	p := variantPrinter{dst: dst, limit: len(dst) + codecs.MaxRecordBytes}
-	if err := p.row(stored, i); err != nil {
-		return fmt.Appendf(dst, "invalid variant: %v", err)
+// Variants turns the storage of variants, shredded or not, into text that holds JSON, so
+// that paths reach into it as into any other. Values are spelled as [AppendJSON] spells them,
+// but an infinity stays one. A variant that is damaged becomes text that says so and is no
+// JSON, which rules report as a mismatch. It charges for each value, and stops at an error.
+func Variants(storage arrow.ArrayData, charge func(bytes int64) error) (arrow.ArrayData, error) {
+	stored, ends := array.NewStructData(storage), make([]int32, storage.Len()+1)
+	var p variantPrinter
+	for i := range stored.Len() {
+		start := len(p.dst)
+		p.limit = start + codecs.MaxRecordBytes
+		if stored.IsValid(i) {
+			before := p.dst
+			if err := p.row(stored, i); err != nil {
+				p.dst = fmt.Appendf(before, "invalid variant: %v", err)
+			}
+		}
+		if err := charge(int64(len(p.dst) - start)); err != nil {
+			return nil, err
+		}
+		ends[i+1] = int32(len(p.dst))
 	}
-	return p.dst
+	return array.NewData(arrow.BinaryTypes.String, stored.Len(), Wrap(stored.NullBitmapBytes(), arrow.GetBytes(ends), p.dst), nil, stored.NullN(), 0), nil
 }
 
 // AppendEncodedVariant appends as JSON a variant that is not shredded, or fails if it is damaged.
@@ -223,7 +236,7 @@ func (p *variantPrinter) scalar(value any, typ variant.Type) {
 	case string:
 		p.dst = jsontext.AppendString(p.dst, v)
 	case []byte:
-		p.dst = appendBase64(p.dst, v)
+		p.dst = jsontext.AppendBase64(p.dst, v)
 	case float32:
 		p.float(float64(v), 32)
 	case float64:

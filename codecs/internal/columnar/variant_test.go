@@ -24,7 +24,8 @@ func FuzzVariant(f *testing.F) {
 		b.Append(true)
 		b.FieldBuilder(0).(*array.BinaryBuilder).Append(metadata)
 		b.FieldBuilder(1).(*array.BinaryBuilder).Append(value)
-		if got := AppendVariant(nil, b.NewStructArray(), 0); json.Valid(got) == bytes.HasPrefix(got, []byte("invalid variant")) {
+		texts, _ := Variants(b.NewStructArray().Data(), func(int64) error { return nil })
+		if got := array.NewStringData(texts).ValueBytes(); json.Valid(got) == bytes.HasPrefix(got, []byte("invalid variant")) {
 			t.Fatalf("got %q", got)
 		}
 	})

@@ -61,7 +61,7 @@ func (r *Reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 	err := r.gather(ctx, p)
 	at := r.base + int64(r.pos)
 	if r.converted {
-		at = r.source.bytes
+		at = r.source.Bytes
 	}
 	if len(p.Lines) == 0 && p.Skipped == 0 && (at == r.handed || !errors.Is(err, io.EOF)) {
 		p.release()
@@ -80,10 +80,7 @@ func (r *Reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 
 // gather fills a part. It returns nil only when the part has records.
 func (r *Reader) gather(ctx context.Context, p *Part) error {
-	limit := r.Options.BatchSize
-	if limit <= 0 {
-		limit = codecs.DefaultBatchSize
-	}
+	limit := r.Options.Records()
 	for r.fault == nil && len(p.Lines) < limit && len(p.text) < partBytes {
 		n := len(p.Lines)
 		p.Lines = append(p.Lines, Line{})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/charset"
+	"github.com/sluice-rules/sluice/codecs/internal/stream"
 )
 
 const (
@@ -90,34 +91,19 @@ type Scanner struct {
 	err                 error
 
 	stream   io.Reader
-	source   *counter
+	source   *stream.Counter
 	declared encoding.Encoding
-}
-
-type counter struct {
-	io.Reader
-	bytes int64
-}
-
-func (c *counter) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.bytes += int64(n)
-	return n, err
 }
 
 // Over returns a scanner of a whole text. The encoding may be nil.
 func Over(text []byte, declared encoding.Encoding) Scanner {
-	converter := charset.Converter(text, declared)
-	if converter != nil {
-		// A converter replaces what is invalid, and so cannot fail.
-		text, _ = converter.Bytes(text)
-	}
-	return Scanner{buf: text, converted: converter != nil, err: io.EOF}
+	text, converted := charset.Convert(text, declared)
+	return Scanner{buf: text, converted: converted, err: io.EOF}
 }
 
 // From returns a scanner of a stream. The encoding may be nil.
-func From(stream io.Reader, declared encoding.Encoding) Scanner {
-	return Scanner{source: &counter{Reader: stream}, declared: declared}
+func From(source io.Reader, declared encoding.Encoding) Scanner {
+	return Scanner{source: &stream.Counter{From: source}, declared: declared}
 }
 
 // Err returns what ended the input, such as io.EOF, or nil while more may come.
@@ -140,7 +126,7 @@ func (s *Scanner) Head(limit int) Scanner {
 // it returns as soon as anything has come.
 func (s *Scanner) Fill(ctx context.Context, live bool) {
 	if s.stream == nil {
-		s.start()
+		s.stream, s.converted = charset.NewReader(s.source, s.declared)
 	}
 	pending := s.Pending()
 	if size := cap(s.buf); size == 0 || (2*len(pending) > size && size <= codecs.MaxRecordBytes) {
@@ -158,26 +144,6 @@ func (s *Scanner) Fill(ctx context.Context, live bool) {
 		if live && n > 0 {
 			return
 		}
-	}
-}
-
-func (s *Scanner) start() {
-	var (
-		head [charset.HeadBytes]byte
-		size int
-		err  error
-	)
-	for size < len(head) && err == nil {
-		var n int
-		n, err = s.source.Read(head[size:])
-		size += n
-	}
-	s.stream = charset.Resume(head[:size], err, s.source)
-	if converter := charset.Converter(head[:size], s.declared); converter != nil {
-		s.stream, s.converted = converter.Reader(s.stream), true
-	} else if err == nil {
-		// A live read would otherwise end after the head.
-		s.stream, s.buf = s.source, append(make([]byte, 0, bufferBytes), head[:]...)
 	}
 }
 

@@ -128,3 +128,10 @@ func (t Time) Append(dst []byte, unit arrow.TimeUnit) []byte {
 func AppendTime(dst []byte, kind TimeKind, count int64, unit arrow.TimeUnit) []byte {
 	return TimeOf(kind, count, unit).Append(dst, unit)
 }
+
+// AppendInterval appends a span of the calendar as a JSON object.
+func AppendInterval[T int32 | int64](dst []byte, months, days T, nanoseconds int64) []byte {
+	dst = strconv.AppendInt(append(dst, `{"months":`...), int64(months), 10)
+	dst = strconv.AppendInt(append(dst, `,"days":`...), int64(days), 10)
+	return append(strconv.AppendInt(append(dst, `,"nanoseconds":`...), nanoseconds, 10), '}')
+}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
+	"sort"
 
 	"github.com/sluice-rules/sluice/codecs"
 )
@@ -16,6 +18,28 @@ func Bad(index int, place codecs.Place, code, reason string, raw []byte) codecs.
 		Index: index, Place: place, Code: code, Reason: reason,
 		Bytes: raw[:min(len(raw), codecs.MaxRecordBytes)], Truncated: len(raw) > codecs.MaxRecordBytes,
 	}
+}
+
+// Refuse returns a copy of a batch in which some messages, which its decoder was given as
+// tombstones, are bad records. Those are in order, and need no Index. It overwrites dst.
+func Refuse(dst []codecs.BadRecord, batch *codecs.Batch, refused []codecs.BadRecord) codecs.Batch {
+	out, others := *batch, batch.Bad
+	out.Bad, out.Skipped = dst[:0], batch.Skipped-len(refused)
+	// take moves over the batch's own bad records that precede a message.
+	take := func(message, refusedBefore int) {
+		for ; len(others) > 0 && others[0].Place.Message < message; others = others[1:] {
+			out.Bad = append(out.Bad, others[0])
+			out.Bad[len(out.Bad)-1].Index += refusedBefore
+		}
+	}
+	for i, bad := range refused {
+		take(bad.Place.Message, i)
+		rows := sort.Search(int(batch.Columns.NumRows()), func(row int) bool { return batch.Rows.Place(row).Message > bad.Place.Message })
+		bad.Index = rows + len(out.Bad)
+		out.Bad = append(out.Bad, bad)
+	}
+	take(math.MaxInt, len(refused))
+	return out
 }
 
 // NewReader returns a reader whose only chunk has all of stream as its message.

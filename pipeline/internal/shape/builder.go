@@ -16,6 +16,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 var errMisfit = errors.New("it is of another kind")
@@ -62,96 +64,73 @@ func newColumn(b array.Builder, name string) *column {
 }
 
 // Append adds one JSON value.
-func (b *Builder) Append(value []byte) error { return b.root.append(&cursor{text: value}) }
+func (b *Builder) Append(value []byte) error { return b.root.append(value) }
 
 // NewArray returns what was appended, and empties the builder.
 func (b *Builder) NewArray() arrow.Array { return b.root.NewArray() }
 
-func (col *column) append(c *cursor) error {
-	first := c.peek()
-	if first == 'n' {
-		c.take()
+func (col *column) append(value []byte) error {
+	if value == nil || value[0] == 'n' {
 		col.AppendNull()
 		return nil
 	}
 	switch b := col.Builder.(type) {
 	case *array.StructBuilder:
-		if first == '{' {
-			return col.appendStruct(b, c)
+		if value[0] == '{' {
+			return col.appendStruct(b, value)
 		}
 	case *array.DenseUnionBuilder:
-		kind := kindAt(*c)
+		kind, _ := kindOf(value)
 		if kind == Integer && col.index[kind.String()] == nil {
 			kind = Float
 		}
 		for code, part := range col.parts {
 			if part.name == kind.String() {
 				b.Append(arrow.UnionTypeCode(code))
-				return part.append(c)
+				return part.append(value)
 			}
 		}
 	case *array.ListBuilder:
-		if first == '[' {
+		if value[0] == '[' {
 			b.Append(true)
-			return col.appendItems(c, nil)
+			for element := range jsontext.Elements(value) {
+				if err := col.parts[0].append(element); err != nil {
+					return err
+				}
+			}
+			return nil
 		}
 	case *array.MapBuilder:
-		if first == '{' {
+		if value[0] == '{' {
 			b.Append(true)
-			return col.appendItems(c, b.KeyBuilder().(*array.StringBuilder))
+			for key, item := range jsontext.Members(value) {
+				b.KeyBuilder().(*array.StringBuilder).BinaryBuilder.Append(jsontext.Unescape(key))
+				if err := col.parts[0].append(item); err != nil {
+					return err
+				}
+			}
+			return nil
 		}
 	}
-	value := c.take()
 	if err := appendScalar(col.Builder, value); err != nil {
 		return fmt.Errorf("field %s: %.80s does not fit the type %s: %w", col.name, value, col.Type(), err)
 	}
 	return nil
 }
 
-func kindAt(c cursor) Kind {
-	switch c.peek() {
-	case '{':
-		return Object
-	case '[':
-		return List
-	case '"':
-		return String
-	case 't', 'f':
-		return Boolean
-	}
-	kind, _ := numberKind(c.take())
-	return kind
-}
-
-func (col *column) appendStruct(b *array.StructBuilder, c *cursor) error {
+func (col *column) appendStruct(b *array.StructBuilder, object []byte) error {
 	b.Append(true)
-	for range c.items() {
+	for key, value := range jsontext.Members(object) {
 		// Of a repeated key, rules read the last value.
-		part, value := col.index[string(Text(c.take()))], c.take()
-		if part != nil {
+		if part := col.index[string(jsontext.Unescape(key))]; part != nil {
 			part.value = value
 		}
 	}
 	for _, part := range col.parts {
-		value := cursor{text: part.value}
+		if err := part.append(part.value); err != nil {
+			return err
+		}
 		part.value = nil
-		if value.text == nil {
-			part.AppendNull()
-		} else if err := part.append(&value); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (col *column) appendItems(c *cursor, keys *array.StringBuilder) error {
-	for range c.items() {
-		if keys != nil {
-			keys.BinaryBuilder.Append(Text(c.take()))
-		}
-		if err := col.parts[0].append(c); err != nil {
-			return err
-		}
 	}
 	return nil
 }
@@ -160,7 +139,7 @@ func (col *column) appendItems(c *cursor, keys *array.StringBuilder) error {
 func appendScalar(builder array.Builder, value []byte) error {
 	switch b := builder.(type) {
 	case *array.StringBuilder:
-		b.BinaryBuilder.Append(Text(value))
+		b.BinaryBuilder.Append(jsontext.Text(value))
 		return nil
 	case *array.Int64Builder:
 		n, err := strconv.ParseInt(string(value), 10, 64)
@@ -174,7 +153,7 @@ func appendScalar(builder array.Builder, value []byte) error {
 		}
 		return err
 	case *array.BinaryBuilder:
-		data, err := base64.StdEncoding.AppendDecode(nil, Text(value))
+		data, err := base64.StdEncoding.AppendDecode(nil, jsontext.Text(value))
 		b.Append(data)
 		return err
 	case *array.TimestampBuilder:
@@ -200,7 +179,7 @@ func appendScalar(builder array.Builder, value []byte) error {
 	case *array.NullBuilder, *array.StructBuilder, *array.ListBuilder, *array.MapBuilder, *array.DenseUnionBuilder:
 		return errMisfit
 	}
-	return builder.AppendValueFromString(string(Text(value)))
+	return builder.AppendValueFromString(string(jsontext.Text(value)))
 }
 
 type builderOf[T any] interface {
@@ -218,7 +197,7 @@ func appendTime[T ~int32 | ~int64](b builderOf[T], value []byte) error {
 		b.Append(T(n))
 		return err
 	}
-	text := string(Text(value))
+	text := string(jsontext.Text(value))
 	switch id := b.Type().ID(); {
 	case text == "infinity" || text == "-infinity":
 		// DuckDB and PostgreSQL store an infinite time as the largest count too.

@@ -116,43 +116,37 @@ func (n *Node) Field(name string) *Node {
 }
 
 // Observe takes in one value of a field.
-func (n *Node) Observe(value []byte) { n.observe(&cursor{text: value}, 1) }
+func (n *Node) Observe(value []byte) { n.observe(value, 1) }
 
-func (n *Node) observe(c *cursor, depth int) {
-	switch first := c.peek(); {
+func (n *Node) observe(value []byte, depth int) {
+	switch first := value[0]; {
 	case first == '{' && depth < maxDepth:
 		n.Counts[Object]++
-		n.observeMembers(c, depth)
+		n.observeMembers(value, depth)
 	case first == '[' && depth < maxDepth:
 		n.Counts[List]++
 		elements := n.elements()
-		for range c.items() {
+		for element := range jsontext.Elements(value) {
 			elements.Slots++
-			elements.observe(c, depth+1)
+			elements.observe(element, depth+1)
 		}
-	default:
-		switch value := c.take(); first {
-		case 'n', 0:
-		case 't', 'f':
-			n.Counts[Boolean]++
-		case '"':
-			n.Counts[String]++
-			n.observeTime(value)
-		case '{', '[':
-			n.Counts[Opaque]++
-		default:
-			kind, w := numberKind(value)
-			n.Counts[kind]++
-			n.width, n.negative = max(n.width, w), n.negative || kind == Integer && first == '-'
-		}
+	case first == '{' || first == '[':
+		n.Counts[Opaque]++
+	case first == '"':
+		n.Counts[String]++
+		n.observeTime(value)
+	case first != 'n':
+		kind, w := kindOf(value)
+		n.Counts[kind]++
+		n.width, n.negative = max(n.width, w), n.negative || kind == Integer && first == '-'
 	}
 }
 
 // observeMembers takes in the members of an object, of equal keys only the last.
-func (n *Node) observeMembers(c *cursor, depth int) {
+func (n *Node) observeMembers(object []byte, depth int) {
 	n.members = n.members[:0]
-	for range c.items() {
-		key, value := Text(c.take()), c.take()
+	for key, value := range jsontext.Members(object) {
+		key = jsontext.Unescape(key)
 		field := n.index[string(key)]
 		if field == nil {
 			field = n.Field(string(key))
@@ -169,7 +163,7 @@ func (n *Node) observeMembers(c *cursor, depth int) {
 	for _, m := range n.members {
 		field := cmp.Or(n.Values, m.field)
 		field.Slots++
-		field.observe(&cursor{text: m.value}, depth+1)
+		field.observe(m.value, depth+1)
 	}
 	clear(n.members)
 }
@@ -186,7 +180,7 @@ func (n *Node) observeTime(value []byte) {
 	}
 	n.fine = n.fine || len(bytes.TrimRight(value, `Z"`)) > len(`"2006-01-02T15:04:05.999999`)
 	if year := value[1:5]; !n.far && (string(year) <= "1677" || string(year) >= "2262") {
-		t, err := parseTimestamp(string(Text(value)))
+		t, err := parseTimestamp(string(jsontext.Text(value)))
 		n.far = err == nil && !fitsNanoseconds(t)
 	}
 }
@@ -205,7 +199,18 @@ func isInfinity(value []byte) bool {
 	return string(bytes.TrimPrefix(value, []byte("-"))) == jsontext.Infinity
 }
 
-func numberKind(value []byte) (Kind, width) {
+// kindOf returns the kind of a value that is not null, and the width of an integer.
+func kindOf(value []byte) (Kind, width) {
+	switch value[0] {
+	case '{':
+		return Object, 0
+	case '[':
+		return List, 0
+	case '"':
+		return String, 0
+	case 't', 'f':
+		return Boolean, 0
+	}
 	const exactDigits, finiteDigits, decimalDigits = 15, 300, 38
 	point, exponent := false, false
 	for _, b := range value {
@@ -374,7 +379,7 @@ func Survey(lines []byte, b *pipeline.Batch, limit int) (_ []byte, _ *Node, err 
 			if lines, err = b.Rows.AppendJSON(lines, row); err != nil {
 				return lines[:start], nil, fmt.Errorf("%s: %w", b.Locate(row, span.Row+int64(row-span.Start)), err)
 			}
-			root.observe(&cursor{text: lines, at: start}, 0)
+			root.observe(lines[start:], 0)
 			lines = append(lines, '\n')
 			if len(root.Fields) > MaxFields {
 				return lines, nil, ErrTooWide

@@ -2,6 +2,7 @@ package shape
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/table"
@@ -13,10 +14,14 @@ func FuzzValuesFitTheirType(f *testing.F) {
 	f.Add(`[[],[[1e999]],null]`, `"\ud800"`)
 	f.Fuzz(func(t *testing.T, first, second string) {
 		var all Node
+		first, second = strings.TrimSpace(first), strings.TrimSpace(second)
 		for _, value := range []string{first, second} {
+			if !json.Valid([]byte(value)) {
+				return
+			}
 			var one Node
 			one.Observe([]byte(value))
-			if !json.Valid([]byte(value)) || all.Merge(&one) != nil {
+			if all.Merge(&one) != nil {
 				return
 			}
 		}

@@ -4,7 +4,6 @@ package spool
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -34,7 +33,7 @@ func (s *Spool) Write(packed []byte) (err error) {
 		if s.file, err = os.CreateTemp("", "sluice-spool-"); err != nil {
 			return explain(err)
 		}
-		// Where an open file can be removed, not even a kill leaves it behind.
+		// Without its name, not even a kill leaves it behind.
 		_ = os.Remove(s.file.Name())
 	}
 	n, err := s.file.Write(packed)
@@ -68,11 +67,7 @@ func (s *Spool) Close() error {
 	if s.file == nil {
 		return nil
 	}
-	err := s.file.Close()
-	if removeErr := os.Remove(s.file.Name()); !errors.Is(removeErr, os.ErrNotExist) {
-		return errors.Join(err, removeErr)
-	}
-	return err
+	return s.file.Close()
 }
 
 func explain(err error) error {

@@ -1,20 +1,21 @@
-package json
+package jsontext
 
 import (
 	"bytes"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
 // unescaped maps the letter of a two-byte escape to its character.
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
+// IsEscape reports whether a backslash and c are a whole escape.
+func IsEscape(c byte) bool { return unescaped[c] != 0 }
+
 const unitEscape = len(`\u0000`)
 
-// appendUnescaped appends the text that the content of a valid string stands for.
-func appendUnescaped(dst, s []byte) []byte {
+// AppendUnescaped appends the text that the content of a valid string stands for.
+func AppendUnescaped(dst, s []byte) []byte {
 	valid := utf8.Valid(s)
 	for {
 		i := bytes.IndexByte(s, '\\')
@@ -63,9 +64,9 @@ func appendUTF8(dst, s []byte, valid bool) []byte {
 	return dst
 }
 
-// appendCompact appends valid JSON without its white space, with U+FFFD in place of
-// invalid UTF-8 and lone surrogates, null for NaN and jsontext.Infinity for Infinity.
-func appendCompact(dst, s []byte) []byte {
+// AppendCompact appends valid JSON without its white space, with U+FFFD in place of
+// invalid UTF-8 and lone surrogates, null for NaN and [Infinity] for Infinity.
+func AppendCompact(dst, s []byte) []byte {
 	start, quoted := 0, false
 	for i := 0; i < len(s); i++ {
 		c := s[i]
@@ -87,10 +88,10 @@ func appendCompact(dst, s []byte) []byte {
 			broken = size == 1
 		case c == 'N':
 			dst = append(append(dst, s[start:i]...), "null"...)
-			size, start = len(notANumber), i+len(notANumber)
+			size, start = len("NaN"), i+len("NaN")
 		case c == 'I':
-			dst = append(append(dst, s[start:i]...), jsontext.Infinity...)
-			size, start = len(infinity), i+len(infinity)
+			dst = append(append(dst, s[start:i]...), Infinity...)
+			size, start = len("Infinity"), i+len("Infinity")
 		case !quoted:
 			if start < i {
 				dst = append(dst, s[start:i]...)
