@@ -76,7 +76,7 @@ func _(ctx context.Context, file *os.File, size int64, payloads [][]byte) {
 	decoder, err := format.NewDecoder(codecs.Request{Views: arrow.NewSchema([]arrow.Field{
 		{Name: "card.country", Type: arrow.BinaryTypes.String},
 	}, nil)})
-	use(err, codecs.Decoder(decoder), codecs.Request{KeepAll: true}, &codecs.Chunk{Messages: payloads})
+	use(err, codecs.Decoder(decoder), codecs.Request{KeepAll: true}, codecs.Spelling{}, &codecs.Chunk{Messages: payloads})
 	chunk, err := reader.Next(ctx)
 	use(err, chunk.Release)
 	batch, err := decoder.Decode(ctx, chunk)

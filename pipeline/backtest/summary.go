@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // result works the figures out from the sum of a complete run.
@@ -121,7 +122,7 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 			`so a cell such as "" or 1 may read otherwise than in eval; sluice convert gives a file with fixed types`, human.Clip(strings.Join(paths, ", "), maxCell)))
 	}
 	own := s.troubles.Stats()
-	findings := [2][]words.Finding{words.Findings(stats, true), words.Findings(&own, true)}
+	findings := [2][]words.Finding{words.Findings(stats, true, settings.Flags), words.Findings(&own, true, settings.Flags)}
 	for i, found := range findings {
 		for _, finding := range found {
 			if !slices.Contains(findings[1-i], finding) {

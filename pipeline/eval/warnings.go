@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // Whole reports whether every piece of the input became a printed decision.
@@ -56,7 +57,7 @@ func (o *Options) warnOfIdleOptions(mode output.Mode, console Console) {
 // warnOfFindings sums up what went wrong with the data. What no record had, or
 // no record was, can be said only of a complete run.
 func warnOfFindings(stats *pipeline.Stats, deadLetterLog string, complete bool, console Console) {
-	for _, finding := range words.Findings(stats, complete) {
+	for _, finding := range words.Findings(stats, complete, settings.Flags) {
 		console.warnf("%s", finding.Text)
 	}
 	for _, message := range words.Rejections(stats, deadLetterLog, complete) {

@@ -45,7 +45,6 @@ const (
 type Messages struct {
 	options Options
 	dead    DeadParts
-	key     string
 }
 
 // NewMessages takes options whose Mode is [Rows] (the default), [Grouped], [Events] or [None].
@@ -65,24 +64,20 @@ func NewMessages(options Options, dead DeadParts) (*Messages, error) {
 	return &Messages{options: options, dead: dead}, nil
 }
 
-// KeyBy fills each output's Keys with a field of each record: text as it is, nil for
-// null, and anything else as JSON.
-func (m *Messages) KeyBy(field string) { m.key = field }
-
 // Mode returns the name of the mode.
 func (m *Messages) Mode() string { return m.options.Mode }
 
 // Keep is that of [pipeline.Sink].
 func (m *Messages) Keep() []string {
-	if m.key != "" {
-		return append(slices.Clip(m.options.Keep), m.key)
+	if m.options.OutputKey != "" {
+		return append(slices.Clip(m.options.Keep), m.options.OutputKey)
 	}
 	return m.options.Keep
 }
 
 // NewEncoder is that of [pipeline.Sink].
 func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
-	e := &messageEncoder{dead: m.dead, key: slices.Index(kept, m.key)}
+	e := &messageEncoder{dead: m.dead, key: slices.Index(kept, m.options.OutputKey)}
 	e.selection, e.terse = newSelection(rules, kept, m.options), true
 	e.prepare(false, false) // A message has its offset beside its topic.
 	e.ruleset = jsontext.AppendString([]byte(`,"ruleset_version":`), rules.Version())

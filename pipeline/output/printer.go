@@ -33,17 +33,6 @@ const (
 	None             = "none"
 )
 
-// Options says which decisions are written, and what each holds. It declares these settings
-// for the commands and for the server's sinks, as package [settings] explains.
-type Options struct {
-	// Mode is one of [Modes] for a [Printer], in any case.
-	Mode         string   `json:"-"`
-	Only         []string `json:"only,omitempty" flag:"only" key:"output.only" is:"split" help:"write only these {DECISIONS} (BLOCK,REVIEW)"`
-	Keep         []string `json:"keep,omitempty" flag:"keep" key:"output.keep" is:"split" help:"copy these {FIELDS} (a,b.c or '*') into each decision"`
-	MatchedRules bool     `json:"matched_rules,omitempty" flag:"matched-rules" key:"output.matched_rules" help:"add the matching rules and their reason codes to each decision"`
-	WithSource   bool     `json:"-" flag:"with-source" key:"output.with_source" help:"add the file and the line of each record to its decision"`
-}
-
 // Mode describes an output mode.
 type Mode struct {
 	Name string
@@ -132,10 +121,8 @@ func NewPrinter(to io.Writer, rules *host.Ruleset, options Options) (*Printer, e
 	if err != nil {
 		return nil, err
 	}
-	for _, label := range options.Only {
-		if _, err := suggest.Choose("decision", label, rules.Labels()); err != nil {
-			return nil, err
-		}
+	if _, err := options.Resolve(rules.Labels(), settings.Flags); err != nil {
+		return nil, err
 	}
 	if options.Keep, err = pathsToKeep(options.Keep, mode.Details); err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package output
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
@@ -46,8 +45,7 @@ type current struct {
 func newSelection(rules *host.Ruleset, kept []string, options Options) *selection {
 	s := &selection{Options: options, rules: rules.Rules(), labels: rules.Labels()}
 	for _, label := range s.labels {
-		is := func(only string) bool { return strings.EqualFold(only, label) }
-		s.wanted = append(s.wanted, len(s.Only) == 0 || slices.ContainsFunc(s.Only, is))
+		s.wanted = append(s.wanted, options.Passes(label))
 	}
 	for _, path := range s.Keep {
 		s.fields = append(s.fields, slices.Index(kept, path))

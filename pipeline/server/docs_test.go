@@ -1,13 +1,17 @@
 package server_test
 
 import (
+	"maps"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 const manual = "../../docs/server.md"
@@ -59,4 +63,29 @@ func TestTheManualAndTheServerHaveTheSameMetrics(t *testing.T) {
 		}
 	}
 	has(t, served, `sluice_job_window_entities{job_name="thing",rule="r1",tenant="acme",window="0"} 1`)
+}
+
+func TestTheManualPairsEachAPIKeyWithItsFlag(t *testing.T) {
+	page := readFile(t, manual)
+	for header, definition := range map[string]reflect.Type{
+		"`format`": reflect.TypeFor[spec.Format](), "a job": reflect.TypeFor[spec.Job](), "a sink": reflect.TypeFor[connect.SinkDefinition](),
+	} {
+		want, got := map[string]string{}, map[string]string{}
+		for _, s := range settings.Of(definition) {
+			if s.APIKey != "" && len(s.Flags) > 0 {
+				want["`"+s.APIKey+"`"] = "`--" + s.Flags[0] + "`"
+			}
+		}
+		_, table, _ := strings.Cut(page, "| Key of "+header+" | Flag |")
+		table, _, _ = strings.Cut(table, "\n\n")
+		for _, row := range strings.Split(table, "\n")[2:] {
+			cells := strings.Split(strings.ReplaceAll(row, " ", ""), "|")
+			for i, key := range strings.Split(cells[1], ",") {
+				got[key] = strings.Split(cells[2], ",")[i]
+			}
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("for %s the manual has\n%v, want\n%v", header, got, want)
+		}
+	}
 }

@@ -31,10 +31,7 @@ func Fill[T any](flags map[string][]string, config map[string]Given) (options T,
 		if err := s.assign(field, given.Values); err != nil {
 			return options, fmt.Errorf("%s %w", given.Where, err)
 		}
-		if len(s.Flags) == 0 {
-			continue
-		}
-		if err := s.checkFlag(field); err != nil && flags[s.Flags[0]] == nil {
+		if err := s.normalize(field); err != nil && !strings.HasPrefix(given.Where, "--") {
 			return options, fmt.Errorf("%s: %w", given.Where, err)
 		} else if err != nil {
 			return options, err

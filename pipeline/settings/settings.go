@@ -9,7 +9,7 @@
 //	env       a variable to fall back on
 //	default   the value for a command that is given none; Go programs and the API start from zero
 //	min, max  the range of a number, beside which zero stands for the default
-//	enum      the valid values, in any case; "a|b" makes b an alias of a, and "@name" is a [List]
+//	enum      the valid values, in lower case; "a|b" makes b an alias of a, and "@name" is a [List]
 //	offer     values to complete, as in enum, of a setting that takes others too
 //	kind      what an error calls a value, by default the flag's words
 //	help      the meaning; {WORD} stands for the value, and %s for the choices
@@ -20,11 +20,8 @@
 package settings
 
 import (
-	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -73,7 +70,7 @@ func collect(t reflect.Type) (all []Setting) {
 		s := Setting{StructField: field}
 		switch {
 		case field.Name == "_":
-			lent = Of(field.Type.Elem())
+			lent = append(lent, Of(field.Type.Elem())...)
 		case field.Type.Kind() == reflect.Struct && (field.Anonymous || s.Is("inline")):
 			for _, inner := range Of(field.Type) {
 				inner.Index = slices.Concat(field.Index, inner.Index)
@@ -109,7 +106,7 @@ func collect(t reflect.Type) (all []Setting) {
 var lists = map[string][]string{}
 
 // List names some choices that a package's own table has, for tags to refer to as "@name".
-// It is for initializing a package-level variable, and returns the choices.
+// It is for initializing package-level variables, and returns the choices.
 func List(name string, choices []string) []string {
 	lists["@"+name] = choices
 	return choices
@@ -122,6 +119,9 @@ func (s Setting) list(tag string) []string {
 	}
 	return strings.Split(text, ",")
 }
+
+// Key is what a template of [codecs.Spelling] calls a setting that has a flag.
+func (s Setting) Key() string { return strings.ReplaceAll(s.Flags[0], "-", "_") }
 
 // Is reports whether the setting's "is" tag has a word.
 func (s Setting) Is(word string) bool { return slices.Contains(s.list("is"), word) }
@@ -146,19 +146,6 @@ func (s Setting) Choices() (names []string) {
 		names = append(names, name)
 	}
 	return names
-}
-
-// Choose returns the main name of a value, if the setting has a list of them. kind is for the error.
-func (s Setting) Choose(kind, value string) (string, error) {
-	for _, choice := range s.list("enum") {
-		if names := strings.Split(choice, "|"); slices.Contains(names, strings.ToLower(value)) {
-			return names[0], nil
-		}
-	}
-	if valid := s.Valid(); value != "" && valid != nil {
-		return "", suggest.Unknown(kind, value, valid)
-	}
-	return value, nil
 }
 
 // Placeholder returns the word that stands for the setting's value, such as FILE.
@@ -194,66 +181,3 @@ var Flags = &codecs.Spelling{Name: func(key, value string) string {
 
 // Unknown words the refusal of a name that is not among the valid ones.
 var Unknown = suggest.Unknown
-
-// Check takes a pointer to an options struct. It refuses a value that is not among a
-// setting's choices or not in its range, and replaces each choice with its main name.
-func Check(options any) error {
-	v := reflect.ValueOf(options).Elem()
-	for _, s := range Of(v.Type()) {
-		if len(s.Flags) > 0 {
-			if err := s.checkFlag(v.FieldByIndex(s.Index)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// CheckAPI is [Check] for a definition of the server, and the definitions within it.
-// Its errors name API keys.
-func CheckAPI(definition any) error { return checkAPI(reflect.ValueOf(definition).Elem(), "") }
-
-func checkAPI(v reflect.Value, place string) (err error) {
-	switch v.Kind() {
-	case reflect.Slice:
-		for i := 0; i < v.Len() && err == nil; i++ {
-			err = checkAPI(v.Index(i), fmt.Sprintf("%s[%d]", place, i))
-		}
-	case reflect.Struct:
-		for _, s := range InAPI(v.Type()) {
-			field, name := v.FieldByIndex(s.Index), strings.TrimPrefix(place+"."+s.APIKey, ".")
-			err = cmp.Or(err, s.check(field, name, name), checkAPI(field, name))
-		}
-	}
-	return err
-}
-
-func (s Setting) checkFlag(field reflect.Value) error {
-	return s.check(field, "--"+s.Flags[0], cmp.Or(s.Tag.Get("kind"), strings.ReplaceAll(s.Flags[0], "-", " ")))
-}
-
-func (s Setting) check(field reflect.Value, name, kind string) error {
-	switch {
-	case field.IsZero():
-	case field.Kind() == reflect.String:
-		value, err := s.Choose(kind, field.String())
-		if err != nil || value == field.String() {
-			return err
-		}
-		field.SetString(value)
-	case field.CanInt():
-		value, most := field.Int(), s.limit("max")
-		if most > 0 && (value < 0 || value > most) {
-			return fmt.Errorf("%s is %d; it must be from %d to %d", name, value, s.limit("min"), most)
-		}
-		if value < 0 {
-			return fmt.Errorf("%s cannot be negative", name)
-		}
-	}
-	return nil
-}
-
-func (s Setting) limit(tag string) int64 {
-	n, _ := strconv.ParseInt(cmp.Or(s.Tag.Get(tag), "0"), 10, 64)
-	return n
-}

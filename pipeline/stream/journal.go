@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 const (
@@ -65,7 +66,7 @@ func (j *journal) badMessage(work *pipeline.Work, fault *pipeline.Fault) {
 // review logs the findings that are new, and those that have grown since their
 // last mention, if that was long enough ago or this is the last chance.
 func (j *journal) review(stats pipeline.Stats, more []words.Finding, last bool) {
-	findings := append(words.Findings(&stats, last || stats.Decided >= absentAfter), more...)
+	findings := append(words.Findings(&stats, last || stats.Decided >= absentAfter, settings.Flags), more...)
 	for code, n := range stats.Faults {
 		findings = append(findings, words.Finding{Kind: "rejected", Name: code, Count: n, Text: words.Plural(n, "record") + " rejected so far as " + code})
 	}

@@ -13,11 +13,9 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
-	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
-	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/settings"
 )
@@ -26,6 +24,7 @@ import (
 // the zero value of any other is its default. The tags describe each, as package [settings] explains.
 type Options struct {
 	_ settings.Like[eval.Options]
+	_ settings.Like[output.Options]
 	// Engine has the settings that all commands share. Here BatchSize counts
 	// messages and defaults to 2,048, Format names the payloads, an empty
 	// IngestErrorMode stops at a bad message that has nowhere to go,
@@ -41,11 +40,11 @@ type Options struct {
 	MaxBatches  int64    `flag:"max-batches" key:"input.max_batches" help:"stop after {N} batches"`
 
 	// OutputTopic takes the decisions that have no route. Without it, Stdout does.
-	OutputTopic                string            `flag:"output-topic" key:"output.topic" help:"send decisions to {TOPIC} (default: standard output)"`
-	Routes                     map[string]string `flag:"route" key:"output.routes" help:"send one decision to its own topic, as {DECISION=TOPIC}"`
-	DLQTopic                   string            `flag:"dlq-topic" key:"output.dlq_topic" help:"send bad messages to {TOPIC}, with their origin and reason in headers"`
-	OutputMode                 string            `flag:"output-mode" key:"output.message_mode" default:"rows" enum:"rows,grouped,events,none" help:"{MODE}: rows for a message per decision, grouped for counts per batch, events for the records themselves, or none"`
-	OutputKey                  string            `flag:"output-key" key:"output.key" help:"key each message that is sent by {FIELD} of its record (default: the key of its input)"`
+	OutputTopic                string `flag:"output-topic" key:"output.topic" help:"send decisions to {TOPIC} (default: standard output)"`
+	Routes                     map[string]string
+	DLQTopic                   string `flag:"dlq-topic" key:"output.dlq_topic" help:"send bad messages to {TOPIC}, with their origin and reason in headers"`
+	OutputMode                 string `flag:"output-mode" key:"output.message_mode" default:"rows" enum:"rows,grouped,events,none" help:"{MODE}: rows for a message per decision, grouped for counts per batch, events for the records themselves, or none"`
+	OutputKey                  string
 	Keep, Only                 []string
 	MatchedRules               bool
 	DecisionLog, DeadLetterLog string
@@ -143,9 +142,6 @@ func (p *plan) checkTopics() error {
 	}
 	written := [][2]string{{"--output-topic", p.OutputTopic}, {"--dlq-topic", p.DLQTopic}}
 	for _, label := range slices.Sorted(maps.Keys(p.Routes)) {
-		if p.Routes[label] == "" {
-			return fmt.Errorf("--route %s names no topic; write DECISION=TOPIC", label)
-		}
 		written = append(written, [2]string{"the topic of --route " + label, p.Routes[label]})
 	}
 	for _, w := range written {
@@ -185,21 +181,20 @@ func (p *plan) planBadMessages() error {
 	return nil
 }
 
+func (o *Options) outputOptions() *output.Options {
+	return &output.Options{Mode: o.OutputMode, Only: o.Only, Keep: o.Keep, MatchedRules: o.MatchedRules, OutputKey: o.OutputKey, Routes: o.Routes}
+}
+
 func (p *plan) planOutput() (err error) {
 	dead := output.WithDeadParts
 	if p.stopAtBad {
 		dead = output.UntilDeadPart
 	}
-	p.messages, err = output.NewMessages(output.Options{Mode: p.OutputMode, Keep: p.Keep, MatchedRules: p.MatchedRules, Only: p.Only}, dead)
+	p.messages, err = output.NewMessages(*p.outputOptions(), dead)
 	if err != nil {
 		return err
 	}
-	if mode := p.messages.Mode(); mode == output.Rows || mode == output.Events {
-		if p.OutputKey == pipeline.KeepAll {
-			return errors.New("--output-key takes one field")
-		}
-		p.messages.KeyBy(p.OutputKey)
-	} else if p.OutputKey != "" {
+	if mode := p.messages.Mode(); p.OutputKey != "" && mode != output.Rows && mode != output.Events {
 		return errors.New("--output-key needs --output-mode rows or events")
 	}
 	p.kafka.ExactlyOnce = p.Delivery == "exactly-once"
@@ -237,29 +232,6 @@ func (p *plan) planClients() (err error) {
 	return err
 }
 
-// routes checks that the rules can give each decision that the options name, and
-// returns the routes by the rules' spelling.
-func (p *plan) routes(rules *host.Ruleset) (map[string]string, error) {
-	labels := rules.Labels()
-	for _, label := range p.Only {
-		if _, err := suggest.Choose("decision", label, labels); err != nil {
-			return nil, fmt.Errorf("--only: %w", err)
-		}
-	}
-	routes := map[string]string{}
-	for _, label := range slices.Sorted(maps.Keys(p.Routes)) {
-		i, err := suggest.Choose("decision", label, labels)
-		if err != nil {
-			return nil, fmt.Errorf("--route: %w", err)
-		}
-		if routes[labels[i]] != "" {
-			return nil, fmt.Errorf("--route names %s twice", labels[i])
-		}
-		routes[labels[i]] = p.Routes[label]
-	}
-	return routes, nil
-}
-
 func (p *plan) warnOfIdleOptions() {
 	mode := p.messages.Mode()
 	idle := func(flag string, given bool) {
@@ -277,7 +249,7 @@ func (p *plan) warnOfIdleOptions() {
 		return
 	}
 	for label := range p.Routes {
-		if len(p.Only) > 0 && !slices.ContainsFunc(p.Only, func(only string) bool { return strings.EqualFold(only, label) }) {
+		if !p.outputOptions().Passes(label) {
 			p.Logger.Warn("--route " + label + " has no effect, because --only leaves that decision out")
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
 	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
@@ -214,7 +215,7 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 					return fmt.Errorf("%w; restart with one of them", err)
 				}
 			}
-			routes, err := p.routes(rules)
+			routes, err := p.outputOptions().Resolve(rules.Labels(), settings.Flags)
 			if err == nil && !first.CompareAndSwap(nil, &routes) && !maps.Equal(routes, *first.Load()) {
 				err = errors.New("--route: this version spells a routed decision in another case; restart to take it")
 			}

@@ -1,5 +1,12 @@
 package connect
 
+import (
+	"maps"
+	"slices"
+
+	"github.com/sluice-rules/sluice/pipeline/output"
+)
+
 // The types that code outside their connectors names.
 const (
 	Kafka    = "kafka"
@@ -14,7 +21,7 @@ const (
 // Connection is the admin's definition of something outside the server.
 type Connection struct {
 	Name     string            `json:"name"`
-	Type     string            `json:"type"`
+	Type     string            `json:"type" enum:"@connections"`
 	Address  string            `json:"address" doc:"Kafka's brokers, a URL, or a folder."`
 	Settings map[string]string `json:"settings,omitempty" doc:"Properties of librdkafka, or the settings of the type."`
 	Secrets  map[string]string `json:"secrets,omitempty" doc:"More settings, which are never shown again. Reading gives their names with empty values, and an empty value keeps the stored one."`
@@ -22,7 +29,7 @@ type Connection struct {
 
 // SourceDefinition says where events come from.
 type SourceDefinition struct {
-	Type       string `json:"type"`
+	Type       string `json:"type" enum:"@sources"`
 	Connection string `json:"connection,omitempty"`
 	Topic      string `json:"topic,omitempty"`
 	Path       string `json:"path,omitempty" doc:"The file to follow, within the connection's folder."`
@@ -33,13 +40,30 @@ type SourceDefinition struct {
 
 // SinkDefinition says where decisions go.
 type SinkDefinition struct {
-	Type         string   `json:"type"`
-	Connection   string   `json:"connection,omitempty"`
-	Topic        string   `json:"topic,omitempty"`
-	Path         string   `json:"path,omitempty" doc:"A file within the connection's folder, or a path below its URL."`
-	QoS          *int     `json:"qos,omitempty" doc:"0, 1 (the default) or 2."`
-	Only         []string `json:"only,omitempty" doc:"The decisions to send. The default is all."`
-	Keep         []string `json:"keep,omitempty" doc:"The fields of the event to copy, or *."`
-	MatchedRules bool     `json:"matched_rules,omitempty"`
-	DeadLetters  bool     `json:"dead_letters,omitempty" doc:"Sends dead letters in place of decisions. Without such a sink the server keeps them."`
+	Type       string `json:"type" enum:"@sinks"`
+	Connection string `json:"connection,omitempty"`
+	Topic      string `json:"topic,omitempty"`
+	Path       string `json:"path,omitempty" doc:"A file within the connection's folder, or a path below its URL."`
+	QoS        *int   `json:"qos,omitempty" doc:"0, 1 (the default) or 2."`
+	output.Options
+	DeadLetters bool `json:"dead_letters,omitempty" doc:"Sends dead letters in place of decisions. Without such a sink the server keeps them."`
+}
+
+// Split returns the sink without its routes, and then a sink for each other topic that they name.
+func (s SinkDefinition) Split() []SinkDefinition {
+	routes := s.Routes
+	s.Routes = nil
+	sinks := []SinkDefinition{s}
+	for _, label := range slices.Sorted(maps.Keys(routes)) {
+		if routes[label] == s.Topic || !s.Passes(label) {
+			continue
+		}
+		i := slices.IndexFunc(sinks, func(other SinkDefinition) bool { return other.Topic == routes[label] })
+		if i < 0 {
+			i, sinks = len(sinks), append(sinks, s)
+			sinks[i].Topic, sinks[i].Only = routes[label], nil
+		}
+		sinks[0].Except, sinks[i].Only = append(sinks[0].Except, label), append(sinks[i].Only, label)
+	}
+	return sinks
 }

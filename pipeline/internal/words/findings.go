@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
@@ -22,26 +23,26 @@ type Finding struct {
 
 var windowNotes = map[string]string{
 	"no_time":   "windows: %s had no time and could not be counted, first at %s",
-	"no_entity": "windows: %s lacked an entity_field or a --dedupe-key, and could not be counted under it, first at %s",
+	"no_entity": "windows: %s lacked an entity_field or a field of {dedupe_key}, and could not be counted under it, first at %s",
 	"late":      "WARNING: windows: %s came too late for history that was let go, and read unknown, first at %s; sort the input by time, or raise time.disorder and time.lateness_seconds",
 }
 
 // Findings lists the mismatches, what the windows could not count and the failures of
 // models and plugins, and with absent the fields that no record had.
-func Findings(stats *pipeline.Stats, absent bool) []Finding {
+func Findings(stats *pipeline.Stats, absent bool, spelling *codecs.Spelling) []Finding {
 	findings := slices.Concat(
 		troubles("mismatch", "field %s: %s of the wrong type, first at %s: %s", "value", stats.Mismatches),
 		troubles("model_failure", "model %s: failed on %s, first at %s: %s", "row", stats.ModelFailures),
 		troubles("plugin_failure", "plugin %s: failed on %s, first at %s: %s", "row", stats.PluginFailures))
 	for _, kind := range slices.Sorted(maps.Keys(stats.WindowNotes)) {
 		t := stats.WindowNotes[kind]
-		findings = append(findings, Finding{"window", kind, t.Count, fmt.Sprintf(windowNotes[kind], Plural(t.Count, "record"), t.First)})
+		findings = append(findings, Finding{"window", kind, t.Count, fmt.Sprintf(spelling.Text(windowNotes[kind]), Plural(t.Count, "record"), t.First)})
 	}
 	if n := stats.Undelivered; n > 0 {
 		findings = append(findings, Finding{"undelivered", "", n, "a sink can never take " + Plural(n, "decision") + "; look for dead letters with the code " + pipeline.SinkRefused})
 	}
 	if n := stats.Faults["WINDOW_STATE_FULL"]; n > 0 {
-		text := fmt.Sprintf("WARNING: the window state is full, so %s got no decision; raise --window-max-mb, or shorten the windows or time.lateness_seconds", Plural(n, "record"))
+		text := fmt.Sprintf(spelling.Text("WARNING: the window state is full, so %s got no decision; raise {window_max_mb}, or shorten the windows or time.lateness_seconds"), Plural(n, "record"))
 		findings = append(findings, Finding{"window", "full", n, text})
 	}
 	if n := len(stats.AbsentFields); absent && n > 0 {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/internal/yamlfile"
+	_ "github.com/sluice-rules/sluice/pipeline/server/internal/connectors" // It lists the types that definitions can name.
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // place is where something stands in an apply file.
@@ -22,27 +24,13 @@ type place struct {
 
 func (p place) String() string { return fmt.Sprintf("%s:%d", p.file, p.line) }
 
-// decoder fills structs from YAML by their json and enum tags, so that an apply file
+// decoder fills structs from YAML by their declarations, so that an apply file
 // has the API's keys. Its errors show no value that could be a secret.
 type decoder struct{ yamlfile.Reader }
 
 func newDecoder(file string) *decoder { return &decoder{yamlfile.Reader{File: file}} }
 
-type field struct {
-	reflect.StructField
-	key string
-}
-
-func fieldsOf(t reflect.Type) (fields []field) {
-	for _, f := range reflect.VisibleFields(t) {
-		if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "" {
-			fields = append(fields, field{f, key})
-		}
-	}
-	return fields
-}
-
-func (d *decoder) decode(n *yaml.Node, v reflect.Value, f field) {
+func (d *decoder) decode(n *yaml.Node, v reflect.Value, f settings.Setting) {
 	if n == nil || yamlfile.IsNull(n) {
 		return
 	}
@@ -52,23 +40,23 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, f field) {
 	}
 	switch v.Kind() {
 	case reflect.Struct:
-		d.object(n, v, f.key)
+		d.object(n, v, f.APIKey)
 	case reflect.Map:
 		v.Set(reflect.MakeMap(v.Type()))
-		for _, e := range d.Entries(n, f.key) {
+		for _, e := range d.Entries(n, f.APIKey) {
 			value := reflect.New(v.Type().Elem()).Elem()
-			d.decode(e.Value, value, field{key: e.Key.Value})
+			d.decode(e.Value, value, settings.Setting{APIKey: e.Key.Value})
 			v.SetMapIndex(reflect.ValueOf(e.Key.Value), value)
 		}
 	case reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
-		for _, item := range d.List(n, f.key) {
+		for _, item := range d.List(n, f.APIKey) {
 			if yamlfile.IsNull(item) {
-				d.Errorf(item.Line, "%s has an empty entry", f.key)
+				d.Errorf(item.Line, "%s has an empty entry", f.APIKey)
 				return
 			}
 			v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
-			d.decode(item, v.Index(v.Len()-1), field{key: "an entry of " + f.key})
+			d.decode(item, v.Index(v.Len()-1), settings.Setting{APIKey: "an entry of " + f.APIKey})
 		}
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
@@ -82,10 +70,10 @@ func (d *decoder) object(n *yaml.Node, v reflect.Value, what string) {
 	if line := v.FieldByName("Line"); line.IsValid() {
 		line.SetInt(int64(n.Line))
 	}
-	fields := fieldsOf(v.Type())
+	fields := settings.InAPI(v.Type())
 	keys := make([]string, len(fields))
 	for i, f := range fields {
-		keys[i] = f.key
+		keys[i] = f.APIKey
 	}
 	for _, e := range d.Entries(n, what) {
 		switch i := slices.Index(keys, e.Key.Value); {
@@ -99,14 +87,14 @@ func (d *decoder) object(n *yaml.Node, v reflect.Value, what string) {
 	}
 }
 
-func (d *decoder) scalar(n *yaml.Node, v reflect.Value, f field) {
+func (d *decoder) scalar(n *yaml.Node, v reflect.Value, f settings.Setting) {
 	switch {
 	case n.Kind != yaml.ScalarNode:
-		d.Errorf(n.Line, "%s takes one value", f.key)
+		d.Errorf(n.Line, "%s takes one value", f.APIKey)
 	case v.Kind() == reflect.String:
 		v.SetString(n.Value)
-		if valid := strings.Split(f.Tag.Get("enum"), ","); valid[0] != "" {
-			if i, err := suggest.Choose(f.key, n.Value, valid); err != nil {
+		if valid := f.Valid(); valid != nil {
+			if i, err := suggest.Choose(f.APIKey, n.Value, valid); err != nil {
 				d.Errorf(n.Line, "%v", err)
 			} else {
 				v.SetString(valid[i])
@@ -114,12 +102,12 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, f field) {
 		}
 	case v.Kind() == reflect.Bool:
 		if n.Decode(v.Addr().Interface()) != nil {
-			d.Errorf(n.Line, "%s takes true or false, not %q", f.key, n.Value)
+			d.Errorf(n.Line, "%s takes true or false, not %q", f.APIKey, n.Value)
 		}
 	default:
-		number, ok := parseCount(n.Value, strings.HasSuffix(f.key, "bytes"))
+		number, ok := parseCount(n.Value, strings.HasSuffix(f.APIKey, "bytes"))
 		if !ok {
-			d.Errorf(n.Line, "%s takes a whole number of 0 or more, not %q", f.key, n.Value)
+			d.Errorf(n.Line, "%s takes a whole number of 0 or more, not %q", f.APIKey, n.Value)
 		}
 		v.SetInt(number)
 	}

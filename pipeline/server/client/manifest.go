@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 const (
@@ -31,7 +32,7 @@ type document struct {
 type connectionEntry struct {
 	Line     int
 	Name     string             `json:"name"`
-	Type     string             `json:"type" enum:"kafka,mqtt,webhook,file,registry"`
+	Type     string             `json:"type" enum:"@connections"`
 	Address  outside            `json:"address"`
 	Settings map[string]outside `json:"settings"`
 	Secrets  map[string]outside `json:"secrets"`
@@ -66,7 +67,7 @@ func parse(file string, text []byte) (documents []document, _ error) {
 	d := newDecoder(file)
 	for _, root := range d.Documents(text) {
 		var doc document
-		d.decode(root, reflect.ValueOf(&doc).Elem(), field{key: "a document"})
+		d.decode(root, reflect.ValueOf(&doc).Elem(), settings.Setting{APIKey: "a document"})
 		if doc.Connections != nil || doc.Tenants != nil || doc.Tenant != "" || doc.Streams != nil || doc.Jobs != nil {
 			documents = append(documents, doc)
 		}

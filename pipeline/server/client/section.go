@@ -173,7 +173,7 @@ func (d *deployment) order() []int {
 			shadows = append(shadows, i)
 			return
 		}
-		for _, sink := range d.jobs[i].Sinks {
+		for _, sink := range d.jobs[i].AllSinks() {
 			reads := func(stream string) bool {
 				return d.filters[stream] != "" && connect.Matches(d.filters[stream], sink.Topic)
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // ListTenants prints the tenants.
@@ -77,12 +78,12 @@ func (c *Client) ShowTenant(ctx context.Context, name string) error {
 	}
 	p.line("")
 	p.row("QUOTA", "LIMIT", "USED")
-	for _, f := range fieldsOf(reflect.TypeFor[spec.Quotas]()) {
+	for _, f := range settings.InAPI(reflect.TypeFor[spec.Quotas]()) {
 		var used any = ""
 		if n := reflect.ValueOf(info.Usage).FieldByIndex(f.Index).Int(); n > 0 {
 			used = n
 		}
-		p.row(f.key, reflect.ValueOf(info.Quotas).FieldByIndex(f.Index).Int(), used)
+		p.row(f.APIKey, reflect.ValueOf(info.Quotas).FieldByIndex(f.Index).Int(), used)
 	}
 	return c.show(info, &p)
 }

@@ -25,7 +25,7 @@ var Connector = &connect.Connector{
 	Type: connect.Kafka, Doc: "A Kafka topic. A connection's address is its brokers, and its settings are properties of librdkafka.",
 	CheckConnection: CheckConnection, Descriptors: 8,
 	SourceKeys: []string{"topic", "from"}, NewInput: NewInput,
-	SinkKeys: []string{"topic"}, NewOutput: NewOutput,
+	SinkKeys: []string{"topic", "route", "key"}, NewOutput: NewOutput,
 }
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)

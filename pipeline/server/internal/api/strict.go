@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // maxRepeated bounds what an error repeats of a request.
@@ -90,12 +90,12 @@ func checkItems(d *json.Decoder, t reflect.Type, place string) error {
 }
 
 func checkKeys(d *json.Decoder, t reflect.Type, place string) error {
-	var fields []openapi.Field
+	var fields []settings.Setting
 	var keys []string
 	if t.Kind() == reflect.Struct {
-		fields = openapi.Fields(t)
+		fields = settings.InAPI(t)
 		for _, f := range fields {
-			keys = append(keys, f.Key)
+			keys = append(keys, f.APIKey)
 		}
 	}
 	for seen := map[string]bool{}; d.More(); {

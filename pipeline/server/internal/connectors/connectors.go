@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/webhook"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // All has a line for each connector.
@@ -67,6 +68,7 @@ func newRole(noun string, plays func(*connect.Connector) (_ bool, keys []string)
 			r.takers[key] = append(r.takers[key], c.Type)
 		}
 	}
+	settings.List(noun+"s", r.Types())
 	return r
 }
 
@@ -95,26 +97,25 @@ func Check(definition any) error {
 	if !slices.Contains(r.Types(), name) {
 		return apierror.Errorf(apierror.Invalid, "%v", suggest.Unknown("type of "+r.noun, name, r.Types()))
 	}
-	for _, field := range reflect.VisibleFields(value.Type()) {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if takers := r.takers[key]; takers != nil && !slices.Contains(takers, name) && !value.FieldByIndex(field.Index).IsZero() {
-			return apierror.Errorf(apierror.Invalid, "type %s takes no %s", name, key)
+	for _, field := range settings.InAPI(value.Type()) {
+		if takers := r.takers[field.APIKey]; takers != nil && !slices.Contains(takers, name) && !value.FieldByIndex(field.Index).IsZero() {
+			return apierror.Errorf(apierror.Invalid, "type %s takes no %s", name, field.APIKey)
 		}
 	}
 	return nil
 }
 
-// Describe returns what the connectors add to the description of a definition's key, and its choices if it has any.
-func Describe(definition reflect.Type, key string) (doc string, choices []string) {
+// Describe returns what the connectors add to the description of a definition's key.
+func Describe(definition reflect.Type, key string) string {
 	switch r := roles[definition]; {
 	case r != nil && key == "type":
 		var docs []string
 		for _, c := range r.connectors {
 			docs = append(docs, c.Type+": "+c.Doc)
 		}
-		return strings.Join(docs, "\n\n"), r.Types()
+		return strings.Join(docs, "\n\n")
 	case r != nil && r.takers[key] != nil:
-		return "For " + strings.Join(r.takers[key], ", ") + ".", nil
+		return "For " + strings.Join(r.takers[key], ", ") + "."
 	}
-	return "", nil
+	return ""
 }

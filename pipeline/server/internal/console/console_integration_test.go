@@ -14,6 +14,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -41,9 +43,9 @@ ruleset:
 `, "large"+markup, limit)
 }
 
-var screen = spec.Job{Name: "screen", Streams: []string{"payments"}, Rules: "rules/main.yaml", Sinks: []connect.SinkDefinition{
-	{Type: connect.Memory, Topic: "alerts/cards", Keep: []string{"amount"}},
-	{Type: connect.Memory, Topic: "audit/cards/all", Keep: []string{"amount"}},
+var screen = spec.Job{Name: "screen", Streams: []string{"payments"}, Settings: engine.Settings{Rules: "rules/main.yaml"}, Sinks: []connect.SinkDefinition{
+	{Type: connect.Memory, Topic: "alerts/cards", Options: output.Options{Keep: []string{"amount"}}},
+	{Type: connect.Memory, Topic: "audit/cards/all", Options: output.Options{Keep: []string{"amount"}}},
 }}
 
 // deploy makes a pipeline of two jobs, and sends it five good events and a bad one.
@@ -55,7 +57,7 @@ func (r *rig) deploy() {
 	r.call("POST", acme+"/streams", spec.Stream{Name: "payments", Source: connect.SourceDefinition{Type: connect.HTTP}})
 	r.call("POST", acme+"/streams", spec.Stream{Name: "alerts", Source: connect.SourceDefinition{Type: connect.Memory, Topic: "alerts/+"}})
 	r.call("POST", acme+"/jobs", screen)
-	r.call("POST", acme+"/jobs", spec.Job{Name: "escalate", Streams: []string{"alerts"}, Rules: "next.yaml"})
+	r.call("POST", acme+"/jobs", spec.Job{Name: "escalate", Streams: []string{"alerts"}, Settings: engine.Settings{Rules: "next.yaml"}})
 	r.Do(chromedp.Navigate(r.url + "/"))
 	r.signIn(adminToken)
 	r.count(".jobs [data-state=running]", 2)
@@ -213,8 +215,8 @@ func TestTroubleShows(t *testing.T) {
 	r := start(t)
 	r.deploy()
 	r.call("POST", acme+"/streams", spec.Stream{Name: "raw", Source: connect.SourceDefinition{Type: connect.HTTP}})
-	r.call("POST", acme+"/jobs", spec.Job{Name: "strict", Streams: []string{"raw"}, Rules: "next.yaml", TypeMismatchMode: "hard_fail_type"})
-	r.call("POST", acme+"/jobs", spec.Job{Name: "peer", Streams: []string{"alerts"}, Rules: "next.yaml"})
+	r.call("POST", acme+"/jobs", spec.Job{Name: "strict", Streams: []string{"raw"}, Settings: engine.Settings{Rules: "next.yaml", TypeMismatchMode: "hard_fail_type"}})
+	r.call("POST", acme+"/jobs", spec.Job{Name: "peer", Streams: []string{"alerts"}, Settings: engine.Settings{Rules: "next.yaml"}})
 	r.count(".jobs [data-state=running]", 4)
 	r.call("POST", acme+"/streams/raw/events", `{"event":{"amount":"much"}}`)
 	r.see(".jobs tbody tr:first-child", "strict", "failed", "expected a number")
@@ -239,7 +241,7 @@ func TestTokensAndManyJobs(t *testing.T) {
 	r := start(t)
 	r.deploy()
 	for i := range 40 {
-		r.call("POST", acme+"/jobs?stopped=true", spec.Job{Name: fmt.Sprintf("many-%02d", i), Streams: []string{"payments"}, Rules: "next.yaml"})
+		r.call("POST", acme+"/jobs?stopped=true", spec.Job{Name: fmt.Sprintf("many-%02d", i), Streams: []string{"payments"}, Settings: engine.Settings{Rules: "next.yaml"}})
 	}
 	r.click("button", "Sign out")
 	r.until("sessionStorage.length", "0")

@@ -62,7 +62,7 @@ func (t *Topics) Output(name string, definition connect.SinkDefinition) (connect
 	if err := checkTopic(definition.Topic, false); err != nil {
 		return nil, err
 	}
-	identity := fmt.Sprintf("%q %q %q", name, definition.Topic, definition.Only)
+	identity := fmt.Sprintf("%q %q %q", name, definition.Topic, slices.Concat(definition.Only, definition.Except))
 	return &sink{topics: t, topic: definition.Topic, definition: definition, identity: identity}, nil
 }
 
@@ -104,12 +104,12 @@ func (*sink) Close() error { return nil }
 func (s *sink) Keep() []string { return nil }
 
 func (s *sink) NewEncoder(rules *host.Ruleset, _ []string) (pipeline.Encoder, error) {
-	e, only := &encoder{sink: s, labels: rules.Labels(), views: rules.Views()}, s.definition.Only
+	e := &encoder{sink: s, labels: rules.Labels(), views: rules.Views()}
 	for _, rule := range rules.Rules() {
 		e.ids = append(e.ids, rule.ID)
 	}
 	for _, label := range e.labels {
-		e.passes = append(e.passes, len(only) == 0 || slices.ContainsFunc(only, func(o string) bool { return strings.EqualFold(o, label) }))
+		e.passes = append(e.passes, s.definition.Passes(label))
 	}
 	return e, nil
 }

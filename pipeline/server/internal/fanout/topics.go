@@ -17,7 +17,7 @@ const maxTopicBytes = 1024
 // Connector declares the type memory. Its state is the tenant's [Topics].
 var Connector = &connect.Connector{
 	Type: connect.Memory, Doc: "A topic within the tenant, or for a source a filter, which may hold + and #.",
-	SourceKeys: []string{"topic"}, SinkKeys: []string{"topic"}, Matches: connect.Matches, Decoded: Decisions,
+	SourceKeys: []string{"topic"}, SinkKeys: []string{"topic", "route"}, Matches: connect.Matches, Decoded: Decisions,
 	NewState: func(connect.Env) (any, func(context.Context)) { return new(Topics), nil },
 	NewInput: func(env connect.Env, source connect.SourceDefinition) (connect.Input, error) {
 		return env.State.(*Topics).Input(source.Topic)

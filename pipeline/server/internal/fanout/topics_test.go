@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/suite"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
@@ -83,7 +84,7 @@ func next(t *testing.T, reader connect.Reader) *pipeline.Work {
 	return d
 }
 
-var everything = connect.SinkDefinition{Topic: "a/b", Keep: []string{"*"}}
+var everything = connect.SinkDefinition{Topic: "a/b", Options: output.Options{Keep: []string{"*"}}}
 
 func TestASubscriberGetsTheRowsThatTheSenderDecided(t *testing.T) {
 	topics := new(fanout.Topics)
@@ -145,7 +146,7 @@ func TestMemoryAsASink(t *testing.T) {
 
 func TestASubscriberReadsTheSendersColumns(t *testing.T) {
 	topics, format := new(fanout.Topics), new(counting)
-	s := newSender(t, topics, format, "amount > 10", connect.SinkDefinition{Topic: "t", Only: []string{"block"}, Keep: []string{"card", "id"}, MatchedRules: true})
+	s := newSender(t, topics, format, "amount > 10", connect.SinkDefinition{Topic: "t", Options: output.Options{Only: []string{"block"}, Keep: []string{"card", "id"}, MatchedRules: true}})
 	_, reader := subscribe(t, topics, "t")
 	pool := fanout.NewPool(fanout.Decisions, nil)
 	second := newBlocker(t, "decision = 'BLOCK' AND matched_rules = 'r' AND score = 10 AND event.card.bin = 42")
@@ -173,7 +174,7 @@ func TestASubscriberReadsTheSendersColumns(t *testing.T) {
 
 func TestASubscriberReadsTheSendersCaveats(t *testing.T) {
 	topics := new(fanout.Topics)
-	s := newSender(t, topics, json.Format{}, "amount > 10", connect.SinkDefinition{Topic: "t", Only: []string{"approve"}})
+	s := newSender(t, topics, json.Format{}, "amount > 10", connect.SinkDefinition{Topic: "t", Options: output.Options{Only: []string{"approve"}}})
 	_, reader := subscribe(t, topics, "t")
 	s.Write(t.Context(), s.encode(chunkOf(`{"amount":20}`, `{"amount":1}`, `{"amount":"much"}`)), func(error) {})
 	d := next(t, reader)

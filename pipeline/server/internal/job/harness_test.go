@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
 )
@@ -233,7 +234,7 @@ func (w *world) revision(number int, condition string, to *destination, streams 
 		}
 	}}
 	if to != nil {
-		r.Sinks = []Sink{{Name: "out", Output: to, Keep: []string{"id"}}}
+		r.Sinks = []Sink{{Name: "out", Output: to, Options: output.Options{Keep: []string{"id"}}}}
 	}
 	return r
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -393,7 +394,7 @@ func TestSinksFilterAndTakeDeadLetters(t *testing.T) {
 	s.push(1)
 	s.send(0, "not json")
 	j := w.running("a", plain, func(r *Revision) {
-		r.Sinks = append(r.Sinks, Sink{Name: "blocks", Output: blocks, Only: []string{"block"}}, Sink{Name: "dead", Output: letters, DeadLetters: true})
+		r.Sinks = append(r.Sinks, Sink{Name: "blocks", Output: blocks, Options: output.Options{Only: []string{"block"}}}, Sink{Name: "dead", Output: letters, DeadLetters: true})
 	})
 	j.reaches(5)
 	j.receivesOnce(3)

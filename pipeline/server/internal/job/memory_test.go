@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
@@ -12,7 +13,7 @@ func (w *world) chain(s *source, to *destination) (sender, subscriber job) {
 	topics := new(fanout.Topics)
 	input, err := topics.Input("scored/#")
 	w.must(err)
-	sink, err := topics.Output("memory", connect.SinkDefinition{Topic: "scored/all", Keep: []string{"id"}})
+	sink, err := topics.Output("memory", connect.SinkDefinition{Topic: "scored/all", Options: output.Options{Keep: []string{"id"}}})
 	w.must(err)
 	w.put(s)
 	w.PutStream("m", Stream{Input: input, Format: fanout.Decisions, Identity: "m", Shared: true, InMemory: true})
@@ -20,7 +21,7 @@ func (w *world) chain(s *source, to *destination) (sender, subscriber job) {
 	w.SetBufferLimit(1)
 
 	first, second := w.revision(1, counting, nil, "s"), w.revision(1, `{field: decision, op: eq, value: FLAG}`, to, "m")
-	first.Sinks, second.Sinks[0].Keep = []Sink{{Name: "memory", Output: sink}}, []string{"event.id"}
+	first.Sinks, second.Sinks[0].Options.Keep = []Sink{{Name: "memory", Output: sink}}, []string{"event.id"}
 	sender, subscriber = w.add("sender", first), w.add("subscriber", second)
 	sender.Start()
 	subscriber.Start()

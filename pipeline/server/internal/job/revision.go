@@ -30,11 +30,10 @@ type Revision struct {
 // Sink is one of a revision's sinks.
 type Sink struct {
 	// Name stands for the sink in errors.
-	Name         string
-	Output       connect.Output
-	Only, Keep   []string
-	MatchedRules bool
-	DeadLetters  bool
+	Name        string
+	Output      connect.Output
+	Options     output.Options
+	DeadLetters bool
 }
 
 func (r *Revision) hasWindows() bool { return len(r.Rules.Windows()) > 0 }
@@ -117,7 +116,7 @@ func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	case o.DeadLetters:
 		o.encoding = output.DeadLetters(nil)
 	default:
-		o.encoding, err = output.NewMessages(output.Options{Only: o.Only, Keep: o.Sink.Keep, MatchedRules: o.MatchedRules}, output.NoDeadParts)
+		o.encoding, err = output.NewMessages(o.Options, output.NoDeadParts)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
@@ -21,7 +22,7 @@ func (w *world) relay(s *source, senders int, side, to *destination) (first, las
 		topic := fmt.Sprint("m", i)
 		input, err := topics.Input(topic)
 		w.must(err)
-		sink, err := topics.Output("memory", connect.SinkDefinition{Topic: topic, Keep: []string{prefix + "id", prefix + "k", prefix + "seen"}})
+		sink, err := topics.Output("memory", connect.SinkDefinition{Topic: topic, Options: output.Options{Keep: []string{prefix + "id", prefix + "k", prefix + "seen"}}})
 		w.must(err)
 		w.PutStream(topic, Stream{Input: input, Format: fanout.Decisions, Identity: topic, Shared: true, InMemory: true})
 		r := w.revision(1, plain, nil, stream)
@@ -38,7 +39,7 @@ func (w *world) relay(s *source, senders int, side, to *destination) (first, las
 	}
 	text := fmt.Sprintf(`{window: {entity_field: %sk, function: count, duration_seconds: 3600, op: eq_field, other_field: %[1]sseen}}`, prefix)
 	r := w.revision(1, text, to, stream)
-	r.Sinks[0].Keep = nil
+	r.Sinks[0].Options.Keep = nil
 	last = w.add("last", r)
 	last.Start()
 	w.Begin()

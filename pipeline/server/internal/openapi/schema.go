@@ -8,30 +8,8 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
-
-// Field is a key of a JSON object.
-type Field struct {
-	Key      string
-	Optional bool
-	reflect.StructField
-}
-
-// Fields lists the keys of a struct, those of embedded structs among them.
-func Fields(t reflect.Type) []Field {
-	var fields []Field
-	for i := range t.NumField() {
-		f := t.Field(i)
-		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		switch {
-		case key == "" && f.Anonymous:
-			fields = append(fields, Fields(f.Type)...)
-		case key != "" && key != "-":
-			fields = append(fields, Field{key, strings.Contains(options, "omit"), f})
-		}
-	}
-	return fields
-}
 
 // schemas collects the schemas of named structs.
 type schemas struct{ named map[string]object }
@@ -91,21 +69,17 @@ func (s *schemas) of(t reflect.Type, closed bool) object {
 
 func (s *schemas) fields(t reflect.Type, closed bool) object {
 	properties, required := object{}, []string{}
-	for _, f := range Fields(t) {
+	for _, f := range settings.InAPI(t) {
 		property := s.of(f.Type, closed)
-		takers, choices := connectors.Describe(t, f.Key)
-		if choices != nil {
-			property["enum"] = choices
-		}
-		if doc := strings.TrimSpace(f.Tag.Get("doc") + " " + takers); doc != "" {
+		if doc := strings.TrimSpace(f.Doc() + " " + connectors.Describe(t, f.APIKey)); doc != "" {
 			property["description"] = doc
 		}
-		if enum := f.Tag.Get("enum"); enum != "" {
-			property["enum"] = strings.Split(enum, ",")
+		if valid := f.Valid(); valid != nil {
+			property["enum"] = valid
 		}
-		properties[f.Key] = property
-		if !f.Optional {
-			required = append(required, f.Key)
+		properties[f.APIKey] = property
+		if !strings.Contains(f.Tag.Get("json"), ",omit") {
+			required = append(required, f.APIKey)
 		}
 	}
 	schema := object{"type": "object", "properties": properties, "required": required}

@@ -3,7 +3,13 @@
 // file. Their doc tags are the descriptions in the OpenAPI document.
 package spec
 
-import "github.com/sluice-rules/sluice/pipeline/internal/connect"
+import (
+	"reflect"
+
+	"github.com/sluice-rules/sluice/pipeline/input"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+)
 
 // Tenant is the admin's definition of a team.
 type Tenant struct {
@@ -43,36 +49,36 @@ type Stream struct {
 	Shared bool                     `json:"shared,omitempty" doc:"Reads and decodes once for all jobs. HTTP and memory streams always do."`
 }
 
-// Format says how messages are decoded.
-type Format struct {
-	Type       string   `json:"type,omitempty" doc:"json (the default), avro, protobuf, debezium, arrow, csv and so on."`
-	Schema     string   `json:"schema,omitempty" doc:"An uploaded Avro schema."`
-	Descriptor string   `json:"descriptor,omitempty" doc:"An uploaded Protobuf descriptor set or .proto file."`
-	Message    string   `json:"message,omitempty" doc:"The Protobuf message type."`
-	Framing    string   `json:"framing,omitempty" enum:"none,confluent"`
-	Registry   string   `json:"registry,omitempty" doc:"A connection to a schema registry."`
-	Records    string   `json:"records,omitempty" doc:"The path of the array of events in each JSON object, such as Records or data.items."`
-	OpField    string   `json:"op_field,omitempty" doc:"The field that takes Debezium's operation."`
-	Columns    []string `json:"columns,omitempty" doc:"The names of CSV columns."`
-	Encoding   string   `json:"encoding,omitempty" doc:"The encoding of CSV or text, such as windows-1252. The default is UTF-8."`
-	Separator  string   `json:"separator,omitempty" doc:"The character between CSV cells, or tab."`
-	Decimal    string   `json:"decimal,omitempty" doc:"The decimal mark of CSV, a point or a comma."`
-	DateOrder  string   `json:"date_order,omitempty" enum:"dmy,mdy" doc:"The order of CSV dates such as 01/02/2026."`
-	Escape     string   `json:"escape,omitempty" enum:"quote,backslash,none" doc:"How CSV cells hold separators and line breaks."`
-	Totals     string   `json:"totals,omitempty" enum:"skip,keep" doc:"What becomes of a last CSV row that looks like totals."`
+// Format says how messages are decoded. Here SchemaRegistry names a connection, and Schema
+// and Descriptor name uploaded files.
+type Format input.Options
+
+// Retag implements [settings.Retagger]. Trusted Arrow input could crash the other tenants' server.
+func (Format) Retag() map[string]reflect.StructTag {
+	return map[string]reflect.StructTag{
+		"Input":           `enum:"@message-formats" doc:"By default what the schema, descriptor or registry is for, and else JSON."`,
+		"Format":          `enum:"json,avro" doc:"The encoding of Debezium's envelopes. By default it follows the schema or registry."`,
+		"ArrowValidation": `enum:"full,structural" help:"{LEVEL} of checks on Arrow input: %s (the default)"`,
+		"Schema":          `doc:"An uploaded Avro schema."`,
+		"Descriptor":      `doc:"An uploaded Protobuf descriptor set or .proto file."`,
+	}
 }
 
 // Job is streams in, a rule set, and sinks out.
 type Job struct {
-	Name             string                   `json:"name"`
-	Streams          []string                 `json:"streams,omitempty" doc:"With none, the job only answers inline calls."`
-	Rules            string                   `json:"rules" doc:"An uploaded rule file. The paths in it name other uploaded files."`
-	Models           map[string]string        `json:"models,omitempty" doc:"Uploaded ONNX files, by the name that rules use."`
-	Sinks            []connect.SinkDefinition `json:"sinks,omitempty"`
-	Buffer           Buffer                   `json:"buffer,omitzero"`
-	TypeMismatchMode string                   `json:"type_mismatch_mode,omitempty" enum:"coerce,null_on_type_error,dead_letter,hard_fail_type"`
-	DedupeKeys       []string                 `json:"dedupe_keys,omitempty"`
-	DedupeTTLSeconds int64                    `json:"dedupe_ttl_seconds,omitempty"`
+	Name    string   `json:"name"`
+	Streams []string `json:"streams,omitempty" doc:"With none, the job only answers inline calls."`
+	engine.Settings
+	Sinks  []connect.SinkDefinition `json:"sinks,omitempty"`
+	Buffer Buffer                   `json:"buffer,omitzero"`
+}
+
+// AllSinks returns the job's sinks, each [connect.SinkDefinition.Split] by its routes.
+func (j Job) AllSinks() (all []connect.SinkDefinition) {
+	for _, sink := range j.Sinks {
+		all = append(all, sink.Split()...)
+	}
+	return all
 }
 
 // Buffer bounds what waits for a job.

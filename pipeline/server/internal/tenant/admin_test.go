@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -110,7 +111,7 @@ func TestTenantsWithOverlappingNamesShareNothing(t *testing.T) {
 	w.a = other
 	w.upload("private.yaml", counting)
 	w.a = first
-	w.refused(w.put(spec.Job{Name: "x", Rules: "private.yaml"}), apierror.Invalid, "no uploaded file")
+	w.refused(w.put(spec.Job{Name: "x", Settings: engine.Settings{Rules: "private.yaml"}}), apierror.Invalid, "no uploaded file")
 	w.refused(second(first.Job("c")), apierror.NotFound, "no job")
 
 	token, err := w.CreateToken(spec.Token{Tenant: "a-b", Role: spec.Read})

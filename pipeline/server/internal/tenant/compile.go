@@ -14,9 +14,8 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
-
-const maxDedupeSeconds = 10 * 365 * 24 * 60 * 60
 
 // compiled is a rule set that is closed when its last holder releases it.
 type compiled struct {
@@ -99,24 +98,19 @@ func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
 	if definition.Rules == "" {
 		return nil, apierror.Errorf(apierror.Invalid, "a job needs rules: the name of an uploaded rule file")
 	}
-	if ttl := definition.DedupeTTLSeconds; ttl < 0 || ttl > maxDedupeSeconds {
-		return nil, apierror.Errorf(apierror.Invalid, "dedupe_ttl_seconds is %d; it must be from 1 to %d", ttl, maxDedupeSeconds)
-	}
-	mismatch, err := host.ParseMismatchMode(cmp.Or(definition.TypeMismatchMode, "coerce"))
-	if err != nil {
-		return nil, refusal("type_mismatch_mode", err)
+	definition.Spelling, definition.CacheDir = spec.Spelling, filepath.Join(t.server.dir, "plugins")
+	options, err := definition.HostOptions(from.logger)
+	if err := cmp.Or(settings.CheckAPI(definition.Settings), err); err != nil {
+		return nil, refusal("", err)
 	}
 	q := terms.quotas
 	bounded, cancel := context.WithTimeout(ctx, time.Duration(q.CompileMillis)*time.Millisecond)
 	defer cancel()
-	rules, err := host.LoadContext(bounded, definition.Rules, host.Options{
-		Resolver: from.files, Models: definition.Models, Mismatch: mismatch, Logger: from.logger, CacheDir: filepath.Join(t.server.dir, "plugins"),
-		DedupeKeys: definition.DedupeKeys, DedupeTTL: time.Duration(definition.DedupeTTLSeconds) * time.Second,
-		Limits: host.Limits{
-			Memory: t.memory.state, PluginMemory: from.memory,
-			FuelPerRow: q.FuelPerRow, FuelPerByte: q.FuelPerByte, Rules: q.Rules, LookupEntries: q.LookupEntries,
-		},
-	})
+	options.Resolver, options.Limits = from.files, host.Limits{
+		Memory: t.memory.state, PluginMemory: from.memory,
+		FuelPerRow: q.FuelPerRow, FuelPerByte: q.FuelPerByte, Rules: q.Rules, LookupEntries: q.LookupEntries,
+	}
+	rules, err := host.LoadContext(bounded, definition.Rules, options)
 	switch {
 	case err == nil:
 		return (&compiled{Ruleset: rules, fuel: terms.fuel()}).hold(), nil
@@ -126,10 +120,11 @@ func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
 		return nil, apierror.Errorf(apierror.OverQuota, "the rules took longer to load than the tenant's quota compile_millis, which is %d", q.CompileMillis)
 	}
 	refused := refusal("", err)
-	reword := strings.NewReplacer(t.server.dir+"/", "", "with Options.Models", "under the job's models")
-	refused.Message = reword.Replace(refused.Message)
+	// A tenant is not to learn where the data folder is.
+	hide := strings.NewReplacer(t.server.dir+"/", "")
+	refused.Message = hide.Replace(refused.Message)
 	for i, problem := range refused.Problems {
-		refused.Problems[i] = reword.Replace(problem)
+		refused.Problems[i] = hide.Replace(problem)
 	}
 	return nil, refused
 }

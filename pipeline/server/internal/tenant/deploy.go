@@ -2,6 +2,7 @@ package tenant
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"maps"
@@ -61,12 +62,9 @@ func (t *Tenant) PutJob(ctx context.Context, definition spec.Job, put Put) (spec
 }
 
 // detach copies a definition, so that the caller cannot change what is kept.
-func detach(d spec.Job) spec.Job {
-	d.Streams, d.Models, d.DedupeKeys, d.Sinks = slices.Clone(d.Streams), maps.Clone(d.Models), slices.Clone(d.DedupeKeys), slices.Clone(d.Sinks)
-	for i := range d.Sinks {
-		d.Sinks[i].Only, d.Sinks[i].Keep = slices.Clone(d.Sinks[i].Only), slices.Clone(d.Sinks[i].Keep)
-	}
-	return d
+func detach(d spec.Job) (copied spec.Job) {
+	_ = json.Unmarshal([]byte(encode(d)), &copied) // It reads what was just written.
+	return copied
 }
 
 // has reports whether a definition, with the files as they are now, is what the job is already to run.
@@ -182,7 +180,7 @@ func (t *Tenant) check(d *draft, j *jobEntry) error {
 		return err
 	}
 
-	linked := slices.ContainsFunc(d.definition.Sinks, t.feedsStream) ||
+	linked := slices.ContainsFunc(d.definition.AllSinks(), t.feedsStream) ||
 		slices.ContainsFunc(d.definition.Streams, func(name string) bool { return t.streams[name].connector().Decoded != nil })
 	if !linked && !d.Shadow {
 		return nil

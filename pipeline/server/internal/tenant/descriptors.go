@@ -29,7 +29,7 @@ func (l layout) descriptors() (count int) {
 		for _, name := range n.Streams {
 			own += connectors.Sources.Of(l.streams[name].Source.Type).Descriptors
 		}
-		for _, sink := range n.Sinks {
+		for _, sink := range n.AllSinks() {
 			own += connectors.Sinks.Of(sink.Type).Descriptors
 		}
 		count += max(own-byJob[n.Name], 0)

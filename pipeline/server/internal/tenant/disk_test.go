@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -69,7 +70,7 @@ func TestWindowStateCountsAgainstTheDiskQuota(t *testing.T) {
 	w := newWorld(t)
 	w.upload("rules.yaml", counting)
 	w.ok(w.putStream("in", fileSource("in")))
-	w.ok(w.put(spec.Job{Name: "j", Streams: []string{"in"}, Rules: "rules.yaml"}))
+	w.ok(w.put(spec.Job{Name: "j", Streams: []string{"in"}, Settings: engine.Settings{Rules: "rules.yaml"}}))
 	var lines []byte
 	for i := range 2000 {
 		lines = fmt.Appendf(lines, "{\"card\":\"card number %d\"}\n", i)

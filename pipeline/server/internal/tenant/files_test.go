@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -21,10 +22,10 @@ func TestDefinitionsReachOnlyUploads(t *testing.T) {
 	} {
 		for _, rules := range []string{"lookups: {l: {type: string_set, path: %q}}\nrules: []", "plugins: {p: {path: %q}}\nrules: []"} {
 			w.upload("rules.yaml", fmt.Sprintf(rules, path))
-			w.refused(w.put(spec.Job{Name: "j", Rules: "rules.yaml"}), apierror.Invalid, words)
+			w.refused(w.put(spec.Job{Name: "j", Settings: engine.Settings{Rules: "rules.yaml"}}), apierror.Invalid, words)
 			w.refused(second(w.a.Try(t.Context(), spec.Trial{Rules: fmt.Sprintf(rules, path), Event: []byte("{}")})), apierror.Invalid, words)
 		}
-		w.refused(w.put(spec.Job{Name: "j", Rules: path}), apierror.Invalid, words)
+		w.refused(w.put(spec.Job{Name: "j", Settings: engine.Settings{Rules: path}}), apierror.Invalid, words)
 		for _, format := range []spec.Format{{Schema: path}, {Descriptor: path}} {
 			w.refused(second(w.a.PutStream(t.Context(), spec.Stream{Name: "s", Source: connect.SourceDefinition{Type: connect.HTTP}, Format: format})), apierror.Invalid, words)
 		}
@@ -35,7 +36,7 @@ func TestModelsNeedPermission(t *testing.T) {
 	w := newWorld(t)
 	w.upload("m.onnx", "no model")
 	w.upload("rules.yaml", "rules: [{id: m, conditions: {model_score: {model: m, features: [x], op: gt, value: 0.5}}}]")
-	job := spec.Job{Name: "j", Rules: "rules.yaml", Models: map[string]string{"m": "m.onnx"}}
+	job := spec.Job{Name: "j", Settings: engine.Settings{Rules: "rules.yaml", Models: map[string]string{"m": "m.onnx"}}}
 	w.refused(w.put(job), apierror.Invalid, "allow_models")
 	w.tenant(spec.Tenant{Name: "a", Grants: grantOut, AllowModels: true})
 	w.equal(strings.Contains(w.refusal(w.put(job), apierror.Invalid, "cannot load model").Message, "allow_models"), false)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -128,7 +129,7 @@ func fileSink(path string) connect.SinkDefinition {
 
 // plain is a job from stream "in" to a file of its name.
 func plain(name string) spec.Job {
-	return spec.Job{Name: name, Streams: []string{"in"}, Rules: "rules.yaml", Sinks: []connect.SinkDefinition{fileSink(name)}}
+	return spec.Job{Name: name, Streams: []string{"in"}, Settings: engine.Settings{Rules: "rules.yaml"}, Sinks: []connect.SinkDefinition{fileSink(name)}}
 }
 
 func (w *world) putStream(name string, source connect.SourceDefinition) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/explain"
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -39,10 +40,10 @@ func (t *Tenant) Evaluate(ctx context.Context, job, records string, body []byte,
 	if err != nil {
 		return nil, err
 	}
-	if err := (&input.Options{Records: records}).Check(); err != nil {
-		return nil, apierror.Errorf(apierror.Invalid, "%s", flagWords.Replace(err.Error()))
+	if err := (&input.Options{Records: records, Spelling: spec.Spelling}).Check(); err != nil {
+		return nil, refusal("", err)
 	}
-	format := json.Format{Records: records}
+	format := json.Format{Records: records, Spelling: spec.Spelling}
 	events := max(countEvents(format, splitJSON(body)), 1)
 	if err := t.admit(events); err != nil {
 		return nil, err
@@ -109,7 +110,7 @@ func (t *Tenant) Try(ctx context.Context, trial spec.Trial) (_ any, err error) {
 	files := t.latestUploads()
 	defer files.release()
 	files.trial = append([]byte{}, trial.Rules...)
-	rules, err := t.compile(ctx, source{job: spec.Job{Rules: name, Models: t.modelsOf(name)}, files: files, memory: t.trialMemory})
+	rules, err := t.compile(ctx, source{job: spec.Job{Settings: engine.Settings{Rules: name, Models: t.modelsOf(name)}}, files: files, memory: t.trialMemory})
 	if err != nil {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func (l layout) check(changed func(node) bool) error {
 }
 
 func (n node) links(streams []spec.Stream, subscribers map[string][]*node) (links []link) {
-	for _, sink := range n.Sinks {
+	for _, sink := range n.AllSinks() {
 		if n.shadow {
 			continue
 		}
@@ -131,6 +131,9 @@ func (l link) check(sender string) error {
 	fields := slices.Concat(l.to.reads, l.to.DedupeKeys)
 	for _, sink := range l.to.Sinks {
 		fields = append(fields, sink.Keep...)
+		if sink.OutputKey != "" {
+			fields = append(fields, sink.OutputKey)
+		}
 	}
 	for _, field := range fields {
 		if fanout.Carries(l.sink, field) {

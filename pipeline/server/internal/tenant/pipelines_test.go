@@ -6,11 +6,13 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
 func sender(name, stream, rules, topic string, keep ...string) spec.Job {
-	return spec.Job{Name: name, Streams: []string{stream}, Rules: rules, Sinks: []connect.SinkDefinition{{Type: connect.Memory, Topic: topic, Keep: keep}}}
+	return spec.Job{Name: name, Streams: []string{stream}, Settings: engine.Settings{Rules: rules}, Sinks: []connect.SinkDefinition{{Type: connect.Memory, Topic: topic, Options: output.Options{Keep: keep}}}}
 }
 
 // startPipeline runs in -> first -> scored/eu -> last -> a file.
@@ -19,7 +21,7 @@ func (w *world) startPipeline() spec.Job {
 	w.upload("last.yaml", over("event.amount", 100))
 	w.ok(w.putStream("in", connect.SourceDefinition{Type: connect.HTTP}))
 	w.ok(w.putStream("scored", connect.SourceDefinition{Type: connect.Memory, Topic: "scored/+"}))
-	last := spec.Job{Name: "last", Streams: []string{"scored"}, Rules: "last.yaml", Sinks: []connect.SinkDefinition{fileSink("last")}}
+	last := spec.Job{Name: "last", Streams: []string{"scored"}, Settings: engine.Settings{Rules: "last.yaml"}, Sinks: []connect.SinkDefinition{fileSink("last")}}
 	w.ok(w.put(last))
 	w.ok(w.put(sender("first", "in", "rules.yaml", "scored/eu", "amount")))
 	return last
@@ -54,7 +56,7 @@ func TestAnEventThatFailsItsJobIsCountedOnce(t *testing.T) {
 	w.upload("last.yaml", strings.Replace(counting, "card", "event.card", 1))
 	w.ok(w.putStream("in", connect.SourceDefinition{Type: connect.HTTP}))
 	w.ok(w.putStream("scored", connect.SourceDefinition{Type: connect.Memory, Topic: "scored"}))
-	w.ok(w.put(spec.Job{Name: "last", Streams: []string{"scored"}, Rules: "last.yaml", Sinks: []connect.SinkDefinition{fileSink("last")}}))
+	w.ok(w.put(spec.Job{Name: "last", Streams: []string{"scored"}, Settings: engine.Settings{Rules: "last.yaml"}, Sinks: []connect.SinkDefinition{fileSink("last")}}))
 	job := sender("j", "in", "rules.yaml", "scored", "card")
 	job.TypeMismatchMode = "hard_fail_type"
 	w.ok(w.put(job))
@@ -93,7 +95,7 @@ func TestCyclesThroughAConnectionAreRefused(t *testing.T) {
 	w.ok(w.putStream("from-a", fileSource("a")))
 	w.refused(w.put(plain("x")), apierror.Invalid, "x -> x")
 	w.ok(w.put(plain("a")))
-	b := spec.Job{Name: "b", Streams: []string{"from-a"}, Rules: "rules.yaml", Sinks: []connect.SinkDefinition{fileSink("x")}}
+	b := spec.Job{Name: "b", Streams: []string{"from-a"}, Settings: engine.Settings{Rules: "rules.yaml"}, Sinks: []connect.SinkDefinition{fileSink("x")}}
 	w.refused(w.put(b), apierror.Invalid, "b -> a -> b")
 	b.Sinks[0].Path = "b"
 	w.ok(w.put(b))

@@ -11,10 +11,13 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-func inline(name string) spec.Job { return spec.Job{Name: name, Rules: "r.yaml"} }
+func inline(name string) spec.Job {
+	return spec.Job{Name: name, Settings: engine.Settings{Rules: "r.yaml"}}
+}
 
 func TestQuotasOverAllJobs(t *testing.T) {
 	w := newWorld(t)
@@ -36,7 +39,7 @@ func TestQuotasOverAllJobs(t *testing.T) {
 	w.quotas(spec.Quotas{Jobs: 1, BufferedBytes: 100})
 	w.ok(w.putStream("s", connect.SourceDefinition{Type: connect.HTTP}))
 	w.refused(w.putStream("t", connect.SourceDefinition{Type: connect.HTTP}), apierror.OverQuota, "quota jobs")
-	w.refused(w.put(spec.Job{Name: "j", Rules: "r.yaml", Buffer: spec.Buffer{Bytes: 101}}), apierror.OverQuota, "buffered_bytes")
+	w.refused(w.put(spec.Job{Name: "j", Settings: engine.Settings{Rules: "r.yaml"}, Buffer: spec.Buffer{Bytes: 101}}), apierror.OverQuota, "buffered_bytes")
 }
 
 func TestUploadAndDiskQuotas(t *testing.T) {
@@ -90,7 +93,7 @@ func TestIngestRateCountsTheEventsWithinAMessage(t *testing.T) {
 		message string
 	}{
 		"file": {spec.Stream{Name: "in", Source: fileSource("in")}, "[" + strings.Repeat("{},", 4999) + "{}]\n"},
-		"push": {spec.Stream{Name: "in", Source: connect.SourceDefinition{Type: connect.HTTP}, Format: spec.Format{Type: "csv", Columns: []string{"amount"}}}, strings.Repeat("1\n", 5000)},
+		"push": {spec.Stream{Name: "in", Source: connect.SourceDefinition{Type: connect.HTTP}, Format: spec.Format{Input: "csv", CSVColumns: []string{"amount"}}}, strings.Repeat("1\n", 5000)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -19,12 +20,12 @@ func TestStaticChecks(t *testing.T) {
 		`no stream "other"`:     func(j *spec.Job) { j.Streams = []string{"other"} },
 		"named twice":           func(j *spec.Job) { j.Streams = []string{"in", "in"} },
 		"needs rules":           func(j *spec.Job) { j.Rules = "" },
-		"never decide":          func(j *spec.Job) { j.Sinks[0].Only = []string{"blok"} },
+		"unknown decision":      func(j *spec.Job) { j.Sinks[0].Only = []string{"blok"} },
 		"type of sink":          func(j *spec.Job) { j.Sinks[0].Type = "pigeon" },
 		"takes no topic":        func(j *spec.Job) { j.Sinks[0].Topic = "t" },
 		"not webhook":           func(j *spec.Job) { j.Sinks[0].Type = connect.Webhook },
 		"dead letters takes no": func(j *spec.Job) { j.Sinks[0].DeadLetters, j.Sinks[0].MatchedRules = true, true },
-		"block or drop":         func(j *spec.Job) { j.Buffer.WhenFull = "spill" },
+		"valid: block, drop":    func(j *spec.Job) { j.Buffer.WhenFull = "spill" },
 		"type_mismatch_mode":    func(j *spec.Job) { j.TypeMismatchMode = "guess" },
 		"dedupe_ttl_seconds":    func(j *spec.Job) { j.DedupeTTLSeconds = -1 },
 	} {
@@ -218,7 +219,7 @@ func TestADeletedJobLeavesNothingToItsNamesake(t *testing.T) {
 		} else {
 			w.ok(w.a.DeleteJob("j"))
 		}
-		w.ok(w.put(spec.Job{Name: "j", Rules: "rules.yaml"}))
+		w.ok(w.put(spec.Job{Name: "j", Settings: engine.Settings{Rules: "rules.yaml"}}))
 		w.equal([]any{w.evaluate(`{"card":"c"}`), w.states(), w.read(w.a.DeadLetterLog("j"))}, []any{approve, []string{active}, ""})
 	}
 }
@@ -228,7 +229,7 @@ func TestAThousandJobsComeBack(t *testing.T) {
 	w.start(over("amount", 10))
 	const jobs = 1000
 	for i := 1; i < jobs; i++ {
-		w.ok(w.put(spec.Job{Name: fmt.Sprint("j", i), Streams: []string{"in"}, Rules: "rules.yaml"}))
+		w.ok(w.put(spec.Job{Name: fmt.Sprint("j", i), Streams: []string{"in"}, Settings: engine.Settings{Rules: "rules.yaml"}}))
 	}
 	w.reopen()
 	w.push(11)

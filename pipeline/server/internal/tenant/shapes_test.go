@@ -12,9 +12,9 @@ func TestEventsInAWrapper(t *testing.T) {
 	w := newWorld(t)
 	w.upload("rules.yaml", `fields: {log: {type: json}}
 rules: [{id: r, action: block, conditions: {sql: "n > 5 OR a[].b = 1 OR log.level = 'error'"}}]`)
-	stream := spec.Stream{Name: "in", Source: connect.SourceDefinition{Type: connect.HTTP}, Format: spec.Format{Type: "csv", Records: "hits.hits"}}
+	stream := spec.Stream{Name: "in", Source: connect.SourceDefinition{Type: connect.HTTP}, Format: spec.Format{Input: "csv", Records: "hits.hits"}}
 	w.refused(second(w.a.PutStream(t.Context(), stream)), apierror.Invalid, "records takes events out of JSON")
-	stream.Format.Type = ""
+	stream.Format.Input = ""
 	w.ok(second(w.a.PutStream(t.Context(), stream)))
 	w.ok(w.put(plain("j")))
 	w.running("j", 1)

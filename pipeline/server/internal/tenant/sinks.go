@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 const (
@@ -22,12 +24,8 @@ const (
 func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string) (*stream, error)) error {
 	terms := t.terms.Load()
 	switch b := d.Buffer; {
-	case len(d.Streams) > maxStreams || len(d.Sinks) > maxSinks:
-		return apierror.Errorf(apierror.Invalid, "a job can have %d streams and %d sinks", maxStreams, maxSinks)
-	case b.WhenFull != "" && b.WhenFull != "block" && b.WhenFull != "drop":
-		return apierror.Errorf(apierror.Invalid, "buffer: when_full is %.64q; it must be block or drop", b.WhenFull)
-	case b.Bytes < 0:
-		return apierror.Errorf(apierror.Invalid, "buffer: bytes cannot be negative")
+	case len(d.Streams) > maxStreams || len(d.Sinks) > maxSinks || len(d.AllSinks()) > maxSinks:
+		return apierror.Errorf(apierror.Invalid, "a job can have %d streams and %d sinks, counting each topic of a route", maxStreams, maxSinks)
 	case b.Bytes > terms.quotas.BufferedBytes:
 		return refusal("buffer", overQuota("buffered_bytes", b.Bytes, terms.quotas.BufferedBytes))
 	}
@@ -41,6 +39,9 @@ func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string)
 			return refusal("sink "+sinkName(i, sink), err)
 		}
 	}
+	if err := settings.CheckAPI(d); err != nil {
+		return refusal("", err)
+	}
 	_, err := t.wire(d, len(rules.Models()) > 0, terms, streams, nil)
 	return err
 }
@@ -50,17 +51,13 @@ func checkSink(s connect.SinkDefinition, labels []string) error {
 		return err
 	}
 	switch {
-	case s.DeadLetters && (len(s.Only) > 0 || len(s.Keep) > 0 || s.MatchedRules):
-		return apierror.Errorf(apierror.Invalid, "a sink of dead letters takes no only, keep or matched_rules")
+	case s.DeadLetters && !same(s.Options, output.Options{}):
+		return apierror.Errorf(apierror.Invalid, "a sink of dead letters takes no only, keep, matched_rules, key or route")
 	case len(s.Keep) > maxKept || slices.Contains(s.Keep, ""):
 		return apierror.Errorf(apierror.Invalid, "keep takes up to %d names of fields, none of them empty", maxKept)
 	}
-	for _, only := range s.Only {
-		if !slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, only) }) {
-			return apierror.Errorf(apierror.Invalid, "only names %.64q, which the rules never decide; they can give %s", only, strings.Join(labels, ", "))
-		}
-	}
-	return nil
+	_, err := s.Resolve(labels, spec.Spelling)
+	return err
 }
 
 func sinkName(i int, s connect.SinkDefinition) string { return fmt.Sprintf("%d (%.16s)", i+1, s.Type) }
@@ -87,25 +84,30 @@ func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string
 		}
 	}
 	w := &wiring{bufferBytes: min(cmp.Or(d.Buffer.Bytes, defaultBufferBytes), terms.quotas.BufferedBytes)}
-	grants := make([]grant, len(d.Sinks))
-	for i, s := range d.Sinks {
-		sink := job.Sink{Name: sinkName(i, s), Only: s.Only, Keep: s.Keep, MatchedRules: s.MatchedRules, DeadLetters: s.DeadLetters}
-		c := connectors.Sinks.Of(s.Type)
-		// The owner has two dots, so it is neither a stream nor a stream's reader.
-		env := t.env(c, fmt.Sprintf("%s.sink.%d", d.Name, i+1))
-		env.Sink = sink.Name
-		if j != nil {
-			env.Logger = j.watch.Logger()
+	var grants []grant
+	for i, declared := range d.Sinks {
+		for route, s := range declared.Split() {
+			sink := job.Sink{Name: sinkName(i, s), Options: s.Options, DeadLetters: s.DeadLetters}
+			// The owner has two dots or more, so it is neither a stream nor a stream's reader.
+			owner := fmt.Sprintf("%s.sink.%d", d.Name, i+1)
+			if route > 0 {
+				sink.Name, owner = sink.Name+", route to "+human.Quote(s.Topic), fmt.Sprintf("%s.%d", owner, route)
+			}
+			c := connectors.Sinks.Of(s.Type)
+			env := t.env(c, owner)
+			env.Sink = sink.Name
+			if j != nil {
+				env.Logger = j.watch.Logger()
+			}
+			err := terms.admit(&env, c, s.Connection)
+			if err == nil {
+				sink.Output, err = c.NewOutput(env, s)
+			}
+			if err != nil {
+				return nil, terms.refuse("sink "+sink.Name, err)
+			}
+			w.sinks, grants = append(w.sinks, sink), append(grants, grant{env.Connection, env.Prefix})
 		}
-		err := terms.admit(&env, c, s.Connection)
-		if err == nil {
-			grants[i] = grant{env.Connection, env.Prefix}
-			sink.Output, err = c.NewOutput(env, s)
-		}
-		if err != nil {
-			return nil, terms.refuse("sink "+sink.Name, err)
-		}
-		w.sinks = append(w.sinks, sink)
 	}
 	if j != nil && !slices.ContainsFunc(d.Sinks, func(s connect.SinkDefinition) bool { return s.DeadLetters }) {
 		w.sinks = append(w.sinks, job.Sink{Name: "of kept dead letters", Output: j.kept, DeadLetters: true})

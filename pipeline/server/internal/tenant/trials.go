@@ -102,9 +102,9 @@ func (t *Tenant) tryAdditions(before, after spec.Job, rules *compiled, w *wiring
 	defer t.contain(&err)
 	ctx, cancel := context.WithTimeout(t.ctx, trialTimeout)
 	defer cancel()
-	for i, definition := range after.Sinks {
+	for i, definition := range after.AllSinks() {
 		sink := w.sinks[i]
-		if slices.ContainsFunc(before.Sinks, func(old connect.SinkDefinition) bool { return same(old, definition) }) {
+		if slices.ContainsFunc(before.AllSinks(), func(old connect.SinkDefinition) bool { return same(old, definition) }) {
 			continue
 		}
 		writer, err := sink.Output.Open(ctx)

@@ -132,12 +132,9 @@ func add[K comparable](sums *map[K]int64, key K, n int64) {
 	(*sums)[key] += n
 }
 
-// serverTerms turns advice about flags into advice about what a server has in their place.
-var serverTerms = strings.NewReplacer("WARNING: ", "", "--window-max-mb", "the tenant's window_bytes", "a --dedupe-key", "one of the dedupe_keys")
-
 func warnings(stats *pipeline.Stats) (texts []string) {
-	for _, finding := range words.Findings(stats, true) {
-		texts = append(texts, human.Clip(serverTerms.Replace(finding.Text), maxLineBytes))
+	for _, finding := range words.Findings(stats, true, spec.Spelling) {
+		texts = append(texts, human.Clip(strings.TrimPrefix(finding.Text, "WARNING: "), maxLineBytes))
 	}
 	return texts
 }

@@ -22,6 +22,9 @@ function bundles(jobs) {
   });
 }
 
+/** withRoutes returns a job's sinks, each followed by a sink for each of its routes. */
+export const withRoutes = (sinks = []) => sinks.flatMap((sink) => [sink, ...Object.entries(sink.route ?? {}).map(([name, topic]) => ({ ...sink, topic, only: [name], route: undefined }))]);
+
 const place = (sink) => JSON.stringify([sink.type, sink.connection, sink.topic, sink.path]);
 
 /**
@@ -42,7 +45,7 @@ export function graph(streams, jobs, unread) {
     const job = node(`job:${bundle[0].name}`, { jobs: bundle });
     const live = bundle.some((job) => job.status.runtime_status === "running");
     for (const name of bundle[0].streams ?? []) if (byName.has(name)) link(streamNode(byName.get(name)), job, live);
-    const places = [...new Map(bundle.flatMap((job) => job.sinks ?? []).map((sink) => [place(sink), sink])).values()];
+    const places = [...new Map(bundle.flatMap((job) => withRoutes(job.sinks)).map((sink) => [place(sink), sink])).values()];
     const groups = places.length > maxFanOut ? [...Map.groupBy(places, (sink) => sink.type).values()] : places.map((sink) => [sink]);
     for (const sinks of groups) link(job, node(`sink:${sinks.map(place)}`, { sinks }), live);
   }

@@ -2,6 +2,7 @@
 
 import { h, patch } from "../lib/dom.js";
 import { bytes, compact, count, date, duration, percent, plural, rate } from "../lib/format.js";
+import { withRoutes } from "../lib/graph.js";
 import { session } from "../lib/session.js";
 import { latest, sinceStart, sparkline } from "../parts/charts.js";
 import { confirm } from "../parts/dialogs.js";
@@ -67,9 +68,9 @@ function inputCard(inputs = []) {
 
 function sinkCard(sinks = []) {
   return card("Sinks", null, sinks.length
-    ? table("sinks", ["Sink", "Takes"], sinks.map(({ type, connection, topic, path, only, keep, dead_letters: dead }) => [
-      [h("b", topic ?? path ?? connection), h("small", [type, connection, keep && `keeps ${keep.join(", ")}`].filter(Boolean).join(" · "))],
-      dead ? "Dead letters" : only ? h(".badges", only.map((name) => badge(name.toUpperCase()))) : "Every decision"]))
+    ? table("sinks", ["Sink", "Takes"], withRoutes(sinks).map(({ type, connection, topic, path, only, keep, key, route, dead_letters: dead }) => [
+      [h("b", topic ?? path ?? connection), h("small", [type, connection, keep && `keeps ${keep.join(", ")}`, key && `keyed by ${key}`].filter(Boolean).join(" · "))],
+      dead ? "Dead letters" : only ? h(".badges", only.map((name) => badge(name.toUpperCase()))) : route ? "Every other decision" : "Every decision"]))
     : h("p.soft", "The job has no sink."));
 }
 
