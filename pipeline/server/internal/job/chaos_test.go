@@ -61,7 +61,7 @@ func chaos(t *testing.T, seed uint64) {
 		case roll < 12:
 			j.Start()
 		case roll < 14:
-			j.Restart()
+			j.Retry(true)
 		case roll < 19:
 			j.Update(revision(i), func(error) {})
 		case roll < 21:

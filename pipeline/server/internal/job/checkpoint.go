@@ -3,7 +3,6 @@ package job
 import (
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"maps"
 	"time"
 
@@ -14,18 +13,32 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-const markVersion = 1
-
-// checkpoint is what a checkpoint holds beside its journal.
-type checkpoint struct {
-	Version int `json:"version"`
-	// Journal is the length of the journal, which shows whether a save in the middle of it failed.
-	Journal int64             `json:"journal,omitempty"`
-	Places  map[string]*place `json:"streams,omitempty"`
+// Checkpoints keeps positions and window state across restarts. Keys are the flow's own.
+type Checkpoints interface {
+	// Load returns what was saved under a key: the last mark, and the journal entries
+	// from the last whole one on. It includes every Save that came before it.
+	Load(key string) (mark []byte, journal [][]byte, err error)
+	// Save replaces the mark and appends to the journal, or with whole replaces that
+	// too, atomically. It does not wait: saves of all keys are committed together, in
+	// order, and then done is called. An urgent one is committed at once, and another
+	// within a fraction of a second.
+	Save(key string, mark []byte, journal [][]byte, whole, urgent bool, done func(error))
+	// Delete forgets a key.
+	Delete(key string) error
 }
 
-// place is how far a job has got in a stream.
-type place struct {
+const markVersion = 1
+
+// mark is what a checkpoint holds beside its journal.
+type mark struct {
+	Version int `json:"version"`
+	// Journal is the length of the journal, which shows whether a save in the middle of it failed.
+	Journal int64                `json:"journal,omitempty"`
+	Streams map[string]*progress `json:"streams,omitempty"`
+}
+
+// progress is how far a job has got in a stream. The stream's lock guards it.
+type progress struct {
 	Identity string           `json:"identity"`
 	Position connect.Position `json:"position"`
 	// TopicID is that of the [connect.Identified] reader that the position comes from.
@@ -36,9 +49,9 @@ type place struct {
 	Gaps  []spec.Gap `json:"gaps,omitempty"`
 	// Seen is that of [connect.Saved], until the position moves.
 	Seen []byte `json:"seen,omitempty"`
-	// Tally is what the windows have counted and a memory topic may yet repeat.
-	Tally senderProgress `json:"tally,omitempty"`
-	// Epoch is that of the job's share.Reading.
+	// Senders is what the windows have counted and a memory topic may yet repeat.
+	Senders senderRanks `json:"tally,omitempty"`
+	// Epoch is that of the job's [fanout.Reading].
 	Epoch uint64 `json:"epoch,omitempty"`
 
 	// durable is the last position that is known to be saved.
@@ -48,41 +61,36 @@ type place struct {
 func streamsKey(job string) string { return "job/" + job }
 func inlineKey(job string) string  { return "inline/" + job }
 
-func (f *Flow) load(key string) (m checkpoint, journal [][]byte, err error) {
-	var data []byte
-	err = guard.Call(func() (err error) {
-		data, journal, err = f.options.Checkpoints.Load(key)
-		if err != nil || len(data) == 0 {
-			return err
-		}
+func (f *Flow) load(key string) (m mark, journal [][]byte, err error) {
+	data, journal, err := f.options.Checkpoints.Load(key)
+	if err == nil && len(data) > 0 {
 		err = json.Unmarshal(data, &m)
 		if err == nil && m.Version != markVersion {
-			return fmt.Errorf("it has version %d, and this program reads version %d", m.Version, markVersion)
+			err = fmt.Errorf("it has version %d, and this program reads version %d", m.Version, markVersion)
 		}
-		return err
-	})
-	if err != nil {
-		return checkpoint{}, nil, fmt.Errorf("cannot read the job's checkpoint: %w", err)
 	}
-	maps.DeleteFunc(m.Places, func(_ string, p *place) bool { return p == nil })
-	for _, p := range m.Places {
+	if err != nil {
+		return mark{}, nil, fmt.Errorf("cannot read the job's checkpoint: %w", err)
+	}
+	maps.DeleteFunc(m.Streams, func(_ string, p *progress) bool { return p == nil })
+	for _, p := range m.Streams {
 		p.durable = maps.Clone(p.Position)
 	}
 	return m, journal, nil
 }
 
 // restore returns the saved windows, and the length of their journal.
-func (f *Flow) restore(key string, logger *slog.Logger) (state *host.State, length int64, err error) {
-	m, journal, err := f.load(key)
+func (j *Job) restore(key string) (state *host.State, length int64, err error) {
+	m, journal, err := j.flow.load(key)
 	if err != nil {
 		return nil, 0, err
 	}
 	for _, entry := range journal {
 		length += int64(len(entry))
 	}
-	state = host.NewState(f.options.Windows)
+	state = host.NewState(j.flow.options.Windows)
 	if length != m.Journal {
-		logger.Error("some of the window state was not saved, so the windows start empty")
+		j.log.Error("some of the window state was not saved, so the windows start empty")
 		return state, m.Journal, nil
 	}
 	for _, entry := range journal {
@@ -94,93 +102,81 @@ func (f *Flow) restore(key string, logger *slog.Logger) (state *host.State, leng
 	return state, length, nil
 }
 
-// extend adds a batch's effect to the length of a journal, and returns its entries.
-func extend(length *int64, effect pipeline.Effect) [][]byte {
+// write saves a mark with a batch's effect, which it adds to the length of the journal.
+func (f *Flow) write(key string, m mark, length *int64, effect pipeline.Effect, urgent bool, done func(error)) {
 	if effect.Whole {
 		*length = 0
 	}
 	*length += int64(len(effect.Journal))
-	if len(effect.Journal) == 0 {
-		return nil
+	var journal [][]byte
+	if len(effect.Journal) > 0 {
+		journal = [][]byte{effect.Journal}
 	}
-	return [][]byte{effect.Journal}
-}
-
-func (m checkpoint) encode() []byte {
-	m.Version = markVersion
+	m.Version, m.Journal = markVersion, *length
 	data, _ := json.Marshal(m) // A mark holds nothing that JSON cannot.
-	return data
+	f.options.Checkpoints.Save(key, data, journal, effect.Whole, urgent, done)
 }
 
-// saveSoon saves a change of the mark that no batch carries. The caller holds f.mu.
-func (j *Job) saveSoon() {
-	if !j.dirty {
-		j.dirty = true
-		go j.flow.shield("save a position", func() { j.saveCheckpoint(nil) })
-	}
-}
-
-func (j *Job) saveCheckpoint(done func(error)) {
-	j.saving.Lock()
-	defer j.saving.Unlock()
-	j.flow.mu.Lock()
-	j.dirty = false
-	j.saveAndUnlock(pipeline.Effect{}, true, done)
-}
-
-// saveAndUnlock saves the mark with a batch's effect. The caller holds j.saving and
-// f.mu, of which it gives up the second. done, if set, is called with f.mu held.
-func (j *Job) saveAndUnlock(effect pipeline.Effect, urgent bool, done func(error)) {
-	f := j.flow
-	if j.stale != nil || j.sealed {
-		if done != nil {
-			done(j.stale)
-		}
-		f.mu.Unlock()
+// save saves the job's progress with a batch's effect, and later calls done under no lock. The caller holds j.saving.
+func (j *Job) save(effect pipeline.Effect, urgent bool, done func(error)) {
+	now := j.look()
+	if now.stale != nil || j.sealed {
+		done(now.stale)
 		return
 	}
-	type saved struct {
-		stream   *stream
-		place    *place
-		position connect.Position
-	}
-	journal := extend(&j.journal, effect)
-	m := checkpoint{Journal: j.journal, Places: make(map[string]*place, len(j.inputs))}
-	all := make([]saved, len(j.inputs))
-	for i, in := range j.inputs {
-		copied := *in.place
+	m, originals := mark{Streams: map[string]*progress{}}, map[*input]*progress{}
+	each(now.inputs, func(in *input) {
+		copied := *in.progress
 		copied.Position = maps.Clone(copied.Position)
-		m.Places[in.stream.name], all[i] = &copied, saved{in.stream, in.place, copied.Position}
-	}
-	f.mu.Unlock()
-	f.options.Checkpoints.Save(streamsKey(j.name), m.encode(), journal, effect.Whole, urgent, func(err error) {
-		f.mu.Lock()
-		defer f.mu.Unlock()
+		m.Streams[in.stream.name], originals[in] = &copied, in.progress
+	})
+	j.flow.write(streamsKey(j.name), m, &j.journal, effect, urgent, func(err error) {
 		if err != nil {
 			err = fmt.Errorf("cannot save the job's checkpoint: %w", err)
-			j.stale, all = err, nil
-			j.wake.send()
-		}
-		for _, s := range all {
-			if s.place.durable == nil {
-				j.inbox.filled.send()
-			}
-			s.place.durable = s.position
-			s.stream.tellSoon()
-		}
-		if done != nil {
+			j.order(func(o *orders) { o.stale = err })
 			done(err)
+			return
 		}
+		each(now.inputs, func(in *input) {
+			if originals[in].durable == nil {
+				j.inbox.filled.wake()
+			}
+			originals[in].durable = m.Streams[in.stream.name].Position
+			in.stream.tellSoon()
+		})
+		done(nil)
 	})
 }
 
-// Saved returns the place of each job that has one in a stream, by the job's name.
+// saveSoon saves a change of the job's progress that no batch carries. It takes no lock.
+func (j *Job) saveSoon() {
+	if !j.saveDue.Swap(true) {
+		go j.flow.shield("save a position", func() {
+			j.saving.Lock()
+			defer j.saving.Unlock()
+			j.saveDue.Store(false)
+			j.save(pipeline.Effect{}, true, func(error) {})
+		})
+	}
+}
+
+// saveLast makes the job's last save, and waits for it.
+func (j *Job) saveLast() error {
+	j.saving.Lock()
+	defer j.saving.Unlock()
+	saved := make(chan error, 1)
+	j.save(pipeline.Effect{}, true, func(err error) { saved <- err })
+	j.sealed = true
+	return <-saved
+}
+
+// Saved returns the position of each job that has one in a stream, by the job's name.
 func (f *Flow) Saved(stream string) map[string]connect.Saved {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	all := map[string]connect.Saved{}
-	for in := range f.stream(stream).members {
-		if p := in.place; p.Position != nil {
+	s, all := f.stream(stream), map[string]connect.Saved{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for in := range s.members {
+		if p := in.progress; p.Position != nil {
 			all[in.job.name] = connect.Saved{Position: maps.Clone(p.Position), Seen: p.Seen}
 		}
 	}
@@ -189,35 +185,34 @@ func (f *Flow) Saved(stream string) map[string]connect.Saved {
 
 // ReloadCheckpoints fails every job that runs, and has each take its position and windows from the checkpoints again.
 func (f *Flow) ReloadCheckpoints(why error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for j := range f.jobs {
-		j.stale = why
+	_, jobs := f.all()
+	for _, j := range jobs {
 		j.inline.unsaved.Store(true)
-		j.wake.send()
+		j.order(func(o *orders) { o.stale = why })
 	}
 }
 
-// reload takes the mark from the checkpoint again, for a detached job whose own is stale.
+// reload detaches a job that has no runner, and takes its progress from the checkpoint again.
 func (j *Job) reload() error {
+	j.change(j.detach)
+	j.dropWindows()
 	j.saving.Lock()
 	defer j.saving.Unlock()
 	m, _, err := j.flow.load(streamsKey(j.name))
 	if err != nil {
 		return err
 	}
-	j.flow.mu.Lock()
-	defer j.flow.mu.Unlock()
-	for _, in := range j.inputs {
-		if p := m.Places[in.stream.name]; p != nil && p.Position != nil {
+	each(j.inputs, func(in *input) {
+		if p := m.Streams[in.stream.name]; p != nil && p.Position != nil {
 			if p.Left.IsZero() {
-				p.Left = in.place.Left
+				p.Left = in.progress.Left
 			}
-			in.place, in.next, in.tally = p, maps.Clone(p.Position), p.Tally
+			in.progress, in.next, in.senders = p, maps.Clone(p.Position), p.Senders
 			in.identify()
 		}
-	}
-	j.stale, j.journal = nil, m.Journal
+	})
+	j.journal = m.Journal
+	j.change(func() { j.stale = nil })
 	j.saveSoon()
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
@@ -65,16 +66,16 @@ type world struct {
 	sources      []*source
 	destinations []*destination
 	rules        map[string]*host.Ruleset
-	unreleased   atomic.Int64
 }
 
 func newWorld(t *testing.T) *world {
 	goroutines := runtime.NumGoroutine()
 	w := &world{
 		T: t, format: new(countedJSON), rules: map[string]*host.Ruleset{},
-		options: Options{Executor: pipeline.NewExecutor(2), Windows: host.NewBudget(1 << 30)},
-		timing:  timing{open: time.Minute, drain: time.Minute, stall: time.Minute, least: 2 * time.Millisecond, most: 20 * time.Millisecond},
-		disk:    &disk{durable: map[string]storedCheckpoint{}, delay: 3 * time.Millisecond},
+		options: Options{Executor: pipeline.NewExecutor(2), Windows: host.NewBudget(1 << 30), Memory: host.NewBudget(1 << 30),
+			Room: func() error { return nil }, Logger: slog.New(slog.DiscardHandler)},
+		timing: timing{open: time.Minute, drain: time.Minute, stall: time.Minute, backOff: sleep.Backoff{Least: 2 * time.Millisecond, Most: 20 * time.Millisecond}},
+		disk:   &disk{durable: map[string]storedCheckpoint{}, delay: 3 * time.Millisecond},
 	}
 	w.boot()
 	t.Cleanup(func() {
@@ -93,11 +94,11 @@ func newWorld(t *testing.T) *world {
 		for _, d := range w.destinations {
 			equal(w, "open writers", locked(d, func() int { return d.writers }), 0)
 		}
-		equal(w, "unreleased revisions", w.unreleased.Load(), 0)
 		equal(w, "window bytes", w.windowBytes(), 0)
 		equal(w, "buffered bytes", w.Buffered(), 0)
 		for _, rules := range w.rules {
-			rules.Close()
+			w.must(rules.Close())
+			equal(w, "the rules have a holder left", rules.Retain(), false)
 		}
 	})
 	return w
@@ -225,29 +226,64 @@ func (w *world) revision(number int, condition string, to *destination, streams 
 		w.must(err)
 		w.rules[text] = rules
 	}
-	w.unreleased.Add(1)
-	var released atomic.Bool
-	r := &Revision{Number: number, Streams: streams, Rules: w.rules[text], BufferBytes: 1 << 20, Release: func() {
-		w.unreleased.Add(-1)
-		if released.Swap(true) {
-			w.Errorf("revision %d was released twice", number)
-		}
-	}}
+	r := &Revision{Number: number, Streams: streams, Rules: w.rules[text], BufferBytes: 1 << 20}
 	if to != nil {
 		r.Sinks = []Sink{{Name: "out", Output: to, Options: output.Options{Keep: []string{"id"}}}}
 	}
 	return r
 }
 
+// owner sets a job's goal, as a tenant does.
+type owner struct {
+	*Job
+	mu      sync.Mutex
+	goal    Goal
+	pending []*Update
+}
+
+func (o *owner) edit(f func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	f()
+	o.goal.Next = nil
+	if len(o.pending) > 0 {
+		o.goal.Next = o.pending[0]
+	}
+	o.SetGoal(o.goal)
+}
+
+func (o *owner) Start()             { o.edit(func() { o.goal.Run = true }) }
+func (o *owner) Stop()              { o.edit(func() { o.goal.Run = false }) }
+func (o *owner) Shadow(r *Revision) { o.edit(func() { o.goal.Shadow = r }) }
+
+func (o *owner) Update(r *Revision, told func(error)) {
+	u := &Update{Revision: r, Try: func(context.Context) error { return nil }, Settle: func(err error) {
+		o.edit(func() {
+			o.pending = o.pending[1:]
+			if err == nil {
+				o.goal.Active = r
+			}
+		})
+		told(err)
+	}}
+	o.edit(func() { o.pending = append(o.pending, u) })
+}
+
+// number is that of the revision that the job's goroutine has.
+func (o *owner) number() int { return o.look().revision.Number }
+
 // job is a job with its destination.
 type job struct {
-	*Job
+	*owner
 	*destination
 	w *world
 }
 
-func (w *world) add(name string, r *Revision) job {
-	j := job{Job: w.AddJob(name, r, watch.New(slog.New(slog.DiscardHandler))), w: w}
+func (w *world) add(name string, r *Revision) job { return w.addLogged(name, r, slog.DiscardHandler) }
+
+func (w *world) addLogged(name string, r *Revision, log slog.Handler) job {
+	j := job{owner: &owner{Job: w.AddJob(name, r.Streams, watch.New(slog.New(log)))}, w: w}
+	j.edit(func() { j.goal.Active = r })
 	if len(r.Sinks) > 0 {
 		j.destination, _ = r.Sinks[0].Output.(*destination)
 	}

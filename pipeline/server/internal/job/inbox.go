@@ -1,7 +1,10 @@
 package job
 
 import (
+	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
@@ -10,204 +13,164 @@ import (
 // Each delivery that waits holds a decoder's memory, however few its bytes, so their
 // number is bounded too. A job that drops has more, as its feed does not wait for batches to grow.
 const (
-	maxLoans         = 256
-	maxDroppingLoans = 4096
+	maxQueued         = 256
+	maxQueuedDropping = 4096
 )
 
-// openDelivery is a delivery from its reading until it is acknowledged. Its methods need f.mu.
-type openDelivery struct {
-	feed     *feed
-	delivery *pipeline.Work
-	chunk    *fanout.Chunk
-	// cuts are the chunk from a message on, for the jobs that have had the earlier ones.
-	cuts map[int]*fanout.Chunk
-	// bytes is what it takes of the tenant's buffer.
-	bytes int64
-	// before is the stream's count ahead of it.
-	before int64
-	// firm counts the holders that block, the feed among them, and soft those that drop.
-	firm, soft int
-	// owed counts the jobs that have yet to finish it, or to save what it did to their windows.
-	owed int
-	// again says that it must come again, so neither it nor a later one is acknowledged.
-	again bool
+// inbox is the deliveries that a job has yet to finish, from all its streams, in order.
+type inbox struct {
+	bytes atomic.Int64
+	// filled wakes the runner, and freed the feeds that wait for room.
+	filled, freed waiters
+
+	// mu guards the queue, and each run's count of what it has taken.
+	mu    sync.Mutex
+	queue []*queued
 }
 
-// hold adds or removes a holder. The last one to go releases the chunk.
-func (fl *openDelivery) hold(soft bool, n int) {
-	d, f := fl.feed, fl.feed.flow
-	count, bytes := &fl.firm, &d.firm
-	if soft {
-		count, bytes = &fl.soft, &f.droppable
+// next returns the first delivery that a run has not taken, or nil.
+func (b *inbox) next(r *run) *queued {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r.taken < len(b.queue) {
+		return b.queue[r.taken]
 	}
-	*count += n
-	if *count == max(n, 0) {
-		*bytes += int64(n) * fl.bytes
-	}
-	if n > 0 {
-		return
-	}
-	if !soft && fl.firm == 0 && d.firm == 0 {
-		d.wake.send()
-	}
-	if fl.firm+fl.soft > 0 {
-		return
-	}
-	f.addBuffered(-fl.bytes)
-	if f.buffered < f.limit {
-		f.waiters.wake()
-	}
-	f.shield("release a delivery", func() {
-		for _, cut := range fl.cuts {
-			cut.Release()
-		}
-		fl.chunk.Release()
-	})
-	fl.chunk, fl.cuts = nil, nil
+	return nil
 }
 
-func (fl *openDelivery) from(message int) *fanout.Chunk {
-	if message == 0 {
-		return fl.chunk
-	}
-	if fl.cuts == nil {
-		fl.cuts = map[int]*fanout.Chunk{}
-	}
-	if fl.cuts[message] == nil {
-		fl.cuts[message] = fl.chunk.From(message)
-	}
-	return fl.cuts[message]
+func (b *inbox) take(r *run) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	r.taken++
 }
 
-// settle takes one job off those that owe it.
-func (fl *openDelivery) settle(again bool) {
-	fl.again = fl.again || again
-	fl.owed--
-	if fl.owed == 0 || again {
-		fl.feed.settled.send()
-	}
+// pop removes the first delivery, which the run has taken.
+func (b *inbox) pop(r *run) *queued {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	q := b.queue[0]
+	b.queue[0], b.queue = nil, b.queue[1:]
+	r.taken--
+	return q
 }
 
-// releaseUnfinished is settle for a job that has not finished it. The other jobs go on
-// without that one; if there are none, the source keeps the delivery.
-func (fl *openDelivery) releaseUnfinished() {
-	fl.settle(len(fl.feed.inputs) == 0 || fl.feed.flow.closing())
+func (b *inbox) edit(f func([]*queued) []*queued) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.queue = f(b.queue)
 }
 
 // step is a move of a job's position.
 type step struct {
-	place      *place
+	progress   *progress
 	partition  int32
 	end, count int64
-	tally      senderProgress
+	senders    senderRanks
 }
 
 func (s step) take() {
-	s.place.Position[s.partition], s.place.Count, s.place.Seen, s.place.Tally = s.end, s.count, nil, s.tally
+	p := s.progress
+	p.Position[s.partition], p.Count, p.Seen, p.Senders = s.end, s.count, nil, s.senders
 }
 
-// queuedDelivery is an open delivery in one job's inbox.
-type queuedDelivery struct {
+// queued is a delivery in one job's inbox. The lock of its input's stream guards it.
+type queued struct {
 	step
-	in     *input
-	flight *openDelivery
-	chunk  *fanout.Chunk
-	bytes  int64
-	soft   bool
-	epoch  uint64
+	in       *input
+	delivery *delivery
+	// chunk has the messages that are new to the job. It is nil once they have left the inbox.
+	chunk    *fanout.Chunk
+	dropping bool
+	epoch    uint64
 	// dropped are the steps past what was dropped after it, one for each partition.
 	dropped []step
 }
 
-// inbox is a job's unfinished queued deliveries, in order. Its methods need f.mu.
-type inbox struct {
-	loans []*queuedDelivery
-	// taken counts those that are with the runner.
-	taken   int
-	bytes   int64
-	filled  signal
-	waiters waiters
-}
-
-func (b *inbox) add(l *queuedDelivery) {
-	b.loans = append(b.loans, l)
-	b.account(l, +1)
-	l.flight.owed++
-	b.filled.send()
-}
-
-func (b *inbox) account(l *queuedDelivery, n int) {
-	f := l.in.job.flow
-	b.bytes += int64(n) * l.bytes
-	l.in.bytes += int64(n) * l.bytes
-	l.in.loans += n
-	l.flight.hold(l.soft, n)
-	f.loans += n
-	if f.loans == 0 && f.closing() {
-		f.drained.send()
+// lend returns work for a runner. It returns nil until a crash would bring the job back to this
+// delivery, and not to wherever a new job starts then. Progress that was replaced is saved no more.
+func (q *queued) lend() *pipeline.Work {
+	q.in.stream.mu.Lock()
+	defer q.in.stream.mu.Unlock()
+	if q.chunk == nil || q.progress.durable == nil && q.progress == q.in.progress {
+		return nil
 	}
+	work := *q.delivery.work
+	work.Chunk, work.Format = q.chunk.Lend(fanout.Reading{Epoch: q.epoch, Partition: q.partition}), fanout.Lent
+	return &work
+}
+
+// The methods below need the stream's lock.
+
+func (in *input) enqueue(q *queued) {
+	in.last = q
+	q.account(+1)
+	q.delivery.unsettled++
+	in.job.inbox.edit(func(queue []*queued) []*queued { return append(queue, q) })
+	in.job.inbox.filled.wake()
+}
+
+// account counts the delivery into the inbox, or out of it.
+func (q *queued) account(n int) {
+	box, bytes := &q.in.job.inbox, int64(n*q.delivery.work.Chunk.Bytes)
+	box.bytes.Add(bytes)
+	q.in.bytes += bytes
+	q.in.queued += n
+	q.delivery.hold(q.dropping, n)
 	if n < 0 {
-		b.waiters.wake()
+		q.chunk = nil
+		box.freed.wake()
+	}
+	if q.in.queued == 0 {
+		q.in.last = nil
 	}
 }
 
-// finish removes the first queued delivery and moves the job's position. The caller settles its open delivery.
-func (b *inbox) finish() *queuedDelivery {
-	l := b.loans[0]
-	b.loans[0] = nil
-	b.loans, b.taken = b.loans[1:], b.taken-1
-	l.take()
-	for _, s := range l.dropped {
+// finish moves the job's position past a delivery that has left the inbox. The caller settles it.
+func (q *queued) finish() {
+	q.take()
+	for _, s := range q.dropped {
 		s.take()
 	}
-	b.account(l, -1)
-	return l
+	q.account(-1)
 }
 
-// skip moves an input past a dropped delivery, once its last queued delivery is finished.
-func (b *inbox) skip(in *input, s step) {
-	for _, l := range slices.Backward(b.loans) {
-		if l.in == in {
-			l.dropped = append(slices.DeleteFunc(l.dropped, func(old step) bool { return old.partition == s.partition }), s)
-			return
-		}
-	}
+// skip moves an input past a dropped delivery, once its last queued one is finished.
+func (in *input) skip(s step) {
+	in.last.dropped = append(slices.DeleteFunc(in.last.dropped, func(old step) bool { return old.partition == s.partition }), s)
 }
 
-// abandon gives up an input's queued deliveries, while no runner has any.
-func (b *inbox) abandon(in *input) {
-	b.loans = slices.DeleteFunc(b.loans, func(l *queuedDelivery) bool {
-		if l.in == in {
-			b.account(l, -1)
-			l.flight.releaseUnfinished()
-		}
-		return l.in == in
+// detach gives up what the job has not finished, while it has no runner, and goes back to its position.
+func (in *input) detach() {
+	in.pause()
+	in.job.inbox.edit(func(queue []*queued) []*queued {
+		return slices.DeleteFunc(queue, func(q *queued) bool {
+			if q.in == in {
+				q.account(-1)
+				q.delivery.settleUnfinished()
+			}
+			return q.in == in
+		})
 	})
-	b.waiters.wake()
-}
-
-// absorb takes over the queued deliveries of another inbox.
-func (b *inbox) absorb(other *inbox) {
-	b.loans, b.bytes = append(b.loans, other.loans...), b.bytes+other.bytes
-	other.waiters.wake()
+	in.next, in.senders = maps.Clone(in.progress.Position), in.progress.Senders
 }
 
 // fits reports whether the input has room for a delivery. One that holds nothing
 // always has, so a large delivery passes alone and no stream starves another.
-func (in *input) fits(fl *openDelivery, bytes int64) bool {
-	switch f := in.job.flow; {
-	case in.loans == 0:
+func (in *input) fits(v *delivery) bool {
+	b, bytes := &in.job.flow.Buffer, int64(v.work.Chunk.Bytes)
+	switch {
+	case in.queued == 0:
 		return true
-	case in.inbox.bytes+bytes > in.limit:
+	case in.job.inbox.bytes.Load()+bytes > in.limit:
 		return false
 	case !in.drop:
-		return in.loans < maxLoans
-	case in.loans >= maxDroppingLoans:
+		return in.queued < maxQueued
+	case in.queued >= maxQueuedDropping:
 		return false
-	default:
-		// Dropping jobs have half of the tenant's buffer between them, and a quarter
-		// in equal shares, which one that is stuck cannot take from the others.
-		return fl.bytes == 0 || f.droppable+bytes <= f.limit/2 || fl.soft > 0 && f.droppable <= f.limit/2 ||
-			in.bytes+bytes <= f.limit/4/f.droppers
 	}
+	// Dropping jobs have half of the tenant's buffer between them, and a quarter
+	// in equal shares, which one that is stuck cannot take from the others.
+	limit, droppable := b.limit.Load(), b.droppable.Load()
+	return v.bytes == 0 || droppable+bytes <= limit/2 || v.dropping > 0 && droppable <= limit/2 ||
+		in.bytes+bytes <= limit/4/b.droppers.Load()
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -15,56 +16,68 @@ const (
 	gapReason = "the job was not running, and a memory topic keeps nothing"
 )
 
-// input is one job's part in one stream. Its methods need f.mu.
+// input is one job's part in one stream. The stream's lock guards it, and its methods need that unless they take it.
 type input struct {
-	job    *Job
-	stream *stream
-	place  *place
-	inbox  *inbox
+	job      *Job
+	stream   *stream
+	progress *progress
 	// active says that the job wants deliveries. It then has a feed, if the stream has a source.
 	active bool
 	feed   *feed
-	// next is the position after all that was lent or dropped. It is nil until the job has one.
+	// next is the position after all that was queued or dropped. It is nil until the job has one.
 	next connect.Position
-	// tally is the place's at next.
-	tally senderProgress
+	// senders is that of progress, as of next.
+	senders senderRanks
 	// These are the revision's.
 	limit         int64
 	drop, windows bool
 
-	loans int
-	bytes int64
-	// heard is when the last delivery came, and lost where the last loss was reported.
-	heard time.Time
-	lost  step
+	// queued and bytes count its deliveries in the job's inbox, of which last is the newest.
+	queued int
+	bytes  int64
+	last   *queued
+	// heard is when the last delivery came, and lastGap where the last gap was reported.
+	heard   time.Time
+	lastGap step
 }
 
-func (j *Job) newInput(name string, p *place, box *inbox) *input {
-	if p == nil {
-		p = new(place)
+func (in *input) locked(f func(*input)) { in.stream.locked(func() { f(in) }) }
+
+// each calls f for each input, under the lock of its stream.
+func each(inputs []*input, f func(*input)) {
+	for _, in := range inputs {
+		in.locked(f)
 	}
-	in := &input{job: j, stream: j.flow.stream(name), place: p, inbox: box, next: maps.Clone(p.Position), tally: p.Tally, heard: p.Left}
-	in.stream.members[in] = true
+}
+
+// newInput adds the job to a stream, with its saved progress or nil.
+func (j *Job) newInput(name string, p *progress) *input {
+	p = cmp.Or(p, new(progress))
+	s := j.flow.stream(name)
+	in := &input{job: j, stream: s, progress: p, next: maps.Clone(p.Position), senders: p.Senders, heard: p.Left}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.members[in] = true
 	in.identify()
-	if d := in.stream.shared(); d != nil && d.open && !in.stream.StartsAtSource {
-		d.place(in)
+	if d := s.shared(); d != nil && d.open && !s.StartsAtSource {
+		d.startAtHead(in)
 	}
 	return in
 }
 
-// identify forgets a position in another source. Loans that are under way keep the old place.
+// identify forgets a position in another source. Queued deliveries keep the old progress.
 func (in *input) identify() {
 	s := in.stream
 	if s.Input == nil {
 		return
 	}
-	if in.place.Identity != s.Identity {
-		in.place, in.next, in.tally = &place{Identity: s.Identity, Gaps: in.place.Gaps}, nil, nil
+	if in.progress.Identity != s.Identity {
+		in.progress, in.next, in.senders = &progress{Identity: s.Identity, Gaps: in.progress.Gaps}, nil, nil
 	}
-	if in.place.Epoch == 0 {
-		in.place.Epoch = rand.Uint64()
+	if in.progress.Epoch == 0 {
+		in.progress.Epoch = rand.Uint64()
 	}
-	s.count = max(s.count, in.place.Count)
+	s.count = max(s.count, in.progress.Count)
 }
 
 // follow takes a revision's settings.
@@ -72,12 +85,13 @@ func (in *input) follow(r *Revision) {
 	in.countDropper(-1)
 	in.limit, in.drop, in.windows = r.BufferBytes, r.Drop, r.hasWindows()
 	in.countDropper(+1)
-	in.inbox.waiters.wake()
+	in.job.inbox.freed.wake()
 }
 
+// countDropper counts an input that drops in or out of the buffer's droppers, if it has a feed.
 func (in *input) countDropper(n int64) {
 	if in.drop && in.feed != nil {
-		in.job.flow.droppers += n
+		in.job.flow.droppers.Add(n)
 	}
 }
 
@@ -85,10 +99,18 @@ func (in *input) attach() {
 	if !in.active {
 		in.active = true
 		in.connect()
+		in.retry()
 	}
 }
 
-// pause ends new queued deliveries, and leaves those that the job has.
+// retry ends the pause of a feed that has failed.
+func (in *input) retry() {
+	if in.feed != nil && in.feed.err != nil {
+		in.feed.retry.send()
+	}
+}
+
+// pause ends new deliveries, and leaves those that the job has.
 func (in *input) pause() {
 	in.active = false
 	in.disconnect()
@@ -105,9 +127,10 @@ func (in *input) connect() {
 	}
 }
 
+// behind reports whether the shared feed is past something that the job has yet to read.
 func (in *input) behind() bool {
 	d := in.stream.shared()
-	if d == nil || !d.replays {
+	if d == nil || d.inMemory {
 		return false
 	}
 	if in.next == nil {
@@ -152,52 +175,34 @@ func (in *input) disconnect() {
 	d.wake.send()
 }
 
-// detach gives up what the job has not finished, and goes back to its position.
-func (in *input) detach() {
-	in.pause()
-	in.inbox.abandon(in)
-	in.next, in.tally = maps.Clone(in.place.Position), in.place.Tally
-}
-
 // leave ends the job's part in the stream.
 func (in *input) leave() {
 	in.detach()
 	delete(in.stream.members, in)
 }
 
-// fault says why the input gets nothing, if that is a failure.
-func (in *input) fault() error {
-	switch {
-	case in.feed != nil:
-		return in.feed.err
-	case in.active:
-		return in.stream.blame(errUndefined)
-	}
-	return nil
-}
-
-// openGap is what the job has missed since it left.
+// openGap is what the job has missed of a memory stream since it left.
 func (in *input) openGap() (gap spec.Gap, ok bool) {
-	s, p := in.stream, in.place
+	s, p := in.stream, in.progress
 	gap = spec.Gap{From: p.Left, Messages: s.count - p.Count, Reason: gapReason}
-	return gap, s.Shared && !s.replays && !p.Left.IsZero() && gap.Messages > 0
+	return gap, s.InMemory && !p.Left.IsZero() && gap.Messages > 0
 }
 
 func (in *input) addGap(gap spec.Gap) {
-	gaps := in.place.Gaps
+	gaps := in.progress.Gaps
 	if gap.To.IsZero() {
 		gap.To = time.Now()
 	} else if slices.ContainsFunc(gaps, func(old spec.Gap) bool { return old.To.Equal(gap.To) && old.Reason == gap.Reason }) {
 		return // The job has read its notice in the stream's log before.
 	}
-	in.place.Gaps = append(gaps[max(0, len(gaps)+1-maxGaps):], gap)
+	in.progress.Gaps = append(gaps[max(0, len(gaps)+1-maxGaps):], gap)
 	in.job.saveSoon()
 }
 
 func (in *input) status() spec.InputStatus {
 	status := spec.InputStatus{
-		Stream: in.stream.name, State: "attached", Position: maps.Clone(in.place.Position),
-		BufferedBytes: in.bytes, Gaps: append([]spec.Gap(nil), in.place.Gaps...),
+		Stream: in.stream.name, State: "attached", Position: maps.Clone(in.progress.Position),
+		BufferedBytes: in.bytes, Gaps: append([]spec.Gap(nil), in.progress.Gaps...),
 	}
 	switch {
 	case in.feed == nil:
@@ -206,7 +211,7 @@ func (in *input) status() spec.InputStatus {
 		status.State = "catching_up"
 	}
 	// A memory topic with no job to run counts what it loses only when it is next read.
-	if gap, ok := in.openGap(); ok || in.stream.InMemory && !in.job.expected && !gap.From.IsZero() {
+	if gap, ok := in.openGap(); ok || in.stream.InMemory && !in.job.wanted.Load() && !gap.From.IsZero() {
 		status.Gaps = append(status.Gaps, gap)
 	}
 	return status

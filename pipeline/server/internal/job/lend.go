@@ -6,10 +6,8 @@ import (
 	"sort"
 	"time"
 
-	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -22,156 +20,146 @@ const (
 	maxSpace    = 250 * time.Millisecond
 )
 
-// read lends deliveries until ctx ends or the reader fails.
+// read passes the reader's work to the jobs, until ctx ends or the reader fails.
 func (d *feed) read(ctx context.Context, reader connect.Reader) error {
 	for {
-		if err := d.awaitBuffer(ctx); err != nil {
-			return err
+		// It waits for room in the tenant's buffer only if its own jobs can make any.
+		for ctx.Err() == nil && (d.halted() || d.blockingBytes.Load() > 0 && d.flow.full()) {
+			d.flow.freed.add(d.wake)
+			d.wake.wait(ctx)
 		}
-		delivery, err := reader.Next(ctx)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		work, err := reader.Next(ctx)
 		if err != nil {
 			return err
 		}
-		read, chunk := time.Now(), delivery.Chunk
-		small := len(chunk.Messages) < connect.MaxMessages/2 && chunk.Bytes < connect.MaxBytes/2
-		jobs, err := d.carry(ctx, delivery)
+		read := time.Now()
+		small := len(work.Chunk.Messages) < connect.MaxMessages/2 && work.Chunk.Bytes < connect.MaxBytes/2
+		jobs, err := d.deliver(ctx, work)
 		if err != nil {
 			return err
 		}
-		if space := min(time.Duration(jobs)*spacePerJob, maxSpace) - time.Since(read); space >= minSpace && small && !d.borrowed {
+		if space := min(time.Duration(jobs)*spacePerJob, maxSpace) - time.Since(read); space >= minSpace && small && !d.inMemory {
 			within(space, ctx.Done())
 		}
 	}
 }
 
 // halted says that the flow is draining.
-func (d *feed) halted() bool { return d.flow.closing() && !d.borrowed }
+func (d *feed) halted() bool { return d.flow.closing.Load() && !d.inMemory }
 
-// awaitBuffer waits for room in the tenant's buffer, if the feed's own jobs can make any.
-func (d *feed) awaitBuffer(ctx context.Context) error {
-	f := d.flow
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for ctx.Err() == nil && (d.halted() || d.firm > 0 && (f.buffered >= f.limit || f.options.Memory.Room() == 0)) {
-		f.waiters.add(d.wake)
-		f.await(ctx, d.wake)
+// deliver takes over some work, queues it for all of the feed's jobs at one moment, and returns their number.
+func (d *feed) deliver(ctx context.Context, work *pipeline.Work) (jobs int, err error) {
+	s, v := d.stream, &delivery{feed: d, work: work}
+	if !d.inMemory {
+		v.bytes = int64(work.Chunk.Bytes)
 	}
-	return ctx.Err()
-}
-
-// carry takes over a delivery, lends it to all of the feed's jobs at one moment, and returns their number.
-func (d *feed) carry(ctx context.Context, delivery *pipeline.Work) (jobs int, err error) {
-	f, s, raw := d.flow, d.stream, delivery.Chunk
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	fl := &openDelivery{feed: d, delivery: delivery, chunk: s.pool.Share(raw)}
-	if !d.borrowed {
-		fl.bytes = int64(raw.Bytes)
-	}
-	f.addBuffered(fl.bytes)
-	fl.hold(false, +1)
-	defer fl.hold(false, -1)
-
-	if s.Paced && f.options.Pace != nil {
-		f.mu.Unlock()
-		err = guard.Call(func() error { return f.options.Pace(ctx, len(raw.Messages)) })
-		f.mu.Lock()
-		if err != nil {
+	d.flow.add(v.bytes)
+	var paced bool
+	s.locked(func() {
+		v.chunk, paced = s.pool.Share(work.Chunk), s.Paced
+		v.hold(false, +1)
+	})
+	defer s.locked(func() { v.hold(false, -1) })
+	if paced {
+		if err := d.flow.options.Pace(ctx, len(work.Chunk.Messages)); err != nil {
 			return 0, err
 		}
 	}
-	for ctx.Err() == nil && (d.halted() || d.blocked(fl)) {
-		f.await(ctx, d.wake)
-	}
-	if ctx.Err() != nil {
-		return 0, ctx.Err()
-	}
-
-	fl.before = s.count
-	if !d.replays && d.name == "" {
-		s.count += int64(len(raw.Messages))
-		if delivery.Gap != nil {
-			s.count += delivery.Gap.Messages
+	for ; ctx.Err() == nil; d.wake.wait(ctx) {
+		if jobs := d.queueForAll(ctx, v); jobs > 0 {
+			return jobs, nil
 		}
 	}
-	s.messages, s.bytes = s.messages+int64(len(raw.Messages)), s.bytes+int64(raw.Bytes)
+	return 0, ctx.Err()
+}
+
+// queueForAll returns 0 if the delivery must wait, as for a job that has no room and does not drop. That job then wakes the feed.
+func (d *feed) queueForAll(ctx context.Context, v *delivery) (jobs int) {
+	s, work := d.stream, v.work
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() != nil || d.halted() {
+		return 0
+	}
+	for in := range d.inputs {
+		if !in.drop && !in.fits(v) {
+			in.job.inbox.freed.add(d.wake)
+			return 0
+		}
+	}
+	messages := int64(len(work.Chunk.Messages))
+	s.messages, s.bytes, v.before = s.messages+messages, s.bytes+int64(work.Chunk.Bytes), s.count
+	if d.inMemory {
+		s.count += messages
+		if work.Gap != nil {
+			s.count += work.Gap.Messages
+		}
+	}
 	now := time.Now()
 	for in := range d.inputs {
-		d.lend(fl, in)
+		d.queueFor(in, v)
 		in.heard = now
 	}
-	d.head[delivery.Partition], jobs = delivery.Position, len(d.inputs)
-	d.track(fl)
-	if fl.owed == 0 {
+	d.head[work.Partition], jobs = work.Position, len(d.inputs)
+	d.track(v)
+	if v.unsettled == 0 {
 		d.settled.send()
 	}
 	d.rejoin()
-	return jobs, nil
+	return jobs
 }
 
-// blocked reports whether some job has no room and does not drop. That job then wakes the feed.
-func (d *feed) blocked(fl *openDelivery) bool {
-	for in := range d.inputs {
-		if !in.drop && !in.fits(fl, int64(fl.delivery.Chunk.Bytes)) {
-			in.inbox.waiters.add(d.wake)
-			return true
-		}
-	}
-	return false
-}
-
-// lend gives a job what it has not had of an open delivery.
-func (d *feed) lend(fl *openDelivery, in *input) {
-	delivery, raw, partition := fl.delivery, fl.delivery.Chunk, fl.delivery.Partition
-	first := delivery.Position
+// queueFor gives a job what it has not had of a delivery. The caller holds the stream's lock.
+func (d *feed) queueFor(in *input, v *delivery) {
+	work, raw, partition, gap := v.work, v.work.Chunk, v.work.Partition, v.work.Gap
+	first := work.Position
 	if len(raw.Metadata) > 0 {
 		first = raw.Metadata[0].Offset
 	}
 	in.learn(partition, first)
 	next, head, had := in.next[partition], d.head[partition], 0
 	// A source that goes back and says why has started its numbering anew.
-	ahead := d.replays && next >= first && (delivery.Gap == nil || first >= head && next > head)
+	ahead := !d.inMemory && next >= first && (gap == nil || first >= head && next > head)
 	if ahead {
-		if next >= delivery.Position {
+		if next >= work.Position {
 			return
 		}
-		had = skipTo(raw.Metadata, next)
-	} else if d.replays && next > first {
+		had = sort.Search(len(raw.Metadata), func(i int) bool { return raw.Metadata[i].Offset >= next })
+	} else if !d.inMemory && next > first {
 		// Subscribers must not take the new numbers for repeats.
-		in.place.Epoch = rand.Uint64()
+		in.progress.Epoch = rand.Uint64()
 	}
 	sender, ranks := fanout.Ranks(raw)
 	switch {
 	case !in.windows:
-		in.tally = nil
+		in.senders = nil
 	case len(ranks) > 0:
-		had = in.tally.repeats(sender, ranks)
-		in.tally = in.tally.extend(sender, ranks[had:])
+		had = in.senders.repeats(sender, ranks)
+		in.senders = in.senders.extend(sender, ranks[had:])
 	}
-	to := step{place: in.place, partition: partition, end: delivery.Position, count: d.stream.count, tally: in.tally}
-	told := in.lost.place == in.place && in.lost.partition == partition && in.lost.end == first
+	to := step{progress: in.progress, partition: partition, end: work.Position, count: d.stream.count, senders: in.senders}
+	logged := gap != nil && !gap.To.IsZero()
+	told := in.lastGap.progress == in.progress && in.lastGap.partition == partition && in.lastGap.end == first
 	switch {
-	case delivery.Gap == nil || ahead:
-	case !delivery.Gap.To.IsZero():
-		in.addGap(spec.Gap{From: delivery.Gap.From, To: delivery.Gap.To, Messages: delivery.Gap.Messages, Reason: delivery.Gap.Reason})
-	case !d.replays || !told:
-		in.lost = step{place: in.place, partition: partition, end: first}
-		in.addGap(spec.Gap{From: in.heard, Messages: delivery.Gap.Messages, Reason: delivery.Gap.Reason})
+	case gap == nil || ahead:
+	case logged:
+		in.addGap(spec.Gap(*gap))
+	case d.inMemory || !told:
+		in.lastGap = step{progress: in.progress, partition: partition, end: first}
+		in.addGap(spec.Gap{From: in.heard, Messages: gap.Messages, Reason: gap.Reason})
 	}
-	in.next[partition] = delivery.Position
-	// A delivery of nothing but repeats is an empty queued delivery, so that it is acknowledged only once their first
-	// coming is saved. So is the notice of a gap, so that the job's position moves past it.
-	switch bytes := int64(raw.Bytes); {
-	case had == len(raw.Messages) && (delivery.Gap == nil || delivery.Gap.To.IsZero()) && len(ranks) == 0:
-	case in.fits(fl, bytes):
-		in.inbox.add(&queuedDelivery{step: to, in: in, flight: fl, chunk: fl.from(had), bytes: bytes, soft: in.drop, epoch: in.place.Epoch})
+	in.next[partition] = work.Position
+	// A delivery of nothing but repeats is queued empty, so that it is acknowledged only once their first
+	// coming is saved. So is a gap that a log has recorded, so that the job's position moves past it.
+	switch {
+	case had == len(raw.Messages) && !logged && len(ranks) == 0:
+	case !in.drop || in.fits(v):
+		in.enqueue(&queued{step: to, in: in, delivery: v, chunk: v.from(had), dropping: in.drop, epoch: in.progress.Epoch})
 	default:
-		in.inbox.skip(in, to)
+		in.skip(to)
 		in.job.watcher.Dropped(len(raw.Messages) - had)
 	}
-}
-
-// skipTo counts the messages before an offset.
-func skipTo(metadata []codecs.Metadata, offset int64) int {
-	return sort.Search(len(metadata), func(i int) bool { return metadata[i].Offset >= offset })
 }

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs/json"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -29,7 +31,7 @@ func TestJobRunsFromStartToStop(t *testing.T) {
 	j.set(healthy)
 	j.reaches(20)
 	status = j.becomes(spec.Running)
-	equal(w, "revision", status.Revision, 4)
+	equal(w, "revision", j.number(), 4)
 	equal(w, "records", status.Counters.Records, 20)
 	equal(w, "entities", status.Windows[0].Entities, 3)
 
@@ -80,24 +82,9 @@ func TestFailureStopsOneJobWhichComesBack(t *testing.T) {
 	}
 }
 
-func TestBackOff(t *testing.T) {
-	timing := New(Options{}).timing
-	var waits []time.Duration
-	for wait := time.Duration(0); len(waits) < 8; {
-		wait = timing.backOff(wait, time.Now())
-		waits = append(waits, wait/(500*time.Millisecond))
-	}
-	if !slices.Equal(waits, []time.Duration{1, 2, 4, 8, 16, 32, 60, 60}) {
-		t.Errorf("waits in half seconds: %d", waits)
-	}
-	if got := timing.backOff(timing.most, time.Now().Add(-time.Minute)); got != timing.least {
-		t.Errorf("after a healthy stretch: %v", got)
-	}
-}
-
 func TestFailedJobWaitsUnlessStartedOrUpdated(t *testing.T) {
 	w := newWorld(t)
-	w.Flow.timing.least, w.Flow.timing.most = time.Hour, time.Hour
+	w.Flow.timing.backOff = sleep.Backoff{Least: time.Hour, Most: time.Hour}
 	s := w.put(w.source("s", replaying))
 	w.Begin()
 	j := w.add("a", w.revision(1, plain, w.destination(), "s"))
@@ -107,7 +94,7 @@ func TestFailedJobWaitsUnlessStartedOrUpdated(t *testing.T) {
 	if time.Until(status.RetryAt) < 50*time.Minute || status.LastError != "sink out: no route" {
 		t.Errorf("status: %+v", status)
 	}
-	j.Start()
+	j.Retry(false)
 	w.until("a second attempt", func() bool { return locked(j.destination, func() int { return len(j.opens) }) == 2 })
 	j.becomes(spec.Failed)
 
@@ -125,11 +112,11 @@ func TestSwapsAndRestartsLoseAndRepeatNothing(t *testing.T) {
 		// The last of them restores the first.
 		for _, number := range []int{2, 3, 4, 5, 1} {
 			w.must(j.update(w.revision(number, counting, j.destination, "s")))
-			equal(w, "revision", j.Status().Revision, number)
+			equal(w, "revision", j.number(), number)
 			for range 2 {
 				seen := j.count()
 				w.until("traffic", func() bool { return j.count() > seen })
-				j.Restart()
+				j.Retry(true)
 			}
 		}
 		total := stop()
@@ -145,7 +132,6 @@ func TestSwapsAndRestartsLoseAndRepeatNothing(t *testing.T) {
 		}
 		equal(w, "gaps", len(j.in().Gaps), 0)
 		equal(w, "readers", len(s.opened()), 1)
-		w.until("the old revisions' release", func() bool { return w.unreleased.Load() == 2 })
 	}
 }
 
@@ -166,27 +152,51 @@ func TestSwapDecidesNothingBeforeItsOutcomeIsTold(t *testing.T) {
 
 func TestRevisionThatCannotStartLeavesTheOldOneRunning(t *testing.T) {
 	w, s := begin(t, replaying)
-	down := w.put(w.source("down", replaying))
-	down.change(func() { down.openErr = errors.New("no such topic") })
 	j, nowhere := w.running("a", counting), w.destination()
 	nowhere.set(unreachable)
 	stop := s.traffic()
-	for want, r := range map[string]*Revision{
-		"sink out: no route":               w.revision(2, plain, nowhere, "s"),
-		"stream down: no such topic":       w.revision(3, plain, j.destination, "s", "down"),
-		"stream missing: it has no source": w.revision(4, plain, j.destination, "missing"),
-	} {
-		if err := j.update(r); err == nil || err.Error() != want {
-			t.Errorf("got %v, want %s", err, want)
-		}
-		status := j.Status()
-		if status.Revision != 1 || status.Runtime != spec.Running || len(status.Inputs) != 1 {
-			t.Errorf("status: %+v", status)
-		}
+	w.contains(fmt.Sprint(j.update(w.revision(2, plain, nowhere, "s", "other"))), "sink out: no route")
+	if status := j.Status(); j.number() != 1 || status.Runtime != spec.Running || len(status.Inputs) != 1 {
+		t.Errorf("status: %+v", status)
 	}
 	j.receivesOnce(stop())
-	equal(w, "unreleased revisions", w.unreleased.Load(), 1)
-	w.must(w.DeleteStream("down"))
+}
+
+func TestStopDoesNotWaitForATrial(t *testing.T) {
+	w, _ := begin(t, replaying)
+	j := w.running("a", plain)
+	var trials atomic.Int64
+	slow := &Update{Revision: w.revision(2, plain, nil, "s"), Settle: func(error) { t.Error("it was settled") }, Try: func(ctx context.Context) error {
+		trials.Add(1)
+		<-ctx.Done()
+		return ctx.Err()
+	}}
+	j.edit(func() { j.pending = []*Update{slow} })
+	w.until("the trial", func() bool { return trials.Load() == 1 })
+	j.stop()
+	w.until("another trial", func() bool { return trials.Load() == 2 })
+}
+
+func TestAFaultStopsTheJobUntilItIsRebuilt(t *testing.T) {
+	w, s := begin(t, replaying)
+	j := w.running("a", counting)
+	s.push(10)
+	j.reaches(10)
+	active := j.goal.Active
+	var rebuilds atomic.Int64
+	j.edit(func() {
+		j.goal.Active, j.goal.Fault, j.goal.Rebuild = nil, errors.New("no grant"), func() { rebuilds.Add(1) }
+	})
+	status := j.Status()
+	equal(w, "status", status.Runtime+": "+status.LastError, "failed: no grant")
+	equal(w, "wanted", s.demanded().Wanted, false)
+	w.until("rebuilds", func() bool { return rebuilds.Load() > 1 })
+	s.push(10)
+	pause()
+	equal(w, "decisions", j.count(), 10)
+	j.edit(func() { j.goal.Active, j.goal.Fault = active, nil })
+	j.receivesOnce(20)
+	equal(w, "restarts", j.Status().Restarts, 0)
 }
 
 func TestUpdateChangesStreams(t *testing.T) {
@@ -197,9 +207,6 @@ func TestUpdateChangesStreams(t *testing.T) {
 	u.push(15)
 	w.must(j.update(w.revision(2, counting, j.destination, "s", "u")))
 	j.receivesOnce(25)
-	if err := w.DeleteStream("s"); err == nil {
-		t.Error("a stream that a job reads was deleted")
-	}
 	w.must(j.update(w.revision(3, counting, j.destination, "u")))
 	w.must(w.DeleteStream("s"))
 	equal(w, "closes that forget", slices.Equal(s.closes, []bool{true}), true)
@@ -254,7 +261,6 @@ func TestShadowCountsDisagreements(t *testing.T) {
 	s.push(1)
 	w.until("the sink to stick", j.blocks)
 	j.Shadow(nil)
-	equal(w, "unreleased revisions, since the runner retains the candidate itself", w.unreleased.Load(), 1)
 	j.set(healthy)
 	s.push(9)
 	j.reaches(60)
@@ -267,7 +273,6 @@ func TestShadowCountsDisagreements(t *testing.T) {
 	j.Shadow(nil)
 	s.push(10)
 	j.receivesOnce(80)
-	w.until("the first revision's release", func() bool { return w.unreleased.Load() == 1 })
 }
 
 func TestPositionAndWindowsSurviveACrash(t *testing.T) {
@@ -319,8 +324,8 @@ func TestCloseDrainsAndSaves(t *testing.T) {
 	equal(w, "acknowledged", s.acknowledged(), int64(j.count()))
 	equal(w, "closes that keep", slices.Equal(locked(s, func() []bool { return s.closes }), []bool{false}), true)
 	var refusal *apierror.Error
-	if err := j.update(w.revision(2, plain, nil)); !errors.As(err, &refusal) || refusal.Code != apierror.Unavailable {
-		t.Errorf("an update after Close: %v", err)
+	if _, err := j.Evaluate(t.Context(), json.Format{}, []byte("{}"), false); !errors.As(err, &refusal) || refusal.Code != apierror.Unavailable {
+		t.Errorf("a call after Close: %v", err)
 	}
 
 	w.put(s)
@@ -371,7 +376,6 @@ func TestDeleteForgets(t *testing.T) {
 	w.must(j.Delete())
 	w.disk.commit()
 	equal(w, "checkpoints", locked(w.disk, func() int { return len(w.disk.durable) }), 0)
-	equal(w, "unreleased revisions", w.unreleased.Load(), 0)
 	equal(w, "jobs", len(w.StreamStatus("s").Jobs), 0)
 	w.running("a", counting).receivesOnce(10)
 }

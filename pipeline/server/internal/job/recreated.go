@@ -11,12 +11,16 @@ import (
 const recreatedReason = "the topic was deleted and created again, so whatever the job had not read of the old one is gone"
 
 // openReader opens the feed's reader, at positions that belong to the topic that it finds.
-func (d *feed) openReader(ctx context.Context) (connect.Reader, error) {
+func (d *feed) openReader() (connect.Reader, error) {
+	ctx, cancel := context.WithTimeout(d.ctx, d.flow.timing.open)
+	defer cancel()
 	for {
 		reader, err := d.source.Open(ctx, d.name, d.origin())
-		identified, ok := reader.(connect.Identified)
-		if err != nil || !ok || !d.adoptTopic(identified.TopicID(), reader.Start()) {
-			return reader, err
+		if err != nil {
+			return nil, err
+		}
+		if identified, ok := reader.(connect.Identified); !ok || !d.adoptTopic(identified.TopicID(), reader.Start()) {
+			return reader, nil
 		}
 		if err := reader.Close(); err != nil {
 			return nil, err
@@ -24,18 +28,18 @@ func (d *feed) openReader(ctx context.Context) (connect.Reader, error) {
 	}
 }
 
-// adoptTopic notes the topic's id in the places of the feed's jobs. A job whose position
+// adoptTopic notes the topic's id in the progress of the feed's jobs. A job whose position
 // is in an earlier topic goes to the start of this one, and the result is then true.
-// Loans that are under way keep the old place.
+// Queued deliveries keep the old progress.
 func (d *feed) adoptTopic(id string, partitions connect.Position) (moved bool) {
-	d.flow.mu.Lock()
-	defer d.flow.mu.Unlock()
+	d.stream.mu.Lock()
+	defer d.stream.mu.Unlock()
 	d.topicID = id
 	for in := range d.inputs {
 		if !d.readsOtherTopic(in) {
 			continue
 		}
-		in.place = &place{Identity: in.place.Identity, TopicID: id, Position: connect.Position{}, Gaps: in.place.Gaps, Epoch: rand.Uint64()}
+		in.progress = &progress{Identity: in.progress.Identity, TopicID: id, Position: connect.Position{}, Gaps: in.progress.Gaps, Epoch: rand.Uint64()}
 		in.next = connect.Position{}
 		for partition := range partitions {
 			in.learn(partition, 0)
@@ -48,5 +52,5 @@ func (d *feed) adoptTopic(id string, partitions connect.Position) (moved bool) {
 
 // readsOtherTopic reports whether the feed's offsets mean nothing to a job.
 func (d *feed) readsOtherTopic(in *input) bool {
-	return d.topicID != "" && in.place.TopicID != "" && d.topicID != in.place.TopicID
+	return d.topicID != "" && in.progress.TopicID != "" && d.topicID != in.progress.TopicID
 }

@@ -11,7 +11,7 @@ import (
 
 // handleRefusals finishes a write of which the sink has refused some parts for good.
 // Decisions go to the job's sinks of dead letters, and dead letters are cut until they fit.
-func (o *outlet) handleRefusals(ctx context.Context, out *pipeline.Output) error {
+func (o *openSink) handleRefusals(ctx context.Context, out *pipeline.Output) error {
 	if o.DeadLetters {
 		return o.writeCut(ctx, out)
 	}
@@ -35,7 +35,7 @@ func (o *outlet) handleRefusals(ctx context.Context, out *pipeline.Output) error
 
 // writeCut writes other forms of the refused dead letters. One without a key first gets
 // a spare one, which a compacted topic needs. Then it is cut, and at last a key of its own gives way to the spare.
-func (o *outlet) writeCut(ctx context.Context, out *pipeline.Output) error {
+func (o *openSink) writeCut(ctx context.Context, out *pipeline.Output) error {
 	refused := out.Refused
 	out.Refused = nil // They are no decisions, so the runner must not count them.
 	for len(refused) > 0 {

@@ -5,17 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
 const (
 	// roomPause is how often a job that waits for the disk quota asks again.
 	roomPause = 250 * time.Millisecond
+	// stallLogInterval is the least time between two lines about one sink.
+	stallLogInterval = time.Minute
 )
 
 var errGivenUp = errors.New("the sinks did not confirm in time")
@@ -24,95 +26,120 @@ var errGivenUp = errors.New("the sinks did not confirm in time")
 type run struct {
 	job      *Job
 	revision *Revision
-	outlets  []*outlet
+	sinks    []*openSink
 	domain   *pipeline.Domain
-	started  time.Time
 	cancel   context.CancelFunc
+	wake     signal
 	// ended is closed when the runner has returned err, and closed when its sinks are closed too.
 	ended, closed chan struct{}
 	err           error
-
-	// yielding ends it before the next queued delivery, and emptying after the last. Once it is
-	// dismissed, the inbox is no longer its own. All three are guarded by f.mu.
-	yielding, emptying, dismissed bool
+	// ending has it take no more deliveries, or with emptying no more than the inbox has.
+	ending, emptying atomic.Bool
+	// taken counts the deliveries at the front of the inbox that are with the runner. The inbox's lock guards it.
+	taken int
 }
 
-// launch starts a runner, which takes over the sinks.
-func (j *Job) launch(outlets []*outlet) {
+// launch starts a runner, which takes over the sinks, and attaches the job. The caller keeps the rules open meanwhile.
+func (j *Job) launch(sinks []*openSink) error {
 	f := j.flow
-	r := &run{job: j, revision: j.revision, outlets: outlets, domain: j.domain, started: time.Now(), ended: make(chan struct{}), closed: make(chan struct{})}
+	if err := j.restoreWindows(); err != nil {
+		return errors.Join(err, closeSinks(sinks))
+	}
+	r := &run{job: j, revision: j.revision, sinks: sinks, domain: j.domain, wake: newSignal(), ended: make(chan struct{}), closed: make(chan struct{})}
 	config := pipeline.Config{
 		Rules: func() *host.Ruleset { return r.revision.Rules }, Candidate: j.candidate,
 		Budget: f.options.Windows, Memory: f.batches, Journal: true, Executor: f.options.Executor,
 	}
-	for _, o := range outlets {
-		o.stall = &stall{patience: f.timing.stall, logger: j.watcher.Logger(), sink: o.Name}
-		o.noteRefusals = func(out *pipeline.Output) { j.watcher.Refused(r.revision.Number, out) }
-		config.Sinks = append(config.Sinks, o)
+	for _, sink := range sinks {
+		config.Sinks = append(config.Sinks, sink)
 	}
 	j.watcher.Watch(&config, r.revision.Number)
 	runner := pipeline.NewRunner(config)
-	ctx, cancel := context.WithCancel(f.ctx)
-	r.cancel = cancel
-
-	f.mu.Lock()
-	// A runner that was given up may still wait on the old signal.
-	j.run, j.inbox.filled = r, newSignal()
-	j.hold(r.revision)
-	f.mu.Unlock()
+	var ctx context.Context
+	ctx, r.cancel = context.WithCancel(f.ctx)
+	r.revision.Rules.Retain()
+	j.change(func() {
+		j.run = r
+		j.attach()
+	})
+	j.log.Info("started", "revision", r.revision.Number)
 	go func() {
+		defer close(r.closed)
+		defer r.cancel()
 		r.err = guard.Call(func() error { return runner.Run(ctx, r) })
-		for _, o := range outlets {
-			o.stall.stop()
-		}
 		close(r.ended)
-		if err := errors.Join(closeSinks(outlets), guard.Call(runner.Close)); err != nil {
-			j.watcher.Logger().Warn("cannot close", "error", err)
+		if err := errors.Join(closeSinks(sinks), guard.Call(runner.Close), r.revision.Rules.Close()); err != nil {
+			j.log.Warn("cannot close", "error", err)
 		}
-		cancel()
-		j.release(r.revision)
-		close(r.closed)
 	}()
+	return nil
 }
 
 // candidate is Config.Candidate.
 func (j *Job) candidate() *host.Ruleset {
-	if shadow := j.shadow.Load(); shadow != nil {
+	if shadow := j.look().Shadow; shadow != nil {
 		return shadow.Rules
 	}
 	return nil
 }
 
 func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
-	f, box := r.job.flow, &r.job.inbox
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for {
-		switch {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case r.yielding || r.dismissed || r.emptying && box.taken == len(box.loans):
+	box := &r.job.inbox
+	for ctx.Err() == nil {
+		ending := r.ending.Load()
+		q := box.next(r)
+		switch held := q != nil && r.obstacle() != nil; {
+		case ending && (q == nil || held || !r.emptying.Load()):
 			return nil, io.EOF
-		case box.taken < len(box.loans) && r.obstacle() != nil:
-			if r.emptying {
-				return nil, io.EOF
-			}
-			pause, cancel := context.WithTimeout(ctx, roomPause)
-			f.await(pause, box.filled)
-			cancel()
+		case held:
+			within(roomPause, r.wake)
 			continue
-		case box.taken < len(box.loans) && box.loans[box.taken].startSaved():
-			l := box.loans[box.taken]
-			box.taken++
-			delivery := l.flight.delivery
-			reading := fanout.Reading{Epoch: l.epoch, Partition: l.partition}
-			return &pipeline.Work{
-				Chunk: l.chunk.Lend(reading), Format: fanout.Lent, Origin: delivery.Origin, Partition: delivery.Partition,
-				Domain: r.domain, Position: delivery.Position,
-			}, nil
+		case q != nil:
+			if work := q.lend(); work != nil {
+				box.take(r)
+				work.Domain = r.domain
+				return work, nil
+			}
 		}
-		f.await(ctx, box.filled)
+		box.filled.add(r.wake)
+		r.wake.wait(ctx)
 	}
+	return nil, ctx.Err()
+}
+
+func (r *run) Ack(work *pipeline.Work) error {
+	j := r.job
+	j.saving.Lock()
+	defer j.saving.Unlock()
+	if now := j.look(); now.stale != nil {
+		return now.stale
+	} else if now.run != r {
+		return errGivenUp
+	}
+	q := j.inbox.pop(r)
+	// A memory topic forgets what it hears of, so the windows must have it safe first.
+	saveFirst := q.delivery.feed.inMemory && r.revision.hasWindows()
+	q.in.locked(func(*input) {
+		q.finish()
+		if !saveFirst {
+			q.delivery.settle(false)
+		}
+	})
+	j.save(work.Effect, saveFirst, func(err error) {
+		if !saveFirst {
+			return
+		}
+		q.in.locked(func(in *input) {
+			if err == nil {
+				q.delivery.settle(false)
+				return
+			}
+			// The job is about to fail. It leaves first, so that the source keeps the delivery if no other job reads it.
+			in.pause()
+			q.delivery.settleUnfinished()
+		})
+	})
+	return nil
 }
 
 // obstacle says why the run may decide nothing for now, if so.
@@ -128,115 +155,85 @@ func (r *run) warnings() (warnings []string) {
 	if err := r.obstacle(); err != nil {
 		warnings = append(warnings, fmt.Sprintf("the job waits, since %v", err))
 	}
-	for _, o := range r.outlets {
+	for _, o := range r.sinks {
 		if err := o.obstacle(); err != nil {
 			warnings = append(warnings, fmt.Sprintf("sink %s and the job wait, since %v", o.Name, err))
-		} else if waited, stalled := o.stall.waited(); stalled {
-			warnings = append(warnings, fmt.Sprintf("sink %s has confirmed no write for %v, and the job waits for it", o.Name, waited))
+		} else if waited := o.waited(); waited >= r.job.flow.timing.stall {
+			warnings = append(warnings, fmt.Sprintf("sink %s has confirmed no write for %v, and the job waits for it", o.Name, waited.Round(time.Second)))
 		}
 	}
 	return warnings
 }
 
-// startSaved reports whether a crash would bring the job back to this queued delivery, and not
-// to wherever a new job starts then. A place that was replaced is saved no more.
-func (l *queuedDelivery) startSaved() bool { return l.place.durable != nil || l.place != l.in.place }
-
-func (r *run) Ack(work *pipeline.Work) error {
-	j := r.job
-	j.saving.Lock()
-	defer j.saving.Unlock()
-	j.flow.mu.Lock()
-	if err := j.stale; err != nil || r.dismissed {
-		j.flow.mu.Unlock()
-		if err == nil {
-			return errGivenUp
+func (j *Job) logStalls() {
+	for _, o := range j.run.sinks {
+		if waited := o.waited(); waited >= j.flow.timing.stall && time.Since(o.stallLogged) >= stallLogInterval {
+			o.stallLogged = time.Now()
+			j.log.Warn("a sink is not confirming its writes", "sink", o.Name, "waited", waited.Round(time.Second))
 		}
-		return err
 	}
-	fl := j.inbox.finish().flight
-	if fl.feed.replays || !r.revision.hasWindows() {
-		fl.settle(false)
-		j.saveAndUnlock(work.Effect, false, nil)
-		return nil
-	}
-	// The source forgets what it hears of, so the windows must have it safe first.
-	j.saveAndUnlock(work.Effect, true, func(err error) {
-		if err != nil {
-			// The job is about to fail. It leaves first, so that the source keeps the delivery if no other job reads it.
-			for _, in := range j.inputs {
-				in.pause()
-			}
-			fl.releaseUnfinished()
-		} else {
-			fl.settle(false)
-		}
-	})
-	return nil
 }
 
-// halt ends the runner, once it has finished its own queued deliveries, or with empty all of them. If
-// it fails or is too slow, the windows are dropped, and its queued deliveries are left for the next.
-func (j *Job) halt(empty bool, patience time.Duration) error {
-	f, r := j.flow, j.run
-	f.mu.Lock()
-	r.yielding, r.emptying = !empty, empty
-	j.inbox.filled.send()
-	f.mu.Unlock()
+// drain is endRunner for a job that goes on, or stops, whatever becomes of its runner.
+func (j *Job) drain() {
+	if err := j.endRunner(j.flow.timing.drain); err != nil && j.flow.ctx.Err() == nil {
+		j.log.Warn("some work was not finished, so the job goes on from its checkpoint", "error", err)
+	}
+}
+
+// endRunner ends the runner, if there is one, once it has finished its deliveries. If it fails
+// or is too slow, the windows are dropped, and its deliveries are left for the next.
+func (j *Job) endRunner(patience time.Duration) error {
+	r := j.run
+	if r == nil {
+		return nil
+	}
+	r.ending.Store(true)
+	r.wake.send()
 	err := errGivenUp
 	if isClosed(r.ended) || within(patience, r.ended) {
 		err = r.err
 	} else {
 		r.cancel()
 	}
-	within(f.timing.drain, r.closed)
+	within(j.flow.timing.drain, r.closed)
 
-	j.saving.Lock() // An Ack that is under way is saved before the state is read back.
-	f.mu.Lock()
-	r.dismissed, j.run, j.inbox.taken = true, nil, 0
-	f.mu.Unlock()
+	j.saving.Lock() // An Ack that is under way is saved before the windows are read back.
+	j.change(func() { j.run = nil })
 	j.saving.Unlock()
 	if err != nil {
-		if domain := j.dropState(); !isClosed(r.ended) {
-			go func() {
-				<-r.ended
-				domain.State.Clear()
-			}()
-		}
+		j.dropWindows()
+		go func() {
+			<-r.ended // Until then it may add to them.
+			r.domain.State.Clear()
+		}()
 	}
 	return err
 }
 
-// dropState gives the windows' memory back to the budget.
-func (j *Job) dropState() *pipeline.Domain {
-	j.flow.mu.Lock()
-	domain := j.domain
-	j.domain = nil
-	j.flow.mu.Unlock()
-	if domain != nil {
+// dropWindows gives the windows' memory back to the budget.
+func (j *Job) dropWindows() {
+	if domain := j.domain; domain != nil {
+		j.change(func() { j.domain = nil })
 		domain.Revoke()
 		domain.State.Clear()
 	}
-	return domain
 }
 
-// restoreState rebuilds the windows from the checkpoint, unless the job has them.
-func (j *Job) restoreState() (err error) {
-	f := j.flow
-	f.mu.Lock()
-	held, saved := j.domain != nil, j.journal > 0
-	f.mu.Unlock()
-	if held {
+// restoreWindows rebuilds the windows from the checkpoint, unless the job has them.
+func (j *Job) restoreWindows() (err error) {
+	if j.domain != nil {
 		return nil
 	}
-	state := host.NewState(f.options.Windows)
+	j.saving.Lock()
+	saved := j.journal > 0
+	j.saving.Unlock()
+	state := host.NewState(j.flow.options.Windows)
 	if saved {
-		if state, _, err = f.restore(streamsKey(j.name), j.watcher.Logger()); err != nil {
+		if state, _, err = j.restore(streamsKey(j.name)); err != nil {
 			return err
 		}
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	j.domain = &pipeline.Domain{Name: j.name, State: state}
+	j.change(func() { j.domain = &pipeline.Domain{Name: j.name, State: state} })
 	return nil
 }

@@ -9,24 +9,24 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
-// maxSenders bounds a tally. The sender that has been silent for longest is forgotten.
+// maxSenders bounds the senders that a job remembers. The sender that has been silent for longest is forgotten.
 const maxSenders = 4096
 
-// senderProgress holds how far a job with windows has had each sender of a memory stream, the
+// senderRanks holds how far a job with windows has had each sender of a memory stream, the
 // latest last. It is replaced, never changed, so each step keeps its own.
-type senderProgress []reach
+type senderRanks []senderRank
 
-type reach struct {
+type senderRank struct {
 	Sender uint64
 	Last   fanout.Rank
 }
 
-func (t senderProgress) find(sender uint64) int {
-	return slices.IndexFunc(t, func(r reach) bool { return r.Sender == sender })
+func (t senderRanks) find(sender uint64) int {
+	return slices.IndexFunc(t, func(r senderRank) bool { return r.Sender == sender })
 }
 
 // repeats counts the messages at the start of a delivery that the job has had.
-func (t senderProgress) repeats(sender uint64, ranks []fanout.Rank) int {
+func (t senderRanks) repeats(sender uint64, ranks []fanout.Rank) int {
 	i := t.find(sender)
 	if i < 0 {
 		return 0
@@ -35,11 +35,11 @@ func (t senderProgress) repeats(sender uint64, ranks []fanout.Rank) int {
 }
 
 // extend adds what is new in a delivery.
-func (t senderProgress) extend(sender uint64, ranks []fanout.Rank) senderProgress {
+func (t senderRanks) extend(sender uint64, ranks []fanout.Rank) senderRanks {
 	if len(ranks) == 0 {
 		return t
 	}
-	latest := senderProgress{{sender, ranks[len(ranks)-1]}}
+	latest := senderRanks{{sender, ranks[len(ranks)-1]}}
 	if i := t.find(sender); i >= 0 {
 		return slices.Concat(t[:i], t[i+1:], latest)
 	}
@@ -47,18 +47,18 @@ func (t senderProgress) extend(sender uint64, ranks []fanout.Rank) senderProgres
 }
 
 // MarshalText takes half the room of a list of numbers.
-func (t senderProgress) MarshalText() ([]byte, error) {
-	data, err := binary.Append(nil, binary.BigEndian, []reach(t))
+func (t senderRanks) MarshalText() ([]byte, error) {
+	data, err := binary.Append(nil, binary.BigEndian, []senderRank(t))
 	return base64.StdEncoding.AppendEncode(nil, data), err
 }
 
 // UnmarshalText undoes MarshalText.
-func (t *senderProgress) UnmarshalText(text []byte) error {
+func (t *senderRanks) UnmarshalText(text []byte) error {
 	data, err := base64.StdEncoding.AppendDecode(nil, text)
 	if err != nil {
 		return err
 	}
-	*t = make(senderProgress, len(data)/binary.Size(reach{}))
-	_, err = binary.Decode(data, binary.BigEndian, []reach(*t))
+	*t = make(senderRanks, len(data)/binary.Size(senderRank{}))
+	_, err = binary.Decode(data, binary.BigEndian, []senderRank(*t))
 	return err
 }

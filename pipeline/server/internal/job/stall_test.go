@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
 )
 
 // stallLines counts the log's lines about sink out.
@@ -25,7 +23,7 @@ func TestStalledSinkIsReported(t *testing.T) {
 	w.Flow.timing.stall = 5 * time.Millisecond
 	to, lines := w.destination(), new(stallLines)
 	to.set(stuck)
-	j := w.AddJob("j", w.revision(1, plain, to, "s"), watch.New(slog.New(slog.NewTextHandler(lines, nil))))
+	j := w.addLogged("j", w.revision(1, plain, to, "s"), slog.NewTextHandler(lines, nil))
 	j.Start()
 	s.push(5)
 	w.until("a line in the log", func() bool { return lines.Load() > 0 })

@@ -1,7 +1,7 @@
 package job
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
-	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
@@ -43,10 +42,14 @@ const resubscribedReason = "the stream was changed, which discards what waited f
 
 // stream is a name that jobs read. Its Input is nil while it has no definition.
 type stream struct {
+	flow *Flow
+	name string
+	// telling keeps demands in order, and ahead of the input's Close.
+	telling sync.Mutex
+
+	// mu guards the rest, and the stream's feeds, inputs and deliveries. Nothing waits under it.
+	mu sync.Mutex
 	Stream
-	flow    *Flow
-	name    string
-	replays bool
 	pool    *fanout.Pool
 	members map[*input]bool
 	// feeds holds the latest feed of each reader's name, until that has closed its reader.
@@ -56,14 +59,21 @@ type stream struct {
 	// count numbers the messages of a memory topic, so that gaps can be measured.
 	count           int64
 	messages, bytes int64
-
-	// telling keeps demands in order, and ahead of the input's Close.
-	telling   sync.Mutex
+	// told is the input's last demand, and demandDue says that another is on its way.
 	told      *connect.Demand
 	demandDue bool
 }
 
+func (s *stream) locked(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f()
+}
+
+// stream finds a stream, or adds one that has no definition.
 func (f *Flow) stream(name string) *stream {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.streams[name] == nil {
 		s := &stream{flow: f, name: name, members: map[*input]bool{}, feeds: map[string]*feed{}, cleared: make(chan struct{})}
 		close(s.cleared)
@@ -75,41 +85,13 @@ func (f *Flow) stream(name string) *stream {
 // PutStream adds or replaces a stream, whose input the flow then owns. Its jobs go
 // on from their positions. A replaced input is closed, unless it is the same one.
 func (f *Flow) PutStream(name string, stream Stream) {
-	f.mu.Lock()
-	if f.closing() {
-		f.mu.Unlock()
-		f.shield("close a stream", func() { _ = stream.Input.Close(false) })
-		return
-	}
 	s := f.stream(name)
-	s.pool = fanout.NewPool(stream.Format, stream.Surplus)
-	if stream.Input == s.Input && stream.Identity == s.Identity && stream.Shared == s.Shared {
-		s.Stream = stream
-		f.mu.Unlock()
-		return
-	}
-	replaces := s.Input != nil
-	finish := s.retire(stream.Input != s.Input, false)
-	discards := s.Subscribes && stream.Identity != s.Identity
-	if stream.Identity != s.Identity {
-		s.count = 0
-	}
-	s.Stream, s.replays = stream, !stream.InMemory
-	for in := range s.members {
-		if discards && in.place.Position != nil {
-			in.addGap(spec.Gap{From: in.heard, Reason: resubscribedReason})
-		}
-		in.identify()
-		if in.active {
-			in.connect()
-		}
-	}
-	f.mu.Unlock()
+	finish, replaces := s.define(stream)
 	takeOver := func() {
 		if err := finish(); err != nil {
 			f.options.Logger.Warn("cannot close a replaced source", "error", err)
 		}
-		tell(s)
+		s.tell()
 	}
 	if replaces {
 		go takeOver()
@@ -118,7 +100,34 @@ func (f *Flow) PutStream(name string, stream Stream) {
 	}
 }
 
-// retire ends the feeds and the definition. The caller runs the result without f.mu.
+// define moves the stream's jobs to a definition. finish is that of retire.
+func (s *stream) define(next Stream) (finish func() error, replaces bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.Stream
+	s.pool = fanout.NewPool(next.Format, next.Surplus)
+	if next.Input == old.Input && next.Identity == old.Identity && next.Shared == old.Shared {
+		s.Stream = next
+		return func() error { return nil }, false
+	}
+	finish = s.retire(next.Input != old.Input, false)
+	s.Stream = next
+	if next.Identity != old.Identity {
+		s.count = 0
+	}
+	for in := range s.members {
+		if old.Subscribes && next.Identity != old.Identity && in.progress.Position != nil {
+			in.addGap(spec.Gap{From: in.heard, Reason: resubscribedReason})
+		}
+		in.identify()
+		if in.active {
+			in.connect()
+		}
+	}
+	return finish, old.Input != nil
+}
+
+// retire ends the feeds and the definition, under the stream's lock. finish waits for them, so it is called without.
 func (s *stream) retire(closeInput, forget bool) (finish func() error) {
 	source, earlier, cleared := s.Input, s.cleared, make(chan struct{})
 	for in := range s.members {
@@ -142,9 +151,8 @@ func (s *stream) retire(closeInput, forget bool) (finish func() error) {
 }
 
 func (s *stream) close(forget bool) error {
-	s.flow.mu.Lock()
-	finish := s.retire(true, forget)
-	s.flow.mu.Unlock()
+	var finish func() error
+	s.locked(func() { finish = s.retire(true, forget) })
 	return finish()
 }
 
@@ -155,42 +163,27 @@ func (s *stream) blame(err error) error {
 	return fmt.Errorf("stream %s: %w", s.name, err)
 }
 
-// DeleteStream removes a stream that no job names.
+// DeleteStream removes a stream that no job names, or is about to.
 func (f *Flow) DeleteStream(name string) error {
+	s := f.stream(name)
 	f.mu.Lock()
-	s := f.streams[name]
-	if s == nil {
-		f.mu.Unlock()
-		return nil
-	}
-	if jobs := s.jobs(); len(jobs) > 0 {
-		f.mu.Unlock()
-		return apierror.Errorf(apierror.Conflict, "job %s reads stream %s", jobs[0], name)
-	}
 	delete(f.streams, name)
-	finish := s.retire(true, true)
 	f.mu.Unlock()
-	return finish()
-}
-
-func (s *stream) jobs() []string {
-	names := make([]string, 0, len(s.members))
-	for in := range s.members {
-		names = append(names, in.job.name)
-	}
-	slices.Sort(names)
-	return names
+	return s.close(true)
 }
 
 // StreamStatus describes a stream.
 func (f *Flow) StreamStatus(name string) spec.StreamStatus {
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	s := f.streams[name]
-	if s == nil {
-		return spec.StreamStatus{Jobs: []string{}}
+	s := cmp.Or(f.streams[name], new(stream))
+	f.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status := spec.StreamStatus{Jobs: []string{}, Messages: s.messages, Bytes: s.bytes}
+	for in := range s.members {
+		status.Jobs = append(status.Jobs, in.job.name)
 	}
-	status := spec.StreamStatus{Jobs: s.jobs(), Messages: s.messages, Bytes: s.bytes}
+	slices.Sort(status.Jobs)
 	for _, name := range slices.Sorted(maps.Keys(s.feeds)) {
 		d := s.feeds[name]
 		status.Reading = status.Reading || d.open && len(d.inputs) > 0
@@ -201,9 +194,19 @@ func (f *Flow) StreamStatus(name string) spec.StreamStatus {
 	return status
 }
 
-var errUndefined = errors.New("it has no source")
+// hasUnfinished reports whether some job has yet to finish a delivery of the stream.
+func (s *stream) hasUnfinished() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for in := range s.members {
+		if in.queued > 0 {
+			return true
+		}
+	}
+	return false
+}
 
-// shared returns the feed that the stream's jobs share, if some job is attached to it.
+// shared returns the feed that the stream's jobs share, if some job is attached to it. It needs the stream's lock.
 func (s *stream) shared() *feed {
 	if d := s.feeds[""]; d != nil && len(d.inputs) > 0 {
 		return d
@@ -211,40 +214,50 @@ func (s *stream) shared() *feed {
 	return nil
 }
 
-// tellSoon is for changes that are frequent, and that no caller waits for.
+// tellSoon is for changes that are frequent, and that no caller waits for. It needs the stream's lock.
 func (s *stream) tellSoon() {
 	if !s.demandDue {
 		s.demandDue = true
-		time.AfterFunc(demandDelay, func() { tell(s) })
+		time.AfterFunc(demandDelay, s.tell)
 	}
 }
 
-// tell gives the streams' inputs their demands, where those have changed. An input hears of none before
-// the one that it replaces is closed, since both may have one name at a broker. The caller does not hold f.mu.
-func tell(streams ...*stream) {
-	for _, s := range streams {
-		s.telling.Lock()
-		s.flow.mu.Lock()
-		source, demand, last := s.Input, s.demand(), s.told
-		due := source != nil && isClosed(s.flow.begun) && isClosed(s.cleared) && (last == nil || !reflect.DeepEqual(*last, demand))
+// tell gives the input its demand, if that has changed. An input hears of none before the
+// one that it replaces is closed, since both may have one name at a broker.
+func (s *stream) tell() {
+	s.telling.Lock()
+	defer s.telling.Unlock()
+	var source connect.Input
+	var demand connect.Demand
+	s.locked(func() {
 		s.demandDue = false
-		if due {
-			s.told = &demand
+		if s.Input == nil || !isClosed(s.flow.begun) || !isClosed(s.cleared) {
+			return
 		}
-		s.flow.mu.Unlock()
-		if due {
-			s.flow.shield("tell a source what its jobs need", func() { source.Demand(demand) })
+		demand = s.demand()
+		if s.told == nil || !reflect.DeepEqual(*s.told, demand) {
+			source, s.told = s.Input, &demand
 		}
-		s.telling.Unlock()
+	})
+	if source != nil {
+		s.flow.shield("tell a source what its jobs need", func() { source.Demand(demand) })
 	}
 }
 
+// tell brings the demands on the inputs' streams up to date.
+func tell(inputs []*input) {
+	for _, in := range inputs {
+		in.stream.tell()
+	}
+}
+
+// demand needs the stream's lock.
 func (s *stream) demand() (demand connect.Demand) {
 	var least int64
 	first, known := true, true
 	demand.Readers = map[string]connect.Position{}
 	for in := range s.members {
-		saved, sum := in.place.durable, int64(0)
+		saved, sum := in.progress.durable, int64(0)
 		if !s.Shared {
 			demand.Readers[in.job.name] = saved
 		}
@@ -267,7 +280,7 @@ func (s *stream) demand() (demand connect.Demand) {
 				demand.Floor[partition] = offset
 			}
 		}
-		first, demand.Wanted, demand.Windows = false, demand.Wanted || in.job.expected, demand.Windows || in.windows
+		first, demand.Wanted, demand.Windows = false, demand.Wanted || in.job.wanted.Load(), demand.Windows || in.windows
 	}
 	if !known {
 		demand.Floor = nil

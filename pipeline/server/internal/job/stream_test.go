@@ -114,10 +114,10 @@ func TestDeliveriesDoNotPileUpBehindAStuckJobThatDrops(t *testing.T) {
 	s.change(func() { s.batch = func() int { return 1 } })
 	j := w.running("a", plain, buffer(1, true))
 	j.set(stuck)
-	const events = 5 * maxDroppingLoans
+	const events = 5 * maxQueuedDropping
 	s.push(events)
 	w.until("all to be read", func() bool { return w.StreamStatus("s").Messages == events })
-	if n := locked(&w.mu, func() int { return len(w.streams["s"].feeds[""].flights) }); n > 2*maxDroppingLoans {
+	if n := locked(&w.stream("s").mu, func() int { return len(w.streams["s"].feeds[""].unacknowledged) }); n > 2*maxQueuedDropping {
 		t.Errorf("%d deliveries wait", n)
 	}
 	j.set(healthy)

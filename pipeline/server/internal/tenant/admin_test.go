@@ -193,7 +193,10 @@ func TestAChangedConnectionIsTakenUp(t *testing.T) {
 	w.start(over("amount", 10))
 	w.push(1)
 	w.decided("j", approve)
+	j, _ := w.a.job("j")
+	starts := func() int { return strings.Count(encode(j.watch.Logs(0)), "started revision") }
 	for _, blocked := range []bool{false, true} {
+		before := starts()
 		w.out = t.TempDir()
 		path := filepath.Join(w.out, "j")
 		if blocked {
@@ -205,12 +208,7 @@ func TestAChangedConnectionIsTakenUp(t *testing.T) {
 			w.failed("sink 1")
 			w.ok(os.Remove(path))
 		}
-		j, _ := w.a.job("j")
-		w.until("the swap", func() bool {
-			j.mu.Lock()
-			defer j.mu.Unlock()
-			return strings.Contains(j.active.recipe, w.out)
-		})
+		w.until("the swap", func() bool { return starts() > before })
 		w.push(11)
 		w.decided("j", block)
 	}

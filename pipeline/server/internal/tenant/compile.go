@@ -8,31 +8,29 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
-// compiled is a rule set that is closed when its last holder releases it.
+// compiled is a rule set, with the fuel that the quotas allowed for a row and for a byte.
 type compiled struct {
 	*host.Ruleset
-	// fuel is what the quotas allowed for a row and for a byte.
-	fuel    [2]int64
-	holders atomic.Int32
+	fuel [2]int64
 }
 
 func (c *compiled) hold() *compiled {
-	c.holders.Add(1)
+	c.Retain()
 	return c
 }
 
 // release takes nil too.
 func (c *compiled) release() {
-	if c != nil && c.holders.Add(-1) == 0 {
+	if c != nil {
 		_ = c.Close() // It only frees memory.
 	}
 }
@@ -106,14 +104,14 @@ func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
 	q := terms.quotas
 	bounded, cancel := context.WithTimeout(ctx, time.Duration(q.CompileMillis)*time.Millisecond)
 	defer cancel()
-	options.Resolver, options.Limits = from.files, host.Limits{
+	options.Limits = host.Limits{
 		Memory: t.memory.state, PluginMemory: from.memory,
 		FuelPerRow: q.FuelPerRow, FuelPerByte: q.FuelPerByte, Rules: q.Rules, LookupEntries: q.LookupEntries,
 	}
-	rules, err := host.LoadContext(bounded, definition.Rules, options)
+	rules, err := (&engine.Loader{Resolver: from.files}).Load(bounded, definition.Rules, options)
 	switch {
 	case err == nil:
-		return (&compiled{Ruleset: rules, fuel: terms.fuel()}).hold(), nil
+		return &compiled{Ruleset: rules, fuel: terms.fuel()}, nil
 	case ctx.Err() != nil:
 		return nil, interrupted()
 	case errors.Is(err, context.DeadlineExceeded):
@@ -133,14 +131,4 @@ func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
 func passing(err error) bool {
 	refused, ok := errors.AsType[*apierror.Error](err)
 	return ok && (refused.Code == apierror.Unavailable || refused.Code == apierror.Full)
-}
-
-type standInFile struct{}
-
-func (standInFile) Read(context.Context, host.FileKind, string) ([]byte, error) {
-	return []byte("rules: []"), nil
-}
-
-func loadStandIn() (*host.Ruleset, error) {
-	return host.Load("stand-in", host.Options{Resolver: standInFile{}})
 }

@@ -70,13 +70,11 @@ type Options struct {
 
 // Server is safe for concurrent use, as are its tenants.
 type Server struct {
-	dir      string
-	workers  int
-	logger   *slog.Logger
-	store    *store.Store
-	executor *pipeline.Executor
-	// standIn holds a job's place in the flow until its own rules are compiled. It decides nothing.
-	standIn   *host.Ruleset
+	dir       string
+	workers   int
+	logger    *slog.Logger
+	store     *store.Store
+	executor  *pipeline.Executor
 	keys      keys
 	openFiles int
 	memory    *host.Memory
@@ -120,9 +118,6 @@ func Open(options Options) (server *Server, generated string, err error) {
 		return nil, "", err
 	}
 	if s.dir, err = filepath.Abs(options.DataDir); err != nil {
-		return nil, "", err
-	}
-	if s.standIn, err = loadStandIn(); err != nil {
 		return nil, "", err
 	}
 	if s.store, err = store.Open(s.dir); err != nil {
@@ -239,7 +234,7 @@ func (s *Server) Close(ctx context.Context) error {
 		s.executor.Close()
 	})
 	if finished {
-		return errors.Join(append(errs, s.store.Close(), s.standIn.Close())...)
+		return errors.Join(append(errs, s.store.Close())...)
 	}
 	s.logger.Warn("some jobs did not stop in time; they go on from their saved positions at the next start")
 	var unsaved []error

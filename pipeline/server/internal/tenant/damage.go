@@ -85,11 +85,7 @@ func (t *Tenant) Recover() error {
 			errs = append(errs, log.Recover())
 		}
 		for _, j := range t.jobs {
-			j.mu.Lock()
-			if j.started && !j.over() {
-				j.flow.Start()
-			}
-			j.mu.Unlock()
+			j.flow.Retry(false)
 		}
 		if err := errors.Join(errs...); err != nil {
 			return apierror.Errorf(apierror.Unavailable, "the tenant cannot be recovered: %v", err)

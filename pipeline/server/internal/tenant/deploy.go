@@ -80,7 +80,7 @@ func (j *jobEntry) has(definition spec.Job, inShadow bool) bool {
 	if v != nil && v.State == superseded {
 		return false // The job may yet fail to fall back to it.
 	}
-	if fault := j.fault.Load(); v == nil || j.record.Deleting || j.record.UpdateError != "" || fault != nil && fault.err != nil && v == j.active {
+	if v == nil || j.record.Deleting || j.record.UpdateError != "" || j.fault != nil && v == j.active {
 		return false
 	}
 	return same(v.Job, definition) && j.tenant.current(v.Files)
@@ -118,8 +118,7 @@ func (t *Tenant) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 	case err != nil:
 		return spec.JobInfo{}, err
 	case created != nil:
-		created.loadFirst()
-		created.proceed()
+		created.load()
 		return created.info(), nil
 	case !d.DryRun:
 		return j.info(), nil
@@ -258,15 +257,13 @@ func (j *jobEntry) revise(d *draft) error {
 		}
 		j.pending = append(j.pending, &version{revisionRecord: r, rules: d.rules.hold()})
 	}
-	j.wake()
 	return nil
 }
 
 // repeats reports whether the latest revision has the same definition and files.
 func (j *jobEntry) repeats(r revisionRecord) bool {
-	r.Number = j.record.Latest
-	latest, err := j.tenant.revisionTable.List(j.tenant.server.store, r.key())
-	return err == nil && len(latest) == 1 && same(latest[0].Job, r.Job) && maps.Equal(latest[0].Files, r.Files)
+	latest, found := j.stored(j.record.Latest)
+	return found && same(latest.Job, r.Job) && maps.Equal(latest.Files, r.Files)
 }
 
 // jobLog is the log of a job that may not exist yet, for rules that are compiled before it does.

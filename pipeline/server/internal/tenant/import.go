@@ -72,8 +72,7 @@ func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error
 		for i, j := range jobs {
 			if a.subscribes(a.jobs[i]) == subscribers {
 				j.watch.Logger().Info("the job was imported", "by", by)
-				j.loadFirst()
-				j.proceed()
+				j.load()
 			}
 		}
 	}

@@ -13,22 +13,6 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-// ready finds a job that has its own rules.
-func (t *Tenant) ready(name string) (*jobEntry, error) {
-	j, err := t.job(name)
-	if err != nil {
-		return nil, err
-	}
-	switch fault := j.fault.Load(); {
-	case fault == nil:
-		return j, nil
-	case fault.err == nil:
-		return nil, apierror.Errorf(apierror.Unavailable, "job %q is still loading; try again shortly", name)
-	default:
-		return nil, apierror.Errorf(apierror.Unavailable, "job %q cannot run: %v", name, fault.err)
-	}
-}
-
 // Evaluate decides JSON records inline. If records is set, it is their path in a wrapper.
 func (t *Tenant) Evaluate(ctx context.Context, job, records string, body []byte, dryRun bool) (_ *spec.Evaluation, err error) {
 	defer t.contain(&err)
@@ -36,7 +20,7 @@ func (t *Tenant) Evaluate(ctx context.Context, job, records string, body []byte,
 		return nil, err
 	}
 	defer t.evaluating.leave()
-	j, err := t.ready(job)
+	j, err := t.job(job)
 	if err != nil {
 		return nil, err
 	}
@@ -62,31 +46,25 @@ func (t *Tenant) Explain(ctx context.Context, job string, event []byte) (_ any, 
 		return nil, err
 	}
 	defer t.explaining.leave()
-	j, err := t.ready(job)
+	j, err := t.job(job)
 	if err != nil {
 		return nil, err
 	}
-	var rules *compiled
-	var from source
-	err = j.change(func() error {
-		if v := j.active; v.rules != nil && len(v.rules.Plugins()) == 0 {
-			rules = v.rules.hold()
-		} else {
-			from = source{job: v.Job, files: t.pinnedUploads(v.Files), memory: t.trialMemory}
-		}
-		return nil
-	})
-	if err == nil && rules == nil {
-		// Plugins take their memory and their log from their rule set, so a reader gets a copy of it.
-		defer from.files.release()
-		rules, err = t.compile(ctx, from)
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer rules.release()
 	var explanation any
-	err = j.flow.Inspect(func(_ *host.Ruleset, state *host.State) (err error) {
+	err = j.flow.Inspect(func(rules *host.Ruleset, state *host.State) (err error) {
+		if len(rules.Plugins()) > 0 {
+			// Plugins take their memory and their log from their rule set, so a reader gets a copy of it.
+			j.mu.Lock()
+			from := source{job: j.active.Job, files: t.pinnedUploads(j.active.Files), memory: t.trialMemory}
+			j.mu.Unlock()
+			defer from.files.release()
+			copied, err := t.compile(ctx, from)
+			if err != nil {
+				return err
+			}
+			defer copied.release()
+			rules = copied.Ruleset
+		}
 		explanation, err = explainEvent(ctx, rules, event, state)
 		return err
 	})
@@ -115,7 +93,7 @@ func (t *Tenant) Try(ctx context.Context, trial spec.Trial) (_ any, err error) {
 		return nil, err
 	}
 	defer rules.release()
-	return explainEvent(ctx, rules, trial.Event, nil)
+	return explainEvent(ctx, rules.Ruleset, trial.Event, nil)
 }
 
 // modelsOf returns the models of the first job that has some and loads a rule file.
@@ -131,8 +109,8 @@ func (t *Tenant) modelsOf(rules string) map[string]string {
 	return nil
 }
 
-func explainEvent(ctx context.Context, rules *compiled, event []byte, state *host.State) (any, error) {
-	explanation, err := explain.Event(ctx, rules.Ruleset, event, state)
+func explainEvent(ctx context.Context, rules *host.Ruleset, event []byte, state *host.State) (any, error) {
+	explanation, err := explain.Event(ctx, rules, event, state)
 	switch {
 	case err == nil:
 		return explanation, nil

@@ -28,6 +28,16 @@ func (in *streamInput) logs() []connect.Log {
 	return in.logged.Logs()
 }
 
+// damage says why one of the input's logs cannot be used, if so.
+func (in *streamInput) damage() error {
+	for _, log := range in.logs() {
+		if err := log.Damage(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // fault is [connect.LoggedInput.Fault] for any input.
 func (in *streamInput) fault(job string) error {
 	if in.logged == nil {

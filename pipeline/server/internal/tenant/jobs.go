@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
@@ -30,11 +29,7 @@ type jobRecord struct {
 	Deleting bool `json:"deleting,omitempty"`
 }
 
-// jobEntry is a job's definitions, and what it has of the flow.
-//
-// The flow's job runs only while it has the rules of the active revision and the
-// terms allow that. Otherwise fault says why not, and the flow's job is stopped, which
-// keeps its position. One goroutine at a time, the driver, hands it revisions.
+// jobEntry is a job's records. It has no goroutine: after each change it sets the goal of the flow's job.
 type jobEntry struct {
 	tenant  *Tenant
 	name    string
@@ -42,9 +37,8 @@ type jobEntry struct {
 	watch   *watch.Job
 	kept    *file.Kept
 	account *account
-	// fault is nil for a job that can decide. It changes under mu.
-	fault atomic.Pointer[fault]
 
+	// mu guards the rest, and the versions.
 	mu     sync.Mutex
 	record jobRecord
 	// unsaved holds the outcomes of updates that the store has yet to take.
@@ -52,32 +46,28 @@ type jobEntry struct {
 	// active is never nil. pending is in order.
 	active, shadow *version
 	pending        []*version
-	// started is what the flow was last told. held keeps it from starting before the pending revisions are in.
-	started, held bool
+	// fault and shadowFault say why those two could not be built for the last goal.
+	fault, shadowFault error
+	// unused are rules that the last goal may have, and the next will not.
+	unused []*compiled
 	// undeleted says that a deletion has failed, and may be tried again.
 	undeleted bool
-	// driving says that there is a driver, and stale that it must look at the active and shadow revisions.
-	driving, stale bool
-	// shadowing is the rules that the flow has in shadow, and shadowError why it has none.
-	shadowing   *compiled
-	shadowError string
-	retry       *time.Timer
-	backOff     time.Duration
 }
 
 // version is a revision that is active, pending or in shadow.
 type version struct {
 	revisionRecord
-	// rules is nil until they are compiled.
-	rules *compiled
-	// recipe is that of the wiring that the flow has.
-	recipe string
-}
-
-type fault struct {
-	// err is nil while the job is loading.
-	err          error
-	since, retry time.Time
+	// rules is nil until they are compiled. compiling is set while they are, and is closed after that.
+	rules     *compiled
+	compiling chan struct{}
+	// fault is why they did not compile, which is not tried again by itself before retryAt.
+	fault   error
+	retryAt time.Time
+	// built is what the job was last given, and madeFrom what the terms put into it.
+	built    *job.Revision
+	madeFrom string
+	// replacesFailure is set for a job's fallback, and says why the active revision cannot start.
+	replacesFailure error
 }
 
 func (j *jobEntry) versions() []*version {
@@ -88,10 +78,9 @@ func (j *jobEntry) versions() []*version {
 	return versions
 }
 
-// addJob gives a job its place in the flow, with the stand-in for rules, and takes
-// over any that are compiled. The caller then calls loadFirst.
+// addJob gives a job its place in the flow, and takes over any rules that are compiled. The caller then calls load.
 func (t *Tenant) addJob(record jobRecord, revisions []revisionRecord, rules map[int]*compiled) *jobEntry {
-	j := &jobEntry{tenant: t, name: record.Name, record: record, account: &account{disk: &t.disk}, driving: true}
+	j := &jobEntry{tenant: t, name: record.Name, record: record, account: &account{disk: &t.disk}}
 	j.watch = watch.New(t.logger.With("job", j.name))
 	env := t.env(nil, j.name)
 	env.Dir, env.Disk, env.Logger = j.dir(), j.account, j.watch.Logger()
@@ -106,10 +95,8 @@ func (t *Tenant) addJob(record jobRecord, revisions []revisionRecord, rules map[
 			j.shadow = v
 		}
 	}
-	j.fault.Store(&fault{since: time.Now()})
-	j.flow = t.flow.AddJob(j.name, &job.Revision{
-		Number: j.active.Number, Streams: j.active.Job.Streams, Rules: t.server.standIn, BufferBytes: defaultBufferBytes, Release: func() {},
-	}, j.watch)
+	j.flow = t.flow.AddJob(j.name, j.active.Job.Streams, j.watch)
+	j.flow.SetGoal(job.Goal{Run: record.Expected == spec.Running})
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.jobs[j.name] = j
@@ -154,25 +141,18 @@ func (t *Tenant) Job(name string) (spec.JobInfo, error) {
 
 func (j *jobEntry) info() spec.JobInfo {
 	j.mu.Lock()
-	definition, number, record, fault, held, shadowError := j.active.Job, j.active.Number, j.record, j.fault.Load(), j.held || j.unproven(), j.shadowError
+	inForce, record, fault, shadowFault := j.active.Revision, j.record, j.fault, j.shadowFault
 	j.mu.Unlock()
 	s := j.flow.Status()
-	s.Expected, s.Revision, s.LatestRevision, s.UpdateError = record.Expected, number, record.Latest, record.UpdateError
-	s.LastError = j.tenant.terms.Load().hidden.Text(s.LastError)
-	if shadowError != "" {
-		s.Warnings = append(slices.Clip(s.Warnings), shadowError)
+	s.Revision, s.LatestRevision, s.UpdateError = inForce.Number, record.Latest, record.UpdateError
+	if fault == nil || fault.Error() != s.LastError { // A fault has had its secrets hidden.
+		s.LastError = j.tenant.terms.Load().hidden.Text(s.LastError)
+	}
+	if shadowFault != nil {
+		s.Warnings = append(s.Warnings, shadowFault.Error())
 	}
 	j.tenant.describeInputs(j.name, &s)
-	switch runs := record.Expected == spec.Running; {
-	case fault != nil && fault.err != nil:
-		s.LastError, s.LastErrorAt = fault.err.Error(), fault.since
-		if runs {
-			s.Runtime, s.Since, s.RetryAt = spec.Failed, fault.since, fault.retry
-		}
-	case runs && (fault != nil || held):
-		s.Runtime = spec.Starting
-	}
-	return spec.JobInfo{Job: definition, Status: s}
+	return spec.JobInfo{Job: inForce.Job, Status: s}
 }
 
 // size counts the largest revision that is or may come to be in force, and the shadow.
@@ -215,26 +195,23 @@ func (t *Tenant) expect(name, status string, restart bool) (spec.JobInfo, error)
 		return spec.JobInfo{}, err
 	}
 	err = j.change(func() error {
-		if record := j.record; record.Expected != status {
-			record.Expected = status
-			if err := j.save(record); err != nil {
-				return err
+		record := j.record
+		if record.Expected == status {
+			if restart {
+				j.flow.Retry(true)
 			}
-			j.held = len(j.pending) > 0
+			return nil
 		}
-		if restart && j.started {
-			j.flow.Restart()
-		}
-		j.syncDesiredState()
-		if status == spec.Running && j.fault.Load() != nil || j.unproven() {
-			j.wake()
-		}
-		return nil
+		record.Expected = status
+		return j.save(record)
 	})
+	if err == nil && status == spec.Running {
+		j.review()
+	}
 	return j.info(), err
 }
 
-// change runs f under mu, unless the job or its tenant is gone.
+// change runs f under mu and sets the goal, unless the job or its tenant is gone.
 func (j *jobEntry) change(f func() error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -244,6 +221,7 @@ func (j *jobEntry) change(f func() error) error {
 	case j.record.Deleting:
 		return apierror.Errorf(apierror.Conflict, "job %q is being deleted", j.name)
 	}
+	defer j.setGoal()
 	return f()
 }
 
@@ -294,7 +272,7 @@ func (j *jobEntry) finishDeleting() (err error) {
 	if err := j.flow.Delete(); err != nil {
 		return err
 	}
-	j.unload()
+	j.close()
 	remove(j.dir(), t.logger)
 	j.account.settle()
 	return t.change(func() error {
@@ -313,21 +291,14 @@ func (j *jobEntry) finishDeleting() (err error) {
 	})
 }
 
-// unload lets go of the rules of a job that will not run again.
-func (j *jobEntry) unload() {
+// close lets go of the rules of a job that has ended.
+func (j *jobEntry) close() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.retry != nil {
-		j.retry.Stop()
-	}
 	for _, v := range j.versions() {
-		v.unload()
+		j.unload(v)
 	}
-}
-
-func (v *version) unload() {
-	v.rules.release()
-	v.rules = nil
+	j.closeUnused()
 }
 
 // Watch returns a job's rates, recent decisions, dead letters and log.

@@ -107,6 +107,16 @@ func (j *jobEntry) revisions() ([]revisionRecord, error) {
 	return j.tenant.revisionTable.List(j.tenant.server.store, j.name+"/")
 }
 
+// stored returns one of the job's revisions, unless it is gone or cannot be read.
+func (j *jobEntry) stored(number int) (r revisionRecord, found bool) {
+	r.Job.Name, r.Number = j.name, number
+	all, _ := j.tenant.revisionTable.List(j.tenant.server.store, r.key())
+	if len(all) != 1 {
+		return r, false
+	}
+	return all[0], true
+}
+
 // Revisions lists a job's revisions, newest first.
 func (t *Tenant) Revisions(job string) ([]spec.Revision, error) {
 	j, err := t.job(job)

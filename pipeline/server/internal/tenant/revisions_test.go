@@ -122,15 +122,8 @@ func TestAPendingRevisionSurvivesACrash(t *testing.T) {
 	for _, starts := range []bool{true, false} {
 		w := newWorld(t)
 		w.start(over("amount", 10))
-		// With no driver, the store stays as a crash just after the reply would leave it.
-		j, _ := w.a.job("j")
-		w.until("the driver rest", func() bool {
-			j.mu.Lock()
-			defer j.mu.Unlock()
-			rests := !j.driving
-			j.driving = true
-			return rests
-		})
+		// Once the flow has ended, the store stays as a crash just after the reply would leave it.
+		w.ok(w.a.flow.Close(t.Context()))
 		w.upload("rules.yaml", over("amount", 100))
 		job := plain("j")
 		job.Sinks[0].Path = "next"

@@ -42,7 +42,7 @@ func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string)
 	if err := settings.CheckAPI(d); err != nil {
 		return refusal("", err)
 	}
-	_, err := t.wire(d, len(rules.Models()) > 0, terms, streams, nil)
+	_, _, err := t.wire(d, len(rules.Models()) > 0, terms, streams, nil)
 	return err
 }
 
@@ -62,28 +62,21 @@ func checkSink(s connect.SinkDefinition, labels []string) error {
 
 func sinkName(i int, s connect.SinkDefinition) string { return fmt.Sprintf("%d (%.16s)", i+1, s.Type) }
 
-// wiring is a job's sinks under some terms.
-type wiring struct {
-	sinks       []job.Sink
-	bufferBytes int64
-	// recipe is what the terms put into it.
-	recipe string
-}
-
-// wire builds the sinks of a definition, or says why it may not run. j is nil for a mere check.
-func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *jobEntry) (_ *wiring, err error) {
+// wire builds all of a revision but its number and rules, or says why it may not run.
+// madeFrom is what the terms put into it. j is nil for a mere check.
+func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *jobEntry) (_ *job.Revision, madeFrom string, err error) {
 	defer t.contain(&err)
 	if models && !terms.AllowModels {
-		return nil, errNoModels
+		return nil, "", errNoModels
 	}
 	for _, name := range d.Streams {
 		if s, err := streams(name); err != nil {
-			return nil, apierror.Errorf(apierror.Invalid, "%v", err)
+			return nil, "", apierror.Errorf(apierror.Invalid, "%v", err)
 		} else if s.broken != nil {
-			return nil, refusal(fmt.Sprintf("stream %q", name), s.broken)
+			return nil, "", refusal(fmt.Sprintf("stream %q", name), s.broken)
 		}
 	}
-	w := &wiring{bufferBytes: min(cmp.Or(d.Buffer.Bytes, defaultBufferBytes), terms.quotas.BufferedBytes)}
+	r := &job.Revision{Streams: d.Streams, Drop: d.Buffer.WhenFull == "drop", BufferBytes: min(cmp.Or(d.Buffer.Bytes, defaultBufferBytes), terms.quotas.BufferedBytes)}
 	var grants []grant
 	for i, declared := range d.Sinks {
 		for route, s := range declared.Split() {
@@ -104,14 +97,13 @@ func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string
 				sink.Output, err = c.NewOutput(env, s)
 			}
 			if err != nil {
-				return nil, terms.refuse("sink "+sink.Name, err)
+				return nil, "", terms.refuse("sink "+sink.Name, err)
 			}
-			w.sinks, grants = append(w.sinks, sink), append(grants, grant{env.Connection, env.Prefix})
+			r.Sinks, grants = append(r.Sinks, sink), append(grants, grant{env.Connection, env.Prefix})
 		}
 	}
 	if j != nil && !slices.ContainsFunc(d.Sinks, func(s connect.SinkDefinition) bool { return s.DeadLetters }) {
-		w.sinks = append(w.sinks, job.Sink{Name: "of kept dead letters", Output: j.kept, DeadLetters: true})
+		r.Sinks = append(r.Sinks, job.Sink{Name: "of kept dead letters", Output: j.kept, DeadLetters: true})
 	}
-	w.recipe = encode([]any{grants, w.bufferBytes})
-	return w, nil
+	return r, encode([]any{grants, r.BufferBytes}), nil
 }

@@ -3,7 +3,6 @@ package tenant
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -79,13 +78,8 @@ func (t *Tenant) describe(s *stream) spec.StreamInfo {
 	if err := s.input.fault(""); err != nil && info.Status.LastError == "" {
 		info.Status.LastError = t.terms.Load().hidden.Text(err.Error())
 	}
-	for _, log := range s.input.logs() {
-		if err := log.Damage(); err != nil {
-			info.Status.LastError = err.Error()
-		}
-	}
-	if info.Status.Jobs == nil {
-		info.Status.Jobs = []string{}
+	if err := s.input.damage(); err != nil {
+		info.Status.LastError = err.Error()
 	}
 	return info
 }
@@ -252,10 +246,6 @@ func (t *Tenant) DeleteStream(name string) error {
 		}
 		s.input.retired.Store(true)
 		if err := t.flow.DeleteStream(name); err != nil {
-			if refused, ok := errors.AsType[*apierror.Error](err); ok && refused.Code == apierror.Conflict {
-				s.input.retired.Store(false)
-				return err
-			}
 			t.logger.Warn("the deleted stream did not close cleanly", "stream", name, "error", err)
 		}
 		t.mu.Lock()

@@ -130,7 +130,7 @@ func (t *Tenant) openConnectors() {
 	}
 }
 
-// load takes up the records, and leaves the compiling to each job.
+// load takes up the records, and leaves the compiling to another goroutine.
 func (t *Tenant) load(files []spec.FileInfo, streams []streamRecord, jobs []jobRecord) error {
 	for _, file := range files {
 		t.blobs.Hold(file.SHA256)
@@ -173,14 +173,10 @@ func (t *Tenant) load(files []spec.FileInfo, streams []streamRecord, jobs []jobR
 	t.spawn(func() {
 		defer close(t.loaded)
 		for _, j := range all {
-			j.loadFirst()
+			j.load()
 		}
 		if t.ctx.Err() == nil {
 			t.flow.Begin()
-		}
-		// Only now can a pending revision find out whether its streams open.
-		for _, j := range all {
-			j.proceed()
 		}
 	})
 	return nil
@@ -278,7 +274,7 @@ func (t *Tenant) close(ctx context.Context) (err error) {
 	t.helpers.Wait()
 	err = t.flow.Close(ctx)
 	for _, j := range jobs {
-		j.unload()
+		j.close()
 	}
 	t.executor.Close()
 	t.memory.leave()

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -9,12 +10,12 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-// trialTimeout bounds the opening of a source, or of all that a revision adds.
+// trialTimeout bounds the opening of a source.
 const trialTimeout = 20 * time.Second
 
 // tryReplacement refuses a new source that cannot be opened, if a job that is to run
@@ -78,33 +79,15 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 	return reader.Close()
 }
 
-// tryIdle opens the sinks and streams that a version adds to a definition, unless the job is running:
-// the flow tries a revision only when it has a runner to replace. It is called under mu.
-func (j *jobEntry) tryIdle(before spec.Job, v *version, w *wiring) (err error) {
-	rules, started := v.rules.hold(), j.started
-	defer rules.release()
-	j.unlocked(func() {
-		if !started || j.flow.Status().Runtime != spec.Running {
-			err = j.tenant.tryAdditions(before, v.Job, rules, w)
-		}
-	})
-	if j.over() {
-		return errMoot
-	}
-	if err != nil {
-		return fmt.Errorf("cannot start: %w", j.tenant.terms.Load().refuse("", err))
-	}
-	return nil
-}
-
-// tryAdditions passes over what both definitions have, since a fault there is no reason to prefer the old one.
-func (t *Tenant) tryAdditions(before, after spec.Job, rules *compiled, w *wiring) (err error) {
+// tryAdditions opens and closes the sinks and streams that a revision adds. It passes over what
+// both definitions have, since a fault there is no reason to prefer the old one.
+func (t *Tenant) tryAdditions(ctx context.Context, before, after spec.Job, r *job.Revision) (err error) {
 	defer t.contain(&err)
-	ctx, cancel := context.WithTimeout(t.ctx, trialTimeout)
+	ctx, cancel := t.within(ctx)
 	defer cancel()
 	for i, definition := range after.AllSinks() {
-		sink := w.sinks[i]
-		if slices.ContainsFunc(before.AllSinks(), func(old connect.SinkDefinition) bool { return same(old, definition) }) {
+		sink := r.Sinks[i]
+		if covers(before.AllSinks(), definition) {
 			continue
 		}
 		writer, err := sink.Output.Open(ctx)
@@ -120,9 +103,9 @@ func (t *Tenant) tryAdditions(before, after spec.Job, rules *compiled, w *wiring
 		if err != nil {
 			return err
 		}
-		_, err = s.format.NewDecoder(codecs.Request{Views: rules.Views()})
+		_, err = s.format.NewDecoder(codecs.Request{Views: r.Rules.Views()})
 		if err == nil && !slices.Contains(before.Streams, name) {
-			err = t.trySource(ctx, s.Stream)
+			err = cmp.Or(s.input.damage(), t.trySource(ctx, s.Stream))
 		}
 		if err != nil {
 			return t.terms.Load().refuse(fmt.Sprintf("stream %q", name), err)

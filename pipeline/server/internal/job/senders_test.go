@@ -66,7 +66,7 @@ func TestSubscriberPassesOverWhatItsSenderRepeats(t *testing.T) {
 			s.push(40)
 			// What the subscriber has finished, it has saved.
 			w.until("the subscriber to get ahead", func() bool {
-				return to.count() > 40*round && side.blocks() && locked(&w.mu, func() bool { return last.inputs[0].loans == 0 })
+				return to.count() > 40*round && side.blocks() && !w.stream(last.in().Stream).hasUnfinished()
 			})
 			last.saving.Lock()
 			w.disk.commit()
@@ -106,8 +106,8 @@ func TestSubscriberTakesAllFromASenderThatStartsAfresh(t *testing.T) {
 	w.until("the new log's events", func() bool { return to.count() == 18 })
 }
 
-func TestTallyIsBoundedAndSaved(t *testing.T) {
-	var all, read senderProgress
+func TestSenderRanksAreBoundedAndSaved(t *testing.T) {
+	var all, read senderRanks
 	ranks := []fanout.Rank{{Offset: 7}, {Offset: 7, Record: 1}}
 	for sender := range uint64(maxSenders + 1) {
 		all = all.extend(sender, ranks)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
@@ -13,19 +15,6 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/output"
 )
-
-// Revision is a job's definition, compiled.
-type Revision struct {
-	Number  int
-	Streams []string
-	Rules   *host.Ruleset
-	Sinks   []Sink
-	// BufferBytes is above zero.
-	BufferBytes int64
-	Drop        bool
-	// Release is called once, when the flow needs the revision no more.
-	Release func()
-}
 
 // Sink is one of a revision's sinks.
 type Sink struct {
@@ -36,80 +25,53 @@ type Sink struct {
 	DeadLetters bool
 }
 
-func (r *Revision) hasWindows() bool { return len(r.Rules.Windows()) > 0 }
-
-// hold keeps a revision from being released. The caller holds f.mu.
-func (j *Job) hold(r *Revision) *Revision {
-	if r != nil {
-		j.holds[r]++
-	}
-	return r
-}
-
-// release undoes hold. The caller does not hold f.mu.
-func (j *Job) release(revisions ...*Revision) {
-	for _, r := range revisions {
-		if r == nil {
-			continue
-		}
-		j.flow.mu.Lock()
-		j.holds[r]--
-		last := j.holds[r] == 0
-		if last {
-			delete(j.holds, r)
-		}
-		j.flow.mu.Unlock()
-		if last && r.Release != nil {
-			j.flow.shield("release a revision", r.Release)
-		}
-	}
-}
-
 // encoding is the half of a [pipeline.Sink] that runs on the workers.
 type encoding interface {
 	Keep() []string
 	NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error)
 }
 
-// outlet is an open sink. It is a [pipeline.Sink].
-type outlet struct {
+// openSink is a sink with its writer. It is a [pipeline.Sink].
+type openSink struct {
 	encoding
 	Sink
 	writer connect.Writer
-	stall  *stall
 	// writing keeps the calls of Write apart, since the other sinks write their dead letters too.
 	writing sync.Mutex
+	// unconfirmed counts the writes under way. heard is when the last was confirmed, or the first began, in time since opened.
+	unconfirmed, heard atomic.Int64
+	opened             time.Time
+	// stallLogged is the job's goroutine's.
+	stallLogged time.Time
 
-	deadLetterSinks []*outlet
+	deadLetterSinks []*openSink
 	noteRefusals    func(*pipeline.Output)
 }
 
 // openSinks opens all of a revision's sinks, or none.
-func openSinks(ctx context.Context, r *Revision) (outlets []*outlet, err error) {
+func (j *Job) openSinks(ctx context.Context, r *Revision) (sinks []*openSink, err error) {
 	for _, sink := range r.Sinks {
-		o := &outlet{Sink: sink}
+		o := &openSink{Sink: sink, opened: time.Now(), noteRefusals: func(out *pipeline.Output) { j.watcher.Refused(r.Number, out) }}
 		if err := guard.Call(func() error { return o.open(ctx, r.Rules) }); err != nil {
-			return nil, errors.Join(o.blame(err), closeSinks(outlets))
+			return nil, errors.Join(o.blame(err), closeSinks(sinks))
 		}
-		outlets = append(outlets, o)
+		sinks = append(sinks, o)
 	}
-	deadLetterSinks := slices.DeleteFunc(slices.Clone(outlets), func(o *outlet) bool { return !o.DeadLetters })
-	for _, o := range outlets {
+	deadLetterSinks := slices.DeleteFunc(slices.Clone(sinks), func(o *openSink) bool { return !o.DeadLetters })
+	for _, o := range sinks {
 		o.deadLetterSinks = deadLetterSinks
 	}
-	return outlets, nil
+	return sinks, nil
 }
 
-func closeSinks(outlets []*outlet) (err error) {
-	for _, o := range outlets {
-		if o.writer != nil {
-			err = errors.Join(err, o.blame(guard.Call(o.writer.Close)))
-		}
+func closeSinks(sinks []*openSink) (err error) {
+	for _, o := range sinks {
+		err = errors.Join(err, o.blame(guard.Call(o.writer.Close)))
 	}
 	return err
 }
 
-func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
+func (o *openSink) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	switch own, encodes := o.Output.(encoding); {
 	case encodes:
 		o.encoding = own
@@ -130,28 +92,38 @@ func (o *outlet) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	return err
 }
 
-func (o *outlet) blame(err error) error {
+func (o *openSink) blame(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("sink %s: %w", o.Name, err)
 }
 
-func (o *outlet) obstacle() error {
+func (o *openSink) obstacle() error {
 	if waiter, ok := o.writer.(connect.Waiter); ok {
 		return waiter.Obstacle()
 	}
 	return nil
 }
 
-func (o *outlet) Keep() []string { return o.encoding.Keep() }
+func (o *openSink) hear() { o.heard.Store(int64(time.Since(o.opened))) }
 
-func (o *outlet) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
-	encoder, err := o.encoding.NewEncoder(rules, kept)
-	return outletEncoder{o, encoder}, o.blame(err)
+// waited returns for how long the sink has had writes and confirmed none.
+func (o *openSink) waited() time.Duration {
+	if o.unconfirmed.Load() == 0 {
+		return 0
+	}
+	return time.Since(o.opened) - time.Duration(o.heard.Load())
 }
 
-func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
+func (o *openSink) Keep() []string { return o.encoding.Keep() }
+
+func (o *openSink) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
+	encoder, err := o.encoding.NewEncoder(rules, kept)
+	return sinkEncoder{o, encoder}, o.blame(err)
+}
+
+func (o *openSink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
 	if out.Deliver == nil && len(out.Parts) == 0 {
 		confirm(nil)
 		return
@@ -167,14 +139,20 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 }
 
 // send hands an output to the sink. done is called once.
-func (o *outlet) send(ctx context.Context, out *pipeline.Output, done func(error)) {
+func (o *openSink) send(ctx context.Context, out *pipeline.Output, done func(error)) {
 	o.writing.Lock()
 	defer o.writing.Unlock()
-	settle := o.stall.begin()
+	if o.unconfirmed.Load() == 0 {
+		o.hear()
+	}
+	o.unconfirmed.Add(1)
 	var once sync.Once
 	confirm := func(err error) {
-		settle()
-		once.Do(func() { done(err) })
+		once.Do(func() {
+			o.hear()
+			o.unconfirmed.Add(-1)
+			done(err)
+		})
 	}
 	err := guard.Call(func() error {
 		o.writer.Write(ctx, out, confirm)
@@ -185,11 +163,11 @@ func (o *outlet) send(ctx context.Context, out *pipeline.Output, done func(error
 	}
 }
 
-type outletEncoder struct {
-	outlet *outlet
-	inner  pipeline.Encoder
+type sinkEncoder struct {
+	sink  *openSink
+	inner pipeline.Encoder
 }
 
-func (e outletEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	return e.outlet.blame(e.inner.Encode(b, out))
+func (e sinkEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	return e.sink.blame(e.inner.Encode(b, out))
 }
