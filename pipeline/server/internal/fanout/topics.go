@@ -57,57 +57,60 @@ func (t *Topics) Input(filter string) (connect.Input, error) {
 	return s, nil
 }
 
-// parcel is one batch on its way to the subscriptions.
-type parcel struct {
+// sentBatch is on its way to the subscriptions.
+type sentBatch struct {
 	*decided
 	// waiting counts the subscriptions that have it in their queues.
 	waiting int
 	settle  func(error) // nil once it is being called
-	// ctx ends when the sender gives up this parcel and, at the same moment, all its later
+	// ctx ends when the sender gives up this batch and, at the same moment, all its later
 	// ones. So no subscriber has a record of a sender without those before it.
 	ctx     context.Context
 	settled bool
 }
 
-// void reports whether the sender no longer waits for the parcel. The caller holds mu.
-func (p *parcel) void() bool { return p.settled || p.ctx.Err() != nil }
+// void reports whether the sender no longer waits for the batch. The caller holds mu.
+func (p *sentBatch) void() bool { return p.settled || p.ctx.Err() != nil }
 
 // publish settles when every subscription has acknowledged the batch, or ctx ends.
 func (t *Topics) publish(ctx context.Context, d *decided, confirm func(error)) {
-	p := &parcel{decided: d, waiting: 1, ctx: ctx}
+	p := &sentBatch{decided: d, waiting: 1, ctx: ctx}
 	d.source.holders.Add(1)
-	t.mu.Lock()
-	stop := context.AfterFunc(ctx, func() { t.recall(p, ctx.Err()) })
-	p.settle = func(err error) {
-		stop()
-		// An error ends ctx, which must come before the parcel is passed over.
-		confirm(err)
-		t.mu.Lock()
-		p.settled = true
-		t.mu.Unlock()
-		d.source.Release()
-	}
-	for _, s := range t.subscriptions {
-		switch {
-		case !connect.Matches(s.filter, d.sink.topic):
-		case s.wanted:
-			s.queue = append(s.queue, p)
-			p.waiting++
-			select {
-			case s.wake <- struct{}{}:
-			default:
-			}
-		default:
-			s.missed += int64(len(d.rows))
+	t.update(func() []*sentBatch {
+		stop := context.AfterFunc(ctx, func() { t.recall(p, ctx.Err()) })
+		p.settle = func(err error) {
+			stop()
+			// An error ends ctx, which must come before the batch is passed over.
+			confirm(err)
+			t.mu.Lock()
+			p.settled = true
+			t.mu.Unlock()
+			d.source.Release()
 		}
-	}
-	t.unlockAndSettle(p)
+		for _, s := range t.subscriptions {
+			switch {
+			case !connect.Matches(s.filter, d.sink.topic):
+			case s.wanted:
+				s.queue = append(s.queue, p)
+				p.waiting++
+				select {
+				case s.wake <- struct{}{}:
+				default:
+				}
+			default:
+				s.missed += int64(len(d.rows))
+			}
+		}
+		return []*sentBatch{p}
+	})
 }
 
-// unlockAndSettle takes one subscription off each parcel.
-func (t *Topics) unlockAndSettle(parcels ...*parcel) {
+// update makes a change under mu, which returns the batches that one subscription no longer
+// holds. It then confirms those that no other does.
+func (t *Topics) update(change func() []*sentBatch) {
 	var done []func(error)
-	for _, p := range parcels {
+	t.mu.Lock()
+	for _, p := range change() {
 		p.waiting--
 		if p.waiting == 0 && p.settle != nil {
 			done, p.settle = append(done, p.settle), nil
@@ -119,8 +122,8 @@ func (t *Topics) unlockAndSettle(parcels ...*parcel) {
 	}
 }
 
-// recall withdraws a parcel whose sender has given up, and will send it again.
-func (t *Topics) recall(p *parcel, err error) {
+// recall withdraws a batch whose sender has given up, and will send it again.
+func (t *Topics) recall(p *sentBatch, err error) {
 	t.mu.Lock()
 	settle := p.settle
 	p.settle = nil
@@ -138,7 +141,7 @@ type subscription struct {
 
 	wanted bool
 	// queue holds what is not acknowledged, of which the first read are with the reader.
-	queue []*parcel
+	queue []*sentBatch
 	read  int
 	// offset numbers the rows. missed counts those that came while no job was to run.
 	offset, missed int64
@@ -155,17 +158,17 @@ func (s *subscription) Open(_ context.Context, name string, from connect.Positio
 }
 
 func (s *subscription) Demand(d connect.Demand) {
-	s.topics.mu.Lock()
-	var dropped []*parcel
-	s.wanted = d.Wanted
-	if !d.Wanted {
+	s.topics.update(func() []*sentBatch {
+		s.wanted = d.Wanted
 		// What the reader has is still being finished. Its Close drops the rest of that.
-		dropped = s.drop(s.read)
-	}
-	s.topics.unlockAndSettle(dropped...)
+		return s.dropUnlessWanted(s.read)
+	})
 }
 
-func (s *subscription) drop(from int) []*parcel {
+func (s *subscription) dropUnlessWanted(from int) []*sentBatch {
+	if s.wanted {
+		return nil
+	}
 	dropped := slices.Clone(s.queue[from:])
 	s.queue, s.read = slices.Delete(s.queue, from, len(s.queue)), min(s.read, from)
 	for _, p := range dropped {
@@ -179,15 +182,16 @@ func (s *subscription) drop(from int) []*parcel {
 // Close fails what is undelivered, so that its senders read it again, unless the stream is gone.
 func (s *subscription) Close(forget bool) error {
 	t := s.topics
-	t.mu.Lock()
-	t.subscriptions = slices.DeleteFunc(t.subscriptions, func(other *subscription) bool { return other == s })
-	dropped := s.drop(0)
-	if forget {
-		t.unlockAndSettle(dropped...)
-		return nil
-	}
-	t.mu.Unlock()
-	for _, p := range dropped {
+	var undelivered []*sentBatch
+	t.update(func() (dropped []*sentBatch) {
+		t.subscriptions = slices.DeleteFunc(t.subscriptions, func(other *subscription) bool { return other == s })
+		dropped, s.queue, s.read = s.queue, nil, 0
+		if !forget {
+			undelivered, dropped = dropped, nil
+		}
+		return dropped
+	})
+	for _, p := range undelivered {
 		t.recall(p, errors.New("a stream of the memory topic was closed before its jobs had finished"))
 	}
 	return nil
@@ -242,22 +246,20 @@ func (r *reader) take() *pipeline.Work {
 	return delivery
 }
 
-func (r *reader) Ack(d *pipeline.Work) error {
-	r.topics.mu.Lock()
-	n := slices.IndexFunc(r.queue[:r.read], func(p *parcel) bool { return p.decided == d.Chunk.Part }) + 1
-	done := slices.Clone(r.queue[:n])
-	r.queue, r.read = slices.Delete(r.queue, 0, n), r.read-n
-	r.topics.unlockAndSettle(done...)
+func (r *reader) Ack(work *pipeline.Work) error {
+	r.topics.update(func() []*sentBatch {
+		n := slices.IndexFunc(r.queue[:r.read], func(p *sentBatch) bool { return p.decided == work.Chunk.Part }) + 1
+		done := slices.Clone(r.queue[:n])
+		r.queue, r.read = slices.Delete(r.queue, 0, n), r.read-n
+		return done
+	})
 	return nil
 }
 
 func (r *reader) Close() error {
-	r.topics.mu.Lock()
-	var dropped []*parcel
-	r.read = 0
-	if !r.wanted {
-		dropped = r.drop(0)
-	}
-	r.topics.unlockAndSettle(dropped...)
+	r.topics.update(func() []*sentBatch {
+		r.read = 0
+		return r.dropUnlessWanted(0)
+	})
 	return nil
 }

@@ -193,7 +193,7 @@ func TestAChangedConnectionIsTakenUp(t *testing.T) {
 	w.start(over("amount", 10))
 	w.push(1)
 	w.decided("j", approve)
-	j, _ := w.a.job("j")
+	j, _ := w.a.jobs.get("j")
 	starts := func() int { return strings.Count(encode(j.watch.Logs(0)), "started revision") }
 	for _, blocked := range []bool{false, true} {
 		before := starts()

@@ -83,11 +83,11 @@ func (t *Tenant) Export(to io.Writer) error {
 	m := &manifest{Format: archiveFormat, Version: archiveVersion}
 	var sums []string
 	err := t.change(func() error {
-		m.Files = byName(t.files)
-		for _, s := range byName(t.streams) {
+		m.Files = t.files.all()
+		for _, s := range t.streams.all() {
 			m.Streams = append(m.Streams, archivedStream{s.Stream, s.Files})
 		}
-		for _, j := range byName(t.jobs) {
+		for _, j := range t.jobs.all() {
 			j.mu.Lock()
 			record := j.record
 			revisions, err := j.revisions()

@@ -79,7 +79,7 @@ type source struct {
 
 // compile loads rules when it is the caller's turn. An error with the code
 // Unavailable or Full says nothing of the rules.
-func (t *Tenant) compile(ctx context.Context, from source) (*compiled, error) {
+func (t *scope) compile(ctx context.Context, from source) (*compiled, error) {
 	ctx, cancel := t.within(ctx)
 	defer cancel()
 	if err := t.compiling.enter(ctx); err != nil {
@@ -90,7 +90,7 @@ func (t *Tenant) compile(ctx context.Context, from source) (*compiled, error) {
 }
 
 // compileNow does not hear a caller hang up. The step under way would go on, so that would let loads pile up.
-func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
+func (t *scope) compileNow(from source) (_ *compiled, err error) {
 	defer t.contain(&err)
 	ctx, definition, terms := t.ctx, from.job, t.terms.Load()
 	if definition.Rules == "" {

@@ -32,26 +32,24 @@ func reportUnknown(logger *slog.Logger, paths []string) {
 	}
 }
 
-func (t *Tenant) checkpointsDamaged(cause error) error {
+func (t *scope) checkpointsDamaged(cause error) error {
 	return apierror.Errorf(apierror.Unavailable, "the tenant's positions and windows in %s cannot be used: %v. The admin can restore a backup, "+
 		"or run \"sluice tenant recover %s\" to start its jobs without them", store.CheckpointsFile, cause, t.name)
 }
 
 // logs returns the logs of the streams that have one.
-func (t *Tenant) logs() (logs []connect.Log) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for _, s := range byName(t.streams) {
+func (set *streamSet) logs() (logs []connect.Log) {
+	for _, s := range set.streams.all() {
 		logs = append(logs, s.input.logs()...)
 	}
 	return logs
 }
 
 // checkPositions finds the logs and histories of rotations that end before a job's saved position. It comes before any push.
-func (t *Tenant) checkPositions() {
-	for name, s := range t.streams {
+func (set *streamSet) checkPositions() {
+	for _, s := range set.streams.all() {
 		if input, ok := s.input.Input.(connect.Verifier); ok {
-			input.Expect(t.flow.Saved(name))
+			input.Expect(set.flow.Saved(s.Name))
 		}
 	}
 }
@@ -84,7 +82,7 @@ func (t *Tenant) Recover() error {
 		for _, log := range t.logs() {
 			errs = append(errs, log.Recover())
 		}
-		for _, j := range t.jobs {
+		for _, j := range t.jobs.all() {
 			j.flow.Retry(false)
 		}
 		if err := errors.Join(errs...); err != nil {

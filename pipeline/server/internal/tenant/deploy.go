@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
 )
 
 // Put says how a job's definition is to be taken.
@@ -38,27 +38,28 @@ type draft struct {
 	of       *jobEntry
 	note     string
 
-	rules *compiled
+	watcher *watch.Job
+	rules   *compiled
 	// fault is why it fails its checks.
 	fault error
 }
 
 // PutJob checks a definition with the files as they are now, and makes it the next
 // revision, unless nothing differs. The revision starts after PutJob has returned.
-func (t *Tenant) PutJob(ctx context.Context, definition spec.Job, put Put) (spec.JobInfo, error) {
+func (set *jobSet) PutJob(ctx context.Context, definition spec.Job, put Put) (spec.JobInfo, error) {
 	if err := checkDefinition("job", definition.Name, definition); err != nil {
 		return spec.JobInfo{}, err
 	}
-	j, err := t.job(definition.Name)
+	j, err := set.jobs.get(definition.Name)
 	if err != nil && put.Shadow {
 		return spec.JobInfo{}, apierror.Errorf(apierror.NotFound, "there is no job %q for a shadow revision to run beside", definition.Name)
 	}
 	if j != nil && j.has(definition, put.Shadow) {
 		return j.info(), nil
 	}
-	files := t.latestUploads()
+	files := set.fileSet.latestUploads()
 	defer files.release()
-	return t.deploy(ctx, draft{Put: put, definition: detach(definition), files: files})
+	return set.deploy(ctx, draft{Put: put, definition: detach(definition), files: files})
 }
 
 // detach copies a definition, so that the caller cannot change what is kept.
@@ -83,19 +84,20 @@ func (j *jobEntry) has(definition spec.Job, inShadow bool) bool {
 	if v == nil || j.record.Deleting || j.record.UpdateError != "" || j.fault != nil && v == j.active {
 		return false
 	}
-	return same(v.Job, definition) && j.tenant.current(v.Files)
+	return same(v.Job, definition) && j.set.fileSet.current(v.Files)
 }
 
-func (t *Tenant) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
+func (set *jobSet) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 	name := d.definition.Name
-	d.rules, d.fault = t.compile(ctx, source{d.definition, d.files, slog.New(jobLog{t, name, nil}), t.pluginMemory})
+	d.watcher = set.watcherOf(name)
+	d.rules, d.fault = set.compile(ctx, source{d.definition, d.files, d.watcher.Logger(), set.pluginMemory})
 	if passing(d.fault) {
 		return spec.JobInfo{}, d.fault
 	}
 	defer d.rules.release()
 	var j, created *jobEntry
-	err := t.change(func() (err error) {
-		j = t.jobs[name]
+	err := set.change(func() (err error) {
+		j = set.jobs.entries[name]
 		if j == nil && d.Shadow || d.of != nil && d.of != j {
 			return notFound("job", name)
 		}
@@ -103,13 +105,13 @@ func (t *Tenant) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 			return nil
 		}
 		if d.fault == nil {
-			d.fault = t.check(&d, j)
+			d.fault = set.check(&d, j)
 		}
 		switch {
 		case d.DryRun || j == nil && d.fault != nil:
 			return d.fault
 		case j == nil:
-			created, err = t.create(&d)
+			created, err = set.create(&d)
 			return err
 		}
 		return j.change(func() error { return j.revise(&d) })
@@ -148,16 +150,16 @@ func (d *draft) record(state string) revisionRecord {
 }
 
 // check is called under changing. j is nil for a new job.
-func (t *Tenant) check(d *draft, j *jobEntry) error {
-	if err := t.checkJob(d.definition, d.rules, t.stream); err != nil {
+func (set *jobSet) check(d *draft, j *jobEntry) error {
+	if err := set.streamSet.checkJob(d.definition, d.rules, set.streamSet.streams.get); err != nil {
 		return err
 	}
-	outline, q := d.rules.outline(), t.terms.Load().quotas
-	if j == nil && int64(len(t.jobs)) >= q.Jobs {
-		return overQuota("jobs", int64(len(t.jobs))+1, q.Jobs)
+	outline, q := d.rules.outline(), set.terms.Load().quotas
+	if j == nil && int64(len(set.jobs.entries)) >= q.Jobs {
+		return overQuota("jobs", int64(len(set.jobs.entries))+1, q.Jobs)
 	}
 	var before, after size
-	for _, other := range t.jobs {
+	for _, other := range set.jobs.all() {
 		other.mu.Lock()
 		inForce, inShadow := other.sizes()
 		promoted := other.shadow != nil && other.shadow.Number == d.restores
@@ -175,16 +177,18 @@ func (t *Tenant) check(d *draft, j *jobEntry) error {
 	if err := checkSize(before, after.plus(outline.size), q); err != nil {
 		return err
 	}
-	if err := t.checkJobDescriptors(d.definition); err != nil {
+	layout, n := set.layout(), node{Job: d.definition, reads: outline.Fields, shadow: d.Shadow}
+	descriptors := layout.descriptors()
+	layout.nodes = append(layout.nodes, n)
+	if err := set.checkDescriptors(descriptors, layout); err != nil {
 		return err
 	}
 
-	linked := slices.ContainsFunc(d.definition.AllSinks(), t.feedsStream) ||
-		slices.ContainsFunc(d.definition.Streams, func(name string) bool { return t.streams[name].connector().Decoded != nil })
+	linked := slices.ContainsFunc(d.definition.AllSinks(), set.streamSet.feedsStream) ||
+		slices.ContainsFunc(d.definition.Streams, func(name string) bool { return set.streamSet.streams.entries[name].connector().Decoded != nil })
 	if !linked && !d.Shadow {
 		return nil
 	}
-	n := node{Job: d.definition, reads: outline.Fields, shadow: d.Shadow}
 	if d.Shadow {
 		// Its rules see the records of the revision in force.
 		j.mu.Lock()
@@ -192,7 +196,6 @@ func (t *Tenant) check(d *draft, j *jobEntry) error {
 		j.mu.Unlock()
 	}
 	// The job's other revisions never run beside this one, and have passed this check.
-	layout := t.layout()
 	layout.nodes = append(slices.DeleteFunc(layout.nodes, func(other node) bool { return other.Name == n.Name }), n)
 	return layout.check(func(other node) bool { return other.Name == n.Name })
 }
@@ -208,22 +211,22 @@ func checkSize(before, after size, q spec.Quotas) error {
 	return nil
 }
 
-func (t *Tenant) create(d *draft) (*jobEntry, error) {
+func (set *jobSet) create(d *draft) (*jobEntry, error) {
 	r := d.record(active)
 	r.Number = 1
 	record := jobRecord{Name: d.definition.Name, Expected: spec.Running, Latest: 1}
 	if d.Stopped {
 		record.Expected = spec.Stopped
 	}
-	if err := t.charge(&r); err != nil {
+	if err := set.charge(&r); err != nil {
 		return nil, err
 	}
 	revisions := []revisionRecord{r}
-	if err := t.write(t.jobTable.Put(record.Name, record), t.putRevision(r)); err != nil {
-		t.forget(revisions)
+	if err := set.write(set.jobTable.Put(record.Name, record), set.putRevision(r)); err != nil {
+		set.forget(revisions)
 		return nil, err
 	}
-	return t.addJob(record, revisions, map[int]*compiled{1: d.rules.hold()}), nil
+	return set.addJob(record, revisions, map[int]*compiled{1: d.rules.hold()}, d.watcher), nil
 }
 
 // revise makes a draft the next revision, even if it has failed. It is called under mu.
@@ -235,7 +238,7 @@ func (j *jobEntry) revise(d *draft) error {
 			return d.fault
 		}
 		if err := j.add(&r); err != nil {
-			j.tenant.logger.Warn("cannot record a failed revision", "job", j.name, "error", err)
+			j.set.logger.Warn("cannot record a failed revision", "job", j.name, "error", err)
 		}
 		j.watch.Logger().Error("the revision failed its checks", "revision", r.Number, "error", r.Error)
 		return d.fault
@@ -243,7 +246,7 @@ func (j *jobEntry) revise(d *draft) error {
 		var ended []store.Change
 		r.State = shadow
 		if j.shadow != nil {
-			ended = append(ended, j.tenant.putRevision(j.shadow.as(superseded)))
+			ended = append(ended, j.set.putRevision(j.shadow.as(superseded)))
 		}
 		if err := j.add(&r, ended...); err != nil {
 			return err
@@ -265,32 +268,3 @@ func (j *jobEntry) repeats(r revisionRecord) bool {
 	latest, found := j.stored(j.record.Latest)
 	return found && same(latest.Job, r.Job) && maps.Equal(latest.Files, r.Files)
 }
-
-// jobLog is the log of a job that may not exist yet, for rules that are compiled before it does.
-type jobLog struct {
-	tenant *Tenant
-	job    string
-	attrs  []slog.Attr
-}
-
-func (l jobLog) handler() slog.Handler {
-	if j, err := l.tenant.job(l.job); err == nil {
-		return j.watch.Logger().Handler()
-	}
-	return slog.DiscardHandler
-}
-
-func (l jobLog) Enabled(ctx context.Context, level slog.Level) bool {
-	return l.handler().Enabled(ctx, level)
-}
-
-func (l jobLog) Handle(ctx context.Context, record slog.Record) error {
-	return l.handler().WithAttrs(l.attrs).Handle(ctx, record)
-}
-
-func (l jobLog) WithAttrs(attrs []slog.Attr) slog.Handler {
-	l.attrs = slices.Concat(l.attrs, attrs)
-	return l
-}
-
-func (l jobLog) WithGroup(string) slog.Handler { return l }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
 // OpenFileLimit returns how many files and sockets the process may have open.
@@ -39,27 +38,11 @@ func (l layout) descriptors() (count int) {
 }
 
 // checkDescriptors keeps half of the process's open files from any one tenant. It allows a change that adds none.
-func (t *Tenant) checkDescriptors(before int, after layout) error {
+func (t *scope) checkDescriptors(before int, after layout) error {
 	limit := t.server.openFiles / 2
 	if needed := after.descriptors(); needed > max(limit, before) {
 		return apierror.Errorf(apierror.OverQuota, "the tenant's streams and sinks would need about %d open files, and a tenant may have %d, "+
 			"which is half of the server's limit; the admin can raise that with ulimit -n", needed, limit)
 	}
 	return nil
-}
-
-// checkJobDescriptors is called under changing.
-func (t *Tenant) checkJobDescriptors(definition spec.Job) error {
-	l := t.layout()
-	before := l.descriptors()
-	l.nodes = append(l.nodes, node{Job: definition})
-	return t.checkDescriptors(before, l)
-}
-
-// checkStreamDescriptors is called under changing.
-func (t *Tenant) checkStreamDescriptors(definition spec.Stream) error {
-	l := t.layout()
-	before := l.descriptors()
-	l.streams[definition.Name] = definition
-	return t.checkDescriptors(before, l)
 }

@@ -17,12 +17,18 @@ import (
 
 const maxFiles = 100_000
 
+// fileSet is a tenant's uploaded files. Revisions and streams pin their contents, which are blobs.
+type fileSet struct {
+	*scope
+	files     *catalog[spec.FileInfo]
+	fileTable store.Table[spec.FileInfo]
+	blobs     *store.Blobs
+}
+
 // Files lists the uploaded files. One that is known to be lost has no hash, so that a client uploads it again.
-func (t *Tenant) Files() []spec.FileInfo {
-	lost := t.blobs.Lost()
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	files := byName(t.files)
+func (set *fileSet) Files() []spec.FileInfo {
+	lost := set.blobs.Lost()
+	files := set.files.all()
 	for i, file := range files {
 		if lost[file.SHA256] {
 			files[i].SHA256 = ""
@@ -47,12 +53,12 @@ func (t *Tenant) PutFile(name string, content io.Reader) (spec.FileInfo, error) 
 	defer t.blobs.Release(sum)
 	file := spec.FileInfo{Name: name, Bytes: size, SHA256: sum, Uploaded: time.Now().UTC()}
 	err = t.change(func() error {
-		old, exists := t.files[name]
+		old, exists := t.files.entries[name]
 		if old.SHA256 == sum {
 			file = old
 			return nil
 		}
-		if !exists && len(t.files) >= maxFiles {
+		if !exists && len(t.files.entries) >= maxFiles {
 			return apierror.Errorf(apierror.OverQuota, "a tenant can have %d files", maxFiles)
 		}
 		if err := t.write(t.fileTable.Put(name, file)); err != nil {
@@ -65,12 +71,12 @@ func (t *Tenant) PutFile(name string, content io.Reader) (spec.FileInfo, error) 
 }
 
 // upload stores a blob, which the caller releases.
-func (t *Tenant) upload(content io.Reader) (sum string, size int64, err error) {
-	if t.ctx.Err() != nil {
-		return "", 0, t.gone() // The folder of a deleted tenant must not be made again.
+func (set *fileSet) upload(content io.Reader) (sum string, size int64, err error) {
+	if set.ctx.Err() != nil {
+		return "", 0, set.gone() // The folder of a deleted tenant must not be made again.
 	}
-	limit := t.terms.Load().quotas.UploadBytes
-	return t.blobs.Write(&bounded{content, limit, apierror.Errorf(apierror.TooLarge, "the file is larger than the tenant's quota upload_bytes, which is %d", limit)})
+	limit := set.terms.Load().quotas.UploadBytes
+	return set.blobs.Write(&bounded{content, limit, apierror.Errorf(apierror.TooLarge, "the file is larger than the tenant's quota upload_bytes, which is %d", limit)})
 }
 
 // bounded fails once more has been read than was left.
@@ -89,29 +95,27 @@ func (b *bounded) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (t *Tenant) setFile(file spec.FileInfo) {
-	t.blobs.Hold(file.SHA256)
-	t.mu.Lock()
-	old, existed := t.files[file.Name]
-	t.files[file.Name] = file
-	t.mu.Unlock()
+func (set *fileSet) setFile(file spec.FileInfo) {
+	set.blobs.Hold(file.SHA256)
+	old, existed := set.files.entries[file.Name]
+	set.files.put(file.Name, file)
 	if existed {
-		t.blobs.Release(old.SHA256)
+		set.blobs.Release(old.SHA256)
 	}
 }
 
 // File opens an uploaded file or, given a hash, the content that some revision holds under that name.
-func (t *Tenant) File(name, sha256 string) (io.ReadCloser, error) {
+func (set *fileSet) File(name, sha256 string) (io.ReadCloser, error) {
 	if sha256 == "" {
 		var ok bool
-		sha256, ok = t.holdFile(name)
+		sha256, ok = set.holdFile(name)
 		if !ok {
 			return nil, notFound("file", name)
 		}
-		defer t.blobs.Release(sha256)
+		defer set.blobs.Release(sha256)
 	}
-	file, _, err := t.blobs.Open(sha256)
-	if errors.Is(err, store.ErrLost) && t.blobs.Lost()[sha256] {
+	file, _, err := set.blobs.Open(sha256)
+	if errors.Is(err, store.ErrLost) && set.blobs.Lost()[sha256] {
 		return nil, apierror.Errorf(apierror.NotFound, "file %.255q: %v", name, err)
 	}
 	if errors.Is(err, store.ErrLost) {
@@ -123,52 +127,48 @@ func (t *Tenant) File(name, sha256 string) (io.ReadCloser, error) {
 	return file, nil
 }
 
-func (t *Tenant) holdFile(name string) (sum string, ok bool) {
-	t.mu.RLock()
-	file, ok := t.files[name]
+func (set *fileSet) holdFile(name string) (sum string, ok bool) {
+	set.files.mu.RLock()
+	defer set.files.mu.RUnlock()
+	file, ok := set.files.entries[name]
 	if ok {
-		t.blobs.Hold(file.SHA256)
+		set.blobs.Hold(file.SHA256)
 	}
-	t.mu.RUnlock()
 	return file.SHA256, ok
 }
 
 // DeleteFile removes a file. Revisions keep their copies.
-func (t *Tenant) DeleteFile(name string) error {
-	return t.change(func() error {
-		file, ok := t.files[name]
-		if !ok {
-			return notFound("file", name)
-		}
-		if err := t.write(t.fileTable.Delete(name)); err != nil {
+func (set *fileSet) DeleteFile(name string) error {
+	return set.change(func() error {
+		file, err := set.files.get(name)
+		if err != nil {
 			return err
 		}
-		t.mu.Lock()
-		delete(t.files, name)
-		t.mu.Unlock()
-		t.blobs.Release(file.SHA256)
+		if err := set.write(set.fileTable.Delete(name)); err != nil {
+			return err
+		}
+		set.files.remove(name)
+		set.blobs.Release(file.SHA256)
 		return nil
 	})
 }
 
-func (t *Tenant) hold(files map[string]string) {
+func (set *fileSet) hold(files map[string]string) {
 	for _, sum := range files {
-		t.blobs.Hold(sum)
+		set.blobs.Hold(sum)
 	}
 }
 
-func (t *Tenant) release(files map[string]string) {
+func (set *fileSet) release(files map[string]string) {
 	for _, sum := range files {
-		t.blobs.Release(sum)
+		set.blobs.Release(sum)
 	}
 }
 
 // current reports whether the uploads are still those.
-func (t *Tenant) current(files map[string]string) bool {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
+func (set *fileSet) current(files map[string]string) bool {
 	for name, sum := range files {
-		if t.files[name].SHA256 != sum {
+		if file, _ := set.files.get(name); file.SHA256 != sum {
 			return false
 		}
 	}
@@ -178,7 +178,7 @@ func (t *Tenant) current(files map[string]string) bool {
 // uploads is the [host.Resolver] of a tenant, and the only way from a definition to
 // a file. It pins each file at its first reading, and holds it until release.
 type uploads struct {
-	tenant *Tenant
+	set *fileSet
 	// trial, if set, is the text of the rule file.
 	trial []byte
 
@@ -187,12 +187,12 @@ type uploads struct {
 	sealed bool // no more files are pinned
 }
 
-func (t *Tenant) latestUploads() *uploads { return &uploads{tenant: t, pins: map[string]string{}} }
+func (set *fileSet) latestUploads() *uploads { return &uploads{set: set, pins: map[string]string{}} }
 
 // pinnedUploads reads only the given files.
-func (t *Tenant) pinnedUploads(files map[string]string) *uploads {
-	t.hold(files)
-	return &uploads{tenant: t, pins: files, sealed: true}
+func (set *fileSet) pinnedUploads(files map[string]string) *uploads {
+	set.hold(files)
+	return &uploads{set: set, pins: files, sealed: true}
 }
 
 // files returns what was read. A load that was abandoned may still be going, and adds nothing after this.
@@ -203,7 +203,7 @@ func (u *uploads) files() map[string]string {
 	return u.pins
 }
 
-func (u *uploads) release() { u.tenant.release(u.files()) }
+func (u *uploads) release() { u.set.release(u.files()) }
 
 // read returns a schema, which takes up to a hundred times its size to parse.
 func (u *uploads) read(name string) ([]byte, error) { return u.readWithin(name, 100) }
@@ -219,7 +219,7 @@ func (u *uploads) readWithin(name string, times int64) ([]byte, error) {
 	u.mu.Lock()
 	sum, ok := u.pins[name]
 	if !ok && !u.sealed {
-		sum, ok = u.tenant.holdFile(name)
+		sum, ok = u.set.holdFile(name)
 		if ok {
 			u.pins[name] = sum
 		}
@@ -228,12 +228,12 @@ func (u *uploads) readWithin(name string, times int64) ([]byte, error) {
 	if !ok {
 		return nil, apierror.Errorf(apierror.Invalid, "there is no uploaded file %q", name)
 	}
-	file, size, err := u.tenant.blobs.Open(sum)
+	file, size, err := u.set.blobs.Open(sum)
 	if err != nil {
 		return nil, refusal(name, err)
 	}
 	defer file.Close()
-	release, err := u.tenant.holdState(times*size, name)
+	release, err := u.set.holdState(times*size, name)
 	if err != nil {
 		return nil, err
 	}
@@ -251,7 +251,7 @@ func (u *uploads) Read(_ context.Context, kind host.FileKind, name string) ([]by
 	if kind == host.RuleFile && u.trial != nil {
 		return u.trial, nil
 	}
-	if kind == host.ModelFile && !u.tenant.terms.Load().AllowModels {
+	if kind == host.ModelFile && !u.set.terms.Load().AllowModels {
 		return nil, errNoModels
 	}
 	data, err := u.readWithin(name, 1)
@@ -260,7 +260,7 @@ func (u *uploads) Read(_ context.Context, kind host.FileKind, name string) ([]by
 	}
 	if kind == host.ModelFile {
 		if _, err := host.ModelLibrary(); err != nil {
-			u.tenant.logger.Error("cannot run a model", "error", err)
+			u.set.logger.Error("cannot run a model", "error", err)
 			return nil, errors.New("this server cannot run models; its log tells the admin why")
 		}
 	}

@@ -43,7 +43,7 @@ func TestModelsNeedPermission(t *testing.T) {
 
 	// No runtime for models is needed to see that a revision with one loses its right to run.
 	w.start(over("amount", 10))
-	j, _ := w.a.job("j")
+	j, _ := w.a.jobs.get("j")
 	j.mu.Lock()
 	j.active.Outline.Models = true
 	j.mu.Unlock()

@@ -38,29 +38,29 @@ func (t *terms) registryOf(format spec.Format) (grant, error) {
 	return t.grant(format.SchemaRegistry, connect.Registry)
 }
 
-func (t *Tenant) buildFormat(s *stream, files *uploads) (err error) {
-	defer t.contain(&err)
+func (set *streamSet) buildFormat(s *stream, files *uploads) (err error) {
+	defer set.contain(&err)
 	if decoded := s.connector().Decoded; decoded != nil {
 		s.format = decoded
 		return nil
 	}
 	options := input.Options(s.Format)
-	options.ReadFile, options.Spelling, options.Logger = files.read, spec.Spelling, t.logger.With("stream", s.Name)
-	g, err := t.terms.Load().registryOf(s.Format)
+	options.ReadFile, options.Spelling, options.Logger = files.read, spec.Spelling, set.logger.With("stream", s.Name)
+	g, err := set.terms.Load().registryOf(s.Format)
 	if err != nil {
 		return err
 	}
 	if s.Format.SchemaRegistry != "" {
 		r, err := connectors.RegistryOptions(g.Connection)
 		if err != nil {
-			t.logger.Error("cannot use a schema registry", "connection", s.Format.SchemaRegistry, "error", secretsOf(g.Connection).Error(err))
+			set.logger.Error("cannot use a schema registry", "connection", s.Format.SchemaRegistry, "error", secretsOf(g.Connection).Error(err))
 			return apierror.Errorf(apierror.Invalid, "connection %q cannot be used; the server's log tells the admin why", s.Format.SchemaRegistry)
 		}
 		options.SchemaRegistry, options.RegistryUser, options.RegistryPassword, options.RegistryToken = r.URL, r.User, r.Password, r.Token
 		options.RegistryPasswordFile, options.RegistryTokenFile = r.PasswordFile, r.TokenFile
 		options.RegistryCA, options.RegistryCert, options.RegistryKey = r.CAFile, r.CertFile, r.KeyFile
 	}
-	format, err := input.MessageFormat(t.ctx, options.Input, options)
+	format, err := input.MessageFormat(set.ctx, options.Input, options)
 	if err != nil {
 		return refusal("format", err)
 	}

@@ -36,7 +36,7 @@ func (j *jobEntry) setGoal() {
 		j.shadowFault = fmt.Errorf("shadow revision %d cannot run: %w", j.shadow.Number, j.shadowFault)
 	}
 	switch {
-	case j.tenant.ctx.Err() != nil:
+	case j.set.ctx.Err() != nil:
 	case len(j.pending) > 0:
 		goal.Next = j.update(j.active.Job, j.pending[0], j.settlePending)
 	case goal.Hold:
@@ -82,7 +82,7 @@ func (j *jobEntry) load() {
 	for _, compiled := range compiles {
 		select {
 		case <-compiled:
-		case <-j.tenant.ctx.Done():
+		case <-j.set.ctx.Done():
 		}
 	}
 }
@@ -90,8 +90,8 @@ func (j *jobEntry) load() {
 // build returns a version as the job runs it, which is the same one while nothing that it is made from
 // has changed. It returns neither that nor an error while the version's first rules are being compiled.
 func (j *jobEntry) build(v *version) (*job.Revision, error) {
-	terms := j.tenant.terms.Load()
-	next, madeFrom, err := j.tenant.wire(v.Job, v.Outline.Models, terms, j.tenant.stream, j)
+	terms := j.set.terms.Load()
+	next, madeFrom, err := j.set.streamSet.wire(v.Job, v.Outline.Models, terms, j.set.streamSet.streams.get, j)
 	switch {
 	case err != nil:
 		return nil, err
@@ -117,21 +117,21 @@ func (j *jobEntry) compile(v *version) {
 	if v.compiling != nil {
 		return
 	}
-	t, compiled := j.tenant, make(chan struct{})
+	set, compiled := j.set, make(chan struct{})
 	v.compiling = compiled
-	from := source{v.Job, t.pinnedUploads(v.Files), j.watch.Logger(), t.pluginMemory}
-	t.spawn(func() {
+	from := source{v.Job, set.fileSet.pinnedUploads(v.Files), j.watch.Logger(), set.pluginMemory}
+	set.spawn(func() {
 		defer close(compiled)
 		defer from.files.release()
-		if t.compiling.wait(t.ctx) != nil {
+		if set.compiling.wait(set.ctx) != nil {
 			return
 		}
 		began := time.Now()
-		rules, err := t.compileNow(from)
-		t.compiling.leave()
+		rules, err := set.compileNow(from)
+		set.compiling.leave()
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		if t.ctx.Err() != nil || j.record.Deleting || !slices.Contains(j.versions(), v) {
+		if set.ctx.Err() != nil || j.record.Deleting || !slices.Contains(j.versions(), v) {
 			rules.release()
 			return
 		}
@@ -155,7 +155,7 @@ func (j *jobEntry) closeUnused() {
 
 // update has the job try what a version adds to a definition. It returns nil while the version's rules are being compiled.
 func (j *jobEntry) update(before spec.Job, v *version, settle func(*version, error)) *job.Update {
-	t, definition := j.tenant, v.Job
+	set, definition := j.set, v.Job
 	revision, fault := j.build(v)
 	if revision == nil && fault == nil {
 		return nil
@@ -164,21 +164,21 @@ func (j *jobEntry) update(before spec.Job, v *version, settle func(*version, err
 	try := func(ctx context.Context) error {
 		err := fault
 		if err == nil && fallsBack {
-			err = t.change(func() error { return t.check(asNew, j) })
+			err = set.change(func() error { return set.check(asNew, j) })
 		}
 		if err != nil {
 			return err
 		}
-		return t.tryAdditions(ctx, before, definition, revision)
+		return set.streamSet.tryAdditions(ctx, before, definition, revision)
 	}
 	return &job.Update{Revision: revision, Try: try, Settle: func(err error) {
 		if err != nil && fault == nil {
-			err = fmt.Errorf("cannot start: %w", t.terms.Load().refuse("", err))
+			err = fmt.Errorf("cannot start: %w", set.terms.Load().refuse("", err))
 		}
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		// An update that a shutdown cuts short is tried again at the next start.
-		if err == nil || t.ctx.Err() == nil {
+		if err == nil || set.ctx.Err() == nil {
 			settle(v, err)
 		}
 		j.setGoal()
@@ -267,11 +267,11 @@ func (j *jobEntry) proof() *job.Update {
 // with the job's next change, or else the next start tries the revision again.
 func (j *jobEntry) saveOutcome(record jobRecord, changed ...*version) {
 	for _, v := range changed {
-		j.unsaved = append(j.unsaved, j.tenant.putRevision(v.revisionRecord))
+		j.unsaved = append(j.unsaved, j.set.putRevision(v.revisionRecord))
 	}
 	if err := j.save(record); err != nil {
 		j.record = record
-		j.tenant.logger.Error("cannot store the outcome of an update", "job", j.name, "error", err)
+		j.set.logger.Error("cannot store the outcome of an update", "job", j.name, "error", err)
 	}
 }
 

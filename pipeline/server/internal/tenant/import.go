@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
 )
 
 // arrival is an archive on its way into a tenant.
@@ -24,7 +25,8 @@ type arrivingJob struct {
 	record    jobRecord
 	revisions []revisionRecord
 	// rules are those of the live revisions.
-	rules map[int]*compiled
+	rules   map[int]*compiled
+	watcher *watch.Job
 }
 
 // Import fills a tenant that has no streams or jobs from such an archive, under its own grants and quotas.
@@ -86,7 +88,7 @@ func (a *arrival) subscribes(j arrivingJob) bool {
 }
 
 func (t *Tenant) checkEmpty() error {
-	if len(t.streams)+len(t.jobs) > 0 {
+	if len(t.streams.entries)+len(t.jobs.entries) > 0 {
 		return apierror.Errorf(apierror.Conflict, "an archive can be imported only into a tenant that has no streams or jobs")
 	}
 	return nil
@@ -107,14 +109,14 @@ func (a *arrival) build(ctx context.Context, m *manifest) error {
 	var total size
 	for _, archived := range m.Jobs {
 		last := archived.Revisions[len(archived.Revisions)-1]
-		a.jobs = append(a.jobs, arrivingJob{rules: map[int]*compiled{}, record: jobRecord{
+		a.jobs = append(a.jobs, arrivingJob{watcher: a.watcherOf(archived.Name), rules: map[int]*compiled{}, record: jobRecord{
 			Name: archived.Name, Expected: archived.Expected, Previous: archived.Previous, Latest: last.Number, UpdateError: last.Error,
 		}})
 		j := &a.jobs[len(a.jobs)-1]
 		for _, revision := range archived.Revisions {
 			r := revisionRecord{Revision: revision}
 			if r.live() {
-				rules, err := a.compileRevision(ctx, r)
+				rules, err := a.compileRevision(ctx, r, j.watcher.Logger())
 				if err != nil {
 					return refusal(fmt.Sprintf("job %q, revision %d", archived.Name, r.Number), err)
 				}
@@ -133,10 +135,10 @@ func (a *arrival) build(ctx context.Context, m *manifest) error {
 	return layout.check(func(node) bool { return true })
 }
 
-func (a *arrival) compileRevision(ctx context.Context, r revisionRecord) (*compiled, error) {
+func (a *arrival) compileRevision(ctx context.Context, r revisionRecord, logger *slog.Logger) (*compiled, error) {
 	files := a.pinnedUploads(r.Files)
 	defer files.release()
-	rules, err := a.compile(ctx, source{r.Job, files, slog.New(jobLog{a.Tenant, r.Job.Name, nil}), a.pluginMemory})
+	rules, err := a.compile(ctx, source{r.Job, files, logger, a.pluginMemory})
 	if err != nil {
 		return nil, err
 	}
@@ -169,9 +171,9 @@ func (a *arrival) commit() (jobs []*jobEntry, err error) {
 			}
 		}
 	}()
-	count := len(t.files)
+	count := len(t.files.entries)
 	for _, file := range a.files {
-		if _, exists := t.files[file.Name]; !exists {
+		if _, exists := t.files.entries[file.Name]; !exists {
 			count++
 		}
 		changes = append(changes, t.fileTable.Put(file.Name, file))
@@ -210,7 +212,7 @@ func (a *arrival) commit() (jobs []*jobEntry, err error) {
 		for _, rules := range j.rules {
 			rules.hold()
 		}
-		jobs = append(jobs, t.addJob(j.record, j.revisions, j.rules))
+		jobs = append(jobs, t.addJob(j.record, j.revisions, j.rules, j.watcher))
 	}
 	return jobs, nil
 }

@@ -14,13 +14,13 @@ import (
 )
 
 // Evaluate decides JSON records inline. If records is set, it is their path in a wrapper.
-func (t *Tenant) Evaluate(ctx context.Context, job, records string, body []byte, dryRun bool) (_ *spec.Evaluation, err error) {
-	defer t.contain(&err)
-	if err := t.evaluating.enter(ctx); err != nil {
+func (set *jobSet) Evaluate(ctx context.Context, job, records string, body []byte, dryRun bool) (_ *spec.Evaluation, err error) {
+	defer set.contain(&err)
+	if err := set.evaluating.enter(ctx); err != nil {
 		return nil, err
 	}
-	defer t.evaluating.leave()
-	j, err := t.job(job)
+	defer set.evaluating.leave()
+	j, err := set.jobs.get(job)
 	if err != nil {
 		return nil, err
 	}
@@ -29,24 +29,24 @@ func (t *Tenant) Evaluate(ctx context.Context, job, records string, body []byte,
 	}
 	format := json.Format{Records: records, Spelling: spec.Spelling}
 	events := max(countEvents(format, splitJSON(body)), 1)
-	if err := t.admit(events); err != nil {
+	if err := set.admit(events); err != nil {
 		return nil, err
 	}
 	evaluation, err := j.flow.Evaluate(ctx, format, body, dryRun)
 	if err == nil && len(evaluation.Decisions) > events {
-		t.ingest.charge(len(evaluation.Decisions) - events)
+		set.ingest.charge(len(evaluation.Decisions) - events)
 	}
 	return evaluation, err
 }
 
 // Explain says why a job's rules decide a JSON event as they do, with the windows as they are now.
-func (t *Tenant) Explain(ctx context.Context, job string, event []byte) (_ any, err error) {
-	defer t.contain(&err)
-	if err := t.explaining.enter(ctx); err != nil {
+func (set *jobSet) Explain(ctx context.Context, job string, event []byte) (_ any, err error) {
+	defer set.contain(&err)
+	if err := set.explaining.enter(ctx); err != nil {
 		return nil, err
 	}
-	defer t.explaining.leave()
-	j, err := t.job(job)
+	defer set.explaining.leave()
+	j, err := set.jobs.get(job)
 	if err != nil {
 		return nil, err
 	}
@@ -55,10 +55,10 @@ func (t *Tenant) Explain(ctx context.Context, job string, event []byte) (_ any, 
 		if len(rules.Plugins()) > 0 {
 			// Plugins take their memory and their log from their rule set, so a reader gets a copy of it.
 			j.mu.Lock()
-			from := source{job: j.active.Job, files: t.pinnedUploads(j.active.Files), memory: t.trialMemory}
+			from := source{job: j.active.Job, files: set.fileSet.pinnedUploads(j.active.Files), memory: set.trialMemory}
 			j.mu.Unlock()
 			defer from.files.release()
-			copied, err := t.compile(ctx, from)
+			copied, err := set.compile(ctx, from)
 			if err != nil {
 				return err
 			}
@@ -72,23 +72,23 @@ func (t *Tenant) Explain(ctx context.Context, job string, event []byte) (_ any, 
 }
 
 // Try explains an event under rules that are in no job.
-func (t *Tenant) Try(ctx context.Context, trial spec.Trial) (_ any, err error) {
-	defer t.contain(&err)
+func (set *jobSet) Try(ctx context.Context, trial spec.Trial) (_ any, err error) {
+	defer set.contain(&err)
 	name := cmp.Or(trial.Path, "rules.yaml")
 	if err := checkFileName(name); err != nil {
 		return nil, err
 	}
-	if limit := t.terms.Load().quotas.UploadBytes; int64(len(trial.Rules)) > limit {
+	if limit := set.terms.Load().quotas.UploadBytes; int64(len(trial.Rules)) > limit {
 		return nil, apierror.Errorf(apierror.TooLarge, "the rules are larger than the tenant's quota upload_bytes, which is %d", limit)
 	}
-	if err := t.explaining.enter(ctx); err != nil {
+	if err := set.explaining.enter(ctx); err != nil {
 		return nil, err
 	}
-	defer t.explaining.leave()
-	files := t.latestUploads()
+	defer set.explaining.leave()
+	files := set.fileSet.latestUploads()
 	defer files.release()
 	files.trial = append([]byte{}, trial.Rules...)
-	rules, err := t.compile(ctx, source{job: spec.Job{Settings: engine.Settings{Rules: name, Models: t.modelsOf(name)}}, files: files, memory: t.trialMemory})
+	rules, err := set.compile(ctx, source{job: spec.Job{Settings: engine.Settings{Rules: name, Models: set.modelsOf(name)}}, files: files, memory: set.trialMemory})
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +97,8 @@ func (t *Tenant) Try(ctx context.Context, trial spec.Trial) (_ any, err error) {
 }
 
 // modelsOf returns the models of the first job that has some and loads a rule file.
-func (t *Tenant) modelsOf(rules string) map[string]string {
-	for _, j := range t.allJobs() {
+func (set *jobSet) modelsOf(rules string) map[string]string {
+	for _, j := range set.jobs.all() {
 		j.mu.Lock()
 		definition := j.active.Job
 		j.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 )
 
 // streamInput is a stream's input with its folder.
@@ -14,7 +15,7 @@ type streamInput struct {
 	connect.Input
 	// logged is the same input, if it keeps logs.
 	logged  connect.LoggedInput
-	tenant  *Tenant
+	tenant  *scope
 	dir     string
 	account *account
 	// retired says that the folder goes when the input is closed.
@@ -71,15 +72,15 @@ func (in *streamInput) Close(forget bool) error {
 
 // connectStream gives a stream its input and format under the present terms. It keeps what it can of
 // old, which may be nil. If it fails, the input keeps its logs or else opens no reader, and broken says why.
-func (t *Tenant) connectStream(s, old *stream) {
+func (set *streamSet) connectStream(s, old *stream) {
 	c := s.connector()
-	in := &streamInput{tenant: t, dir: filepath.Join(t.dir, "streams", s.ID), account: &account{disk: intakeDisk{&t.disk}}}
+	in := &streamInput{tenant: set.scope, dir: filepath.Join(set.dir, "streams", s.ID), account: &account{disk: intakeDisk{&set.disk}}}
 	sameFolder := old != nil && old.input != nil && old.ID == s.ID
 	if sameFolder {
 		in.account = old.input.account
 	}
-	env := t.env(c, s.Name)
-	env.Dir, env.Disk, env.Logger = in.dir, in.account, t.logger.With("stream", s.Name)
+	env := set.env(c, s.Name)
+	env.Dir, env.Disk, env.Logger = in.dir, in.account, set.logger.With("stream", s.Name)
 	s.input = in
 	if c.OpenLogs != nil && sameFolder {
 		s.input = old.input
@@ -87,7 +88,7 @@ func (t *Tenant) connectStream(s, old *stream) {
 		in.logged = c.OpenLogs(env, s.Shared)
 		in.Input = in.logged
 	}
-	s.broken = t.buildStream(s, old, env)
+	s.broken = set.buildStream(s, old, env)
 	if s.broken == nil {
 		return
 	}
@@ -100,17 +101,17 @@ func (t *Tenant) connectStream(s, old *stream) {
 }
 
 // buildStream is the part of connectStream that the terms can forbid.
-func (t *Tenant) buildStream(s, old *stream, env connect.Env) (err error) {
-	defer t.contain(&err)
-	terms, c := t.terms.Load(), s.connector()
+func (set *streamSet) buildStream(s, old *stream, env connect.Env) (err error) {
+	defer set.contain(&err)
+	terms, c := set.terms.Load(), s.connector()
 	registry, err := terms.registryOf(s.Format)
 	if err != nil {
 		return err
 	}
 	if s.format == nil || !same(registry, s.registry) || old != nil && old.broken != nil {
-		files := t.pinnedUploads(s.Files)
+		files := set.fileSet.pinnedUploads(s.Files)
 		defer files.release()
-		if err := t.buildFormat(s, files); err != nil {
+		if err := set.buildFormat(s, files); err != nil {
 			return err
 		}
 	}
@@ -150,3 +151,17 @@ func (u unreachable) Open(context.Context, string, connect.Position) (connect.Re
 func (unreachable) Demand(connect.Demand) {}
 
 func (unreachable) Close(bool) error { return nil }
+
+func (set *streamSet) openConnectors() {
+	set.connectorStates = map[*connect.Connector]any{}
+	for _, c := range connectors.All {
+		if c.NewState == nil {
+			continue
+		}
+		state, watch := c.NewState(set.env(c, ""))
+		set.connectorStates[c] = state
+		if watch != nil {
+			set.spawn(func() { watch(set.ctx) })
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
@@ -29,14 +30,27 @@ type jobRecord struct {
 	Deleting bool `json:"deleting,omitempty"`
 }
 
+// jobSet is a tenant's jobs with their revisions.
+type jobSet struct {
+	*scope
+	fileSet       *fileSet
+	streamSet     *streamSet
+	jobs          *catalog[*jobEntry]
+	jobTable      store.Table[jobRecord]
+	revisionTable store.Table[revisionRecord]
+	checkpoints   *store.Checkpoints
+}
+
 // jobEntry is a job's records. It has no goroutine: after each change it sets the goal of the flow's job.
 type jobEntry struct {
-	tenant  *Tenant
+	set     *jobSet
 	name    string
 	flow    *job.Job
 	watch   *watch.Job
 	kept    *file.Kept
 	account *account
+	// deleting is set from the start of a deletion, unless that fails.
+	deleting atomic.Bool
 
 	// mu guards the rest, and the versions.
 	mu     sync.Mutex
@@ -50,8 +64,6 @@ type jobEntry struct {
 	fault, shadowFault error
 	// unused are rules that the last goal may have, and the next will not.
 	unused []*compiled
-	// undeleted says that a deletion has failed, and may be tried again.
-	undeleted bool
 }
 
 // version is a revision that is active, pending or in shadow.
@@ -79,10 +91,9 @@ func (j *jobEntry) versions() []*version {
 }
 
 // addJob gives a job its place in the flow, and takes over any rules that are compiled. The caller then calls load.
-func (t *Tenant) addJob(record jobRecord, revisions []revisionRecord, rules map[int]*compiled) *jobEntry {
-	j := &jobEntry{tenant: t, name: record.Name, record: record, account: &account{disk: &t.disk}}
-	j.watch = watch.New(t.logger.With("job", j.name))
-	env := t.env(nil, j.name)
+func (set *jobSet) addJob(record jobRecord, revisions []revisionRecord, rules map[int]*compiled, watcher *watch.Job) *jobEntry {
+	j := &jobEntry{set: set, name: record.Name, watch: watcher, record: record, account: &account{disk: &set.disk}}
+	env := set.streamSet.env(nil, j.name)
 	env.Dir, env.Disk, env.Logger = j.dir(), j.account, j.watch.Logger()
 	j.kept = file.NewKept(env)
 	for _, r := range revisions {
@@ -95,34 +106,31 @@ func (t *Tenant) addJob(record jobRecord, revisions []revisionRecord, rules map[
 			j.shadow = v
 		}
 	}
-	j.flow = t.flow.AddJob(j.name, j.active.Job.Streams, j.watch)
+	j.flow = set.streamSet.flow.AddJob(j.name, j.active.Job.Streams, j.watch)
 	j.flow.SetGoal(job.Goal{Run: record.Expected == spec.Running})
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.jobs[j.name] = j
+	set.jobs.put(j.name, j)
 	return j
 }
 
-func (j *jobEntry) dir() string { return filepath.Join(j.tenant.dir, "jobs", j.name) }
+func (j *jobEntry) dir() string { return filepath.Join(j.set.dir, "jobs", j.name) }
 
-func (t *Tenant) allJobs() []*jobEntry {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return byName(t.jobs)
+// watcherOf returns a job's watcher, or a new one for a job whose rules are compiled before it exists.
+func (set *jobSet) watcherOf(name string) *watch.Job {
+	if j, err := set.jobs.get(name); err == nil {
+		return j.watch
+	}
+	return watch.New(set.logger.With("job", name))
 }
 
-func (t *Tenant) job(name string) (*jobEntry, error) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	if j := t.jobs[name]; j != nil {
-		return j, nil
+func (set *jobSet) reviewJobs() {
+	for _, j := range set.jobs.all() {
+		j.review()
 	}
-	return nil, notFound("job", name)
 }
 
 // Jobs lists the jobs.
-func (t *Tenant) Jobs() []spec.JobInfo {
-	jobs := t.allJobs()
+func (set *jobSet) Jobs() []spec.JobInfo {
+	jobs := set.jobs.all()
 	infos := make([]spec.JobInfo, len(jobs))
 	for i, j := range jobs {
 		infos[i] = j.info()
@@ -131,8 +139,8 @@ func (t *Tenant) Jobs() []spec.JobInfo {
 }
 
 // Job finds a job.
-func (t *Tenant) Job(name string) (spec.JobInfo, error) {
-	j, err := t.job(name)
+func (set *jobSet) Job(name string) (spec.JobInfo, error) {
+	j, err := set.jobs.get(name)
 	if err != nil {
 		return spec.JobInfo{}, err
 	}
@@ -146,12 +154,12 @@ func (j *jobEntry) info() spec.JobInfo {
 	s := j.flow.Status()
 	s.Revision, s.LatestRevision, s.UpdateError = inForce.Number, record.Latest, record.UpdateError
 	if fault == nil || fault.Error() != s.LastError { // A fault has had its secrets hidden.
-		s.LastError = j.tenant.terms.Load().hidden.Text(s.LastError)
+		s.LastError = j.set.terms.Load().hidden.Text(s.LastError)
 	}
 	if shadowFault != nil {
 		s.Warnings = append(s.Warnings, shadowFault.Error())
 	}
-	j.tenant.describeInputs(j.name, &s)
+	j.set.streamSet.describeInputs(j.name, &s)
 	return spec.JobInfo{Job: inForce.Job, Status: s}
 }
 
@@ -175,22 +183,22 @@ func (j *jobEntry) sizes() (inForce, inShadow size) {
 }
 
 // StartJob sets the expected status. Like StopJob and RestartJob, it does not wait for it.
-func (t *Tenant) StartJob(_ context.Context, name string) (spec.JobInfo, error) {
-	return t.expect(name, spec.Running, false)
+func (set *jobSet) StartJob(_ context.Context, name string) (spec.JobInfo, error) {
+	return set.expect(name, spec.Running, false)
 }
 
 // StopJob stops a job.
-func (t *Tenant) StopJob(_ context.Context, name string) (spec.JobInfo, error) {
-	return t.expect(name, spec.Stopped, false)
+func (set *jobSet) StopJob(_ context.Context, name string) (spec.JobInfo, error) {
+	return set.expect(name, spec.Stopped, false)
 }
 
 // RestartJob restarts a job.
-func (t *Tenant) RestartJob(_ context.Context, name string) (spec.JobInfo, error) {
-	return t.expect(name, spec.Running, true)
+func (set *jobSet) RestartJob(_ context.Context, name string) (spec.JobInfo, error) {
+	return set.expect(name, spec.Running, true)
 }
 
-func (t *Tenant) expect(name, status string, restart bool) (spec.JobInfo, error) {
-	j, err := t.job(name)
+func (set *jobSet) expect(name, status string, restart bool) (spec.JobInfo, error) {
+	j, err := set.jobs.get(name)
 	if err != nil {
 		return spec.JobInfo{}, err
 	}
@@ -216,8 +224,8 @@ func (j *jobEntry) change(f func() error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	switch {
-	case j.tenant.ctx.Err() != nil:
-		return j.tenant.gone()
+	case j.set.ctx.Err() != nil:
+		return j.set.gone()
 	case j.record.Deleting:
 		return apierror.Errorf(apierror.Conflict, "job %q is being deleted", j.name)
 	}
@@ -227,7 +235,7 @@ func (j *jobEntry) change(f func() error) error {
 
 // save stores the job's record with other changes, under mu.
 func (j *jobEntry) save(record jobRecord, more ...store.Change) error {
-	err := j.tenant.write(append(slices.Concat(j.unsaved, more), j.tenant.jobTable.Put(j.name, record))...)
+	err := j.set.write(append(slices.Concat(j.unsaved, more), j.set.jobTable.Put(j.name, record))...)
 	if err == nil {
 		j.record, j.unsaved = record, nil
 	}
@@ -235,58 +243,48 @@ func (j *jobEntry) save(record jobRecord, more ...store.Change) error {
 }
 
 // DeleteJob removes a job with its revisions, position and state.
-func (t *Tenant) DeleteJob(name string) error {
-	j, err := t.job(name)
+func (set *jobSet) DeleteJob(name string) error {
+	j, err := set.jobs.get(name)
 	if err != nil {
 		return err
 	}
-	if err := t.checkpoints.Damage(); err != nil {
+	if err := set.checkpoints.Damage(); err != nil {
 		return err
 	}
-	j.mu.Lock()
-	again := j.undeleted
-	j.undeleted = false
-	j.mu.Unlock()
-	if again {
-		return j.finishDeleting()
-	}
-	err = j.change(func() error {
-		record := j.record
-		record.Deleting = true
-		return j.save(record)
-	})
-	if err != nil {
-		return err
-	}
-	return j.finishDeleting()
+	return j.delete()
 }
 
-// finishDeleting waits for the job without a lock. If it fails, the next start or deletion does it.
-func (j *jobEntry) finishDeleting() (err error) {
-	defer func() {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.undeleted = err != nil
-	}()
-	t := j.tenant
+// delete waits for the job without a lock. If it fails, the next start or deletion finishes it.
+func (j *jobEntry) delete() (err error) {
+	if j.deleting.Swap(true) {
+		return apierror.Errorf(apierror.Conflict, "job %q is being deleted", j.name)
+	}
+	defer func() { j.deleting.Store(err == nil) }()
+	set := j.set
+	j.mu.Lock()
+	record := j.record
+	record.Deleting = true
+	err = j.save(record)
+	j.mu.Unlock()
+	if err != nil {
+		return err
+	}
 	if err := j.flow.Delete(); err != nil {
 		return err
 	}
 	j.close()
-	remove(j.dir(), t.logger)
+	remove(j.dir(), set.logger)
 	j.account.settle()
-	return t.change(func() error {
-		revisions, err := t.revisionTable.List(t.server.store, j.name+"/")
+	return set.change(func() error {
+		revisions, err := j.revisions()
 		if err != nil {
 			return err
 		}
-		if err := t.write(append(t.deletions(revisions), t.jobTable.Delete(j.name))...); err != nil {
+		if err := set.write(append(set.deletions(revisions), set.jobTable.Delete(j.name))...); err != nil {
 			return err
 		}
-		t.forget(revisions)
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.jobs, j.name)
+		set.forget(revisions)
+		set.jobs.remove(j.name)
 		return nil
 	})
 }
@@ -302,8 +300,8 @@ func (j *jobEntry) close() {
 }
 
 // Watch returns a job's rates, recent decisions, dead letters and log.
-func (t *Tenant) Watch(job string) (*watch.Job, error) {
-	j, err := t.job(job)
+func (set *jobSet) Watch(job string) (*watch.Job, error) {
+	j, err := set.jobs.get(job)
 	if err != nil {
 		return nil, err
 	}
@@ -311,8 +309,8 @@ func (t *Tenant) Watch(job string) (*watch.Job, error) {
 }
 
 // DeadLetterLog opens the dead letters that the server has kept for a job, as lines of JSON.
-func (t *Tenant) DeadLetterLog(job string) (io.ReadCloser, error) {
-	j, err := t.job(job)
+func (set *jobSet) DeadLetterLog(job string) (io.ReadCloser, error) {
+	j, err := set.jobs.get(job)
 	if err != nil {
 		return nil, err
 	}
@@ -320,8 +318,8 @@ func (t *Tenant) DeadLetterLog(job string) (io.ReadCloser, error) {
 }
 
 // ClearDeadLetters removes them.
-func (t *Tenant) ClearDeadLetters(job string) error {
-	j, err := t.job(job)
+func (set *jobSet) ClearDeadLetters(job string) error {
+	j, err := set.jobs.get(job)
 	if err != nil {
 		return err
 	}

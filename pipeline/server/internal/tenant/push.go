@@ -18,8 +18,8 @@ const (
 )
 
 // Push adds a request's body to an HTTP stream, and returns the number of events once they are durable.
-func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, error) {
-	s, err := t.stream(stream)
+func (set *streamSet) Push(ctx context.Context, stream string, body []byte) (int, error) {
+	s, err := set.streams.get(stream)
 	if err != nil {
 		return 0, err
 	}
@@ -31,9 +31,9 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 		return 0, apierror.Errorf(apierror.Unavailable, "stream %q takes no events: %v", stream, s.broken)
 	}
 	// The log copies the body. The largest push is never more than the tenant can have.
-	_, most := t.memory.events.Bytes()
+	_, most := set.memory.events.Bytes()
 	starts := bytes.Count(body, []byte("\n")) + bytes.Count(body, []byte("{"))
-	release, err := t.HoldMemory(min(int64(len(body)+messageBytes*min(starts, maxPushMessages)), most/2))
+	release, err := set.HoldMemory(min(int64(len(body)+messageBytes*min(starts, maxPushMessages)), most/2))
 	if err != nil {
 		return 0, err
 	}
@@ -54,7 +54,7 @@ func (t *Tenant) Push(ctx context.Context, stream string, body []byte) (int, err
 	case max(len(messages), events) > maxPushMessages:
 		return 0, apierror.Errorf(apierror.TooLarge, "the body holds more than %d events; send fewer at a time", maxPushMessages)
 	}
-	if err := t.admit(events); err != nil {
+	if err := set.admit(events); err != nil {
 		return 0, err
 	}
 	if err := log.Append(ctx, messages); err != nil {

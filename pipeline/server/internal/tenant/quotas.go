@@ -124,7 +124,7 @@ func (i *ingest) lastSecond() int64 {
 }
 
 // admit charges a request's events to the rate, or refuses them all.
-func (t *Tenant) admit(events int) error {
+func (t *scope) admit(events int) error {
 	perSecond := t.terms.Load().quotas.EventsPerSecond
 	if most := perSecond * maxDebtSeconds; int64(events) > most {
 		return apierror.Errorf(apierror.TooLarge, "the request holds %d events, which is more than %d seconds of the tenant's quota events_per_second (%d); "+

@@ -49,35 +49,37 @@ func (r revisionRecord) live() bool {
 	return r.State == active || r.State == pending || r.State == shadow
 }
 
-func (t *Tenant) putRevision(r revisionRecord) store.Change { return t.revisionTable.Put(r.key(), r) }
+func (set *jobSet) putRevision(r revisionRecord) store.Change {
+	return set.revisionTable.Put(r.key(), r)
+}
 
 // charge takes the room and the files of a revision that is about to be stored. forget undoes it.
-func (t *Tenant) charge(r *revisionRecord) error {
+func (set *jobSet) charge(r *revisionRecord) error {
 	r.Bytes = int64(len(encode(r)))
-	if err := (wholeDisk{&t.disk}).Take(r.Bytes); err != nil {
+	if err := (wholeDisk{&set.disk}).Take(r.Bytes); err != nil {
 		return err
 	}
-	t.hold(r.Files)
+	set.fileSet.hold(r.Files)
 	return nil
 }
 
-func (t *Tenant) forget(revisions []revisionRecord) {
+func (set *jobSet) forget(revisions []revisionRecord) {
 	for _, r := range revisions {
-		t.disk.Add(-r.Bytes)
-		t.release(r.Files)
+		set.disk.Add(-r.Bytes)
+		set.fileSet.release(r.Files)
 	}
 }
 
-func (t *Tenant) deletions(revisions []revisionRecord) (changes []store.Change) {
+func (set *jobSet) deletions(revisions []revisionRecord) (changes []store.Change) {
 	for _, r := range revisions {
-		changes = append(changes, t.revisionTable.Delete(r.key()))
+		changes = append(changes, set.revisionTable.Delete(r.key()))
 	}
 	return changes
 }
 
 // add stores the job's next revision, and drops those that are too old. It is called under mu.
 func (j *jobEntry) add(r *revisionRecord, more ...store.Change) error {
-	t, record := j.tenant, j.record
+	set, record := j.set, j.record
 	r.Number = record.Latest + 1
 	record.Latest, record.UpdateError = r.Number, r.Error
 	var old []revisionRecord
@@ -91,26 +93,26 @@ func (j *jobEntry) add(r *revisionRecord, more ...store.Change) error {
 				other.Number == record.Previous || other.Number == record.Fallback.Revision
 		})
 	}
-	if err := t.charge(r); err != nil {
+	if err := set.charge(r); err != nil {
 		return err
 	}
-	if err := j.save(record, slices.Concat(more, t.deletions(old), []store.Change{t.putRevision(*r)})...); err != nil {
-		t.forget([]revisionRecord{*r})
+	if err := j.save(record, slices.Concat(more, set.deletions(old), []store.Change{set.putRevision(*r)})...); err != nil {
+		set.forget([]revisionRecord{*r})
 		return err
 	}
-	t.forget(old)
+	set.forget(old)
 	return nil
 }
 
 // revisions are oldest first. They keep their files while the caller holds mu.
 func (j *jobEntry) revisions() ([]revisionRecord, error) {
-	return j.tenant.revisionTable.List(j.tenant.server.store, j.name+"/")
+	return j.set.revisionTable.List(j.set.server.store, j.name+"/")
 }
 
 // stored returns one of the job's revisions, unless it is gone or cannot be read.
 func (j *jobEntry) stored(number int) (r revisionRecord, found bool) {
 	r.Job.Name, r.Number = j.name, number
-	all, _ := j.tenant.revisionTable.List(j.tenant.server.store, r.key())
+	all, _ := j.set.revisionTable.List(j.set.server.store, r.key())
 	if len(all) != 1 {
 		return r, false
 	}
@@ -118,8 +120,8 @@ func (j *jobEntry) stored(number int) (r revisionRecord, found bool) {
 }
 
 // Revisions lists a job's revisions, newest first.
-func (t *Tenant) Revisions(job string) ([]spec.Revision, error) {
-	j, err := t.job(job)
+func (set *jobSet) Revisions(job string) ([]spec.Revision, error) {
+	j, err := set.jobs.get(job)
 	if err != nil {
 		return nil, err
 	}
@@ -136,8 +138,8 @@ func (t *Tenant) Revisions(job string) ([]spec.Revision, error) {
 
 // Rollback makes a copy of an earlier revision, or of the shadow one, the next.
 // 0 stands for the one that was in force before the present one.
-func (t *Tenant) Rollback(ctx context.Context, job string, revision int, by string) (spec.JobInfo, error) {
-	j, err := t.job(job)
+func (set *jobSet) Rollback(ctx context.Context, job string, revision int, by string) (spec.JobInfo, error) {
+	j, err := set.jobs.get(job)
 	if err != nil {
 		return spec.JobInfo{}, err
 	}
@@ -157,7 +159,7 @@ func (t *Tenant) Rollback(ctx context.Context, job string, revision int, by stri
 		if i < 0 {
 			return apierror.Errorf(apierror.NotFound, "job %q has no revision %d; the latest %d are kept", job, revision, keptRevisions)
 		}
-		d = draft{Put: Put{By: by}, definition: all[i].Job, files: t.pinnedUploads(all[i].Files), restores: revision, of: j}
+		d = draft{Put: Put{By: by}, definition: all[i].Job, files: set.fileSet.pinnedUploads(all[i].Files), restores: revision, of: j}
 		d.note = fmt.Sprintf("restores revision %d", revision)
 		if all[i].State == shadow {
 			d.note = fmt.Sprintf("promotes shadow revision %d", revision)
@@ -168,12 +170,12 @@ func (t *Tenant) Rollback(ctx context.Context, job string, revision int, by stri
 		return spec.JobInfo{}, err
 	}
 	defer d.files.release()
-	return t.deploy(ctx, d)
+	return set.deploy(ctx, d)
 }
 
 // EndShadow stops a job's shadow revision.
-func (t *Tenant) EndShadow(job string) error {
-	j, err := t.job(job)
+func (set *jobSet) EndShadow(job string) error {
+	j, err := set.jobs.get(job)
 	if err != nil {
 		return err
 	}
@@ -181,7 +183,7 @@ func (t *Tenant) EndShadow(job string) error {
 		if j.shadow == nil {
 			return apierror.Errorf(apierror.NotFound, "job %q has no shadow revision", job)
 		}
-		if err := j.save(j.record, t.putRevision(j.shadow.as(superseded))); err != nil {
+		if err := j.save(j.record, set.putRevision(j.shadow.as(superseded))); err != nil {
 			return err
 		}
 		j.setShadow(nil)

@@ -21,8 +21,8 @@ const (
 )
 
 // checkJob makes the checks that need nothing but the terms, the streams and the rules.
-func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string) (*stream, error)) error {
-	terms := t.terms.Load()
+func (set *streamSet) checkJob(d spec.Job, rules *compiled, streams func(name string) (*stream, error)) error {
+	terms := set.terms.Load()
 	switch b := d.Buffer; {
 	case len(d.Streams) > maxStreams || len(d.Sinks) > maxSinks || len(d.AllSinks()) > maxSinks:
 		return apierror.Errorf(apierror.Invalid, "a job can have %d streams and %d sinks, counting each topic of a route", maxStreams, maxSinks)
@@ -42,7 +42,7 @@ func (t *Tenant) checkJob(d spec.Job, rules *compiled, streams func(name string)
 	if err := settings.CheckAPI(d); err != nil {
 		return refusal("", err)
 	}
-	_, _, err := t.wire(d, len(rules.Models()) > 0, terms, streams, nil)
+	_, _, err := set.wire(d, len(rules.Models()) > 0, terms, streams, nil)
 	return err
 }
 
@@ -64,8 +64,8 @@ func sinkName(i int, s connect.SinkDefinition) string { return fmt.Sprintf("%d (
 
 // wire builds all of a revision but its number and rules, or says why it may not run.
 // madeFrom is what the terms put into it. j is nil for a mere check.
-func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *jobEntry) (_ *job.Revision, madeFrom string, err error) {
-	defer t.contain(&err)
+func (set *streamSet) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *jobEntry) (_ *job.Revision, madeFrom string, err error) {
+	defer set.contain(&err)
 	if models && !terms.AllowModels {
 		return nil, "", errNoModels
 	}
@@ -87,7 +87,7 @@ func (t *Tenant) wire(d spec.Job, models bool, terms *terms, streams func(string
 				sink.Name, owner = sink.Name+", route to "+human.Quote(s.Topic), fmt.Sprintf("%s.%d", owner, route)
 			}
 			c := connectors.Sinks.Of(s.Type)
-			env := t.env(c, owner)
+			env := set.env(c, owner)
 			env.Sink = sink.Name
 			if j != nil {
 				env.Logger = j.watch.Logger()

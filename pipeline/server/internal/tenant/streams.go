@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
 
 type streamRecord struct {
@@ -20,6 +21,17 @@ type streamRecord struct {
 	ID string `json:"id"`
 	// Files pins those that the format was built from.
 	Files map[string]string `json:"files,omitempty"`
+}
+
+// streamSet is a tenant's streams, and all else that reaches its connectors.
+type streamSet struct {
+	*scope
+	fileSet     *fileSet
+	streams     *catalog[*stream]
+	streamTable store.Table[streamRecord]
+	flow        *job.Flow
+	// connectorStates has what each connector keeps for the tenant.
+	connectorStates map[*connect.Connector]any
 }
 
 // stream is a definition with what was built from it. It is replaced, never changed.
@@ -40,43 +52,32 @@ type stream struct {
 func (s *stream) connector() *connect.Connector { return connectors.Sources.Of(s.Source.Type) }
 
 // Streams lists the streams.
-func (t *Tenant) Streams() []spec.StreamInfo {
-	t.mu.RLock()
-	streams := byName(t.streams)
-	t.mu.RUnlock()
+func (set *streamSet) Streams() []spec.StreamInfo {
+	streams := set.streams.all()
 	infos := make([]spec.StreamInfo, len(streams))
 	for i, s := range streams {
-		infos[i] = t.describe(s)
+		infos[i] = set.describe(s)
 	}
 	return infos
 }
 
 // Stream finds a stream.
-func (t *Tenant) Stream(name string) (spec.StreamInfo, error) {
-	s, err := t.stream(name)
+func (set *streamSet) Stream(name string) (spec.StreamInfo, error) {
+	s, err := set.streams.get(name)
 	if err != nil {
 		return spec.StreamInfo{}, err
 	}
-	return t.describe(s), nil
+	return set.describe(s), nil
 }
 
-func (t *Tenant) stream(name string) (*stream, error) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	if s := t.streams[name]; s != nil {
-		return s, nil
-	}
-	return nil, notFound("stream", name)
-}
-
-func (t *Tenant) describe(s *stream) spec.StreamInfo {
-	info := spec.StreamInfo{Stream: s.Stream, Status: t.flow.StreamStatus(s.Name)}
-	info.Status.LastError = t.terms.Load().hidden.Text(info.Status.LastError)
+func (set *streamSet) describe(s *stream) spec.StreamInfo {
+	info := spec.StreamInfo{Stream: s.Stream, Status: set.flow.StreamStatus(s.Name)}
+	info.Status.LastError = set.terms.Load().hidden.Text(info.Status.LastError)
 	if s.broken != nil {
 		info.Status.LastError = s.broken.Error()
 	}
 	if err := s.input.fault(""); err != nil && info.Status.LastError == "" {
-		info.Status.LastError = t.terms.Load().hidden.Text(err.Error())
+		info.Status.LastError = set.terms.Load().hidden.Text(err.Error())
 	}
 	if err := s.input.damage(); err != nil {
 		info.Status.LastError = err.Error()
@@ -86,15 +87,15 @@ func (t *Tenant) describe(s *stream) spec.StreamInfo {
 
 // describeInputs adds what the sources know to a job's status. A stream that takes in
 // nothing is only a warning, since the job reads its log.
-func (t *Tenant) describeInputs(job string, status *spec.JobStatus) {
+func (set *streamSet) describeInputs(job string, status *spec.JobStatus) {
 	for i, in := range status.Inputs {
-		s, err := t.stream(in.Stream)
+		s, err := set.streams.get(in.Stream)
 		if err != nil {
 			continue
 		}
 		status.Inputs[i].Lag = s.input.lag(job, in.Position)
 		if err := s.input.fault(job); err != nil {
-			status.Warnings = append(slices.Clip(status.Warnings), "stream "+s.Name+" takes in no messages: "+t.terms.Load().hidden.Text(err.Error()))
+			status.Warnings = append(slices.Clip(status.Warnings), "stream "+s.Name+" takes in no messages: "+set.terms.Load().hidden.Text(err.Error()))
 		}
 	}
 }
@@ -111,19 +112,20 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 		return spec.StreamInfo{}, err
 	}
 	err = t.change(func() error {
-		old := t.streams[next.Name]
+		old := t.streams.entries[next.Name]
 		if old != nil && old.broken == nil && same(old.Stream, next.Stream) && maps.Equal(old.Files, next.Files) {
 			return nil
 		}
-		if limit := t.terms.Load().quotas.Jobs; old == nil && int64(len(t.streams)) >= limit {
+		if limit := t.terms.Load().quotas.Jobs; old == nil && int64(len(t.streams.entries)) >= limit {
 			return apierror.Errorf(apierror.OverQuota, "the tenant has %d streams, which is all that its quota jobs allows", limit)
 		}
-		if err := t.checkStreamDescriptors(next.Stream); err != nil {
+		layout := t.layout()
+		before := layout.descriptors()
+		layout.streams[next.Name] = next.Stream
+		if err := t.checkDescriptors(before, layout); err != nil {
 			return err
 		}
 		if old != nil {
-			layout := t.layout()
-			layout.streams[next.Name] = next.Stream
 			if err := layout.check(func(n node) bool { return slices.Contains(n.Streams, next.Name) }); err != nil {
 				return err
 			}
@@ -147,9 +149,7 @@ func (t *Tenant) PutStream(ctx context.Context, definition spec.Stream) (spec.St
 		t.installStream(next)
 		if old != nil {
 			t.release(old.Files)
-			for _, j := range t.jobs {
-				j.review()
-			}
+			t.reviewJobs()
 		}
 		return nil
 	})
@@ -169,11 +169,11 @@ func sameOrigin(a, b connect.SourceDefinition) bool {
 }
 
 // checkSharing refuses a change of shared that would discard messages which the broker has given up. old may be nil.
-func (t *Tenant) checkSharing(old *stream, next spec.Stream) error {
+func (set *streamSet) checkSharing(old *stream, next spec.Stream) error {
 	if old == nil || !old.connector().Subscribes || old.Shared == next.Shared || !sameOrigin(old.Source, next.Source) {
 		return nil
 	}
-	saved := t.flow.Saved(old.Name)
+	saved := set.flow.Saved(old.Name)
 	for _, job := range slices.Sorted(maps.Keys(saved)) {
 		if waiting := old.input.lag(job, saved[job].Position)[0]; waiting > 0 {
 			return apierror.Errorf(apierror.Conflict, "changing shared would discard the messages that wait for job %q (%d); "+
@@ -184,35 +184,35 @@ func (t *Tenant) checkSharing(old *stream, next spec.Stream) error {
 }
 
 // draftStream checks a definition and builds its format. A schema counts as a compile.
-func (t *Tenant) draftStream(ctx context.Context, definition spec.Stream, files *uploads) (*stream, error) {
+func (set *streamSet) draftStream(ctx context.Context, definition spec.Stream, files *uploads) (*stream, error) {
 	if err := cmp.Or(checkDefinition("stream", definition.Name, definition), checkSource(definition)); err != nil {
 		return nil, err
 	}
 	if definition.Format.Schema != "" || definition.Format.Descriptor != "" {
-		if err := t.compiling.enter(ctx); err != nil {
+		if err := set.compiling.enter(ctx); err != nil {
 			return nil, err
 		}
-		defer t.compiling.leave()
+		defer set.compiling.leave()
 	}
 	s := &stream{streamRecord: streamRecord{Stream: definition, ID: newID(definition.Name)}}
-	err := t.buildFormat(s, files)
+	err := set.buildFormat(s, files)
 	s.Files = files.files()
 	return s, err
 }
 
 // refreshStream builds again whatever the terms have changed. A stream that they
 // forbid keeps its place and its positions.
-func (t *Tenant) refreshStream(old *stream) {
+func (set *streamSet) refreshStream(old *stream) {
 	next := &stream{streamRecord: old.streamRecord, format: old.format, registry: old.registry}
-	t.connectStream(next, old)
+	set.connectStream(next, old)
 	if old.broken != nil || next.broken != nil || next.madeFrom != old.madeFrom || !same(next.registry, old.registry) {
-		t.installStream(next)
+		set.installStream(next)
 	}
 }
 
-func (t *Tenant) installStream(s *stream) {
+func (set *streamSet) installStream(s *stream) {
 	c := s.connector()
-	if old := t.streams[s.Name]; old != nil && old.ID != s.ID {
+	if old := set.streams.entries[s.Name]; old != nil && old.ID != s.ID {
 		old.input.retired.Store(true)
 	}
 	if s.takeIn != nil {
@@ -221,21 +221,19 @@ func (t *Tenant) installStream(s *stream) {
 	// Messages are charged as they come in, and the rest of their events when a job decodes them.
 	var surplus func(int)
 	if _, pushed := s.input.Input.(connect.Appender); !pushed || !s.countsPushes() {
-		surplus = t.ingest.charge
+		surplus = set.ingest.charge
 	}
-	t.flow.PutStream(s.Name, job.Stream{
+	set.flow.PutStream(s.Name, job.Stream{
 		Input: s.input, Format: s.format, Identity: s.ID, Surplus: surplus, StartsAtSource: s.Source.From != "",
 		Shared: s.Shared || c.Local(), Paced: !c.Local(), InMemory: c.Decoded != nil, Subscribes: c.Subscribes,
 	})
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.streams[s.Name] = s
+	set.streams.put(s.Name, s)
 }
 
 // DeleteStream removes a stream that no job names.
 func (t *Tenant) DeleteStream(name string) error {
 	return t.change(func() error {
-		s, err := t.stream(name)
+		s, err := t.streams.get(name)
 		if err != nil {
 			return err
 		}
@@ -248,9 +246,7 @@ func (t *Tenant) DeleteStream(name string) error {
 		if err := t.flow.DeleteStream(name); err != nil {
 			t.logger.Warn("the deleted stream did not close cleanly", "stream", name, "error", err)
 		}
-		t.mu.Lock()
-		delete(t.streams, name)
-		t.mu.Unlock()
+		t.streams.remove(name)
 		if err := t.write(t.streamTable.Delete(name)); err != nil {
 			return err
 		}

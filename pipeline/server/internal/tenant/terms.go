@@ -69,10 +69,10 @@ func (t *terms) admit(env *connect.Env, c *connect.Connector, connection string)
 }
 
 // env is what a connector gets of the tenant. It has no connection yet.
-func (t *Tenant) env(c *connect.Connector, owner string) connect.Env {
+func (set *streamSet) env(c *connect.Connector, owner string) connect.Env {
 	return connect.Env{
-		Tenant: t.name, Owner: owner, State: t.connectorStates[c], Dir: t.dir, Disk: &t.disk,
-		Memory: t.memory.events, NewAllowance: t.flow.NewAllowance, Logger: t.logger,
+		Tenant: set.name, Owner: owner, State: set.connectorStates[c], Dir: set.dir, Disk: &set.disk,
+		Memory: set.memory.events, NewAllowance: set.flow.NewAllowance, Logger: set.logger,
 	}
 }
 

@@ -21,10 +21,10 @@ const trialTimeout = 20 * time.Second
 // tryReplacement refuses a new source that cannot be opened, if a job that is to run
 // reads the stream. It waits for the source, so it is called under no lock.
 func (t *Tenant) tryReplacement(ctx context.Context, next spec.Stream) error {
-	if old, _ := t.stream(next.Name); old == nil || same(old.Source, next.Source) {
+	if old, _ := t.streams.get(next.Name); old == nil || same(old.Source, next.Source) {
 		return nil
 	}
-	for _, j := range t.allJobs() {
+	for _, j := range t.jobs.all() {
 		j.mu.Lock()
 		reads := j.record.Expected == spec.Running && slices.Contains(j.active.Job.Streams, next.Name)
 		j.mu.Unlock()
@@ -46,8 +46,8 @@ func (t *Tenant) tryReplacement(ctx context.Context, next spec.Stream) error {
 
 // trySource opens a reader and closes it unread. The reader has a name and a folder of
 // its own, so it touches no session, group or history of the stream, and both go with it.
-func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
-	defer t.contain(&err)
+func (set *streamSet) trySource(ctx context.Context, s spec.Stream) (err error) {
+	defer set.contain(&err)
 	source, c := s.Source, connectors.Sources.Of(s.Source.Type)
 	if c.Local() {
 		return nil
@@ -56,9 +56,9 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 		source = c.Trial(source)
 	}
 	// No job or stream has a dot in its name.
-	name, env, charged := "trial."+rand.Text()[:8], t.env(c, s.Name), &account{disk: &t.disk}
-	env.Dir, env.Disk = filepath.Join(t.dir, "streams", name), charged
-	if err := t.terms.Load().admit(&env, c, source.Connection); err != nil {
+	name, env, charged := "trial."+rand.Text()[:8], set.env(c, s.Name), &account{disk: &set.disk}
+	env.Dir, env.Disk = filepath.Join(set.dir, "streams", name), charged
+	if err := set.terms.Load().admit(&env, c, source.Connection); err != nil {
 		return err
 	}
 	input, err := c.Input(env, source)
@@ -67,7 +67,7 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 	}
 	defer func() {
 		_ = input.Close(true) // All that it kept is in the folder.
-		remove(env.Dir, t.logger)
+		remove(env.Dir, set.logger)
 		charged.settle()
 	}()
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
@@ -81,9 +81,9 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 
 // tryAdditions opens and closes the sinks and streams that a revision adds. It passes over what
 // both definitions have, since a fault there is no reason to prefer the old one.
-func (t *Tenant) tryAdditions(ctx context.Context, before, after spec.Job, r *job.Revision) (err error) {
-	defer t.contain(&err)
-	ctx, cancel := t.within(ctx)
+func (set *streamSet) tryAdditions(ctx context.Context, before, after spec.Job, r *job.Revision) (err error) {
+	defer set.contain(&err)
+	ctx, cancel := set.within(ctx)
 	defer cancel()
 	for i, definition := range after.AllSinks() {
 		sink := r.Sinks[i]
@@ -95,20 +95,20 @@ func (t *Tenant) tryAdditions(ctx context.Context, before, after spec.Job, r *jo
 			err = writer.Close()
 		}
 		if err != nil {
-			return t.terms.Load().refuse("sink "+sink.Name, err)
+			return set.terms.Load().refuse("sink "+sink.Name, err)
 		}
 	}
 	for _, name := range after.Streams {
-		s, err := t.stream(name)
+		s, err := set.streams.get(name)
 		if err != nil {
 			return err
 		}
 		_, err = s.format.NewDecoder(codecs.Request{Views: r.Rules.Views()})
 		if err == nil && !slices.Contains(before.Streams, name) {
-			err = cmp.Or(s.input.damage(), t.trySource(ctx, s.Stream))
+			err = cmp.Or(s.input.damage(), set.trySource(ctx, s.Stream))
 		}
 		if err != nil {
-			return t.terms.Load().refuse(fmt.Sprintf("stream %q", name), err)
+			return set.terms.Load().refuse(fmt.Sprintf("stream %q", name), err)
 		}
 	}
 	return nil

@@ -379,7 +379,7 @@ func (s *Server) DeleteTenant(name string) error {
 }
 
 // removal deletes the tenant's records, and those of the tokens that are its own.
-func (t *Tenant) removal(tokens iter.Seq[spec.Token]) []store.Change {
+func (t *scope) removal(tokens iter.Seq[spec.Token]) []store.Change {
 	changes := []store.Change{tenantTable.Delete(t.name), store.DeleteScope(t.id)}
 	for token := range tokens {
 		if token.Tenant == t.name {

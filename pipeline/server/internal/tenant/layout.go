@@ -31,12 +31,12 @@ func nodeOf(r revisionRecord) node {
 }
 
 // layout is called under changing.
-func (t *Tenant) layout() layout {
+func (set *jobSet) layout() layout {
 	l := layout{streams: map[string]spec.Stream{}}
-	for name, s := range t.streams {
-		l.streams[name] = s.Stream
+	for _, s := range set.streamSet.streams.all() {
+		l.streams[s.Name] = s.Stream
 	}
-	for _, j := range byName(t.jobs) {
+	for _, j := range set.jobs.all() {
 		j.mu.Lock()
 		for _, v := range j.versions() {
 			l.nodes = append(l.nodes, nodeOf(v.revisionRecord))
@@ -47,13 +47,8 @@ func (t *Tenant) layout() layout {
 }
 
 // feedsStream reports whether what a sink sends comes back into the tenant. It is called under changing.
-func (t *Tenant) feedsStream(sink connect.SinkDefinition) bool {
-	for _, s := range t.streams {
-		if reaches(sink, s.Source) {
-			return true
-		}
-	}
-	return false
+func (set *streamSet) feedsStream(sink connect.SinkDefinition) bool {
+	return slices.ContainsFunc(set.streams.all(), func(s *stream) bool { return reaches(sink, s.Source) })
 }
 
 // reaches reports whether a source reads what a sink sends, as far as their definitions show.
