@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -54,7 +53,7 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 		boolean := !flag.TakesValue()
 		switch {
 		case joined:
-		case boolean && positional != nil && name != "stdin" && len(rest) > 0 && !isBool(rest[0]):
+		case boolean && positional != nil && name != "stdin" && len(rest) > 0 && !settings.IsBool(rest[0]):
 			value = "true"
 		case len(rest) > 0 && !strings.HasPrefix(rest[0], "--") && (!boolean || !strings.HasPrefix(rest[0], "-")):
 			value, rest = rest[0], rest[1:]
@@ -62,13 +61,6 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 			value = "true"
 		default:
 			return nil, fmt.Errorf("--%s needs a value", name)
-		}
-		if boolean {
-			on, ok := settings.ParseBool(value)
-			if !ok {
-				return nil, fmt.Errorf("--%s takes true or false, not %q", name, value)
-			}
-			value = strconv.FormatBool(on)
 		}
 		// The last of a repeated flag wins, which would pass over a rule file.
 		if before, twice := last[flag]; twice && !flag.setting.Repeats() && (flag == positional || strings.HasPrefix(name, "rules")) {
@@ -126,9 +118,4 @@ func stray(arg string, before []string, depth int) error {
 		return fmt.Errorf("unexpected argument after %s; write each setting as %[1]s KEY=VALUE", flag)
 	}
 	return fmt.Errorf("unexpected argument %q; every value follows a flag (see sluice %s --help)", arg, strings.Join(before[1:depth], " "))
-}
-
-func isBool(text string) bool {
-	_, ok := settings.ParseBool(text)
-	return ok
 }

@@ -10,15 +10,10 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/inspect"
 )
 
-type inspectOptions struct {
-	jsonFlag
-	inspect.Options
-}
-
 func inspectCommand(screen *screen) *cli.Command {
 	return command("inspect", "show a file's format, fields and first rows", "PATH... [options]",
-		func(c *cli.Context, options inspectOptions) error {
-			options.Logger = screen.console().Logger
+		func(c *cli.Context, options printing[inspect.Options]) error {
+			options.Options.Logger = screen.console().Logger
 			report, err := inspect.Run(c.Context, options.Options, os.Stdin)
 			if report == nil {
 				return err

@@ -13,14 +13,10 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/plugin"
 )
 
-type examineOptions struct {
+// printing adds --json to the options of a command that prints a report.
+type printing[T any] struct {
 	jsonFlag
-	plugin.Options
-}
-
-type benchOptions struct {
-	jsonFlag
-	plugin.BenchOptions
+	Options T `is:"inline"`
 }
 
 func pluginCommand(screen *screen) *cli.Command {
@@ -46,12 +42,12 @@ func pluginCommand(screen *screen) *cli.Command {
 				return err
 			}),
 		pluginTool("inspect", "show a module's functions, imports, size and hash", "[FILE | DIR]",
-			func(c *cli.Context, path string, options examineOptions) error {
+			func(c *cli.Context, path string, options printing[plugin.Options]) error {
 				info, err := plugin.Inspect(c.Context, path, completed(options.Options))
 				return show(info, err, options.JSON)
 			}),
 		pluginTool("check", "test that a module keeps to the ABI", "[FILE | DIR]",
-			func(c *cli.Context, path string, options examineOptions) error {
+			func(c *cli.Context, path string, options printing[plugin.Options]) error {
 				report, err := plugin.Check(c.Context, path, completed(options.Options))
 				err = show(report, err, options.JSON)
 				if err == nil && report.Failed > 0 {
@@ -60,9 +56,10 @@ func pluginCommand(screen *screen) *cli.Command {
 				return err
 			}),
 		pluginTool("bench", "measure the time and fuel that a row takes", "[FILE | DIR]",
-			func(c *cli.Context, path string, options benchOptions) error {
-				options.Options = completed(options.Options)
-				costs, err := plugin.Bench(c.Context, path, options.BenchOptions)
+			func(c *cli.Context, path string, options printing[plugin.BenchOptions]) error {
+				bench := options.Options
+				bench.Options = completed(bench.Options)
+				costs, err := plugin.Bench(c.Context, path, bench)
 				return show(costs, err, options.JSON)
 			}))
 }

@@ -17,24 +17,16 @@ const maxConfigBytes = 1 << 20
 
 // configured adds what every command that reads a config file takes.
 type configured[T any] struct {
-	Options T      `is:"inline"`
-	Config  string `flag:"config" help:"read settings from the YAML {FILE}; flags win over it"`
+	Options    T      `is:"inline"`
+	ConfigFile string `flag:"config" help:"read settings from the YAML {FILE}; flags win over it"`
 	blazeRulesFlags
 }
 
 // command is [plainCommand] for a command that reads a config file. It also fills in
 // the options' fields ConfigPath and CacheDir, where there are such.
 func command[T any](path, usage, synopsis string, action func(*cli.Context, T) error) *cli.Command {
-	return newCommand[configured[T]](path, usage, synopsis, func(c *cli.Context, flags map[string][]string) error {
-		config, err := readConfig(c, flags)
-		if err != nil {
-			return err
-		}
-		all, err := settings.Fill[configured[T]](flags, config)
-		if err != nil {
-			return err
-		}
-		for name, value := range map[string]string{"ConfigPath": all.Config, "CacheDir": cacheDir()} {
+	return plainCommand(path, usage, synopsis, func(c *cli.Context, all configured[T]) error {
+		for name, value := range map[string]string{"ConfigPath": all.ConfigFile, "CacheDir": cacheDir()} {
 			if field := reflect.ValueOf(&all.Options).Elem().FieldByName(name); field.IsValid() {
 				field.SetString(value)
 			}
@@ -45,34 +37,26 @@ func command[T any](path, usage, synopsis string, action func(*cli.Context, T) e
 
 // plainCommand derives a command's flags from its options struct. path is its words after "sluice".
 func plainCommand[T any](path, usage, synopsis string, action func(*cli.Context, T) error) *cli.Command {
-	return newCommand[T](path, usage, synopsis, func(c *cli.Context, flags map[string][]string) error {
-		options, err := settings.Fill[T](flags, nil)
-		if err != nil {
-			return err
-		}
-		return action(c, options)
-	})
-}
-
-// newCommand gives its action the values of the flags that are set, by their first names.
-func newCommand[T any](path, usage, synopsis string, action func(*cli.Context, map[string][]string) error) *cli.Command {
 	command := &cli.Command{
 		Name: path[strings.LastIndex(path, " ")+1:], Usage: usage, UsageText: strings.TrimSpace("sluice " + path + " " + synopsis), HideHelpCommand: true,
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return err },
 	}
+	given := map[string][]string{}
 	for _, s := range settings.Of(reflect.TypeFor[T]()) {
 		if len(s.Flags) > 0 {
-			command.Flags = append(command.Flags, newFlag(s))
+			command.Flags = append(command.Flags, newFlag(s, given))
 		}
 	}
 	command.Action = func(c *cli.Context) error {
-		given := map[string][]string{}
-		for _, f := range command.Flags {
-			if f, ok := f.(*settingFlag); ok {
-				given[f.setting.Flags[0]] = f.given()
-			}
+		config, err := readConfig(c, given)
+		if err != nil {
+			return err
 		}
-		return action(c, given)
+		options, err := settings.Fill[T](given, config)
+		if err != nil {
+			return err
+		}
+		return action(c, options)
 	}
 	return command
 }
@@ -85,30 +69,19 @@ func group(name, usage, synopsis string, commands ...*cli.Command) *cli.Command 
 type settingFlag struct {
 	cli.GenericFlag
 	setting settings.Setting
-	values  values
-}
-
-// values collects the texts that a flag is given.
-type values []string
-
-func (v *values) Set(text string) error {
-	*v = append(*v, text)
-	return nil
-}
-
-func (*values) String() string { return "" }
-
-// given returns nil for a flag that is not set.
-func (f *settingFlag) given() []string {
-	if f.setting.Repeats() {
-		return f.values
-	}
-	return f.values[max(len(f.values)-1, 0):]
+	// given takes the values of all the command's flags, by their first names.
+	given map[string][]string
 }
 
 // Apply leaves out the aliases, which [normalize] has replaced. The library would set each once more.
 func (f *settingFlag) Apply(set *flag.FlagSet) error {
-	set.Var(&f.values, f.Name, f.Usage)
+	set.Func(f.Name, f.Usage, func(text string) error {
+		if !f.setting.Repeats() {
+			delete(f.given, f.Name)
+		}
+		f.given[f.Name] = append(f.given[f.Name], text)
+		return nil
+	})
 	return nil
 }
 
@@ -118,8 +91,8 @@ func (f *settingFlag) TakesValue() bool { return f.setting.Type.Kind() != reflec
 // String is the flag's line in the help.
 func (f *settingFlag) String() string { return cli.FlagStringer(f) }
 
-func newFlag(s settings.Setting) *settingFlag {
-	f := &settingFlag{setting: s}
+func newFlag(s settings.Setting, given map[string][]string) *settingFlag {
+	f := &settingFlag{setting: s, given: given}
 	f.GenericFlag = cli.GenericFlag{Name: s.Flags[0], Aliases: s.Flags[1:], Hidden: s.Is("hidden"), Usage: s.Help("`" + s.Placeholder() + "`")}
 	if s.Repeats() {
 		f.Usage += "; may be repeated"
@@ -157,9 +130,10 @@ func configSettings() []settings.Setting {
 	return slices.Concat(settings.Of(reflect.TypeFor[evalOptions]()), settings.Of(reflect.TypeFor[kafkaOptions]()))
 }
 
+// readConfig passes over the --config of the plugin commands, which is the plugin's own.
 func readConfig(c *cli.Context, flags map[string][]string) (map[string]settings.Given, error) {
 	path := strings.Join(flags["config"], "")
-	if path == "" {
+	if path == "" || flagNamed(c.Command, "config").setting.Name != "ConfigFile" {
 		return nil, nil
 	}
 	aws, err := settings.Fill[storage.AWS](flags, nil)

@@ -81,7 +81,7 @@ func (s Setting) assign(field reflect.Value, values []string) error {
 	}
 	switch text := values[0]; field.Kind() {
 	case reflect.Bool:
-		value, ok := ParseBool(text)
+		value, ok := booleans[strings.ToLower(text)]
 		if !ok {
 			return fmt.Errorf("takes true or false, not %q", text)
 		}
@@ -122,13 +122,10 @@ func parsePairs(texts []string, unique bool) (map[string]string, error) {
 	return pairs, nil
 }
 
-// ParseBool reads the ways in which people write true and false.
-func ParseBool(text string) (value, ok bool) {
-	switch strings.ToLower(text) {
-	case "true", "1", "yes", "on":
-		return true, true
-	case "false", "0", "no", "off":
-		return false, true
-	}
-	return false, false
+var booleans = map[string]bool{"true": true, "1": true, "yes": true, "on": true, "false": false, "0": false, "no": false, "off": false}
+
+// IsBool reports whether text is one of the ways in which people write true and false.
+func IsBool(text string) bool {
+	_, ok := booleans[strings.ToLower(text)]
+	return ok
 }

@@ -89,7 +89,7 @@ func (a *applier) run(ctx context.Context) error {
 
 // byName reads a list into a map.
 func byName[T any](ctx context.Context, c *Client, at route, name func(*T) string) (map[string]*T, error) {
-	items, err := list[T](ctx, c, at, at.parts[len(at.parts)-1])
+	items, err := list[T](ctx, c, at, at.last())
 	named := map[string]*T{}
 	for i := range items {
 		named[name(&items[i])] = &items[i]

@@ -116,6 +116,8 @@ func (r route) to(parts ...string) route { return route{parts: slices.Concat(r.p
 
 func (r route) file(name string) route { return r.to("files").to(strings.Split(name, "/")...) }
 
+func (r route) last() string { return r.parts[len(r.parts)-1] }
+
 func (r route) with(key, value string) route {
 	r.query += "&" + key + "=" + url.QueryEscape(value)
 	return r

@@ -38,13 +38,8 @@ func (c *Client) ListJobs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	jobs, err := list[spec.JobInfo](ctx, c, at, "jobs")
-	if err != nil {
-		return err
-	}
-	var p page
-	p.row("JOB", "EXPECTED", "STATUS", "REVISION", "RECORDS", "MATCHED", "REJECTED", "NOTE")
-	for _, job := range jobs {
+	header := []any{"JOB", "EXPECTED", "STATUS", "REVISION", "RECORDS", "MATCHED", "REJECTED", "NOTE"}
+	return showList(ctx, c, at, header, func(job spec.JobInfo) []any {
 		s, note := job.Status, job.Status.UpdateError
 		switch {
 		case s.Runtime == spec.Failed:
@@ -54,9 +49,8 @@ func (c *Client) ListJobs(ctx context.Context) error {
 		case s.Shadow != nil:
 			note = fmt.Sprintf("revision %d in shadow", s.Shadow.Revision)
 		}
-		p.row(job.Name, s.Expected, s.Runtime, s.Revision, s.Counters.Records, s.Counters.Matched, s.Counters.Rejected, brief(note))
-	}
-	return c.show(map[string]any{"jobs": jobs}, &p)
+		return []any{job.Name, s.Expected, s.Runtime, s.Revision, s.Counters.Records, s.Counters.Matched, s.Counters.Rejected, brief(note)}
+	})
 }
 
 // JobStatus prints what a job is doing.
@@ -131,16 +125,9 @@ func (c *Client) Revisions(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	revisions, err := list[spec.Revision](ctx, c, at.to(name, "revisions"), "revisions")
-	if err != nil {
-		return err
-	}
-	var p page
-	p.row("REVISION", "STATE", "CREATED", "BY", "RULES", "NOTE")
-	for _, r := range revisions {
-		p.row(r.Number, r.State, r.Created, r.By, r.Job.Rules, cause(cmp.Or(r.Error, r.Note)))
-	}
-	return c.show(map[string]any{"revisions": revisions}, &p)
+	return showList(ctx, c, at.to(name, "revisions"), []any{"REVISION", "STATE", "CREATED", "BY", "RULES", "NOTE"}, func(r spec.Revision) []any {
+		return []any{r.Number, r.State, r.Created, r.By, r.Job.Rules, cause(cmp.Or(r.Error, r.Note))}
+	})
 }
 
 // StartJob starts a job, and waits until it runs or fails.
@@ -204,7 +191,7 @@ func (c *Client) remove(ctx context.Context, at route, done *page) error {
 	if err := c.call(ctx, http.MethodDelete, at, nil, nil); err != nil {
 		return err
 	}
-	return c.show(map[string]string{"deleted": at.parts[len(at.parts)-1]}, done)
+	return c.show(map[string]string{"deleted": at.last()}, done)
 }
 
 // Logs prints a job's log, and with follow goes on until ctx ends.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -76,3 +77,17 @@ func stretch(gap spec.Gap) string {
 
 // brief returns the start of a message, for a table's last column.
 func brief(message string) string { return human.Clip(cause(message), 80) }
+
+// showList prints a list of the API as a table, with a row for each item.
+func showList[T any](ctx context.Context, c *Client, at route, header []any, row func(T) []any) error {
+	items, err := list[T](ctx, c, at, at.last())
+	if err != nil {
+		return err
+	}
+	var p page
+	p.row(header...)
+	for _, item := range items {
+		p.row(row(item)...)
+	}
+	return c.show(map[string]any{at.last(): items}, &p)
+}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
@@ -18,16 +19,9 @@ import (
 
 // ListTenants prints the tenants.
 func (c *Client) ListTenants(ctx context.Context) error {
-	tenants, err := list[spec.TenantInfo](ctx, c, root("tenants"), "tenants")
-	if err != nil {
-		return err
-	}
-	var p page
-	p.row("TENANT", "JOBS", "RULES", "DISK BYTES", "GRANTS")
-	for _, t := range tenants {
-		p.row(t.Name, t.Usage.Jobs, t.Usage.Rules, t.Usage.DiskBytes, grants(t.Grants))
-	}
-	return c.show(map[string]any{"tenants": tenants}, &p)
+	return showList(ctx, c, root("tenants"), []any{"TENANT", "JOBS", "RULES", "DISK BYTES", "GRANTS"}, func(t spec.TenantInfo) []any {
+		return []any{t.Name, t.Usage.Jobs, t.Usage.Rules, t.Usage.DiskBytes, grants(t.Grants)}
+	})
 }
 
 func grants(granted []spec.Grant) string {
@@ -45,13 +39,11 @@ func grants(granted []spec.Grant) string {
 func (c *Client) CreateTenant(ctx context.Context, name string) error {
 	// A PUT would reset the quotas and grants of a tenant that exists.
 	tenants, err := list[spec.TenantInfo](ctx, c, root("tenants"), "tenants")
+	if slices.ContainsFunc(tenants, func(t spec.TenantInfo) bool { return t.Name == name }) {
+		err = fmt.Errorf("the tenant %s exists; sluice apply changes its quotas and grants", name)
+	}
 	if err != nil {
 		return err
-	}
-	for _, t := range tenants {
-		if t.Name == name {
-			return fmt.Errorf("the tenant %s exists; sluice apply changes its quotas and grants", name)
-		}
 	}
 	if err := c.call(ctx, http.MethodPut, tenantAt(name), spec.Tenant{Name: name}, nil); err != nil {
 		return err
@@ -210,16 +202,7 @@ func (c *Client) CreateToken(ctx context.Context, role, name string) error {
 
 // ListTokens prints the tenant's tokens, or with no tenant the admin's.
 func (c *Client) ListTokens(ctx context.Context) error {
-	tokens, err := list[spec.Token](ctx, c, c.tokens(), "tokens")
-	if err != nil {
-		return err
-	}
-	var p page
-	p.row("ID", "ROLE", "NAME", "CREATED")
-	for _, token := range tokens {
-		p.row(token.ID, token.Role, token.Name, token.Created)
-	}
-	return c.show(map[string]any{"tokens": tokens}, &p)
+	return showList(ctx, c, c.tokens(), []any{"ID", "ROLE", "NAME", "CREATED"}, func(t spec.Token) []any { return []any{t.ID, t.Role, t.Name, t.Created} })
 }
 
 // RevokeToken ends one of those tokens.

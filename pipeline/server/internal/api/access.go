@@ -64,9 +64,9 @@ func (c *call) record(status int) {
 	if !refused {
 		write, entry.Object = c.Audit.Change, c.made
 	}
-	if c.desk != nil && !refused && c.token.Role != spec.Admin {
-		c.desk.auditing.Lock()
-		defer c.desk.auditing.Unlock()
+	if c.load != nil && !refused && c.token.Role != spec.Admin {
+		c.load.auditing.Lock()
+		defer c.load.auditing.Unlock()
 	}
 	if err := write(entry); err != nil {
 		c.Logger.Error("cannot write to the audit log", "error", err, "method", entry.Method, "route", c.r.Pattern, "token", entry.TokenID, "status", status)

@@ -74,7 +74,7 @@ func recoverTenant(c *call) (spec.TenantInfo, error) {
 }
 
 func backUp(c *call) error {
-	err := c.attach("backup.tar.gz", func(w io.Writer) error { return c.Control.Backup(c.ctx(), unhurried{c, w}, c.Audit.LinkInto) })
+	err := c.attach("backup.tar.gz", func(w io.Writer) error { return c.Control.Backup(c.ctx(), deadlineExtender{c, w}, c.Audit.LinkInto) })
 	if _, worded := errors.AsType[*apierror.Error](err); err == nil || worded || c.ctx().Err() != nil {
 		return err
 	}
@@ -83,13 +83,13 @@ func backUp(c *call) error {
 	return apierror.Errorf(apierror.Internal, "the backup failed: %v", err)
 }
 
-// unhurried gives each write the time of a whole transfer, since a backup can have any size.
-type unhurried struct {
+// deadlineExtender gives each write the time of a whole transfer, since a backup can have any size.
+type deadlineExtender struct {
 	call *call
 	io.Writer
 }
 
-func (u unhurried) Write(p []byte) (int, error) {
+func (u deadlineExtender) Write(p []byte) (int, error) {
 	u.call.allowTransfer()
 	return u.Writer.Write(p)
 }

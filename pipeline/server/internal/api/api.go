@@ -50,12 +50,12 @@ type api struct {
 	Options
 	mux      *http.ServeMux
 	document func() ([]byte, error)
-	// desks has a *desk for each tenant that has been called, and one for "".
-	desks sync.Map
+	// loads has a *load for each tenant that has been called, and one for "".
+	loads sync.Map
 }
 
-// desk is the requests that one tenant has in hand.
-type desk struct {
+// load is the requests that one tenant has in hand.
+type load struct {
 	requests, bytes atomic.Int64
 	// defining is held alone from a POST's look for a name until it has taken the name.
 	defining sync.RWMutex
@@ -64,7 +64,7 @@ type desk struct {
 	// auditing lets one of the tenant's entries at a time wait for the audit log, which all share.
 	auditing sync.Mutex
 	// putting is for the calls that send a definition, which may wait long for a compile, and replying for the rest.
-	putting, replying turns
+	putting, replying slots
 }
 
 // NewServer returns a server that is not yet listening.
@@ -169,29 +169,29 @@ func (c *call) run(methods map[string]*route) error {
 		}
 		name = named
 	}
-	c.desk = c.deskOf(name)
+	c.load = c.loadOf(name)
 	defer func() {
-		c.desk.requests.Add(-1)
-		c.desk.bytes.Add(-c.held)
+		c.load.requests.Add(-1)
+		c.load.bytes.Add(-c.held)
 		for _, release := range c.releases {
 			release()
 		}
-		c.endTurn()
+		c.freeSlot()
 	}()
 	// The admin can always act, as to revoke the token of a flood.
-	if c.desk.requests.Add(1) > maxRequests && c.token.Role != spec.Admin {
+	if c.load.requests.Add(1) > maxRequests && c.token.Role != spec.Admin {
 		return apierror.Errorf(apierror.Full, "the tenant has %d requests in hand already; try again", maxRequests)
 	}
-	if err := c.awaitTurn(c.route.turns(c.desk)); err != nil {
+	if err := c.takeSlot(c.route.slots(c.load)); err != nil {
 		return err
 	}
 	return c.route.serve(c)
 }
 
-func (a *api) deskOf(tenant string) *desk {
-	d, ok := a.desks.Load(tenant)
+func (a *api) loadOf(tenant string) *load {
+	d, ok := a.loads.Load(tenant)
 	if !ok {
-		d, _ = a.desks.LoadOrStore(tenant, &desk{putting: newTurns(), replying: newTurns()})
+		d, _ = a.loads.LoadOrStore(tenant, &load{putting: newSlots(), replying: newSlots()})
 	}
-	return d.(*desk)
+	return d.(*load)
 }

@@ -108,7 +108,7 @@ func TestABodyIsReadWholeOrRefused(t *testing.T) {
 	if w := send(a, adminToken, "POST", "/echo", io.MultiReader(strings.NewReader("start"), iotest.ErrReader(io.ErrUnexpectedEOF))); w.Code != 400 {
 		t.Errorf("half a body: %d %s", w.Code, w.Body)
 	}
-	if d := a.deskOf(""); d.bytes.Load() != 0 || d.requests.Load() != 0 {
+	if d := a.loadOf(""); d.bytes.Load() != 0 || d.requests.Load() != 0 {
 		t.Errorf("%d bytes and %d requests are still charged", d.bytes.Load(), d.requests.Load())
 	}
 }
@@ -128,7 +128,7 @@ func TestABusyTenantHoldsUpNoOther(t *testing.T) {
 			t.Errorf("%s: %d %s, want %d", tenant, w.Code, w.Body, want)
 		}
 	}
-	busy := a.deskOf("busy")
+	busy := a.loadOf("busy")
 	for _, load := range [][2]int64{{maxRequests, 0}, {0, maxHeldBytes}} {
 		busy.requests.Store(load[0])
 		busy.bytes.Store(load[1])

@@ -99,7 +99,7 @@ const smallBodyBytes = 16 << 10
 // hold charges memory to the tenant until the call ends.
 func (c *call) hold(bytes int64) error {
 	c.held += bytes
-	if c.desk.bytes.Add(bytes) > maxHeldBytes && c.token.Role != spec.Admin {
+	if c.load.bytes.Add(bytes) > maxHeldBytes && c.token.Role != spec.Admin {
 		return apierror.Errorf(apierror.Full, "the tenant has %d MiB of requests in hand already; try again", maxHeldBytes>>20)
 	}
 	// A small body always passes, so that a tenant with no memory left can stop or mend its jobs.

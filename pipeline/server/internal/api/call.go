@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
@@ -29,16 +29,16 @@ type call struct {
 	// tenant is the one that the path names.
 	tenant *tenant.Tenant
 	query  url.Values
-	desk   *desk
-	// held is the part of desk.bytes that is this call's.
+	load   *load
+	// held is the part of load.bytes that is this call's.
 	held int64
 	// releases give back what it holds of the tenant's memory.
 	releases []func()
 	// made names what a POST has made, since its path does not.
 	made  string
 	begun bool
-	// turn, if set, has an element that is this call's.
-	turn turns
+	// slot, if set, has an element that is this call's.
+	slot slots
 }
 
 func (c *call) ctx() context.Context { return c.r.Context() }
@@ -79,11 +79,8 @@ func (c *call) parseQuery() (err error) {
 }
 
 func (c *call) flag(name string) bool {
-	text := c.query.Get(name)
-	if text == "" {
-		return false
-	}
-	value, _ := strconv.ParseBool(text)
+	// An absent flag must not cost the error's allocation, on the path of every event.
+	value, _ := strconv.ParseBool(cmp.Or(c.query.Get(name), "false"))
 	return value
 }
 
@@ -110,7 +107,7 @@ func (c *call) json(status int, value any) error {
 }
 
 func (c *call) send(status int, body []byte) {
-	c.w.Header().Set("Content-Type", openapi.JSON)
+	c.w.Header().Set("Content-Type", jsonType)
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	c.begin(status)
 	// A caller that has left needs no answer.
@@ -151,10 +148,10 @@ func (c *call) attach(name string, write func(io.Writer) error) error {
 	return err
 }
 
-func (c *call) download(name string, content io.ReadCloser) error {
-	defer content.Close()
+func (c *call) download(name string, file io.ReadCloser) error {
+	defer file.Close()
 	return c.attach(name, func(w io.Writer) error {
-		_, err := io.Copy(w, content)
+		_, err := io.Copy(w, file)
 		return err
 	})
 }

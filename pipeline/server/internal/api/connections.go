@@ -12,8 +12,8 @@ import (
 // maxConnections bounds the memory that connections take. A lower limit of open files lowers it.
 const maxConnections = 4096
 
-// stranger owns the connections that have shown no token. The admin is "", and no tenant has this name.
-const stranger = "?"
+// anonymous owns the connections that have shown no token. The admin is "", and no tenant has this name.
+const anonymous = "?"
 
 // connections bounds a server's connections. At the limit, a new one closes the one that
 // has gone longest without a request, of the owner who has most. So a flood displaces only itself.
@@ -49,7 +49,7 @@ func (cs *connections) add(ctx context.Context, conn net.Conn) context.Context {
 	}
 	c := &connection{Conn: conn, of: cs}
 	cs.all[conn] = c
-	c.join(stranger)
+	c.join(anonymous)
 	return context.WithValue(ctx, connectionKey{}, c)
 }
 

@@ -24,7 +24,7 @@ func (p *peer) Close() error {
 }
 
 func TestAFloodOfConnectionsDisplacesOnlyItself(t *testing.T) {
-	for _, flooder := range []string{stranger, "busy"} {
+	for _, flooder := range []string{anonymous, "busy"} {
 		cs := newConnections(8)
 		connect := func(owner string) *peer {
 			p := new(peer)
@@ -55,13 +55,13 @@ func TestUnreadRepliesHoldUpOnlyTheirTenant(t *testing.T) {
 		a.ServeHTTP(w, r)
 		return w.Code
 	}
-	busy := a.deskOf("busy").replying
+	busy := a.loadOf("busy").replying
 	for range cap(busy) {
 		busy <- struct{}{}
 	}
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
-	if own, other := status(impatient, "busy"), status(t.Context(), "quiet"); own != 503 || other != 200 || len(a.deskOf("quiet").replying) > 0 {
+	if own, other := status(impatient, "busy"), status(t.Context(), "quiet"); own != 503 || other != 200 || len(a.loadOf("quiet").replying) > 0 {
 		t.Errorf("the busy tenant got %d, and the other %d", own, other)
 	}
 }

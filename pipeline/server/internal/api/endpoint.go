@@ -5,10 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
-
-	"github.com/sluice-rules/sluice/pipeline/eval"
-	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
 )
 
 // route is a row of the table.
@@ -21,32 +17,32 @@ type route struct {
 // types from the handler, so that the two cannot differ.
 type endpoint struct {
 	serve       func(*call) error
-	query       []openapi.Parameter
-	body, reply openapi.Content
+	query       []parameter
+	body, reply content
 	status      int
-	// A quiet success is not audited though it is no GET, and a loud one is though it is.
-	quiet, loud bool
+	// A success is audited unless it is a GET. These two make the exceptions.
+	skipAudit, forceAudit bool
 	// makesTenant says that the path's tenant need not exist.
 	makesTenant bool
 }
 
-func (e endpoint) answering(status int) endpoint              { e.status = status; return e }
-func (e endpoint) asking(query ...openapi.Parameter) endpoint { e.query = query; return e }
-func (e endpoint) unaudited() endpoint                        { e.quiet = true; return e }
-func (e endpoint) alsoAudited() endpoint                      { e.loud = true; return e }
-func (e endpoint) makingTenant() endpoint                     { e.makesTenant = true; return e }
-func (e endpoint) bodyOptional() endpoint                     { e.body.Optional = true; return e }
-func (e endpoint) reading(media ...string) endpoint           { e.body.Media = media; return e }
+func (e endpoint) answering(status int) endpoint      { e.status = status; return e }
+func (e endpoint) asking(query ...parameter) endpoint { e.query = query; return e }
+func (e endpoint) unaudited() endpoint                { e.skipAudit = true; return e }
+func (e endpoint) alsoAudited() endpoint              { e.forceAudit = true; return e }
+func (e endpoint) makingTenant() endpoint             { e.makesTenant = true; return e }
+func (e endpoint) bodyOptional() endpoint             { e.body.Optional = true; return e }
+func (e endpoint) reading(media ...string) endpoint   { e.body.Media = media; return e }
 
-func (r *route) audited() bool { return r.loud || r.method != http.MethodGet && !r.quiet }
+func (r *route) audited() bool { return r.forceAudit || r.method != http.MethodGet && !r.skipAudit }
 
-func jsonOf(t reflect.Type) openapi.Content {
-	return openapi.Content{Media: []string{openapi.JSON}, Type: t}
+func jsonOf(t reflect.Type) content {
+	return content{Media: []string{jsonType}, Type: t}
 }
 
 // writes is for a handler that makes its own reply.
 func writes(serve func(*call) error, media ...string) endpoint {
-	return endpoint{serve: serve, status: http.StatusOK, reply: openapi.Content{Media: media}}
+	return endpoint{serve: serve, status: http.StatusOK, reply: content{Media: media}}
 }
 
 // does replies with no body.
@@ -113,28 +109,4 @@ func takesBytes[R any](limit int64, answer func(*call, []byte) (R, error)) endpo
 		}
 		return answer(c, body)
 	})
-}
-
-func describe(table []route) ([]byte, error) {
-	document := openapi.API{
-		Title: "Sluice", Version: eval.Version, Error: reflect.TypeFor[apierror.Error](),
-		Description: "Hosts tenants' streams, jobs and files. Each operation's security names the least role that may call it: " +
-			"admin may do everything, and deploy may also do what read and ingest may.",
-	}
-	for _, r := range table {
-		op := openapi.Operation{
-			ID: r.id, Method: r.method, Path: r.path, Summary: r.summary,
-			Query: r.query, Body: r.body, Reply: r.reply, Statuses: []int{r.status},
-		}
-		if r.role != open {
-			op.Role = r.role
-		}
-		for _, p := range r.query {
-			if p.Name == dryRun.Name {
-				op.Statuses = append(op.Statuses, http.StatusOK)
-			}
-		}
-		document.Operations = append(document.Operations, op)
-	}
-	return document.Document()
 }

@@ -21,7 +21,7 @@ func listRevisions(c *call) ([]spec.Revision, error) { return c.tenant.Revisions
 func clearDeadLetterLog(c *call) error               { return c.tenant.ClearDeadLetters(c.job()) }
 
 func explain(c *call, event []byte) (any, error) {
-	if err := c.awaitTurn(c.desk.replying); err != nil {
+	if err := c.takeSlot(c.load.replying); err != nil {
 		return nil, err
 	}
 	return c.tenant.Explain(c.ctx(), c.job(), event)
@@ -31,7 +31,7 @@ func evaluate(c *call, events []byte) (*spec.Evaluation, error) {
 	// A call with a few events waits for no large reply.
 	const smallBytes = 4 << 10
 	if len(events) > smallBytes {
-		if err := c.awaitTurn(c.desk.replying); err != nil {
+		if err := c.takeSlot(c.load.replying); err != nil {
 			return nil, err
 		}
 	}
@@ -48,8 +48,8 @@ func (c *call) put() tenant.Put {
 }
 
 func createJob(c *call, job spec.Job) (info spec.JobInfo, _ error) {
-	c.desk.defining.Lock()
-	defer c.desk.defining.Unlock()
+	c.load.defining.Lock()
+	defer c.load.defining.Unlock()
 	_, err := c.tenant.Job(job.Name)
 	if err := c.claim("job", job.Name, err); err != nil {
 		return info, err
@@ -61,8 +61,8 @@ func putJob(c *call, job spec.Job) (info spec.JobInfo, _ error) {
 	if err := c.named("job", &job.Name); err != nil {
 		return info, err
 	}
-	c.desk.defining.RLock()
-	defer c.desk.defining.RUnlock()
+	c.load.defining.RLock()
+	defer c.load.defining.RUnlock()
 	return c.tenant.PutJob(c.ctx(), job, c.put())
 }
 

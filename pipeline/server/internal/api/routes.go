@@ -3,25 +3,25 @@ package api
 import (
 	"net/http"
 
-	"github.com/sluice-rules/sluice/pipeline/server/internal/openapi"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
 const (
-	ndjson  = "application/x-ndjson"
-	octets  = "application/octet-stream"
-	archive = "application/gzip"
+	jsonType = "application/json"
+	ndjson   = "application/x-ndjson"
+	octets   = "application/octet-stream"
+	archive  = "application/gzip"
 )
 
 var (
-	dryRun      = openapi.Parameter{Name: "dry_run", Type: "boolean", Doc: "Changes nothing."}
-	stopped     = openapi.Parameter{Name: "stopped", Type: "boolean", Doc: "Keeps a new job from starting."}
-	shadow      = openapi.Parameter{Name: "shadow", Type: "boolean", Doc: "Runs the revision beside the one in force, and counts their disagreements."}
-	records     = openapi.Parameter{Name: "records", Type: "string", Doc: "The path of the array of events in each JSON object, such as Records or data.items."}
-	afterLine   = openapi.Parameter{Name: "after", Type: "integer", Doc: "Leaves out the lines up to this sequence number."}
-	fileHash    = openapi.Parameter{Name: "sha256", Type: "string", Doc: "Gives the copy that a revision holds."}
-	auditTenant = openapi.Parameter{Name: "tenant", Type: "string", Doc: "Gives only this tenant's entries."}
-	auditLimit  = openapi.Parameter{Name: "limit", Type: "integer", Doc: "The most entries to give: 100 unless set, and at most 10,000."}
+	dryRun      = parameter{Name: "dry_run", Type: "boolean", Doc: "Changes nothing."}
+	stopped     = parameter{Name: "stopped", Type: "boolean", Doc: "Keeps a new job from starting."}
+	shadow      = parameter{Name: "shadow", Type: "boolean", Doc: "Runs the revision beside the one in force, and counts their disagreements."}
+	records     = parameter{Name: "records", Type: "string", Doc: "The path of the array of events in each JSON object, such as Records or data.items."}
+	afterLine   = parameter{Name: "after", Type: "integer", Doc: "Leaves out the lines up to this sequence number."}
+	fileHash    = parameter{Name: "sha256", Type: "string", Doc: "Gives the copy that a revision holds."}
+	auditTenant = parameter{Name: "tenant", Type: "string", Doc: "Gives only this tenant's entries."}
+	auditLimit  = parameter{Name: "limit", Type: "integer", Doc: "The most entries to give: 100 unless set, and at most 10,000."}
 )
 
 func routes() []route {
@@ -39,7 +39,7 @@ func routes() []route {
 		{get, "/{$}", open, "home", "Go to the console", writes(home).answering(http.StatusFound)},
 		{get, "/console/{file...}", open, "getConsoleFile", "Get one of the console's static files", writes(consoleFile, "*/*")},
 		{get, "/healthz", open, "getHealth", "See that the server answers", gives(getHealth)},
-		{get, "/openapi.json", open, "getOpenAPI", "Get this document", writes(getOpenAPI, openapi.JSON)},
+		{get, "/openapi.json", open, "getOpenAPI", "Get this document", writes(getOpenAPI, jsonType)},
 		{get, "/metrics", read, "getMetrics", "Get the metrics that the token may see", writes(getMetrics, "text/plain")},
 		{get, "/v1/whoami", anyToken, "whoami", "Describe the caller's token", gives(whoami)},
 
@@ -76,7 +76,7 @@ func routes() []route {
 		{put, stream, deploy, "putStream", "Add or replace a stream", takes(maxDefinitionBytes, putStream)},
 		{del, stream, deploy, "deleteStream", "Remove a stream that no job names", does(deleteStream)},
 		{post, stream + "/events", ingest, "pushEvents", "Add events to an HTTP stream; they are durable when it answers",
-			takesBytes(maxPushBytes, pushEvents).reading(openapi.JSON, ndjson, octets).unaudited()},
+			takesBytes(maxPushBytes, pushEvents).reading(jsonType, ndjson, octets).unaudited()},
 
 		{get, tenant + "/jobs", read, "listJobs", "List the jobs", lists("jobs", listJobs)},
 		{post, tenant + "/jobs", deploy, "createJob", "Add a job whose name is free",
@@ -101,8 +101,8 @@ func routes() []route {
 		{get, job + "/dead-letters/log", read, "getDeadLetterLog", "Download the dead letters that the server has kept", writes(getDeadLetterLog, ndjson)},
 		{del, job + "/dead-letters/log", deploy, "clearDeadLetterLog", "Remove those dead letters", does(clearDeadLetterLog)},
 		{post, job + "/evaluate", ingest, "evaluate", "Decide an event, an array of them or NDJSON, in the reply",
-			takesBytes(maxInlineBytes, evaluate).reading(openapi.JSON, ndjson).asking(dryRun, records).unaudited()},
+			takesBytes(maxInlineBytes, evaluate).reading(jsonType, ndjson).asking(dryRun, records).unaudited()},
 		{post, job + "/explain", read, "explain", "Say why the job decides an event as it does",
-			takesBytes(maxInlineBytes, explain).reading(openapi.JSON).unaudited()},
+			takesBytes(maxInlineBytes, explain).reading(jsonType).unaudited()},
 	}
 }

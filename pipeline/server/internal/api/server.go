@@ -54,8 +54,8 @@ func getMetrics(c *call) error {
 		}
 		tenants = append(tenants, own)
 	}
-	c.desk.scraping.Lock()
-	defer c.desk.scraping.Unlock()
+	c.load.scraping.Lock()
+	defer c.load.scraping.Unlock()
 	// Every tenant has a part in the load of the process, so only the admin sees that.
 	metrics.Handler(metrics.Server, admin, func(s metrics.Scrape) {
 		for _, t := range tenants {

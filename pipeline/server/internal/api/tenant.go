@@ -32,11 +32,11 @@ func deleteFile(c *call) error                   { return c.tenant.DeleteFile(c.
 func getFile(c *call) error {
 	name := c.r.PathValue("name")
 	// Opening a file checks its hash, which takes a core.
-	if err := c.awaitTurn(c.desk.replying); err != nil {
+	if err := c.takeSlot(c.load.replying); err != nil {
 		return err
 	}
 	content, err := c.tenant.File(name, c.query.Get(fileHash.Name))
-	c.endTurn()
+	c.freeSlot()
 	if err != nil {
 		return err
 	}
@@ -56,8 +56,8 @@ func getStream(c *call) (spec.StreamInfo, error)     { return c.tenant.Stream(c.
 func deleteStream(c *call) error                     { return c.tenant.DeleteStream(c.stream()) }
 
 func createStream(c *call, stream spec.Stream) (info spec.StreamInfo, _ error) {
-	c.desk.defining.Lock()
-	defer c.desk.defining.Unlock()
+	c.load.defining.Lock()
+	defer c.load.defining.Unlock()
 	_, err := c.tenant.Stream(stream.Name)
 	if err := c.claim("stream", stream.Name, err); err != nil {
 		return info, err
@@ -69,8 +69,8 @@ func putStream(c *call, stream spec.Stream) (info spec.StreamInfo, _ error) {
 	if err := c.named("stream", &stream.Name); err != nil {
 		return info, err
 	}
-	c.desk.defining.RLock()
-	defer c.desk.defining.RUnlock()
+	c.load.defining.RLock()
+	defer c.load.defining.RUnlock()
 	return c.tenant.PutStream(c.ctx(), stream)
 }
 

@@ -6,15 +6,15 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-// turns has an element for each of a tenant's calls that may take a core, or make a reply far larger than
+// slots has an element for each of a tenant's calls that may take a core, or make a reply far larger than
 // its request. A reply is in memory until the caller has read it, so there are only enough to keep the cores busy.
-type turns chan struct{}
+type slots chan struct{}
 
-func newTurns() turns { return make(turns, runtime.GOMAXPROCS(0)+2) }
+func newSlots() slots { return make(slots, runtime.GOMAXPROCS(0)+2) }
 
-// turns returns those that every call of a route waits for, or nil. The calls that
+// slots returns those that every call of a route waits for, or nil. The calls that
 // carry events or files are bounded by their bytes, and their handlers decide.
-func (r *route) turns(d *desk) turns {
+func (r *route) slots(d *load) slots {
 	switch {
 	case r.reply.Type == nil:
 		return nil
@@ -26,23 +26,23 @@ func (r *route) turns(d *desk) turns {
 	return nil
 }
 
-// awaitTurn takes a turn until endTurn, or the end of the call. The admin needs none.
-func (c *call) awaitTurn(from turns) error {
+// takeSlot takes a slot until freeSlot, or the end of the call. The admin needs none.
+func (c *call) takeSlot(from slots) error {
 	if from == nil || c.token.Role == spec.Admin {
 		return nil
 	}
 	select {
 	case from <- struct{}{}:
-		c.turn = from
+		c.slot = from
 		return nil
 	case <-c.ctx().Done():
 		return c.ctx().Err()
 	}
 }
 
-func (c *call) endTurn() {
-	if c.turn != nil {
-		<-c.turn
-		c.turn = nil
+func (c *call) freeSlot() {
+	if c.slot != nil {
+		<-c.slot
+		c.slot = nil
 	}
 }
