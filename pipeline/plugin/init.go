@@ -86,10 +86,13 @@ func (l *language) project(example string) (files, error) {
 	if l.name != "go" {
 		return f, f.add(l.name+"/sdk", "sdk")
 	}
-	for name, text := range f {
-		f[name] = bytes.ReplaceAll(text, []byte(goSDK+"/examples/"+example), []byte(goProject))
+	if example == "reference" {
+		shared = f.add("internal", "internal")
 	}
-	err := f.add("go", "sdk")
+	for name, text := range f {
+		f[name] = bytes.ReplaceAll(text, []byte(path.Dir(goSDK)+"/internal"), []byte(goProject+"/internal"))
+	}
+	err := cmp.Or(shared, f.add("go", "sdk"))
 	maps.DeleteFunc(f, func(name string, _ []byte) bool {
 		return strings.HasPrefix(name, "sdk/examples/") || path.Dir(name) == "sdk" && strings.HasSuffix(name, "_test.go")
 	})

@@ -11,10 +11,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/sluice-rules/sluice/guest-sdk/go/examples/reference/predicates"
+	guestsdk "github.com/sluice-rules/sluice/guest-sdk"
 	"github.com/sluice-rules/sluice/host"
 )
 
@@ -50,14 +51,16 @@ func binary[A any](name string, arg source, f func(A, A) bool) reference {
 }
 
 var references = []reference{
-	unary("luhn_valid", cards, predicates.LuhnValid),
-	unary("iban_valid", ibans, predicates.IBANValid),
-	unary("entropy", prose, predicates.Entropy),
-	unary("brand_distance", names, func(name string) float64 { return predicates.BrandDistance(name, brands) }),
-	unary("is_positive", integers, predicates.IsPositive),
-	unary("checked", integers, predicates.IsPositive),
-	unary("is_weekend", times, predicates.IsWeekend),
-	unary("checksum", blobs, predicates.Checksum),
+	unary("luhn_valid", cards, guestsdk.Native["luhn_valid"].(func(string) bool)),
+	unary("iban_valid", ibans, guestsdk.Native["iban_valid"].(func(string) bool)),
+	unary("entropy", prose, guestsdk.Native["entropy"].(func(string) float64)),
+	unary("brand_distance", names, func(name string) float64 {
+		return guestsdk.Native["brand_distance"].(func(string, []string) float64)(name, brands)
+	}),
+	unary("is_positive", integers, guestsdk.Native["is_positive"].(func(int64) bool)),
+	unary("checked", integers, guestsdk.Native["is_positive"].(func(int64) bool)),
+	unary("is_weekend", times, guestsdk.Native["is_weekend"].(func(time.Time) bool)),
+	unary("checksum", blobs, guestsdk.Native["checksum"].(func([]byte) float64)),
 	unary("sum", listsOf(floats.orNull(0.05)), func(list []any) float64 {
 		values := make([]float64, len(list))
 		for i, v := range list {
@@ -66,19 +69,19 @@ var references = []reference{
 			}
 			values[i] = v.(float64)
 		}
-		return predicates.Sum(values)
+		return guestsdk.Native["sum"].(func([]float64) float64)(values)
 	}),
-	binary("differ", bools, predicates.Differ),
+	binary("differ", bools, guestsdk.Native["differ"].(func(a, b bool) bool)),
 	binary("above", floats, func(a, b float64) bool {
 		out := []bool{false}
-		predicates.Above([]float64{a}, []float64{b}, out)
+		guestsdk.Native["above"].(func(a, b []float64, out []bool))([]float64{a}, []float64{b}, out)
 		return out[0]
 	}),
 	{"has_tag", []source{listsOf(tags.orNull(0.2)), tags}, false, func(args []any) any {
 		if args[0] == nil {
 			return nil
 		}
-		return predicates.HasTag(args[0].([]any), args[1])
+		return guestsdk.Native["has_tag"].(func([]any, any) bool)(args[0].([]any), args[1])
 	}},
 }
 

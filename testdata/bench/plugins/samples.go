@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/sluice-rules/sluice/guest-sdk/go/examples/reference/predicates"
+	guestsdk "github.com/sluice-rules/sluice/guest-sdk"
 )
 
 const rows = 10_000
@@ -31,13 +31,14 @@ func samples() []*sample {
 		cards.Append(fmt.Sprintf("4%015d", random.Int64N(1e15)))
 	}
 	n, c := numbers.NewInt64Array(), cards.NewStringArray()
+	luhnValid := guestsdk.Native["luhn_valid"].(func(string) bool)
 	return []*sample{
 		{
 			function: "is_positive", column: n,
 			record: func(row int) []byte { return arrow.Int64Traits.CastToBytes(n.Int64Values()[row : row+1]) },
 			native: func() (trues int, _ time.Duration, _ error) {
 				for _, v := range n.Int64Values() {
-					if predicates.IsPositive(v) {
+					if v > 0 {
 						trues++
 					}
 				}
@@ -49,7 +50,7 @@ func samples() []*sample {
 			record: func(row int) []byte { return c.ValueBytes()[c.ValueOffset(row):][:c.ValueLen(row)] },
 			native: func() (trues int, _ time.Duration, _ error) {
 				for row := range rows {
-					if predicates.LuhnValid(c.Value(row)) {
+					if luhnValid(c.Value(row)) {
 						trues++
 					}
 				}

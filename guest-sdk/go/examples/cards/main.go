@@ -7,7 +7,7 @@ import (
 	"math"
 
 	sluice "github.com/sluice-rules/sluice/guest-sdk/go"
-	"github.com/sluice-rules/sluice/guest-sdk/go/examples/reference/predicates"
+	"github.com/sluice-rules/sluice/guest-sdk/internal/predicates"
 )
 
 func init() {

@@ -7,7 +7,7 @@ import (
 
 	sluice "github.com/sluice-rules/sluice/guest-sdk/go"
 
-	"github.com/sluice-rules/sluice/guest-sdk/go/examples/reference/predicates"
+	"github.com/sluice-rules/sluice/guest-sdk/internal/predicates"
 )
 
 var brands []string
