@@ -28,12 +28,12 @@ func (o PluginOptions) compile(ctx context.Context, wasm []byte) (*sandbox.Modul
 
 // PluginInfo describes a plugin.
 type PluginInfo struct {
-	Functions []abi.Function
+	Functions []abi.Function `json:"functions"`
 	// Imports are the host's functions that it may call, such as sluice.log, sorted.
-	Imports []string
-	Bytes   int
+	Imports []string `json:"imports"`
+	Bytes   int      `json:"bytes"`
 	// SHA256 is the hash, in hex, by which a rule file can pin it.
-	SHA256 string
+	SHA256 string `json:"sha256"`
 }
 
 // InspectPlugin loads a plugin as [Load] would, and describes it.
@@ -48,9 +48,10 @@ func InspectPlugin(ctx context.Context, wasm []byte, opts PluginOptions) (*Plugi
 
 // PluginCheck is the result of one test of one function.
 type PluginCheck struct {
-	Function, Name string
+	Function string `json:"function"`
+	Name     string `json:"name"`
 	// Problem says what went wrong. It is empty if the function passed.
-	Problem string
+	Problem string `json:"problem,omitempty"`
 }
 
 // CheckPlugin tests each function of a plugin against the ABI, on generated
@@ -77,12 +78,14 @@ func CheckPlugin(ctx context.Context, wasm []byte, opts PluginOptions) ([]Plugin
 
 // PluginCost is what one function takes for a row.
 type PluginCost struct {
-	Function string
+	Function string `json:"function"`
 	// NanosPerRow is that of the median batch, and includes the host's work.
-	NanosPerRow, FuelPerRow float64
+	NanosPerRow float64 `json:"ns_per_row"`
+	FuelPerRow  float64 `json:"fuel_per_row"`
 	// Rows were measured, and Failed of them got no answer, which makes the
 	// figures mostly those of failing.
-	Rows, Failed int
+	Rows   int `json:"rows"`
+	Failed int `json:"failed"`
 }
 
 // BenchPlugin runs each function of a plugin for about 0.2 seconds, under the

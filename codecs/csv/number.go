@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"net/netip"
-	"strconv"
 	"unicode/utf8"
 	"unsafe"
 
@@ -166,22 +165,6 @@ func isNumberOrDate(text []byte) bool {
 	}
 	_, ok := parseDate(text)
 	return ok
-}
-
-// setPlain sets a number in the syntax of JSON or of appendPlain.
-func setPlain(col *column.Column, row int, text []byte) {
-	if !bytes.ContainsAny(text, ".eE") {
-		if v, err := strconv.ParseUint(borrow(bytes.TrimPrefix(text, []byte{'-'})), 10, 64); err == nil && text[0] != '-' {
-			col.SetUint(row, v)
-			return
-		} else if err == nil && v <= 1<<63 {
-			col.SetInt(row, int64(-v))
-			return
-		}
-	}
-	// The only error is overflow, and f is then infinite.
-	f, _ := strconv.ParseFloat(borrow(text), 64)
-	col.SetFloat(row, f)
 }
 
 // nonFinite reads the spellings that programs write, and not the name Nan.

@@ -1,12 +1,9 @@
 package csv
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"strconv"
-
-	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
 // dayDigits is the length of a spreadsheet's day number, without any fraction.
@@ -56,9 +53,7 @@ func (d *decoder) setTyped(ctx context.Context, to *boundTarget, row int, value 
 		}
 	}
 	if text[0] == '[' && to.wants&(wantList|wantPresence) != 0 && json.Valid(text) {
-		tokens := json.NewDecoder(bytes.NewReader(text))
-		tokens.UseNumber()
-		setJSON(tokens, &column.Node{Column: col}, row)
+		col.SetJSON(row, text)
 		return ""
 	}
 	col.SetText(row, value)
@@ -117,7 +112,7 @@ func (d *decoder) setNumber(ctx context.Context, to *boundTarget, row int, text 
 		}
 	}
 	if !setShort(to.typed, row, d.plain, true) {
-		setPlain(to.typed, row, d.plain)
+		to.typed.SetNumber(row, d.plain)
 	}
 	return ""
 }
@@ -145,50 +140,4 @@ func (d *decoder) setDate(ctx context.Context, to *boundTarget, row int, when da
 	d.plain = when.appendISO(d.plain[:0], order)
 	to.typed.SetText(row, d.plain)
 	return ""
-}
-
-// setJSON takes the next value of valid JSON, whose depth is thus bounded, and
-// sets the columns at and below a node, which may be nil.
-func setJSON(tokens *json.Decoder, node *column.Node, row int) {
-	var col *column.Column
-	if node != nil {
-		col = node.Column
-	}
-	token, _ := tokens.Token()
-	switch token {
-	case json.Delim('{'):
-		if col != nil {
-			col.SetObject(row)
-		}
-		for tokens.More() {
-			key, _ := tokens.Token()
-			name, _ := key.(string)
-			setJSON(tokens, node.Child([]byte(name)), row)
-		}
-		_, _ = tokens.Token()
-	case json.Delim('['):
-		for fresh := col != nil && col.SetList(row); tokens.More(); {
-			var element *column.Node
-			at := 0
-			if fresh {
-				at = col.AddElement(row)
-				if col.Elements != nil {
-					element = col.Elements.Root
-				}
-			}
-			setJSON(tokens, element, at)
-		}
-		_, _ = tokens.Token()
-	}
-	if col == nil {
-		return
-	}
-	switch v := token.(type) {
-	case string:
-		col.SetText(row, []byte(v))
-	case bool:
-		col.SetBool(row, v)
-	case json.Number:
-		setPlain(col, row, []byte(v))
-	}
 }

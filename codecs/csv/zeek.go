@@ -140,7 +140,7 @@ func (d *decoder) setZeek(to *boundTarget, row int, written []byte) bool {
 func setZeekValue(col *column.Column, row int, typ zeekType, value []byte) {
 	switch {
 	case typ.isNumber() && isJSONNumber(value):
-		setPlain(col, row, value)
+		col.SetNumber(row, value)
 	case typ.name == "bool" && (string(value) == "T" || string(value) == "F"):
 		col.SetBool(row, value[0] == 'T')
 	default:

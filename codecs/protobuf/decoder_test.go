@@ -57,7 +57,7 @@ func TestAVariantThatExpandsPastTheAllowanceIsRefused(t *testing.T) {
 	}
 	value += strings.Repeat(`\x02\x01\x00\x00\x01\x00`, 40)
 	message := encode(f, `v { metadata: "\x01\x01\x00\xfa`+strings.Repeat("k", 250)+`" value: "`+value+`" }`)
-	for limit, want := range map[int]error{200_000: codecs.ErrTooLarge, 2_000_000: nil} {
+	for limit, want := range map[int]error{15_000: codecs.ErrTooLarge, 200_000: nil} {
 		allowance := codecs.Allowance{Limit: limit}
 		_, err := allowance.Decode(t.Context(), must(f.NewDecoder(request("v"))), &codecs.Chunk{Messages: [][]byte{message}})
 		if !errors.Is(err, want) {

@@ -3,7 +3,6 @@ package protobuf
 import (
 	"encoding/binary"
 	"math"
-	"strconv"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -202,7 +201,7 @@ func (p *projector) setMessage(v value, col *column.Column, row int) {
 			col.SetInt(row, seconds*1000+nanos/nanosPerMilli)
 		} else {
 			p.scratch = append(appendNanos(p.scratch[:0], seconds, nanos), "e-6"...)
-			setFloat(col, row, p.scratch)
+			col.SetNumber(row, p.scratch)
 		}
 		return
 	}
@@ -211,9 +210,4 @@ func (p *projector) setMessage(v value, col *column.Column, row int) {
 	} else {
 		col.SetObject(row)
 	}
-}
-
-func setFloat(col *column.Column, row int, digits []byte) {
-	f, _ := strconv.ParseFloat(string(digits), 64) // Out of range is an infinity.
-	col.SetFloat(row, f)
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sluice-rules/sluice/abi"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/settings"
@@ -62,12 +61,7 @@ func examine[T any](ctx context.Context, path string, o Options, tool func(conte
 }
 
 // Info describes a module.
-type Info struct {
-	Functions []abi.Function `json:"functions"`
-	Imports   []string       `json:"imports"`
-	Bytes     int            `json:"bytes"`
-	SHA256    string         `json:"sha256"`
-}
+type Info host.PluginInfo
 
 // Inspect loads the module at path, which may be a project's folder.
 func Inspect(ctx context.Context, path string, opts Options) (*Info, error) {
@@ -75,21 +69,14 @@ func Inspect(ctx context.Context, path string, opts Options) (*Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Info{info.Functions, append([]string{}, info.Imports...), info.Bytes, info.SHA256}, nil
+	info.Imports = append([]string{}, info.Imports...)
+	return (*Info)(info), nil
 }
 
 // Conformance is the outcome of [Check].
 type Conformance struct {
-	Failed int       `json:"failed"`
-	Checks []Outcome `json:"checks"`
-}
-
-// Outcome is that of one check.
-type Outcome struct {
-	Function string `json:"function"`
-	Name     string `json:"name"`
-	// Problem is empty if the check passed.
-	Problem string `json:"problem,omitempty"`
+	Failed int                `json:"failed"`
+	Checks []host.PluginCheck `json:"checks"`
 }
 
 // Check tests that the module at path keeps to the ABI. A failed check is no error.
@@ -98,9 +85,8 @@ func Check(ctx context.Context, path string, opts Options) (*Conformance, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &Conformance{Checks: make([]Outcome, len(checks))}
-	for i, check := range checks {
-		c.Checks[i] = (Outcome{check.Function, check.Name, check.Problem})
+	c := &Conformance{Checks: append([]host.PluginCheck{}, checks...)}
+	for _, check := range checks {
 		if check.Problem != "" {
 			c.Failed++
 		}
@@ -116,16 +102,7 @@ type BenchOptions struct {
 
 // Costs is the outcome of [Bench].
 type Costs struct {
-	Functions []Cost `json:"functions"`
-}
-
-// Cost is what a function took on generated rows, of which some may have failed.
-type Cost struct {
-	Function    string  `json:"function"`
-	NanosPerRow float64 `json:"ns_per_row"`
-	FuelPerRow  float64 `json:"fuel_per_row"`
-	Rows        int     `json:"rows"`
-	Failed      int     `json:"failed"`
+	Functions []host.PluginCost `json:"functions"`
 }
 
 // Bench measures the functions of the module at path, with all limits on.
@@ -138,7 +115,7 @@ func Bench(ctx context.Context, path string, opts BenchOptions) (*Costs, error) 
 	for _, m := range measured {
 		names = append(names, m.Function)
 		if opts.Function == "" || opts.Function == m.Function {
-			costs.Functions = append(costs.Functions, Cost{m.Function, m.NanosPerRow, m.FuelPerRow, m.Rows, m.Failed})
+			costs.Functions = append(costs.Functions, m)
 		}
 	}
 	if opts.Function != "" && !slices.Contains(names, opts.Function) {
