@@ -3,12 +3,12 @@ package protobuf
 import (
 	"encoding/binary"
 	"math"
-	"strconv"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
@@ -61,11 +61,7 @@ func (p *projector) planOf(m *message, node *column.Node) *plan {
 		}
 		made.steps = append(made.steps, s)
 	}
-	if len(p.plans) == maxPlans {
-		clear(p.plans)
-	}
-	p.plans[key] = made
-	return made
+	return cache.Put(&p.plans, maxPlans, key, made)
 }
 
 // run writes the fields of a frame.
@@ -205,7 +201,7 @@ func (p *projector) setMessage(v value, col *column.Column, row int) {
 			col.SetInt(row, seconds*1000+nanos/nanosPerMilli)
 		} else {
 			p.scratch = append(appendNanos(p.scratch[:0], seconds, nanos), "e-6"...)
-			setFloat(col, row, p.scratch)
+			col.SetNumber(row, p.scratch)
 		}
 		return
 	}
@@ -214,9 +210,4 @@ func (p *projector) setMessage(v value, col *column.Column, row int) {
 	} else {
 		col.SetObject(row)
 	}
-}
-
-func setFloat(col *column.Column, row int, digits []byte) {
-	f, _ := strconv.ParseFloat(string(digits), 64) // Out of range is an infinity.
-	col.SetFloat(row, f)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -110,7 +111,7 @@ func TestTenantsWithOverlappingNamesShareNothing(t *testing.T) {
 	w.a = other
 	w.upload("private.yaml", counting)
 	w.a = first
-	w.refused(w.put(spec.Job{Name: "x", Rules: "private.yaml"}), apierror.Invalid, "no uploaded file")
+	w.refused(w.put(spec.Job{Name: "x", Settings: engine.Settings{Rules: "private.yaml"}}), apierror.Invalid, "no uploaded file")
 	w.refused(second(first.Job("c")), apierror.NotFound, "no job")
 
 	token, err := w.CreateToken(spec.Token{Tenant: "a-b", Role: spec.Read})
@@ -192,7 +193,10 @@ func TestAChangedConnectionIsTakenUp(t *testing.T) {
 	w.start(over("amount", 10))
 	w.push(1)
 	w.decided("j", approve)
+	j, _ := w.a.jobs.get("j")
+	starts := func() int { return strings.Count(encode(j.watch.Logs(0)), "started revision") }
 	for _, blocked := range []bool{false, true} {
+		before := starts()
 		w.out = t.TempDir()
 		path := filepath.Join(w.out, "j")
 		if blocked {
@@ -204,12 +208,7 @@ func TestAChangedConnectionIsTakenUp(t *testing.T) {
 			w.failed("sink 1")
 			w.ok(os.Remove(path))
 		}
-		j, _ := w.a.job("j")
-		w.until("the swap", func() bool {
-			j.mu.Lock()
-			defer j.mu.Unlock()
-			return strings.Contains(j.active.recipe, w.out)
-		})
+		w.until("the swap", func() bool { return starts() > before })
 		w.push(11)
 		w.decided("j", block)
 	}

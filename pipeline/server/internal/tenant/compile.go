@@ -8,32 +8,29 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
-const maxDedupeSeconds = 10 * 365 * 24 * 60 * 60
-
-// compiled is a rule set that is closed when its last holder releases it.
+// compiled is a rule set, with the fuel that the quotas allowed for a row and for a byte.
 type compiled struct {
 	*host.Ruleset
-	// fuel is what the quotas allowed for a row and for a byte.
-	fuel    [2]int64
-	holders atomic.Int32
+	fuel [2]int64
 }
 
 func (c *compiled) hold() *compiled {
-	c.holders.Add(1)
+	c.Retain()
 	return c
 }
 
 // release takes nil too.
 func (c *compiled) release() {
-	if c != nil && c.holders.Add(-1) == 0 {
+	if c != nil {
 		_ = c.Close() // It only frees memory.
 	}
 }
@@ -83,7 +80,7 @@ type source struct {
 
 // compile loads rules when it is the caller's turn. An error with the code
 // Unavailable or Full says nothing of the rules.
-func (t *Tenant) compile(ctx context.Context, from source) (*compiled, error) {
+func (t *scope) compile(ctx context.Context, from source) (*compiled, error) {
 	ctx, cancel := t.within(ctx)
 	defer cancel()
 	if err := t.compiling.enter(ctx); err != nil {
@@ -94,43 +91,39 @@ func (t *Tenant) compile(ctx context.Context, from source) (*compiled, error) {
 }
 
 // compileNow does not hear a caller hang up. The step under way would go on, so that would let loads pile up.
-func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
+func (t *scope) compileNow(from source) (_ *compiled, err error) {
 	defer t.contain(&err)
 	ctx, definition, terms := t.ctx, from.job, t.terms.Load()
 	if definition.Rules == "" {
 		return nil, apierror.Errorf(apierror.Invalid, "a job needs rules: the name of an uploaded rule file")
 	}
-	if ttl := definition.DedupeTTLSeconds; ttl < 0 || ttl > maxDedupeSeconds {
-		return nil, apierror.Errorf(apierror.Invalid, "dedupe_ttl_seconds is %d; it must be from 1 to %d", ttl, maxDedupeSeconds)
-	}
-	mismatch, err := host.ParseMismatchMode(cmp.Or(definition.TypeMismatchMode, "coerce"))
-	if err != nil {
-		return nil, refusal("type_mismatch_mode", err)
+	definition.Spelling, definition.CacheDir = spec.Spelling, filepath.Join(t.server.dir, "plugins")
+	options, err := definition.HostOptions(from.logger)
+	if err := cmp.Or(settings.CheckAPI(definition.Settings), err); err != nil {
+		return nil, refusal("", err)
 	}
 	q := terms.quotas
 	bounded, cancel := context.WithTimeout(ctx, time.Duration(q.CompileMillis)*time.Millisecond)
 	defer cancel()
-	rules, err := host.LoadContext(bounded, definition.Rules, host.Options{
-		Resolver: from.files, Models: definition.Models, Mismatch: mismatch, Logger: from.logger, CacheDir: filepath.Join(t.server.dir, "plugins"),
-		DedupeKeys: definition.DedupeKeys, DedupeTTL: time.Duration(definition.DedupeTTLSeconds) * time.Second,
-		Limits: host.Limits{
-			Memory: t.memory.state, PluginMemory: from.memory,
-			FuelPerRow: q.FuelPerRow, FuelPerByte: q.FuelPerByte, Rules: q.Rules, LookupEntries: q.LookupEntries,
-		},
-	})
+	options.Limits = host.Limits{
+		Memory: t.memory.state, PluginMemory: from.memory,
+		FuelPerRow: q.FuelPerRow, FuelPerByte: q.FuelPerByte, Rules: q.Rules, LookupEntries: q.LookupEntries,
+	}
+	rules, err := (&engine.Loader{Resolver: from.files}).Load(bounded, definition.Rules, options)
 	switch {
 	case err == nil:
-		return (&compiled{Ruleset: rules, fuel: terms.fuel()}).hold(), nil
+		return &compiled{Ruleset: rules, fuel: terms.fuel()}, nil
 	case ctx.Err() != nil:
 		return nil, interrupted()
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, apierror.Errorf(apierror.OverQuota, "the rules took longer to load than the tenant's quota compile_millis, which is %d", q.CompileMillis)
 	}
 	refused := refusal("", err)
-	reword := strings.NewReplacer(t.server.dir+"/", "", "with Options.Models", "under the job's models")
-	refused.Message = reword.Replace(refused.Message)
+	// A tenant is not to learn where the data folder is.
+	hide := strings.NewReplacer(t.server.dir+"/", "")
+	refused.Message = hide.Replace(refused.Message)
 	for i, problem := range refused.Problems {
-		refused.Problems[i] = reword.Replace(problem)
+		refused.Problems[i] = hide.Replace(problem)
 	}
 	return nil, refused
 }
@@ -139,14 +132,4 @@ func (t *Tenant) compileNow(from source) (_ *compiled, err error) {
 func passing(err error) bool {
 	refused, ok := errors.AsType[*apierror.Error](err)
 	return ok && (refused.Code == apierror.Unavailable || refused.Code == apierror.Full)
-}
-
-type standInFile struct{}
-
-func (standInFile) Read(context.Context, host.FileKind, string) ([]byte, error) {
-	return []byte("rules: []"), nil
-}
-
-func loadStandIn() (*host.Ruleset, error) {
-	return host.Load("stand-in", host.Options{Resolver: standInFile{}})
 }

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -9,21 +10,21 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-// trialTimeout bounds the opening of a source, or of all that a revision adds.
+// trialTimeout bounds the opening of a source.
 const trialTimeout = 20 * time.Second
 
 // tryReplacement refuses a new source that cannot be opened, if a job that is to run
 // reads the stream. It waits for the source, so it is called under no lock.
 func (t *Tenant) tryReplacement(ctx context.Context, next spec.Stream) error {
-	if old, _ := t.stream(next.Name); old == nil || same(old.Source, next.Source) {
+	if old, _ := t.streams.get(next.Name); old == nil || same(old.Source, next.Source) {
 		return nil
 	}
-	for _, j := range t.allJobs() {
+	for _, j := range t.jobs.all() {
 		j.mu.Lock()
 		reads := j.record.Expected == spec.Running && slices.Contains(j.active.Job.Streams, next.Name)
 		j.mu.Unlock()
@@ -45,8 +46,8 @@ func (t *Tenant) tryReplacement(ctx context.Context, next spec.Stream) error {
 
 // trySource opens a reader and closes it unread. The reader has a name and a folder of
 // its own, so it touches no session, group or history of the stream, and both go with it.
-func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
-	defer t.contain(&err)
+func (set *streamSet) trySource(ctx context.Context, s spec.Stream) (err error) {
+	defer set.contain(&err)
 	source, c := s.Source, connectors.Sources.Of(s.Source.Type)
 	if c.Local() {
 		return nil
@@ -55,9 +56,9 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 		source = c.Trial(source)
 	}
 	// No job or stream has a dot in its name.
-	name, env, charged := "trial."+rand.Text()[:8], t.env(c, s.Name), &account{disk: &t.disk}
-	env.Dir, env.Disk = filepath.Join(t.dir, "streams", name), charged
-	if err := t.terms.Load().admit(&env, c, source.Connection); err != nil {
+	name, env, charged := "trial."+rand.Text()[:8], set.env(c, s.Name), &account{disk: &set.disk}
+	env.Dir, env.Disk = filepath.Join(set.dir, "streams", name), charged
+	if err := set.terms.Load().admit(&env, c, source.Connection); err != nil {
 		return err
 	}
 	input, err := c.Input(env, source)
@@ -66,7 +67,7 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 	}
 	defer func() {
 		_ = input.Close(true) // All that it kept is in the folder.
-		remove(env.Dir, t.logger)
+		remove(env.Dir, set.logger)
 		charged.settle()
 	}()
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
@@ -78,33 +79,15 @@ func (t *Tenant) trySource(ctx context.Context, s spec.Stream) (err error) {
 	return reader.Close()
 }
 
-// tryIdle opens the sinks and streams that a version adds to a definition, unless the job is running:
-// the flow tries a revision only when it has a runner to replace. It is called under mu.
-func (j *jobEntry) tryIdle(before spec.Job, v *version, w *wiring) (err error) {
-	rules, started := v.rules.hold(), j.started
-	defer rules.release()
-	j.unlocked(func() {
-		if !started || j.flow.Status().Runtime != spec.Running {
-			err = j.tenant.tryAdditions(before, v.Job, rules, w)
-		}
-	})
-	if j.over() {
-		return errMoot
-	}
-	if err != nil {
-		return fmt.Errorf("cannot start: %w", j.tenant.terms.Load().refuse("", err))
-	}
-	return nil
-}
-
-// tryAdditions passes over what both definitions have, since a fault there is no reason to prefer the old one.
-func (t *Tenant) tryAdditions(before, after spec.Job, rules *compiled, w *wiring) (err error) {
-	defer t.contain(&err)
-	ctx, cancel := context.WithTimeout(t.ctx, trialTimeout)
+// tryAdditions opens and closes the sinks and streams that a revision adds. It passes over what
+// both definitions have, since a fault there is no reason to prefer the old one.
+func (set *streamSet) tryAdditions(ctx context.Context, before, after spec.Job, r *job.Revision) (err error) {
+	defer set.contain(&err)
+	ctx, cancel := set.within(ctx)
 	defer cancel()
-	for i, definition := range after.Sinks {
-		sink := w.sinks[i]
-		if slices.ContainsFunc(before.Sinks, func(old connect.SinkDefinition) bool { return same(old, definition) }) {
+	for i, definition := range after.AllSinks() {
+		sink := r.Sinks[i]
+		if covers(before.AllSinks(), definition) {
 			continue
 		}
 		writer, err := sink.Output.Open(ctx)
@@ -112,20 +95,20 @@ func (t *Tenant) tryAdditions(before, after spec.Job, rules *compiled, w *wiring
 			err = writer.Close()
 		}
 		if err != nil {
-			return t.terms.Load().refuse("sink "+sink.Name, err)
+			return set.terms.Load().refuse("sink "+sink.Name, err)
 		}
 	}
 	for _, name := range after.Streams {
-		s, err := t.stream(name)
+		s, err := set.streams.get(name)
 		if err != nil {
 			return err
 		}
-		_, err = s.format.NewDecoder(codecs.Request{Views: rules.Views()})
+		_, err = s.format.NewDecoder(codecs.Request{Views: r.Rules.Views()})
 		if err == nil && !slices.Contains(before.Streams, name) {
-			err = t.trySource(ctx, s.Stream)
+			err = cmp.Or(s.input.damage(), set.trySource(ctx, s.Stream))
 		}
 		if err != nil {
-			return t.terms.Load().refuse(fmt.Sprintf("stream %q", name), err)
+			return set.terms.Load().refuse(fmt.Sprintf("stream %q", name), err)
 		}
 	}
 	return nil
