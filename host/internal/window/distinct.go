@@ -34,7 +34,10 @@ func formerDigest(entity, value *Key) Value {
 }
 
 // digest has the bits of a [Digest].
-type digest [2]int64
+type digest struct{ high, low int64 }
+
+// digestIn returns that of the first of some records.
+func digestIn(records []int64) digest { return digest{records[1], records[2]} }
 
 func digestOf(v Value) digest { return digest{asWord(v.Hi), asWord(v.Lo)} }
 
@@ -57,7 +60,7 @@ func (l *list) period(second int64) int64 {
 }
 
 func cellHash(owner page, value digest, period int64) uint64 {
-	key := Key{uint64(value[0]), uint64(value[1]), uint64(period) ^ uint64(owner)<<32}
+	key := Key{uint64(value.high), uint64(value.low), uint64(period) ^ uint64(owner)<<32}
 	return key.Hash()
 }
 
@@ -101,7 +104,7 @@ func (l *list) different(h *history, second int64) (count float64) {
 	records := h.tail[:l.leaves.upTo(h.tail, second)]
 	for i := len(records) - recordWords; i >= 0 && records[i] > after; i -= recordWords {
 		later := i + recordWords
-		for later < len(records) && (records[later+1] != records[i+1] || records[later+2] != records[i+2]) {
+		for later < len(records) && digestIn(records[later:]) != digestIn(records[i:]) {
 			later += recordWords
 		}
 		if later == len(records) {
@@ -131,7 +134,7 @@ func (l *list) uncovered(p stretch, s *slot, second int64, value digest) (_ stre
 		var h history
 		l.read(&h, s)
 		for records := h.tail; len(records) > 0; records = records[recordWords:] {
-			if digest(records[1:]) == value {
+			if digestIn(records) == value {
 				p = p.without(second, records[0], records[0], l.longest)
 			}
 		}
@@ -186,7 +189,7 @@ func (l *list) addRecord(s *slot, second int64, value digest) {
 		l.cover(s, stretch{second, second + l.longest}, second, value)
 		return
 	}
-	record := [recordWords]int64{second, value[0], value[1]}
+	record := [recordWords]int64{second, value.high, value.low}
 	if s.empty() {
 		copy(l.own(s), record[:])
 		return
@@ -195,7 +198,7 @@ func (l *list) addRecord(s *slot, second int64, value digest) {
 	l.read(&h, s)
 	at := l.leaves.upTo(h.tail, second)
 	for i := at - recordWords; i >= 0 && h.tail[i] == second; i -= recordWords {
-		if digest(h.tail[i+1:]) == value {
+		if digestIn(h.tail[i:]) == value {
 			return
 		}
 	}
@@ -212,7 +215,7 @@ func (l *list) addRecord(s *slot, second int64, value digest) {
 	s.newest = beforeAll
 	l.addDetail(s, second)
 	for i := 0; i < len(records); i += recordWords {
-		l.addRecord(s, records[i], digest(records[i+1:]))
+		l.addRecord(s, records[i], digestIn(records[i:]))
 	}
 	l.addRecord(s, second, value)
 }
@@ -258,7 +261,7 @@ func (l *list) loseDistinct(s *slot, through int64, records int) {
 	if open != 0 {
 		l.addCounts(s, last, 0, open)
 	}
-	l.loseCells(s, through, records)
+	l.loseCells(s, through, records/sustainedRecords)
 }
 
 // loseCells lets go of the cells at the head of the queue that end by a second. It

@@ -417,6 +417,9 @@ func (l *list) dropFrom(s *slot, through int64, visit func(item)) {
 		if l.buckets != before {
 			invalidate(l.cursorsOf(s), through)
 		}
+		if d.tree.root != 0 {
+			return
+		}
 		tail = &d.tail
 	}
 	if left := l.cut(*tail, 0, through, visit); left != *tail {

@@ -265,7 +265,7 @@ func (l *list) appendSlot(dst []byte, s *slot) []byte {
 	dst = append(dst, 0)
 	for n := d.firstCell; n != 0; n = l.cells.at(n).next {
 		c := l.cells.at(n)
-		dst = appendInts(dst, c.last-c.first+1, c.first, c.digest[0], c.digest[1])
+		dst = appendInts(dst, c.last-c.first+1, c.first, c.digest.high, c.digest.low)
 	}
 	return appendInts(dst, 0)
 }
@@ -287,7 +287,7 @@ func (l *list) readSlot(r *reader, s *slot) {
 		second = r.secondAfter(second)
 		l.readBucket(r, second)
 		if l.distinct && !s.detailed() {
-			l.addRecord(s, second, digest(l.added[1:]))
+			l.addRecord(s, second, digestIn(l.added))
 		} else {
 			l.add(s, l.added)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -277,4 +278,45 @@ func TestAddingOrDroppingAWindowKeepsTheOthers(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACallThatFailsInAWindowsValueRejectsTheRecord(t *testing.T) {
+	e := loadValues(t, `
+time: {field: ts}
+plugins: {p: {path: p.wasm}}
+outputs: [before, alike, all]
+values:
+  ok: p.positive(v)
+  before: {window: {entity_field: card, duration: 1m, function: last, value_field: ok}}
+  alike: {window: {entity_field: ok, duration: 1m}}
+  all: {window: {entity_field: card, duration: 1m}}`)
+	e.expect("calls", e.outputs(valuesOf(1, -1, 0, 2), 4, fresh()), []string{"null 0 0", failed, "true 0 1", "false 1 2"})
+}
+
+// pinned is the rule file of testdata/v3.journal, which has the first 20 of its test's events in a
+// snapshot and 10 in a change. Neither may be altered, as saved state must keep finding its windows.
+const pinned = `
+time: {field: ts, zone: Europe/Paris}
+plugins: {p: {path: p.wasm}}
+outputs: [count, name, kinds, spread]
+values:
+  who: coalesce(lower(card), 'none')
+  label: CASE WHEN v % 2 = 0 THEN 'even ' || card ELSE 'odd' END
+  chosen: v >= 0 AND (card IN ('a', 'b') OR card LIKE 'x%' OR card = other) AND NOT regexp_matches(card, '^z') AND hour(ts) < 24 AND gone IS NULL
+  count: {window: {entity_field: [who, card], duration: 1m, where: chosen AND p.positive(v)}}
+  name: {window: {entity_field: who, duration: 1m, function: first, value_field: label}}
+  kinds: {window: {entity_field: name, duration: 1m, function: distinct_count, value_field: v}}
+  spread: {window: {entity_field: who, duration: 29s, function: stddev, value_field: count}}`
+
+func TestAJournalOfVersion3Opens(t *testing.T) {
+	var values []any
+	for v := range 31 {
+		values = append(values, v)
+	}
+	e, events, step := loadValues(t, pinned), valuesOf(values...), fresh()
+	data, err := os.ReadFile("testdata/v3.journal")
+	must(t, err)
+	must(t, step.State.Restore(data))
+	// The last window has the 28 counts from 1 on.
+	e.expect("restored", e.outputs(events[30:], 1, step), []string{fmt.Sprint(`29 "even a" 29 `, math.Sqrt(28*29/12.0))})
 }
