@@ -48,6 +48,9 @@ type Work struct {
 	Domain *Domain
 	// Position is the source's own mark of how far the work reaches.
 	Position int64
+	// Ends stands in for Partition and Position when the messages come from several partitions,
+	// which their Metadata.Log names. It has the offset after the last message of each.
+	Ends map[int32]int64
 	// Gap, if set, says that messages before these are gone for good. The chunk may then be empty.
 	Gap *Gap
 	// Replay says that the records were decided before. They only rebuild the

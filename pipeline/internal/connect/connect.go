@@ -32,7 +32,7 @@ type Env struct {
 	Disk Disk
 	// Memory, if set, pays for what a reader holds and has not yet delivered.
 	Memory *host.Budget
-	// NewAllowance, if set, counts a Kafka reader against the tenant's buffer.
+	// NewAllowance counts a Kafka reader against the tenant's buffer.
 	NewAllowance func() Allowance
 	Logger       *slog.Logger
 }
@@ -148,6 +148,7 @@ type Demand struct {
 // all that wait in one partition, up to MaxMessages and about MaxBytes. It rides out an
 // outage by itself, so an error is the end of the reader. Its work has a Chunk whose Metadata
 // has rising offsets, an Origin, a Partition, the Position after the messages, and any Gap.
+// Under Demand.Windows it may merge its partitions into one work, which then has Ends and no Gap.
 // The caller sets the rest, and releases the chunk, which may be before it calls Ack.
 type Reader interface {
 	pipeline.Source
@@ -155,6 +156,14 @@ type Reader interface {
 	Start() Position
 	// Close ends the reader. Its chunks stay valid until they are released.
 	Close() error
+}
+
+// Ends returns the position after a reader's work, in each partition that it is from.
+func Ends(work *pipeline.Work) Position {
+	if work.Ends != nil {
+		return work.Ends
+	}
+	return Position{work.Partition: work.Position}
 }
 
 // The bounds of a reader's work.

@@ -46,7 +46,7 @@ func (d *decided) list(names []string, key string, row int) (_ []string, present
 		if !d.sink.definition.MatchedRules {
 			return names, false
 		}
-		for _, rule := range d.matches[d.ends[row]:d.ends[row+1]] {
+		for _, rule := range d.matches[row] {
 			names = append(names, d.ids[rule])
 		}
 		return names, true

@@ -124,25 +124,41 @@ type Chunk struct {
 
 // sharedPart is the Part of a chunk that is lent.
 type sharedPart struct {
-	chunk   *Chunk
-	reading Reading
+	chunk *Chunk
+	epoch uint64
 }
 
-// Lend returns a chunk for one runner's work, whose Format must be [Lent].
-func (c *Chunk) Lend(reading Reading) *codecs.Chunk {
+// Lend returns a chunk for one runner's work, whose Format must be [Lent]. epoch is another number for each job
+// and stream, and whenever the offsets start anew. What the job sends to a memory topic is ranked within it.
+func (c *Chunk) Lend(epoch uint64) *codecs.Chunk {
 	c.holders.Add(1)
-	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Bytes: c.raw.Bytes, Part: &sharedPart{c, reading}, OnRelease: c.Release}
+	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Bytes: c.raw.Bytes, Part: &sharedPart{c, epoch}, OnRelease: c.Release}
 }
 
-// From returns the messages from one on, as a chunk that is decoded apart and that the caller releases.
-func (c *Chunk) From(message int) *Chunk {
+// Only returns some of the messages, as a chunk that is decoded apart and that the caller releases.
+func (c *Chunk) Only(messages []int) *Chunk { return c.pool.Share(c.pick(messages)) }
+
+func (c *Chunk) pick(messages []int) *codecs.Chunk {
 	c.holders.Add(1)
-	rest := c.raw.Slice(message, len(c.raw.Messages))
-	rest.OnRelease = c.Release
-	if d, ok := c.raw.Part.(*decided); ok {
-		rest.Part = d.from(message)
+	part := &codecs.Chunk{Messages: pick(c.raw.Messages, messages), Metadata: pick(c.raw.Metadata, messages), Topic: c.raw.Topic, OnRelease: c.Release}
+	for _, message := range part.Messages {
+		part.Bytes += len(message)
 	}
-	return c.pool.Share(rest)
+	if d, ok := c.raw.Part.(*decided); ok {
+		rest := *d
+		rest.rows, rest.messages, rest.decisions = pick(d.rows, messages), pick(d.messages, messages), pick(d.decisions, messages)
+		rest.matches, rest.ranks = pick(d.matches, messages), pick(d.ranks, messages)
+		part.Part = &rest
+	}
+	return part
+}
+
+// pick returns some entries of a list, or none of one that is empty.
+func pick[T any](list []T, indexes []int) (picked []T) {
+	for i := 0; i < len(indexes) && len(list) > 0; i++ {
+		picked = append(picked, list[indexes[i]])
+	}
+	return picked
 }
 
 // Release gives up the caller's hold. The last one releases the chunk that was shared.

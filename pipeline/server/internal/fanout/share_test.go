@@ -70,7 +70,7 @@ func newBlocker(t *testing.T, condition string) blocker {
 }
 
 func (b blocker) decide(chunk *fanout.Chunk, use func(*pipeline.Batch) error) error {
-	return b.Decide(context.Background(), &pipeline.Work{Chunk: chunk.Lend(fanout.Reading{}), Format: fanout.Lent, Domain: new(pipeline.Domain)}, use)
+	return b.Decide(context.Background(), &pipeline.Work{Chunk: chunk.Lend(0), Format: fanout.Lent, Domain: new(pipeline.Domain)}, use)
 }
 
 func (b blocker) expect(t *testing.T, chunk *fanout.Chunk, want ...bool) {
@@ -130,7 +130,7 @@ func TestAChunkIsDecodedOnceForTheUnion(t *testing.T) {
 	}
 
 	whole := pool.Share(chunkOf(`{"a":2}`, `{"a":0}`, `{"a":3}`))
-	rest := whole.From(1)
+	rest := whole.Only([]int{1, 2})
 	whole.Release()
 	a.expect(t, rest, false, true)
 	rest.Release()

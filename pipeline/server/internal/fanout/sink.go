@@ -87,13 +87,10 @@ type decided struct {
 	labels, ids    []string
 	// views are those of the sender's rules, which settle what rows the source has.
 	views *arrow.Schema
-	// The rules that match row r are matches[ends[r]:ends[r+1]], if the sink asks for them.
-	matches []int
-	ends    []int32
+	// matches has the rules that match each row, if the sink asks for them.
+	matches [][]int
 	caveats []caveatEntry
-	// sender and ranks are those of [Ranks].
-	sender uint64
-	ranks  []Rank
+	ranks   []SentRank
 }
 
 func (s *sink) Open(context.Context) (connect.Writer, error) { return s, nil }
@@ -126,7 +123,8 @@ func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	if !ok {
 		return errors.New("a memory sink needs a shared chunk")
 	}
-	d := &decided{sink: e.sink, source: lent.chunk, total: b.Result.Len(), labels: e.labels, ids: e.ids, views: e.views, ends: []int32{0}}
+	d := &decided{sink: e.sink, source: lent.chunk, total: b.Result.Len(), labels: e.labels, ids: e.ids, views: e.views}
+	var matches []int
 	for _, span := range b.Spans {
 		for row := span.Start; row < span.End; row++ {
 			decision := b.Result.Decision(row)
@@ -140,12 +138,13 @@ func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 				d.addCaveats(b.Result, row)
 			}
 			if e.definition.MatchedRules {
-				d.matches = b.Result.AppendMatchedRules(d.matches, row)
-				d.ends = append(d.ends, int32(len(d.matches)))
+				first := len(matches)
+				matches = b.Result.AppendMatchedRules(matches, row)
+				d.matches = append(d.matches, matches[first:])
 			}
 		}
 	}
-	d.rank(b, lent.reading)
+	d.rank(b, lent.epoch)
 	if len(d.rows) > 0 {
 		out.Deliver = func(ctx context.Context, confirm func(error)) { e.topics.publish(ctx, d, confirm) }
 	}

@@ -1,7 +1,11 @@
 package job
 
 import (
+	"fmt"
+	"maps"
+
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
@@ -10,8 +14,10 @@ type delivery struct {
 	feed  *feed
 	work  *pipeline.Work
 	chunk *fanout.Chunk
-	// cuts are the chunk from a message on, for the jobs that have had the earlier ones.
-	cuts map[int]*fanout.Chunk
+	// starts and ends are the positions before and after it, in each partition that it is from.
+	starts, ends connect.Position
+	// cuts are parts of the chunk, by their lists of messages, for the jobs that have had the others.
+	cuts map[string]*fanout.Chunk
 	// bytes is what it takes of the tenant's buffer.
 	bytes int64
 	// before is the stream's count ahead of it.
@@ -22,6 +28,18 @@ type delivery struct {
 	unsettled int
 	// again says that it must come again, so neither it nor a later one is acknowledged.
 	again bool
+}
+
+func newDelivery(d *feed, work *pipeline.Work) *delivery {
+	v := &delivery{feed: d, work: work, starts: maps.Clone(connect.Ends(work)), ends: connect.Ends(work)}
+	for i, m := range work.Chunk.Metadata {
+		partition := work.Log(i).Partition
+		v.starts[partition] = min(v.starts[partition], m.Offset)
+		if work.Ends == nil {
+			break
+		}
+	}
+	return v
 }
 
 // hold adds or removes a holder. The last one to go releases the chunk.
@@ -54,17 +72,30 @@ func (v *delivery) hold(dropping bool, n int) {
 	v.chunk, v.cuts = nil, nil
 }
 
-func (v *delivery) from(message int) *fanout.Chunk {
-	if message == 0 {
+// only returns the chunk of some messages, or for nil of all.
+func (v *delivery) only(messages []int) *fanout.Chunk {
+	if messages == nil || len(messages) == len(v.work.Chunk.Messages) {
 		return v.chunk
 	}
 	if v.cuts == nil {
-		v.cuts = map[int]*fanout.Chunk{}
+		v.cuts = map[string]*fanout.Chunk{}
 	}
-	if v.cuts[message] == nil {
-		v.cuts[message] = v.chunk.From(message)
+	key := fmt.Sprint(messages)
+	if v.cuts[key] == nil {
+		v.cuts[key] = v.chunk.Only(messages)
 	}
-	return v.cuts[message]
+	return v.cuts[key]
+}
+
+// after lists the messages from a position on.
+func (v *delivery) after(position connect.Position) []int {
+	messages := []int{}
+	for i, m := range v.work.Chunk.Metadata {
+		if m.Offset >= position[v.work.Log(i).Partition] {
+			messages = append(messages, i)
+		}
+	}
+	return messages
 }
 
 // settle takes one job off those that the reader waits for.

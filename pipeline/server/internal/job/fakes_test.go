@@ -172,9 +172,35 @@ func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 	}
 }
 
+// merge takes the partitions' messages in turn, as a source does that merges them by time.
+func (r *reader) merge() *pipeline.Work {
+	chunk := &codecs.Chunk{OnRelease: func() { r.chunks.Add(-1) }}
+	work := &pipeline.Work{Chunk: chunk, Origin: r.source.name, Ends: connect.Position{}}
+	for range r.batch() + len(r.partitions) {
+		r.turn = (r.turn + 1) % len(r.partitions)
+		partition := int32(r.turn)
+		if at := r.at[partition]; int(at) < len(r.partitions[partition]) {
+			chunk.Messages = append(chunk.Messages, r.partitions[partition][at])
+			chunk.Metadata = append(chunk.Metadata, codecs.Metadata{Offset: at, Log: &codecs.Log{Topic: work.Origin, Partition: partition}})
+			chunk.Bytes += len(r.partitions[partition][at])
+			r.at[partition], work.Ends[partition] = at+1, at+1
+		}
+	}
+	if len(chunk.Messages) == 0 {
+		return nil
+	}
+	r.chunks.Add(1)
+	r.sent++
+	chunk.Topic = strconv.Itoa(r.sent)
+	return work
+}
+
 func (r *reader) take(healthy bool) *pipeline.Work {
 	if r.rewound {
 		r.at, r.rewound = connect.Position{}, false
+	}
+	if healthy && r.replays && len(r.partitions) > 1 && r.lost == "" && r.sent%3 != 0 {
+		return r.merge()
 	}
 	for range r.partitions {
 		r.turn = (r.turn + 1) % len(r.partitions)
@@ -213,7 +239,7 @@ func (r *reader) Ack(d *pipeline.Work) error {
 		r.acked[r.name] = connect.Position{}
 	}
 	if !r.crashed.Load() {
-		r.acked[r.name][d.Partition] = d.Position
+		maps.Copy(r.acked[r.name], connect.Ends(d))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
@@ -62,15 +63,16 @@ func (b *inbox) edit(f func([]*queued) []*queued) {
 
 // step is a move of a job's position.
 type step struct {
-	progress   *progress
-	partition  int32
-	end, count int64
-	senders    senderRanks
+	progress *progress
+	ends     connect.Position
+	count    int64
+	senders  senderRanks
 }
 
 func (s step) take() {
 	p := s.progress
-	p.Position[s.partition], p.Count, p.Seen, p.Senders = s.end, s.count, nil, s.senders
+	maps.Copy(p.Position, s.ends)
+	p.Count, p.Seen, p.Senders = s.count, nil, s.senders
 }
 
 // queued is a delivery in one job's inbox. The lock of its input's stream guards it.
@@ -82,8 +84,8 @@ type queued struct {
 	chunk    *fanout.Chunk
 	dropping bool
 	epoch    uint64
-	// dropped are the steps past what was dropped after it, one for each partition.
-	dropped []step
+	// dropped, if set, is the step past what was dropped after it.
+	dropped *step
 }
 
 // lend returns work for a runner. It returns nil until a crash would bring the job back to this
@@ -95,7 +97,7 @@ func (q *queued) lend() *pipeline.Work {
 		return nil
 	}
 	work := *q.delivery.work
-	work.Chunk, work.Format = q.chunk.Lend(fanout.Reading{Epoch: q.epoch, Partition: q.partition}), fanout.Lent
+	work.Chunk, work.Format = q.chunk.Lend(q.epoch), fanout.Lent
 	return &work
 }
 
@@ -128,15 +130,20 @@ func (q *queued) account(n int) {
 // finish moves the job's position past a delivery that has left the inbox. The caller settles it.
 func (q *queued) finish() {
 	q.take()
-	for _, s := range q.dropped {
-		s.take()
+	if q.dropped != nil {
+		q.dropped.take()
 	}
 	q.account(-1)
 }
 
 // skip moves an input past a dropped delivery, once its last queued one is finished.
 func (in *input) skip(s step) {
-	in.last.dropped = append(slices.DeleteFunc(in.last.dropped, func(old step) bool { return old.partition == s.partition }), s)
+	ends := connect.Position{}
+	if earlier := in.last.dropped; earlier != nil && earlier.progress == s.progress {
+		ends = earlier.ends
+	}
+	maps.Copy(ends, s.ends)
+	s.ends, in.last.dropped = ends, &s
 }
 
 // detach gives up what the job has not finished, while it has no runner, and goes back to its position.

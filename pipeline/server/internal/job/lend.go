@@ -2,8 +2,8 @@ package job
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
-	"sort"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline"
@@ -52,7 +52,7 @@ func (d *feed) halted() bool { return d.flow.closing.Load() && !d.inMemory }
 
 // deliver takes over some work, queues it for all of the feed's jobs at one moment, and returns their number.
 func (d *feed) deliver(ctx context.Context, work *pipeline.Work) (jobs int, err error) {
-	s, v := d.stream, &delivery{feed: d, work: work}
+	s, v := d.stream, newDelivery(d, work)
 	if !d.inMemory {
 		v.bytes = int64(work.Chunk.Bytes)
 	}
@@ -103,7 +103,8 @@ func (d *feed) queueForAll(ctx context.Context, v *delivery) (jobs int) {
 		d.queueFor(in, v)
 		in.heard = now
 	}
-	d.head[work.Partition], jobs = work.Position, len(d.inputs)
+	maps.Copy(d.head, v.ends)
+	jobs = len(d.inputs)
 	d.track(v)
 	if v.unsettled == 0 {
 		d.settled.send()
@@ -114,52 +115,56 @@ func (d *feed) queueForAll(ctx context.Context, v *delivery) (jobs int) {
 
 // queueFor gives a job what it has not had of a delivery. The caller holds the stream's lock.
 func (d *feed) queueFor(in *input, v *delivery) {
-	work, raw, partition, gap := v.work, v.work.Chunk, v.work.Partition, v.work.Gap
-	first := work.Position
-	if len(raw.Metadata) > 0 {
-		first = raw.Metadata[0].Offset
+	gap, ends, ahead := v.work.Gap, v.ends, false
+	for partition, first := range v.starts {
+		in.learn(partition, first)
+		switch next, head := in.next[partition], d.head[partition]; {
+		case d.inMemory:
+		case gap == nil && next > first, gap != nil && next >= first && first >= head && next > head:
+			ahead = true
+		case next > first:
+			// A source that goes back and says why has started its numbering anew. Subscribers must not take the new numbers for repeats.
+			in.progress.Epoch = rand.Uint64()
+		}
 	}
-	in.learn(partition, first)
-	next, head, had := in.next[partition], d.head[partition], 0
-	// A source that goes back and says why has started its numbering anew.
-	ahead := !d.inMemory && next >= first && (gap == nil || first >= head && next > head)
+	var fresh []int // the messages that are new to the job, unless all are
 	if ahead {
-		if next >= work.Position {
+		fresh, ends = v.after(in.next), maps.Clone(ends)
+		maps.DeleteFunc(ends, func(partition int32, end int64) bool { return end <= in.next[partition] })
+		if len(ends) == 0 {
 			return
 		}
-		had = sort.Search(len(raw.Metadata), func(i int) bool { return raw.Metadata[i].Offset >= next })
-	} else if !d.inMemory && next > first {
-		// Subscribers must not take the new numbers for repeats.
-		in.progress.Epoch = rand.Uint64()
 	}
-	sender, ranks := fanout.Ranks(raw)
+	ranks := fanout.Ranks(v.work.Chunk)
 	switch {
 	case !in.windows:
 		in.senders = nil
 	case len(ranks) > 0:
-		had = in.senders.repeats(sender, ranks)
-		in.senders = in.senders.extend(sender, ranks[had:])
+		in.senders, fresh = in.senders.extend(ranks)
 	}
-	to := step{progress: in.progress, partition: partition, end: work.Position, count: d.stream.count, senders: in.senders}
+	to := step{progress: in.progress, ends: ends, count: d.stream.count, senders: in.senders}
 	logged := gap != nil && !gap.To.IsZero()
-	told := in.lastGap.progress == in.progress && in.lastGap.partition == partition && in.lastGap.end == first
 	switch {
 	case gap == nil || ahead:
 	case logged:
 		in.addGap(spec.Gap(*gap))
-	case d.inMemory || !told:
-		in.lastGap = step{progress: in.progress, partition: partition, end: first}
+	case d.inMemory || in.lastGap.progress != in.progress || !maps.Equal(in.lastGap.ends, v.starts):
+		in.lastGap = step{progress: in.progress, ends: v.starts}
 		in.addGap(spec.Gap{From: in.heard, Messages: gap.Messages, Reason: gap.Reason})
 	}
-	in.next[partition] = work.Position
+	maps.Copy(in.next, ends)
+	messages := len(v.work.Chunk.Messages)
+	if fresh != nil {
+		messages = len(fresh)
+	}
 	// A delivery of nothing but repeats is queued empty, so that it is acknowledged only once their first
-	// coming is saved. So is a gap that a log has recorded, so that the job's position moves past it.
+	// coming is saved. So is a gap, so that the job's position moves past it.
 	switch {
-	case had == len(raw.Messages) && !logged && len(ranks) == 0:
+	case messages == 0 && gap == nil && len(ranks) == 0:
 	case !in.drop || in.fits(v):
-		in.enqueue(&queued{step: to, in: in, delivery: v, chunk: v.from(had), dropping: in.drop, epoch: in.progress.Epoch})
+		in.enqueue(&queued{step: to, in: in, delivery: v, chunk: v.only(fresh), dropping: in.drop, epoch: in.progress.Epoch})
 	default:
 		in.skip(to)
-		in.job.watcher.Dropped(len(raw.Messages) - had)
+		in.job.watcher.Dropped(messages)
 	}
 }

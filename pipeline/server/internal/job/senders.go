@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"slices"
-	"sort"
 
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
@@ -14,41 +13,26 @@ const maxSenders = 4096
 
 // senderRanks holds how far a job with windows has had each sender of a memory stream, the
 // latest last. It is replaced, never changed, so each step keeps its own.
-type senderRanks []senderRank
+type senderRanks []fanout.SentRank
 
-type senderRank struct {
-	Sender uint64
-	Last   fanout.Rank
-}
-
-func (t senderRanks) find(sender uint64) int {
-	return slices.IndexFunc(t, func(r senderRank) bool { return r.Sender == sender })
-}
-
-// repeats counts the messages at the start of a delivery that the job has had.
-func (t senderRanks) repeats(sender uint64, ranks []fanout.Rank) int {
-	i := t.find(sender)
-	if i < 0 {
-		return 0
+// extend adds a delivery's ranks, and lists the messages that the job has not had.
+func (t senderRanks) extend(ranks []fanout.SentRank) (_ senderRanks, fresh []int) {
+	t, fresh = slices.Clone(t), make([]int, 0, len(ranks))
+	for message, rank := range ranks {
+		at := len(t) - 1
+		for at >= 0 && t[at].Sender != rank.Sender {
+			at--
+		}
+		if at < 0 || rank.After(t[at].Rank) {
+			t, fresh = append(slices.Delete(t, max(at, 0), at+1), rank), append(fresh, message)
+		}
 	}
-	return sort.Search(len(ranks), func(n int) bool { return ranks[n].After(t[i].Last) })
-}
-
-// extend adds what is new in a delivery.
-func (t senderRanks) extend(sender uint64, ranks []fanout.Rank) senderRanks {
-	if len(ranks) == 0 {
-		return t
-	}
-	latest := senderRanks{{sender, ranks[len(ranks)-1]}}
-	if i := t.find(sender); i >= 0 {
-		return slices.Concat(t[:i], t[i+1:], latest)
-	}
-	return slices.Concat(t[max(0, len(t)+1-maxSenders):], latest)
+	return t[max(0, len(t)-maxSenders):], fresh
 }
 
 // MarshalText takes half the room of a list of numbers.
 func (t senderRanks) MarshalText() ([]byte, error) {
-	data, err := binary.Append(nil, binary.BigEndian, []senderRank(t))
+	data, err := binary.Append(nil, binary.BigEndian, []fanout.SentRank(t))
 	return base64.StdEncoding.AppendEncode(nil, data), err
 }
 
@@ -58,7 +42,7 @@ func (t *senderRanks) UnmarshalText(text []byte) error {
 	if err != nil {
 		return err
 	}
-	*t = make(senderRanks, len(data)/binary.Size(senderRank{}))
-	_, err = binary.Decode(data, binary.BigEndian, []senderRank(*t))
+	*t = make(senderRanks, len(data)/binary.Size(fanout.SentRank{}))
+	_, err = binary.Decode(data, binary.BigEndian, []fanout.SentRank(*t))
 	return err
 }

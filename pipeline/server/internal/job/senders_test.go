@@ -108,15 +108,18 @@ func TestSubscriberTakesAllFromASenderThatStartsAfresh(t *testing.T) {
 
 func TestSenderRanksAreBoundedAndSaved(t *testing.T) {
 	var all, read senderRanks
-	ranks := []fanout.Rank{{Offset: 7}, {Offset: 7, Record: 1}}
+	ranks := func(sender uint64) []fanout.SentRank {
+		return []fanout.SentRank{{Sender: sender, Rank: fanout.Rank{Offset: 7}}, {Sender: sender, Rank: fanout.Rank{Offset: 7, Record: 1}}}
+	}
 	for sender := range uint64(maxSenders + 1) {
-		all = all.extend(sender, ranks)
+		all, _ = all.extend(ranks(sender))
 	}
 	text, err := json.Marshal(all)
 	if err == nil {
 		err = json.Unmarshal(text, &read)
 	}
-	if err != nil || len(read) != maxSenders || read.repeats(0, ranks) != 0 || read.repeats(1, ranks) != 2 {
+	_, fresh := read.extend(slices.Concat(ranks(1), ranks(0), ranks(2)))
+	if err != nil || len(read) != maxSenders || !slices.Equal(fresh, []int{2, 3}) {
 		t.Errorf("%d senders were read back: %v", len(read), err)
 	}
 }
