@@ -111,7 +111,7 @@ func TestACompactedTopicTakesDeadLettersThatHaveNoKey(t *testing.T) {
 		k.must(fetched.Err())
 		letter := fetched.Records()[0]
 		has(t, string(letter.Key), fmt.Sprint("in/0/", offset))
-		has(t, string(letter.Value), strings.Repeat("x", 2000))
+		has(t, fmt.Sprintf("%s %s", letter.Value, letter.Headers), strings.Repeat("x", 2000), "{sluice.code SINK_REFUSED}", "too large")
 	}
 }
 

@@ -24,13 +24,14 @@ const (
 // outlet stands between the runner and the transport, as both source and sink. It
 // bounds the output, prints the decisions that have no topic, logs bad messages, and counts.
 type outlet struct {
-	pipeline.Source
-	pipeline.Sink
-	journal *journal
-	routes  map[string]string
-	hasDLQ  bool
-	stdout  io.Writer // nil when every decision has a topic
-	lines   []byte
+	*kafka.Client
+	*output.Messages
+	splits *splits
+	log    *dataLog
+	routes map[string]string
+	hasDLQ bool
+	stdout io.Writer // nil when every decision has a topic
+	lines  []byte
 	// deadLetterLog takes the decisions that a topic refuses. It may be nil.
 	deadLetterLog io.Writer
 
@@ -41,10 +42,9 @@ type outlet struct {
 	emitted, deadLetters int64
 }
 
-func (p *plan) newOutlet(client *kafka.Client, journal *journal, splits *splits, deadLetterLog io.Writer) *outlet {
+func (p *plan) newOutlet(client *kafka.Client, log *dataLog, splits *splits, deadLetterLog io.Writer) *outlet {
 	o := &outlet{
-		Source: client, Sink: client.Sink(p.messages.Keep(), splits.watching(p.messages.NewEncoder)),
-		journal: journal, routes: p.kafka.Routes, hasDLQ: p.DLQTopic != "",
+		Client: client, Messages: p.messages, splits: splits, log: log, routes: p.kafka.Routes, hasDLQ: p.DLQTopic != "",
 		room: semaphore.NewWeighted(outputBytes), deadLetterLog: deadLetterLog,
 	}
 	o.growth.Store(firstGrowth)
@@ -57,12 +57,9 @@ func (p *plan) newOutlet(client *kafka.Client, journal *journal, splits *splits,
 // Next implements [pipeline.Source]. It holds work back until there is room for
 // the output that it is likely to give.
 func (o *outlet) Next(ctx context.Context) (*pipeline.Work, error) {
-	work, err := o.Source.Next(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if work.Replay {
-		return work, nil
+	work, err := o.Client.Next(ctx)
+	if err != nil || work.Replay {
+		return work, err
 	}
 	chunk := work.Chunk
 	cost, release := min(int64(chunk.Bytes)*o.growth.Load(), outputBytes), chunk.OnRelease
@@ -86,7 +83,7 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 	var dead []int // the messages that are dead letters
 	for i := range out.Parts {
 		if part := &out.Parts[i]; part.Fault != nil {
-			o.journal.badMessage(out.Work, part.Fault)
+			o.log.badMessage(out.Work, part.Fault)
 			dead = append(dead, part.Message)
 		} else if o.stdout != nil && o.routes[part.Label] == "" {
 			o.lines = append(o.lines, out.PartData(i)...)
@@ -97,7 +94,7 @@ func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 		return
 	}
 	out.Counted = func() { o.count(out, dead) }
-	o.Sink.Write(ctx, out, func(err error) {
+	o.Client.Write(ctx, out, func(err error) {
 		if err == nil && len(out.Refused) > 0 && o.deadLetterLog != nil && !out.Work.Domain.Revoked() {
 			_, err = o.deadLetterLog.Write(output.RefusedLetters(out).Data)
 		}

@@ -40,44 +40,32 @@ func newSplits() *splits {
 	}
 }
 
-type newEncoder = func(*host.Ruleset, []string) (pipeline.Encoder, error)
-
-// watching returns encoders that show each batch to s.
-func (s *splits) watching(inner newEncoder) newEncoder {
-	return func(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
-		encoder, err := inner(rules, kept)
-		if s == nil || err != nil || len(rules.Windows()) == 0 {
-			return encoder, err
-		}
-		w := &watcher{Encoder: encoder, splits: s}
-		for i, window := range rules.Windows() {
-			name := entityName(window)
-			if slices.Contains(w.entities[:i], name) {
-				name = ""
-			}
-			w.entities = append(w.entities, name)
-		}
-		return w, nil
+// NewEncoder implements [pipeline.Sink]. Its encoders show each batch to the outlet's splits.
+func (o *outlet) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
+	encoder, err := o.Messages.NewEncoder(rules, kept)
+	if o.splits == nil || err != nil || len(rules.Windows()) == 0 {
+		return encoder, err
 	}
+	return &watcher{encoder, o.splits, rules.Windows()}, nil
 }
 
 type watcher struct {
 	pipeline.Encoder
 	*splits
-	// entities names each window's, and is empty where an earlier window has the same.
-	entities []string
+	windows []host.Window
 }
 
 func (w *watcher) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	slots := w.slots()
 	partition := maphash.String(w.seed, b.Work.Origin) + uint64(b.Work.Partition)
-	for window, name := range w.entities {
-		if name == "" {
+	for i, window := range w.windows {
+		if slices.ContainsFunc(w.windows[:i], func(earlier host.Window) bool { return slices.Equal(earlier.Entity, window.Entity) }) {
 			continue
 		}
+		name := entityName(window)
 		salt := maphash.String(w.seed, name)
 		var split, unkeyed int64
-		for row, hash := range b.Result.Entities(window) {
+		for row, hash := range b.Result.Entities(i) {
 			if hash == 0 {
 				continue
 			}

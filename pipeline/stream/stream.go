@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,6 +87,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	if p.kafka.Format, err = input.MessageFormat(ctx, cmp.Or(p.Input, p.Format), p.Engine.Options); err != nil {
 		return nil, err
 	}
+	p.kafka.Headers, p.kafka.Secrets = new(kafka.Headers), p.secrets.Values
 	var connected atomic.Pointer[kafka.Client]
 	rules, err := p.loadRules(ctx, &connected)
 	if err != nil {
@@ -105,8 +108,8 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 		return nil, err
 	}
 	connected.Store(client)
-	journal, windows := newJournal(p), p.newWindows(client, rules)
-	out := p.newOutlet(client, journal, windows.splits, to.DeadLetters)
+	log, windows := newDataLog(p), p.newWindows(client, rules)
+	out := p.newOutlet(client, log, windows.splits, to.DeadLetters)
 	runner := pipeline.NewRunner(pipeline.Config{
 		Rules: rules.Current, Workers: p.Workers, QueueDepth: p.QueueDepth, QueueBytes: queueBytes,
 		// The logs come first, so that no output is ever ahead of them.
@@ -133,23 +136,20 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	// The runner outlives ctx, so that it can drain.
 	running, abandon := context.WithCancelCause(context.WithoutCancel(ctx))
 	var attending sync.WaitGroup
-	var overdue <-chan time.Time
 	attending.Go(func() {
-		var late error
-		overdue, late = p.attend(ctx, running, client, rules, func() {
+		abandon(p.attend(ctx, running, client, rules, func() {
 			windows.review()
-			journal.review(runner.Stats(), windows.splits.findings(), false)
-		})
-		abandon(late)
+			log.review(runner.Stats(), windows.splits.findings(), false)
+		}))
 	})
 	err = runner.Run(running, out)
 	abandon(nil)
 	attending.Wait()
 	windows.review()
-	err = cmp.Or(err, p.leave(client, overdue))
+	err = cmp.Or(err, client.Close())
 
 	report = &Report{Stats: runner.Stats(), Emitted: out.emitted, DeadLetters: out.deadLetters, DeliveryErrors: client.Status().DeliveryErrors}
-	journal.review(report.Stats, windows.splits.findings(), true)
+	log.review(report.Stats, windows.splits.findings(), true)
 	if _, ok := errors.AsType[*pipeline.Fault](err); ok {
 		err = fmt.Errorf("stopped at %w", err)
 	}
@@ -157,15 +157,15 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 }
 
 // attend serves reloads and the log until the run is over. When ctx ends it starts
-// the drain and the clock of the shutdown, and fails if the drain takes too long.
-func (p *plan) attend(ctx, running context.Context, client *kafka.Client, rules *engine.Rules, review func()) (overdue <-chan time.Time, _ error) {
+// the drain, and fails if the drain takes too long.
+func (p *plan) attend(ctx, running context.Context, client *kafka.Client, rules *engine.Rules, review func()) error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	var late <-chan time.Time
 	for stop, reloads := ctx.Done(), p.Reload; ; {
 		select {
 		case <-running.Done():
-			return overdue, nil
+			return nil
 		case <-ticker.C:
 			review()
 		case _, open := <-reloads:
@@ -178,27 +178,11 @@ func (p *plan) attend(ctx, running context.Context, client *kafka.Client, rules 
 			p.Logger.Info("draining", "timeout", p.FlushTimeout.String())
 			client.Drain()
 			// A quarter of the time is kept for committing what was confirmed.
-			stop, late, overdue = nil, time.After(p.FlushTimeout/4*3), time.After(p.FlushTimeout)
+			stop, late = nil, time.After(p.FlushTimeout/4*3)
 		case <-late:
-			return overdue, p.tooSlow("drain")
+			return fmt.Errorf("could not drain within --flush-timeout-ms (%v); what is not committed will be read again", p.FlushTimeout)
 		}
 	}
-}
-
-// leave closes the client, which bounds its own wait, but from now and not from the stop.
-func (p *plan) leave(client *kafka.Client, overdue <-chan time.Time) error {
-	closed := make(chan error, 1)
-	go func() { closed <- client.Close() }()
-	select {
-	case err := <-closed:
-		return err
-	case <-overdue:
-		return p.tooSlow("commit and leave the group")
-	}
-}
-
-func (p *plan) tooSlow(step string) error {
-	return fmt.Errorf("could not %s within --flush-timeout-ms (%v); what is not committed will be read again", step, p.FlushTimeout)
 }
 
 // loadRules also sets the transport's routes, which later versions must fit.
@@ -219,6 +203,9 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 			if err == nil && !first.CompareAndSwap(nil, &routes) && !maps.Equal(routes, *first.Load()) {
 				err = errors.New("--route: this version spells a routed decision in another case; restart to take it")
 			}
+			if err == nil && p.needsHeaders(rules) {
+				err = p.kafka.Headers.Require(ctx)
+			}
 			return err
 		},
 	})
@@ -226,6 +213,15 @@ func (p *plan) loadRules(ctx context.Context, connected *atomic.Pointer[kafka.Cl
 		p.kafka.Routes = *first.Load()
 	}
 	return rules, err
+}
+
+// needsHeaders reports whether anything reads the headers of messages. Confluent's framing may have a schema's id there.
+func (p *plan) needsHeaders(rules *host.Ruleset) bool {
+	paths := slices.Clone(p.messages.Keep())
+	for _, view := range rules.Views().Fields() {
+		paths = append(paths, view.Name)
+	}
+	return p.DLQTopic+p.SchemaRegistry+p.Framing != "" || slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, "__headers") })
 }
 
 // destinations lists what the run writes, and what it reads beside the topics.

@@ -180,6 +180,26 @@ func TestReloadMetricsAndDrain(t *testing.T) {
 	equal(t, b.run(o).Messages, 0)
 }
 
+func TestRulesThatAReloadBringsReadHeaders(t *testing.T) {
+	b := newBed(t)
+	o, reloads := b.options(), make(chan os.Signal)
+	o.Rules, o.Reload = filepath.Join(t.TempDir(), "rules.yaml"), reloads
+	decide := func(field string, decisions int) {
+		must(t, os.WriteFile(o.Rules, []byte("rules: [{id: r, action: block, conditions: {field: "+field+", op: eq, value: x}}]"), 0o600))
+		if decisions == 1 {
+			b.start(o)
+		} else {
+			reloads <- syscall.SIGHUP
+			b.awaitLog("rules reloaded")
+		}
+		b.produce(&kgo.Record{Topic: "in", Value: []byte(approved), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("x")}}})
+		b.awaitOutput(decisions)
+	}
+	decide("name", 1)
+	decide("__headers.h", 2)
+	equal(t, b.pick("out", "decision"), "APPROVE; BLOCK")
+}
+
 func TestLogIsPromptAndBounded(t *testing.T) {
 	b := newBed(t)
 	o := b.options()

@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"slices"
 	"sync"
 	"time"
 	"unique"
@@ -11,6 +12,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka/internal/native"
+	"github.com/sluice-rules/sluice/pipeline/internal/replay"
 )
 
 const (
@@ -30,24 +32,34 @@ var (
 // librdkafka's keeps a whole fetch of all partitions alive.
 type batch struct {
 	// work is not reused, since others may know it for longer than its chunk lives.
-	work    *pipeline.Work
-	chunk   codecs.Chunk
-	owner   *partitionGroup
+	work  *pipeline.Work
+	chunk codecs.Chunk
+	// state, if set, is held until the batch is released, since a worker may count it after its epoch.
+	state *replay.State
+	// lacks counts the batch if it has no headers, and is otherwise nil.
+	lacks *Headers
+
 	headers []codecs.Header
 	blocks  []*block
 	free    []byte // of the last block
 }
 
-func newBatch(first *partition, format codecs.Format) *batch {
+// newBatch returns an empty batch whose first message is a cursor's next.
+func newBatch(first *cursor, config *Config) *batch {
 	b, _ := batches.Get().(*batch)
 	if b == nil {
 		b = new(batch)
 		b.chunk.OnRelease = b.release
 	}
-	b.owner = first.group
-	b.owner.memory.hold()
+	// The count comes first, so that Require cannot miss the batch.
+	config.Headers.lacking.Add(1)
+	if config.Headers.required.Load() {
+		config.Headers.lacking.Add(-1)
+	} else {
+		b.lacks = config.Headers
+	}
 	b.chunk.Topic = first.id.Topic
-	b.work = &pipeline.Work{Chunk: &b.chunk, Format: format, Origin: first.id.Topic, Partition: first.id.Number, Domain: b.owner.domain}
+	b.work = &pipeline.Work{Chunk: &b.chunk, Format: config.Format, Origin: first.id.Topic, Partition: first.id.Number, Replay: first.replaying()}
 	return b
 }
 
@@ -59,23 +71,26 @@ func (b *batch) fresh() int64 {
 	return int64(len(b.chunk.Messages))
 }
 
-func (b *batch) add(m *native.Message, log *codecs.Log) {
+// take adds a cursor's next message, and returns its size. log is set in a batch of several partitions.
+func (b *batch) take(from *cursor, m *native.Message, log *codecs.Log) int {
+	before := b.chunk.Bytes
 	metadata := codecs.Metadata{Offset: m.Offset(), Key: b.keep(m.Key()), Log: log}
 	if millis := m.Millis(); millis >= 0 {
 		metadata.Time = time.UnixMilli(millis)
 	}
-	first := len(b.headers)
-	for name, value := range m.Headers() {
-		// Interning gives a string that outlives the batch, and mostly allocates nothing.
-		interned := unique.Make(unsafe.String(unsafe.SliceData(name), len(name))).Value()
-		b.headers = append(b.headers, codecs.Header{Name: interned, Value: b.keep(value)})
-	}
-	if end := len(b.headers); end > first {
-		metadata.Headers = b.headers[first:end:end]
+	if b.lacks == nil {
+		first := len(b.headers)
+		for name, value := range m.Headers() {
+			// Interning gives a string that outlives the batch, and mostly allocates nothing.
+			interned := unique.Make(unsafe.String(unsafe.SliceData(name), len(name))).Value()
+			b.headers = append(b.headers, codecs.Header{Name: interned, Value: b.keep(value)})
+		}
+		metadata.Headers = slices.Clip(b.headers[first:])
 	}
 	b.chunk.Messages = append(b.chunk.Messages, b.keep(m.Value()))
 	b.chunk.Metadata = append(b.chunk.Metadata, metadata)
-	b.work.Position = metadata.Offset + 1
+	b.work.Position, from.offset = metadata.Offset+1, metadata.Offset+1
+	return b.chunk.Bytes - before
 }
 
 // keep copies bytes to a multiple of 8, where Arrow's buffers can be read in
@@ -100,7 +115,12 @@ func (b *batch) keep(data []byte) []byte {
 }
 
 func (b *batch) release() {
-	b.owner.memory.release()
+	if b.state != nil {
+		b.state.Release()
+	}
+	if b.lacks != nil {
+		b.lacks.lacking.Add(-1)
+	}
 	for _, used := range b.blocks {
 		blocks.Put(used)
 	}

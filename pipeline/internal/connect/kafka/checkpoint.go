@@ -3,73 +3,57 @@
 package kafka
 
 import (
-	"slices"
+	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/replay"
 )
 
 // The metadata of a committed offset is a version and then fields, with spaces between them.
 // Version 1 has the field from, which is where the windows start. Version 2 has topic, which
-// is the topic's id, and from only if there are windows. It may have forgotten, which is the
-// latest time, in epoch seconds, of a record before from.
-const noteVersion1, noteVersion2 = "sluice.windows.v1", "sluice.v2"
+// is the topic's id, and from only if there are windows. It may have forgotten.
+const metadataVersion1, metadataVersion2 = "sluice.windows.v1", "sluice.v2"
 
-// checkpoint is what the group has stored for a partition.
+// checkpoint is what the group stores for a partition.
 type checkpoint struct {
 	// offset is negative when there is none.
 	offset int64
-	note   string
-	// recreated says that there is none because it was one of an earlier topic of that name.
-	recreated bool
+	// topicID tells an offset in a deleted topic of the same name. It may be empty.
+	topicID string
+	// windows says where they start, if windowed is set.
+	windows  replay.Start
+	windowed bool
 }
 
-// noteOf leaves out a from that is negative.
-func noteOf(topicID string, from int64) string {
-	note := noteVersion2 + " topic=" + topicID
-	if from >= 0 {
-		note += " from=" + strconv.FormatInt(from, 10)
-	}
-	return note
-}
-
-// note is the metadata for an offset that the trail leads to.
-func (t *trail) note(topicID string, offset int64) string {
-	note := noteOf(topicID, min(t.from, offset))
-	if t.forgot {
-		note += " forgotten=" + strconv.FormatInt(t.forgotten, 10)
-	}
-	return note
-}
-
-// field is empty for a note that is missing, another program's or another version's.
-func (c checkpoint) field(name string) string {
-	fields := strings.Split(c.note, " ")
-	if !slices.Contains([]string{noteVersion1, noteVersion2}, fields[0]) {
-		return ""
+// readCheckpoint passes over metadata that is another program's or another version's.
+func readCheckpoint(offset int64, metadata string) checkpoint {
+	c, fields := checkpoint{offset: offset}, strings.Split(metadata, " ")
+	if fields[0] != metadataVersion1 && fields[0] != metadataVersion2 {
+		return c
 	}
 	for _, field := range fields[1:] {
-		if value, found := strings.CutPrefix(field, name+"="); found {
-			return value
+		name, text, _ := strings.Cut(field, "=")
+		n, err := strconv.ParseInt(text, 10, 64)
+		switch name {
+		case "topic":
+			c.topicID = text
+		case "from":
+			c.windows.From, c.windowed = n, err == nil && n >= 0 && n <= offset
+		case "forgotten":
+			c.windows.Forgotten, c.windows.Forgot = n, err == nil
 		}
 	}
-	return ""
-}
-
-// from is false for a note that does not say where the windows start.
-func (c checkpoint) from() (int64, bool) {
-	from, err := strconv.ParseInt(c.field("from"), 10, 64)
-	return from, err == nil && from >= 0 && from <= c.offset
-}
-
-func (c checkpoint) forgotten() (int64, bool) {
-	second, err := strconv.ParseInt(c.field("forgotten"), 10, 64)
-	return second, err == nil
-}
-
-// within returns the checkpoint as it stands in the topic with an id.
-func (c checkpoint) within(topicID string) checkpoint {
-	if noted := c.field("topic"); noted != "" && topicID != "" && noted != topicID {
-		return checkpoint{offset: -1, recreated: true}
-	}
 	return c
+}
+
+func (c checkpoint) metadata() string {
+	text := metadataVersion2 + " topic=" + c.topicID
+	if c.windowed {
+		text += fmt.Sprint(" from=", c.windows.From)
+	}
+	if c.windowed && c.windows.Forgot {
+		text += fmt.Sprint(" forgotten=", c.windows.Forgotten)
+	}
+	return text
 }

@@ -4,111 +4,80 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
-	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka/internal/native"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // Available says whether this build can reach Kafka.
 const Available = true
 
-// Client is a member of a consumer group, and a [pipeline.Source] for one run.
+// Client is a member of a consumer group, and the [pipeline.Source] and the [pipeline.Writer] of one run.
 // Each of its works is messages of one partition, or of all under [ProcessScope].
+//
+// It holds what the runner's goroutines share with the one that reads, which is a dispatcher.
 type Client struct {
-	config   Config
-	journal  *journal
-	consumer *rd.Consumer
-	sender   *sender
+	*connection
+	consumer *consumer
+	producer *producer
 
-	works    chan *pipeline.Work // unbuffered, so the poller knows what the runner has
-	wake     chan struct{}       // tells the poller to look again
+	works    chan *pipeline.Work // unbuffered, so the dispatcher knows what the runner has
+	wake     chan struct{}       // tells the dispatcher to look again
 	draining atomic.Bool
-	inputs   atomic.Int64 // the partitions of the topics
-	ending   sync.Once
-	ended    chan struct{} // closed when Next has only endErr to give
-	endErr   error
+	// deadline gives the time by which Close returns, counted from its own first call.
+	deadline func() time.Time
 
 	alive    context.Context // ends when Close is called
 	stop     context.CancelFunc
-	deadline time.Time     // of Close; readable once alive has ended
-	closed   chan struct{} // closed when the poller has returned
+	closed   chan struct{} // closed when the dispatcher has returned closeErr
 	closeErr error
 
 	// committing keeps commits in order. It is taken before mu.
 	committing sync.Mutex
 
-	// mu guards what follows and the partitions' fields, and is never held over a
-	// call to Kafka. Only the poller changes the maps, so it reads them freely.
+	// mu guards what follows, and is never held over a call to Kafka. Only the
+	// dispatcher changes the maps, so it reads them freely.
 	mu         sync.Mutex
 	partitions map[Partition]*partition
 	groups     map[*pipeline.Domain]*partitionGroup
+	inputs     int // the partitions of the topics, whoever holds them
 	status     Status
-	// spoiled is why the open transaction cannot be committed.
-	spoiled error
+	// failedSend is why the open transaction cannot be committed.
+	failedSend error
 }
 
-// partition is one epoch of an assigned partition. Its offsets are each that of
-// the next message, and its invariants are:
-//
-//   - Everything before confirmed is acknowledged, or needs no work. Nothing else
-//     is ever committed.
-//   - confirmed moves to next only while no work is open, so it passes transaction
-//     markers and never a message.
-//   - A revocation or an abort ends the epoch. Its work finds no partition any
-//     more, and so changes nothing.
-//   - A replay moves neither next nor confirmed, which start at replayTo.
-type partition struct {
-	id      Partition
-	topicID string
-	group   *partitionGroup
-	log     *codecs.Log // set when the partition group has other members
-
-	next      int64 // read from the consumer; only the poller changes it
-	written   int64 // given to the sink
-	confirmed int64
-	committed int64 // -1 while the place of a new group is not stored
-	high      int64 // the end of the log, as last heard
-
-	trail         trail
-	committedFrom int64 // the trail's start, as it is stored
-	replayed      int64 // replays are acknowledged up to here
-	replaying     bool  // some are yet to be read
-
-	// The rest is the poller's.
-	cursor        int64 // what the consumer gives next
-	replayTo      int64 // messages before it only rebuild the state
-	end           int64 // of the log, on Connect
-	fromBeginning bool  // the first fetch asks for the log's start
-	heard         bool  // the consumer has given a message or the partition's end
-	atEnd         bool  // the last that it gave was the end
-	stranded      bool  // the replay has met offsets that the log does not have
-	touched       bool  // in this round
-	// held is fetched and waits for its turn in a merge.
-	held []native.Message
-}
-
-// note is the metadata that goes with the confirmed offset.
-func (p *partition) note(windowed bool) string {
-	if windowed {
-		return p.trail.note(p.topicID, p.confirmed)
+// Connect checks the brokers, the credentials and every topic, and starts to
+// join the group. ctx bounds only this call. The caller must close the client.
+func Connect(ctx context.Context, config Config) (*Client, error) {
+	conn, err := newConnection(config)
+	if err != nil {
+		return nil, err
 	}
-	return noteOf(p.topicID, -1)
-}
-
-// start is where fetching begins or resumes.
-func (p *partition) start() rd.TopicPartition {
-	if p.fromBeginning && !p.heard {
-		return p.id.at(rd.OffsetBeginning)
+	c := &Client{
+		connection: conn, producer: newProducer(conn), works: make(chan *pipeline.Work), wake: make(chan struct{}, 1), closed: make(chan struct{}),
+		partitions: map[Partition]*partition{}, groups: map[*pipeline.Domain]*partitionGroup{},
 	}
-	return p.id.at(rd.Offset(p.cursor))
+	if c.consumer, err = newConsumer(ctx, conn, config.Scope == ProcessScope, config.GroupID != ""); err != nil {
+		return nil, c.hide(err)
+	}
+	c.alive, c.stop = context.WithCancel(context.Background())
+	c.deadline = sync.OnceValue(func() time.Time { return time.Now().Add(config.FlushTimeout) })
+	d := &dispatcher{member: newMember(c)}
+	if err := d.connect(ctx); err != nil {
+		return nil, c.hide(errors.Join(err, d.disconnect()))
+	}
+	c.markConnected()
+	go d.run()
+	return c, nil
 }
 
 // Next waits for a batch. It returns io.EOF at a limit of the [Config] and after Drain.
@@ -116,8 +85,8 @@ func (c *Client) Next(ctx context.Context) (*pipeline.Work, error) {
 	select {
 	case work := <-c.works:
 		return work, nil
-	case <-c.ended:
-		return nil, c.endErr
+	case <-c.consumer.input.Done():
+		return nil, c.hide(context.Cause(c.consumer.input))
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -125,56 +94,53 @@ func (c *Client) Next(ctx context.Context) (*pipeline.Work, error) {
 
 // Ack lets the work's offsets be committed, unless its partition was revoked.
 func (c *Client) Ack(work *pipeline.Work) error {
-	messages, windowed, restored := len(work.Chunk.Messages), c.config.Windowed(), false
-	c.mu.Lock()
-	l := c.groups[work.Domain]
-	if l != nil {
-		if work.Replay {
-			l.reach(work, messages, func(p *partition, offset int64) { p.replayed = offset })
-			l.replays--
-		} else {
-			l.reach(work, messages, func(p *partition, offset int64) { p.confirmed = offset })
-			if !c.config.ExactlyOnce {
-				l.unsettled -= int64(messages)
-			}
+	windowed := c.config.Windowed()
+	c.update(work.Domain, func(g *partitionGroup) {
+		g.acknowledge(work, windowed)
+		if !work.Replay && !c.config.ExactlyOnce {
+			g.repeatable -= int64(len(work.Chunk.Messages))
 		}
-		l.remember(work, windowed)
-		l.running, l.open = l.running-1, l.open-1
-		restored = l.settle()
-	}
-	c.mu.Unlock()
-	if restored {
-		c.announceRestored(l)
-	}
+	})
 	c.nudge()
 	return nil
 }
 
-// Drain ends the input after the batches that are already made. Any goroutine may call it.
+// update changes a domain's partitions, unless their epoch has ended.
+func (c *Client) update(domain *pipeline.Domain, change func(*partitionGroup)) {
+	var restored bool
+	c.locked(func() {
+		if g := c.groups[domain]; g != nil {
+			change(g)
+			restored = g.settle()
+		}
+	})
+	if !restored {
+		return
+	}
+	c.config.Logger.Info("windows restored", "partition", domain.Name)
+	if used, limit := c.config.Budget.Bytes(); used >= limit/8*7-limit/64 {
+		c.config.Logger.Warn("the window state is full or nearly so, and the restore may have left records out; raise --window-max-mb and restart",
+			"partition", domain.Name)
+	}
+}
+
+// Drain ends the input after the batches that are already made, and starts the flush timeout. Any goroutine may call it.
 func (c *Client) Drain() {
+	c.deadline()
 	c.draining.Store(true)
 	c.nudge()
 }
 
 // Close commits what is confirmed and leaves the group. Call it once the run has
-// returned. After Config.FlushTimeout it stops waiting and says so.
+// returned. After the flush timeout it stops waiting and says so.
 func (c *Client) Close() error {
-	c.mu.Lock()
-	if !c.closing() {
-		c.deadline = time.Now().Add(c.config.FlushTimeout)
-		c.stop()
-	}
-	c.mu.Unlock()
-	c.end(io.EOF)
+	c.stop()
+	c.consumer.end(io.EOF)
 	select {
 	case <-c.closed:
-	case <-time.After(time.Until(c.deadline)):
-	}
-	select {
-	case <-c.closed:
-		return c.journal.secrets.Error(c.closeErr)
-	default:
-		return fmt.Errorf("no answer from Kafka within the flush timeout of %v; what is not committed will be read again", c.config.FlushTimeout)
+		return c.hide(c.closeErr)
+	case <-time.After(time.Until(c.deadline())):
+		return fmt.Errorf("could not commit and leave the group within --flush-timeout-ms (%v); what is not committed will be read again", c.config.FlushTimeout)
 	}
 }
 
@@ -183,16 +149,47 @@ func (c *Client) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := c.status
-	status.Ready = status.Ready && !c.hasEnded() && !c.draining.Load()
+	status.Ready = status.Ready && !c.consumer.hasEnded() && !c.draining.Load()
+	status.Produced, status.DeadLetters, status.DeliveryErrors = c.producer.produced.Load(), c.producer.deadLetters.Load(), c.producer.failures.Load()
 	status.Lag = make(map[Partition]int64, len(c.partitions))
 	for id, p := range c.partitions {
 		status.Lag[id] = max(p.high, p.next, p.confirmed) - p.confirmed
 		if p.group.restoring {
-			status.Ready, status.Restoring = false, status.Restoring+max(p.committed-p.trail.end, 0)
+			status.Ready, status.Restoring = false, status.Restoring+max(p.committed-p.trail.End, 0)
 		}
 	}
-	status.Inputs = int(c.inputs.Load())
 	return status
+}
+
+// States returns the window states of the assigned partitions. Any goroutine may call it.
+func (c *Client) States() []*host.State {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return mapped(slices.Collect(maps.Keys(c.groups)), func(d *pipeline.Domain) *host.State { return d.State })
+}
+
+// CheckScope returns why rules with windows cannot run, if they cannot. Any goroutine may call it.
+func (c *Client) CheckScope() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.inputs > 1 && c.config.Scope == "" {
+		return fmt.Errorf("windows and de-duplication on %d partitions need a choice: --window-scope process counts across all of them in one process, "+
+			"and --window-scope partition counts within each, which is right only if the topic is keyed by the entity", c.inputs)
+	}
+	return nil
+}
+
+// watchLag keeps the ends of the partitions fresh, in a pause too.
+func (c *Client) watchLag() {
+	for tick := 1; c.sleep(250 * time.Millisecond); tick++ {
+		status := c.Status()
+		ends := c.consumer.ends(slices.Collect(maps.Keys(status.Lag)), status.Paused && tick%8 == 0)
+		c.locked(func() {
+			for id, p := range c.partitions {
+				p.high = max(p.high, ends[id])
+			}
+		})
+	}
 }
 
 func (c *Client) nudge() {
@@ -202,24 +199,18 @@ func (c *Client) nudge() {
 	}
 }
 
-// end ends the input, with the first reason given.
-func (c *Client) end(reason error) {
-	c.ending.Do(func() {
-		c.endErr = c.journal.secrets.Error(reason)
-		close(c.ended)
-	})
-}
+func (c *Client) closing() bool { return c.alive.Err() != nil }
 
-func (c *Client) hasEnded() bool {
+// sleep returns false, at once, when the client closes.
+func (c *Client) sleep(d time.Duration) bool { return sleep.For(c.alive, d) == nil }
+
+// rest waits a moment, or until something changes.
+func (c *Client) rest() {
 	select {
-	case <-c.ended:
-		return true
-	default:
-		return false
+	case <-c.wake:
+	case <-time.After(pollPace):
 	}
 }
-
-func (c *Client) closing() bool { return c.alive.Err() != nil }
 
 // locked runs f under mu.
 func (c *Client) locked(f func()) {
@@ -239,12 +230,3 @@ func (c *Client) all(test func(*partition) bool) bool {
 	}
 	return true
 }
-
-// idle says that the runner has none of the partition's work.
-func (p *partition) idle() bool { return p.group.running == 0 }
-
-// whole says that the sink has written nothing past what is confirmed.
-func (p *partition) whole() bool { return p.written <= p.confirmed }
-
-// settled says that there is nothing to commit, now or when the runner is done.
-func (p *partition) settled() bool { return p.idle() && p.confirmed == p.committed }

@@ -4,6 +4,7 @@ package kafka
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,7 +23,7 @@ const (
 	headerOverhead = 6
 )
 
-// deadLetter is a message for the dead-letter topic.
+// deadLetter is an input message, with headers that say what happened to it. docs/kafka.md lists those.
 type deadLetter struct {
 	key, value []byte
 	// own are the headers that the message came with, and added those that say what happened to it.
@@ -30,47 +31,63 @@ type deadLetter struct {
 }
 
 // sendDeadLetter queues the message of a part, if there is a topic for it and no other part has sent it.
-func (s *sender) sendDeadLetter(f *pendingWrite, part int, code string, reason []byte) error {
-	to, work, message := s.topics[s.client.config.DLQTopic], f.out.Work, f.out.Parts[part].Message
-	if first, sent := f.letters[message]; to == nil || sent && first != part {
+func (p *producer) sendDeadLetter(w *pendingWrite, part int) error {
+	to, work, message := p.topics[p.config.DLQTopic], w.out.Work, max(w.out.Parts[part].Message, 0)
+	if first, sent := w.letters[message]; to == nil || sent && first != part {
 		return nil
 	}
-	if f.letters == nil {
-		f.letters = map[int]int{}
+	if w.letters == nil {
+		w.letters = map[int]int{}
 	}
-	f.letters[message] = part
+	w.letters[message] = part
 
 	it, log, offset := item{part, true}, work.Log(message), work.Chunk.Metadata[message].Offset
-	letter, judged := newDeadLetter(work, message, code, reason), s.verdictOn(f, it)
-	_ = s.objection(to, letter.key, letter.size()-len(letter.key)) // It brings the topic's settings up to date.
+	letter, known := newDeadLetter(w, part, message), p.refusalOf(w, it)
+	_ = p.checkMessage(to, letter.key, letter.size()-len(letter.key)) // It brings the topic's settings up to date.
 	var spareKey []byte
-	if to.needsKey || is(judged.err, rd.ErrInvalidRecord) {
+	if to.needsKey || is(known.err, rd.ErrInvalidRecord) {
 		spareKey = fmt.Appendf(nil, "%s/%d/%d", log.Topic, log.Partition, offset)
 	}
 	if letter.key == nil {
 		letter.key = spareKey
 	}
-	if !letter.cut(min(letter.size(), to.room)>>judged.halvings, spareKey) {
+	if !letter.cut(min(letter.size(), to.room)>>known.halvings, spareKey) {
 		text := fmt.Sprintf("topic %q cannot take the dead letter of offset %d, however it is cut; check its max.message.bytes", to.name, offset)
 		return rd.NewError(rd.ErrInvalidRecord, text, false)
 	}
 	metadata := codecs.Metadata{Key: letter.key, Headers: slices.Concat(letter.own, letter.added)}
-	err := s.queue(f, func(p *native.Producer) (int, error) {
-		if err := p.ProduceOne(to.name, to.partition(letter.key, work, message), letter.value, metadata, f.ticket()|deadBit, part); err != nil {
+	err := p.queue(w, func(client *native.Producer) (int, error) {
+		if err := client.ProduceOne(to.name, to.partition(letter.key, work, message), letter.value, metadata, w.ticket()|deadBit, part); err != nil {
 			return 0, err
 		}
 		return 1, nil
 	})
 	if interrupted(err) {
-		s.update(f.ticket(), func(f *pendingWrite) { s.sendAgain(f, it, err) })
+		p.update(w.ticket(), func(w *pendingWrite) { p.sendAgain(w, it, err) })
 		return nil
 	}
 	return undelivered(true, err)
 }
 
-func newDeadLetter(work *pipeline.Work, message int, code string, reason []byte) *deadLetter {
+// newDeadLetter is for a part with a fault, for one that is refused, or for the letter of one that another sink has refused.
+func newDeadLetter(w *pendingWrite, part, message int) *deadLetter {
+	out, work := w.out, w.out.Work
 	m := work.Chunk.Metadata[message]
 	l := &deadLetter{key: m.Key, value: work.Chunk.Messages[message]}
+	why := w.refused[part]
+	if out.Letters != nil {
+		why = out.Letters[part].Reason
+		if l.value == nil {
+			// A memory stream's message has no bytes, so its bad record or its refused decision stands in.
+			l.value = slices.Concat(out.Letters[part].Record, out.Letters[part].Decision)
+		}
+	}
+	code, reason := pipeline.SinkRefused, out.PartData(part)
+	if fault := out.Parts[part].Fault; fault != nil {
+		code = fault.Code
+	} else {
+		reason, _ = json.Marshal(map[string]string{"code": code, "reason": why}) // Text always has a JSON form.
+	}
 	l.own = slices.DeleteFunc(slices.Clone(m.Headers), func(h codecs.Header) bool { return strings.HasPrefix(h.Name, headerPrefix) })
 	// A letter is stamped when it is sent. With its message's time, the topic's
 	// retention could delete it at once.
@@ -92,7 +109,7 @@ func (l *deadLetter) add(name, value string) {
 	l.added = append(l.added, codecs.Header{Name: headerPrefix + name, Value: []byte(value)})
 }
 
-// size is at least what the letter takes of an outlet's room.
+// size is at least what the letter takes of an outputTopic's room.
 func (l *deadLetter) size() int {
 	size := len(l.key) + len(l.value) + maxOverhead - batchOverhead - recordOverhead
 	for _, h := range slices.Concat(l.own, l.added) {

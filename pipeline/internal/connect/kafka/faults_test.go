@@ -38,7 +38,7 @@ func TestShutdownWithSendsInFlightCommitsNothingPastThem(t *testing.T) {
 		b.wantCommitted(0)
 
 		stopped.Remove()
-		b.config.FlushTimeout = 0
+		b.config.FlushTimeout = flushTimeout
 		b.must(b.runToEnd())
 		b.wantEvents(0, 1, !b.config.ExactlyOnce)
 		b.wantCommitted(2)

@@ -26,7 +26,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 )
 
-const patience = 30 * time.Second
+const patience, flushTimeout = 30 * time.Second, 10 * time.Second
 
 // bed is a broker with the topics in, out, other and dlq. It is filled and read
 // with franz-go, which shares no code with the client under test.
@@ -49,6 +49,8 @@ func newBed(t *testing.T, partitions int32, options ...kfake.Opt) *bed {
 	b.config = kafka.Config{
 		Brokers: b.cluster.ListenAddrs()[0], GroupID: "g", Topics: []string{"in"}, Format: json.Format{},
 		OutputTopic: "out", Commit: true, CommitInterval: 20 * time.Millisecond,
+		BatchSize: 2048, PollTimeout: time.Second, FlushTimeout: flushTimeout,
+		Windowed: func() bool { return false }, BeforeCommit: func() error { return nil },
 		ConsumerConf: map[string]string{"heartbeat.interval.ms": "50", "fetch.wait.max.ms": "10"},
 		ProducerConf: map[string]string{},
 		Logger:       slog.New(slog.NewTextHandler(&b.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
@@ -237,7 +239,11 @@ func (b *bed) wantCommitted(want int64) {
 // one that holds "block" is labelled so.
 type echo struct{}
 
-func newEcho(*host.Ruleset, []string) (pipeline.Encoder, error) { return echo{}, nil }
+type echoSink struct{ pipeline.Writer }
+
+func (echoSink) Keep() []string { return nil }
+
+func (echoSink) NewEncoder(*host.Ruleset, []string) (pipeline.Encoder, error) { return echo{}, nil }
 
 func (echo) Encode(batch *pipeline.Batch, out *pipeline.Output) error {
 	for _, span := range batch.Spans {
@@ -299,7 +305,7 @@ func (b *bed) start(sinks ...pipeline.Sink) *member {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	done := make(chan error, 1)
 	go func() {
-		runner := pipeline.NewRunner(pipeline.Config{Sinks: append(sinks, client.Sink(nil, newEcho)), QueueDepth: 4, Memory: b.memory})
+		runner := pipeline.NewRunner(pipeline.Config{Sinks: append(sinks, echoSink{client}), QueueDepth: 4, Memory: b.memory})
 		done <- errors.Join(runner.Run(ctx, client), client.Close(), runner.Close())
 	}()
 	m := &member{Client: client, cancel: cancel, wait: sync.OnceValue(func() error { return <-done })}

@@ -1,35 +1,37 @@
-// Package kafka is the source and the sink that carry a [pipeline.Runner]'s work
-// from topics to topics. An offset is committed only when the brokers have
-// confirmed all the output of all the messages before it.
+// Package kafka reads and writes Kafka topics, for "sluice stream kafka" and for the server.
 //
-// A dead letter is the input message with its key, value, timestamp and headers.
-// These headers are added, in place of any whose names start with "sluice.":
-//
-//	sluice.version    1, the version of this layout
-//	sluice.topic      where the message was read
-//	sluice.partition
-//	sluice.offset
-//	sluice.code       the kind of fault, such as MALFORMED_JSON
-//	sluice.reason     one line of JSON that describes the fault
-//	sluice.truncated  the length that the value had, if the letter was cut to fit its topic
-//
-// The metadata of a committed offset holds the topic's id, so that a topic that is created
-// again is read from its start. Windows are rebuilt by reading again: the metadata also names
-// the first offset that they need, and the messages between the two are replayed first.
+// A connection has the settings, the log and the secrets. On it, a consumer turns partitions
+// into batches, and a producer turns outputs into messages. A [Client] joins the two for a run
+// that keeps its offsets in a group, and commits one only when the brokers have confirmed all
+// the output of all the messages before it. The server keeps offsets itself, and uses the
+// same consumer and producer through the [Connector].
 //
 // The package needs cgo, and the build tag nokafka leaves it out; see [Available].
 package kafka
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/secret"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
+
+// Connector declares the server's type kafka.
+var Connector = &connect.Connector{
+	Type: connect.Kafka, Doc: "A Kafka topic. A connection's address is its brokers, and its settings are properties of librdkafka.",
+	CheckConnection: checkConnection, Descriptors: 8,
+	SourceKeys: []string{"topic", "from"}, NewInput: newInput,
+	SinkKeys: []string{"topic", "route", "key"}, NewOutput: newOutput,
+}
 
 // The values of [Config.Scope].
 const (
@@ -40,78 +42,72 @@ const (
 	ProcessScope = "process"
 )
 
-// Config sets up a [Client]. Brokers, Topics and Format are required.
+// Config sets up a [Client]. Its caller checks it and gives it its defaults, but for the properties.
+// A field with no comment is as in stream.Options.
 type Config struct {
-	// Brokers is a list of host:port, with commas between.
-	Brokers string
-	// GroupID names the consumer group. Its members share the partitions.
-	// Without it the client reads them all, and cannot commit.
-	GroupID string
-	// Topics are read.
-	Topics []string
-	// Format decodes the messages.
-	Format codecs.Format
+	Brokers, GroupID string
+	Topics           []string
+	Format           codecs.Format
+	// Headers, if set, leaves the messages' headers out until they are required.
+	Headers *Headers
 
-	// OutputTopic takes the decisions that have no route. Without it they are dropped.
-	OutputTopic string
-	// Routes gives the topic for a decision's label.
-	Routes map[string]string
-	// DLQTopic takes the dead letters: the messages with a bad record, or with a decision
-	// that its topic can never take.
-	DLQTopic string
+	// OutputTopic takes the decisions whose labels are not in Routes. Without it they are dropped.
+	OutputTopic, DLQTopic string
+	Routes                map[string]string
 	// SkipBad drops dead letters when there is no DLQTopic. Otherwise the first
 	// one stops the run, for a bad record with a [*pipeline.Fault], and stays uncommitted.
 	SkipBad bool
 
-	// BatchSize is the most messages in a batch, which never waits to fill. The default is 2048.
-	BatchSize int
-	// PollTimeout bounds one idle wait. The default and the most is 50 ms.
-	PollTimeout time.Duration
-	// CommitInterval paces commits. Under ExactlyOnce, readers wait this long for
-	// a decision. The default is 250 ms.
-	CommitInterval time.Duration
-	// FlushTimeout bounds Close. Up to 5 s of it also bounds how long a rebalance
-	// waits for work under way, which is otherwise done again. The default is 10 s.
+	BatchSize                   int
+	PollTimeout, CommitInterval time.Duration
+	// FlushTimeout bounds the shutdown. Up to 5 s of it also bounds how long a rebalance
+	// waits for work under way, which is otherwise done again.
 	FlushTimeout time.Duration
 
-	// Commit stores the group's offsets. Without it, the next run reads the same messages.
-	Commit bool
-	// BeforeCommit, if set, makes safe what other sinks have confirmed. Its error ends the run.
+	// Commit stores the group's offsets, and ExactlyOnce does so in one transaction with the output.
+	Commit, ExactlyOnce bool
+	// BeforeCommit makes safe what other sinks have confirmed. Its error ends the run.
 	BeforeCommit func() error
-	// ExactlyOnce commits output and offsets in one transaction. It needs Commit
-	// and a topic to write to.
-	ExactlyOnce bool
 
-	// From is "earliest", the default, or "latest". It places the partitions for
-	// which the group has no offset.
-	From string
-	// FromTime, if set, places them at the first message that is not older.
+	// From is "earliest" or "latest". It, or FromTime if that is set, places a topic with no stored offset.
+	From     string
 	FromTime time.Time
 	// UntilEnd ends the input once the group has reached the offsets at which the
 	// partitions ended on Connect. Without Commit only this member's share counts.
-	UntilEnd bool
-	// MaxMessages and MaxBatches end the input when they are above zero.
+	UntilEnd                bool
 	MaxMessages, MaxBatches int64
 
-	// Windowed reports whether the rules in force have windows. Any goroutine may
-	// call it. Nil says that they never do.
+	// Windowed reports whether the rules in force have windows. Any goroutine may call it.
 	Windowed func() bool
-	// Scope may be empty unless there are windows and several partitions.
-	Scope string
-	// Budget limits the window states together.
+	// Scope may be empty unless there are windows and several partitions. Budget limits their states together.
+	Scope  string
 	Budget *host.Budget
 
-	// ConsumerConf and ProducerConf are properties of librdkafka. Those that would
-	// break the guarantees are refused. A producer with no security.protocol or
-	// brokers of its own starts from the consumer's security settings.
-	//
-	// An offset that the broker no longer has stops the run, unless it is not
-	// ExactlyOnce and the consumer has auto.offset.reset=earliest.
+	// ConsumerConf and ProducerConf are properties of librdkafka. Those that would break the guarantees are refused.
 	ConsumerConf, ProducerConf map[string]string
+	// Secrets are hidden in errors and logs, as are the values of secret properties.
+	Secrets secret.Values
 	// AWS has the default region and profile of the SASL mechanism AWS_MSK_IAM.
 	AWS storage.AWS
 	// Logger also gets librdkafka's logs. Nil discards them.
 	Logger *slog.Logger
+}
+
+// Headers says whether batches need the headers of their messages. librdkafka spends
+// about a tenth of a run's time on listing them, even when there are none.
+type Headers struct {
+	required atomic.Bool
+	// lacking counts the batches without headers that are not yet released.
+	lacking atomic.Int64
+}
+
+// Require has headers read from now on, and waits until no batch without them is left.
+func (h *Headers) Require(ctx context.Context) (err error) {
+	h.required.Store(true)
+	for err == nil && h.lacking.Load() > 0 {
+		err = sleep.For(ctx, time.Millisecond)
+	}
+	return err
 }
 
 // Partition names a partition of a topic.
@@ -135,8 +131,6 @@ type Status struct {
 	Ready bool
 	// Restoring counts the offsets that are yet to be replayed into the windows.
 	Restoring int64
-	// Inputs counts the partitions of the topics, whoever holds them.
-	Inputs int
 	// Lag is how far each assigned partition's end is past what is confirmed.
 	Lag map[Partition]int64
 	// Messages and Batches count what the runner was given.

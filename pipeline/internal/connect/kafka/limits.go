@@ -3,7 +3,6 @@
 package kafka
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -37,62 +36,53 @@ type limits struct {
 func limitsOf(settings []native.Setting) (_ limits, batchBytes int) {
 	var l limits
 	numbers := map[string]int{"batch.size": 1_000_000}
-	for _, s := range settings {
-		if strings.HasSuffix(s.Name, "compression.codec") || strings.HasSuffix(s.Name, "compression.type") {
-			l.compresses = !strings.EqualFold(s.Value, "none")
-		} else if n, err := strconv.Atoi(s.Value); err == nil {
-			numbers[s.Name] = n
+	for _, set := range settings {
+		if strings.HasSuffix(set.Name, "compression.codec") || strings.HasSuffix(set.Name, "compression.type") {
+			l.compresses = !strings.EqualFold(set.Value, "none")
+		} else if n, err := strconv.Atoi(set.Value); err == nil {
+			numbers[set.Name] = n
 		}
 	}
 	l.room = min(numbers["message.max.bytes"], numbers["queue.buffering.max.kbytes"]<<10) - maxOverhead
 	return l, numbers["batch.size"]
 }
 
-// fitTopics reads the topics' settings on Connect, and makes batches that all of them take.
-func (s *sender) fitTopics(ctx context.Context) error {
-	s.describeTopics()
-	if s.batchesTooLarge() {
-		return s.open(ctx)
-	}
-	return nil
-}
-
 // describeTopics reads the topics' settings. Where that is not allowed, refusals show them.
-func (s *sender) describeTopics() {
-	s.gate.Lock()
-	defer s.gate.Unlock()
-	for _, o := range s.topics {
-		o.room, o.needsKey = s.limits.room, false
-		if s.producer == nil {
+func (p *producer) describeTopics() {
+	p.queueing.Lock()
+	defer p.queueing.Unlock()
+	for _, o := range p.topics {
+		o.room, o.needsKey = p.limits.room, false
+		if p.client == nil {
 			continue
 		}
-		settings, err := s.producer.TopicSettings(o.name, requestWait)
+		settings, err := p.client.TopicSettings(o.name, requestWait)
 		if err != nil {
-			s.client.config.Logger.Debug("cannot read a topic's settings", "topic", o.name, "error", err.Error())
+			p.config.Logger.Debug("cannot read a topic's settings", "topic", o.name, "error", err.Error())
 		}
 		o.needsKey = strings.Contains(settings["cleanup.policy"], "compact")
 		limit, err := strconv.Atoi(settings["max.message.bytes"])
 		if err != nil {
 			continue
 		}
-		if !s.limits.compresses {
+		if !p.limits.compresses {
 			o.room = min(o.room, limit-batchOverhead-recordOverhead)
 		}
-		s.mu.Lock()
-		s.batchBytes = max(min(s.batchBytes, limit), 1)
-		s.mu.Unlock()
+		p.mu.Lock()
+		p.batchBytes = max(min(p.batchBytes, limit), 1)
+		p.mu.Unlock()
 	}
-	s.limits.described = time.Now()
+	p.limits.described = time.Now()
 }
 
-func (o *outlet) takes(key []byte, valueBytes int) bool {
+func (o *outputTopic) takes(key []byte, valueBytes int) bool {
 	return len(key)+valueBytes <= o.room && (key != nil || !o.needsKey)
 }
 
-// objection says why a topic can never take a message, if its settings show that.
-func (s *sender) objection(o *outlet, key []byte, valueBytes int) error {
-	if !o.takes(key, valueBytes) && time.Since(s.limits.described) > limitsAge {
-		s.describeTopics()
+// checkMessage says why a topic can never take a message, if its settings show that.
+func (p *producer) checkMessage(o *outputTopic, key []byte, valueBytes int) error {
+	if !o.takes(key, valueBytes) && time.Since(p.limits.described) > limitsAge {
+		p.describeTopics()
 	}
 	switch {
 	case len(key)+valueBytes > o.room:

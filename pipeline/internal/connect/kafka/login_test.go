@@ -18,6 +18,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 )
 
@@ -139,7 +140,7 @@ func TestALoginThatCannotWorkIsRefused(t *testing.T) {
 			name, value, _ := strings.Cut(pair, "=")
 			given[name] = value
 		}
-		if got := fmt.Sprint(kafka.CheckProperties(given)); !strings.Contains(got, want) || want == "" && got != "<nil>" || strings.Contains(got, "hush") {
+		if got := fmt.Sprint(kafka.Connector.CheckConnection(connect.Connection{Address: "broker", Settings: given})); !strings.Contains(got, want) || want == "" && got != "<nil>" || strings.Contains(got, "hush") {
 			t.Errorf("%s gives %s, want %q", properties, got, want)
 		}
 	}

@@ -3,56 +3,70 @@
 package kafka
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strconv"
 	"time"
 
-	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 )
 
 const (
-	// stallAfter is how long a follower may go unasked before that counts as a stall.
+	// stallAfter is how long a reader may go unasked before that counts as a stall.
 	stallAfter = 100 * time.Millisecond
 	// messageOverhead is about what librdkafka allocates for a message beside its bytes.
 	messageOverhead = 300
 	// partitionPrefetch is what a partition holds by default: its queue, and one fetch on top.
 	partitionPrefetch = 3 << 20
+	// minBatchBytes is what a batch may hold however small the allowance is.
+	minBatchBytes = 64 << 10
 )
 
-// prefetch is a follower's account of what librdkafka has fetched for it. Follower.mu guards it.
+// prefetch keeps what a consumer has fetched ahead within an allowance.
 type prefetch struct {
+	consumer  *consumer
 	allowance connect.Allowance
-	// stopped says that nothing is fetched or held until the allowance permits. Of the
-	// partitions, those in unassigned have yet to begin, and the others are paused.
-	stopped    bool
-	unassigned []rd.TopicPartition
+	// stopped says that nothing is fetched or held until the allowance permits.
+	stopped bool
 	// messageBytes is the average of the last batch. librdkafka tells only how many messages it holds.
 	messageBytes int64
 	activity     connect.Activity
-	reported     time.Time
-	// stall fires while nobody calls Next.
-	stall *time.Timer
+	// reported is when the allowance last heard, and asked when messages were last wanted.
+	reported, asked time.Time
 }
 
-// unlimited is the allowance of a follower that is given none.
-type unlimited struct{}
-
-func (unlimited) Sizes() (prefetch, batch int64)    { return 1 << 50, maxBatchBytes }
-func (unlimited) Start() bool                       { return true }
-func (unlimited) Hold(int64, connect.Activity) bool { return true }
-func (unlimited) Close()                            {}
-
-// smallerPrefetch returns properties with which so many partitions hold about room bytes, or nil
-// if the defaults do. A broker still sends a producer's batch whole, whatever its size.
-func smallerPrefetch(properties map[string]string, partitions int32, room int64) map[string]string {
-	each := room / int64(partitions)
-	if each >= partitionPrefetch {
+// connect makes a consumer whose limits fit the allowance, which it takes over.
+func (p *prefetch) connect(ctx context.Context, config Config, allowance connect.Allowance) error {
+	p.allowance, p.stopped = allowance, true
+	open := func() error {
+		conn, err := newConnection(config)
+		if err == nil {
+			p.consumer, err = newConsumer(ctx, conn, true, false)
+		}
+		if err != nil {
+			allowance.Close()
+		}
+		return err
+	}
+	if err := open(); err != nil {
+		return err
+	}
+	// The limits of a consumer are set when it is made, and apply to each partition.
+	room, _ := allowance.Sizes()
+	partitions := int64(len(p.consumer.list()))
+	if room/partitions >= partitionPrefetch {
 		return nil
 	}
-	fetch := max(each/3, 16<<10)
+	go p.consumer.disconnect()
+	config.ConsumerConf = smallerPrefetch(config.ConsumerConf, partitions, room)
+	return open()
+}
+
+// smallerPrefetch returns properties with which so many partitions hold about room bytes.
+// A broker still sends a producer's batch whole, whatever its size.
+func smallerPrefetch(properties map[string]string, partitions, room int64) map[string]string {
+	fetch := max(room/partitions/3, 16<<10)
 	smaller := map[string]string{
 		"queued.max.messages.kbytes": strconv.FormatInt(2*fetch>>10, 10),
 		"queued.min.messages":        strconv.FormatInt(2*fetch/messageOverhead, 10),
@@ -61,94 +75,82 @@ func smallerPrefetch(properties map[string]string, partitions int32, room int64)
 	if properties["message.max.bytes"] == "" {
 		// librdkafka wants no fetch to be smaller than this, which otherwise does not bind a consumer.
 		smaller["message.max.bytes"] = strconv.FormatInt(fetch, 10)
-		smaller["fetch.max.bytes"] = strconv.FormatInt(min(fetch*int64(partitions), 4<<20), 10)
+		smaller["fetch.max.bytes"] = strconv.FormatInt(min(fetch*partitions, 4<<20), 10)
 	}
 	maps.Copy(smaller, properties)
 	return smaller
 }
 
-// fetching reports whether the partitions are being fetched, and starts them if it may.
-func (f *Follower) fetching() (bool, error) {
-	p, consumer := &f.prefetch, f.poller.consumer
-	if p.stopped {
-		if !p.allowance.Start() {
-			return false, nil
-		}
+func (p *prefetch) batchBytes() int {
+	_, room := p.allowance.Sizes()
+	return int(min(max(room, minBatchBytes), connect.MaxBytes))
+}
+
+// startFetching reports whether the partitions are being fetched, and starts them if it may.
+func (p *prefetch) startFetching() bool {
+	p.asked = time.Now()
+	if p.stopped && p.allowance.Start() {
 		p.stopped, p.activity, p.reported = false, connect.Fetching, time.Now()
-		assigned := f.assigned()
-		if err := consumer.Resume(assigned); err != nil {
-			return false, err
-		}
-		// A pause goes back only to what librdkafka handed over last, and some of that was dropped.
-		// The seek comes last because it also wakes the thread that fetches, which a resume does not.
-		heard := slices.DeleteFunc(slices.Clone(assigned), func(start rd.TopicPartition) bool { return !f.poller.partitions[idOf(start)].heard })
-		if len(heard) > 0 {
-			if _, err := offsetsOf(consumer.SeekPartitions(heard)); err != nil {
-				return false, err
-			}
+		if err := p.consumer.start(p.consumer.cursors); err != nil {
+			p.consumer.end(err)
 		}
 	}
-	if starts := p.unassigned; len(starts) > 0 {
-		p.unassigned = nil
-		return true, consumer.IncrementalAssign(starts)
-	}
-	return true, nil
+	return !p.stopped
 }
 
-// assigned lists the partitions that have begun, at their cursors.
-func (f *Follower) assigned() (starts []rd.TopicPartition) {
-	for _, part := range f.lane.members[:len(f.lane.members)-len(f.prefetch.unassigned)] {
-		starts = append(starts, part.start())
+func (p *prefetch) stopFetching() {
+	if p.stopped {
+		return
 	}
-	return starts
+	p.stopped = true
+	if err := p.consumer.stop(); err != nil {
+		p.consumer.end(err)
+	}
 }
 
-// account tells the allowance what is held, and drops it if the allowance says so.
-func (f *Follower) account(activity connect.Activity) {
-	p := &f.prefetch
-	unchanged := activity == p.activity && (activity == connect.CaughtUp || time.Since(p.reported) < controlPace)
-	if p.stopped || unchanged {
+// withdraw keeps others from waiting behind a reader that no longer asks.
+func (p *prefetch) withdraw() {
+	if p.stopped {
+		p.allowance.Hold(0, connect.CaughtUp)
+	}
+}
+
+// account follows each read, which has given a batch or nil.
+func (p *prefetch) account(b *batch) {
+	switch {
+	case b != nil:
+		p.messageBytes = int64(b.chunk.Bytes / len(b.chunk.Messages))
+		p.hold(connect.Delivering)
+	case slices.ContainsFunc(p.consumer.cursors, func(cur *cursor) bool { return !cur.atEnd }):
+		p.hold(connect.Fetching)
+	default:
+		p.hold(connect.CaughtUp)
+	}
+}
+
+func (p *prefetch) noteStall() {
+	if time.Since(p.asked) >= stallAfter {
+		p.hold(connect.Stalled)
+	}
+}
+
+// hold tells the allowance what is held, and drops it if the allowance says so.
+func (p *prefetch) hold(activity connect.Activity) {
+	if p.stopped || activity == p.activity && (activity == connect.CaughtUp || time.Since(p.reported) < pollPace) {
 		return
 	}
 	var bytes int64
-	for _, part := range f.lane.members {
-		if p.messageBytes == 0 && len(part.held) > 0 {
-			p.messageBytes = int64(len(part.held[0].Value()))
+	for _, cur := range p.consumer.cursors {
+		if p.messageBytes == 0 && len(cur.held) > 0 {
+			p.messageBytes = int64(len(cur.held[0].Value()))
 		}
-		bytes += int64(f.poller.queues[part.id].Len()+len(part.held)) * (p.messageBytes + messageOverhead)
+		bytes += int64(p.consumer.queues[cur.id].Len()+len(cur.held)) * (p.messageBytes + messageOverhead)
 	}
 	if activity == connect.CaughtUp {
 		bytes = 0
 	}
 	p.activity, p.reported = activity, time.Now()
 	if !p.allowance.Hold(bytes, activity) {
-		f.stopFetching()
-	}
-}
-
-func (f *Follower) stopFetching() {
-	f.prefetch.stopped = true
-	if err := f.poller.consumer.Pause(f.assigned()); err != nil {
-		f.poller.end(err)
-	}
-	for _, part := range f.lane.members {
-		part.held, part.atEnd = nil, false
-		// Messages from before the pause are freed and passed over, so that only errors can come.
-		f.peek(part)
-	}
-}
-
-// noteStall runs while nobody asks for messages.
-func (f *Follower) noteStall() {
-	if !f.mu.TryLock() {
-		return // Next is running, and sets the timer when it returns.
-	}
-	defer f.mu.Unlock()
-	if f.poller.closing() {
-		return
-	}
-	f.account(connect.Stalled)
-	if !f.prefetch.stopped {
-		f.prefetch.stall.Reset(stallAfter)
+		p.stopFetching()
 	}
 }

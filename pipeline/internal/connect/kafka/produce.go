@@ -3,7 +3,6 @@
 package kafka
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,47 +14,47 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka/internal/native"
 )
 
-// produce queues a pending write's messages: all of them, or those in only. It needs s.writing.
-func (s *sender) produce(f *pendingWrite, only map[item]bool) error {
-	for _, o := range s.topics {
+// produce queues a pending write's messages: all of them, or those in only. It needs p.writing.
+func (p *producer) produce(w *pendingWrite, only map[item]bool) error {
+	for _, o := range p.topics {
 		o.records.Reset()
 	}
-	s.mu.Lock()
-	judged := len(f.verdicts) > 0
-	s.mu.Unlock()
-	out, work, end := f.out, f.out.Work, 0
-	label, to := "", s.route("")
+	p.mu.Lock()
+	known := len(w.refusals) > 0
+	p.mu.Unlock()
+	out, work, end := w.out, w.out.Work, 0
+	label, to := "", p.route("")
 	var refused []int
 	var suspects int
 	for i, part := range out.Parts {
 		start := end
 		end = part.End
-		if part.Message >= f.messages || only != nil && !only[item{i, false}] && !only[item{i, true}] {
+		if part.Message >= w.messages || only != nil && !only[item{i, false}] && !only[item{i, true}] {
 			continue
 		}
-		if part.Fault != nil {
-			if err := s.sendDeadLetter(f, i, part.Fault.Code, out.Data[start:end]); err != nil {
+		if part.Fault != nil || out.Letters != nil {
+			if err := p.sendDeadLetter(w, i); err != nil {
 				return err
 			}
 			continue
 		}
-		if part.Label != label && len(s.client.config.Routes) > 0 {
-			label, to = part.Label, s.route(part.Label)
+		if part.Label != label && len(p.config.Routes) > 0 {
+			label, to = part.Label, p.route(part.Label)
 		}
 		if to == nil {
 			continue
 		}
 		key := out.Key(i)
-		if (judged || only != nil || !to.takes(key, end-start)) && s.refuse(f, i, to, key) {
+		if (known || only != nil || !to.takes(key, end-start)) && p.refuse(w, i, to, key) {
 			refused = append(refused, i)
 			continue
 		}
 		var group int
-		if judged {
-			group = s.verdictOn(f, item{i, false}).group
+		if known {
+			group = p.refusalOf(w, item{i, false}).group
 		}
 		if group == 1 {
-			if err := s.endBatches(f); err != nil {
+			if err := p.endBatches(w); err != nil {
 				return err
 			}
 		}
@@ -66,53 +65,55 @@ func (s *sender) produce(f *pendingWrite, only map[item]bool) error {
 		suspects++
 		if suspects >= group {
 			suspects = 0
-			if err := s.endBatches(f); err != nil {
+			if err := p.endBatches(w); err != nil {
 				return err
 			}
 		}
 	}
-	if err := s.setAside(f, refused); err != nil {
+	if err := p.reportRefused(w, refused); err != nil {
 		return err
 	}
 	if suspects > 0 {
-		return s.endBatches(f)
+		return p.endBatches(w)
 	}
-	return s.queueRecords(f)
+	return p.queueRecords(w)
 }
 
-// endBatches queues the outlets' records and waits for all reports, so that no later message shares a batch with them.
-func (s *sender) endBatches(f *pendingWrite) error {
-	err := s.queueRecords(f)
-	for err == nil && f.ctx.Err() == nil && s.awaitsReports(f) {
+// endBatches queues the output topics' records and waits for all reports, so that no later message shares a batch with them.
+func (p *producer) endBatches(w *pendingWrite) error {
+	err := p.queueRecords(w)
+	for err == nil && w.ctx.Err() == nil && p.awaitsReports(w) {
 		time.Sleep(time.Millisecond)
 	}
 	return err
 }
 
 // awaitsReports is false once the pending write or the producer has failed, since then nothing more is sent.
-func (s *sender) awaitsReports(f *pendingWrite) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, other := range s.flights {
+func (p *producer) awaitsReports(w *pendingWrite) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, other := range p.writes {
 		if other.pending > 0 {
-			return f.err == nil && !s.resending
+			return w.err == nil && !p.resending
 		}
 	}
 	return false
 }
 
-// queueRecords empties the outlets.
-func (s *sender) queueRecords(f *pendingWrite) error {
-	for _, o := range s.topics {
+// queueRecords empties the output topics.
+func (p *producer) queueRecords(w *pendingWrite) error {
+	for _, o := range p.topics {
 		if o.records.Len() == 0 {
 			continue
 		}
-		err := s.queue(f, func(p *native.Producer) (int, error) { return p.Produce(o.name, &o.records, f.out.Data, f.ticket()) })
+		err := p.queue(w, func(client *native.Producer) (int, error) {
+			return client.Produce(o.name, &o.records, w.out.Data, w.ticket())
+		})
 		if !interrupted(err) && err != nil {
 			return undelivered(false, err)
 		}
 		for part := range o.records.Unsent() {
-			s.update(f.ticket(), func(f *pendingWrite) { s.sendAgain(f, item{part, false}, err) })
+			p.update(w.ticket(), func(w *pendingWrite) { p.sendAgain(w, item{part, false}, err) })
 		}
 		o.records.Reset()
 	}
@@ -120,14 +121,14 @@ func (s *sender) queueRecords(f *pendingWrite) error {
 }
 
 // route is nil for decisions that go nowhere.
-func (s *sender) route(label string) *outlet {
-	if topic, routed := s.client.config.Routes[label]; routed {
-		return s.topics[topic]
+func (p *producer) route(label string) *outputTopic {
+	if topic, routed := p.config.Routes[label]; routed {
+		return p.topics[topic]
 	}
-	return s.topics[s.client.config.OutputTopic]
+	return p.topics[p.config.OutputTopic]
 }
 
-func (o *outlet) partition(key []byte, work *pipeline.Work, message int) int32 {
+func (o *outputTopic) partition(key []byte, work *pipeline.Work, message int) int32 {
 	if key != nil {
 		return native.ByKey
 	}
@@ -135,36 +136,36 @@ func (o *outlet) partition(key []byte, work *pipeline.Work, message int) int32 {
 }
 
 // refuse reports whether a topic can never take a decision, and then notes why.
-func (s *sender) refuse(f *pendingWrite, part int, to *outlet, key []byte) bool {
-	if f.refused[part] != nil {
+func (p *producer) refuse(w *pendingWrite, part int, to *outputTopic, key []byte) bool {
+	if w.refused[part] != "" {
 		return true
 	}
-	v := s.verdictOn(f, item{part, false})
+	v := p.refusalOf(w, item{part, false})
 	// Otherwise each later message with no key would cost a refusal and a new producer.
 	to.needsKey = to.needsKey || v.needsKey
 	err := v.err
 	if err == nil {
-		err = s.objection(to, key, len(f.out.PartData(part)))
+		err = p.checkMessage(to, key, len(w.out.PartData(part)))
 	}
 	if err == nil {
 		return false
 	}
-	if f.refused == nil {
-		f.refused = map[int]error{}
+	if w.refused == nil {
+		w.refused = map[int]string{}
 	}
-	f.refused[part] = fmt.Errorf("topic %q cannot take the decision: %s", to.name, err.Error())
+	w.refused[part] = fmt.Sprintf("topic %q cannot take the decision: %v", to.name, err)
 	return true
 }
 
-// setAside lists refused decisions in the output, and makes dead letters of their messages.
+// reportRefused lists refused decisions in the output, and makes dead letters of their messages.
 // It fails if they have nowhere to go.
-func (s *sender) setAside(f *pendingWrite, parts []int) error {
+func (p *producer) reportRefused(w *pendingWrite, parts []int) error {
 	if len(parts) == 0 {
 		return nil
 	}
-	config, out := &s.client.config, f.out
+	config, out := &p.config, w.out
 	for _, part := range parts {
-		message, reason := out.Parts[part].Message, f.refused[part].Error()
+		message, reason := out.Parts[part].Message, w.refused[part]
 		// The code makes these failures permanent. A part that sums up a batch has no message for a dead letter.
 		switch {
 		case message < 0 && (config.DLQTopic != "" || !config.SkipBad):
@@ -173,15 +174,14 @@ func (s *sender) setAside(f *pendingWrite, parts []int) error {
 			text := fmt.Sprintf("offset %d: %s (not committed; name a dead-letter topic, or skip bad messages)", out.Work.Chunk.Metadata[message].Offset, reason)
 			return rd.NewError(rd.ErrInvalidRecord, text, false)
 		}
-		fault, _ := json.Marshal(map[string]string{"code": pipeline.SinkRefused, "reason": reason}) // Text always has a JSON form.
-		if err := s.sendDeadLetter(f, part, pipeline.SinkRefused, fault); err != nil {
+		if err := p.sendDeadLetter(w, part); err != nil {
 			return err
 		}
 	}
-	s.client.journal.warn("a topic cannot take a decision", f.refused[parts[0]].Error())
+	p.warn("a topic cannot take a decision", w.refused[parts[0]])
 	out.Refused = out.Refused[:0]
-	for _, part := range slices.Sorted(maps.Keys(f.refused)) {
-		out.Refused = append(out.Refused, pipeline.Refusal{Part: part, Reason: f.refused[part].Error()})
+	for _, part := range slices.Sorted(maps.Keys(w.refused)) {
+		out.Refused = append(out.Refused, pipeline.Refusal{Part: part, Reason: w.refused[part]})
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -23,12 +22,13 @@ const (
 	earliest = "earliest"
 	latest   = "latest"
 
+	resetProperty = "auto.offset.reset"
+
 	// unusedGroup is never joined or committed to. librdkafka assigns no partitions without a group's name.
 	unusedGroup = "sluice.no-group"
 	// metadataAgeMillis is librdkafka's default, which would otherwise shrink with the pace of refreshing.
 	metadataAgeMillis = 900_000
 
-	maxIdleWait = 50 * time.Millisecond
 	// shortTransaction is how long the open transaction of a crashed process holds
 	// up others, when no successor has its id to end it with.
 	shortTransaction = 10 * time.Second
@@ -70,80 +70,32 @@ var (
 	}
 )
 
-// CheckProperties refuses those properties of librdkafka that a consumer or a producer would.
-func CheckProperties(properties map[string]string) error {
-	_, err := Config{ConsumerConf: properties, ProducerConf: properties}.withDefaults()
-	return err
-}
-
-// withDefaults checks only the properties.
-func (c Config) withDefaults() (Config, error) {
-	c.BatchSize = cmp.Or(c.BatchSize, 2048)
-	c.PollTimeout = max(min(cmp.Or(c.PollTimeout, maxIdleWait), maxIdleWait), time.Millisecond)
-	c.CommitInterval = cmp.Or(c.CommitInterval, 250*time.Millisecond)
-	c.FlushTimeout = cmp.Or(c.FlushTimeout, 10*time.Second)
-	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	if c.Windowed == nil {
-		c.Windowed = func() bool { return false }
-	}
-	if c.BeforeCommit == nil {
-		c.BeforeCommit = func() error { return nil }
-	}
-	c.Topics = slices.Compact(slices.Sorted(slices.Values(c.Topics)))
-
-	var err error
+// withProperties returns the configuration with its own copies of the properties, or what is wrong with them.
+func (c Config) withProperties() (_ Config, err error) {
 	if c.ConsumerConf, err = checkProperties("consumer", c.ConsumerConf, fixedConsumer); err != nil {
 		return c, err
 	}
 	if c.ProducerConf, err = checkProperties("producer", c.ProducerConf, fixedProducer); err != nil {
 		return c, err
 	}
-	return c, cmp.Or(checkLogin(c.ConsumerConf), checkLogin(c.producerProperties()))
-}
-
-// checked returns a [Client]'s configuration with its defaults, or what is wrong with it.
-func (c Config) checked() (Config, error) {
-	c, err := c.withDefaults()
-	if err != nil {
-		return c, err
-	}
 	reset, known := map[string]string{
 		"": "", "error": "", earliest: earliest, "smallest": earliest, "beginning": earliest, latest: latest, "largest": latest, "end": latest,
-	}[c.ConsumerConf["auto.offset.reset"]]
-	c.From = cmp.Or(c.From, reset, earliest)
-	c.ConsumerConf["auto.offset.reset"] = "error"
+	}[c.ConsumerConf[resetProperty]]
+	c.From, c.ConsumerConf[resetProperty] = cmp.Or(c.From, reset, earliest), "error"
 	if reset == earliest && !c.ExactlyOnce {
-		c.ConsumerConf["auto.offset.reset"] = earliest
+		c.ConsumerConf[resetProperty] = earliest
 	}
-
 	switch {
 	case !known:
 		return c, errors.New("the consumer property auto.offset.reset must be earliest, latest or error")
-	case c.Brokers == "" || len(c.Topics) == 0 || c.Topics[0] == "" || c.Format == nil:
-		return c, errors.New("reading from Kafka needs brokers, an input topic and a format")
-	case c.Commit && c.GroupID == "":
-		return c, errors.New("committing offsets needs a group id")
-	case c.BatchSize < 0 || c.CommitInterval < 0 || c.FlushTimeout < 0 || c.MaxMessages < 0 || c.MaxBatches < 0:
-		return c, errors.New("the batch size, the commit interval, the flush timeout and the limits cannot be negative")
-	case c.From != earliest && c.From != latest:
-		return c, fmt.Errorf("cannot start from %q: give earliest, latest or a time", c.From)
-	case c.Scope != "" && c.Scope != PartitionScope && c.Scope != ProcessScope:
-		return c, fmt.Errorf("the window scope is %q: give process or partition", c.Scope)
 	case c.Scope == ProcessScope && (strings.EqualFold(c.ConsumerConf["group.protocol"], "consumer") || strings.Contains(c.ConsumerConf["partition.assignment.strategy"], "cooperative")):
 		return c, errors.New("--window-scope process takes all partitions at once, so it cannot go with group.protocol=consumer or a cooperative partition.assignment.strategy")
-	case c.ExactlyOnce && (!c.Commit || len(c.outputs()) == 0):
-		return c, errors.New("exactly-once delivery needs offsets to be committed and a topic to write to")
 	case c.ExactlyOnce && c.writesElsewhere():
 		return c, errors.New("the producer property bootstrap.servers is refused: a transaction cannot span two clusters")
 	case !c.ExactlyOnce && c.namesTransactions():
 		return c, errors.New("the producer property transactional.id needs exactly-once delivery")
 	}
-	for _, topic := range c.outputs() {
-		if slices.Contains(c.Topics, topic) && !c.UntilEnd && !c.writesElsewhere() {
-			return c, fmt.Errorf("topic %q is both read and written, so the run would feed on its own output", topic)
-		}
-	}
-	return c, nil
+	return c, cmp.Or(checkLogin(c.ConsumerConf), checkLogin(c.producerProperties()))
 }
 
 // checkProperties returns a copy without the fixed properties. Its errors give
@@ -157,7 +109,7 @@ func checkProperties(client string, given map[string]string, rules map[string]fi
 		switch {
 		case strings.HasPrefix(name, "go.") || strings.HasPrefix(name, "{"):
 			return nil, fmt.Errorf("the %s property %s is refused: it is not one of librdkafka's", client, name)
-		case plain == "auto.offset.reset":
+		case plain == resetProperty:
 			kept[plain] = strings.ToLower(given[name])
 		case name == mechanismProperty || name == "sasl.mechanisms":
 			kept[mechanismProperty] = given[name]
@@ -185,7 +137,8 @@ func (c *Config) writesElsewhere() bool { return c.outputBrokers() != c.Brokers 
 
 func (c *Config) namesTransactions() bool { return c.ProducerConf["transactional.id"] != "" }
 
-func (c *Config) consumerSettings() *rd.ConfigMap {
+// consumerSettings is for a consumer with one queue, or with apart one for each partition.
+func (c *Config) consumerSettings(apart bool) *rd.ConfigMap {
 	settings := rd.ConfigMap{
 		"bootstrap.servers":        c.Brokers,
 		"group.id":                 cmp.Or(c.GroupID, unusedGroup),
@@ -207,7 +160,7 @@ func (c *Config) consumerSettings() *rd.ConfigMap {
 		"topic.metadata.refresh.interval.ms": int(discoverPace.Milliseconds()),
 		"metadata.max.age.ms":                metadataAgeMillis,
 	}
-	if c.Scope == ProcessScope {
+	if apart {
 		// Here each partition has a prefetch, and a merge waits to hear of their ends.
 		settings["queued.max.messages.kbytes"], settings["fetch.wait.max.ms"] = 2<<10, 10
 	}

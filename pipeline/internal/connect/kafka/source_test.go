@@ -98,6 +98,19 @@ func TestFromPlacesOnlyANewGroup(t *testing.T) {
 		b.must(b.runToEnd())
 		b.wantEvents(10, 20, false)
 	})
+	tests["a partition that was added meanwhile"] = func(t *testing.T) {
+		b := newBed(t, 1)
+		b.recreate("out", 2)
+		b.put(numbered(0, 10, 1)...)
+		b.config.From = "latest"
+		b.must(b.runToEnd())
+		_, err := b.admin.CreatePartitions(b.Context(), 1, "in")
+		b.must(err)
+		b.client.PurgeTopicsFromClient("in")
+		b.put(numbered(10, 20, 2)...)
+		b.must(b.runToEnd())
+		b.wantEvents(10, 20, false)
+	}
 	tests["time"] = func(t *testing.T) {
 		b := newBed(t, 2)
 		for n, r := range numbered(0, 10, 1) {
@@ -229,7 +242,7 @@ func TestAStaleCompletionIsIgnored(t *testing.T) {
 	b.must(err)
 
 	// A member for another topic forces a rebalance, after which the partition returns.
-	b.config.Topics, b.config.FlushTimeout = []string{"other"}, 0
+	b.config.Topics, b.config.FlushTimeout = []string{"other"}, flushTimeout
 	b.start()
 	fresh, err := client.Next(b.Context())
 	b.must(err)

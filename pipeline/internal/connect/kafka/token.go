@@ -3,7 +3,6 @@
 package kafka
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -12,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"os/exec"
@@ -26,13 +24,12 @@ import (
 	"github.com/aws/smithy-go/logging"
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
-	"github.com/sluice-rules/sluice/pipeline/storage"
 )
 
 const (
-	maxTokenBytes = 1 << 20
-	tokenWait     = 30 * time.Second
+	tokenWait = 30 * time.Second
 	// tokenLife is that of a signature for MSK, and is assumed of a token that does not say when it expires.
 	tokenLife = 15 * time.Minute
 	// rereadPace is how often a file is read, and a command run whose token does not say when it expires.
@@ -66,7 +63,7 @@ type sharedToken chan token
 
 // supplyTokens gives a client its first token, and later ones until stop is called.
 // It does nothing if the properties name no source of tokens.
-func (c *Client) supplyTokens(ctx context.Context, properties map[string]string, set func(rd.OAuthBearerToken) error) (stop func(), _ error) {
+func (c *connection) supplyTokens(ctx context.Context, properties map[string]string, set func(rd.OAuthBearerToken) error) (stop func(), _ error) {
 	source := tokenSource{file: properties[tokenFile], command: properties[tokenCommand]}
 	if properties[mechanismProperty] == awsIAM {
 		source.aws = true
@@ -94,7 +91,7 @@ func (c *Client) supplyTokens(ctx context.Context, properties map[string]string,
 			wait, err = renew(ctx)
 			if err != nil && ctx.Err() == nil {
 				wait = retryPace
-				c.journal.warn("cannot renew the token for Kafka; retrying", err.Error())
+				c.warn("cannot renew the token for Kafka; retrying", err.Error())
 			}
 		}
 	})
@@ -134,9 +131,9 @@ func (s tokenSource) fetch(ctx context.Context) (t token, err error) {
 	case s.aws:
 		t, err = s.signForMSK(ctx)
 	case s.file != "":
-		t, err = readToken(s.readFile(ctx))
+		t, err = s.readFile()
 	default:
-		t, err = readToken(s.runCommand(ctx))
+		t, err = s.runCommand(ctx)
 	}
 	if err != nil {
 		return token{}, err
@@ -154,51 +151,38 @@ func (s tokenSource) fetch(ctx context.Context) (t token, err error) {
 	return t, nil
 }
 
-// readFile leaves the path out of its error, which a tenant may see.
-func (s tokenSource) readFile(ctx context.Context) ([]byte, error) {
-	if strings.Contains(s.file, "://") {
-		return nil, fmt.Errorf("%s must name a local file", tokenFile)
-	}
-	text, err := storage.New(storage.AWS{}).ReadFile(ctx, s.file, maxTokenBytes)
-	if path, ok := errors.AsType[*fs.PathError](err); ok {
-		err = path.Err
-	}
+func (s tokenSource) readFile() (token, error) {
+	text, err := secret.ReadFile(s.file)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %s", tokenFile, strings.ReplaceAll(err.Error(), s.file, "the file"))
+		return token{}, fmt.Errorf("cannot read %s: %w", tokenFile, err)
 	}
-	return text, nil
+	return readToken(text)
 }
 
 // runCommand shows neither the command nor what it prints, since both may hold secrets.
-func (s tokenSource) runCommand(ctx context.Context) ([]byte, error) {
-	output := &boundedBuffer{room: maxTokenBytes}
+func (s tokenSource) runCommand(ctx context.Context) (token, error) {
+	output := new(boundedBuffer)
 	command := exec.CommandContext(ctx, "sh", "-c", s.command)
 	command.Stdout, command.WaitDelay = output, time.Second
 	if err := command.Run(); err != nil {
-		return nil, fmt.Errorf("%s failed: %w", tokenCommand, cmp.Or(ctx.Err(), err))
+		return token{}, fmt.Errorf("%s failed: %w", tokenCommand, cmp.Or(ctx.Err(), err))
 	}
-	return output.data, nil
+	return readToken(string(*output))
 }
 
-type boundedBuffer struct {
-	data []byte
-	room int
-}
+type boundedBuffer []byte
 
 func (b *boundedBuffer) Write(data []byte) (int, error) {
-	if len(b.data)+len(data) > b.room {
+	if len(*b)+len(data) > secret.MaxBytes {
 		return 0, io.ErrShortBuffer
 	}
-	b.data = append(b.data, data...)
+	*b = append(*b, data...)
 	return len(data), nil
 }
 
 // readToken takes the text of a token. If that is a JSON Web Token, it reads when it expires.
-func readToken(text []byte, err error) (token, error) {
-	if err != nil {
-		return token{}, err
-	}
-	t := token{value: string(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))))}
+func readToken(text string) (token, error) {
+	t := token{value: strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))}
 	if !bearerToken.MatchString(t.value) {
 		return token{}, errors.New("the text is empty or is no bearer token; give the token alone, with no JSON and no word before it")
 	}

@@ -13,7 +13,7 @@ func FuzzReadToken(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		got, err := readToken(text, nil)
+		got, err := readToken(string(text))
 		inRange := got.expires.IsZero() || time.Unix(0, got.expires.UnixNano()).Equal(got.expires)
 		if err == nil && (got.value == "" || strings.ContainsAny(got.value, "\x00\x01 \r\n") || !inRange) {
 			t.Errorf("%q gives %+v", text, got)

@@ -3,19 +3,12 @@
 package kafka_test
 
 import (
-	"context"
 	"errors"
 	"maps"
-	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 )
 
 func TestOffsetsOfADeletedTopicAreNotUsedInItsSuccessor(t *testing.T) {
@@ -116,101 +109,4 @@ func TestNothingIsCommittedThatOtherSinksCannotMakeSafe(t *testing.T) {
 		b.wantError(b.runToEnd(), "on fire")
 		b.wantCommitted(0)
 	})
-}
-
-func (b *bed) follow(allowance kafka.Allowance) *kafka.Follower {
-	b.Helper()
-	f, err := kafka.Follow(b.Context(), b.config, nil, allowance)
-	b.must(err)
-	b.Cleanup(func() { b.must(f.Close()) })
-	return f
-}
-
-// followTo checks that a follower gives each partition's offsets in turn, until it has given so many.
-func (b *bed) followTo(f *kafka.Follower, inOrder bool, next map[int32]int64, messages int) error {
-	ctx, cancel := context.WithTimeout(b.Context(), patience)
-	defer cancel()
-	for messages > 0 {
-		work, _, err := f.Next(ctx, inOrder)
-		if err != nil {
-			return err
-		}
-		for _, m := range work.Chunk.Metadata {
-			if m.Offset != next[work.Partition] {
-				b.Fatalf("partition %d gives offset %d in place of %d", work.Partition, m.Offset, next[work.Partition])
-			}
-			next[work.Partition]++
-			messages--
-		}
-		f.Ack(work.Partition, work.Position)
-		work.Chunk.Release()
-	}
-	return nil
-}
-
-func TestAFollowerNeedsNoGroupAndEndsWithItsTopic(t *testing.T) {
-	t.Parallel()
-	b := newBed(t, 1)
-	b.refuse(kmsg.FindCoordinator, "", kerr.GroupAuthorizationFailed, -1)
-	f, next := b.follow(nil), map[int32]int64{}
-	b.eventually("the group is denied", func() bool {
-		b.put(numbered(0, 1, 1)...)
-		b.must(b.followTo(f, false, next, 1))
-		return strings.Contains(b.logs.String(), "without permission for the group")
-	})
-	b.put(numbered(0, 5, 1)...)
-	b.must(b.followTo(f, false, next, 5))
-
-	b.recreate("in", 1)
-	b.put(numbered(0, int(next[0])+5, 1)...)
-	b.wantError(b.followTo(f, false, next, 1), "created again")
-	if id := b.follow(nil).TopicID(); id == "" || id == f.TopicID() {
-		t.Errorf("the ids are %q and %q", f.TopicID(), id)
-	}
-}
-
-// stingy lets a follower keep nothing past a batch or a stall, once it is told to.
-type stingy struct {
-	refuses     atomic.Bool
-	held, drops atomic.Int64
-}
-
-func (*stingy) Sizes() (prefetch, batch int64) { return 1 << 20, 0 }
-func (*stingy) Start() bool                    { return true }
-func (*stingy) Close()                         {}
-
-func (s *stingy) Hold(bytes int64, activity kafka.Activity) bool {
-	s.held.Store(bytes)
-	if !s.refuses.Load() || activity == kafka.CaughtUp || activity == kafka.Fetching {
-		return true
-	}
-	s.drops.Add(1)
-	return false
-}
-
-func TestAFollowerCountsWhatIsFetchedAheadAndLosesNothingByDroppingIt(t *testing.T) {
-	tests := map[string]func(*testing.T){}
-	for name, inOrder := range map[string]bool{"as it comes": false, "in order": true} {
-		tests[name] = func(t *testing.T) {
-			b := newBed(t, 3)
-			for range 30 {
-				var records []*kgo.Record
-				for n := range int32(30) {
-					records = append(records, &kgo.Record{Value: make([]byte, 1000), Partition: n % 3})
-				}
-				b.put(records...)
-			}
-			allowance, next := new(stingy), map[int32]int64{}
-			f := b.follow(allowance)
-			b.must(b.followTo(f, inOrder, next, 1))
-			b.eventually("the prefetch is counted", func() bool { return allowance.held.Load() > 100_000 })
-			allowance.refuses.Store(true)
-			b.eventually("the stalled follower drops it", func() bool { return allowance.drops.Load() == 1 })
-			b.must(b.followTo(f, inOrder, next, 900-int(next[0]+next[1]+next[2])))
-			if allowance.drops.Load() < 3 {
-				t.Errorf("it dropped its messages only %d times", allowance.drops.Load())
-			}
-		}
-	}
-	waiting(t, tests)
 }

@@ -20,208 +20,212 @@ const (
 
 var errRebalanced = errors.New("a rebalance came before its work was done")
 
-// transactions is the poller's state under exactly-once delivery.
+// transactions is the [committer] of exactly-once delivery.
 //
 // A transaction is always open, and the sink confirms work as soon as it is
 // delivered into it, so its size is not bound by the runner's queue. To commit,
-// the poller hands over no work until all is acknowledged. The transaction then
+// the dispatcher hands over no work until all is acknowledged. The transaction then
 // holds just the output of the messages before the confirmed offsets.
 //
 // After any failure, every epoch ends. The partitions start again from the
 // offsets that the group really has, which also settles a commit in doubt.
 type transactions struct {
+	*member
 	due    time.Time
 	aborts int
-	// broken says that no transaction is open, and stale that the partitions have
-	// yet to go back. Until both are mended no work is handed over.
-	broken, stale bool
+	// stale says that the partitions have yet to go back after an abort, and broken that
+	// no transaction is open either. Until both are mended no work is handed over.
+	stale, broken bool
 	// replacing says that the producer is new, and has yet to fence the old one.
 	replacing bool
 }
 
-// transact commits or recovers if it is time, and reports whether work may go on.
-func (p *poller) transact() bool {
-	if err := p.spoilage(); err != nil {
-		p.abort(err)
+func (*transactions) run() {}
+
+// proceed commits or recovers if it is time.
+func (t *transactions) proceed() bool {
+	if err := t.sendError(); err != nil {
+		t.abort(err)
 	}
 	switch {
-	case p.broken || p.stale:
-		if p.hasEnded() {
-			return false
-		}
-		if err := p.recover(); permanent(err) {
-			p.end(err)
+	case t.stale && t.consumer.hasEnded():
+		return false
+	case t.stale:
+		if err := t.recover(); permanent(err) {
+			t.consumer.end(err)
 		} else if err != nil {
-			p.journal.warn("cannot start a new transaction; retrying", err.Error())
-			p.sleep(surveyPace)
+			t.warn("cannot start a new transaction; retrying", err.Error())
+			t.sleep(retryPause)
 		}
 		return false
-	case time.Now().Before(p.due) || p.all((*partition).settled):
+	case time.Now().Before(t.due) || t.all((*partition).allCommitted):
 		return true
-	case !p.all((*partition).idle):
-		p.locked(func() { p.status.Paused = time.Since(p.offered) > pauseAfter })
+	case !t.all((*partition).idle):
 		return false
 	}
-	if err := p.commitTransaction(commitWait); err != nil {
-		p.abort(err)
+	if err := t.commit(commitWait); err != nil {
+		t.abort(err)
 	}
-	return !p.broken && !p.stale
+	return !t.stale
 }
 
-func (c *Client) spoilage() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.spoiled
+func (t *transactions) sendError() (err error) {
+	t.locked(func() { err = t.failedSend })
+	return err
 }
 
-// commitTransaction needs the sink to be at rest.
-func (p *poller) commitTransaction(wait time.Duration) error {
-	err := p.commitWith(func(offsets []rd.TopicPartition) error {
-		held := func() bool { return !p.consumer.AssignmentLost() }
-		if err := p.sender.producer.Commit(p.queue, held, offsets, wait); err != nil {
+// flush leaves the commit to proceed, which sees to any work that it puts back.
+func (t *transactions) flush() bool {
+	t.due = time.Time{}
+	return t.all((*partition).allCommitted)
+}
+
+// commit needs the sink to be at rest.
+func (t *transactions) commit(wait time.Duration) error {
+	err := t.commitWith(func(offsets []rd.TopicPartition) error {
+		if err := t.producer.client.Commit(t.consumer.client, offsets, wait); err != nil {
 			return err
 		}
-		return p.sender.producer.Begin()
+		return t.producer.client.Begin()
 	})
 	if err != nil {
 		return err
 	}
-	p.due, p.aborts = time.Now().Add(p.config.CommitInterval), 0
-	p.sender.forgetVerdicts(func(id Partition, offset int64) bool {
-		return p.partitions[id] == nil || offset < p.partitions[id].committed
+	t.due, t.aborts = time.Now().Add(t.config.CommitInterval), 0
+	t.producer.forgetRefusals(func(id Partition, offset int64) bool {
+		return t.partitions[id] == nil || offset < t.partitions[id].committed
 	})
-	p.locked(func() {
-		for _, l := range p.groups {
-			l.unsettled = 0
+	t.locked(func() {
+		for _, g := range t.groups {
+			g.repeatable = 0
 		}
-		for _, b := range p.ready {
-			b.owner.unsettled += b.fresh()
+		for _, b := range t.ready {
+			t.groups[b.work.Domain].repeatable += b.fresh()
 		}
 	})
 	return nil
 }
 
-// conclude ends the transaction, one way or the other, ahead of a rebalance.
-func (p *poller) conclude() {
-	if p.broken || p.stale {
-		return
-	}
-	p.await(p.owned())
-	err := p.spoilage()
-	if err == nil && !p.all((*partition).idle) {
-		err = errRebalanced
-	}
-	if err == nil {
-		err = p.commitTransaction(commitWait)
+// beforeRebalance ends the transaction, one way or the other. It holds the work of all partitions.
+func (t *transactions) beforeRebalance(_ []Partition, lost bool) {
+	err := errRebalanced
+	if !lost {
+		if t.stale {
+			return
+		}
+		t.awaitIdle(t.consumer.owned())
+		if failed := t.sendError(); failed != nil {
+			err = failed
+		} else if t.all((*partition).idle) {
+			err = t.commit(commitWait)
+		}
 	}
 	if err != nil {
-		p.abort(err)
+		t.abort(err)
 	}
 }
 
-// concludeLast ends the last transaction. A run that failed may have left output
-// in it whose offsets are not confirmed.
-func (p *poller) concludeLast() error {
-	err := p.spoilage()
+// last aborts if a run that failed has left output whose offsets are not confirmed.
+func (t *transactions) last() error {
+	err := t.sendError()
 	switch {
-	case p.broken || p.stale:
+	case t.stale:
 		return nil
-	case err == nil && p.all((*partition).whole):
-		err = p.commitTransaction(time.Until(p.deadline))
+	case err == nil && t.all((*partition).allConfirmed):
+		err = t.commit(time.Until(t.deadline()))
 		if err == nil {
 			return nil
 		}
 	}
-	abortErr := p.sender.producer.Abort(time.Until(p.deadline) / 2)
+	abortErr := t.producer.client.Abort(time.Until(t.deadline()) / 2)
 	if err != nil {
 		return fmt.Errorf("the last transaction failed, so its messages will be read again: %w", err)
 	}
 	if abortErr != nil {
-		p.journal.warn("cannot abort the last transaction; it will time out", abortErr.Error())
+		t.warn("cannot abort the last transaction; it will time out", abortErr.Error())
 	}
 	return nil
 }
 
 // abort takes back the open transaction, and all work with it.
-func (p *poller) abort(cause error) {
-	for domain := range p.groups {
+func (t *transactions) abort(cause error) {
+	for domain := range t.groups {
 		domain.Revoke()
 	}
-	p.sender.barrier()
-	p.locked(func() { p.spoiled = nil })
-	p.stale = true
-	if p.broken {
+	t.producer.barrier()
+	t.locked(func() { t.failedSend = nil })
+	t.stale = true
+	if t.broken {
 		return
 	}
-	p.journal.warn("transaction aborted; its messages will be read again", cause.Error())
+	t.warn("transaction aborted; its messages will be read again", cause.Error())
 	if !errors.Is(cause, errRebalanced) {
-		p.aborts++
+		t.aborts++
 	}
-	err := p.sender.producer.Abort(requestWait)
+	err := t.producer.client.Abort(requestWait)
 	if err == nil {
-		err = p.sender.producer.Begin()
+		err = t.producer.client.Begin()
 	}
-	p.broken = err != nil || p.sender.batchesTooLarge()
-	if p.sender.takeLearned() {
-		p.aborts = 0
+	t.broken = err != nil || t.producer.batchesTooLarge()
+	if t.producer.learned.Swap(false) {
+		t.aborts = 0
 	}
 	switch fenced := []rd.ErrorCode{rd.ErrFenced, rd.ErrProducerFenced}; {
 	case permanent(cause):
-		p.end(cause)
-	case p.config.namesTransactions() && (is(cause, fenced...) || is(err, fenced...)):
+		t.consumer.end(cause)
+	case t.config.namesTransactions() && (is(cause, fenced...) || is(err, fenced...)):
 		// To take the id back would only fence its new holder in turn.
-		p.end(fmt.Errorf("another process has the same transactional.id, or a transaction outlasted transaction.timeout.ms: %w", cause))
-	case p.aborts >= maxAborts:
-		p.end(fmt.Errorf("%d transactions in a row failed; if batches are slow, raise the producer's transaction.timeout.ms: %w", p.aborts, cause))
+		t.consumer.end(fmt.Errorf("another process has the same transactional.id, or a transaction outlasted transaction.timeout.ms: %w", cause))
+	case t.aborts >= maxAborts:
+		t.consumer.end(fmt.Errorf("%d transactions in a row failed; if batches are slow, raise the producer's transaction.timeout.ms: %w", t.aborts, cause))
 	}
 }
 
-// recover opens a transaction and takes the partitions back to the group's offsets.
-func (p *poller) recover() error {
-	if p.broken {
-		if !p.replacing {
-			err := p.sender.open(p.alive)
-			p.sender.failAll(errDropped)
-			if err != nil {
-				return err
-			}
-		}
-		err := p.sender.producer.Init(requestWait)
-		// A call that has timed out is resumed. Any other failure spends the producer.
-		p.replacing = is(err, rd.ErrTimedOut)
-		if err == nil {
-			err = p.sender.producer.Begin()
-		}
+// replaceProducer opens a transaction on a new producer.
+func (t *transactions) replaceProducer() error {
+	if !t.replacing {
+		err := t.producer.open(t.alive)
+		t.producer.failAll(errDropped)
 		if err != nil {
 			return err
 		}
-		p.broken = false
 	}
-	ids := p.owned()
-	offsets, err := p.groupOffsets(ids)
-	if err != nil {
-		return err
+	err := t.producer.client.Init(requestWait)
+	// A call that has timed out is resumed. Any other failure spends the producer.
+	t.replacing = is(err, rd.ErrTimedOut)
+	if err == nil {
+		err = t.producer.client.Begin()
 	}
-	// A partition that has given nothing is still at its start, and may be unable to seek.
-	var starts []rd.TopicPartition
-	before := maps.Clone(p.partitions)
-	p.forget(ids)
-	p.begin(ids, offsets)
-	for id, old := range before {
-		part := p.partitions[id]
-		if old.stranded {
-			// It cannot seek, and is assigned anew.
-			part.stranded = part.replaying
-		}
-		if !part.stranded && (old.heard || part.cursor != old.cursor) {
-			starts, part.heard = append(starts, part.start()), true
-		}
-	}
-	if len(starts) > 0 {
-		if _, err := offsetsOf(p.consumer.SeekPartitions(starts)); err != nil {
+	t.broken = err != nil
+	return err
+}
+
+// recover opens a transaction and takes the partitions back to the group's offsets. It seeks, and
+// does not assign them anew, which librdkafka would take for the answer to a pending rebalance.
+func (t *transactions) recover() error {
+	if t.broken {
+		if err := t.replaceProducer(); err != nil {
 			return err
 		}
 	}
-	p.stale = false
-	return nil
+	ids, before := t.consumer.owned(), maps.Clone(t.partitions)
+	stored, err := t.checkpoints(ids)
+	if err != nil {
+		return err
+	}
+	t.forget(ids)
+	var starts []rd.TopicPartition
+	for _, cur := range t.begin(ids, stored) {
+		// A partition that is out of range cannot seek. One that has given nothing is still at its start, and may be unable to.
+		old := before[cur.id].cursor
+		cur.outOfRange = old.outOfRange
+		if !cur.outOfRange && (old.heard || cur.offset != old.offset) {
+			starts, cur.heard = append(starts, cur.start()), true
+		}
+	}
+	if len(starts) > 0 {
+		_, err = offsetsOf(t.consumer.client.SeekPartitions(starts))
+	}
+	t.stale = err != nil
+	return err
 }

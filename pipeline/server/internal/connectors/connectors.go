@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/file"
-	kafka "github.com/sluice-rules/sluice/pipeline/internal/connect/kafkaconnector"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/mqtt"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/push"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/tail"

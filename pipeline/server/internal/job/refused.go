@@ -1,7 +1,6 @@
 package job
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
@@ -33,24 +32,18 @@ func (o *openSink) handleRefusals(ctx context.Context, out *pipeline.Output) err
 	return nil
 }
 
-// writeCut writes other forms of the refused dead letters. One without a key first gets
-// a spare one, which a compacted topic needs. Then it is cut, and at last a key of its own gives way to the spare.
+// writeCut writes the refused dead letters again, cut ever shorter.
 func (o *openSink) writeCut(ctx context.Context, out *pipeline.Output) error {
 	refused := out.Refused
 	out.Refused = nil // They are no decisions, so the runner must not count them.
 	for len(refused) > 0 {
 		shorter := &pipeline.Output{Work: out.Work}
 		for _, refusal := range refused {
-			letter, key := out.Letters[refusal.Part], out.Key(refusal.Part)
-			if key == nil || !output.CutLetter(&letter) {
-				spare := spareKey(out.Work, letter.Message)
-				if bytes.Equal(key, spare) {
-					return fmt.Errorf("it takes no dead letter, however short: %s", refusal.Reason)
-				}
-				key = spare
+			letter := out.Letters[refusal.Part]
+			if !output.CutLetter(&letter) {
+				return fmt.Errorf("it takes no dead letter, however short: %s", refusal.Reason)
 			}
 			output.AddLetter(shorter, letter)
-			shorter.Keys = append(shorter.Keys, key)
 		}
 		done := make(chan error, 1)
 		o.send(ctx, shorter, func(err error) { done <- err })
@@ -60,10 +53,4 @@ func (o *openSink) writeCut(ctx context.Context, out *pipeline.Output) error {
 		out, refused = shorter, shorter.Refused
 	}
 	return nil
-}
-
-// spareKey names a message's place, or with -1 that of the work's first.
-func spareKey(work *pipeline.Work, message int) []byte {
-	log := work.Log(message)
-	return fmt.Appendf(nil, "%s/%d/%d", log.Topic, log.Partition, work.Chunk.Metadata[max(message, 0)].Offset)
 }

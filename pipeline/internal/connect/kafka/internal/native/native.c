@@ -7,10 +7,11 @@
 enum { FLAG_COPY = 2, FLAG_PARTITION = 8, ANY_PARTITION = -1, SLICE = 128, LINE = 64, PREFETCHED = 1024, LAG = 3 };
 enum { V_END, V_TOPIC = 2, V_PARTITION, V_VALUE, V_KEY, V_OPAQUE, V_FLAGS, V_HEADERS = 10 };
 
-// list_headers returns their size.
-static size_t list_headers(fetched_t *f) {
+// sluice_list_headers returns their size.
+size_t sluice_list_headers(fetched_t *f) {
 	rd_kafka_headers_t *headers;
 	size_t bytes = 0;
+	f->listed = true;
 	if (f->message->err != 0 || rd_kafka_message_headers(f->message, &headers) != 0)
 		return 0;
 	f->header_count = rd_kafka_header_cnt(headers);
@@ -31,7 +32,7 @@ static size_t list_headers(fetched_t *f) {
 //
 // It takes messages singly because a rebalance resumes from the position that
 // librdkafka has noted, and its batch call is documented as unsafe beside that.
-int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, size_t max_bytes, int wait_ms) {
+int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, size_t max_bytes, int wait_ms, bool with_headers) {
 	for (int i = 0; i < held; i++) {
 		free(out[i].headers);
 		rd_kafka_message_destroy(out[i].message);
@@ -39,8 +40,8 @@ int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, siz
 	int n = 0, listed = 0;
 	for (size_t bytes = 0; n < max && bytes < max_bytes; n++) {
 		// Headers are listed some messages late, when their bytes have arrived.
-		if (n >= LAG)
-			bytes += list_headers(&out[listed++]);
+		if (with_headers && n >= LAG)
+			bytes += sluice_list_headers(&out[listed++]);
 		rd_kafka_message_t *m = rd_kafka_consume_queue(queue, n == 0 ? wait_ms : 0);
 		if (!m)
 			break;
@@ -53,8 +54,8 @@ int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, siz
 			bytes += m->value_len + m->key_len;
 		}
 	}
-	for (; listed < n; listed++)
-		list_headers(&out[listed]);
+	for (; with_headers && listed < n; listed++)
+		sluice_list_headers(&out[listed]);
 	return n;
 }
 

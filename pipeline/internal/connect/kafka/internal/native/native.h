@@ -1,6 +1,7 @@
 // The part of librdkafka's stable ABI that this package uses. Its own header
 // lies in another module, where no include path reaches.
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/types.h>
@@ -140,6 +141,7 @@ typedef struct {
 	rd_kafka_message_t *message;
 	int64_t time;
 	char *name; // of the topic
+	bool listed; // whether the headers are
 	size_t header_count;
 	struct header *headers;
 } fetched_t;
@@ -166,7 +168,8 @@ typedef struct {
 	const char *reason; // the broker's, or NULL
 } report_t;
 
-int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, size_t max_bytes, int wait_ms);
+int sluice_fetch(rd_kafka_queue_t *queue, fetched_t *out, int held, int max, size_t max_bytes, int wait_ms, bool with_headers);
+size_t sluice_list_headers(fetched_t *f);
 int sluice_produce(rd_kafka_topic_t *topic, record_t *records, int count, char *values, char *keys, uint32_t ticket, int *err);
 int sluice_produce_one(rd_kafka_t *client, rd_kafka_topic_t *topic, int32_t partition, void *value, size_t value_len,
 	void *key, size_t key_len, rd_kafka_headers_t *headers, uintptr_t opaque);

@@ -291,15 +291,18 @@ func (p *Producer) Init(wait time.Duration) error {
 // Begin starts a transaction. Its timeout runs only from its first message.
 func (p *Producer) Begin() error { return take(C.rd_kafka_begin_transaction(p.client)) }
 
-// Commit ends the transaction with the offsets of the queue's consumer. held is
-// asked once the consumer's generation is read: a consumer that has lost its
-// partitions has none, and the broker would take its offsets unchecked.
-func (p *Producer) Commit(q *Queue, held func() bool, offsets []kafka.TopicPartition, wait time.Duration) error {
-	group := C.rd_kafka_consumer_group_metadata(q.client)
+// Commit ends the transaction with the offsets of a consumer.
+func (p *Producer) Commit(consumer *kafka.Consumer, offsets []kafka.TopicPartition, wait time.Duration) error {
+	client, err := handleOf(consumer)
+	if err != nil {
+		return err
+	}
+	group := C.rd_kafka_consumer_group_metadata(client)
 	if group != nil {
 		defer C.rd_kafka_consumer_group_metadata_destroy(group)
 	}
-	if group == nil || !held() {
+	// A consumer that has lost its partitions has no generation, and the broker would take its offsets unchecked.
+	if group == nil || consumer.AssignmentLost() {
 		return codeError(C.int(kafka.ErrAssignmentLost))
 	}
 	list := C.rd_kafka_topic_partition_list_new(C.int(len(offsets)))

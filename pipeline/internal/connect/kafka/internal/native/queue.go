@@ -32,6 +32,15 @@ type Queue struct {
 
 // NewQueue returns a queue that must be closed before the consumer.
 func NewQueue(consumer *kafka.Consumer) (*Queue, error) {
+	client, err := handleOf(consumer)
+	if err != nil {
+		return nil, err
+	}
+	return &Queue{client: client, queue: C.rd_kafka_queue_new(client)}, nil
+}
+
+// handleOf returns librdkafka's own client, which confluent-kafka-go does not export.
+func handleOf(consumer *kafka.Consumer) (*C.rd_kafka_t, error) {
 	field := reflect.ValueOf(consumer).Elem()
 	for _, name := range []string{"handle", "rk"} {
 		if field.Kind() == reflect.Struct {
@@ -40,7 +49,7 @@ func NewQueue(consumer *kafka.Consumer) (*Queue, error) {
 	}
 	if field.Kind() == reflect.Pointer && !field.IsNil() {
 		if client := (*C.rd_kafka_t)(field.UnsafePointer()); C.GoString(C.rd_kafka_name(client)) == consumer.String() {
-			return &Queue{client: client, queue: C.rd_kafka_queue_new(client)}, nil
+			return client, nil
 		}
 	}
 	return nil, errors.New("this build has a version of confluent-kafka-go that Sluice cannot use")
@@ -61,9 +70,10 @@ func (q *Queue) Attach(topic string, partition int32) error {
 
 // Fetch returns some of the messages that are there, and waits only if there are
 // none. It stops at the message that reaches maxBytes, or up to three later if it takes
-// headers to do so. The messages and all that they point to are valid until the next call.
-func (q *Queue) Fetch(limit, maxBytes int, wait time.Duration) []Message {
-	q.held = int(C.sluice_fetch(q.queue, &q.slots[0].c, C.int(q.held), C.int(min(limit, fetchSlots)), C.size_t(maxBytes), millis(wait)))
+// headers to do so. Those count only with headers, which also makes them cheaper to ask for.
+// The messages and all that they point to are valid until the next call.
+func (q *Queue) Fetch(limit, maxBytes int, wait time.Duration, headers bool) []Message {
+	q.held = int(C.sluice_fetch(q.queue, &q.slots[0].c, C.int(q.held), C.int(min(limit, fetchSlots)), C.size_t(maxBytes), millis(wait), C.bool(headers)))
 	return q.slots[:q.held]
 }
 
@@ -72,14 +82,14 @@ func (q *Queue) Len() int { return int(C.rd_kafka_queue_length(q.queue)) }
 
 // Drain drops all that is there.
 func (q *Queue) Drain() {
-	for len(q.Fetch(fetchSlots, math.MaxInt32, 0)) > 0 {
+	for len(q.Fetch(fetchSlots, math.MaxInt32, 0, false)) > 0 {
 		continue
 	}
 }
 
 // Close frees the queue and what it holds.
 func (q *Queue) Close() {
-	q.Fetch(0, 0, 0)
+	q.Fetch(0, 0, 0, false)
 	C.rd_kafka_queue_destroy(q.queue)
 }
 
@@ -116,6 +126,9 @@ func (m *Message) Value() []byte { return view(m.c.message.value, m.c.message.va
 // Headers yields names and values in order. A null value is nil.
 func (m *Message) Headers() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
+		if !m.c.listed {
+			C.sluice_list_headers(&m.c)
+		}
 		for _, h := range unsafe.Slice(m.c.headers, m.c.header_count) {
 			if !yield(view(unsafe.Pointer(h.name), h.name_len), view(h.value, h.value_len)) {
 				return

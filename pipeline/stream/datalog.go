@@ -16,8 +16,8 @@ const (
 	absentAfter = 1000
 )
 
-// journal logs what is wrong with the data as it happens, at a bounded rate.
-type journal struct {
+// dataLog logs what is wrong with the data as it happens, at a bounded rate.
+type dataLog struct {
 	logger *slog.Logger
 	fate   string // of a bad message
 
@@ -26,46 +26,46 @@ type journal struct {
 	refilled     time.Time
 
 	// review owns this.
-	told map[[2]string]telling
+	mentions map[[2]string]mention
 }
 
-// telling is the last mention of a finding.
-type telling struct {
+// mention is when the log last named a finding.
+type mention struct {
 	count int64
 	at    time.Time
 }
 
-func newJournal(p *plan) *journal {
-	j := &journal{logger: p.Logger, budget: p.MaxErrorSamples, told: map[[2]string]telling{}}
+func newDataLog(p *plan) *dataLog {
+	l := &dataLog{logger: p.Logger, budget: p.MaxErrorSamples, mentions: map[[2]string]mention{}}
 	switch {
 	case p.DLQTopic != "":
-		j.fate = "goes to " + p.DLQTopic
+		l.fate = "goes to " + p.DLQTopic
 	case p.stopAtBad:
-		j.fate = "stops the run"
+		l.fate = "stops the run"
 	case p.DeadLetterLog != "":
-		j.fate = "written to " + p.DeadLetterLog
+		l.fate = "written to " + p.DeadLetterLog
 	default:
-		j.fate = "skipped"
+		l.fate = "skipped"
 	}
-	return j
+	return l
 }
 
-func (j *journal) badMessage(work *pipeline.Work, fault *pipeline.Fault) {
-	if now := time.Now(); now.Sub(j.refilled) >= repeatAfter {
-		j.left, j.refilled = j.budget, now
+func (l *dataLog) badMessage(work *pipeline.Work, fault *pipeline.Fault) {
+	if now := time.Now(); now.Sub(l.refilled) >= repeatAfter {
+		l.left, l.refilled = l.budget, now
 	}
-	if j.left <= 0 {
+	if l.left <= 0 {
 		return
 	}
-	j.left--
+	l.left--
 	log := work.Log(fault.Message)
-	j.logger.Warn("bad message", "topic", log.Topic, "partition", log.Partition, "offset", fault.MessageOffset,
-		"code", fault.Code, "field", fault.Field, "reason", fault.Reason, "fate", j.fate)
+	l.logger.Warn("bad message", "topic", log.Topic, "partition", log.Partition, "offset", fault.MessageOffset,
+		"code", fault.Code, "field", fault.Field, "reason", fault.Reason, "fate", l.fate)
 }
 
 // review logs the findings that are new, and those that have grown since their
 // last mention, if that was long enough ago or this is the last chance.
-func (j *journal) review(stats pipeline.Stats, more []words.Finding, last bool) {
+func (l *dataLog) review(stats pipeline.Stats, more []words.Finding, last bool) {
 	findings := append(words.Findings(&stats, last || stats.Decided >= absentAfter, settings.Flags), more...)
 	for code, n := range stats.Faults {
 		findings = append(findings, words.Finding{Kind: "rejected", Name: code, Count: n, Text: words.Plural(n, "record") + " rejected so far as " + code})
@@ -76,9 +76,9 @@ func (j *journal) review(stats pipeline.Stats, more []words.Finding, last bool) 
 	now := time.Now()
 	for _, f := range findings {
 		key := [2]string{f.Kind, f.Name}
-		if told := j.told[key]; f.Count != told.count && (last || now.Sub(told.at) >= repeatAfter) {
-			j.told[key] = telling{f.Count, now}
-			j.logger.Warn(f.Text, "kind", f.Kind, "name", f.Name, "count", f.Count)
+		if before := l.mentions[key]; f.Count != before.count && (last || now.Sub(before.at) >= repeatAfter) {
+			l.mentions[key] = mention{f.Count, now}
+			l.logger.Warn(f.Text, "kind", f.Kind, "name", f.Name, "count", f.Count)
 		}
 	}
 }

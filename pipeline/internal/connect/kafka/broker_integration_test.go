@@ -16,7 +16,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
-	kafka "github.com/sluice-rules/sluice/pipeline/internal/connect/kafkaconnector"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/suite"
 	"github.com/sluice-rules/sluice/pipeline/internal/testbed"
 )
@@ -37,7 +37,10 @@ type cluster struct {
 }
 
 func (c *cluster) env() connect.Env {
-	return connect.Env{Tenant: "shop", Owner: "orders", Prefix: "shop.", Connection: connect.Connection{Name: "main", Address: c.Address}}
+	return connect.Env{
+		Tenant: "shop", Owner: "orders", Prefix: "shop.", NewAllowance: func() connect.Allowance { return new(stingy) },
+		Connection: connect.Connection{Name: "main", Address: c.Address},
+	}
 }
 
 func (c *cluster) topic(t *testing.T, partitions int32) string {
@@ -80,7 +83,7 @@ func (c *cluster) interrupt() func() {
 }
 
 func (c *cluster) open(t *testing.T, env connect.Env, source connect.SourceDefinition, from connect.Position) connect.Reader {
-	input, err := kafka.NewInput(env, source)
+	input, err := kafka.Connector.NewInput(env, source)
 	must(t, err)
 	input.Demand(connect.Demand{Wanted: true, Windows: true})
 	reader, err := input.Open(t.Context(), "", from)
@@ -111,7 +114,9 @@ func TestKafka(t *testing.T) {
 		suite.Input(t, func(t *testing.T) suite.Source {
 			topic := c.topic(t, 1)
 			return suite.Source{
-				New: func() (connect.Input, error) { return kafka.NewInput(c.env(), connect.SourceDefinition{Topic: topic}) },
+				New: func() (connect.Input, error) {
+					return kafka.Connector.NewInput(c.env(), connect.SourceDefinition{Topic: topic})
+				},
 				Put: func(messages [][]byte) error { return c.put(topic, 0, now, messages) }, Binary: true, Sizes: sizes,
 			}
 		})
@@ -124,14 +129,14 @@ func TestKafka(t *testing.T) {
 			must(t, c.put(topic, partition, func(i int) time.Time { return start.Add(time.Duration(i) * step) }, events))
 		}
 		reader := c.open(t, c.env(), connect.SourceDefinition{Topic: topic}, nil)
-		var seconds []int64
-		for len(seconds) < 3*len(events) {
+		var times []int64
+		for len(times) < 3*len(events) {
 			for _, m := range next(t, reader).Chunk.Metadata {
-				seconds = append(seconds, m.Time.Unix())
+				times = append(times, m.Time.UnixMilli())
 			}
 		}
-		if !slices.IsSorted(seconds) {
-			t.Error("a message came before one of an earlier second")
+		if !slices.IsSorted(times) {
+			t.Error("a message came before one of an earlier time")
 		}
 	})
 
@@ -145,8 +150,9 @@ func TestKafka(t *testing.T) {
 		before.AddOffset(topic, 0, 7, -1)
 		_, err := c.admin.DeleteRecords(t.Context(), before)
 		must(t, err)
-		if d := next(t, c.open(t, c.env(), connect.SourceDefinition{Topic: topic}, connect.Position{0: 2})); d.Gap == nil || d.Gap.Messages != 5 || d.Chunk.Metadata[0].Offset != 7 {
-			t.Errorf("got %+v", d)
+		reader := c.open(t, c.env(), connect.SourceDefinition{Topic: topic}, connect.Position{0: 2})
+		if gap, rest := next(t, reader), next(t, reader); gap.Gap == nil || gap.Gap.Messages != 5 || gap.Position != 7 || rest.Chunk.Metadata[0].Offset != 7 {
+			t.Errorf("got %+v and %+v", gap, rest)
 		}
 		if _, err := c.open(t, c.env(), connect.SourceDefinition{Topic: topic}, connect.Position{0: 11}).Next(t.Context()); err == nil || !strings.Contains(err.Error(), "replaced") {
 			t.Errorf("past the end: %v", err)
@@ -161,7 +167,7 @@ func TestKafka(t *testing.T) {
 		env.Connection.Settings = map[string]string{
 			"security.protocol": "SASL_SSL", "sasl.mechanism": "SCRAM-SHA-256", "sasl.username": testbed.KafkaUser, "ssl.ca.pem": string(authority),
 		}
-		output, err := kafka.NewOutput(env, connect.SinkDefinition{Topic: topic})
+		output, err := kafka.Connector.NewOutput(env, connect.SinkDefinition{Topic: topic})
 		must(t, err)
 		writer, err := output.Open(t.Context())
 		must(t, err)
@@ -183,9 +189,9 @@ func TestKafka(t *testing.T) {
 	t.Run("sink", func(t *testing.T) {
 		suite.Output(t, func(t *testing.T) suite.Destination {
 			topic := c.topic(t, 1)
-			output, err := kafka.NewOutput(c.env(), connect.SinkDefinition{Topic: topic})
+			output, err := kafka.Connector.NewOutput(c.env(), connect.SinkDefinition{Topic: topic})
 			must(t, err)
-			missing, err := kafka.NewOutput(c.env(), connect.SinkDefinition{Topic: "shop.missing"})
+			missing, err := kafka.Connector.NewOutput(c.env(), connect.SinkDefinition{Topic: "shop.missing"})
 			must(t, err)
 			return suite.Destination{
 				Output: output, Unreachable: missing, Interrupt: c.interrupt, Sizes: sizes,

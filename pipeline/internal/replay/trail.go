@@ -1,6 +1,4 @@
-//go:build cgo && !nokafka
-
-package kafka
+package replay
 
 import (
 	"slices"
@@ -11,15 +9,19 @@ import (
 // maxMarks bounds a trail. A restore reads about a hundredth more than it needs.
 const maxMarks = 256
 
-// trail knows from where a partition must be read to rebuild its windows: no
-// record before from is later than the horizon.
-type trail struct {
-	from int64
-	// forgotten is the latest time before from, if forgot is set.
-	forgotten int64
-	forgot    bool
-	// end is the offset after the work that the marks stand for.
-	end   int64
+// Start says from where a log must be read to rebuild its windows. It is stored with the log's position.
+type Start struct {
+	From int64
+	// Forgotten is the latest time, in epoch seconds, of a record before From, if Forgot is set.
+	Forgotten int64
+	Forgot    bool
+}
+
+// Trail moves the Start of one log along: no record before it is later than the windows' horizon.
+type Trail struct {
+	Start
+	// End is the offset after the work that the marks stand for.
+	End   int64
 	marks []mark
 }
 
@@ -28,13 +30,13 @@ type trail struct {
 type mark struct{ start, latest int64 }
 
 // extend adds the work up to an offset, given its latest time.
-func (t *trail) extend(end, latest int64) {
+func (t *Trail) extend(end, latest int64) {
 	switch n := len(t.marks); {
-	case end == t.end || latest == host.NoTime:
+	case end == t.End || latest == host.NoTime:
 	case n == 0 || latest > t.marks[n-1].latest:
-		t.marks = append(t.marks, mark{t.end, latest})
+		t.marks = append(t.marks, mark{t.End, latest})
 	}
-	t.end = end
+	t.End = end
 	if len(t.marks) <= maxMarks {
 		return
 	}
@@ -50,9 +52,9 @@ func (t *trail) extend(end, latest int64) {
 	t.marks = slices.Delete(t.marks, shortest+1, shortest+2)
 }
 
-// trim moves from up to a horizon. It leaves one stretch that lies behind, whose
+// trim moves From up to a horizon. It leaves one stretch that lies behind, whose
 // records show a restored window that it is warm.
-func (t *trail) trim(horizon int64) {
+func (t *Trail) trim(horizon int64) {
 	behind := 0
 	for horizon != host.NoTime && behind < len(t.marks) && t.marks[behind].latest <= horizon {
 		behind++
@@ -65,15 +67,15 @@ func (t *trail) trim(horizon int64) {
 		t.forget(t.marks[passed-1].latest)
 	}
 	if passed == len(t.marks) {
-		t.from, t.marks = t.end, t.marks[:0]
+		t.From, t.marks = t.End, t.marks[:0]
 		return
 	}
 	t.marks = slices.Delete(t.marks, 0, passed)
-	t.from = t.marks[0].start
+	t.From = t.marks[0].start
 }
 
-func (t *trail) forget(through int64) {
-	if !t.forgot || through > t.forgotten {
-		t.forgotten, t.forgot = through, true
+func (t *Trail) forget(through int64) {
+	if !t.Forgot || through > t.Forgotten {
+		t.Forgotten, t.Forgot = through, true
 	}
 }
