@@ -1,3 +1,5 @@
+//go:build cgo && !nokafka
+
 package stream_test
 
 import (
