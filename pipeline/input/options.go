@@ -77,9 +77,10 @@ func (o *Options) Check() error {
 // normalize checks the options, gives each choice its main name, and sets Spelling.
 func (o *Options) normalize() error {
 	o.Spelling = cmp.Or(o.Spelling, settings.Flags)
-	switch err := settings.Check(o); {
-	case err != nil:
+	if err := settings.Check(o); err != nil {
 		return err
+	}
+	switch {
 	case o.Framing == "none" && o.SchemaRegistry != "":
 		return o.errorf("{schema_registry} finds schemas by the id in Confluent framing, so it cannot go with {framing none}")
 	case strings.Contains(o.Records, "[]"):
