@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -179,4 +180,24 @@ func TestKafkaReadersStayWithinTheirTenantsBuffer(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAJobsLagIsWhatItsTopicHoldsPastItsPosition(t *testing.T) {
+	t.Parallel()
+	blocked := make(chan struct{})
+	webhook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-blocked }))
+	t.Cleanup(webhook.Close)
+	unblock := sync.OnceFunc(func() { close(blocked) })
+	defer unblock()
+	s, k := startWithKafka(t, 2, webhook.URL, "")
+	const job = kafkaTenant + "/jobs/j"
+	s.want(202, "PUT "+job, `{"streams":["s"],"rules":"r.yaml","sinks":[{"type":"webhook","connection":"w"}]}`)
+	s.await(job, running(1))
+	lag := func(partition, n int) string {
+		return fmt.Sprintf(`job_lag{job_name="j",partition="%d",stream="s",tenant="a"} %d`, partition, n)
+	}
+	k.put(14, 0)
+	s.awaitMetrics(lag(0, 7), lag(1, 7))
+	unblock()
+	s.awaitMetrics(lag(0, 0), lag(1, 0), `job_records_total{job_name="j",tenant="a"} 14`)
 }
