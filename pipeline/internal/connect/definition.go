@@ -67,3 +67,11 @@ func (s SinkDefinition) Split() []SinkDefinition {
 	}
 	return sinks
 }
+
+// Properties returns the settings and the secrets together.
+func (c Connection) Properties() map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, c.Settings)
+	maps.Copy(all, c.Secrets)
+	return all
+}

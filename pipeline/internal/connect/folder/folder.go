@@ -3,6 +3,7 @@
 package folder
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -177,6 +178,15 @@ func Replace(dir, name string, data []byte) error {
 		return err
 	}
 	return Sync(os.Open(dir))
+}
+
+// ReplaceJSON is [Replace] with a value as JSON. Its error holds no path.
+func ReplaceJSON(dir, name string, value any) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = Replace(dir, name, data)
+	}
+	return Cause(err)
 }
 
 // DamagedSuffix is added to the name of a damaged file that is kept for the admin.

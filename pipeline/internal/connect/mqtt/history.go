@@ -155,11 +155,7 @@ func (h *history) save() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.Version = historyVersion
-	data, err := json.Marshal(h.savedHistory)
-	if err == nil {
-		err = folder.Replace(h.env.Dir, historyFile, data)
-	}
-	if err != nil {
-		h.env.Logger.Warn("cannot note which messages the broker may repeat", "error", folder.Cause(err))
+	if err := folder.ReplaceJSON(h.env.Dir, historyFile, h.savedHistory); err != nil {
+		h.env.Logger.Warn("cannot note which messages the broker may repeat", "error", err)
 	}
 }

@@ -68,9 +68,7 @@ func newBroker(c connect.Connection) (*broker, error) {
 	invalid := func(format string, args ...any) error {
 		return apierror.Errorf(apierror.Invalid, "connection %q: "+format, append([]any{c.Name}, args...)...)
 	}
-	settings := map[string]string{}
-	maps.Copy(settings, c.Settings)
-	maps.Copy(settings, c.Secrets)
+	settings := c.Properties()
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if !slices.Contains(settingNames, name) {
 			return nil, invalid("unknown setting %q; the settings are %s", name, strings.Join(settingNames, ", "))

@@ -36,10 +36,10 @@ type publisher struct {
 	cancel  context.CancelCauseFunc
 
 	pending []*batch
-	// flights says, for each part that is sent and not yet safe, whether the broker has
-	// confirmed it. Their packet ids are consecutive, and follow landed.
-	flights []bool
-	landed  int
+	// answered says, for each part that is sent and not yet safe, whether the broker has
+	// confirmed it. Their packet ids are consecutive, and follow those of the safeParts before them.
+	answered  []bool
+	safeParts int
 	// progress is when a part last became safe, or the wait for one began.
 	progress time.Time
 	buffer   []byte
@@ -80,10 +80,10 @@ func (p *publisher) run(ctx context.Context, l *link) (err error) {
 		if l != nil {
 			err = p.serve(ctx, l)
 			l = nil
-			if p.landed > 0 {
+			if p.safeParts > 0 {
 				backoff.Reset()
 			}
-			p.flights, p.landed = nil, 0
+			p.answered, p.safeParts = nil, 0
 		}
 		switch {
 		case isRefusal(err) || ctx.Err() != nil:
@@ -193,24 +193,24 @@ func (p *publisher) send(l *link, window int) error {
 	}
 	for {
 		for _, b := range p.pending {
-			for ; b.sent < len(b.out.Parts) && len(p.flights) < window && len(p.buffer) < sendBytes; b.sent++ {
+			for ; b.sent < len(b.out.Parts) && len(p.answered) < window && len(p.buffer) < sendBytes; b.sent++ {
 				before := len(p.buffer)
 				line := bytes.TrimSuffix(b.out.PartData(b.sent), []byte("\n"))
-				p.buffer = appendPublish(p.buffer, p.broker.v5, p.topic, p.qos, uint16((p.landed+len(p.flights))%maxPacketID+1), line)
+				p.buffer = appendPublish(p.buffer, p.broker.v5, p.topic, p.qos, uint16((p.safeParts+len(p.answered))%maxPacketID+1), line)
 				size := len(p.buffer) - before
 				if size > limit {
 					p.buffer = p.buffer[:before]
 					reason := fmt.Sprintf("a message of %d bytes is over the broker's limit of %d", size, limit)
 					b.out.Refused = append(b.out.Refused, pipeline.Refusal{Part: b.sent, Reason: reason})
 				}
-				p.flights = append(p.flights, p.qos == 0 || size > limit)
+				p.answered = append(p.answered, p.qos == 0 || size > limit)
 			}
 		}
 		if len(p.buffer) == 0 {
-			if len(p.flights) == 0 || !p.flights[0] {
+			if len(p.answered) == 0 || !p.answered[0] {
 				return nil
 			}
-			p.land() // A refused part awaits no answer.
+			p.markSafe() // A refused part awaits no answer.
 			continue
 		}
 		err := l.send(p.buffer)
@@ -221,33 +221,33 @@ func (p *publisher) send(l *link, window int) error {
 		if err != nil {
 			return err
 		}
-		p.land()
+		p.markSafe()
 	}
 }
 
 func (p *publisher) note(a answer) error {
-	i := (int(a.id) - 1 - p.landed%maxPacketID + maxPacketID) % maxPacketID
+	i := (int(a.id) - 1 - p.safeParts%maxPacketID + maxPacketID) % maxPacketID
 	switch {
-	case a.id == 0 || i >= len(p.flights):
+	case a.id == 0 || i >= len(p.answered):
 		return errors.New("the broker answered a message that was not sent")
 	case a.code >= 0x80:
 		return refuse("the broker refused a message for %q: %s", p.topic, reason(a.code))
 	case p.qos == 2 && a.kind == v5.PUBREC:
 		p.buffer = appendAck(p.buffer, v5.PUBREL, a.id)
 	case p.qos == 2 && a.kind == v5.PUBCOMP, p.qos == 1 && a.kind == v5.PUBACK:
-		p.flights[i] = true
-		p.land()
+		p.answered[i] = true
+		p.markSafe()
 	default:
 		return errMalformed
 	}
 	return nil
 }
 
-// land counts the confirmed parts at the front as safe.
-func (p *publisher) land() {
-	for len(p.flights) > 0 && p.flights[0] {
-		p.flights, p.progress = p.flights[1:], time.Now()
-		p.landed++
+// markSafe counts the confirmed parts at the front as safe.
+func (p *publisher) markSafe() {
+	for len(p.answered) > 0 && p.answered[0] {
+		p.answered, p.progress = p.answered[1:], time.Now()
+		p.safeParts++
 		b := p.pending[0]
 		b.safe++
 		if b.safe == len(b.out.Parts) {

@@ -71,11 +71,7 @@ func loadSession(path string) (session, error) {
 
 func (s session) save(dir string) error {
 	s.Version = sessionVersion
-	data, err := json.Marshal(s)
-	if err != nil {
-		return err
-	}
-	return storeFault(folder.Replace(dir, filepath.Base(sessionPath(dir, s.ClientID)), data))
+	return storeFault(folder.ReplaceJSON(dir, filepath.Base(sessionPath(dir, s.ClientID)), s))
 }
 
 // storeFault leaves out the host's paths.

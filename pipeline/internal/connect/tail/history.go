@@ -89,12 +89,8 @@ func (in *input) save() error {
 	if !in.urgent && (!in.changed || time.Since(in.saved) < saveEvery) {
 		return nil
 	}
-	data, err := json.Marshal(&in.history)
-	if err == nil {
-		err = folder.Replace(in.dir, historyFile, data)
-	}
-	if err != nil {
-		return fmt.Errorf("its history of rotations cannot be saved: %w", folder.Cause(err))
+	if err := folder.ReplaceJSON(in.dir, historyFile, &in.history); err != nil {
+		return fmt.Errorf("its history of rotations cannot be saved: %w", err)
 	}
 	in.changed, in.urgent, in.saved = false, false, time.Now()
 	return nil

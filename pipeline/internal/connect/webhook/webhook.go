@@ -88,11 +88,10 @@ func configure(c connect.Connection) (*output, error) {
 		header:  http.Header{"Content-Type": {"application/x-ndjson"}, "User-Agent": {"sluice"}},
 		timeout: 30 * time.Second, retryFor: 2 * time.Minute, batchBytes: 1 << 20,
 	}
-	for _, settings := range []map[string]string{c.Settings, c.Secrets} {
-		for _, name := range slices.Sorted(maps.Keys(settings)) {
-			if err := o.set(name, settings[name]); err != nil {
-				return nil, apierror.Errorf(apierror.Invalid, "connection %q: setting %q %v", c.Name, name, err)
-			}
+	settings := c.Properties()
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if err := o.set(name, settings[name]); err != nil {
+			return nil, apierror.Errorf(apierror.Invalid, "connection %q: setting %q %v", c.Name, name, err)
 		}
 	}
 	return o, nil

@@ -24,13 +24,11 @@ func RegistryOptions(c connect.Connection) (schemaregistry.Options, error) {
 		"username": &o.User, "password": &o.Password, "token": &o.Token, "password_file": &o.PasswordFile, "token_file": &o.TokenFile,
 		"ca_file": &o.CAFile, "cert_file": &o.CertFile, "key_file": &o.KeyFile,
 	}
-	for _, settings := range []map[string]string{c.Settings, c.Secrets} {
-		for name, value := range settings {
-			if fields[name] == nil {
-				return o, suggest.Unknown("setting of a registry", name, slices.Sorted(maps.Keys(fields)))
-			}
-			*fields[name] = value
+	for name, value := range c.Properties() {
+		if fields[name] == nil {
+			return o, suggest.Unknown("setting of a registry", name, slices.Sorted(maps.Keys(fields)))
 		}
+		*fields[name] = value
 	}
 	_, err := schemaregistry.New(o)
 	return o, err

@@ -178,7 +178,10 @@ func (j *Job) order(edit func(*orders)) {
 		case j.runs() && !was.runs():
 			j.request = max(j.request, retryNow)
 			// It attaches before its sinks are open, so that it misses nothing that follows this call.
-			j.attach()
+			// One that is still attached may be emptying its inbox, which must not fill again.
+			if !j.attached {
+				j.attach()
+			}
 		case was.runs() && !j.runs() || j.gone != nil:
 			j.interrupt()
 			j.opening, j.interrupt = context.WithCancel(j.flow.ctx)

@@ -53,6 +53,21 @@ func TestJobRunsFromStartToStop(t *testing.T) {
 	j.receivesOnce(60)
 }
 
+func TestAJobThatIsStartedWhileItStopsFirstEmptiesItsInbox(t *testing.T) {
+	w, s := begin(t, replaying)
+	j := w.running("a", counting)
+	j.set(stuck)
+	s.push(10)
+	w.until("the sink to stick", j.blocks)
+	j.Stop()
+	w.until("the job to take no more", func() bool { return j.in().State == "detached" })
+	j.Start()
+	equal(w, "status", j.Status().Runtime+" "+j.in().State, "starting detached")
+	s.push(10)
+	j.set(healthy)
+	j.receivesOnce(20)
+}
+
 func TestStopEndsAnOpening(t *testing.T) {
 	w, _ := begin(t, replaying)
 	j := w.add("a", w.revision(1, plain, w.destination(), "s"))

@@ -31,7 +31,7 @@ var (
 	errClosed = errors.New("the server is shutting down")
 )
 
-// Checkpoints is one tenant's flow.Checkpoints.
+// Checkpoints is one tenant's job.Checkpoints.
 //
 // The saves of a key that wait are merged into one. Those of a failed commit wait
 // again, so a stored journal never skips an entry that its mark counts.
@@ -192,7 +192,7 @@ func (s *save) onto(before size) size {
 	return after
 }
 
-// Save implements flow.Checkpoints. It copies what it is given.
+// Save implements job.Checkpoints. It copies what it is given.
 func (c *Checkpoints) Save(key string, mark []byte, journal [][]byte, whole, urgent bool, done func(error)) {
 	next := &save{mark: bytes.Clone(mark), whole: whole}
 	for _, entry := range journal {
@@ -318,7 +318,7 @@ func (s *save) write(marks, journals bucket, key []byte) error {
 	return nil
 }
 
-// Load implements flow.Checkpoints.
+// Load implements job.Checkpoints.
 func (c *Checkpoints) Load(key string) (mark []byte, journal [][]byte, err error) {
 	c.committing.Lock()
 	defer c.committing.Unlock()
@@ -351,7 +351,7 @@ func (c *Checkpoints) Load(key string) (mark []byte, journal [][]byte, err error
 	return stored.mark, slices.Clone(stored.journal), nil
 }
 
-// Delete implements flow.Checkpoints.
+// Delete implements job.Checkpoints.
 func (c *Checkpoints) Delete(key string) error {
 	c.committing.Lock()
 	defer c.committing.Unlock()

@@ -13,15 +13,15 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/watch"
 )
 
-// arrival is an archive on its way into a tenant.
-type arrival struct {
+// importer holds an archive on its way into a tenant.
+type importer struct {
 	*Tenant
 	files   []spec.FileInfo
 	streams map[string]*stream
-	jobs    []arrivingJob
+	jobs    []importedJob
 }
 
-type arrivingJob struct {
+type importedJob struct {
 	record    jobRecord
 	revisions []revisionRecord
 	// rules are those of the live revisions.
@@ -50,7 +50,7 @@ func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error
 	if needed, limit := int64(max(len(m.Jobs), len(m.Streams))), t.terms.Load().quotas.Jobs; needed > limit {
 		return overQuota("jobs", needed, limit)
 	}
-	a := &arrival{Tenant: t, files: m.Files, streams: map[string]*stream{}}
+	a := &importer{Tenant: t, files: m.Files, streams: map[string]*stream{}}
 	for i := range a.files {
 		a.files[i].Bytes = sizes[a.files[i].SHA256]
 	}
@@ -81,7 +81,7 @@ func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error
 	return err
 }
 
-func (a *arrival) subscribes(j arrivingJob) bool {
+func (a *importer) subscribes(j importedJob) bool {
 	return slices.ContainsFunc(j.revisions, func(r revisionRecord) bool {
 		return r.live() && slices.ContainsFunc(r.Job.Streams, func(name string) bool { return a.streams[name].connector().Decoded != nil })
 	})
@@ -95,7 +95,7 @@ func (t *Tenant) checkEmpty() error {
 }
 
 // build compiles all that is to run, and checks it by itself. It changes nothing.
-func (a *arrival) build(ctx context.Context, m *manifest) error {
+func (a *importer) build(ctx context.Context, m *manifest) error {
 	layout := layout{streams: map[string]spec.Stream{}}
 	for _, archived := range m.Streams {
 		files := a.pinnedUploads(archived.Files)
@@ -109,7 +109,7 @@ func (a *arrival) build(ctx context.Context, m *manifest) error {
 	var total size
 	for _, archived := range m.Jobs {
 		last := archived.Revisions[len(archived.Revisions)-1]
-		a.jobs = append(a.jobs, arrivingJob{watcher: a.watcherOf(archived.Name), rules: map[int]*compiled{}, record: jobRecord{
+		a.jobs = append(a.jobs, importedJob{watcher: a.watcherOf(archived.Name), rules: map[int]*compiled{}, record: jobRecord{
 			Name: archived.Name, Expected: archived.Expected, Previous: archived.Previous, Latest: last.Number, UpdateError: last.Error,
 		}})
 		j := &a.jobs[len(a.jobs)-1]
@@ -135,7 +135,7 @@ func (a *arrival) build(ctx context.Context, m *manifest) error {
 	return layout.check(func(node) bool { return true })
 }
 
-func (a *arrival) compileRevision(ctx context.Context, r revisionRecord, logger *slog.Logger) (*compiled, error) {
+func (a *importer) compileRevision(ctx context.Context, r revisionRecord, logger *slog.Logger) (*compiled, error) {
 	files := a.pinnedUploads(r.Files)
 	defer files.release()
 	rules, err := a.compile(ctx, source{r.Job, files, logger, a.pluginMemory})
@@ -156,7 +156,7 @@ func (a *arrival) compileRevision(ctx context.Context, r revisionRecord, logger 
 }
 
 // commit stores everything in one transaction. It is called under changing.
-func (a *arrival) commit() (jobs []*jobEntry, err error) {
+func (a *importer) commit() (jobs []*jobEntry, err error) {
 	t := a.Tenant
 	if err := t.checkEmpty(); err != nil {
 		return nil, err
