@@ -226,7 +226,8 @@ func (p *windowPlanner) formerID(part string) window.ID {
 			return window.ID{}
 		}
 	}
-	if w.Where != nil && w.WhereText == "" {
+	// Only avg had a count of its values, which no other window may take from it.
+	if w.Where != nil && w.WhereText == "" || part == "values" && w.Function != function.Average {
 		return window.ID{}
 	}
 	n := len(w.Entity)

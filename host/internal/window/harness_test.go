@@ -31,12 +31,15 @@ func eachSeed(t *testing.T, seeds uint64, test func(*testing.T, *rand.Rand)) {
 	}
 }
 
-// ruleFile resolves itself and a plugin that fails on negative numbers.
+// ruleFile resolves itself, a table of cards and a plugin that fails on negative numbers.
 type ruleFile string
 
 func (f ruleFile) Read(_ context.Context, _ host.FileKind, path string) ([]byte, error) {
 	if path == "p.wasm" {
 		return wasmtest.Plugin(wasmtest.Fail).Bytes(), nil
+	}
+	if path == "cards.csv" {
+		return []byte("card,owner,fee\na,ann,0.1\nb,ann,0.2\n"), nil
 	}
 	return []byte(f), nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,6 +44,17 @@ func TestAJournalOfVersion1Opens(t *testing.T) {
 	must(t, step.State.Restore(goldenJournal(t)))
 	e := s.start(t)
 	e.expect("restored", e.run(s.events[120:], 80, step), s.want[120:])
+}
+
+func TestANewWindowTakesNothingFromAMigratedOne(t *testing.T) {
+	s, step := golden(), fresh()
+	s.specs = slices.Insert(s.specs, 0, spec{"stddev", "", []string{"user"}, 100, false})
+	s.solve()
+	must(t, step.State.Restore(goldenJournal(t)))
+	got := s.start(t).run(s.events[120:121], 1, step)
+	if want := "?" + s.want[120][1:]; got[0] != want {
+		t.Errorf("got %s, want %s", got[0], want)
+	}
 }
 
 func TestMigratedStateIsUnknownWhereVersion1KeptTooLittle(t *testing.T) {

@@ -153,10 +153,12 @@ func (t *table) prefetch(hashes []uint64, row int, asked *[prefetchRows]uint32) 
 		l := t.lists[i]
 		switch s := l.slot(t.entry(*place)); {
 		case s.page.size() > 0:
-			// The next bucket goes right after the last.
+			// Short windows read the last buckets, and the next goes right after them.
 			items := l.leaves.items(s.page)
-			prefetchAll(items[max(0, len(items)-4*lineWords):min(len(items)+l.leaves.stride, cap(items))])
-			kernel.Prefetch(address(&items[0]), address(&items[0]))
+			kernel.Prefetch(address(&items[0]), address(&items[len(items)-1]))
+			if len(items) > lineWords {
+				prefetchAll(items[max(lineWords, len(items)-4*lineWords):min(len(items)+l.leaves.stride, cap(items))])
+			}
 		case s.page != 0:
 			kernel.Prefetch(address(&l.detail(s).tree.last), address(&l.cursorsOf(s)[0].from))
 		}

@@ -293,6 +293,18 @@ values:
 	e.expect("calls", e.outputs(valuesOf(1, -1, 0, 2), 4, fresh()), []string{"null 0 0", failed, "true 0 1", "false 1 2"})
 }
 
+func TestAWindowReadsTheCellsOfATable(t *testing.T) {
+	e := loadValues(t, `
+time: {field: ts}
+lookups: {cards: {type: table, path: cards.csv, key: card}}
+outputs: [fees]
+values:
+  owner: cards[card].owner
+  fees: {window: {entity_field: owner, duration: 1m, function: sum, value_field: "cards[card].fee", include_current: true}}`)
+	events := []event{{"ts": 0, "card": "a"}, {"ts": 0, "card": "c"}, {"ts": 0, "card": "b"}}
+	e.expect("by owner", e.outputs(events, 3, fresh()), []string{"0.1", "null", "0.3"})
+}
+
 // pinned is the rule file of testdata/v3.journal, which has the first 20 of its test's events in a
 // snapshot and 10 in a change. Neither may be altered, as saved state must keep finding its windows.
 const pinned = `
