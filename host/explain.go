@@ -53,6 +53,11 @@ func (e *Explainer) Explain(ctx context.Context, batch arrow.RecordBatch, row in
 	if step.Times != nil {
 		step.Times = step.Times[row : row+1]
 	}
+	if row < len(step.Records) {
+		step.Records = step.Records[row : row+1]
+	}
+	// An explanation drops the timers that fire, so its waits need no payload.
+	step.Payload = nil
 	if step.State == nil {
 		step.State = NewState(nil)
 	}

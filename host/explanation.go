@@ -1,5 +1,7 @@
 package host
 
+import "time"
+
 // Explanation says how one row was decided. It marshals to JSON, and shares no
 // memory with the batch.
 type Explanation struct {
@@ -74,6 +76,8 @@ type RuleExplanation struct {
 	// Lost says in words why a rule that matched did not win.
 	Lost      string    `json:"lost,omitempty"`
 	Condition Condition `json:"condition"`
+	// SuppressedBy is the rule's other match, because of which this one is none.
+	SuppressedBy *Record `json:"suppressed_by,omitempty"`
 }
 
 // Truth is the result of a condition.
@@ -103,6 +107,28 @@ type Condition struct {
 	Terms []Condition `json:"terms,omitempty"`
 	// Element is the place in its array, from 0, of the element that was tested.
 	Element *int `json:"element,omitempty"`
+	// Steps are those of a sequence, or the after and the expect of an absent.
+	Steps []PatternStep `json:"steps,omitempty"`
+}
+
+// PatternStep is a step of a pattern, with the records that met it.
+type PatternStep struct {
+	// Text is such as "step 1: type = fail, 5 times" or "after: type = payment".
+	Text string `json:"text"`
+	Line int    `json:"line"`
+	// Met says that this record meets the step.
+	Met bool `json:"met"`
+	// Records are in order of time, and at most the last 100. A sequence is searched from its last step
+	// back, so one that is false has records only as far as the step that lacks some. Under after they opened
+	// the waits that this record closes, and under expect is the one that has already closed its own.
+	Records []Record `json:"records,omitempty"`
+}
+
+// Record names a record of the stream.
+type Record struct {
+	Time time.Time `json:"time"`
+	// Number is its entry of [Step.Records], if that was set.
+	Number *int64 `json:"row,omitempty"`
 }
 
 // Value is a field or a computed value that a test read.

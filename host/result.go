@@ -20,6 +20,7 @@ type Result struct {
 	fields   []FieldReport
 	failures []PluginFailure
 	notes    []WindowNote
+	timers   *Timers
 
 	// Each of these is empty until it is first needed.
 	matched bitmap.Bits
@@ -110,6 +111,7 @@ func (r *Result) refresh() {
 		r.rejected = append(r.rejected, Rejection{row.Row, rejectionCodes[row.Cause], row.Field, row.Reason, fatal})
 	}
 	r.findCaveats()
+	r.refreshTimers()
 	r.notes = r.notes[:0]
 	for kind, t := range r.outcome.Notes {
 		if t.Rows > 0 {
@@ -178,9 +180,13 @@ func (r *Result) AppendLabelCounts(dst []int64, end int) []int64 {
 // AppendMatchCounts appends, for each of [Ruleset.Rules], how many rows before end
 // it matches. With many rules it is far cheaper than [Result.Matches].
 func (r *Result) AppendMatchCounts(dst []int64, end int) []int64 {
+	return r.appendCounts(dst, r.outcome.Hits, end)
+}
+
+func (r *Result) appendCounts(dst []int64, hits []bitmap.Piece, end int) []int64 {
 	start := len(dst)
 	dst = append(dst, make([]int64, len(r.rules.rules))...)
-	for _, hit := range r.outcome.Hits {
+	for _, hit := range hits {
 		if before := end - 64*int(hit.Word); before > 0 {
 			dst[start+int(hit.Set)] += int64(bits.OnesCount64(hit.Bits << max(64-before, 0)))
 		}

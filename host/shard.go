@@ -42,11 +42,16 @@ func (s *Shard) Evaluate(ctx context.Context, batch arrow.RecordBatch) (*Result,
 
 // EvaluateStep is [Shard.Evaluate] for the next batch of a stream.
 func (s *Shard) EvaluateStep(ctx context.Context, batch arrow.RecordBatch, step Step) (result *Result, err error) {
-	inner := plan.Step{Times: step.Times, Turn: step.Turn, DryRun: step.DryRun, Replay: step.Replay, Journal: step.Journal, Pacer: step.Pacer}
+	inner := plan.Step{
+		Times: step.Times, Records: step.Records, Payload: step.Payload,
+		Turn: step.Turn, DryRun: step.DryRun, Replay: step.Replay, Journal: step.Journal, Pacer: step.Pacer,
+	}
 	switch {
 	case len(s.result.rules.windows) == 0:
 	case step.State == nil || step.Times != nil && int64(len(step.Times)) != batch.NumRows():
 		return nil, errors.New("rules with windows need a step with a State, and with no Times or one for each row")
+	case step.Records != nil && int64(len(step.Records)) != batch.NumRows():
+		return nil, errors.New("a step needs no Records, or one for each row")
 	default:
 		inner.Store = step.State.store
 	}

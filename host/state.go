@@ -46,11 +46,11 @@ func (s *State) ForgetUndated() { s.store.ForgetUndated() }
 // Forgotten returns the second up to which the state lacks records, if it knows of one.
 func (s *State) Forgotten() (through int64, ok bool) { return s.store.Forgotten() }
 
-// Window describes a window that one or more rules use, or the de-duplication.
+// Window describes a window or a pattern that one or more rules use, or the de-duplication.
 type Window struct {
 	// Rule is the id of the first of those rules. It is empty for de-duplication.
 	Rule string
-	// Function is the rule file's word, such as count, or else dedupe.
+	// Function is the rule file's word, such as count, sequence, absent or suppress, or else dedupe.
 	Function string
 	// Entity lists the fields or named values that name an entity.
 	Entity   []string
@@ -110,6 +110,11 @@ type Step struct {
 	// Times has each row's message timestamp in epoch milliseconds, for rules with no
 	// time.field. Without one a row is dated by [Options.Now].
 	Times []int64
+	// Records, if set, has the caller's number for each row, by which an explanation names earlier records.
+	Records []int64
+	// Payload, if set, appends what a row's timer needs, such as the record's place and kept fields. It is
+	// called during the evaluation, a replay's too, and only for the rows that meet the after of an absent.
+	Payload func(dst []byte, row int) []byte
 	// Turn, if set, orders the batches that several shards evaluate at once.
 	Turn Turn
 	// DryRun answers as usual, but leaves State as it is, and so lets no history go.
@@ -162,7 +167,7 @@ func (r *Result) WindowTime() time.Duration { return r.outcome.WindowTime }
 func (r *Result) Entities(window int) []uint64 { return r.outcome.Entities(window) }
 
 // Span returns, in epoch seconds, the latest time in the batch, and the horizon
-// after it, which is never in the future. To rebuild the state, replay from the first record
+// after it, which is never in the future nor past an open wait. To rebuild the state, replay from the first record
 // that was later than the horizon, and tell [State.Forget] the latest time before it.
 // Each is [NoTime] when there is none. Unlike a journal, a replay may differ on late
 // records, and on a dedupe key that keeps coming for longer than its TTL.

@@ -39,12 +39,18 @@ type Outcome struct {
 	Cells []Cell
 	Text  []byte
 
-	// The rest is about windows. Latest and Horizon are in seconds, or NoTime.
+	// These are about windows. Latest and Horizon are in seconds, or NoTime.
 	Notes           [notes]RowCount
 	Latest, Horizon int64
 	WindowTime      time.Duration
 	Journal         window.Journal
 	entities        []uint64
+
+	// The rest is about patterns. Suppressed has the matches that are not among Hits for that reason.
+	Suppressed RowLists
+	Timers     *Timers
+	Waits      Waits
+	Fired      []byte
 }
 
 // Cause is why a row is rejected.

@@ -106,6 +106,8 @@ type Plan struct {
 	entities []entity
 	counted  []input
 	stages   int
+	// HasTimers says that some rule is an absent.
+	HasTimers bool
 	// windowsOf has the places in Windows that a rule reads.
 	windowsOf map[int][]int
 	// clock is the event time, when there are windows. longest is how far back they reach.

@@ -16,9 +16,10 @@ const NoTime = math.MinInt64
 
 // Step places a batch in its stream; see host.Step.
 type Step struct {
-	Store *window.Store
-	Times []int64
-	Turn  interface {
+	Store          *window.Store
+	Times, Records []int64
+	Payload        func(dst []byte, row int) []byte
+	Turn           interface {
 		Enter() error
 		Leave()
 	}
