@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,8 @@ const (
 type counter struct {
 	sink *sink
 	kept []string
+	// These are the places in kept of the sink's own fields, or -1.
+	labelField, weightField, timeField int
 	// rows holds the compared rows of the batch, by label, as bitmaps.
 	rows  [3][]uint64
 	none  []uint64
@@ -52,7 +55,6 @@ func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 
 func (c *counter) countRows(b *pipeline.Batch, t *batchCounts) error {
 	rejected := [2][]host.Rejection{b.Result.Rejected(), b.CandidateResult.Rejected()}
-	labelField := slices.Index(c.kept, c.sink.options.LabelColumn)
 	stops := func(r *host.Rejection) bool { return refused(r) && (r.Fatal || c.sink.options.stopsAtFault()) }
 	rows := b.Result.Len()
 	// Only a fault that stops the run leaves the batch with fewer records than its rows need.
@@ -75,14 +77,21 @@ func (c *counter) countRows(b *pipeline.Batch, t *batchCounts) error {
 				return errors.New("rules B stopped at " + fault.Error())
 			}
 			t.leftOut.count(refused(why[0]), refused(why[1]))
+			c.meetKey(b, row)
 			continue
 		}
-		label, err := c.label(b, t, row, labelField)
-		if err != nil {
-			return err
+		if c.isWarmingUp(b, row) {
+			t.leftOut.WarmUp++
+			c.meetKey(b, row)
+			continue
+		}
+		label, err := c.label(b, t, row)
+		amount, amountErr := c.amount(b, t, row)
+		if err := cmp.Or(err, amountErr); err != nil {
+			return fmt.Errorf("%s: %w", locate(b, row), err)
 		}
 		c.rows[label][row/64] |= 1 << (row % 64)
-		if err := c.compare(b, t, row, label); err != nil {
+		if err := c.compare(b, t, row, label, amount); err != nil {
 			return err
 		}
 	}
@@ -104,29 +113,76 @@ func (l *LeftOut) count(refusedByA, refusedByB bool) {
 	}
 }
 
-func (c *counter) label(b *pipeline.Batch, t *batchCounts, row, field int) (_ truth, err error) {
-	if field < 0 {
+// read returns the JSON of a kept field. It is valid until the next call.
+func (c *counter) read(b *pipeline.Batch, row, field int) (_ []byte, err error) {
+	if c.value, err = b.Rows.AppendKept(c.value[:0], row, field); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", c.kept[field], err)
+	}
+	return c.value, nil
+}
+
+// meetKey notes the key of a record that is not compared, so that its label does not count as unmatched.
+func (c *counter) meetKey(b *pipeline.Batch, row int) {
+	if c.sink.labels != nil {
+		key, _ := c.read(b, row, c.labelField) // A key that cannot be read is none.
+		c.sink.labels.find(key)
+	}
+}
+
+// isWarmingUp is false for a record whose time cannot be read.
+func (c *counter) isWarmingUp(b *pipeline.Batch, row int) bool {
+	if c.timeField < 0 {
+		return false
+	}
+	value, _ := c.read(b, row, c.timeField)
+	at, ok := c.sink.warmUp.timeOf(value)
+	return ok && at.Before(c.sink.warmUp.until)
+}
+
+func (c *counter) label(b *pipeline.Batch, t *batchCounts, row int) (label truth, err error) {
+	if c.labelField < 0 {
 		return unlabelled, nil
 	}
-	options := c.sink.options
-	if c.value, err = b.Rows.AppendKept(c.value[:0], row, field); err != nil {
-		return unlabelled, fmt.Errorf("%s: cannot read the label %s: %w", locate(b, row), options.LabelColumn, err)
+	value, err := c.read(b, row, c.labelField)
+	if err != nil {
+		return unlabelled, err
 	}
-	label, understood := readLabel(c.value, options.PositiveLabels)
-	if !understood {
-		advice := "not true, false, 1 or 0; name the positive values with --positive-label"
-		if c.value[0] == '[' || c.value[0] == '{' {
-			advice = "not a single value"
+	if c.sink.labels != nil {
+		var isKey bool
+		label, isKey = c.sink.labels.find(value)
+		if !isKey {
+			return unlabelled, nil
 		}
-		return unlabelled, fmt.Errorf("%s: the label %s is %s, which is %s", locate(b, row), options.LabelColumn, human.Clip(string(c.value), maxQuoted), advice)
+	} else if label, err = c.sink.options.label(value); err != nil {
+		return unlabelled, err
 	}
-	if label != unlabelled && t.label == "" {
-		t.label = human.Clip(string(c.value), maxQuoted)
+	if label == unlabelled {
+		return c.sink.options.absentLabel(), nil
+	}
+	t.found++
+	if t.label == "" {
+		t.label = human.Clip(string(value), maxQuoted)
 	}
 	return label, nil
 }
 
-func (c *counter) compare(b *pipeline.Batch, t *batchCounts, row int, label truth) error {
+func (c *counter) amount(b *pipeline.Batch, t *batchCounts, row int) (float64, error) {
+	if c.weightField < 0 {
+		return 0, nil
+	}
+	value, err := c.read(b, row, c.weightField)
+	if err != nil {
+		return 0, err
+	}
+	amount, present, err := readAmount(value)
+	if err != nil {
+		return 0, fmt.Errorf("the weight %s %w", c.kept[c.weightField], err)
+	}
+	t.noAmount += bit(!present)
+	return amount, nil
+}
+
+func (c *counter) compare(b *pipeline.Batch, t *batchCounts, row int, label truth, amount float64) error {
 	s := c.sink
 	decisions := [2]host.Decision{b.Result.Decision(row), b.CandidateResult.Decision(row)}
 	before, after := &decisions[0], &decisions[1]
@@ -155,7 +211,8 @@ func (c *counter) compare(b *pipeline.Batch, t *batchCounts, row int, label trut
 	case before.Score != after.Score || before.Band != after.Band:
 		key.kind = otherScore
 	}
-	one, g := Count{1, bit(label == positive), bit(label == negative)}, t.group(key)
+	yes, no := bit(label == positive), bit(label == negative)
+	one, g := Count{1, yes, no, amount, amount * float64(yes), amount * float64(no)}, t.group(key)
 	t.matched[bit(before.Matched)][bit(after.Matched)].add(one)
 	for i, d := range decisions {
 		if d.Matched && !s.sides[i].approves(d) {
@@ -228,8 +285,8 @@ func (c *counter) countRules(b *pipeline.Batch, t *batchCounts) {
 			}
 			yes, no := c.rows[positive][w], c.rows[negative][w]
 			compared := yes | no | c.rows[unlabelled][w]
-			rule.matches[0].add(Count{ones(before & compared), ones(before & yes), ones(before & no)})
-			rule.matches[1].add(Count{ones(after & compared), ones(after & yes), ones(after & no)})
+			rule.matches[0].add(Count{Records: ones(before & compared), Positive: ones(before & yes), Negative: ones(before & no)})
+			rule.matches[1].add(Count{Records: ones(after & compared), Positive: ones(after & yes), Negative: ones(after & no)})
 			rule.gained += ones(after &^ before & compared)
 			rule.lost += ones(before &^ after & compared)
 		}

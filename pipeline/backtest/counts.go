@@ -9,6 +9,8 @@ type batchCounts struct {
 	caught [2]Count
 	groups map[groupKey]*group
 	rules  []ruleCounts // parallel to sink.pairs
+	// found counts the compared records that have a label of their own, and noAmount those that have no amount.
+	found, noAmount int64
 	// label is the first that was read, to show when none is positive.
 	label string
 	// untyped says that some records were CSV, whose cells take their types from both sides.
@@ -61,6 +63,9 @@ func (t *batchCounts) add(u *batchCounts, samples int) {
 	t.leftOut.RejectedByA += u.leftOut.RejectedByA
 	t.leftOut.RejectedByB += u.leftOut.RejectedByB
 	t.leftOut.Duplicates += u.leftOut.Duplicates
+	t.leftOut.WarmUp += u.leftOut.WarmUp
+	t.found += u.found
+	t.noAmount += u.noAmount
 	for a := range 2 {
 		t.caught[a].add(u.caught[a])
 		for b := range 2 {

@@ -31,8 +31,8 @@ func within(t *testing.T, path string, got, want any) {
 
 func TestFiguresAgreeWithDuckDB(t *testing.T) {
 	folder := t.TempDir()
-	var want map[string]any
-	must(t, json.Unmarshal(testbed.Run(t, testbed.Tool(t, "python/bin/python"), "testdata/count.py", folder), &want))
+	var want, joined map[string]any
+	must(t, json.Unmarshal(testbed.Run(t, testbed.Tool(t, "python/bin/python"), "testdata/count.py", folder), &[]any{&want, &joined}))
 	for _, input := range []string{"events.parquet", "events.csv", "events.ndjson.gz", "parts", "parts/*.parquet"} {
 		t.Run(input, func(t *testing.T) {
 			var out bytes.Buffer
@@ -67,6 +67,14 @@ func TestFiguresAgreeWithDuckDB(t *testing.T) {
 			if len(matrix) < 8 || len(matrix) != len(want["matrix"].(map[string]any)) {
 				t.Errorf("the matrix is %v, want %v", matrix, want["matrix"])
 			}
+
+			out.Reset()
+			options.Labels, options.LabelKey, options.LabelColumn = []string{filepath.Join(folder, "later.parquet")}, "id=payment", "fraud"
+			options.Unlabelled, options.WeightColumn, options.WarmUp = "negative", "amount", "1h"
+			_, err = backtest.Run(t.Context(), options, eval.Console{Stdout: &out})
+			must(t, err)
+			must(t, json.Unmarshal(out.Bytes(), &got))
+			within(t, "joined", got, joined)
 		})
 	}
 }

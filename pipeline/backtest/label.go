@@ -2,8 +2,10 @@ package backtest
 
 import (
 	"bytes"
+	"fmt"
 	"strconv"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 )
 
@@ -15,6 +17,19 @@ const (
 	positive
 	negative
 )
+
+// label reads the JSON of --label-column.
+func (o *Options) label(value []byte) (truth, error) {
+	label, understood := readLabel(value, o.PositiveLabels)
+	if understood {
+		return label, nil
+	}
+	advice := "not true, false, 1 or 0; name the positive values with --positive-label"
+	if value[0] == '[' || value[0] == '{' {
+		advice = "not a single value"
+	}
+	return unlabelled, fmt.Errorf("the label %s is %s, which is %s", o.LabelColumn, human.Clip(string(value), maxQuoted), advice)
+}
 
 // readLabel reads a label from its JSON. Without positives it knows true, false, 1
 // and 0, as such or as text; with them, any value that is not a list or an object.

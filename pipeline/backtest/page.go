@@ -34,6 +34,7 @@ type page struct {
 	MoreGroups int64
 	Fields     []string
 	Gauges     [2]bars // precision and recall
+	Amounts    [][4]string
 }
 
 // tile is a headline figure. Tone is good, bad or empty.
@@ -81,7 +82,7 @@ type sampleRow struct {
 }
 
 func newPage(r *Result) *page {
-	p := &page{Result: r, Headline: r.headline(), Gist: strings.Join(r.gist(), " "), LeftOutCauses: r.LeftOut.causes()}
+	p := &page{Result: r, Headline: r.headline(), Gist: strings.Join(r.gist(), " "), LeftOutCauses: r.LeftOut.causes(), Amounts: r.amountRows()}
 	p.layTiles()
 	p.layDecisions()
 	p.layRules()

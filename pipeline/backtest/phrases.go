@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 )
 
 // undefined stands for a figure that has no value.
 const undefined = "–"
 
 // number groups the digits of a count in threes.
-func number(n int64) string {
-	digits := strconv.FormatInt(n, 10)
+func number(n int64) string { return grouped(strconv.FormatInt(n, 10)) }
+
+func grouped(digits string) string {
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
@@ -102,6 +104,15 @@ func (r *Result) gist() (sentences []string) {
 			counted(b.FalsePositives, "false alarm"), number(a.FalsePositives)))
 	} else if r.Compared > 0 {
 		sentences = append(sentences, fmt.Sprintf("B matches %s that A does not, and drops %s that A matches.", counted(r.NewPositives, "record"), number(r.LostPositives)))
+	}
+	if r.Labels != nil && r.Labels.Assumed > 0 {
+		sentences = append(sentences, fmt.Sprintf("The negatives include %s with no label.", counted(r.Labels.Assumed, "record")))
+	}
+	if w := r.Weighted; w != nil && r.Changed > 0 {
+		sentences = append(sentences, fmt.Sprintf("The changed decisions come to %s of %s in %s.", amount(w.Changed.Amount), amount(w.All.Amount), w.Column))
+	}
+	if !r.WarmUpUntil.IsZero() {
+		sentences = append(sentences, fmt.Sprintf("Records before %s only fill the windows.", r.WarmUpUntil.Format(time.RFC3339)))
 	}
 	return sentences
 }

@@ -1,6 +1,9 @@
 package backtest
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Result is how rules B differ from rules A. Its figures cover the compared
 // records, which are those that both sides decided.
@@ -25,9 +28,13 @@ type Result struct {
 	// Changed counts the records whose decision differs.
 	Changed int64 `json:"changed_decisions"`
 	// Labels is nil without a label column.
-	Labels *Labels  `json:"labels,omitempty"`
-	A      RuleFile `json:"rules_a"`
-	B      RuleFile `json:"rules_b"`
+	Labels *Labels `json:"labels,omitempty"`
+	// Weighted is nil without a weight column.
+	Weighted *Weighted `json:"weighted,omitempty"`
+	// WarmUpUntil is when the warm-up ended, if there was one.
+	WarmUpUntil time.Time `json:"warm_up_until,omitzero"`
+	A           RuleFile  `json:"rules_a"`
+	B           RuleFile  `json:"rules_b"`
 	// Inputs are the paths of the events, as they were given.
 	Inputs []string `json:"inputs"`
 	// Decisions lists those that either side names.
@@ -68,6 +75,7 @@ type LeftOut struct {
 	RejectedByA    int64 `json:"rejected_by_a"`
 	RejectedByB    int64 `json:"rejected_by_b"`
 	Duplicates     int64 `json:"duplicates"`
+	WarmUp         int64 `json:"warm_up,omitempty"`
 }
 
 // Labels counts the compared records by label.
@@ -76,6 +84,40 @@ type Labels struct {
 	Positive   int64  `json:"positive"`
 	Negative   int64  `json:"negative"`
 	Unlabelled int64  `json:"unlabelled"`
+	// Assumed counts those of Negative that have no label.
+	Assumed int64 `json:"assumed_negative,omitempty"`
+	// Join is nil unless the labels came from files of their own.
+	Join *Join `json:"join,omitempty"`
+}
+
+// Join describes the files of labels.
+type Join struct {
+	Paths []string `json:"paths"`
+	Key   string   `json:"key"`
+	// Keys counts the distinct ones, and Unmatched those of them that no event has.
+	Keys      int64 `json:"keys"`
+	Unmatched int64 `json:"unmatched_keys"`
+	// Repeated counts the records whose key came before, and Revised those of them with another label.
+	Repeated int64 `json:"repeated"`
+	Revised  int64 `json:"revised"`
+	// Incomplete counts the records that lack a key or a label.
+	Incomplete int64 `json:"incomplete"`
+}
+
+// Weighted has the figures by amount. A share is nil when it is undefined.
+type Weighted struct {
+	Column string `json:"column"`
+	// Missing counts the compared records that have no amount, and so weigh nothing.
+	Missing int64 `json:"missing"`
+	// All are the compared records, and Changed those whose decision differs.
+	All        Count    `json:"all"`
+	Changed    Count    `json:"changed_decisions"`
+	CaughtA    Count    `json:"caught_a"`
+	CaughtB    Count    `json:"caught_b"`
+	PrecisionA *float64 `json:"precision_a"`
+	RecallA    *float64 `json:"recall_a"`
+	PrecisionB *float64 `json:"precision_b"`
+	RecallB    *float64 `json:"recall_b"`
 }
 
 // RuleFile describes a side.
@@ -95,6 +137,10 @@ type Count struct {
 	Records  int64 `json:"records"`
 	Positive int64 `json:"positive,omitempty"`
 	Negative int64 `json:"negative,omitempty"`
+	// These are the same records' sums of the weight column.
+	Amount         float64 `json:"amount,omitempty"`
+	PositiveAmount float64 `json:"positive_amount,omitempty"`
+	NegativeAmount float64 `json:"negative_amount,omitempty"`
 }
 
 // Decision counts the records that got one decision.
@@ -188,6 +234,11 @@ func (c *Count) add(d Count) {
 	c.Records += d.Records
 	c.Positive += d.Positive
 	c.Negative += d.Negative
+	if d.Amount != 0 {
+		c.Amount = addAmounts(c.Amount, d.Amount)
+		c.PositiveAmount = addAmounts(c.PositiveAmount, d.PositiveAmount)
+		c.NegativeAmount = addAmounts(c.NegativeAmount, d.NegativeAmount)
+	}
 }
 
 func (c Count) precision() *float64 { return ratio(c.Positive, c.Positive+c.Negative) }

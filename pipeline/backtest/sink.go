@@ -27,6 +27,10 @@ type sink struct {
 	pairs  [][2]int
 	pairOf [2][]int
 
+	// labels and warmUp are nil unless the options ask for them.
+	labels *labelTable
+	warmUp *warmUp
+
 	total *batchCounts
 	// troubles are those of B. The runner's own stats have A's.
 	troubles pipeline.Ledger
@@ -84,15 +88,26 @@ func sampleFields(keep []string, views *arrow.Schema) (fields []string) {
 
 // Keep implements [pipeline.Sink].
 func (s *sink) Keep() []string {
-	if s.options.LabelColumn == "" {
-		return s.fields
+	label, weight, clock := s.ownFields()
+	return slices.DeleteFunc(append(slices.Clone(s.fields), label, weight, clock), func(path string) bool { return path == "" })
+}
+
+// ownFields names those that hold a record's label or its key, its amount and its time. One that is not needed is "".
+func (s *sink) ownFields() (label, weight, clock string) {
+	label = s.options.LabelColumn
+	if s.labels != nil {
+		label, _ = s.options.keyFields()
 	}
-	return append(slices.Clone(s.fields), s.options.LabelColumn)
+	if s.warmUp != nil {
+		clock = s.warmUp.rules.TimeField()
+	}
+	return label, s.options.WeightColumn, clock
 }
 
 // NewEncoder implements [pipeline.Sink].
 func (s *sink) NewEncoder(_ *host.Ruleset, kept []string) (pipeline.Encoder, error) {
-	return &counter{sink: s, kept: kept}, nil
+	label, weight, clock := s.ownFields()
+	return &counter{sink: s, kept: kept, labelField: slices.Index(kept, label), weightField: slices.Index(kept, weight), timeField: slices.Index(kept, clock)}, nil
 }
 
 // Write implements [pipeline.Sink].

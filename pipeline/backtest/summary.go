@@ -38,19 +38,45 @@ func (s *sink) result(stats *pipeline.Stats) *Result {
 		AgreementRate: share(t.matched[0][0].Records+t.matched[1][1].Records, all.Records),
 		A:             s.sides[0].describe(), B: s.sides[1].describe(), Rules: s.compareRules(), Inputs: s.options.Paths, fields: s.fields,
 	}
-	if column := s.options.LabelColumn; column != "" {
+	if s.options.labelled() {
 		confusion := func(m Count) Confusion {
 			return Confusion{m.Positive, m.Negative, all.Positive - m.Positive, all.Negative - m.Negative}
 		}
-		r.Labels = &Labels{column, all.Positive, all.Negative, all.Records - all.Positive - all.Negative}
+		r.Labels = &Labels{
+			Column: s.options.LabelColumn, Positive: all.Positive, Negative: all.Negative,
+			Unlabelled: all.Records - all.Positive - all.Negative, Assumed: all.Positive + all.Negative - t.found,
+		}
+		if s.labels != nil {
+			r.Labels.Join = s.labels.result()
+		}
 		r.Accuracy = &Accuracy{
 			PrecisionA: t.caught[0].precision(), RecallA: ratio(t.caught[0].Positive, all.Positive), ConfusionA: confusion(t.caught[0]),
 			PrecisionB: t.caught[1].precision(), RecallB: ratio(t.caught[1].Positive, all.Positive), ConfusionB: confusion(t.caught[1]),
 		}
 	}
 	s.compareDecisions(r)
+	if s.options.WeightColumn != "" {
+		r.Weighted = s.weigh(r, all)
+	}
+	if s.warmUp != nil {
+		r.WarmUpUntil = s.warmUp.until
+	}
 	r.Warnings = s.warnings(r, stats)
 	return r
+}
+
+// checkFields refuses a result in which a field that the options name was never found.
+func (s *sink) checkFields(r *Result) error {
+	switch o := s.options; {
+	case r.Compared == 0:
+	case s.labels != nil && r.Labels.Join.Unmatched == r.Labels.Join.Keys:
+		return fmt.Errorf("no event has any key of --labels under --label-key %s; sluice inspect shows the fields of each", o.LabelKey)
+	case s.labels == nil && o.LabelColumn != "" && s.total.found == 0:
+		return fmt.Errorf("no record has a value for --label-column %s; sluice inspect lists the fields", o.LabelColumn)
+	case r.Weighted != nil && r.Weighted.Missing == r.Compared:
+		return fmt.Errorf("no record has a value for --weight-column %s; sluice inspect lists the fields", o.WeightColumn)
+	}
+	return nil
 }
 
 func (s *side) describe() RuleFile {
@@ -146,17 +172,29 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 		list = append(list, "WARNING: no record was compared")
 	}
 	if l := r.Labels; l != nil && l.Positive+l.Negative > 0 {
-		if l.Unlabelled > 0 {
-			list = append(list, fmt.Sprintf("precision and recall leave out %s with no value for %s", counted(l.Unlabelled, "record"), l.Column))
-		}
-		if l.Positive == 0 {
-			list = append(list, fmt.Sprintf("WARNING: no record has a positive %s, so precision and recall say nothing; its first value is %s", l.Column, s.total.label))
-		}
-		if l.Negative == 0 {
-			list = append(list, fmt.Sprintf("WARNING: no record has a negative %s, so precision says nothing; a missing label does not count as negative", l.Column))
-		}
+		list = append(list, s.labelWarnings(l)...)
+	}
+	if w := r.Weighted; w != nil && w.Missing > 0 {
+		list = append(list, fmt.Sprintf("the amounts leave out %s with no value for %s", counted(w.Missing, "record"), w.Column))
 	}
 	return append([]string{}, list...)
+}
+
+func (s *sink) labelWarnings(l *Labels) (list []string) {
+	lacking, name, first := "no value for "+l.Column, l.Column, "; its first value is "+s.total.label
+	if s.labels != nil {
+		list, lacking, name, first = s.labels.warnings(l.Join), "no key or no label", "label", ""
+	}
+	if l.Unlabelled > 0 {
+		list = append(list, fmt.Sprintf("precision and recall leave out %s with %s", counted(l.Unlabelled, "record"), lacking))
+	}
+	if l.Positive == 0 {
+		list = append(list, fmt.Sprintf("WARNING: no record has a positive %s, so precision and recall say nothing%s", name, first))
+	}
+	if l.Negative == 0 {
+		list = append(list, fmt.Sprintf("WARNING: no record has a negative %s, so precision says nothing; a missing label does not count as negative without --unlabelled negative", name))
+	}
+	return list
 }
 
 // causes says in words why records were left out.
@@ -167,7 +205,7 @@ func (l LeftOut) causes() string {
 		name  string
 	}{
 		{l.Unreadable, "unreadable"}, {l.RejectedByBoth, "rejected by both sides"}, {l.RejectedByA, "rejected by A only"},
-		{l.RejectedByB, "rejected by B only"}, {l.Duplicates, "duplicate"},
+		{l.RejectedByB, "rejected by B only"}, {l.Duplicates, "duplicate"}, {l.WarmUp, "in the warm-up"},
 	} {
 		if cause.count > 0 {
 			causes = append(causes, number(cause.count)+" "+cause.name)

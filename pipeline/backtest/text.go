@@ -44,6 +44,9 @@ func (r *Result) WriteText(to io.Writer) error {
 		line("precision", maybePercent(r.PrecisionA), maybePercent(r.PrecisionB), points(r.PrecisionA, r.PrecisionB))
 		line("recall", maybePercent(r.RecallA), maybePercent(r.RecallB), points(r.RecallA, r.RecallB))
 	}
+	for _, row := range r.amountRows() {
+		line(row[:]...)
+	}
 	if len(r.Changes) > 0 {
 		line()
 		line("A → B", "RECORDS", "FIRST")

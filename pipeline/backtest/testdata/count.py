@@ -90,4 +90,31 @@ for name, status in STATUS.items():
         side: None if test == "false" else {"matches": count(test), "wins": count(f"winner_{side} = '{name}'"), "precision": precision(test)}
         for side, test in match.items()
     }
-print(json.dumps(want))
+
+# Labels in a file of their own, an amount and a warm-up. Some labels are revised, and some have no event.
+db.execute("""
+    CREATE TABLE later AS SELECT id AS payment, review.fraud AS fraud, 0 AS round FROM e WHERE id % 3 = 0 AND review.fraud IS NOT NULL
+        UNION ALL SELECT id, true, 1 FROM e WHERE id % 30 = 0 UNION ALL SELECT range, true, 1 FROM range(30000, 30007);
+    COPY (SELECT payment::DOUBLE AS payment, fraud FROM later ORDER BY round) TO 'later.parquet';
+    CREATE TABLE last AS SELECT payment AS id, arg_max(fraud, round) AS fraud FROM later GROUP BY ALL;
+    CREATE OR REPLACE TABLE d AS SELECT d.* EXCLUDE fraud, amount, coalesce(last.fraud, false) AS fraud, last.id IS NULL AS assumed
+        FROM d JOIN e USING (id) LEFT JOIN last USING (id) WHERE ts >= (SELECT min(ts) + 3600000 FROM e)""")
+
+
+def total_of(where):
+    return int(db.execute(f"SELECT sum(amount) FROM d WHERE {where}").fetchone()[0])
+
+
+keys, repeated = db.execute("SELECT count(DISTINCT payment), count(*) - count(DISTINCT payment) FROM later").fetchone()
+joined = {
+    "compared_records": count("true"), "left_out": {"warm_up": total - count("true")}, "changed_decisions": count("decision_a <> decision_b"),
+    "labels": {"positive": count("fraud"), "negative": count("NOT fraud"), "assumed_negative": count("assumed"),
+               "join": {"keys": keys, "repeated": repeated, "unmatched_keys": 7}},
+    "weighted": {"missing": count("amount IS NULL"), "all": {"amount": total_of("true")}, "changed_decisions": {"amount": total_of("decision_a <> decision_b")}},
+}
+for side in SIDES:
+    joined[f"precision_{side}"] = precision(side)
+    joined["weighted"] |= {
+        f"precision_{side}": total_of(f"{side} AND fraud") / total_of(side), f"recall_{side}": total_of(f"{side} AND fraud") / total_of("fraud"),
+    }
+print(json.dumps([want, joined]))
