@@ -193,17 +193,25 @@ type loader struct {
 	entries            int64 // of the lookups
 }
 
-func (l *loader) read(ctx context.Context, kind FileKind, path string) (data []byte, sum string, err error) {
+// fetch reads a file, whose hash the caller adds to the digest.
+func (l *loader) fetch(ctx context.Context, kind FileKind, path string) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	data, err = l.opts.Resolver.Read(ctx, kind, path)
+	data, err := l.opts.Resolver.Read(ctx, kind, path)
 	if err != nil || ctx.Err() != nil {
-		return nil, "", cmp.Or(err, ctx.Err())
+		return nil, cmp.Or(err, ctx.Err())
+	}
+	l.files = append(l.files, File{kind, path})
+	return data, nil
+}
+
+func (l *loader) read(ctx context.Context, kind FileKind, path string) (data []byte, sum string, err error) {
+	if data, err = l.fetch(ctx, kind, path); err != nil {
+		return nil, "", err
 	}
 	own := sha256.Sum256(data)
 	l.digest.Write(own[:])
-	l.files = append(l.files, File{kind, path})
 	return data, hex.EncodeToString(own[:]), nil
 }
 

@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"time"
@@ -16,11 +17,18 @@ import (
 
 func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entries int) {
 	set := plan.Set{Path: beside(declared.File, declared.Path)}
-	src, _, err := l.read(ctx, LookupFile, set.Path)
+	src, err := l.fetch(ctx, LookupFile, set.Path)
 	if err != nil {
 		l.problem(declared.Pos, "cannot read lookup %q: %v", declared.Name, err)
 		return 0
 	}
+	// A large file is hashed while it is parsed.
+	hashed := make(chan [sha256.Size]byte, 1)
+	go func() { hashed <- sha256.Sum256(src) }()
+	defer func() {
+		sum := <-hashed
+		l.digest.Write(sum[:])
+	}()
 	file := lookup.File{Data: src, Column: declared.Column, Encoding: declared.Encoding, Account: l.inputs.Account, Name: fmt.Sprintf("lookup %q", declared.Name)}
 	reading, kept := lookupBytes(declared, file)
 	l.inputs.Account.Charge(reading+kept, file.Name)
