@@ -38,7 +38,7 @@ var duckForms = map[byte][]string{
 		"coalesce($f, $f, 0.5)", "nullif($f, $f)",
 	},
 	'w': {"($w % $w)", "($w % $i)", "abs($w)", "round($w, $i)", "least($w, $w)", "greatest($w, $i)", "TRY_CAST($n AS BIGINT)", "TRY_CAST($f AS BIGINT)", "TRY_CAST($w AS INTEGER)", "coalesce($w, $i)"},
-	'i': {"($i + $i)", "($i - $i)", "length($t)", "array_length(list)", "levenshtein($u, $u)", "hour($d)", "isodow($d)", "TRY_CAST($b AS INTEGER)"},
+	'i': {"($i + $i)", "($i - $i)", "length($t)", "length(list)", "array_length(list)", "levenshtein($u, $u)", "hour($d)", "isodow($d)", "TRY_CAST($b AS INTEGER)"},
 	'b': {
 		"contains($t, $t)", "starts_with($t, $t)", "ends_with($t, $t)", "contains($t, 'a')", "regexp_matches($t, '^a|É', 'i')", "regexp_matches($t, 'b.$')",
 		"TRY_CAST($n AS BOOLEAN)", "TRY_CAST($f AS BOOLEAN)", "($b AND NOT $b)", "($w < $w)", "($t IS NULL)",

@@ -20,6 +20,13 @@ func TestPropertyExplanations(t *testing.T) {
 	eachSeed(t, 15, func(t *testing.T, g *generator) { newTrial(t, g, g.mixedConditions, 25).checkExplanations() })
 }
 
+func TestPropertyExplanationsOfValues(t *testing.T) {
+	eachSeed(t, 12, func(t *testing.T, g *generator) {
+		g.strays, g.computes = 0, true
+		newTrial(t, g, g.valueConditions(4), 20).checkExplanations()
+	})
+}
+
 func TestPropertyExplanationsOfPlugins(t *testing.T) {
 	eachSeed(t, 1, func(t *testing.T, g *generator) {
 		g.plugins = true

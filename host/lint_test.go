@@ -69,7 +69,13 @@ func TestCurlyQuotesLoadWithAWarning(t *testing.T) {
 // imply or contradict each other.
 func (g *generator) relatedConditions() []string {
 	f, other := pick(g, recordFields...), pick(g, recordFields...)
-	tests := repeated(8, func() string { return g.test(recordFields, pick(g, f, f, f, other), 1) })
+	tested, fields := []sampleField{f, f, f, other}, slices.Concat(recordFields, g.values)
+	if g.computes {
+		f = recordFields[0]
+		tested[0], tested[1] = pick(g, g.values...), pick(g, g.values...)
+		tested[2] = tested[0]
+	}
+	tests := repeated(8, func() string { return g.test(fields, pick(g, tested...), 1) })
 	window := fmt.Sprintf("entity_field: vip, duration_seconds: 86400, value_field: %s, where: %s", f.path, pick(g, tests...))
 	for range 3 {
 		tests = append(tests, fmt.Sprintf("{window: {%s, function: %s, op: %s, value: %d}}", window,
@@ -99,7 +105,8 @@ func (g *generator) relatedConditions() []string {
 
 func TestPropertyLintIsSound(t *testing.T) {
 	kinds := map[string]int{}
-	eachSeed(t, 60, func(t *testing.T, g *generator) {
+	eachSeed(t, 80, func(t *testing.T, g *generator) {
+		g.computes = g.strays == 0 && g.chance(50)
 		c := &trial{T: t, g: g, source: g.ruleFile(g.relatedConditions)}
 		c.options = host.Options{Resolver: c, Mismatch: pick(g, host.Coerce, host.NullOnTypeError), Now: func() time.Time { return sampleNow }}
 		rules := c.load("auto")
@@ -145,9 +152,10 @@ func (c *trial) checkLints(rules *host.Ruleset, lints []host.Lint, outcomes []ro
 			switch l.Kind {
 			case "never_matches":
 				wrong = own
+			case "unused_value":
 			case "needs_array":
 				wrong = own && !slices.ContainsFunc(recordFields, func(f sampleField) bool {
-					return holdsArray(records[row], f.path) && strings.Contains(lines[l.Line], f.path)
+					return holdsArray(records[row], f.path) && (c.g.computes || strings.Contains(lines[l.Line], f.path))
 				})
 			case "duplicate":
 				wrong = own != other

@@ -44,6 +44,7 @@ func TestModels(t *testing.T) {
 	t.Run("a failure that cannot change the label is only listed", m.tolerance)
 	t.Run("faults are load errors", m.faults)
 	t.Run("a hinted boolean is 0 or 1, in elements too", m.booleans)
+	t.Run("a score is a value, and a value a feature", m.values)
 	t.Run("the hash covers the model", m.hash)
 }
 
@@ -105,6 +106,18 @@ func (m *trained) scores(t *testing.T) {
 			}
 		})
 	}
+}
+
+func (m *trained) values(t *testing.T) {
+	files, opts := m.with(t, "root")
+	files["rules.yaml"] = `values:
+  size: abs(f0) - 1
+  once: {model_score: {model: m, features: [size]}}
+  twice: {model_score: {model: m, features: [once]}}
+outputs: [twice]
+rules: [{id: r, action: approve, conditions: twice > 1}]`
+	result := evaluated(t, shardOf(t, files, opts), featureBatch(t, [][]*float64{{new(-17.0)}, {new(0.0)}}))
+	checkLines(t, "the root of a root", outputLines(result), `{"twice":2}`, `{"twice":null} failed_rules [r values.twice]`)
 }
 
 func (m *trained) failures(t *testing.T) {

@@ -319,7 +319,7 @@ func (g *generator) literal(f sampleField, kind fieldKind, quote func(string) st
 		kind = pick(g, kindNumber, kindInteger, kindText, kindBool)
 	}
 	var text string
-	switch hint := g.hints[f.path]; {
+	switch hint := g.hints[strings.TrimRight(f.path, "[]01")]; {
 	case hint == "timestamp" && g.chance(50):
 		return quote(g.instant(0).(time.Time).Format(time.RFC3339Nano))
 	case hint == "bool":

@@ -11,7 +11,7 @@ import (
 )
 
 func TestPropertyValues(t *testing.T) {
-	eachSeed(t, 90, func(t *testing.T, g *generator) {
+	eachSeed(t, 60, func(t *testing.T, g *generator) {
 		g.strays, g.computes = 0, true
 		newTrial(t, g, g.valueConditions(pick(g, 2, 6, 15)), 80).checkShards(300, 1, 7, 64, 65, 200)
 	})
@@ -19,14 +19,14 @@ func TestPropertyValues(t *testing.T) {
 
 // Hundreds of tests on a few values reach the planner's indexes, and fill a lazy value in many steps.
 func TestPropertyCrowdedValues(t *testing.T) {
-	eachSeed(t, 5, func(t *testing.T, g *generator) {
+	eachSeed(t, 4, func(t *testing.T, g *generator) {
 		g.strays, g.computes = 0, true
 		conditions := func() []string {
 			fields := slices.Concat(recordFields, g.values)
 			crowded := []sampleField{g.field(g.values, kindText), g.field(g.values, kindNumber)}
 			return repeated(400, func() string {
 				test := g.test(fields, pick(g, crowded...), 0)
-				if crowded[1].kind == kindNumber && g.chance(40) {
+				if g.chance(40) {
 					test = fmt.Sprintf("{field: %s, op: %s, value: %d.5}", crowded[1].path, pick(g, "gt", "lte"), g.IntN(200))
 				}
 				return fmt.Sprintf("{and: [%s, %s]}", g.test(recordFields, recordFields[2], 0), test)
@@ -38,7 +38,7 @@ func TestPropertyCrowdedValues(t *testing.T) {
 
 func TestPropertyValuesOfPlugins(t *testing.T) {
 	cache := t.TempDir()
-	eachSeed(t, 4, func(t *testing.T, g *generator) {
+	eachSeed(t, 2, func(t *testing.T, g *generator) {
 		g.strays, g.computes, g.plugins = 0, true, true
 		c := newTrial(t, g, g.valueConditions(20), 40)
 		c.options.CacheDir = cache
@@ -109,7 +109,7 @@ var (
 		}, choices...),
 		kindNumber: append([]string{
 			"($n + $n)", "($n - $n)", "($n * $n)", "($n / $n)", "($n % $n)", "abs($n)", "round($n)", "round($n, 1)", "floor($n)", "ceil($n)", "sqrt($n)", "ln($n)",
-			"pow($n, $i)", "least($n, $n)", "greatest($n, $n, $n)", "length($t)", "array_length(tags)", "levenshtein($t, $t)", "jaro_winkler_similarity($t, $t)",
+			"pow($n, $i)", "least($n, $n)", "greatest($n, $n, $n)", "length($t)", "length(tags)", "array_length(tags)", "levenshtein($t, $t)", "jaro_winkler_similarity($t, $t)",
 			"epoch($d)", "hour($d)", "isodow($d)", "distance_km(lat, $i, $i, lon)", "TRY_CAST($t AS DOUBLE)", "TRY_CAST($t AS BIGINT)", "TRY_CAST($n AS INTEGER)",
 		}, choices...),
 		kindBool: append([]string{

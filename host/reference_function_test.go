@@ -199,9 +199,12 @@ func (in *interpreter) leniently(e syntax.Expr, as function.Type) any {
 }
 
 func (in *interpreter) apply(a *syntax.Apply) any {
-	entry := a.Function
+	entry, isArray := a.Function, false
+	if f, bare := a.Args[0].(*syntax.Field); bare {
+		_, isArray = toArray(in.value(*f))
+	}
 	switch {
-	case entry == function.ArrayLength:
+	case entry == function.ArrayLength, entry == function.Length && !a.Single && isArray:
 		elements, ok := readField(in, a.Args[0], function.Any, toArray)
 		return floatQuantity(float64(len(elements)), ok).value()
 	case entry.Name == "VARCHAR" || entry.Name == "TIMESTAMP":

@@ -187,6 +187,18 @@ func TestALateWindowBehindAValueIsListed(t *testing.T) {
 	checkLines(t, "lateness", []string{lines[0], lines[3], lines[5000]}, `{"word":"none"}`, `{"word":"some"}`, `{"word":null} late_rules [r values.word]`)
 }
 
+func TestAValueIsADeduplicationKey(t *testing.T) {
+	rules, err := host.Load("r.yaml", host.Options{Resolver: lintedText("values: {id: trim(lower(id))}\nrules: []"), DedupeKeys: []string{"id"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rules.Close()
+	checkLines(t, "keys", outputLines(decideOn(t, rules, ndjson, `{"id":"a"}`+"\n"+`{"id":" A"}`+"\n"+`{"id":"b"}`)), "{}", host.Duplicate, "{}")
+	if lints := rules.Lint(); lints != nil {
+		t.Errorf("got %+v", lints)
+	}
+}
+
 func TestExplanationsGiveEachValue(t *testing.T) {
 	rules := loadText(t, "values:\n  domain: lower(split_part(email, '@', 2))\n  odd: domain = 'b' AND n % 2 = 1\n  unused: z\noutputs: [domain]\nrules: [{id: r, conditions: odd}]")
 	explainer := rules.NewExplainer()

@@ -89,6 +89,7 @@ func _(ctx context.Context, batch arrow.RecordBatch, state *host.State, files ho
 	use(err, rules.Views(), rules.Close, shard.Close, host.NewState, host.Shard{}, host.Result{})
 	result, err := shard.Evaluate(ctx, batch)
 	use(err, rules.Labels()[result.Decision(0).Label], result.Rejected(), result.AppendCaveat)
+	use(rules.Outputs(), result.Output(0, 0), result.AppendOutputsJSON, host.Scalar{})
 	use(shard.EvaluateStep(ctx, batch, host.Step{State: state}))
 	use(rules.NewExplainer(), (*host.Ruleset).NewExplainer, (*host.Explainer).Explain, (*host.Explainer).Close, host.Explanation{})
 

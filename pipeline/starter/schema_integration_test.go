@@ -42,7 +42,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 	valid := len(files)
 	rule := func(condition string) string { return "rules: [{id: r, conditions: " + condition + "}]" }
 	mistakes := []string{
-		"name: no rules", "rules: []\nlookup: {}", "rules: [{id: r}]", "rules: [{id: r, action: deny, conditions: {sql: a > 1}}]",
+		"{}", "rules: []\nlookup: {}", "rules: [{id: r}]", "rules: [{id: r, action: deny, conditions: {sql: a > 1}}]",
 		"rules: [{id: r, weight: heavy, conditions: {sql: a > 1}}]", "rules: []\nfields: {a: {type: decimal}}", "rules: []\nlookups: {a: {type: int_set}}",
 		rule("[{sql: a > 1}]"), rule("{field: a, op: greater, value: 1}"), rule("{feild: a, op: gt, value: 1}"), rule("{op: gt, value: 1}"),
 		rule("{field: a, op: gt}"), rule("{field: a, op: in, values: x}"), rule("{field: a, op: between_including, value: [1]}"),

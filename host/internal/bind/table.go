@@ -19,7 +19,8 @@ import (
 // Dictionaries, runs and views let a small batch stand for a huge one, so what
 // one column of a block may expand to is bounded.
 const (
-	maxTextBytes = 128 << 20
+	// MaxTextBytes bounds its text, and maxElements its arrays.
+	MaxTextBytes = 128 << 20
 	maxElements  = 32 << 20
 )
 

@@ -30,7 +30,7 @@ func (b *Binder) Build(rows bitmap.Bits, n int, add func(dst []byte, row int) []
 	for row := range n {
 		if rows.Has(row) {
 			data = add(data, row)
-			if len(data) > maxTextBytes {
+			if len(data) > MaxTextBytes {
 				panic(ErrTooLarge)
 			}
 		}
@@ -88,7 +88,7 @@ func (b *Binder) pick(s source, offsets []int32, data []byte, n int) Texts {
 		}
 		ends[row+1] = int32(size)
 	}
-	if size > maxTextBytes {
+	if size > MaxTextBytes {
 		panic(ErrTooLarge)
 	}
 	text := arena.Make[byte](b.Arena, size+step)

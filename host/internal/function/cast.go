@@ -102,7 +102,7 @@ func (c *Call) parseInteger(text []byte) (number.Number, bool) {
 	point, exponent := strings.IndexByte(s, '.'), strings.IndexByte(s, 'e') >= 0 || strings.IndexByte(s, 'E') >= 0
 	if !ok || point < 0 && !exponent {
 		// Digits that no integer holds may round to one that is in range.
-		return n, ok && (n.Float64() > math.MinInt64 || s == "-9223372036854775808")
+		return n, ok && (n != number.Int(math.MinInt64) || strings.HasSuffix(s, "9223372036854775808"))
 	}
 	if math.Abs(n.Float64()) < number.MaxExact/2 || exponent {
 		return number.Float(math.Round(n.Float64())), true

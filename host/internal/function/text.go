@@ -23,7 +23,7 @@ var (
 	// Length counts code points.
 	Length = add(Entry{
 		Name: "length", Params: []Param{text("text")}, Result: Number, Cost: PerRow, NeverNegative: true,
-		Doc: "The number of characters.",
+		Doc: "The number of characters or, in a field that holds an array, of elements.",
 		Row: func(c *Call, row int) bool { return c.putFloat(row, float64(characters(c.Args[0].text(row)))) },
 	})
 	_ = add(Entry{

@@ -30,12 +30,14 @@ func (c *compiler) apply(e *syntax.Apply) *value {
 	switch {
 	case entry == function.ArrayLength:
 		return c.arrayLength(c.read(e.Args[0], bind.List).field)
+	case entry == function.Length && !e.Single && isField(e.Args[0]):
+		return c.length(e)
 	case entry.Form == function.Cast && entry.Row == nil:
 		return c.valueOf(c.viewOf(e.Args[0], bind.Reading{As: kinds[entry.Result], Try: true}))
 	}
 	operands := make([]*value, len(e.Args))
 	for i, arg := range e.Args {
-		if _, isField := arg.(*syntax.Field); isField && entry.Form == function.Cast && c.typeOf(arg) == function.Any {
+		if isField(arg) && entry.Form == function.Cast && c.typeOf(arg) == function.Any {
 			operands[i] = c.valueOf(c.viewOf(arg, bind.Reading{As: bind.Held, Try: true}))
 		} else {
 			operands[i] = c.typed(arg, entry.Param(i).Type)
@@ -182,6 +184,19 @@ func (m *Machine) results(typ function.Type, n int) (lanes bind.Lanes) {
 		lanes.Floats = bind.Lane[float64]{Rows: call.Rows, Values: call.Floats}
 	}
 	return lanes
+}
+
+func isField(e syntax.Expr) bool {
+	_, ok := e.(*syntax.Field)
+	return ok
+}
+
+// length counts the elements of a field that holds an array, and otherwise its characters.
+func (c *compiler) length(e *syntax.Apply) *value {
+	elements := c.arrayLength(c.viewOf(e.Args[0], bind.Reading{As: bind.List, Try: true}).field)
+	characters := c.applyTo(e, c.valueOf(c.viewOf(e.Args[0], bind.Reading{As: bind.Text, Lists: true})))
+	op := &choice{scope: c.scope(), branches: []branch{{value: elements}, {value: characters}}}
+	return c.value(test{"length", elements, characters}, value{typ: function.Number, infallible: true, operands: []*value{elements, characters}, compute: op.run})
 }
 
 func (c *compiler) arrayLength(f *field) *value {

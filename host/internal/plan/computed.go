@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/function"
@@ -25,7 +26,7 @@ func (c *compiler) fieldOfValue(v *value, e syntax.Expr) *field {
 // report lets a computed field have mismatches, under the words that it is written in.
 func (c *compiler) report(f *field) {
 	if f.report == noReport {
-		f.report = c.reportOf(syntax.Words(f.written))
+		f.report = c.reportOf(human.Clip(syntax.Words(f.written), 200))
 		c.computedReports = append(c.computedReports, f.report)
 	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"time"
@@ -113,10 +114,22 @@ func (m *Machine) runOutputs(n int) {
 		}
 		cells := m.out.Cells[i*m.out.Rows+m.start:][:n]
 		for row := range need.Rows() {
+			start := len(m.out.Text)
 			cells[row] = m.cell(&o.source, row)
+			if len(m.out.Text) > m.plan.inputs.RowBytes {
+				cells[row], m.out.Text = Cell{}, m.out.Text[:start]
+				m.refuseOutputs(row)
+			}
 		}
 		m.stack.Rewind(mark)
 	}
+}
+
+// refuseOutputs rejects a row whose outputs the batch has no room for.
+func (m *Machine) refuseOutputs(row int) {
+	m.live.Clear(row)
+	reason := fmt.Sprintf("the outputs of this record's batch take more than %d MiB; output less text, or use smaller batches", m.plan.inputs.RowBytes>>20)
+	m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: TooLarge, Reason: reason})
 }
 
 func (m *Machine) cell(s *source, row int) Cell {

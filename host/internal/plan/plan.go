@@ -9,6 +9,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/budget"
@@ -149,7 +150,8 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	p.factorize()
 	// A tracer compiles the same inputs again, when the load is long over.
 	p.inputs.Account = nil
-	return p, c.problems
+	// A part that is planned twice has its problem twice.
+	return p, slices.Compact(c.problems)
 }
 
 func (c *compiler) addRule(id string, shadow bool, plan func() *node) {

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
@@ -36,12 +37,16 @@ func (m *Machine) scratchBytes() (bytes int) {
 			bytes += table.Len * m.plan.rowBits[s] / 8
 		}
 	}
+	text := 0
 	for v, factor := range m.plan.builtText {
 		if offsets := m.views[v.id].Texts.Offsets; m.table(v.field.scope) != nil && offsets != nil {
-			bytes += int(factor * float64(offsets[len(offsets)-1]-offsets[0]))
+			text += int(factor * float64(offsets[len(offsets)-1]-offsets[0]))
 		}
 	}
-	return bytes
+	if text > bind.MaxTextBytes {
+		panic(bind.ErrTooLarge)
+	}
+	return bytes + text
 }
 
 // textSize bounds the text of a value in one row. It has a factor for the bytes of each
@@ -76,9 +81,12 @@ func (c *compiler) checkGrowth(at syntax.Pos, size textSize) {
 	}
 }
 
-// built is compiler.value for a value that copies its text, which a block must have room for.
+// built is compiler.value for a value that copies its operands' rows or text, which a block must have room for.
 func (c *compiler) built(key test, v value) *value {
 	_, known := c.shared[key]
+	if !known {
+		c.rowBits[c.scope()] += 4 * len(v.operands)
+	}
 	if !known && (v.typ == function.Text || v.typ == function.Any) {
 		for source, bytes := range v.size {
 			if source == nil {

@@ -97,6 +97,7 @@ func (m *Machine) value(v *value, need bitmap.Bits) *valueState {
 	} else if !v.lazy {
 		return s
 	}
+	defer m.stack.Rewind(m.stack.Mark())
 	if !v.lazy {
 		v.compute(m, table.All, s)
 	} else {

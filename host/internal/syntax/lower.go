@@ -82,10 +82,10 @@ func (p *parser) compare(pos Pos, op *operator, left, right Expr) Cond {
 	switch {
 	case isLiteral && l.IsBool && (a == function.Boolean || isCall(subject)):
 		return negate(p.condOf(subject), !l.Bool)
-	case a == function.Number || isCall(subject) && (isLiteral || b != function.Boolean):
+	case a == function.Number || isLiteral && isCall(subject):
 	case isLiteral:
 		return p.in(pos, op, subject, []Literal{*l})
-	case b == function.Number || isCall(other) && a != function.Boolean:
+	case b == function.Number:
 	case p.hintOf(subject) != HintTime && p.hintOf(other) != HintTime:
 		return &Same{pos, subject, p.as(other, a)}
 	}

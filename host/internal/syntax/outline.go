@@ -55,6 +55,7 @@ type speaker struct {
 	// elements name those of the enclosing quantifiers, outermost first.
 	elements []string
 	reads    []Operand
+	noted    map[string]bool // the texts of reads
 	// each says that a field with Each has been read, so that what is computed has no one value.
 	each bool
 }
@@ -263,8 +264,11 @@ func (s *speaker) inline(c Cond) string {
 }
 
 func (s *speaker) note(read Operand) {
-	if !slices.ContainsFunc(s.reads, func(o Operand) bool { return o.Text == read.Text }) {
-		s.reads = append(s.reads, read)
+	if s.noted == nil {
+		s.noted = map[string]bool{}
+	}
+	if !s.noted[read.Text] {
+		s.noted[read.Text], s.reads = true, append(s.reads, read)
 	}
 }
 

@@ -12,6 +12,9 @@ import (
 // This file reads the operands of SQL. CASE, WHEN and the other words of its grammar are
 // keywords only where no name could stand.
 
+// maxArguments bounds those of a function, and the branches of a CASE.
+const maxArguments = 1000
+
 // levels has the symbols of the operators, those that bind least first.
 var levels = [][]string{{"||"}, {"+", "-"}, {"*", "/", "%"}}
 
@@ -139,6 +142,9 @@ func (s *sqlParser) cases(pos Pos) term {
 		if !s.acceptWord("WHEN") {
 			break
 		}
+		if len(branches) == maxArguments {
+			s.fail(pos, fmt.Sprintf("a CASE may have %d branches; put more in a lookup of type table", maxArguments), "")
+		}
 	}
 	if s.acceptWord("ELSE") {
 		if value := s.result(); value != nil {
@@ -179,6 +185,9 @@ func (s *sqlParser) call(name token) term {
 	}
 	start := s.size
 	args := s.list()
+	if len(args) > maxArguments {
+		s.fail(name.Pos, fmt.Sprintf("a function may have %d arguments", maxArguments), "")
+	}
 	if !s.failed && !entry.Takes(len(args)) {
 		s.fail(name.Pos, fmt.Sprintf("write %s; this call has %d %s", entry.Signature(), len(args), pick(len(args) == 1, "arguments", "argument")), "")
 	}

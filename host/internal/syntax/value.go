@@ -173,6 +173,10 @@ func (p *parser) definition(n *yaml.Node) Expr {
 	if n.Kind == yaml.ScalarNode && !isNull(n) {
 		return p.sqlValue(n)
 	}
+	if isNull(n) && n.Value == "" {
+		p.errorf(at(n), "this value has no definition; inside { }, SQL that holds a comma needs quotes")
+		return p.literal(nil)
+	}
 	if n.Kind != yaml.MappingNode {
 		p.expected(n, "a value", "SQL or a map")
 		return p.literal(nil)

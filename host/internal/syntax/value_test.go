@@ -98,6 +98,8 @@ func TestLimitsOfValues(t *testing.T) {
 		{withCondition(strings.Repeat("nullif(", 100) + "a" + strings.Repeat(", 1)", 100)), "written out"},
 		{withCondition(strings.Repeat("CASE WHEN ", 60) + "a" + strings.Repeat(" THEN 1 END BETWEEN 1 AND 2", 60)), "written out"},
 		{withCondition(strings.Repeat("CASE WHEN ", 100_000) + "a"), "levels deep"},
+		{withCondition("CASE" + strings.Repeat(" WHEN a THEN b", maxArguments+1) + " END"), "1000 branches"},
+		{withCondition("coalesce(a" + strings.Repeat(", a", maxArguments) + ")"), "1000 arguments"},
 	} {
 		if _, problems := Parse([]byte(c[0])); len(problems) != 1 || !strings.Contains(problems[0].Message, c[1]) {
 			t.Errorf("want %q, got %+v", c[1], problems)

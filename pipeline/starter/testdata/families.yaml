@@ -4,6 +4,12 @@ lookups:
   countries: {type: string_set, path: countries.csv}
   amounts: {type: int_set, path: amounts.csv}
   networks: {type: ipv4_cidr_set, path: networks.csv}
+values:
+  half: amount / 2
+  foreign: {field: country, op: neq, value: SE}
+  share: {expr: {op: div, left: amount, right: limit}}
+  seen: {window: {entity_field: card, duration_seconds: 604800}}
+outputs: [half, foreign, share, seen]
 ruleset:
   rules:
     - {id: gt, conditions: {field: amount, op: gt, value: 100}}
@@ -55,3 +61,4 @@ ruleset:
     - {id: window_ratio, conditions: {window: {entity_field: card, function: ratio, numerator_field: limit, denominator_field: amount, duration_seconds: 604800, op: eq, value: 50}}}
     - {id: sql, conditions: {sql: "amount * 2 > limit AND note LIKE 'G%' AND any_match(items, x -> x.price > 5)"}}
     - {id: logic, conditions: {and: [{not: {field: country, op: eq, value: SE}}, {or: [{sql: amount < 0}, {sql: amount > 10}]}]}}
+    - {id: values, conditions: {and: [foreign, "half > 50 AND upper(note) LIKE 'G%'"]}}
