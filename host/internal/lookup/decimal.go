@@ -3,6 +3,7 @@ package lookup
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 
 	"github.com/sluice-rules/sluice/codecs/human"
 )
@@ -85,4 +86,20 @@ func (r *tableReader) plainNumber(column, line int, text []byte) []byte {
 		}
 	}
 	return r.buffer
+}
+
+// formattedNumber is a whole number as a spreadsheet displays it. Three points make an address.
+var formattedNumber = regexp.MustCompile(`^([1-9]\d{0,2}(([,' \x{a0}\x{202f}]\d{3})+|(\.\d{3}){1,2})([.,]0+)?|\d([.,]\d+)?[eE]\+\d\d?)$`)
+
+// checkKey notes the first key that is a formatted number, until one shows that the column has no such format.
+func (r *tableReader) checkKey(line *row) {
+	switch key := line.cells[r.layout.column].text; {
+	case formattedNumber.Match(key):
+		if r.formatted == nil {
+			r.formatted = []Problem{{Line: line.line, Message: fmt.Sprintf(
+				"the key %s is a number as a spreadsheet displays it, which no event's matches; export the column as text, or put ' before the key if it is meant", human.Quote(key))}}
+		}
+	case len(key) > 3 || bytes.ContainsFunc(key, func(c rune) bool { return !isDigit(c) }):
+		r.formatted, r.keysAreText = nil, true
+	}
 }

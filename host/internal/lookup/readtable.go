@@ -42,6 +42,9 @@ type tableReader struct {
 	marks  []byte
 	rows   int
 	buffer []byte
+	// formatted refuses keys that are all formatted numbers, unless keysAreText.
+	formatted   []Problem
+	keysAreText bool
 }
 
 // Table reads a table, whose header is required. With any problem it is nil.
@@ -70,6 +73,9 @@ func (f File) Table(shape Shape) (_ *Table, doubts, problems []Problem) {
 	}
 	if problems := r.layout.each(r.add); problems != nil {
 		return nil, nil, problems
+	}
+	if r.formatted != nil {
+		return nil, nil, r.formatted
 	}
 	if len(r.data) < cap(r.data)/2 {
 		f.Account.Charge(len(r.data), f.Name)
@@ -141,6 +147,9 @@ func (r *tableReader) add(line *row, key []byte) (err error) {
 	length := 0
 	switch r.keys {
 	case Exact, Prefixes:
+		if !r.keysAreText && !r.Set {
+			r.checkKey(line)
+		}
 		r.HasLongNumbers = r.HasLongNumbers || isLongNumber(key)
 		// Some programs save an accent apart from its letter, which events seldom do.
 		if !line.plain && !norm.NFC.IsNormal(key) {
@@ -186,6 +195,9 @@ func (r *tableReader) add(line *row, key []byte) (err error) {
 		text := line.value(place)
 		if !line.plain && isInvalid(cell{text: text}) {
 			return fmt.Errorf("the cell under %q %s", r.Shape.Columns[i], invalid)
+		}
+		if !line.plain {
+			text = norm.NFC.Bytes(text)
 		}
 		// A plain line that commas separate has no other commas.
 		if !line.plain || r.layout.separator != ',' || r.marks[i] == ',' {
