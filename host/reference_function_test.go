@@ -365,7 +365,8 @@ func (in *interpreter) calendar(name string, args []any) any {
 	if !typed {
 		n, layout := parseTime(args[0])
 		ms, _ := n.Int64()
-		if t = time.UnixMilli(ms).In(in.file.Zone); layout == time.DateOnly {
+		t = time.UnixMilli(ms).In(in.file.Zone)
+		if layout == time.DateOnly {
 			t = t.UTC()
 		}
 	}

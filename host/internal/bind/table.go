@@ -241,7 +241,8 @@ func (r Reading) keepsSpelling(text []byte) bool {
 	}
 	_, isNumber := parseDecimal(text)
 	_, isBool := ParseBool(text)
-	return !(isNumber && text[0] != '+' || isBool && len(text) > 1)
+	plain := isNumber && text[0] != '+' || isBool && len(text) > 1
+	return !plain
 }
 
 // below returns what is left of path under key.

@@ -27,7 +27,8 @@ func (c *compiler) constantOf(l *syntax.Literal, as function.Type) *value {
 		return c.constantValue(as, l.Number, l.Text)
 	case as == function.Time:
 		var millis int64
-		if millis, problem = syntax.TimeLiteral(l.Text, c.file.TimeHint("")); problem == "" {
+		millis, problem = syntax.TimeLiteral(l.Text, c.file.TimeHint(""))
+		if problem == "" {
 			return c.constantValue(as, number.Int(millis), l.Text)
 		}
 	case as != l.Type():

@@ -140,7 +140,8 @@ func (m *Machine) cell(s *source, row int) Cell {
 		out.Text = append(out.Text, text...)
 	case Array:
 		var whole bool
-		if out.Text, whole = m.appendArray(out.Text, s, row); !whole {
+		out.Text, whole = m.appendArray(out.Text, s, row)
+		if !whole {
 			out.Text = out.Text[:start]
 			return Cell{Kind: Nested}
 		}
