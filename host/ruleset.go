@@ -125,6 +125,9 @@ func (r *Ruleset) Labels() []string { return r.policy.Labels }
 // it can be a mismatch, as a table's cell can; it is then present in every batch.
 func (r *Ruleset) Fields() []string { return r.plan.Fields }
 
+// RecordFields returns [Ruleset.Fields] without the computed values.
+func (r *Ruleset) RecordFields() []string { return r.plan.RecordFields() }
+
 // HoldsJSON reports whether the rule file hints a field as text that holds JSON.
 func (r *Ruleset) HoldsJSON(field string) bool { return r.file.HoldsJSON(field) }
 

@@ -40,6 +40,9 @@ type Batch struct {
 	Repeats []Span
 	// Faults lists the rejected records in input order.
 	Faults []Fault
+
+	// passedOn has, for each output, the field number of what it passes on, or -1; see keepPassedOn.
+	passedOn []int
 }
 
 // Span is a stretch of decided records with no other record between them.

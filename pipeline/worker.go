@@ -75,6 +75,7 @@ func (t *task) endOwnClaim() {
 type scratch struct {
 	envelope envelope
 	nested   nestedRows
+	passedOn []int
 	shards   [roles]*host.Shard // parallel to the rules version's sets
 	decoders map[codecs.Format]codecs.Decoder
 	encoders []Encoder
@@ -92,6 +93,7 @@ func (s *scratch) reset() (err error) {
 }
 
 func (s *scratch) prepare(v *rulesVersion, keep []string) {
+	keep, s.passedOn = keepPassedOn(keep, v.sets[deciding])
 	s.nested = newNestedRows(keep, v.sets[deciding])
 	s.decoders, s.envelope = map[codecs.Format]codecs.Decoder{}, newEnvelope(v.views, s.nested.keep)
 	for i, rules := range v.sets {
@@ -158,6 +160,7 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 	t.counts[deciding].Decode = time.Since(start)
 
 	b := &s.batch
+	b.passedOn = s.passedOn
 	b.Rules, b.Candidate = t.version.sets[deciding], t.version.sets[candidate]
 	b.Work, b.Rows = t.work, s.nested.over(s.envelope.rows(decoded.Rows, t.work.Chunk.Metadata))
 	if err := t.work.Domain.number(&t.turns[numbering], b, int64(decoded.Records())); err != nil {

@@ -28,12 +28,12 @@ import (
 
 // eventCase is an entry of a file in testdata/events, whose README describes it.
 type eventCase struct {
-	Head, When, Events, Path string
-	Files                    map[string]string
-	Args                     []string
-	JSONOnly                 bool      `yaml:"json_only"`
-	Want                     outcome   `yaml:",inline"`
-	AnyOf                    []outcome `yaml:"any_of"`
+	Head, When, Rules, Events, Path string
+	Files                           map[string]string
+	Args                            []string
+	JSONOnly                        bool      `yaml:"json_only"`
+	Want                            outcome   `yaml:",inline"`
+	AnyOf                           []outcome `yaml:"any_of"`
 }
 
 type outcome struct {
@@ -46,8 +46,9 @@ type outcome struct {
 
 // answer is what every interface says of a decided record.
 type answer struct {
-	Decision   string   `json:"decision"`
-	Mismatched []string `json:"mismatched_fields"`
+	Decision   string         `json:"decision"`
+	Mismatched []string       `json:"mismatched_fields"`
+	Values     map[string]any `json:"values"`
 }
 
 // TestEventsAsTheyCome checks each case with eval, and then that other formats, Kafka and the server give eval's answers.
@@ -77,6 +78,9 @@ func (c eventCase) run(t *testing.T, others *interfaces) {
 	files := map[string]string{
 		"rules.yaml":    c.Head + "\nrules:\n- id: r\n  action: block\n  conditions: " + strings.TrimSpace(c.When) + "\n",
 		"events.ndjson": c.Events,
+	}
+	if c.Rules != "" {
+		files["rules.yaml"] = c.Rules
 	}
 	for name, content := range c.Files {
 		files[name] = content

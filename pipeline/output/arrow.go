@@ -39,7 +39,7 @@ func (e *arrowEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 
 func newArrowWriter(p *Printer) writer {
 	return &framedWriter{to: p.to, trailer: endOfStream, header: func() error {
-		payload := ipc.GetSchemaPayload(p.layout(false).schema(), memory.NewGoAllocator())
+		payload := ipc.GetSchemaPayload(p.layout(nested).schema(), memory.NewGoAllocator())
 		defer payload.Release()
 		_, err := payload.WritePayload(p.to)
 		return err

@@ -6,14 +6,13 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
 // listSeparator goes between the items of a cell that lists rules, codes or fields.
 const listSeparator = '|'
 
-// csvEncoder renders the columns of a flat layout.
+// csvEncoder renders the cells of a layout.
 type csvEncoder struct {
 	*selection
 	verdicts verdictCache
@@ -23,7 +22,7 @@ type csvEncoder struct {
 func newCSVEncoder(s *selection) pipeline.Encoder { return &csvEncoder{selection: s} }
 
 func (e *csvEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	e.prepare(b.Offsets, true)
+	e.prepare(b.Offsets, cells)
 	dst := out.Data
 	var number counter
 	err := e.each(b, out, func() (err error) {
@@ -54,7 +53,7 @@ func (e *csvEncoder) appendCells(dst []byte, keys []key) (_ []byte, err error) {
 		case len(e.text) == 0 || k.json != nil && string(e.text) == "null":
 			dst = append(dst, ',')
 		case k.json != nil:
-			dst = appendCell(dst, jsontext.Text(e.text))
+			dst = appendCell(dst, e.unquote(e.text))
 		default:
 			dst = appendCell(dst, e.text)
 		}
@@ -108,7 +107,7 @@ func opensFormula(text []byte) bool {
 func newCSVWriter(p *Printer) writer {
 	return &framedWriter{to: p.to, header: func() error {
 		var header []byte
-		for _, k := range p.layout(true).keys() {
+		for _, k := range p.layout(cells).keys() {
 			header = appendCell(header, []byte(k.name))
 		}
 		return writeSome(p.to, append(header[1:], '\n'))

@@ -19,6 +19,10 @@ type key struct {
 	caveat bool
 	// anyBytes says that its text need not be UTF-8.
 	anyBytes bool
+	// shaped says that a typed file gives it the type of its JSON values.
+	shaped bool
+	// outputs is set for the key that holds them all.
+	outputs []host.Output
 
 	// One of these is set. It gives the value for the selection's current decision.
 	integer func(*selection) (n int64, known bool)
@@ -40,12 +44,23 @@ var verdictKeys = []key{
 	{name: "winning_rule_id", title: "RULE", text: (*selection).winner},
 }
 
+// form says how far the objects of a decision are taken apart.
+type form uint8
+
+const (
+	// nested has one object for the outputs, and one for the kept fields.
+	nested form = iota
+	// columns has a key for each kept field, and cells for each output too.
+	columns
+	cells
+)
+
 // layout says which keys the decisions have.
 type layout struct {
 	Options
+	outputs []host.Output
 	offsets bool
-	// flat gives each kept field a key of its own, in place of one object for all.
-	flat bool
+	form    form
 }
 
 // details lists the keys that follow the verdict. Those of the event come last.
@@ -66,11 +81,19 @@ func (l layout) details() (keys []key) {
 	for c := range host.Caveats {
 		keys = append(keys, key{name: c.String(), sparse: true, caveat: true, list: func(s *selection) []string { return s.caveat(c) }})
 	}
-	if len(l.Keep) > 0 && !l.flat {
+	if l.form == cells {
+		for i, output := range l.outputs {
+			name := ValuesKey + "." + output.Name
+			keys = append(keys, key{name: name, title: name, json: func(s *selection, dst []byte) ([]byte, error) { return s.batch.AppendValue(dst, i, s.index) }})
+		}
+	} else if len(l.outputs) > 0 {
+		keys = append(keys, key{name: ValuesKey, shaped: true, outputs: l.outputs, json: (*selection).appendValues})
+	}
+	if len(l.Keep) > 0 && l.form == nested {
 		return append(keys, key{name: "event", json: (*selection).appendEvent})
 	}
 	for i, path := range l.Keep {
-		kept := key{name: path, title: path, json: func(s *selection, dst []byte) ([]byte, error) { return s.appendKept(dst, i) }}
+		kept := key{name: path, title: path, shaped: path != pipeline.KeepAll, json: func(s *selection, dst []byte) ([]byte, error) { return s.appendKept(dst, i) }}
 		if path == pipeline.KeepAll {
 			kept.name, kept.title = "event", "EVENT"
 		}

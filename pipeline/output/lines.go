@@ -51,7 +51,7 @@ type lineEncoder struct {
 func newLineEncoder(s *selection) pipeline.Encoder { return &lineEncoder{selection: s} }
 
 func (e *lineEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	e.prepare(len(b.Work.Chunk.Metadata) > 0, false)
+	e.prepare(len(b.Work.Chunk.Metadata) > 0, nested)
 	dst := out.Data
 	var number counter
 	err := e.each(b, out, func() (err error) {

@@ -55,7 +55,7 @@ type logEncoder struct{ lineEncoder }
 func (e *logEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	head := jsontext.AppendString(append(appendTimestamp(nil, time.Now()), `,"ruleset_version":`...), b.Rules.Version())
 	head = append(head, `,"batch_row":`...)
-	e.prepare(len(b.Work.Chunk.Metadata) > 0, false)
+	e.prepare(len(b.Work.Chunk.Metadata) > 0, nested)
 	return e.each(b, out, func() error {
 		dst := strconv.AppendInt(append(out.Data, head...), e.row-b.FirstRow, 10)
 		dst = append(dst, e.verdict()...)

@@ -19,7 +19,7 @@ import (
 const (
 	Rows    = "rows"
 	Grouped = "grouped"
-	// Events gives each decided record itself, as JSON.
+	// Events gives each decided record itself, as JSON, with the outputs added.
 	Events = "events"
 )
 
@@ -79,7 +79,7 @@ func (m *Messages) Keep() []string {
 func (m *Messages) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
 	e := &messageEncoder{dead: m.dead, key: slices.Index(kept, m.options.OutputKey)}
 	e.selection, e.terse = newSelection(rules, kept, m.options), true
-	e.prepare(false, false) // A message has its offset beside its topic.
+	e.prepare(false, nested) // A message has its offset beside its topic.
 	e.ruleset = jsontext.AppendString([]byte(`,"ruleset_version":`), rules.Version())
 	e.ruleset = jsontext.AppendString(append(e.ruleset, `,"ruleset_hash":`...), rules.Hash())
 	e.counts, e.caveats = make([]int64, len(e.labels)), make([]byCaveat[int64], len(e.labels))
@@ -211,7 +211,7 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 			}
 		}
 		if e.Mode == Events {
-			out.Data, err = b.Rows.AppendJSON(out.Data, e.index)
+			out.Data, err = e.appendEventWithValues(out.Data)
 			out.Data = append(out.Data, '\n')
 			out.Parts = append(out.Parts, pipeline.Part{End: len(out.Data), Label: e.labels[e.decision.Label], Message: int(at.message)})
 			return err

@@ -150,7 +150,9 @@ func pathsToKeep(paths []string, printed bool) (distinct []string, _ error) {
 	return distinct, nil
 }
 
-func (p *Printer) layout(flat bool) layout { return layout{p.options, p.offsets, flat} }
+func (p *Printer) layout(form form) layout {
+	return layout{p.options, p.rules.Outputs(), p.offsets, form}
+}
 
 // Keep implements [pipeline.Sink].
 func (p *Printer) Keep() []string { return p.options.Keep }
@@ -179,7 +181,7 @@ func (p *Printer) Write(ctx context.Context, out *pipeline.Output, confirm func(
 // so that the counts of a part never pass for those of the whole.
 func (p *Printer) Finish(stats pipeline.Stats) error { return p.writer.finish(&stats) }
 
-// Warnings names the kept fields that Finish could not give one plain type.
+// Warnings names the outputs and kept fields that Finish could not give one plain type.
 func (p *Printer) Warnings() []string { return p.warnings }
 
 // Close removes the printer's temporary file, if it has one.

@@ -12,15 +12,17 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
-// schema gives the columns of Arrow and Parquet. One that is not flat starts with
+// schema gives the columns of Arrow and Parquet. A nested one starts with
 // BlazeRules' columns, whose rows are 32-bit. The columns of the event hold JSON.
 func (l layout) schema() *arrow.Schema {
 	var fields []arrow.Field
 	for i, k := range l.keys() {
 		var t arrow.DataType = arrow.BinaryTypes.String
 		switch {
-		case i == 0 && !l.flat:
+		case i == 0 && l.form == nested:
 			t = arrow.PrimitiveTypes.Int32
+		case k.outputs != nil && l.form == nested:
+			t = streamType(k.outputs)
 		case k.integer != nil:
 			t = arrow.PrimitiveTypes.Int64
 		case k.number != nil:
@@ -38,14 +40,14 @@ func (l layout) schema() *arrow.Schema {
 // recorder builds a record batch from the decisions of a batch.
 type recorder struct {
 	*selection
-	flat    bool
+	form    form
 	keys    []key // parallel to the builder's columns
 	builder *array.RecordBuilder
 	event   []byte
 }
 
 func (r *recorder) record(b *pipeline.Batch, out *pipeline.Output) (arrow.RecordBatch, error) {
-	changed := r.prepare(b.Offsets, r.flat)
+	changed := r.prepare(b.Offsets, r.form)
 	if changed || r.builder == nil {
 		r.keys, r.builder = r.layout.keys(), array.NewRecordBuilder(memory.NewGoAllocator(), r.layout.schema())
 	}
@@ -81,6 +83,10 @@ func (r *recorder) appendRow() (err error) {
 			column.Append(k.number(r.selection))
 		case *array.BooleanBuilder:
 			column.Append(k.boolean(r.selection))
+		case *array.StructBuilder:
+			if err := r.appendStruct(column); err != nil {
+				return err
+			}
 		case *array.ListBuilder:
 			column.Append(true)
 			if !k.caveat || r.hasCaveats() {

@@ -10,11 +10,12 @@ import (
 // selection is a printer's options, resolved against one rule set for one encoder.
 type selection struct {
 	Options
-	writer writer // the printer's, for an encoder that sets Output.Deliver
-	rules  []host.Rule
-	labels []string
-	wanted []bool // by label
-	fields []int  // parallel to Keep: the decoder's field number
+	writer  writer // the printer's, for an encoder that sets Output.Deliver
+	rules   []host.Rule
+	labels  []string
+	outputs []host.Output
+	wanted  []bool // by label
+	fields  []int  // parallel to Keep: the decoder's field number
 
 	// details has the keys after the verdict, as layout gives them, and plain those that a
 	// decision without caveats may have.
@@ -26,7 +27,8 @@ type selection struct {
 	at      pipeline.Location
 	matched []int
 	// names is the list that was given last.
-	names []string
+	names    []string
+	unquoted []byte
 	// codeOf numbers the reason code of each rule, and listed marks the numbers that are in names.
 	codeOf []int
 	listed []bool
@@ -43,7 +45,7 @@ type current struct {
 }
 
 func newSelection(rules *host.Ruleset, kept []string, options Options) *selection {
-	s := &selection{Options: options, rules: rules.Rules(), labels: rules.Labels()}
+	s := &selection{Options: options, rules: rules.Rules(), labels: rules.Labels(), outputs: rules.Outputs()}
 	for _, label := range s.labels {
 		s.wanted = append(s.wanted, options.Passes(label))
 	}
@@ -76,11 +78,11 @@ func (s *selection) each(b *pipeline.Batch, out *pipeline.Output, emit func() er
 }
 
 // prepare comes before a batch's first decision, and reports whether the keys have changed.
-func (s *selection) prepare(offsets, flat bool) bool {
+func (s *selection) prepare(offsets bool, form form) bool {
 	if s.details != nil && s.layout.offsets == offsets {
 		return false
 	}
-	s.layout = layout{s.Options, offsets, flat}
+	s.layout = layout{s.Options, s.outputs, offsets, form}
 	s.details = s.layout.details()
 	s.plain = slices.DeleteFunc(slices.Clone(s.details), func(k key) bool { return k.caveat })
 	return true

@@ -40,8 +40,8 @@ func appendPrintable(dst, text []byte) []byte {
 	return dst
 }
 
-// columns lists the keys that a table shows.
-func (l layout) columns() []key {
+// shown lists the keys that a table shows.
+func (l layout) shown() []key {
 	return slices.DeleteFunc(l.keys(), func(k key) bool { return k.title == "" })
 }
 
@@ -54,10 +54,10 @@ type cellEncoder struct {
 func newCellEncoder(s *selection) pipeline.Encoder { return &cellEncoder{selection: s} }
 
 func (e *cellEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	columns := layout{e.Options, b.Offsets, true}.columns()
+	keys := layout{e.Options, e.outputs, b.Offsets, cells}.shown()
 	return e.each(b, out, func() (err error) {
-		for i := range columns {
-			if e.text, err = e.appendPlain(e.text[:0], &columns[i], ','); err != nil {
+		for i := range keys {
+			if e.text, err = e.appendPlain(e.text[:0], &keys[i], ','); err != nil {
 				return err
 			}
 			if len(e.text) == 0 {
@@ -87,7 +87,7 @@ func newTableWriter(p *Printer) writer { return &tableWriter{printer: p} }
 func (w *tableWriter) start() []byte {
 	p := w.printer
 	var header []byte
-	for _, k := range p.layout(true).columns() {
+	for _, k := range p.layout(cells).shown() {
 		header = appendPrintable(append(header, '\t'), []byte(k.title))
 	}
 	header = header[1:]

@@ -16,24 +16,15 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/table"
 )
 
-// typedFields lists the kept fields whose types come from their values. The whole
-// record stays JSON.
-func typedFields(keep []string) []string {
-	if len(keep) == 1 && keep[0] == pipeline.KeepAll {
-		return nil
-	}
-	return keep
-}
-
 // typedEncoder hands over the record batch. If there are types to find, it
-// packs the batch for the spool and hands over the shape of the kept fields.
+// packs the batch for the spool and hands over the shape of those columns.
 type typedEncoder struct {
 	recorder
 	to *typedWriter
 }
 
 func newTypedEncoder(s *selection) pipeline.Encoder {
-	return &typedEncoder{recorder{selection: s, flat: true}, s.writer.(*typedWriter)}
+	return &typedEncoder{recorder{selection: s, form: columns}, s.writer.(*typedWriter)}
 }
 
 func (e *typedEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
@@ -41,15 +32,17 @@ func (e *typedEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	if err != nil || record.NumRows() == 0 {
 		return err
 	}
-	typed := typedFields(e.Keep)
-	if len(typed) == 0 {
+	if !slices.ContainsFunc(e.keys, func(k key) bool { return k.shaped }) {
 		out.Deliver = func(_ context.Context, confirm func(error)) { confirm(e.to.writeRecord(record)) }
 		return nil
 	}
 	defer record.Release()
 	kept := new(shape.Node)
-	for i, column := range record.Columns()[int(record.NumCols())-len(typed):] {
-		field, values := kept.Field(typed[i]), column.(*array.String)
+	for i, k := range e.keys {
+		if !k.shaped {
+			continue
+		}
+		field, values := kept.Field(k.name), record.Column(i).(*array.String)
 		for row := range values.Len() {
 			field.Observe(jsonAt(values, row))
 		}
@@ -100,10 +93,16 @@ func (w *typedWriter) finish(*pipeline.Stats) (err error) {
 		return w.file.Close()
 	}
 	p := w.printer
-	fields, typed := p.layout(true).schema().Fields(), typedFields(p.options.Keep)
-	first := len(fields) - len(typed)
-	for i, path := range typed {
-		fields[first+i].Type = w.Type(w.kept.Field(path), path)
+	fields, keys := p.layout(columns).schema().Fields(), p.layout(columns).keys()
+	for i, k := range keys {
+		if !k.shaped {
+			continue
+		}
+		node := w.kept.Field(k.name)
+		for _, output := range k.outputs {
+			node.Field(output.Name).Prefer(columnTypes[output.Type])
+		}
+		fields[i].Type = w.Type(node, cmp.Or(k.title, k.name))
 	}
 	schema := arrow.NewSchema(fields, nil)
 	if w.file, err = w.Open(p.to, schema, w.Warn); err != nil {
@@ -113,7 +112,7 @@ func (w *typedWriter) finish(*pipeline.Stats) (err error) {
 		var stream []byte
 		stream, at, err = w.spool.Read(at)
 		if err == nil {
-			err = w.replay(stream, schema, first)
+			err = w.replay(stream, schema, keys)
 		}
 	}
 	if !errors.Is(err, io.EOF) {
@@ -122,25 +121,28 @@ func (w *typedWriter) finish(*pipeline.Stats) (err error) {
 	return w.file.Close()
 }
 
-// replay writes a spooled batch, with the columns from first on given their types.
-func (w *typedWriter) replay(stream []byte, schema *arrow.Schema, first int) error {
+// replay writes a spooled batch, with the columns of the shaped keys given their types.
+func (w *typedWriter) replay(stream []byte, schema *arrow.Schema, keys []key) error {
 	whole, err := table.Unmarshal(stream)
 	if err != nil {
 		return err
 	}
 	for start, step := int64(0), int64(w.kept.RowsAtOnce()); start < whole.NumRows(); start += step {
 		record := whole.NewSlice(start, min(start+step, whole.NumRows()))
-		columns := slices.Clone(record.Columns())
-		for i := first; i < len(columns); i++ {
-			values, builder := columns[i].(*array.String), shape.NewBuilder(schema.Field(i).Type)
+		arrays := slices.Clone(record.Columns())
+		for i, k := range keys {
+			if !k.shaped {
+				continue
+			}
+			values, builder := arrays[i].(*array.String), shape.NewBuilder(schema.Field(i).Type)
 			for row := range values.Len() {
 				if err := builder.Append(jsonAt(values, row)); err != nil {
 					return err
 				}
 			}
-			columns[i] = builder.NewArray()
+			arrays[i] = builder.NewArray()
 		}
-		if err := w.file.Write(array.NewRecordBatch(schema, columns, record.NumRows())); err != nil {
+		if err := w.file.Write(array.NewRecordBatch(schema, arrays, record.NumRows())); err != nil {
 			return err
 		}
 	}

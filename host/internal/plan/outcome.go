@@ -152,3 +152,12 @@ func (o *Outcome) finish() {
 		o.Hits[i].Bits &^= o.rejected[o.Hits[i].Word]
 	}
 }
+
+// RecordFields returns Fields without the computed values.
+func (p *Plan) RecordFields() []string {
+	fields := slices.Clone(p.Fields)
+	for _, report := range p.computedReports {
+		fields[report] = ""
+	}
+	return slices.DeleteFunc(fields, func(name string) bool { return name == "" })
+}

@@ -141,6 +141,11 @@ func appendScalar(builder array.Builder, value []byte) error {
 	case *array.StringBuilder:
 		b.BinaryBuilder.Append(jsontext.Text(value))
 		return nil
+	case *array.BooleanBuilder:
+		if value[0] == 't' || value[0] == 'f' {
+			b.Append(value[0] == 't')
+			return nil
+		}
 	case *array.Int64Builder:
 		n, err := strconv.ParseInt(string(value), 10, 64)
 		b.Append(n)

@@ -28,6 +28,13 @@ func (n *Node) Kinds() []Kind {
 	return seen
 }
 
+// Prefer declares a scalar type, unless it is nil, some value is a list, or it would round an integer.
+func (n *Node) Prefer(t arrow.DataType) {
+	if n.Counts[List] == 0 && n.width == fitsFloat {
+		n.Declared = t
+	}
+}
+
 // Type returns a type that holds every value of the node. path names it in warnings.
 func (t Target) Type(n *Node, path string) arrow.DataType {
 	warn := func(format string, args ...any) { t.Warn("field " + path + " " + fmt.Sprintf(format, args...)) }

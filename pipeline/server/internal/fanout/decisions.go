@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
 // Decisions is the format of memory topics. Its decoder asks the sender's chunk for
@@ -26,13 +27,15 @@ const maxSenders = 64
 type decisions struct{ noFiles }
 
 func (decisions) NewDecoder(request codecs.Request) (codecs.Decoder, error) {
-	return &receiver{request: request, claims: map[*sink]*claim{}}, nil
+	outputs, err := newValueReader(request)
+	return &receiver{request: request, claims: map[*sink]*claim{}, outputs: outputs}, err
 }
 
 // receiver is a [codecs.Decoder], and the [codecs.Rows] of its batch.
 type receiver struct {
 	request codecs.Request
 	claims  map[*sink]*claim
+	outputs valueReader
 
 	*decided
 	events *claim
@@ -93,9 +96,12 @@ func (r *receiver) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Bat
 		}
 	}
 	for _, key := range recordKeys {
-		if r.request.Views.HasField(key) && Carries(r.sink.definition, key) {
+		if key != output.ValuesKey && r.request.Views.HasField(key) && Carries(r.sink.definition, key) {
 			add(arrow.Field{Name: key}, r.column(key))
 		}
+	}
+	if err := r.outputs.decode(ctx, r.decided, add); err != nil {
+		return nil, err
 	}
 	batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(len(r.rows)))
 	return &codecs.Batch{Views: r.request.Views, Columns: batch, Rows: r}, nil
@@ -151,7 +157,7 @@ func (r *receiver) Raw(int) []byte { return nil }
 func (r *receiver) AppendJSON(dst []byte, row int) (_ []byte, err error) {
 	separator := byte('{')
 	for _, key := range recordKeys {
-		if err == nil && Carries(r.sink.definition, key) && !r.missingList(key, row) {
+		if err == nil && Carries(r.sink.definition, key) && !r.missingList(key, row) && (key != output.ValuesKey || r.values != nil) {
 			dst, err = r.appendValue(append(jsontext.AppendString(append(dst, separator), key), ':'), row, key)
 			separator = ','
 		}
@@ -169,6 +175,11 @@ func (r *receiver) appendValue(dst []byte, row int, field string) (_ []byte, err
 	switch {
 	case inEvent && slices.Contains(kept, path):
 		return r.events.AppendKept(dst, original, slices.Index(kept, path))
+	case field == output.ValuesKey && r.values != nil:
+		object := r.valuesOf(row)
+		return append(dst, object[len(valuesPrefix):len(object)-1]...), nil
+	case inValues(field):
+		return r.outputs.batch.Rows.AppendKept(dst, row, slices.Index(r.outputs.keep, field))
 	case field == "matched":
 		return strconv.AppendBool(dst, r.decisions[row].Matched), nil
 	case field == "score":

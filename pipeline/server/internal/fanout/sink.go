@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/output"
 )
 
 // A record of a memory topic has the keys that a decision has in JSON, with the
@@ -24,7 +25,7 @@ const (
 
 var (
 	decisionKeys = []string{"matched", "decision", "score", "risk_band", "winning_rule_id"}
-	recordKeys   = slices.Concat(decisionKeys, listKeys, []string{eventKey})
+	recordKeys   = slices.Concat(decisionKeys, listKeys, []string{output.ValuesKey, eventKey})
 )
 
 // Carries reports whether the records of a memory sink have a field, which is
@@ -39,7 +40,7 @@ func Carries(sink connect.SinkDefinition, field string) bool {
 		})
 	case field == matchedRulesKey:
 		return sink.MatchedRules
-	case slices.Contains(listKeys, field):
+	case slices.Contains(listKeys, field), inValues(field):
 		return true
 	case field == eventKey:
 		return len(sink.Keep) > 0
@@ -90,7 +91,10 @@ type decided struct {
 	// matches has the rules that match each row, if the sink asks for them.
 	matches [][]int
 	caveats []caveatEntry
-	ranks   []SentRank
+	// values is nil without outputs. Those of a row of the source lie between its entry in valueEnds and the next.
+	values    []byte
+	valueEnds []int
+	ranks     []SentRank
 }
 
 func (s *sink) Open(context.Context) (connect.Writer, error) { return s, nil }
@@ -143,6 +147,9 @@ func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 				d.matches = append(d.matches, matches[first:])
 			}
 		}
+	}
+	if err := d.addValues(b, out.Limit); err != nil {
+		return err
 	}
 	d.rank(b, lent.epoch)
 	if len(d.rows) > 0 {

@@ -60,12 +60,13 @@ func (j *Job) decide(ctx context.Context, work *pipeline.Work, evaluation *spec.
 	if err != nil {
 		return err
 	}
-	use := func(b *pipeline.Batch) error {
+	use := func(b *pipeline.Batch) (err error) {
 		if _, most := j.flow.batches.Bytes(); replyBytes(b) > most/4 {
 			return apierror.Errorf(apierror.TooLarge, "the reply would need more than %d MiB of memory; send fewer events at a time", most/4>>20)
 		}
-		evaluation.Revision, evaluation.Decisions = d.revision.Number, j.watcher.Inline(d.revision.Number, b)
-		return nil
+		evaluation.Revision = d.revision.Number
+		evaluation.Decisions, err = j.watcher.Inline(d.revision.Number, b)
+		return err
 	}
 	evaluation.Revision = d.revision.Number
 	if !d.revision.hasWindows() {
@@ -107,7 +108,7 @@ func (j *Job) decide(ctx context.Context, work *pipeline.Work, evaluation *spec.
 	return err
 }
 
-// replyBytes is about what the labels and matched rules of a batch take, as values and as JSON.
+// replyBytes is about what the labels, matched rules and outputs of a batch take, as values and as JSON.
 func replyBytes(b *pipeline.Batch) (bytes int64) {
 	if b.Records <= 1 {
 		return 0
@@ -118,6 +119,13 @@ func replyBytes(b *pipeline.Batch) (bytes int64) {
 	}
 	for i, decisions := range b.Result.AppendLabelCounts(nil, b.Result.Len()) {
 		bytes += decisions * int64(2*len(labels[i]))
+	}
+	if len(b.Rules.Outputs()) > 0 {
+		var values []byte
+		for index := range b.Decided {
+			values, _ = b.AppendValues(values[:0], index) // The reply meets the same error.
+			bytes += 4 * int64(len(values))
+		}
 	}
 	return bytes
 }

@@ -164,18 +164,19 @@ type Token struct {
 
 // Decision is the answer for one record.
 type Decision struct {
-	Row              int64    `json:"row"`
-	Matched          bool     `json:"matched"`
-	Decision         string   `json:"decision,omitempty" doc:"Missing when the record was rejected or is a duplicate."`
-	Score            float64  `json:"score"`
-	RiskBand         string   `json:"risk_band,omitempty"`
-	WinningRuleID    string   `json:"winning_rule_id,omitempty"`
-	MatchedRules     []string `json:"matched_rules,omitempty"`
-	FailedRules      []string `json:"failed_rules,omitempty" doc:"The rules that depend on a plugin or model that failed."`
-	LateRules        []string `json:"late_rules,omitempty" doc:"The rules that are unknown because their windows' history is gone."`
-	MismatchedFields []string `json:"mismatched_fields,omitempty" doc:"The fields whose values could not be read."`
-	Duplicate        bool     `json:"duplicate,omitempty"`
-	Error            *Fault   `json:"error,omitempty"`
+	Row              int64           `json:"row"`
+	Matched          bool            `json:"matched"`
+	Decision         string          `json:"decision,omitempty" doc:"Missing when the record was rejected or is a duplicate."`
+	Score            float64         `json:"score"`
+	RiskBand         string          `json:"risk_band,omitempty"`
+	WinningRuleID    string          `json:"winning_rule_id,omitempty"`
+	MatchedRules     []string        `json:"matched_rules,omitempty"`
+	FailedRules      []string        `json:"failed_rules,omitempty" doc:"The rules that depend on a plugin or model that failed."`
+	LateRules        []string        `json:"late_rules,omitempty" doc:"The rules that are unknown because their windows' history is gone."`
+	MismatchedFields []string        `json:"mismatched_fields,omitempty" doc:"The fields whose values could not be read."`
+	Values           json.RawMessage `json:"values,omitempty" doc:"An object with the rule file's outputs, in which null is unknown."`
+	Duplicate        bool            `json:"duplicate,omitempty"`
+	Error            *Fault          `json:"error,omitempty"`
 }
 
 // Fault says why a record got no decision.

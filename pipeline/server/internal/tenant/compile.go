@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,13 +55,17 @@ func (s size) plus(other size) size {
 // they hold for a job that is not loaded.
 type outline struct {
 	size
-	Fields []string    `json:"fields,omitempty"`
-	Models bool        `json:"models,omitempty"`
-	Globs  []host.Glob `json:"globs,omitempty"`
+	Fields  []string    `json:"fields,omitempty"`
+	Outputs []string    `json:"outputs,omitempty"`
+	Models  bool        `json:"models,omitempty"`
+	Globs   []host.Glob `json:"globs,omitempty"`
 }
 
 func (c *compiled) outline() outline {
-	o := outline{size: size{Rules: int64(len(c.Rules()))}, Fields: slices.Clone(c.Fields()), Models: len(c.Models()) > 0, Globs: c.Globs()}
+	o := outline{size: size{Rules: int64(len(c.Rules()))}, Fields: c.RecordFields(), Models: len(c.Models()) > 0, Globs: c.Globs()}
+	for _, output := range c.Outputs() {
+		o.Outputs = append(o.Outputs, output.Name)
+	}
 	for _, lookup := range c.Lookups() {
 		o.LookupEntries += int64(lookup.Entries)
 	}

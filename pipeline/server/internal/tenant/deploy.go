@@ -179,7 +179,7 @@ func (set *jobSet) check(d *draft, j *jobEntry) error {
 	if err := checkSize(before, after.plus(outline.size), q); err != nil {
 		return err
 	}
-	layout, n := set.layout(), node{Job: d.definition, reads: outline.Fields, shadow: d.Shadow}
+	layout, n := set.layout(), node{Job: d.definition, reads: outline.Fields, outputs: outline.Outputs, shadow: d.Shadow}
 	descriptors := layout.descriptors()
 	layout.nodes = append(layout.nodes, n)
 	if err := set.checkDescriptors(descriptors, layout); err != nil {

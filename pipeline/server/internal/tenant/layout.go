@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/connectors"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -20,14 +21,14 @@ type layout struct {
 // node is a revision that runs, or that may come to run without another check.
 type node struct {
 	spec.Job
-	// reads lists the fields that the rules read.
-	reads []string
+	// reads lists the fields that the rules read, de-duplication keys included, and outputs the values that they give.
+	reads, outputs []string
 	// shadow says that it sends nothing.
 	shadow bool
 }
 
 func nodeOf(r revisionRecord) node {
-	return node{Job: r.Job, reads: r.Outline.Fields, shadow: r.State == shadow}
+	return node{Job: r.Job, reads: r.Outline.Fields, outputs: r.Outline.Outputs, shadow: r.State == shadow}
 }
 
 // layout is called under changing.
@@ -88,7 +89,7 @@ func (l layout) check(changed func(node) bool) error {
 				next[from.Name] = append(next[from.Name], link.to.Name)
 			}
 			if link.sink.Type == connect.Memory && from.Name != link.to.Name && (changed(from) || changed(*link.to)) {
-				if err := link.check(from.Name); err != nil {
+				if err := link.check(from); err != nil {
 					return err
 				}
 			}
@@ -122,8 +123,8 @@ func (n node) links(streams []spec.Stream, subscribers map[string][]*node) (link
 	return links
 }
 
-func (l link) check(sender string) error {
-	fields := slices.Concat(l.to.reads, l.to.DedupeKeys)
+func (l link) check(sender node) error {
+	fields := slices.Clone(l.to.reads)
 	for _, sink := range l.to.Sinks {
 		fields = append(fields, sink.Keep...)
 		if sink.OutputKey != "" {
@@ -131,18 +132,24 @@ func (l link) check(sender string) error {
 		}
 	}
 	for _, field := range fields {
-		if fanout.Carries(l.sink, field) {
+		name, isOutput := strings.CutPrefix(field, output.ValuesKey+".")
+		if end := strings.IndexAny(name, ".["); end >= 0 {
+			name = name[:end]
+		}
+		if fanout.Carries(l.sink, field) && (!isOutput || slices.Contains(sender.outputs, name)) {
 			continue
 		}
 		advice := "a memory topic has the decision's keys, and the kept fields under event."
 		if path, ok := strings.CutPrefix(field, "event."); ok {
 			path, _, _ = strings.Cut(path, "[]")
 			advice = "add " + path + " to that sink's keep"
+		} else if isOutput {
+			advice = "add " + name + " to the outputs of that job's rules"
 		} else if field == "matched_rules" {
 			advice = "set that sink's matched_rules"
 		}
 		return apierror.Errorf(apierror.Invalid, "job %q needs the field %s from stream %q, but the memory sink of job %q on topic %q does not carry it; %s",
-			l.to.Name, field, l.stream, sender, l.sink.Topic, advice)
+			l.to.Name, field, l.stream, sender.Name, l.sink.Topic, advice)
 	}
 	return nil
 }

@@ -10,10 +10,13 @@ import (
 // Inline renders the batch of an inline call, with an entry for each record, numbered
 // from 0. Unless the work is a dry run, it also samples it. Its runner counts
 // into [Job.Ledger].
-func (j *Job) Inline(revision int, b *pipeline.Batch) []spec.Decision {
+func (j *Job) Inline(revision int, b *pipeline.Batch) (_ []spec.Decision, err error) {
 	decisions := make([]spec.Decision, b.Records)
 	for index, row := range b.Decided {
-		decisions[row-b.FirstRow] = decisionAt(b, index, row-b.FirstRow)
+		decisions[row-b.FirstRow], err = decisionAt(b, index, row-b.FirstRow)
+		if err != nil {
+			return nil, err
+		}
 	}
 	for _, repeat := range b.Repeats {
 		decisions[repeat.Row-b.FirstRow] = spec.Decision{Row: repeat.Row - b.FirstRow, Duplicate: true}
@@ -30,10 +33,10 @@ func (j *Job) Inline(revision int, b *pipeline.Batch) []spec.Decision {
 		}
 		j.record(summary)
 	}
-	return decisions
+	return decisions, nil
 }
 
-func decisionAt(b *pipeline.Batch, index int, row int64) spec.Decision {
+func decisionAt(b *pipeline.Batch, index int, row int64) (_ spec.Decision, err error) {
 	d, rules := b.Result.Decision(index), b.Rules.Rules()
 	out := spec.Decision{Row: row, Matched: d.Matched, Decision: b.Rules.Labels()[d.Label], Score: d.Score, RiskBand: d.Band.String()}
 	if d.Rule >= 0 {
@@ -48,7 +51,10 @@ func decisionAt(b *pipeline.Batch, index int, row int64) spec.Decision {
 	for c, names := range caveatsOf(&out) {
 		*names = b.Result.AppendCaveat(nil, host.Caveat(c), index)
 	}
-	return out
+	if len(b.Rules.Outputs()) > 0 {
+		out.Values, err = b.AppendValues(nil, index)
+	}
+	return out, err
 }
 
 func caveatsOf(d *spec.Decision) [host.Caveats]*[]string {

@@ -110,7 +110,11 @@ func (s *sampler) decisions() {
 
 func (s *sampler) decision(index int, row int64, candidate string) {
 	b := s.batch
-	r := spec.Recent{Decision: decisionAt(b, index, row), Origin: b.Locate(index, row).String(), Candidate: candidate}
+	decision, err := decisionAt(b, index, row)
+	if err != nil || len(decision.Values) > maxEventBytes {
+		decision.Values = nil
+	}
+	r := spec.Recent{Decision: decision, Origin: b.Locate(index, row).String(), Candidate: candidate}
 	caveats := caveatsOf(&r.Decision)
 	for _, ids := range append(caveats[:], &r.MatchedRules) {
 		if len(*ids) > maxSampledRules {
@@ -154,7 +158,7 @@ func keep(kept []spec.Recent, sample spec.Recent) []spec.Recent {
 	for {
 		bytes := 0
 		for i := range kept {
-			bytes += len(kept[i].Event) + len(kept[i].Text)
+			bytes += len(kept[i].Event) + len(kept[i].Text) + len(kept[i].Values)
 		}
 		if len(kept) <= maxKept && bytes <= maxKeptBytes {
 			return kept

@@ -202,7 +202,7 @@ func TestInlineAnswersEveryRecord(t *testing.T) {
 			unit := work(&domain, event, `nonsense`, event, fmt.Sprintf(`{"id":%d,"n":"none"}`, 100+call))
 			unit.DryRun = call%2 == 1
 			var got []spec.Decision
-			err := runner.Decide(t.Context(), unit, func(b *pipeline.Batch) error { got = w.Inline(1, b); return nil })
+			err := runner.Decide(t.Context(), unit, func(b *pipeline.Batch) (err error) { got, err = w.Inline(1, b); return err })
 			if err != nil || len(got) != 4 || got[1].Error == nil || !reflect.DeepEqual(got, []spec.Decision{
 				{Matched: true, Decision: "BLOCK", Score: 10, RiskBand: "HIGH", WinningRuleID: "big", MatchedRules: []string{"big"}},
 				{Row: 1, Error: got[1].Error}, {Row: 2, Duplicate: true}, {Row: 3, Decision: "APPROVE", RiskBand: "LOW", MismatchedFields: []string{"n"}},
