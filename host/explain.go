@@ -150,7 +150,7 @@ func (e *Explainer) explainRules(result *Result) []RuleExplanation {
 			Settled: slices.Contains(failed, i) && !result.outcome.Undecided(i),
 		}
 		if i < len(e.rules.file.Rules) {
-			x.Condition = e.condition(e.tracer.Outlines[i], 0)
+			x.Condition, x.SuppressedBy = e.condition(e.tracer.Outlines[i], 0), e.suppressedBy(e.rules.file.Rules[i])
 		} else {
 			e.explainScore(&x, d.Score, result)
 		}
@@ -199,7 +199,7 @@ func (e *Explainer) condition(o *syntax.Outline, row int) Condition {
 	if len(o.Terms) > 0 {
 		c.Failure = ""
 	}
-	c.Values = e.reads(o, row)
+	c.Values, c.Steps = e.reads(o, row), e.steps(o.Cond)
 	q, ok := o.Cond.(*syntax.Quantifier)
 	if !ok || len(o.Terms) == 0 {
 		for _, term := range o.Terms {

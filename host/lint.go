@@ -37,7 +37,7 @@ func (l Lint) Problem(file string) Problem {
 	return Problem{File: cmp.Or(l.File, file), Line: l.Line, Rule: l.Rule, Message: l.Message, Suggestion: l.Suggestion}
 }
 
-// Lint returns the values that nothing uses and then, in file order, the rules that can never match, that repeat an
+// Lint returns the values that nothing uses, the steps of patterns that nothing meets and then, in file order, the rules that can never match, that repeat an
 // earlier rule's condition, or that never win. What it says holds for every record
 // and every mismatch mode, but it does not find every such rule. Its work is
 // bounded; where that cuts it short, the last lint says so.
@@ -49,6 +49,7 @@ func (r *Ruleset) Lint() (lints []Lint) {
 				Message: fmt.Sprintf("no enabled rule and no output uses the value %q, so it is not computed", v.Name)})
 		}
 	}
+	lints = append(lints, r.lintSteps()...)
 	for _, flaw := range analysis.Prove(r.file, r.policy.Strongest()) {
 		rule := r.file.Rules[flaw.Rule]
 		l := Lint{Rule: rule.ID, File: r.included(rule.File), Line: rule.Line, Field: flaw.Field}

@@ -90,6 +90,10 @@ func (s *State) Status(rules *Ruleset) []WindowStatus {
 	all := make([]WindowStatus, len(rules.windows))
 	for i, w := range rules.plan.Windows {
 		all[i].Window = rules.windows[i]
+		if w.Pattern != plan.NoPattern {
+			status := s.store.PatternStatus(rules.plan.Layout, w.Pattern)
+			all[i].Entities, all[i].Bytes, all[i].Warming = status.Entities, status.Bytes, time.Duration(status.Missing)*time.Second
+		}
 		for _, series := range w.Series {
 			status := s.store.Status(rules.plan.Layout, series)
 			all[i].Entities = max(all[i].Entities, status.Entities)

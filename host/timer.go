@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host/internal/plan"
+	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
 // MaxWaitBytes is the most that an open wait keeps: its [Step.Payload] and its outputs. A
 // record that needs more is rejected as RECORD_TOO_LARGE.
-const MaxWaitBytes = 64 << 10
+const MaxWaitBytes = window.MaxKept
 
 // HasTimers reports whether some rule is an absent. Its stream then needs [Step.Payload] and [Shard.Advance].
 func (r *Ruleset) HasTimers() bool { return r.plan.HasTimers }
@@ -40,8 +41,7 @@ func (t *Timers) Timer(row int) Timer { return Timer(t.fired.List[row]) }
 // Timers returns the timers that fired in the batch, or nil if none did. None fires in a dry
 // run or a replay. Which fire, and after which record, does not depend on where batches end.
 func (r *Result) Timers() *Timers {
-	fired := r.outcome.Timers
-	if fired == nil || len(fired.List) == 0 {
+	if !r.outcome.Timers.Any() {
 		return nil
 	}
 	return r.timers
@@ -49,8 +49,8 @@ func (r *Result) Timers() *Timers {
 
 // refreshTimers decides on the timers of a new outcome.
 func (r *Result) refreshTimers() {
-	fired := r.outcome.Timers
-	if fired == nil || len(fired.List) == 0 {
+	fired := &r.outcome.Timers
+	if !fired.Any() {
 		return
 	}
 	if r.timers == nil {

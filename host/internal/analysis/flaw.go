@@ -47,7 +47,7 @@ const (
 // Prove returns the flaws that it can prove, in file order. Contenders are the
 // rules that can win, the strongest first.
 func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
-	b := &builder{formulas: map[string]*formula{}, ids: map[string]int{}, spelled: map[any]int{}}
+	b := newBuilder()
 	formulas, places := make([]*formula, len(f.Rules)), make([]int, len(f.Rules))
 	for i, rule := range f.Rules {
 		formulas[i] = b.formula(rule.Condition, false)
@@ -55,7 +55,7 @@ func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
 	var rivals []rival
 	for _, i := range contenders {
 		places[i] = len(rivals)
-		if !settledBy(f.Rules[i], syntax.NoMatch) {
+		if !settledBy(f.Rules[i], syntax.NoMatch) && f.Rules[i].Suppress == nil {
 			r := rival{needs: formulas[i].needs, condition: formulas[i], demands: formulas[i].conjuncts(), rule: i}
 			for _, term := range r.demands {
 				r.ids = append(r.ids, term.id)
@@ -80,7 +80,7 @@ func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
 			flaws = append(flaws, Flaw{defect, i, -1, p.field()})
 		} else if repeated {
 			flaws = append(flaws, Flaw{Duplicate, i, earlier, ""})
-		} else if other := p.beater(own, rivals[:places[i]], refused); exact && other >= 0 {
+		} else if other := p.beater(own, rivals[:places[i]], refused); exact && other >= 0 && !f.Rules[i].IsAbsent() {
 			flaws = append(flaws, Flaw{Beaten, i, other, ""})
 		}
 		left -= stepsPerRule - p.steps
@@ -159,7 +159,7 @@ func settledBy(rule *syntax.Rule, answer syntax.OnError) (found bool) {
 func Readers(f *syntax.File) map[string][]int {
 	readers := map[string][]int{}
 	for i, rule := range f.Rules {
-		visit(reflect.ValueOf(rule.Condition), nil, func(node any, arrays []string) {
+		visit(reflect.ValueOf([]any{rule.Condition, rule.Suppress}), nil, func(node any, arrays []string) {
 			if field, ok := node.(syntax.Field); ok {
 				name := syntax.ArrayName(fullName(field, arrays))
 				if rules := readers[name]; name != "" && (rules == nil || rules[len(rules)-1] != i) {
@@ -178,7 +178,7 @@ func fullName(f syntax.Field, arrays []string) string {
 	return syntax.Join(arrays[f.Depth-1]+syntax.Each, f.Path)
 }
 
-// visit calls see with each Field and *Plugin under v, and with the names of the
+// visit calls see with each Field, *Plugin and *Window under v, and with the names of the
 // arrays of the quantifiers around it.
 func visit(v reflect.Value, arrays []string, see func(node any, arrays []string)) {
 	if !v.IsValid() || !v.CanInterface() {
@@ -188,6 +188,11 @@ func visit(v reflect.Value, arrays []string, see func(node any, arrays []string)
 	case syntax.Field, *syntax.Plugin:
 		see(node, arrays)
 		return
+	case *syntax.Window:
+		// A member of an interface type is met twice, as that and as what it holds.
+		if node != nil && v.Kind() == reflect.Pointer {
+			see(node, arrays)
+		}
 	case *syntax.Quantifier:
 		see(node.Field, arrays)
 		visit(reflect.ValueOf(node.Where), append(slices.Clip(arrays), fullName(node.Field, arrays)), see)

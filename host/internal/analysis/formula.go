@@ -97,6 +97,10 @@ type builder struct {
 	depth int
 }
 
+func newBuilder() *builder {
+	return &builder{formulas: map[string]*formula{}, ids: map[string]int{}, spelled: map[any]int{}}
+}
+
 func (b *builder) share(key string, f formula) *formula {
 	if b.formulas[key] == nil {
 		f.id = len(b.formulas)

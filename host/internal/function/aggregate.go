@@ -18,3 +18,10 @@ func aggregate(e Entry) *Entry {
 	e.Form = Aggregate
 	return add(e)
 }
+
+// The patterns are planned as windows are, but no window's function can name them.
+var (
+	Sequence = &Entry{Name: "sequence", Form: Aggregate, Result: Number}
+	Absent   = &Entry{Name: "absent", Form: Aggregate, Result: Number}
+	Suppress = &Entry{Name: "suppress", Form: Aggregate, Result: Number}
+)

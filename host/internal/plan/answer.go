@@ -26,6 +26,8 @@ func (p *windowPlanner) answers(operand *value) *value {
 	v := value{typ: function.Number, cost: costKernel, lazy: true}
 	put := (*Machine).putNumbers
 	switch f := p.syntax.Function; {
+	case p.syntax.Steps != nil:
+		put = (*Machine).putFound
 	case p.syntax.Picks():
 		v.typ, v.untyped, v.dateZone, put = operand.typ, operand.untyped, operand.dateZone, (*Machine).putPicked
 		v.size = textSize{nil: window.MaxText}
@@ -189,6 +191,9 @@ func (m *Machine) closeStage(stage, n int) {
 		answered, late := m.arena.Copy(b.Keys[w.entity].Rows, n).Keep(b.Timed).Keep(m.live), m.arena.Copy(m.strays[w.entity], n).Keep(m.live)
 		for _, series := range w.Series {
 			late.Add(b.Answers[series].Late)
+		}
+		if w.Pattern != NoPattern {
+			late.Add(b.Patterns[w.Pattern].Late)
 		}
 		answered.Remove(late)
 		for _, series := range w.doubts {

@@ -22,6 +22,7 @@ func (m *Machine) fillStage(stage, n int) {
 			m.fillValues(&b.Values[i], &m.plan.counted[i], n)
 		}
 	}
+	m.fillPatterns(stage, n)
 	// A row that one input has rejected adds to no other.
 	for i, e := range layout.Entities {
 		if e.Stage == stage {

@@ -59,6 +59,8 @@ type Machine struct {
 	windows []windowState
 	late    bitmap.Bits
 	strays  []bitmap.Bits
+	// unnamed are the rows that meet a step of a pattern, and lack its entity.
+	unnamed bitmap.Bits
 
 	ctx context.Context
 	// err is the first error of a plugin call or a scoring, after which results mean nothing.

@@ -48,7 +48,7 @@ type Outcome struct {
 
 	// The rest is about patterns. Suppressed has the matches that are not among Hits for that reason.
 	Suppressed RowLists
-	Timers     *Timers
+	Timers     Timers
 	Waits      Waits
 	Fired      []byte
 }
@@ -131,6 +131,7 @@ func (o *Outcome) reset(p *Plan, rows int) {
 		Latest:  NoTime, Horizon: NoTime, Journal: window.Journal{Data: o.Journal.Data[:0]},
 		entities: grown(o.entities, len(p.Windows)*rows),
 		Cells:    append(o.Cells[:0], make([]Cell, len(p.Outputs)*rows)...), Text: o.Text[:0],
+		Suppressed: o.Suppressed[:0], Timers: o.Timers.emptied(), Fired: o.Fired[:0],
 	}
 	// A computed value is never a field that the data lacks.
 	for _, report := range p.computedReports {
@@ -156,6 +157,9 @@ func (o *Outcome) finish() {
 	}
 	for i := range o.Hits {
 		o.Hits[i].Bits &^= o.rejected[o.Hits[i].Word]
+	}
+	for i := range o.Suppressed {
+		o.Suppressed[i].Bits &^= o.rejected[o.Suppressed[i].Word]
 	}
 }
 

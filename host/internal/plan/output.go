@@ -18,7 +18,20 @@ type Output struct {
 	// Rule is what stands for the output where a rule's id is expected.
 	Rule string
 	Type function.Type
+	key  outputKey
 	source
+}
+
+// cellTypes has the type of each kind of cell that only one type has.
+var cellTypes = map[CellKind]function.Type{
+	Bool: function.Boolean, Int: function.Number, Uint: function.Number, Float: function.Number, Single: function.Number,
+	Text: function.Text, Instant: function.Time, WallClock: function.Time, Date: function.Time,
+}
+
+// takes reports whether the output can have a cell, which one of its name in an earlier rule set had.
+func (o *Output) takes(kind CellKind) bool {
+	typ, scalar := cellTypes[kind]
+	return o.Type == function.Any || scalar && typ == o.Type || o.field != nil && (!scalar || o.Type == function.Array)
 }
 
 // source is where an output, or each element of one, comes from.
@@ -36,7 +49,7 @@ type source struct {
 const outputDepth = 2
 
 func (c *compiler) output(o syntax.Output) *node {
-	out := Output{Rule: c.rule, Type: c.typeOf(o.Value)}
+	out := Output{Rule: c.rule, Type: c.typeOf(o.Value), key: keyOfOutput(o.Name)}
 	f, isField := o.Value.(*syntax.Field)
 	switch {
 	case !isField:
@@ -53,8 +66,11 @@ func (c *compiler) output(o syntax.Output) *node {
 			out.Type = function.Array
 		}
 	}
-	c.Outputs = append(c.Outputs, out)
-	return c.hasValue(out.value)
+	c.outputPlaces[out.key], c.Outputs = len(c.Outputs), append(c.Outputs, out)
+	root := c.hasValue(out.value)
+	// The rows that open a wait are asked for before the others.
+	root.uses += bit(c.HasTimers)
+	return root
 }
 
 // passOn plans a path from the rows of the current scope.
@@ -79,7 +95,7 @@ func (c *compiler) passOn(path string, kind bind.Kind, depth int) *source {
 // CellKind says what a Cell holds.
 type CellKind uint8
 
-// The kinds. Nested is an object, bytes, or an array that holds either. Decoders give only the
+// The kinds, whose numbers are stored in journals. Nested is an object, bytes, or an array that holds either. Decoders give only the
 // paths that rules name, so the rest of it is not to be had from a batch.
 const (
 	Null CellKind = iota

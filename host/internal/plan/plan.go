@@ -83,6 +83,8 @@ type Plan struct {
 	shadow    []bool
 	RuleCount int
 	Outputs   []Output
+	// outputPlaces finds an output that a wait has kept.
+	outputPlaces map[outputKey]int
 	// products has, for each rule, the places in factors of the nodes that it is the
 	// conjunction of, or nil if it needs a node that is lazy.
 	products [][]int32
@@ -107,6 +109,8 @@ type Plan struct {
 	entities []entity
 	counted  []input
 	stages   int
+	// patterns runs parallel to the Patterns of Layout.
+	patterns []pattern
 	// HasTimers says that some rule is an absent.
 	HasTimers bool
 	// windowsOf has the places in Windows that a rule reads.
@@ -123,6 +127,7 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	p := &Plan{serial: serials.Add(1), inputs: inputs, rowBits: map[*scope]int{}, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
 	p.RuleCount, p.builtText = len(f.Rules)-inputs.probes, map[*view]float64{}
 	p.disorder, p.Layout, p.windowsOf = window.DefaultDisorder, new(window.Layout), map[int][]int{}
+	p.outputPlaces = map[outputKey]int{}
 	if f.Disorder != nil {
 		p.disorder = *f.Disorder
 	}
@@ -136,7 +141,7 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	}
 	c.dedupe()
 	for _, rule := range f.Rules[:p.RuleCount] {
-		c.addRule(rule.ID, rule.Shadow, func() *node { return c.cond(rule.Condition, false) })
+		c.addRule(rule.ID, rule.Shadow, func() *node { return c.ruleCondition(rule) })
 	}
 	for _, output := range f.Outputs {
 		c.addRule("values."+output.Name, false, func() *node { return c.output(output) })

@@ -78,15 +78,21 @@ func (m *Machine) count(n int, last bool) {
 		}
 		m.apply(stage)
 	}
-	if now, ok := m.step.Store.Now(); ok {
-		// A horizon in the future would leave a restored state unknown until that date.
-		m.out.Horizon = min(now, present) - reach
-	}
+	m.noteHorizon(present)
 	if last && m.step.Turn != nil {
 		m.step.Turn.Leave()
 	}
 	m.closeStage(m.plan.stages-1, n)
 	m.reportCounted(n)
+	m.reportSuppressed()
+}
+
+func (m *Machine) noteHorizon(present int64) {
+	if now, ok := m.step.Store.Now(); ok {
+		// A horizon in the future would leave a restored state unknown until that date.
+		m.out.Horizon = min(now, present) - m.plan.replayReach()
+	}
+	m.noteWaits()
 }
 
 func (m *Machine) startCount(n int) {
@@ -99,6 +105,7 @@ func (m *Machine) startCount(n int) {
 		a := &b.Answers[i]
 		a.Late, a.Values, a.Text = m.arena.None(n), grown(a.Values, n), a.Text[:0]
 	}
+	m.startPatterns(n)
 }
 
 func (m *Machine) apply(stage int) {
@@ -119,7 +126,7 @@ func (p *Plan) replayReach() int64 {
 	reach := p.lateness + p.longest
 	// A replay takes a duplicate for a first when its original lies before the
 	// horizon. That must be too long ago to count, or to hide a later record.
-	if p.Layout.Inputs[0].Fold == window.Once {
+	if len(p.Layout.Inputs) > 0 && p.Layout.Inputs[0].Fold == window.Once {
 		reach += p.Layout.Series[0].Seconds
 	}
 	return reach
@@ -157,12 +164,9 @@ func (m *Machine) fillTimes(n int) {
 			}
 		}
 	}
+	m.fillMillis(n)
 	for row := range b.Timed.Rows() {
-		millis := b.Seconds[row]
-		b.Seconds[row] = millis / 1000
-		if millis%1000 < 0 {
-			b.Seconds[row]--
-		}
+		b.Seconds[row] = window.SecondOf(b.Seconds[row])
 		m.out.Latest = max(m.out.Latest, b.Seconds[row])
 	}
 }
@@ -194,7 +198,11 @@ func (m *Machine) reportCounted(n int) {
 		for row := range m.stack.Bits(n).Fill(n).Remove(m.stack.Copy(counted, n).Keep(keys.Rows)).Rows() {
 			hashes[row] = 0
 		}
-		keyed.Keep(m.stack.Copy(keys.Rows, n).Add(m.strays[w.entity]))
+		if w.Pattern == NoPattern {
+			keyed.Keep(m.stack.Copy(keys.Rows, n).Add(m.strays[w.entity]))
+		} else {
+			keyed.Remove(m.unnamed)
+		}
 		m.stack.Rewind(mark)
 	}
 	m.note(NoEntity, counted.Remove(keyed))

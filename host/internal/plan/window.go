@@ -21,6 +21,8 @@ type Window struct {
 	Rule string
 	// Series index Plan.Layout.Series. The first are the parts of the function.
 	Series []int
+	// Pattern indexes Plan.Layout.Patterns, or is NoPattern.
+	Pattern int
 	// entity indexes Plan.entities. The stage is one more than that of any window that it reads.
 	entity, stage int
 	// counter is the series that counts the records for min_count, or noSeries.
@@ -119,7 +121,7 @@ type windowPlanner struct {
 
 // plannedWindow finds or adds a window, which has no series at first.
 func (c *compiler) plannedWindow(w *syntax.Window, id syntax.Identity) *windowPlanner {
-	stage := 0
+	stage := c.leastStage(w)
 	for _, inner := range id.Windows {
 		stage = max(stage, c.Windows[c.windowPlaces[c.window(inner)]].stage+1)
 	}
@@ -132,7 +134,8 @@ func (c *compiler) plannedWindow(w *syntax.Window, id syntax.Identity) *windowPl
 			c.clock = c.read(&syntax.Field{Path: c.file.TimeField}, bind.Time)
 		}
 		entity := c.entity(id.Entity, w.Entity, stage)
-		c.Windows = append(c.Windows, Window{Window: w, Rule: c.rule, entity: entity, stage: stage, counter: noSeries})
+		c.Layout.Entities[entity].Votes = stage == 0
+		c.Windows = append(c.Windows, Window{Window: w, Rule: c.rule, Pattern: NoPattern, entity: entity, stage: stage, counter: noSeries})
 		return len(c.Windows) - 1
 	})
 	c.entities[p.shared().entity].readBy(len(c.rules))
@@ -253,6 +256,9 @@ func (p *windowPlanner) parts() *value {
 	w, name := p.syntax, p.syntax.Function.Name
 	var operand input
 	switch {
+	case w.Steps != nil:
+		p.pattern()
+		return nil
 	case w.Function == function.DistinctCount:
 		operand.key = p.read(w.Value, bind.Key)
 	case w.Picks():

@@ -10,7 +10,7 @@ import (
 
 var (
 	// forms are the keys that make a condition something other than a leaf.
-	forms = []string{"and", "or", "not", "sql", "array_any", "array_all", "vector_distance", "wasm", "window", "model_score"}
+	forms = []string{"and", "or", "not", "sql", "array_any", "array_all", "vector_distance", "wasm", "window", "model_score", "sequence", "absent"}
 	// testKeys may stand inside a block that computes a number, or beside it.
 	testKeys = []string{"op", "value", "values", "other_field"}
 
@@ -96,6 +96,10 @@ func (p *parser) form(m mapping, key, value *yaml.Node) Cond {
 	switch key.Value {
 	case "not":
 		return &Not{pos, p.condition(value)}
+	case "sequence":
+		return p.sequence(pos, value)
+	case "absent":
+		return p.absent(pos, value)
 	case "sql", "expr":
 		return p.sql(value)
 	case "array_any", "array_all":

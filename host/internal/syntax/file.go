@@ -139,6 +139,8 @@ type Rule struct {
 	ScoreCap  float64
 	Shadow    bool
 	Condition Cond
+	// Suppress, if set, is a pattern whose one step is Condition.
+	Suppress *Window
 	// Rank is the place of Label in the file's precedence. Ranks are only ever compared.
 	Rank int
 }

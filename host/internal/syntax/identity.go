@@ -26,8 +26,11 @@ type Identity struct {
 
 // IdentityOf returns the identity of one of the file's windows.
 func (f *File) IdentityOf(w *Window) Identity {
+	if w.Steps != nil {
+		return f.patternIdentity(w)
+	}
 	s := &signer{file: f}
-	id := Identity{Entity: sign("entity", s.exprs(w.Entity)...)}
+	id := Identity{Entity: s.entity(w.Entity)}
 	id.InEntity = len(s.windows)
 	id.Records = sign("records", f.TimeField, id.Entity, s.cond(w.Where, false))
 	id.Value, id.Divisor = s.expr(w.Value), s.expr(w.Divisor)

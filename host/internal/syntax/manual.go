@@ -97,6 +97,7 @@ func ruleShapes() map[string]shape {
 		"priority":    doc("Breaks ties between rules of one rank and severity. The highest wins.", anInt),
 		"score_cap":   doc("After this rule matches, the score so far is at most this.", aNumber),
 		"reason_code": doc("Listed with the matched rules. The default is the id.", aText),
+		"suppress":    suppressShape(),
 		"shadow":      doc("With true, matches are counted and change no decision.", aBoolean),
 		"enabled":     doc("With false, the rule is checked and not run.", aBoolean),
 		"name":        doc("A title for people.", aText),
@@ -164,6 +165,7 @@ func conditionShapes(element bool) map[string]shape {
 		"other_lat_field": doc("The second point's latitude, in degrees.", aScalar),
 		"other_lon_field": doc("The second point's longitude, in degrees.", aScalar),
 	}
+	maps.Copy(shapes, patternShapes())
 	maps.Copy(shapes, test)
 	shapes["op"] = doc("The test.", ref("operator"))
 	return shapes
@@ -171,7 +173,7 @@ func conditionShapes(element bool) map[string]shape {
 
 func windowShapes() map[string]shape {
 	shapes := map[string]shape{
-		"entity_field":      doc("The field or named value, or a list of them, that names an entity, such as a card.", shape{"anyOf": []shape{aScalar, listOf(aScalar)}}),
+		"entity_field":      entityShape("The field or named value, or a list of them, that names an entity, such as a card."),
 		"function":          doc("What to compute. The default is count.", wordOf(aggregates...)),
 		"duration":          doc("How far back to look, in event time, such as 90s, 15m, 12h or 30d.", duration(1)),
 		"duration_seconds":  doc("The same as duration.", duration(1)),

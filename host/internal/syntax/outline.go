@@ -130,6 +130,9 @@ func (s *speaker) test(c Cond, negated bool) string {
 	case *Const:
 		return strconv.FormatBool(c.Value != negated)
 	case *Compare:
+		if w := PatternOf(c); w != nil {
+			return pick(negated, "", "not ") + s.pattern(w)
+		}
 		symbols := [...][2]string{Less: {"<", ">="}, LessEqual: {"<=", ">"}, Greater: {">", "<="}, GreaterEqual: {">=", "<"}, Equal: {"=", "!="}}[c.Order]
 		return s.expr(c.Left) + " " + pick(negated, symbols[0], symbols[1]) + " " + s.expr(c.Right)
 	case *Same:

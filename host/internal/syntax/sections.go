@@ -20,7 +20,7 @@ var (
 	rootOnlyKeys = []string{"time", "decisions"}
 	ruleKeys     = []string{
 		"id", "conditions", "action", "severity", "weight", "label", "priority", "score_cap",
-		"reason_code", "shadow", "enabled", "name", "description", "tags", "version",
+		"reason_code", "shadow", "enabled", "name", "description", "tags", "version", "suppress",
 	}
 	hintKeys     = []string{"type", "nullable", "entity", "is_entity_field", "values", "closed_values", "unit", "format", "zone", "name"}
 	rulesetKeys  = []string{"name", "version", "description", "rules"}
@@ -285,5 +285,6 @@ func (p *parser) rule(n *yaml.Node) (r *Rule, enabled bool) {
 	if math.Abs(r.Weight) > heaviest {
 		p.expected(m.get("weight"), "weight", "from -1e300 to 1e300")
 	}
+	p.suppress(r, m)
 	return r, p.boolean(m.get("enabled"), "enabled", true)
 }

@@ -54,6 +54,8 @@ type Window struct {
 	Where          Cond
 	WhereText      string
 	IncludeCurrent bool
+	// Steps are set only for a pattern; see [Step].
+	Steps []Step
 }
 
 // Type implements [Expr].

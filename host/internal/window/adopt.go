@@ -37,6 +37,7 @@ func (s *Store) adopt(layout *Layout) {
 	}
 	s.startSeries(layout, all)
 	s.arrange(layout, all)
+	s.adoptPatterns(layout)
 	s.journaled = -1
 	s.charge()
 }
@@ -128,6 +129,10 @@ func (l *list) arrange(layout *Layout) {
 
 // tableOf returns a table of just these lists. Their slots move to it, and their pages stay where they are.
 func tableOf(lists []*list) *table {
+	if len(lists) == 0 {
+		// Entities that only patterns use have a table for its clock.
+		return newTable(nil)
+	}
 	if old := lists[0].table; old != nil && slices.Equal(old.lists, lists) {
 		return old
 	}

@@ -13,12 +13,15 @@ import (
 // A journal is a run of entries. Each starts with the version, its kind, the lateness and
 // the disorder. A snapshot goes on with the layout and the whole store, and a change with
 // the rows of one block, which give the same store when they are applied again. A new
-// layout starts with a snapshot.
+// layout starts with a snapshot. One that has patterns has a kind of snapshot of its own, and
+// its changes go on with what the patterns need. A firing is time that passed without records.
 const (
 	journalVersion = 3
 
-	snapshotEntry = 0
-	changeEntry   = 1
+	snapshotEntry        = 0
+	changeEntry          = 1
+	patternSnapshotEntry = 2
+	firingEntry          = 3
 
 	// minJournalBytes keeps a small store from writing a snapshot for every block.
 	minJournalBytes = 256 << 10
@@ -37,12 +40,23 @@ type Journal struct {
 
 func (s *Store) record(b *Block, j *Journal) {
 	if s.journaled < 0 || s.journaled > max(s.charged, minJournalBytes) {
-		j.Data, j.Whole, s.journaled = s.appendSnapshot(appendHeader(j.Data[:0], snapshotEntry, b)), true, 0
+		j.Data, j.Whole, s.journaled = s.appendSnapshotEntry(j.Data[:0], b), true, 0
 		return
 	}
 	before := len(j.Data)
 	j.Data = appendChange(appendHeader(j.Data, changeEntry, b), b)
+	if len(s.patterns) > 0 {
+		j.Data = appendPatternChange(j.Data, b)
+	}
 	s.journaled += int64(len(j.Data) - before)
+}
+
+func (s *Store) appendSnapshotEntry(dst []byte, b *Block) []byte {
+	if len(s.patterns) == 0 {
+		return s.appendSnapshot(appendHeader(dst, snapshotEntry, b))
+	}
+	dst = appendPatterns(appendHeader(dst, patternSnapshotEntry, b), s.layout.Patterns)
+	return s.appendPatternState(s.appendSnapshot(dst))
 }
 
 func appendInts(dst []byte, values ...int64) []byte {
@@ -244,14 +258,23 @@ func (s *Store) restoreEntry(r *reader) {
 	}
 	switch {
 	case r.err != nil:
-	case kind > changeEntry, kind == changeEntry && s.journaled < 0:
+	case kind > firingEntry, kind > changeEntry && version < journalVersion, (kind == changeEntry || kind == firingEntry) && s.journaled < 0:
 		r.fail(errDamaged)
 	case version < journalVersion:
 		s.migrateEntry(r, b, version, kind)
 	case kind == snapshotEntry:
-		s.readSnapshot(r)
+		s.readSnapshot(r, nil)
+	case kind == patternSnapshotEntry:
+		s.readSnapshot(r, r.patterns())
+		s.readPatternState(r)
+	case kind == firingEntry:
+		s.fire(nil, r.anyInt())
+		s.journaled += int64(before - len(r.data))
 	default:
 		r.change(b)
+		if len(s.patterns) > 0 {
+			r.patternChange(b)
+		}
 		for stage := 0; r.err == nil && stage < b.Layout.Stages(); stage++ {
 			s.apply(b, stage, false)
 		}

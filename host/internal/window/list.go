@@ -364,11 +364,15 @@ type retention struct {
 }
 
 func (l *list) retain(b *Block, stream int64) {
-	disorder := b.Disorder
-	if disorder == DefaultDisorder {
-		disorder = max(l.longest, minDisorder)
+	l.keep = retention{stream, b.Lateness, reachOf(b, l.longest)}
+}
+
+// reachOf returns how far before an entity's time the history of some span is needed.
+func reachOf(b *Block, span int64) int64 {
+	if b.Disorder == DefaultDisorder {
+		return span + max(span, minDisorder)
 	}
-	l.keep = retention{stream, b.Lateness, l.longest + disorder}
+	return span + b.Disorder
 }
 
 // unneeded returns the second up to which the stream's time lets a slot's history

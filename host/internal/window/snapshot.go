@@ -40,14 +40,15 @@ func (s *Store) appendSnapshot(dst []byte) []byte {
 	return dst
 }
 
-func (s *Store) readSnapshot(r *reader) {
+func (s *Store) readSnapshot(r *reader, patterns []Pattern) {
 	s.clear()
-	layout := r.layout()
+	layout := r.layout(patterns)
 	all := r.lists(layout)
 	if r.err != nil {
 		return
 	}
 	s.arrange(layout, all)
+	s.adoptPatterns(layout)
 	s.journaled = 0
 	s.readTimes(r)
 	for _, t := range s.tables {
@@ -98,8 +99,8 @@ func (l *Layout) append(dst []byte) []byte {
 	return dst
 }
 
-func (r *reader) layout() *Layout {
-	l := new(Layout)
+func (r *reader) layout(patterns []Pattern) *Layout {
+	l := &Layout{Patterns: patterns}
 	for range r.count(2) {
 		l.Entities = append(l.Entities, Entity{int(r.int(0, maxStages)), r.byte() != 0})
 	}
@@ -115,7 +116,7 @@ func (r *reader) layout() *Layout {
 	return l
 }
 
-// valid says whether each entity has a series, each series its own ID, and a Once series its own table at the start.
+// valid says whether each entity has a series or a pattern, each series its own ID, and a Once series its own table at the start.
 func (l *Layout) valid() bool {
 	used, ids := map[int]bool{}, map[ID]bool{}
 	for i, s := range l.Series {
@@ -126,7 +127,7 @@ func (l *Layout) valid() bool {
 		}
 		used[in.Entity], ids[s.ID] = true, true
 	}
-	return len(used) == len(l.Entities) && len(ids) == len(l.Series)
+	return l.validPatterns(used) && len(used) == len(l.Entities) && len(ids) == len(l.Series)
 }
 
 // appendLists writes for each series the number of its list and its column. The first of

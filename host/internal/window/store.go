@@ -49,6 +49,13 @@ type Store struct {
 	undated bool
 	// journaled counts the bytes of changes since the last snapshot, and is -1 before the first.
 	journaled int64
+
+	// patterns runs parallel to the Patterns of layout.
+	patterns []*pattern
+	timing   timing
+	// skip waits for the end of a replay, and droppedWaits for [Store.Waits].
+	skip         *firedNote
+	droppedWaits int64
 }
 
 // NewStore returns an empty store.
@@ -62,7 +69,7 @@ func NewStore(budget *budget.Budget) *Store {
 func (s *Store) Clear() (held bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	held, s.journaled = s.series != nil, -1
+	held, s.journaled = s.layout != nil, -1
 	s.clear()
 	return held
 }
@@ -71,6 +78,7 @@ func (s *Store) clear() {
 	s.layout, s.series, s.tables, s.byID = nil, nil, nil, nil
 	s.now, s.round, s.floor, s.undated = beforeAll, 0, beforeAll, false
 	s.recent = [...]int64{beforeAll, beforeAll, beforeAll}
+	s.patterns, s.timing, s.skip = nil, newTiming(), nil
 	s.charge()
 }
 
@@ -112,12 +120,18 @@ func (s *Store) forget(through int64) {
 	for _, series := range s.series {
 		series.list.losses.floor = max(series.list.losses.floor, s.floor)
 	}
+	for _, p := range s.patterns {
+		p.losses.floor = max(p.losses.floor, s.floor)
+	}
 }
 
 func (s *Store) charge() {
 	var bytes int64
 	for _, t := range s.tables {
 		bytes += t.bytes()
+	}
+	for _, p := range s.patterns {
+		bytes += p.bytes()
 	}
 	if s.budget != nil && bytes != s.charged {
 		s.budget.Add(bytes - s.charged)
@@ -132,6 +146,9 @@ func (s *Store) Apply(b *Block, stage int, journal *Journal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.adopt(b.Layout)
+	if !b.Replay {
+		s.skipFired()
+	}
 	s.apply(b, stage, s.budget != nil)
 	if journal != nil && stage == b.Layout.Stages()-1 {
 		s.record(b, journal)
@@ -153,6 +170,9 @@ func (s *Store) sureRows() int64 {
 	dearest := int64(1)
 	for _, t := range s.tables {
 		dearest += t.growth()
+	}
+	for _, p := range s.patterns {
+		dearest += p.growth()
 	}
 	return s.room(true) / dearest
 }
@@ -195,8 +215,13 @@ func (s *Store) once() *series {
 // so each takes all the rows while it is in the cache.
 func (s *Store) follow(b *Block, stage int, parts []part) {
 	for i, t := range s.tables {
-		if s.layout.Entities[i].Stage == stage && (i > 0 || s.once() == nil) {
+		if s.layout.Entities[i].Stage == stage && len(t.lists) > 0 && (i > 0 || s.once() == nil) {
 			t.follow(b, &b.Keys[i], parts)
+		}
+	}
+	for i, p := range s.patterns {
+		if p.stage(s.layout) == stage {
+			p.follow(b, i, parts)
 		}
 	}
 	s.charge()
@@ -230,6 +255,14 @@ func (s *Store) fits(b *Block, row int) bool {
 		// Nearly every record brings a new key to a Once series.
 		need, fresh = need+bytes, fresh || isNew && (i > 0 || once == nil)
 	}
+	for i, p := range s.patterns {
+		if p.stage(s.layout) > 0 {
+			need += p.growth()
+			continue
+		}
+		bytes, isNew := p.need(b, &b.Patterns[i], row)
+		need, fresh = need+bytes, fresh || isNew
+	}
 	return need == 0 || need <= s.room(fresh)
 }
 
@@ -239,6 +272,8 @@ func (s *Store) fits(b *Block, row int) bool {
 type part struct {
 	rows       []int32
 	now, swept int64
+	// For patterns, ordinal is that of the first row, and the waits that ended before due fire after the last.
+	ordinal, due int64
 }
 
 // admitRows adds parts for some rows. It finds the duplicates, and moves the stream's time.
@@ -247,14 +282,18 @@ func (s *Store) admitRows(b *Block, start, end int) {
 	for row := start; row < end; {
 		from := len(b.admitted)
 		row = s.admit(b, once, row, end)
-		p := part{rows: b.admitted[from:], now: s.now, swept: beforeAll}
+		p := part{rows: b.admitted[from:], now: s.now, swept: beforeAll, due: beforeAll}
 		s.vote(b, p.rows)
-		if s.round == roundRows {
+		endsRound := s.round == roundRows
+		if endsRound {
 			s.endRound(b)
 			p.swept = min(p.now, s.now)
 			if once != nil {
 				s.tables[0].sweep(p.swept - b.Lateness)
 			}
+		}
+		if len(s.patterns) > 0 {
+			s.timePart(b, &p, endsRound)
 		}
 		b.parts = append(b.parts, p)
 	}
@@ -329,6 +368,9 @@ func (s *Store) endRound(b *Block) {
 	for _, series := range s.series {
 		longest = max(longest, series.Seconds)
 	}
+	for _, p := range s.patterns {
+		longest = max(longest, p.Seconds)
+	}
 	for _, t := range s.tables {
 		if t.clock != nil {
 			t.clock.endRound(b.Lateness+longest, s.lately())
@@ -356,6 +398,8 @@ func (s *Store) Try(b *Block, stage int, trial *Store) *Store {
 	if trial == nil {
 		trial = NewStore(nil)
 		trial.floor = s.floor
+		trial.adopt(b.Layout)
+		s.tryPatterns(trial)
 	}
 	trial.adopt(b.Layout)
 	for _, series := range trial.series {

@@ -1,7 +1,321 @@
 package window
 
-// OpenWaits returns how many waits are open.
-func (s *Store) OpenWaits() int64 { return 0 }
+import (
+	"errors"
+	"math"
+	"slices"
+)
 
-// SkipFired says which timers had fired at the end of the replay that follows.
-func (s *Store) SkipFired([]byte) error { return nil }
+// The steps of an [Absent].
+const (
+	opening = iota
+	closing
+)
+
+// MaxKept is the most bytes that a wait keeps.
+const MaxKept = 64 << 10
+
+// Timers collects the waits that have run out, those of one pattern in order.
+type Timers struct {
+	List []Timer
+	// Text has what the waits kept.
+	Text []byte
+}
+
+// Timer is a wait that has run out.
+type Timer struct {
+	// Pattern indexes Layout.Patterns. After is the row that moved time past the wait, or -1.
+	Pattern, After int
+	// Opened is the time of the opening record in epoch milliseconds. Ordinal grows with its place in the input.
+	Opened, Ordinal int64
+	// What it kept is from Start to End in [Timers.Text].
+	Start, End int
+}
+
+// open starts a wait, unless a record that came earlier and is dated later has closed it already.
+func (p *pattern) open(b *Block, rows *PatternRows, row int, e entry, m mark) {
+	sets, second := setsOf(e), b.Seconds[row]
+	if expected, ok := p.marks.firstBetween(sets[closing], m.millis+1, m.millis+1000*p.Seconds); ok {
+		rows.Steps[closing].trace(b, expected)
+		return
+	}
+	if p.lacks(e, e.key(), second-1, second+p.Seconds) {
+		rows.Late.Set(row)
+		return
+	}
+	p.marks.add(&sets[opening], m)
+	p.enqueue(m, rows.Kept[row].Bytes(rows.Text))
+}
+
+func (p *pattern) enqueue(m mark, kept []byte) {
+	m.word = asWord(p.texts.keep(kept).Lo)
+	p.marks.add(&p.queue, m)
+}
+
+func keptAt(word int64) Value { return Pick(Text, uint64(word)) }
+
+// dequeue ends a wait, and reports whether it was open.
+func (p *pattern) dequeue(m mark) bool {
+	word, open := p.marks.remove(&p.queue, m)
+	if open {
+		p.texts.release(keptAt(word))
+	}
+	return open
+}
+
+// close ends the waits that a row is no more than the span after.
+func (p *pattern) close(b *Block, rows *PatternRows, row int, e entry, m mark) {
+	sets, late := setsOf(e), false
+	later := p.marks.from(sets[opening], m)
+	for {
+		wait, ok := p.marks.fromEnd(sets[opening], later)
+		if !ok || wait.millis < m.millis-1000*p.Seconds {
+			break
+		}
+		rows.Steps[opening].trace(b, wait)
+		p.marks.remove(&sets[opening], wait)
+		open := p.dequeue(wait)
+		late = late || !open
+	}
+	if late && !p.trial {
+		b.LateExpects.Set(row)
+	}
+	p.marks.add(&sets[closing], m)
+}
+
+// mayBeOpen is false only for a wait whose timer has fired.
+func (p *pattern) mayBeOpen(wait mark) bool {
+	first, ok := p.marks.first(p.queue)
+	return ok && wait.millis >= first.millis
+}
+
+// mayWait is false only for an entity that has no open wait.
+func (p *pattern) mayWait(e entry) bool {
+	last, ok := p.marks.fromEnd(setsOf(e)[opening], 0)
+	return ok && p.mayBeOpen(last)
+}
+
+// fire ends the waits that ended before some time, and adds them to timers unless that is nil.
+func (p *pattern) fire(timers *Timers, place, after int, due int64) {
+	for m, ok := p.marks.first(p.queue); ok && m.millis+1000*p.Seconds < due; m, ok = p.marks.first(p.queue) {
+		if timers != nil {
+			start := len(timers.Text)
+			timers.Text = p.texts.append(timers.Text, keptAt(m.word))
+			timers.List = append(timers.List, Timer{place, after, m.millis, m.ordinal, start, len(timers.Text)})
+		}
+		p.dequeue(m)
+	}
+}
+
+// timing is what a store that has patterns knows of its records' order and times.
+type timing struct {
+	// ordinal counts the records that have been admitted.
+	ordinal int64
+	// previous is the time of the last record, and latest that of the latest which was at most
+	// a day past the one before it. Both are in milliseconds, or beforeAll.
+	previous, latest int64
+	// firings tell which timers have fired, the oldest first. Each is due earlier than the one before.
+	firings []firing
+}
+
+// firing says that no wait is open whose record has a lower ordinal and which ended before due.
+type firing struct{ ordinal, due int64 }
+
+const (
+	dayMillis = 24 * 60 * 60 * 1000
+	// maxFirings is reached only by a stream whose time keeps going back. To forget one makes a replay repeat timers, and lose none.
+	maxFirings = 8
+)
+
+func newTiming() timing { return timing{previous: beforeAll, latest: beforeAll} }
+
+// admit gives the rows of a part their ordinals.
+func (t *timing) admit(b *Block, p *part) {
+	p.ordinal = t.ordinal
+	for _, row := range p.rows {
+		switch millis := b.Millis[row]; {
+		case t.ordinal == 0, t.ordinal == 1 && t.latest-millis > dayMillis:
+			// The first record has none before it, so the second vouches for it.
+			t.latest = millis
+		case millis-t.previous <= dayMillis:
+			t.latest = max(t.latest, millis)
+		}
+		t.previous = b.Millis[row]
+		t.ordinal++
+	}
+}
+
+func (t *timing) noteFiring(f firing) {
+	t.firings = slices.DeleteFunc(t.firings, func(old firing) bool { return old.due <= f.due })
+	t.firings = append(t.firings[:min(len(t.firings), maxFirings-1)], f)
+}
+
+// dueAt returns the time before which a wait must have ended to fire at some time, both in milliseconds.
+func dueAt(b *Block, millis int64) int64 { return millis - 1000*max(b.Disorder, 0) }
+
+// timePart does for the patterns what is due after the rows of a part.
+func (s *Store) timePart(b *Block, p *part, endsRound bool) {
+	s.timing.admit(b, p)
+	if endsRound && !b.Replay && s.now != beforeAll {
+		// The stream's time takes some rounds to follow records that go back, as an earlier file's do.
+		p.due = dueAt(b, 1000*min(s.now, s.lately()))
+		s.timing.noteFiring(firing{s.timing.ordinal, p.due})
+	}
+}
+
+// Passage is how time passes without records. Times are in milliseconds.
+type Passage struct {
+	// End says that the input is over. Otherwise time is To if that is set, and else Idle past the
+	// latest record, which was read that long before Now.
+	End       bool
+	To        *int64
+	Idle, Now int64
+}
+
+// Advance fires the timers that are due after a passage. b has no rows.
+func (s *Store) Advance(b *Block, passage Passage, journal *Journal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.adopt(b.Layout)
+	s.skipFired()
+	due := s.timing.latest
+	switch {
+	case passage.To != nil:
+		due = dueAt(b, *passage.To)
+	case !passage.End && due != beforeAll:
+		// A record from the future counts only as far as the last few agree.
+		due = dueAt(b, min(due, max(1000*s.lately()+999, passage.Now-passage.Idle))+passage.Idle)
+	}
+	fired := s.fire(b.Timers, due)
+	switch {
+	case journal == nil:
+	case s.journaled < 0:
+		s.record(b, journal)
+	case fired:
+		before := len(journal.Data)
+		journal.Data = appendInts(appendHeader(journal.Data, firingEntry, b), due)
+		s.journaled += int64(len(journal.Data) - before)
+	}
+}
+
+// fire changes nothing unless some wait ended before a time, which it reports.
+func (s *Store) fire(timers *Timers, due int64) bool {
+	open := s.openWaits()
+	for i, p := range s.patterns {
+		p.fire(timers, i, -1, due)
+	}
+	if open == s.openWaits() {
+		return false
+	}
+	s.timing.noteFiring(firing{s.timing.ordinal, due})
+	s.charge()
+	return true
+}
+
+// OpenWaits returns how many waits are open.
+func (s *Store) OpenWaits() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.openWaits()
+}
+
+func (s *Store) openWaits() (open int64) {
+	for _, p := range s.patterns {
+		open += p.marks.size(p.queue.root, p.queue.height)
+	}
+	return open
+}
+
+// Waits describes those of a store.
+type Waits struct {
+	// Oldest is the second of the earliest record whose wait is Open, or math.MaxInt64.
+	Open, Oldest int64
+	// Dropped counts those that went with their patterns since the last call.
+	Dropped int64
+}
+
+// Waits describes the waits.
+func (s *Store) Waits() Waits {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := Waits{s.openWaits(), math.MaxInt64, s.droppedWaits}
+	s.droppedWaits = 0
+	for _, p := range s.patterns {
+		if m, ok := p.marks.first(p.queue); ok {
+			w.Oldest = min(w.Oldest, m.second())
+		}
+	}
+	return w
+}
+
+// firedNote is what a replay cannot find out. It starts anywhere, so ordinals count back from its end.
+type firedNote struct {
+	// round lets the rounds after the replay end where they would have.
+	round   int64
+	firings []firing
+}
+
+const firedVersion = 1
+
+// AppendFired appends a note for [Store.SkipFired].
+func (s *Store) AppendFired(dst []byte) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.timing.appendFirings(appendInts(append(dst, firedVersion), s.round))
+}
+
+func (t *timing) appendFirings(dst []byte) []byte {
+	dst = appendInts(dst, int64(len(t.firings)))
+	for _, f := range t.firings {
+		dst = appendInts(dst, t.ordinal-f.ordinal, f.due)
+	}
+	return dst
+}
+
+// firings reads those that were written when the records had some count.
+func (r *reader) firings(ordinal int64) (firings []firing) {
+	for range r.int(0, maxFirings) {
+		firings = append(firings, firing{ordinal - r.int(0, afterAll), r.int(math.MinInt64, math.MaxInt64)})
+	}
+	return firings
+}
+
+// SkipFired says which timers had fired at the end of the replay that follows. An empty note says nothing.
+func (s *Store) SkipFired(note []byte) error {
+	if len(note) == 0 {
+		return nil
+	}
+	r := &reader{data: note}
+	version, skip := r.byte(), &firedNote{r.int(0, roundRows-1), r.firings(0)}
+	if version != firedVersion || r.err != nil || len(r.data) > 0 {
+		return errors.New("cannot read the note of the timers that have fired: it is damaged, or of a later version")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.skip = skip
+	return nil
+}
+
+// skipFired follows a replay, and ends the waits whose timers had fired.
+func (s *Store) skipFired() {
+	if s.skip == nil {
+		return
+	}
+	for _, f := range s.skip.firings {
+		f.ordinal += s.timing.ordinal
+		s.timing.noteFiring(f)
+		for _, p := range s.patterns {
+			var fired []mark
+			p.marks.each(p.queue.root, p.queue.height, func(m mark) {
+				if m.ordinal < f.ordinal && m.millis+1000*p.Seconds < f.due {
+					fired = append(fired, m)
+				}
+			})
+			for _, m := range fired {
+				p.dequeue(m)
+			}
+		}
+	}
+	s.round, s.skip, s.journaled = s.skip.round, nil, -1
+	s.charge()
+}

@@ -4,7 +4,7 @@
 // A store has a table for each kind of entity, with one entry for each entity. A table has
 // a list for each choice of records, and an entry has a slot for each list. A list
 // has a column for each input, and keeps for each entity a bucket for each second.
-// A series reads one column over its span.
+// A series reads one column over its span. A pattern keeps single records, in order.
 package window
 
 import (
@@ -26,6 +26,7 @@ type Layout struct {
 	Entities []Entity
 	Inputs   []Input
 	Series   []Series
+	Patterns []Pattern
 }
 
 // Entity is a way to name entities. All the series that use it share one table.
@@ -68,7 +69,8 @@ func (l *Layout) Stages() int {
 
 func (l *Layout) equal(other *Layout) bool {
 	return l == other || other != nil &&
-		slices.Equal(l.Entities, other.Entities) && slices.Equal(l.Inputs, other.Inputs) && slices.Equal(l.Series, other.Series)
+		slices.Equal(l.Entities, other.Entities) && slices.Equal(l.Inputs, other.Inputs) && slices.Equal(l.Series, other.Series) &&
+		slices.EqualFunc(l.Patterns, other.Patterns, Pattern.equal)
 }
 
 // Key names an entity or a distinct value. Up to 23 bytes are held as they are; a longer name is held
@@ -126,6 +128,16 @@ type Block struct {
 	Keys    []Keys
 	Values  []Values
 	Answers []Answers
+
+	// Only a layout that has patterns needs these. Patterns runs parallel to its own. Millis has the rows'
+	// times, and Records, unless it is nil, the caller's numbers for them.
+	Patterns        []PatternRows
+	Millis, Records []int64
+	// No timer fires in a Replay. Trace asks for [StepRows.Met].
+	Replay, Trace bool
+	// Timers, unless it is nil, gains those that fire. LateExpects are the rows that would have closed one.
+	Timers      *Timers
+	LateExpects bitmap.Bits
 
 	// Duplicate and Refused rows, the latter for want of room, change no series.
 	Duplicate, Refused bitmap.Bits
