@@ -14,3 +14,25 @@ func For(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
+
+// Signal wakes one goroutine, which then looks for itself at what has changed.
+type Signal chan struct{}
+
+// NewSignal returns a signal that has not been sent.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Send never waits. Signals that nobody has taken yet count as one.
+func (s Signal) Send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Wait returns when the signal comes or ctx ends.
+func (s Signal) Wait(ctx context.Context) {
+	select {
+	case <-s:
+	case <-ctx.Done():
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/host"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // The socket is left unread once this much waits for the log, or minAheadBytes if the tenant is out of memory.
@@ -25,8 +26,9 @@ const (
 // packetQueue holds what a link receives while the log is written, so that the broker seldom has to queue it.
 type packetQueue struct {
 	// arrived and freed wake take and the goroutine that fills the queue, which closes ended.
-	arrived, freed, ended chan struct{}
-	memory                *host.Budget
+	arrived, freed sleep.Signal
+	ended          chan struct{}
+	memory         *host.Budget
 	// taken is the last batch, whose slice serves again. It is charged until the next is taken.
 	taken      []packet
 	takenBytes int
@@ -40,7 +42,7 @@ type packetQueue struct {
 
 // readAhead receives until the link ends.
 func readAhead(l *link, memory *host.Budget) *packetQueue {
-	q := &packetQueue{memory: memory, arrived: make(chan struct{}, 1), freed: make(chan struct{}, 1), ended: make(chan struct{})}
+	q := &packetQueue{memory: memory, arrived: sleep.NewSignal(), freed: sleep.NewSignal(), ended: make(chan struct{})}
 	go func() {
 		defer close(q.ended)
 		err := q.fill(l)
@@ -68,7 +70,7 @@ func (q *packetQueue) fill(l *link) (err error) {
 		q.mu.Unlock()
 		// Whole packets that the link has buffered join the same batch.
 		if full || !l.decoder.holdsPacket() {
-			wake(q.arrived)
+			q.arrived.Send()
 		}
 		for full {
 			<-q.freed
@@ -101,7 +103,7 @@ func (q *packetQueue) take(ctx context.Context) ([]packet, error) {
 	q.memory.Add(-int64(q.takenBytes))
 	q.taken, q.packets = q.packets, q.taken[:0]
 	q.takenBytes, q.bytes = q.bytes, 0
-	wake(q.freed)
+	q.freed.Send()
 	return q.taken, q.err
 }
 
@@ -124,6 +126,6 @@ func (q *packetQueue) discard() <-chan struct{} {
 	defer q.mu.Unlock()
 	q.memory.Add(-int64(q.takenBytes + q.bytes))
 	q.packets, q.bytes, q.takenBytes, q.discarding = nil, 0, 0, true
-	wake(q.freed)
+	q.freed.Send()
 	return q.ended
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // Input is an MQTT stream. A shared one has one subscriber, named "", and any other has one
@@ -28,7 +29,7 @@ type Input struct {
 	// ctx ends the goroutine that maintains the subscribers. due wakes it.
 	ctx    context.Context
 	cancel context.CancelFunc
-	due    chan struct{}
+	due    sleep.Signal
 	exited sync.WaitGroup
 
 	// changing is held, before mu, while a subscriber is added, started, stopped or removed, and while a session is ended.
@@ -46,7 +47,7 @@ type Input struct {
 func OpenInput(env connect.Env, shared bool) *Input {
 	env.Logger = cmp.Or(env.Logger, slog.New(slog.DiscardHandler))
 	env.Memory = cmp.Or(env.Memory, host.NewBudget(math.MaxInt64))
-	in := &Input{env: env, shared: shared, due: make(chan struct{}, 1), subscribers: map[string]*subscriber{}}
+	in := &Input{env: env, shared: shared, due: sleep.NewSignal(), subscribers: map[string]*subscriber{}}
 	entries, _ := os.ReadDir(env.Dir) // It may not exist, and a log that is needed reports any other fault.
 	for _, entry := range entries {
 		if name, isLog := strings.CutPrefix(entry.Name(), logPrefix); isLog {
@@ -79,7 +80,7 @@ func (in *Input) SetSource(source *Source, maxBytes int64) {
 	for _, s := range in.subscribers {
 		s.log.SetMaxBytes(maxBytes)
 	}
-	wake(in.due)
+	in.due.Send()
 }
 
 func (in *Input) subscriberOf(job string) string {
@@ -185,7 +186,7 @@ func (in *Input) Open(ctx context.Context, job string, from connect.Position) (c
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		if _, wanted := in.needed[s.name]; !wanted {
-			wake(in.due)
+			in.due.Send()
 		}
 	})
 	if source == nil {
@@ -221,7 +222,7 @@ func (in *Input) Demand(d connect.Demand) {
 	sameNames := maps.EqualFunc(d.Readers, in.needed, func(_, _ connect.Position) bool { return true })
 	if d.Readers != nil && (in.needed == nil || !sameNames) {
 		in.needed = d.Readers
-		wake(in.due)
+		in.due.Send()
 	}
 }
 
@@ -272,11 +273,4 @@ func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 func (r *reader) Close() error {
 	defer r.leave()
 	return r.Reader.Close()
-}
-
-func wake(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

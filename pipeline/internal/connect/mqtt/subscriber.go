@@ -30,7 +30,7 @@ type subscriber struct {
 	history *history
 	readers atomic.Int64
 	// retry ends a pause between two attempts to connect.
-	retry chan struct{}
+	retry sleep.Signal
 
 	// source is the one that it receives from until stop is called. The input's changing guards both.
 	source *Source
@@ -48,7 +48,7 @@ type subscriber struct {
 }
 
 func openSubscriber(env connect.Env, name string) *subscriber {
-	s := &subscriber{env: env, name: name, retry: make(chan struct{}, 1), stop: func() {}, reported: make(chan struct{})}
+	s := &subscriber{env: env, name: name, retry: sleep.NewSignal(), stop: func() {}, reported: make(chan struct{})}
 	s.accepted, s.refuse = context.WithCancelCause(context.Background())
 	env.Dir = filepath.Join(env.Dir, logPrefix+name)
 	s.log = push.Open(env)
@@ -159,7 +159,7 @@ func (s *subscriber) awaitSubscription(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.linkErr != nil {
-		wake(s.retry)
+		s.retry.Send()
 	}
 	for !s.subscribed {
 		reported := s.reported

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 const maxTopicBytes = 1024
@@ -50,7 +51,7 @@ func (t *Topics) Input(filter string) (connect.Input, error) {
 	if err := checkTopic(filter, true); err != nil {
 		return nil, err
 	}
-	s := &subscription{topics: t, filter: filter, wanted: true, wake: make(chan struct{}, 1)}
+	s := &subscription{topics: t, filter: filter, wanted: true, wake: sleep.NewSignal()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.subscriptions = append(t.subscriptions, s)
@@ -93,10 +94,7 @@ func (t *Topics) publish(ctx context.Context, d *decided, confirm func(error)) {
 			case s.wanted:
 				s.queue = append(s.queue, p)
 				p.waiting++
-				select {
-				case s.wake <- struct{}{}:
-				default:
-				}
+				s.wake.Send()
 			default:
 				s.missed += int64(len(d.rows))
 			}
@@ -137,7 +135,7 @@ func (t *Topics) recall(p *sentBatch, err error) {
 type subscription struct {
 	topics *Topics
 	filter string
-	wake   chan struct{}
+	wake   sleep.Signal
 
 	wanted bool
 	// queue holds what is not acknowledged, of which the first read are with the reader.
@@ -205,16 +203,12 @@ type reader struct {
 func (r *reader) Start() connect.Position { return connect.Position{0: r.start} }
 
 func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
-	for {
+	for ; ctx.Err() == nil; r.wake.Wait(ctx) {
 		if delivery := r.take(); delivery != nil {
 			return delivery, nil
 		}
-		select {
-		case <-r.wake:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
 	}
+	return nil, ctx.Err()
 }
 
 func (r *reader) take() *pipeline.Work {

@@ -151,7 +151,7 @@ func (j *Job) save(effect pipeline.Effect, urgent bool, done func(error)) {
 // saveSoon saves a change of the job's progress that no batch carries. It takes no lock.
 func (j *Job) saveSoon() {
 	if !j.saveDue.Swap(true) {
-		go j.flow.shield("save a position", func() {
+		go j.flow.logPanic("save a position", func() {
 			j.saving.Lock()
 			defer j.saving.Unlock()
 			j.saveDue.Store(false)

@@ -57,13 +57,13 @@ func (v *delivery) hold(dropping bool, n int) {
 		return
 	}
 	if !dropping && v.blocking == 0 && d.blockingBytes.Load() == 0 {
-		d.wake.send()
+		d.wake.Send()
 	}
 	if v.blocking+v.dropping > 0 {
 		return
 	}
 	f.add(-v.bytes)
-	f.shield("release a delivery", func() {
+	f.logPanic("release a delivery", func() {
 		for _, cut := range v.cuts {
 			cut.Release()
 		}
@@ -103,7 +103,7 @@ func (v *delivery) settle(again bool) {
 	v.again = v.again || again
 	v.unsettled--
 	if v.unsettled == 0 || again {
-		v.feed.settled.send()
+		v.feed.settled.Send()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // feed carries the work of one reader to its inputs, and opens that reader
@@ -25,7 +26,7 @@ type feed struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	// wake is for the goroutine that reads, settled for the one that acknowledges, and retry ends a pause after a failure.
-	wake, settled, retry signal
+	wake, settled, retry sleep.Signal
 	// done is closed after its reader, and that of every earlier feed of its name.
 	done chan struct{}
 	// blockingBytes counts what is held by jobs that do not drop.
@@ -47,7 +48,7 @@ type feed struct {
 func (s *stream) newFeed(name string) *feed {
 	d := &feed{
 		flow: s.flow, stream: s, name: name, source: s.Input, inMemory: s.InMemory,
-		wake: newSignal(), settled: newSignal(), retry: newSignal(), done: make(chan struct{}), inputs: map[*input]bool{},
+		wake: sleep.NewSignal(), settled: sleep.NewSignal(), retry: sleep.NewSignal(), done: make(chan struct{}), inputs: map[*input]bool{},
 	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	after := s.cleared
@@ -64,14 +65,14 @@ func (d *feed) catchesUp() bool { return d.name != "" && d.stream.Shared }
 func (d *feed) run(after <-chan struct{}) {
 	defer close(d.done)
 	<-after
-	signal(d.flow.begun).wait(d.ctx)
+	sleep.Signal(d.flow.begun).Wait(d.ctx)
 	for backOff := d.flow.timing.backOff; d.ctx.Err() == nil; {
 		started := time.Now()
 		d.session()
 		retryAt := time.Now().Add(backOff.NextAfter(started))
 		d.stream.locked(func() { d.retryAt = retryAt })
 		pause, cancel := context.WithDeadline(d.ctx, retryAt)
-		d.retry.wait(pause)
+		d.retry.Wait(pause)
 		cancel()
 	}
 	d.stream.locked(func() {
@@ -124,7 +125,7 @@ func (d *feed) serve(reader connect.Reader) {
 			d.fail(err)
 		}
 		close(read)
-		d.settled.send()
+		d.settled.Send()
 		// The reader stays open for what the jobs are finishing, but not for a job that is stuck.
 		within(2*d.flow.timing.drain, patience.Done())
 		giveUp()
@@ -140,7 +141,7 @@ func (d *feed) serve(reader connect.Reader) {
 		case ended && (!more || patience.Err() != nil):
 			return
 		default:
-			d.settled.wait(patience)
+			d.settled.Wait(patience)
 		}
 	}
 }
@@ -160,7 +161,7 @@ func (d *feed) nextSettled() (work *pipeline.Work, more bool) {
 
 // fail reports an error to the feed's jobs.
 func (d *feed) fail(err error) {
-	err, now := d.stream.blame(err), time.Now()
+	err, now := d.stream.nameIn(err), time.Now()
 	var inputs []*input
 	d.stream.locked(func() {
 		inputs = slices.Collect(maps.Keys(d.inputs))

@@ -137,8 +137,8 @@ func (f *Flow) Close(ctx context.Context) (err error) {
 	return err
 }
 
-// shield guards a call whose failure can only be logged.
-func (f *Flow) shield(what string, call func()) {
+// logPanic guards a call whose failure can only be logged.
+func (f *Flow) logPanic(what string, call func()) {
 	if err := guard.Call(func() error { call(); return nil }); err != nil {
 		f.options.Logger.Error("cannot "+what, "error", err)
 	}

@@ -106,7 +106,7 @@ func (in *input) attach() {
 // retry ends the pause of a feed that has failed.
 func (in *input) retry() {
 	if in.feed != nil && in.feed.err != nil {
-		in.feed.retry.send()
+		in.feed.retry.Send()
 	}
 }
 
@@ -172,7 +172,7 @@ func (in *input) disconnect() {
 	if len(d.inputs) == 0 {
 		d.cancel()
 	}
-	d.wake.send()
+	d.wake.Send()
 }
 
 // leave ends the job's part in the stream.

@@ -108,7 +108,7 @@ type Job struct {
 	inbox   inbox
 	inline  inline
 	// wake tells the goroutine of new orders. It closes exited once it has set exitErr.
-	wake    signal
+	wake    sleep.Signal
 	exited  chan struct{}
 	exitErr error
 	// wanted is whether senders are to wait for the job, which a shutdown does not change. saveDue says that a save is on its way.
@@ -134,7 +134,7 @@ func (f *Flow) AddJob(name string, streams []string, watcher *watch.Job) *Job {
 	saved, _, err := f.load(streamsKey(name))
 	j := &Job{
 		flow: f, name: name, watcher: watcher, log: watcher.Logger(), inline: inline{turn: make(chan struct{}, 1)},
-		wake: newSignal(), exited: make(chan struct{}), backOff: f.timing.backOff, journal: saved.Journal,
+		wake: sleep.NewSignal(), exited: make(chan struct{}), backOff: f.timing.backOff, journal: saved.Journal,
 		view: view{orders: orders{stale: err}, state: idle, since: time.Now()},
 	}
 	j.opening, j.interrupt = context.WithCancel(f.ctx)
@@ -191,7 +191,7 @@ func (j *Job) order(edit func(*orders)) {
 		}
 	})
 	j.releaseDecider(outdated)
-	j.wake.send()
+	j.wake.Send()
 }
 
 // SetGoal returns at once, and the job then works toward the goal. Calls must not overlap.

@@ -15,9 +15,9 @@ import (
 // A batch costs each job some tens of microseconds whatever its size, so a feed
 // with many jobs leaves time between its reads for the batches to grow.
 const (
-	spacePerJob = 100 * time.Microsecond
-	minSpace    = time.Millisecond
-	maxSpace    = 250 * time.Millisecond
+	pausePerJob = 100 * time.Microsecond
+	minPause    = time.Millisecond
+	maxPause    = 250 * time.Millisecond
 )
 
 // read passes the reader's work to the jobs, until ctx ends or the reader fails.
@@ -26,7 +26,7 @@ func (d *feed) read(ctx context.Context, reader connect.Reader) error {
 		// It waits for room in the tenant's buffer only if its own jobs can make any.
 		for ctx.Err() == nil && (d.halted() || d.blockingBytes.Load() > 0 && d.flow.full()) {
 			d.flow.freed.add(d.wake)
-			d.wake.wait(ctx)
+			d.wake.Wait(ctx)
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -41,8 +41,8 @@ func (d *feed) read(ctx context.Context, reader connect.Reader) error {
 		if err != nil {
 			return err
 		}
-		if space := min(time.Duration(jobs)*spacePerJob, maxSpace) - time.Since(read); space >= minSpace && small && !d.inMemory {
-			within(space, ctx.Done())
+		if pause := min(time.Duration(jobs)*pausePerJob, maxPause) - time.Since(read); pause >= minPause && small && !d.inMemory {
+			within(pause, ctx.Done())
 		}
 	}
 }
@@ -68,7 +68,7 @@ func (d *feed) deliver(ctx context.Context, work *pipeline.Work) (jobs int, err 
 			return 0, err
 		}
 	}
-	for ; ctx.Err() == nil; d.wake.wait(ctx) {
+	for ; ctx.Err() == nil; d.wake.Wait(ctx) {
 		if jobs := d.queueForAll(ctx, v); jobs > 0 {
 			return jobs, nil
 		}
@@ -107,7 +107,7 @@ func (d *feed) queueForAll(ctx context.Context, v *delivery) (jobs int) {
 	jobs = len(d.inputs)
 	d.track(v)
 	if v.unsettled == 0 {
-		d.settled.send()
+		d.settled.Send()
 	}
 	d.rejoin()
 	return jobs

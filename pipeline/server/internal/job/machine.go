@@ -71,7 +71,7 @@ func (j *Job) live() {
 			outcome = interrupted
 		} else if err != nil {
 			outcome = failure
-			j.flow.shield("stop a failed job", func() { j.fail(err) })
+			j.flow.logPanic("stop a failed job", func() { j.fail(err) })
 		}
 		j.transition(outcome)
 	}
@@ -178,7 +178,7 @@ func (j *Job) settle(u *Update, err error) {
 		j.adopt(u.Revision)
 	}
 	j.change(func() { j.Next = nil })
-	j.flow.shield("report an update", func() { u.Settle(err) })
+	j.flow.logPanic("report an update", func() { u.Settle(err) })
 }
 
 func (j *Job) tryUpdate() (event, error) {

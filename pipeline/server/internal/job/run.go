@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 const (
@@ -29,7 +30,7 @@ type run struct {
 	sinks    []*openSink
 	domain   *pipeline.Domain
 	cancel   context.CancelFunc
-	wake     signal
+	wake     sleep.Signal
 	// ended is closed when the runner has returned err, and closed when its sinks are closed too.
 	ended, closed chan struct{}
 	err           error
@@ -45,7 +46,7 @@ func (j *Job) launch(sinks []*openSink) error {
 	if err := j.restoreWindows(); err != nil {
 		return errors.Join(err, closeSinks(sinks))
 	}
-	r := &run{job: j, revision: j.revision, sinks: sinks, domain: j.domain, wake: newSignal(), ended: make(chan struct{}), closed: make(chan struct{})}
+	r := &run{job: j, revision: j.revision, sinks: sinks, domain: j.domain, wake: sleep.NewSignal(), ended: make(chan struct{}), closed: make(chan struct{})}
 	config := pipeline.Config{
 		Rules: func() *host.Ruleset { return r.revision.Rules }, Candidate: j.candidate,
 		Budget: f.options.Windows, Memory: f.batches, Journal: true, Executor: f.options.Executor,
@@ -102,7 +103,7 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 			}
 		}
 		box.filled.add(r.wake)
-		r.wake.wait(ctx)
+		r.wake.Wait(ctx)
 	}
 	return nil, ctx.Err()
 }
@@ -189,7 +190,7 @@ func (j *Job) endRunner(patience time.Duration) error {
 		return nil
 	}
 	r.ending.Store(true)
-	r.wake.send()
+	r.wake.Send()
 	err := errGivenUp
 	if isClosed(r.ended) || within(patience, r.ended) {
 		err = r.err

@@ -53,7 +53,7 @@ func (j *Job) openSinks(ctx context.Context, r *Revision) (sinks []*openSink, er
 	for _, sink := range r.Sinks {
 		o := &openSink{Sink: sink, opened: time.Now(), noteRefusals: func(out *pipeline.Output) { j.watcher.Refused(r.Number, out) }}
 		if err := guard.Call(func() error { return o.open(ctx, r.Rules) }); err != nil {
-			return nil, errors.Join(o.blame(err), closeSinks(sinks))
+			return nil, errors.Join(o.nameIn(err), closeSinks(sinks))
 		}
 		sinks = append(sinks, o)
 	}
@@ -66,7 +66,7 @@ func (j *Job) openSinks(ctx context.Context, r *Revision) (sinks []*openSink, er
 
 func closeSinks(sinks []*openSink) (err error) {
 	for _, o := range sinks {
-		err = errors.Join(err, o.blame(guard.Call(o.writer.Close)))
+		err = errors.Join(err, o.nameIn(guard.Call(o.writer.Close)))
 	}
 	return err
 }
@@ -92,7 +92,7 @@ func (o *openSink) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	return err
 }
 
-func (o *openSink) blame(err error) error {
+func (o *openSink) nameIn(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (o *openSink) Keep() []string { return o.encoding.Keep() }
 
 func (o *openSink) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
 	encoder, err := o.encoding.NewEncoder(rules, kept)
-	return sinkEncoder{o, encoder}, o.blame(err)
+	return sinkEncoder{o, encoder}, o.nameIn(err)
 }
 
 func (o *openSink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
@@ -130,11 +130,11 @@ func (o *openSink) Write(ctx context.Context, out *pipeline.Output, confirm func
 	}
 	o.send(ctx, out, func(err error) {
 		if err != nil || len(out.Refused) == 0 {
-			confirm(o.blame(err))
+			confirm(o.nameIn(err))
 			return
 		}
 		// A writer's own goroutine must not wait for a write.
-		go func() { confirm(o.blame(guard.Call(func() error { return o.handleRefusals(ctx, out) }))) }()
+		go func() { confirm(o.nameIn(guard.Call(func() error { return o.handleRefusals(ctx, out) }))) }()
 	})
 }
 
@@ -169,5 +169,5 @@ type sinkEncoder struct {
 }
 
 func (e sinkEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	return e.sink.blame(e.inner.Encode(b, out))
+	return e.sink.nameIn(e.inner.Encode(b, out))
 }

@@ -146,7 +146,7 @@ func (s *stream) retire(closeInput, forget bool) (finish func() error) {
 		}
 		s.telling.Lock()
 		defer s.telling.Unlock()
-		return s.blame(guard.Call(func() error { return source.Close(forget) }))
+		return s.nameIn(guard.Call(func() error { return source.Close(forget) }))
 	}
 }
 
@@ -156,7 +156,8 @@ func (s *stream) close(forget bool) error {
 	return finish()
 }
 
-func (s *stream) blame(err error) error {
+// nameIn puts the stream's name into an error, if there is one.
+func (s *stream) nameIn(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -240,7 +241,7 @@ func (s *stream) tell() {
 		}
 	})
 	if source != nil {
-		s.flow.shield("tell a source what its jobs need", func() { source.Demand(demand) })
+		s.flow.logPanic("tell a source what its jobs need", func() { source.Demand(demand) })
 	}
 }
 

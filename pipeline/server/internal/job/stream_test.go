@@ -342,7 +342,7 @@ func TestManyJobsGetLargeBatches(t *testing.T) {
 		j.receivesOnce(total)
 	}
 	// A slow machine only makes the batches fewer.
-	if writes, most := locked(jobs[0].destination, func() int { return jobs[0].writes }), 2+int(time.Since(started)/(200*spacePerJob-minSpace)); writes > most {
+	if writes, most := locked(jobs[0].destination, func() int { return jobs[0].writes }), 2+int(time.Since(started)/(200*pausePerJob-minPause)); writes > most {
 		t.Errorf("%d batches, where at most %d have room", writes, most)
 	}
 }

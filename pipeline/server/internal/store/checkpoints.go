@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 const (
@@ -41,7 +42,7 @@ type Checkpoints struct {
 	db           atomic.Pointer[database]
 	describe     func(cause error) error
 	disk         connect.Disk
-	wake, urgent chan struct{}
+	wake, urgent sleep.Signal
 	// exited is closed once closeErr is set.
 	exited   chan struct{}
 	closeErr error
@@ -87,7 +88,7 @@ func (s *save) then(next *save) *save {
 func OpenCheckpoints(dir string, mayCreate bool, disk connect.Disk, describe func(cause error) error) *Checkpoints {
 	c := &Checkpoints{
 		path: filepath.Join(dir, CheckpointsFile), disk: disk, describe: describe,
-		wake: make(chan struct{}, 1), urgent: make(chan struct{}, 1), exited: make(chan struct{}),
+		wake: sleep.NewSignal(), urgent: sleep.NewSignal(), exited: make(chan struct{}),
 		sizes: map[string]size{}, waiting: map[string]*save{},
 	}
 	c.open(mayCreate)
@@ -210,16 +211,9 @@ func (c *Checkpoints) Save(key string, mark []byte, journal [][]byte, whole, urg
 	if done != nil {
 		c.dones = append(c.dones, done)
 	}
-	signal(c.wake)
+	c.wake.Send()
 	if urgent {
-		signal(c.urgent)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		c.urgent.Send()
 	}
 }
 
@@ -239,7 +233,7 @@ func (c *Checkpoints) run() {
 			return
 		}
 		if err != nil {
-			signal(c.wake)
+			c.wake.Send()
 		}
 	}
 }
@@ -377,8 +371,8 @@ func (c *Checkpoints) Flush() {
 	}
 	c.dones = append(c.dones, func(error) { close(flushed) })
 	c.mu.Unlock()
-	signal(c.wake)
-	signal(c.urgent)
+	c.wake.Send()
+	c.urgent.Send()
 	<-flushed
 }
 
@@ -387,8 +381,8 @@ func (c *Checkpoints) Close() error {
 	c.mu.Lock()
 	c.closed = true
 	c.mu.Unlock()
-	signal(c.wake)
-	signal(c.urgent)
+	c.wake.Send()
+	c.urgent.Send()
 	<-c.exited
 	return c.closeErr
 }

@@ -72,7 +72,7 @@ func TestSecretsAreWriteOnly(t *testing.T) {
 	w.equal([]any{shown.Settings, shown.Secrets}, []map[string]string{{"username": "u"}, {"password": ""}})
 	w.ok(w.PutConnection(shown))
 	w.reopen()
-	w.equal(w.connections["registry"].Secrets["password"], "swordfish")
+	w.equal(w.connections.entries["registry"].Secrets["password"], "swordfish")
 
 	shown.Name = "other"
 	w.refused(w.PutConnection(shown), apierror.Invalid, "none is stored")

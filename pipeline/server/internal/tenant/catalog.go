@@ -1,10 +1,13 @@
 package tenant
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
-// catalog holds one kind of a tenant's objects by name. It changes only under the
-// tenant's changing, whose holder may so read the entries directly.
-// No lock is taken under its own but that of the blobs.
+// catalog holds one kind of object by name. It changes only under the lock that orders its owner's
+// changes, whose holder may so read the entries directly. No lock is taken under its own but that of the blobs.
 type catalog[T any] struct {
 	kind    string
 	mu      sync.RWMutex
@@ -43,4 +46,13 @@ func (c *catalog[T]) remove(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.entries, name)
+}
+
+// byName returns a map's values in the order of its keys. The result is not nil.
+func byName[T any](m map[string]T) []T {
+	values := make([]T, 0, len(m))
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[name])
+	}
+	return values
 }

@@ -91,7 +91,7 @@ func (t *scope) compile(ctx context.Context, from source) (*compiled, error) {
 
 // compileNow does not hear a caller hang up. The step under way would go on, so that would let loads pile up.
 func (t *scope) compileNow(from source) (_ *compiled, err error) {
-	defer t.contain(&err)
+	defer t.catchPanic(&err)
 	ctx, definition, terms := t.ctx, from.job, t.terms.Load()
 	if definition.Rules == "" {
 		return nil, apierror.Errorf(apierror.Invalid, "a job needs rules: the name of an uploaded rule file")
@@ -127,8 +127,8 @@ func (t *scope) compileNow(from source) (_ *compiled, err error) {
 	return nil, refused
 }
 
-// passing reports whether an error is about the moment, and not about a definition.
-func passing(err error) bool {
+// isTemporary reports whether an error is about the moment, and not about a definition.
+func isTemporary(err error) bool {
 	refused, ok := errors.AsType[*apierror.Error](err)
 	return ok && (refused.Code == apierror.Unavailable || refused.Code == apierror.Full)
 }

@@ -13,9 +13,7 @@ import (
 
 // Connections lists the connections, without the values of their secrets.
 func (s *Server) Connections() []connect.Connection {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	connections := byName(s.connections)
+	connections := s.connections.all()
 	for i := range connections {
 		c := &connections[i]
 		c.Settings, c.Secrets = maps.Clone(c.Settings), namesOnly(c.Secrets)
@@ -30,7 +28,7 @@ func (s *Server) PutConnection(c connect.Connection) error {
 		if err := checkDefinition("connection", c.Name, c); err != nil {
 			return err
 		}
-		if err := gatherSecrets(&c, s.connections[c.Name]); err != nil {
+		if err := gatherSecrets(&c, s.connections.entries[c.Name]); err != nil {
 			return err
 		}
 		if err := connectors.Check(c); err != nil {
@@ -42,9 +40,7 @@ func (s *Server) PutConnection(c connect.Connection) error {
 		if err := s.store.Write(s.keys.putConnection(c)); err != nil {
 			return err
 		}
-		s.mu.Lock()
-		s.connections[c.Name] = c
-		s.mu.Unlock()
+		s.connections.put(c.Name, c)
 		users = s.usersOf(c.Name)
 		for _, t := range users {
 			t.terms.Store(s.termsOf(t.terms.Load().Tenant))
@@ -108,8 +104,8 @@ func (s *Server) usersOf(connection string) []*Tenant {
 // DeleteConnection removes a connection that is granted to no tenant.
 func (s *Server) DeleteConnection(name string) error {
 	return s.administer(func() error {
-		if _, ok := s.connections[name]; !ok {
-			return notFound("connection", name)
+		if _, err := s.connections.get(name); err != nil {
+			return err
 		}
 		if users := s.usersOf(name); len(users) > 0 {
 			return apierror.Errorf(apierror.Conflict, "connection %q is granted to tenant %q; take the grant away first", name, users[0].name)
@@ -117,9 +113,7 @@ func (s *Server) DeleteConnection(name string) error {
 		if err := s.store.Write(connectionTable.Delete(name)); err != nil {
 			return err
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.connections, name)
+		s.connections.remove(name)
 		return nil
 	})
 }

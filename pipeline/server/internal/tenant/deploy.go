@@ -91,7 +91,7 @@ func (set *jobSet) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 	name := d.definition.Name
 	d.watcher = set.watcherOf(name)
 	d.rules, d.fault = set.compile(ctx, source{d.definition, d.files, d.watcher.Logger(), set.pluginMemory})
-	if passing(d.fault) {
+	if isTemporary(d.fault) {
 		return spec.JobInfo{}, d.fault
 	}
 	defer d.rules.release()

@@ -39,7 +39,7 @@ func (t *terms) registryOf(format spec.Format) (grant, error) {
 }
 
 func (set *streamSet) buildFormat(s *stream, files *uploads) (err error) {
-	defer set.contain(&err)
+	defer set.catchPanic(&err)
 	if decoded := s.connector().Decoded; decoded != nil {
 		s.format = decoded
 		return nil

@@ -91,7 +91,7 @@ func (j *jobEntry) load() {
 // has changed. It returns neither that nor an error while the version's first rules are being compiled.
 func (j *jobEntry) build(v *version) (*job.Revision, error) {
 	terms := j.set.terms.Load()
-	next, madeFrom, err := j.set.streamSet.wire(v.Job, v.Outline.Models, terms, j.set.streamSet.streams.get, j)
+	next, madeFrom, err := j.set.streamSet.revisionOf(v.Job, v.Outline.Models, terms, j.set.streamSet.streams.get, j)
 	switch {
 	case err != nil:
 		return nil, err

@@ -15,7 +15,7 @@ import (
 
 // Evaluate decides JSON records inline. If records is set, it is their path in a wrapper.
 func (set *jobSet) Evaluate(ctx context.Context, job, records string, body []byte, dryRun bool) (_ *spec.Evaluation, err error) {
-	defer set.contain(&err)
+	defer set.catchPanic(&err)
 	if err := set.evaluating.enter(ctx); err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (set *jobSet) Evaluate(ctx context.Context, job, records string, body []byt
 
 // Explain says why a job's rules decide a JSON event as they do, with the windows as they are now.
 func (set *jobSet) Explain(ctx context.Context, job string, event []byte) (_ any, err error) {
-	defer set.contain(&err)
+	defer set.catchPanic(&err)
 	if err := set.explaining.enter(ctx); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (set *jobSet) Explain(ctx context.Context, job string, event []byte) (_ any
 
 // Try explains an event under rules that are in no job.
 func (set *jobSet) Try(ctx context.Context, trial spec.Trial) (_ any, err error) {
-	defer set.contain(&err)
+	defer set.catchPanic(&err)
 	name := cmp.Or(trial.Path, "rules.yaml")
 	if err := checkFileName(name); err != nil {
 		return nil, err

@@ -102,7 +102,7 @@ func (set *streamSet) connectStream(s, old *stream) {
 
 // buildStream is the part of connectStream that the terms can forbid.
 func (set *streamSet) buildStream(s, old *stream, env connect.Env) (err error) {
-	defer set.contain(&err)
+	defer set.catchPanic(&err)
 	terms, c := set.terms.Load(), s.connector()
 	registry, err := terms.registryOf(s.Format)
 	if err != nil {

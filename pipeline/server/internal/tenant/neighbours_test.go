@@ -116,6 +116,6 @@ func TestSecretsSurviveTheirEncryption(t *testing.T) {
 		var err error
 		w.Server, _, err = Open(Options{DataDir: w.data, AdminToken: "an admin token for the tests", SecretKeys: keys})
 		w.ok(err)
-		w.equal(w.connections["r"].Secrets, map[string]string{"token": "swordfish"})
+		w.equal(w.connections.entries["r"].Secrets, map[string]string{"token": "swordfish"})
 	}
 }

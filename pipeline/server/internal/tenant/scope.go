@@ -40,14 +40,14 @@ func (t *scope) spawn(work func()) {
 	defer t.spawning.Unlock()
 	if t.ctx.Err() == nil {
 		t.helpers.Go(func() {
-			defer t.contain(new(error))
+			defer t.catchPanic(new(error))
 			work()
 		})
 	}
 }
 
-// contain is deferred, and turns a panic into an error.
-func (t *scope) contain(err *error) {
+// catchPanic is deferred, and turns a panic into an error.
+func (t *scope) catchPanic(err *error) {
 	if fault := recover(); fault != nil {
 		t.logger.Error("internal error", "panic", fault, "stack", string(debug.Stack()))
 		*err = apierror.Errorf(apierror.Internal, "an internal error, which the server's log describes")

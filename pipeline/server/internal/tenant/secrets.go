@@ -128,7 +128,7 @@ func (s *Server) loadConnections(forget bool) error {
 			settled = false
 			s.logger.Warn("a connection's secrets are forgotten; put them again", "connection", c.Name)
 		}
-		s.connections[c.Name] = c
+		s.connections.put(c.Name, c)
 		changes = append(changes, s.keys.putConnection(c))
 	}
 	if settled {

@@ -90,13 +90,11 @@ type Server struct {
 	admin  sync.Mutex
 	closed bool
 
-	// mu guards the maps, which change only under admin too. No lock is taken under it.
-	mu          sync.RWMutex
-	tenants     map[string]*Tenant
-	connections map[string]connect.Connection
-	tokens      map[tokenHash]spec.Token
+	tenants     *catalog[*Tenant]
+	connections *catalog[connect.Connection]
+	tokens      *catalog[spec.Token] // by the hash of the secret
 	// given is the hash of Options.AdminToken.
-	given *tokenHash
+	given string
 }
 
 // Open brings every job back to its expected status. generated is the admin's
@@ -107,7 +105,7 @@ func Open(options Options) (server *Server, generated string, err error) {
 	}
 	s := &Server{
 		workers: cmp.Or(max(options.Workers, 0), runtime.GOMAXPROCS(0)), logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		tenants: map[string]*Tenant{}, connections: map[string]connect.Connection{}, tokens: map[tokenHash]spec.Token{},
+		tenants: newCatalog[*Tenant]("tenant"), connections: newCatalog[connect.Connection]("connection"), tokens: newCatalog[spec.Token]("token"),
 	}
 	s.memory = cmp.Or(options.Memory, host.ProcessMemory())
 	s.openFiles, s.freeBytes = OpenFileLimit(), freeBytes
@@ -160,14 +158,12 @@ func (s *Server) loadTenants() error {
 			return s.store.Damaged(fmt.Errorf("tenant %s: %w", record.Name, err))
 		}
 		folders[record.ID] = true
-		s.mu.Lock()
-		s.tenants[record.Name] = t
-		s.mu.Unlock()
+		s.tenants.put(record.Name, t)
 	}
 	reportUnknown(s.logger, unknownIn(filepath.Join(s.dir, store.TenantsFolder), folders))
 	ctx, cancel := context.WithTimeout(context.Background(), loadPatience)
 	defer cancel()
-	for _, t := range s.tenants {
+	for _, t := range s.Tenants() {
 		select {
 		case <-t.loaded:
 		case <-ctx.Done():
@@ -268,30 +264,10 @@ func (s *Server) administer(change func() error) error {
 }
 
 // Tenants lists the tenants by name.
-func (s *Server) Tenants() []*Tenant {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return byName(s.tenants)
-}
-
-// byName returns a map's values in the order of its keys. The result is not nil.
-func byName[T any](m map[string]T) []T {
-	values := make([]T, 0, len(m))
-	for _, name := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[name])
-	}
-	return values
-}
+func (s *Server) Tenants() []*Tenant { return s.tenants.all() }
 
 // Tenant finds a tenant.
-func (s *Server) Tenant(name string) (*Tenant, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if t := s.tenants[name]; t != nil {
-		return t, nil
-	}
-	return nil, notFound("tenant", name)
-}
+func (s *Server) Tenant(name string) (*Tenant, error) { return s.tenants.get(name) }
 
 // PutTenant adds or changes a tenant. What loses its grant stops at once.
 func (s *Server) PutTenant(definition spec.Tenant) error {
@@ -301,7 +277,7 @@ func (s *Server) PutTenant(definition spec.Tenant) error {
 			return err
 		}
 		definition.Grants = slices.Clone(definition.Grants)
-		if t := s.tenants[definition.Name]; t != nil {
+		if t := s.tenants.entries[definition.Name]; t != nil {
 			if err := s.store.Write(tenantTable.Put(t.name, tenantRecord{definition, t.id})); err != nil {
 				return err
 			}
@@ -318,9 +294,7 @@ func (s *Server) PutTenant(definition spec.Tenant) error {
 			return errors.Join(err, s.store.Write(store.DeleteScope(record.ID), tenantTable.Delete(record.Name)))
 		}
 		<-t.loaded
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.tenants[t.name] = t
+		s.tenants.put(t.name, t)
 		return nil
 	})
 	announce(changed)
@@ -333,7 +307,7 @@ func (s *Server) checkTenant(definition spec.Tenant) error {
 	}
 	granted := map[string]bool{}
 	for _, grant := range definition.Grants {
-		if _, ok := s.connections[grant.Connection]; !ok {
+		if _, ok := s.connections.entries[grant.Connection]; !ok {
 			return apierror.Errorf(apierror.Invalid, "cannot grant connection %.64q, which does not exist", grant.Connection)
 		}
 		if granted[grant.Connection] {
@@ -355,14 +329,16 @@ func (s *Server) DeleteTenant(name string) error {
 		if err != nil {
 			return err
 		}
-		if err := s.store.Write(append(t.removal(maps.Values(s.tokens)), removedTable.Put(t.id, t.id))...); err != nil {
+		if err := s.store.Write(append(t.removal(maps.Values(s.tokens.entries)), removedTable.Put(t.id, t.id))...); err != nil {
 			return err
 		}
 		t.deleted.Store(true)
-		s.mu.Lock()
-		delete(s.tenants, name)
-		maps.DeleteFunc(s.tokens, func(_ tokenHash, token spec.Token) bool { return token.Tenant == name })
-		s.mu.Unlock()
+		for hash, token := range s.tokens.entries {
+			if token.Tenant == name {
+				s.tokens.remove(hash)
+			}
+		}
+		s.tenants.remove(name)
 		s.background.Go(func() {
 			defer close(removed)
 			if err := t.close(ctx); err != nil {

@@ -42,7 +42,7 @@ func (set *streamSet) checkJob(d spec.Job, rules *compiled, streams func(name st
 	if err := settings.CheckAPI(d); err != nil {
 		return refusal("", err)
 	}
-	_, _, err := set.wire(d, len(rules.Models()) > 0, terms, streams, nil)
+	_, _, err := set.revisionOf(d, len(rules.Models()) > 0, terms, streams, nil)
 	return err
 }
 
@@ -62,10 +62,10 @@ func checkSink(s connect.SinkDefinition, labels []string) error {
 
 func sinkName(i int, s connect.SinkDefinition) string { return fmt.Sprintf("%d (%.16s)", i+1, s.Type) }
 
-// wire builds all of a revision but its number and rules, or says why it may not run.
+// revisionOf builds all of a revision but its number and rules, or says why it may not run.
 // madeFrom is what the terms put into it. j is nil for a mere check.
-func (set *streamSet) wire(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *jobEntry) (_ *job.Revision, madeFrom string, err error) {
-	defer set.contain(&err)
+func (set *streamSet) revisionOf(d spec.Job, models bool, terms *terms, streams func(string) (*stream, error), j *jobEntry) (_ *job.Revision, madeFrom string, err error) {
+	defer set.catchPanic(&err)
 	if models && !terms.AllowModels {
 		return nil, "", errNoModels
 	}

@@ -129,7 +129,7 @@ func (t *Tenant) load(files []spec.FileInfo, streams []streamRecord, jobs []jobR
 
 // follow takes up the latest terms. By its return, what they forbid has been told to stop.
 func (t *Tenant) follow() {
-	defer t.contain(new(error))
+	defer t.catchPanic(new(error))
 	_ = t.change(func() error { // A tenant that is closing has nothing to take up.
 		q := t.terms.Load().quotas
 		t.setQuotas(q)
@@ -143,7 +143,7 @@ func (t *Tenant) follow() {
 }
 
 func (t *Tenant) close(ctx context.Context) (err error) {
-	defer t.contain(&err)
+	defer t.catchPanic(&err)
 	t.spawning.Lock()
 	t.cancel()
 	t.spawning.Unlock()

@@ -36,8 +36,8 @@ func (s *Server) termsOf(definition spec.Tenant) *terms {
 	terms := &terms{Tenant: definition, quotas: withDefaults(definition.Quotas), granted: map[string]grant{}}
 	var connections []connect.Connection
 	for _, g := range definition.Grants {
-		terms.granted[g.Connection] = grant{s.connections[g.Connection], g.Prefix}
-		connections = append(connections, s.connections[g.Connection])
+		terms.granted[g.Connection] = grant{s.connections.entries[g.Connection], g.Prefix}
+		connections = append(connections, s.connections.entries[g.Connection])
 	}
 	terms.hidden = secretsOf(connections...)
 	terms.hidden.Add(s.dir + "/")

@@ -20,16 +20,17 @@ const (
 	maxTokenNameBytes = 128
 )
 
-// tokenHash needs no salt and no slow function, since a secret is 256 random bits.
-// The time that a look-up takes tells only of the hash.
-type tokenHash [sha256.Size]byte
-
 type tokenRecord struct {
 	spec.Token
 	SHA256 []byte `json:"sha256"`
 }
 
-func hashToken(secret string) tokenHash { return sha256.Sum256([]byte(secret)) }
+// hashToken needs no salt and no slow function, since a secret is 256 random bits.
+// The time that a look-up takes tells only of the hash.
+func hashToken(secret string) string {
+	hash := sha256.Sum256([]byte(secret))
+	return string(hash[:])
+}
 
 func (s *Server) loadTokens(given string) (generated string, err error) {
 	records, err := tokenTable.List(s.store, "")
@@ -37,9 +38,7 @@ func (s *Server) loadTokens(given string) (generated string, err error) {
 		return "", s.store.Damaged(err)
 	}
 	for _, record := range records {
-		var hash tokenHash
-		copy(hash[:], record.SHA256)
-		s.tokens[hash] = record.Token
+		s.tokens.put(string(record.SHA256), record.Token)
 	}
 	if given != "" {
 		given = strings.TrimSpace(given)
@@ -49,7 +48,7 @@ func (s *Server) loadTokens(given string) (generated string, err error) {
 		if len(given) < shortTokenBytes {
 			s.logger.Warn("SLUICE_ADMIN_TOKEN is short, and so easy to guess; use at least 16 random characters")
 		}
-		s.given = new(hashToken(given))
+		s.given = hashToken(given)
 		return "", nil
 	}
 	if slices.ContainsFunc(records, func(r tokenRecord) bool { return r.Role == spec.Admin }) {
@@ -62,13 +61,11 @@ func (s *Server) loadTokens(given string) (generated string, err error) {
 // Authenticate returns the token that has a secret.
 func (s *Server) Authenticate(secret string) (spec.Token, bool) {
 	hash := hashToken(secret)
-	if s.given != nil && hash == *s.given {
+	if hash == s.given {
 		return spec.Token{ID: "environment", Role: spec.Admin, Name: "admin"}, true
 	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	token, ok := s.tokens[hash]
-	return token, ok
+	token, err := s.tokens.get(hash)
+	return token, err == nil
 }
 
 // CreateToken makes a token with the given Tenant, Role and Name.
@@ -85,15 +82,13 @@ func (s *Server) CreateToken(wanted spec.Token) (spec.Token, error) {
 	secret := "sluice_" + randomHex(32)
 	hash := hashToken(secret)
 	err := s.administer(func() error {
-		if token.Tenant != "" && s.tenants[token.Tenant] == nil {
+		if token.Tenant != "" && s.tenants.entries[token.Tenant] == nil {
 			return notFound("tenant", token.Tenant)
 		}
-		if err := s.store.Write(tokenTable.Put(token.ID, tokenRecord{token, hash[:]})); err != nil {
+		if err := s.store.Write(tokenTable.Put(token.ID, tokenRecord{token, []byte(hash)})); err != nil {
 			return err
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.tokens[hash] = token
+		s.tokens.put(hash, token)
 		return nil
 	})
 	if err != nil {
@@ -111,17 +106,10 @@ func randomHex(bytes int) string {
 
 // Tokens lists a tenant's tokens, or for "" the admin's.
 func (s *Server) Tokens(tenant string) ([]spec.Token, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if tenant != "" && s.tenants[tenant] == nil {
-		return nil, notFound("tenant", tenant)
+	if _, err := s.Tenant(tenant); tenant != "" && err != nil {
+		return nil, err
 	}
-	tokens := []spec.Token{}
-	for _, token := range s.tokens {
-		if token.Tenant == tenant {
-			tokens = append(tokens, token)
-		}
-	}
+	tokens := slices.DeleteFunc(s.tokens.all(), func(token spec.Token) bool { return token.Tenant != tenant })
 	slices.SortFunc(tokens, func(a, b spec.Token) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return tokens, nil
 }
@@ -129,16 +117,14 @@ func (s *Server) Tokens(tenant string) ([]spec.Token, error) {
 // RevokeToken ends one of those tokens.
 func (s *Server) RevokeToken(tenant, id string) error {
 	return s.administer(func() error {
-		for hash, token := range s.tokens {
+		for hash, token := range s.tokens.entries {
 			if token.ID != id || token.Tenant != tenant {
 				continue
 			}
 			if err := s.store.Write(tokenTable.Delete(id)); err != nil {
 				return err
 			}
-			s.mu.Lock()
-			delete(s.tokens, hash)
-			s.mu.Unlock()
+			s.tokens.remove(hash)
 			return nil
 		}
 		return notFound("token", id)

@@ -47,7 +47,7 @@ func (t *Tenant) tryReplacement(ctx context.Context, next spec.Stream) error {
 // trySource opens a reader and closes it unread. The reader has a name and a folder of
 // its own, so it touches no session, group or history of the stream, and both go with it.
 func (set *streamSet) trySource(ctx context.Context, s spec.Stream) (err error) {
-	defer set.contain(&err)
+	defer set.catchPanic(&err)
 	source, c := s.Source, connectors.Sources.Of(s.Source.Type)
 	if c.Local() {
 		return nil
@@ -82,7 +82,7 @@ func (set *streamSet) trySource(ctx context.Context, s spec.Stream) (err error) 
 // tryAdditions opens and closes the sinks and streams that a revision adds. It passes over what
 // both definitions have, since a fault there is no reason to prefer the old one.
 func (set *streamSet) tryAdditions(ctx context.Context, before, after spec.Job, r *job.Revision) (err error) {
-	defer set.contain(&err)
+	defer set.catchPanic(&err)
 	ctx, cancel := set.within(ctx)
 	defer cancel()
 	for i, definition := range after.AllSinks() {

@@ -1,45 +1,26 @@
 package job
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
-
-// signal wakes one goroutine, which then looks at the state for itself.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// wait returns when the signal comes or ctx ends.
-func (s signal) wait(ctx context.Context) {
-	select {
-	case <-s:
-	case <-ctx.Done():
-	}
-}
 
 // waiters are the signals of those who wait for one thing to change. They are safe for concurrent use.
 type waiters struct {
 	mu      sync.Mutex
-	signals []signal
+	signals []sleep.Signal
 }
 
 // add sends a signal that is new here at once, since the change may have come just after its owner looked.
-func (w *waiters) add(s signal) {
+func (w *waiters) add(s sleep.Signal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !slices.Contains(w.signals, s) {
 		w.signals = append(w.signals, s)
-		s.send()
+		s.Send()
 	}
 }
 
@@ -47,7 +28,7 @@ func (w *waiters) wake() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, s := range w.signals {
-		s.send()
+		s.Send()
 	}
 	w.signals = w.signals[:0]
 }
