@@ -36,6 +36,22 @@ func (k fakeKafka) read(topic string, count int) (records []*kgo.Record) {
 	return records
 }
 
+func TestABadRecordOfAMemoryStreamIsTheValueOfItsDeadLetter(t *testing.T) {
+	t.Parallel()
+	s, k := startWithKafka(t, 1, "http://unused.invalid", "")
+	k.must(k.CreateTopic("dead", 1, nil))
+	s.want(200, "PUT "+kafkaTenant+"/files/second.yaml", `rules: [{id: r, action: block, conditions: {field: event.note, op: gt, value: 1}}]`)
+	s.want(200, "PUT "+kafkaTenant+"/streams/m", `{"source":{"type":"memory","topic":"m"}}`)
+	s.want(202, "PUT "+kafkaTenant+"/jobs/second", `{"streams":["m"],"rules":"second.yaml","type_mismatch_mode":"dead_letter",
+		"sinks":[{"type":"kafka","connection":"k","topic":"dead","dead_letters":true}]}`)
+	s.await(kafkaTenant+"/jobs/second", func(s spec.JobStatus) bool { return s.Runtime == spec.Running })
+	s.want(202, "PUT "+kafkaTenant+"/jobs/first", `{"streams":["s"],"rules":"r.yaml","sinks":[{"type":"memory","topic":"m","keep":["amount","note"]}]}`)
+	k.put(2, 3)
+	for n, letter := range k.read("dead", 2) {
+		has(t, fmt.Sprintf("%s %s", letter.Value, letter.Headers), fmt.Sprintf(`"event":{"amount":%d,"note":"xxx"}`, n), "{sluice.topic m}", `"field":"event.note"`)
+	}
+}
+
 func TestServeAndStreamKafkaAnswerAlike(t *testing.T) {
 	t.Parallel()
 	const events, cards = 600, 30

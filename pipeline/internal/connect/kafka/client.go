@@ -33,7 +33,7 @@ type Client struct {
 	works    chan *pipeline.Work // unbuffered, so the dispatcher knows what the runner has
 	wake     chan struct{}       // tells the dispatcher to look again
 	draining atomic.Bool
-	// deadline gives the time by which Close returns, counted from its own first call.
+	// deadline gives the time by which Close returns, counted from the first call of Drain or Close.
 	deadline func() time.Time
 
 	alive    context.Context // ends when Close is called

@@ -32,17 +32,14 @@ type deadLetter struct {
 
 // sendDeadLetter queues the message of a part, if there is a topic for it and no other part has sent it.
 func (p *producer) sendDeadLetter(w *pendingWrite, part int) error {
-	to, work, message := p.topics[p.config.DLQTopic], w.out.Work, max(w.out.Parts[part].Message, 0)
+	to, work, message := p.topics[p.config.DLQTopic], w.out.Work, w.out.Parts[part].Message
 	if first, sent := w.letters[message]; to == nil || sent && first != part {
 		return nil
-	}
-	if w.letters == nil {
-		w.letters = map[int]int{}
 	}
 	w.letters[message] = part
 
 	it, log, offset := item{part, true}, work.Log(message), work.Chunk.Metadata[message].Offset
-	letter, known := newDeadLetter(w, part, message), p.refusalOf(w, it)
+	letter, known := newDeadLetter(w, part), p.refusalOf(w, it)
 	_ = p.checkMessage(to, letter.key, letter.size()-len(letter.key)) // It brings the topic's settings up to date.
 	var spareKey []byte
 	if to.needsKey || is(known.err, rd.ErrInvalidRecord) {
@@ -70,12 +67,12 @@ func (p *producer) sendDeadLetter(w *pendingWrite, part int) error {
 }
 
 // newDeadLetter is for a part with a fault, for one that is refused, or for the letter of one that another sink has refused.
-func newDeadLetter(w *pendingWrite, part, message int) *deadLetter {
-	out, work := w.out, w.out.Work
+func newDeadLetter(w *pendingWrite, part int) *deadLetter {
+	out, work, message := w.out, w.out.Work, w.out.Parts[part].Message
 	m := work.Chunk.Metadata[message]
 	l := &deadLetter{key: m.Key, value: work.Chunk.Messages[message]}
 	why := w.refused[part]
-	if out.Letters != nil {
+	if len(out.Letters) > 0 {
 		why = out.Letters[part].Reason
 		if l.value == nil {
 			// A memory stream's message has no bytes, so its bad record or its refused decision stands in.
@@ -109,7 +106,7 @@ func (l *deadLetter) add(name, value string) {
 	l.added = append(l.added, codecs.Header{Name: headerPrefix + name, Value: []byte(value)})
 }
 
-// size is at least what the letter takes of an outputTopic's room.
+// size is at least what the letter takes of a topic's room.
 func (l *deadLetter) size() int {
 	size := len(l.key) + len(l.value) + maxOverhead - batchOverhead - recordOverhead
 	for _, h := range slices.Concat(l.own, l.added) {

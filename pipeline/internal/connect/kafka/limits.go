@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka/internal/native"
 )
 
 const (
@@ -21,30 +19,18 @@ const (
 	limitsAge = 30 * time.Second
 )
 
-var errNoKey = errors.New("it has no key, and the topic is compacted")
-
-// limits is what the producer's own settings say of the size of messages.
-type limits struct {
-	// room is the most bytes of a key and a value that librdkafka queues.
-	room int
-	// compresses says that the broker judges a size that only it knows.
-	compresses bool
-	// described is when the topics' settings were read.
-	described time.Time
-}
-
-func limitsOf(settings []native.Setting) (_ limits, batchBytes int) {
-	var l limits
+// readLimits takes what the producer's own settings say of the size of messages.
+func (p *producer) readLimits() {
 	numbers := map[string]int{"batch.size": 1_000_000}
-	for _, set := range settings {
+	for _, set := range p.config.producerSettings() {
 		if strings.HasSuffix(set.Name, "compression.codec") || strings.HasSuffix(set.Name, "compression.type") {
-			l.compresses = !strings.EqualFold(set.Value, "none")
+			p.compresses = !strings.EqualFold(set.Value, "none")
 		} else if n, err := strconv.Atoi(set.Value); err == nil {
 			numbers[set.Name] = n
 		}
 	}
-	l.room = min(numbers["message.max.bytes"], numbers["queue.buffering.max.kbytes"]<<10) - maxOverhead
-	return l, numbers["batch.size"]
+	p.room = min(numbers["message.max.bytes"], numbers["queue.buffering.max.kbytes"]<<10) - maxOverhead
+	p.batchBytes = numbers["batch.size"]
 }
 
 // describeTopics reads the topics' settings. Where that is not allowed, refusals show them.
@@ -52,7 +38,7 @@ func (p *producer) describeTopics() {
 	p.queueing.Lock()
 	defer p.queueing.Unlock()
 	for _, o := range p.topics {
-		o.room, o.needsKey = p.limits.room, false
+		o.room, o.needsKey = p.room, false
 		if p.client == nil {
 			continue
 		}
@@ -65,14 +51,14 @@ func (p *producer) describeTopics() {
 		if err != nil {
 			continue
 		}
-		if !p.limits.compresses {
+		if !p.compresses {
 			o.room = min(o.room, limit-batchOverhead-recordOverhead)
 		}
 		p.mu.Lock()
 		p.batchBytes = max(min(p.batchBytes, limit), 1)
 		p.mu.Unlock()
 	}
-	p.limits.described = time.Now()
+	p.described = time.Now()
 }
 
 func (o *outputTopic) takes(key []byte, valueBytes int) bool {
@@ -81,14 +67,14 @@ func (o *outputTopic) takes(key []byte, valueBytes int) bool {
 
 // checkMessage says why a topic can never take a message, if its settings show that.
 func (p *producer) checkMessage(o *outputTopic, key []byte, valueBytes int) error {
-	if !o.takes(key, valueBytes) && time.Since(p.limits.described) > limitsAge {
+	if !o.takes(key, valueBytes) && time.Since(p.described) > limitsAge {
 		p.describeTopics()
 	}
 	switch {
 	case len(key)+valueBytes > o.room:
 		return fmt.Errorf("it is too large for max.message.bytes or the producer's limits, which leave room for %d bytes", o.room)
 	case key == nil && o.needsKey:
-		return errNoKey
+		return errors.New("it has no key, and the topic is compacted")
 	}
 	return nil
 }

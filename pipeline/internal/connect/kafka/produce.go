@@ -25,14 +25,14 @@ func (p *producer) produce(w *pendingWrite, only map[item]bool) error {
 	out, work, end := w.out, w.out.Work, 0
 	label, to := "", p.route("")
 	var refused []int
-	var suspects int
+	var suspects int // the decisions of an invalid batch that are in this one
 	for i, part := range out.Parts {
 		start := end
 		end = part.End
 		if part.Message >= w.messages || only != nil && !only[item{i, false}] && !only[item{i, true}] {
 			continue
 		}
-		if part.Fault != nil || out.Letters != nil {
+		if part.Fault != nil || len(out.Letters) > 0 {
 			if err := p.sendDeadLetter(w, i); err != nil {
 				return err
 			}
@@ -112,8 +112,8 @@ func (p *producer) queueRecords(w *pendingWrite) error {
 		if !interrupted(err) && err != nil {
 			return undelivered(false, err)
 		}
-		for part := range o.records.Unsent() {
-			p.update(w.ticket(), func(w *pendingWrite) { p.sendAgain(w, item{part, false}, err) })
+		for i := range o.records.Len() {
+			p.update(w.ticket(), func(w *pendingWrite) { p.sendAgain(w, item{o.records.Part(i), false}, err) })
 		}
 		o.records.Reset()
 	}
@@ -149,9 +149,6 @@ func (p *producer) refuse(w *pendingWrite, part int, to *outputTopic, key []byte
 	}
 	if err == nil {
 		return false
-	}
-	if w.refused == nil {
-		w.refused = map[int]string{}
 	}
 	w.refused[part] = fmt.Sprintf("topic %q cannot take the decision: %v", to.name, err)
 	return true

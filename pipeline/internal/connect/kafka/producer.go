@@ -19,7 +19,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka/internal/native"
 )
 
-// deadBit marks the tickets of dead letters. A pending write's own ticket is even.
+// A message's report comes back with a ticket, which is its pending write's number, doubled. deadBit marks that of a dead letter.
 const deadBit = 1
 
 var errDropped = errors.New("the producer was closed")
@@ -37,10 +37,14 @@ type producer struct {
 	// learned says that a refusal has shown how to do better.
 	learned atomic.Bool
 
-	// writing is held while a pending write's messages are made. It guards the output topics and limits.
+	// writing is held while a pending write's messages are made. It guards what follows.
 	writing sync.Mutex
 	topics  map[string]*outputTopic
-	limits  limits
+	// room is the most bytes of a key and a value that librdkafka queues. If it compresses, only the broker knows a message's size.
+	room       int
+	compresses bool
+	// described is when the topics' settings were read.
+	described time.Time
 
 	// queueing is held to queue messages and to replace the client. Under exactly-once
 	// delivery only the dispatcher replaces it, and so reads it freely.
@@ -91,7 +95,7 @@ type pendingWrite struct {
 	refusals map[itemID]refusal
 	ordinals []int
 
-	// producer.writing guards these. letters gives, by message, the part that its dead letter goes with.
+	// producer.writing guards these. refused says why a topic cannot take a part. letters gives, by message, the part that its dead letter goes with.
 	refused map[int]string
 	letters map[int]int
 }
@@ -106,7 +110,7 @@ func (w *pendingWrite) ticket() uint32 { return uint32(w.number << 1) }
 
 func newProducer(conn *connection) *producer {
 	p := &producer{connection: conn, topics: map[string]*outputTopic{}, writes: map[uint32]*pendingWrite{}, refusals: map[itemID]refusal{}}
-	p.limits, p.batchBytes = limitsOf(p.config.producerSettings())
+	p.readLimits()
 	for _, topic := range p.config.outputs() {
 		p.topics[topic] = &outputTopic{name: topic}
 	}
@@ -194,13 +198,14 @@ func (p *producer) barrier() {
 func (p *producer) send(ctx context.Context, out *pipeline.Output, messages int, done func(error)) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
-	w := &pendingWrite{ctx: ctx, out: out, messages: messages, done: done}
+	w := &pendingWrite{ctx: ctx, out: out, messages: messages, done: done, refusals: p.refusals}
+	w.unsent, w.refused, w.letters = map[item]bool{}, map[int]string{}, map[int]int{}
+	if !p.config.ExactlyOnce {
+		w.refusals = map[itemID]refusal{}
+	}
 	p.mu.Lock()
 	p.started++
 	w.number = p.started
-	if p.config.ExactlyOnce {
-		w.refusals = p.refusals
-	}
 	p.writes[w.ticket()] = w
 	p.mu.Unlock()
 	p.seal(w, p.produce(w, nil))

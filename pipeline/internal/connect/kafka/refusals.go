@@ -20,15 +20,15 @@ import (
 // This file handles the refusals that a topic's settings did not foretell. A broker refuses a
 // whole batch, and the producer then takes nothing more, so that no message overtakes it.
 // What the refusal shows is noted: that batches must be smaller, that some messages must go
-// in smaller groups to find the invalid one, or a refusal on a message. The work is then
+// in smaller groups to find the invalid one, or that one message cannot be taken. The work is then
 // done again. Under exactly-once delivery the transaction is aborted and the input read
 // anew; otherwise resend gives a new producer what was not delivered.
 
-var errRefused = errors.New("the broker refused a message, which the next attempt sets aside")
+var errRefused = errors.New("the broker refused a message, which the next attempt leaves out")
 
 func tooLarge(err error) bool { return is(err, rd.ErrMsgSizeTooLarge, rd.ErrRecordListTooLarge) }
 
-// refusal reports whether the broker objects to a message itself, or to the size of its batch.
+// isRefusal reports whether the broker objects to a message itself, or to the size of its batch.
 func isRefusal(err error) bool { return err != nil && (tooLarge(err) || is(err, rd.ErrInvalidRecord)) }
 
 // interrupted reports whether a message has failed only because another has.
@@ -77,8 +77,7 @@ func (p *producer) idOf(w *pendingWrite, it item) itemID {
 	return itemID{Partition{log.Topic, log.Partition}, work.Chunk.Metadata[message].Offset, item{ordinal, it.dead}}
 }
 
-// learnFrom reports whether a batch was too large as a whole, and then halves the size of
-// batches.
+// learnFrom reports whether a batch was too large as a whole, and then halves the size of batches.
 func (p *producer) learnFrom(batch []native.Report) (split bool) {
 	if !slices.ContainsFunc(batch, func(r native.Report) bool { return isRefusal(r.Err) }) {
 		return false
@@ -110,9 +109,6 @@ func lacksKey(r native.Report) bool { return strings.Contains(r.Reason, "message
 
 // noteRefusal takes the refusal of an item, which is one of so many suspects. It needs p.mu.
 func (p *producer) noteRefusal(w *pendingWrite, it item, r native.Report, suspects int) {
-	if w.refusals == nil {
-		w.refusals = map[itemID]refusal{}
-	}
 	id := p.idOf(w, it)
 	if suspects > 1 && !it.dead {
 		w.refusals[id] = refusal{group: max(min(suspects, cmp.Or(w.refusals[id].group, suspects))/2, 1)}
@@ -154,9 +150,6 @@ func (p *producer) sendAgain(w *pendingWrite, it item, cause error) {
 		w.fail(errRefused)
 		return
 	}
-	if w.unsent == nil {
-		w.unsent = map[item]bool{}
-	}
 	w.unsent[it] = true
 	if !p.resending {
 		p.resending = true
@@ -186,7 +179,7 @@ func (p *producer) resend(cause error) {
 	}
 	for _, w := range writes {
 		var unsent map[item]bool
-		p.update(w.ticket(), func(w *pendingWrite) { unsent, w.unsent, w.sealed = w.unsent, nil, len(w.unsent) == 0 })
+		p.update(w.ticket(), func(w *pendingWrite) { unsent, w.unsent, w.sealed = w.unsent, map[item]bool{}, len(w.unsent) == 0 })
 		if len(unsent) > 0 {
 			p.seal(w, p.produce(w, unsent))
 		}

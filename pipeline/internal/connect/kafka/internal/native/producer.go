@@ -7,7 +7,6 @@ package native
 import "C"
 
 import (
-	"iter"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -226,16 +225,8 @@ func (r *Records) Add(start, end int, key []byte, partition int32, part int) {
 // Len is the number of messages that are not yet queued.
 func (r *Records) Len() int { return len(r.list) - r.sent }
 
-// Unsent yields the parts of those messages.
-func (r *Records) Unsent() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for _, record := range r.list[r.sent:] {
-			if !yield(int(record.part)) {
-				return
-			}
-		}
-	}
-}
+// Part returns the part of one of those messages.
+func (r *Records) Part(i int) int { return int(r.list[r.sent+i].part) }
 
 // Reset empties the list and keeps its memory.
 func (r *Records) Reset() { *r = Records{list: r.list[:0], keys: r.keys[:0]} }
