@@ -90,10 +90,11 @@ func (p *prefetch) batchBytes() int {
 func (p *prefetch) startFetching() bool {
 	p.asked = time.Now()
 	if p.stopped && p.allowance.Start() {
-		p.stopped, p.activity, p.reported = false, connect.Fetching, time.Now()
 		if err := p.consumer.start(p.consumer.cursors); err != nil {
 			p.consumer.end(err)
+			return false
 		}
+		p.stopped, p.activity, p.reported = false, connect.Fetching, time.Now()
 	}
 	return !p.stopped
 }

@@ -195,12 +195,14 @@ func (r *reader) Ack(work *pipeline.Work) error {
 
 // report tells the input where the topic ends, and the group what is acknowledged, for as long as that is allowed.
 func (r *reader) report() {
-	c, ends := r.consumer, connect.Position{}
+	c, ends := r.consumer, maps.Clone(r.input.Ends(""))
 	r.mu.Lock()
 	ids, fetching := c.owned(), !r.stopped && r.activity != connect.Stalled
 	r.mu.Unlock()
 	for id, end := range c.ends(ids, !fetching) {
-		ends[id.Number] = max(end, r.input.Ends("")[id.Number])
+		if end >= 0 {
+			ends[id.Number] = end
+		}
 	}
 	r.input.ends.Store(&ends)
 
