@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"math"
 	"os"
 	"reflect"
 	"slices"
@@ -15,14 +17,7 @@ import (
 
 // sameCounts checks that each rule's count in got is times that in want.
 func sameCounts(gotPath, wantPath string, times int) error {
-	got, err := readCounts(gotPath)
-	if err != nil {
-		return err
-	}
-	want, err := readCounts(wantPath)
-	if err != nil {
-		return err
-	}
+	got, want := readCounts(gotPath), readCounts(wantPath)
 	if len(got) != len(want) || len(want) == 0 {
 		return fmt.Errorf("%d rules against %d", len(got), len(want))
 	}
@@ -36,27 +31,29 @@ func sameCounts(gotPath, wantPath string, times int) error {
 	return nil
 }
 
-func readCounts(path string) (counts map[string]int, err error) {
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, &counts)
-	}
-	return counts, err
+func readCounts(path string) (counts map[string]int) {
+	check(json.Unmarshal(must(os.ReadFile(path)), &counts))
+	return counts
 }
 
 // sameDecisions checks that got holds the decisions of want, times over, with
 // rows that number on.
 func sameDecisions(gotPath, wantPath string, times int) error {
-	f, err := os.Open(gotPath)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	got, row := bufio.NewScanner(f), 0
+	gotFile, wantFile := must(os.Open(gotPath)), must(os.Open(wantPath))
+	defer gotFile.Close()
+	defer wantFile.Close()
+	got, row := bufio.NewScanner(gotFile), 0
 	for range times {
-		if row, err = samePass(got, wantPath, row); err != nil {
-			return err
+		want := bufio.NewScanner(io.NewSectionReader(wantFile, 0, math.MaxInt64))
+		for first := row; want.Scan(); row++ {
+			if !got.Scan() {
+				return errors.Join(fmt.Errorf("decisions end before row %d", row), got.Err())
+			}
+			if !sameDecision(got.Bytes(), want.Bytes(), row, row-first) {
+				return fmt.Errorf("row %d: %s against %s", row, got.Bytes(), want.Bytes())
+			}
 		}
+		check(want.Err())
 	}
 	if row == 0 {
 		return errors.New("there are no decisions to compare")
@@ -65,26 +62,6 @@ func sameDecisions(gotPath, wantPath string, times int) error {
 		return fmt.Errorf("decisions go on past the peer's %d", row)
 	}
 	return got.Err()
-}
-
-// samePass compares all of want with the rows of got from first on, and returns
-// the row that comes next.
-func samePass(got *bufio.Scanner, wantPath string, first int) (int, error) {
-	f, err := os.Open(wantPath)
-	if err != nil {
-		return 0, err
-	}
-	defer f.Close()
-	want, row := bufio.NewScanner(f), first
-	for ; want.Scan(); row++ {
-		if !got.Scan() {
-			return 0, errors.Join(fmt.Errorf("decisions end before row %d", row), got.Err())
-		}
-		if !sameDecision(got.Bytes(), want.Bytes(), row, row-first) {
-			return 0, fmt.Errorf("row %d: %s against %s", row, got.Bytes(), want.Bytes())
-		}
-	}
-	return row, want.Err()
 }
 
 // sameDecision compares values, and parses them only if they are spelt differently.

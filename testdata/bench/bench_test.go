@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,8 +48,8 @@ func TestAgreement(t *testing.T) {
 
 func TestTable(t *testing.T) {
 	got := table([]result{{"A case", 2, map[*program][]sample{
-		sluice: {{9, 1000}, {0.5, 20_000}, {0.25, 1000}},
-		duckDB: {{1, 0}, {2, 100_000}},
+		sluice: {{9, 1000, 0}, {0.5, 20_000, 0}, {0.25, 1000, 0}},
+		duckDB: {{1, 0, 0}, {2, 100_000, 0}},
 	}}})
 	if want := "| A case | 2 | 0.500 | 20 | | | | 1.500 | **3.00** | 102 | | | |\n"; !strings.HasSuffix(got, want) {
 		t.Errorf("got\n%swant the last line\n%s", got, want)
@@ -64,8 +65,8 @@ func TestAllowedCPUs(t *testing.T) {
 }
 
 func TestDrainCells(t *testing.T) {
-	ours := []drained{{sample{9, 1000}, 9, tally{}}, {sample{1, 20_000}, 2, tally{}}, {sample{0.5, 1000}, 1, tally{}}}
-	theirs := []drained{{sample{4, 100_000}, 5, tally{}}}
+	ours := summarize([]sample{{9, 1000, 9}, {1, 20_000, 2}, {0.5, 1000, 1}})
+	theirs := sample{4, 100_000, 5}
 	if got, want := drainCells(1_000_000, ours, theirs), "1000000 | 2.00 | 20 | 250000 | **4.00** | 5.00 | **2.50** | 102"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -94,8 +95,8 @@ func TestPercentile(t *testing.T) {
 
 func TestTargetTable(t *testing.T) {
 	var b bench
-	b.noteResult(result{"Avro to rule-counts", 1, map[*program][]sample{sluice: {{1, 0}}, blazeRules: {{8, 0}}}})
-	b.noteResult(result{"Arrow IPC to rule-counts, 10,000 rules", 2, map[*program][]sample{sluice: {{2, 400_000}}, blazeRules: {{59, 0}}}})
+	b.noteResult(result{"Avro to rule-counts", 1, map[*program][]sample{sluice: {{1, 0, 0}}, blazeRules: {{8, 0, 0}}}})
+	b.noteResult(result{"Arrow IPC to rule-counts, 10,000 rules", 2, map[*program][]sample{sluice: {{2, 400_000, 0}}, blazeRules: {{59, 0, 0}}}})
 	b.note(luhnFigure, 1, 4)
 	b.note("Something with no target", 1, 1)
 	want := `---|
@@ -128,5 +129,17 @@ func TestEveryTargetHasACase(t *testing.T) {
 		if !slices.Contains(names, target.name) {
 			t.Errorf("no case measures %q", target.name)
 		}
+	}
+}
+
+func TestAFailureEndsOnlyItsAttempt(t *testing.T) {
+	var b bench
+	b.attempt(t.Context(), "first", func() {
+		must(os.ReadFile(filepath.Join(t.TempDir(), "absent")))
+		b.printf("unseen")
+	})
+	b.attempt(t.Context(), "second", func() { b.printf("seen") })
+	if len(b.failures) != 1 || !errors.Is(b.failures[0], os.ErrNotExist) || b.text.String() != "seen" {
+		t.Errorf("the failures are %v, and the text is %q", b.failures, &b.text)
 	}
 }

@@ -33,37 +33,31 @@ type broker struct {
 }
 
 // kafkaLibraries returns the folder that .ci/install filled, or else fills one.
-func (b *bench) kafkaLibraries(ctx context.Context) (string, error) {
+func (b *bench) kafkaLibraries(ctx context.Context) string {
 	if tools := os.Getenv("SLUICE_TOOLS"); tools != "" && !missing(filepath.Join(tools, "kafka.version")) {
-		return filepath.Join(tools, "kafka", "libs"), nil
+		return filepath.Join(tools, "kafka", "libs")
 	}
 	libs, partial := filepath.Join(b.work, "kafka"), filepath.Join(b.scratch, "libs")
 	if !missing(libs) {
-		return libs, nil
+		return libs
 	}
 	log.Print("installing Kafka")
-	if err := execute(ctx, "mvn", "-B", "-q", "-f", workload+"kafka.xml", "dependency:copy-dependencies", "-DoutputDirectory="+partial); err != nil {
-		return "", err
-	}
-	return libs, os.Rename(partial, libs)
+	execute(ctx, "mvn", "-B", "-q", "-f", workload+"kafka.xml", "dependency:copy-dependencies", "-DoutputDirectory="+partial)
+	check(os.Rename(partial, libs))
+	return libs
 }
 
-func (b *bench) startBroker(ctx context.Context) (*broker, error) {
-	libs, err := b.kafkaLibraries(ctx)
-	if err != nil {
-		return nil, err
-	}
-	jars, err := filepath.Glob(filepath.Join(libs, "kafka-clients-*.jar"))
-	if err != nil || len(jars) != 1 {
-		return nil, fmt.Errorf("%s does not hold one version of Kafka", libs)
+func (b *bench) startBroker(ctx context.Context) *broker {
+	libs := b.kafkaLibraries(ctx)
+	jars := must(filepath.Glob(filepath.Join(libs, "kafka-clients-*.jar")))
+	if len(jars) != 1 {
+		failf("%s does not hold one version of Kafka", libs)
 	}
 	k := &broker{bench: b, version: strings.TrimSuffix(strings.TrimPrefix(filepath.Base(jars[0]), "kafka-clients-"), ".jar")}
 	var controller string
-	if err := freeAddresses(&k.address, &controller); err != nil {
-		return nil, err
-	}
+	freeAddresses(&k.address, &controller)
 	settings := filepath.Join(b.scratch, "server.properties")
-	if err := os.WriteFile(settings, fmt.Appendf(nil, `process.roles=broker,controller
+	check(os.WriteFile(settings, fmt.Appendf(nil, `process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@%[1]s
 controller.listener.names=CONTROLLER
@@ -73,55 +67,34 @@ log.segment.delete.delay.ms=0
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
 group.initial.rebalance.delay.ms=0
-`, controller, k.address, filepath.Join(b.scratch, "kafka")), 0o600); err != nil {
-		return nil, err
-	}
+`, controller, k.address, filepath.Join(b.scratch, "kafka")), 0o600))
 	log.Print("starting Kafka")
 	java := []string{"java", "-Xms512m", "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(libs, "*")}
-	if err := execute(ctx, append(java, "kafka.tools.StorageTool", "format", "-t", "c2x1aWNlLWJlbmNobWFyaw", "-c", settings)...); err != nil {
-		return nil, err
-	}
-	if k.client, err = k.connect(); err != nil {
-		return nil, err
-	}
+	execute(ctx, append(java, "kafka.tools.StorageTool", "format", "-t", "c2x1aWNlLWJlbmNobWFyaw", "-c", settings)...)
+	k.client = k.connect()
 	k.admin = kadm.NewClient(k.client)
-	if k.server, err = b.start(ctx, nil, append(java, "kafka.Kafka", settings)); err != nil {
-		k.client.Close()
-		return nil, err
-	}
+	k.server = b.start(ctx, nil, append(java, "kafka.Kafka", settings))
 	// Asking for a group's offsets also makes the broker set up its coordinator.
-	if err := k.server.until(ctx, func() (bool, error) {
+	k.server.until(ctx, func() bool {
 		_, err := k.committed(ctx, "none")
-		return err == nil, nil
-	}); err != nil {
-		k.stop()
-		return nil, err
-	}
-	return k, nil
+		return err == nil
+	})
+	return k
 }
 
-func freeAddresses(addresses ...*string) error {
+func freeAddresses(addresses ...*string) {
 	for _, address := range addresses {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return err
-		}
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
 		defer listener.Close()
 		*address = listener.Addr().String()
 	}
-	return nil
 }
 
-func (k *broker) stop() {
-	k.client.Close()
-	k.server.kill()
-}
-
-func (k *broker) connect(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
+func (k *broker) connect(options ...kgo.Opt) *kgo.Client {
+	return must(kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(k.address), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.MetadataMinAge(100 * time.Millisecond), kgo.UnknownTopicRetries(-1),
-	}, options...)...)
+	}, options...)...))
 }
 
 // fresh returns a name that no topic or group has.
@@ -131,37 +104,31 @@ func (k *broker) fresh() string {
 }
 
 // newTopic returns once every partition has a leader.
-func (k *broker) newTopic(ctx context.Context) (string, error) {
+func (k *broker) newTopic(ctx context.Context) string {
 	topic := k.fresh()
-	if _, err := k.admin.CreateTopic(ctx, partitions, 1, nil, topic); err != nil {
-		return "", err
-	}
-	return topic, k.server.until(ctx, func() (bool, error) {
+	must(k.admin.CreateTopic(ctx, partitions, 1, nil, topic))
+	k.server.until(ctx, func() bool {
 		_, err := k.size(ctx, topic)
-		return err == nil, nil
+		return err == nil
 	})
+	return topic
 }
 
 // fill makes a topic of the values, dealt to the partitions in turn.
-func (k *broker) fill(ctx context.Context, values iter.Seq[[]byte], codec kgo.CompressionCodec) (string, error) {
-	topic, err := k.newTopic(ctx)
-	if err != nil {
-		return "", err
-	}
-	client, err := k.connect(kgo.ProducerBatchCompression(codec))
-	if err != nil {
-		return "", err
-	}
+func (k *broker) fill(ctx context.Context, values iter.Seq[[]byte], codec kgo.CompressionCodec) string {
+	topic := k.newTopic(ctx)
+	client := k.connect(kgo.ProducerBatchCompression(codec))
 	defer client.Close()
-	failure, n := kgo.AbortingFirstErrPromise(client), 0
+	firstError, n := kgo.AbortingFirstErrPromise(client), 0
 	for value := range values {
 		if ctx.Err() != nil {
 			break
 		}
-		client.Produce(ctx, &kgo.Record{Topic: topic, Partition: int32(n % partitions), Value: value}, failure.Promise())
+		client.Produce(ctx, &kgo.Record{Topic: topic, Partition: int32(n % partitions), Value: value}, firstError.Promise())
 		n++
 	}
-	return topic, cmp.Or(client.Flush(ctx), failure.Err(), ctx.Err())
+	check(cmp.Or(client.Flush(ctx), firstError.Err(), ctx.Err()))
+	return topic
 }
 
 // size counts the messages in a topic.
@@ -185,7 +152,7 @@ func (k *broker) committed(ctx context.Context, group string) (n int, err error)
 }
 
 // consume visits the next n records of a client.
-func consume(ctx context.Context, client *kgo.Client, n int, visit func(*kgo.Record) error) error {
+func consume(ctx context.Context, client *kgo.Client, n int, visit func(*kgo.Record)) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for n > 0 {
@@ -193,12 +160,8 @@ func consume(ctx context.Context, client *kgo.Client, n int, visit func(*kgo.Rec
 		if err := fetches.Err(); err != nil {
 			return fmt.Errorf("with %d decisions to come: %w", n, err)
 		}
-		for r := range fetches.RecordsAll() {
-			if err := visit(r); err != nil {
-				return err
-			}
-			n--
-		}
+		fetches.EachRecord(visit)
+		n -= fetches.NumRecords()
 	}
 	return nil
 }

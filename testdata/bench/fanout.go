@@ -25,25 +25,13 @@ event, and its counts agreed with BlazeRules's.
 |---|--:|--:|--:|--:|--:|--:|--:|
 `
 
-func (s *server) fanOut(ctx context.Context) (string, error) {
+func (s *server) fanOut(ctx context.Context) string {
 	const rules = "rules-1000.yaml"
-	events, err := s.firstEvents(max(1, int(s.hold.Seconds()*fanOutRate)))
-	if err != nil {
-		return "", err
-	}
-	counts, err := s.trueCounts(ctx, rules, events)
-	if err != nil {
-		return "", err
-	}
-	t, err := s.newTenant(ctx, "many")
-	if err != nil {
-		return "", err
-	}
+	events := s.firstEvents(max(1, int(s.hold.Seconds()*fanOutRate)))
+	counts := s.trueCounts(ctx, rules, events)
+	t := s.newTenant(ctx, "many")
 	began := time.Now()
-	wants, err := t.deployMany(ctx, s.data(rules), counts)
-	if err != nil {
-		return "", err
-	}
+	wants := t.deployMany(ctx, s.data(rules), counts)
 	log.Printf("  all run after %.1f s, in %.0f MB", time.Since(began).Seconds(), s.peakMegabytes())
 
 	began, cpu := time.Now(), s.cpuSeconds()
@@ -53,9 +41,7 @@ func (s *server) fanOut(ctx context.Context) (string, error) {
 		<-ticks.C
 		due := min(len(events), int(time.Since(began).Seconds()*fanOutRate))
 		if due > sent {
-			if err := t.call(ctx, "POST streams/events/events", lines(events[sent:due]), nil); err != nil {
-				return "", err
-			}
+			t.call(ctx, "POST streams/events/events", lines(events[sent:due]), nil)
 		}
 		sent = due
 	}
@@ -68,60 +54,48 @@ func (s *server) fanOut(ctx context.Context) (string, error) {
 			Status jobStatus
 		}
 	}
-	if err := s.until(ctx, func() (bool, error) {
+	s.until(ctx, func() bool {
 		if backlog >= 0 {
 			time.Sleep(200 * time.Millisecond) // Listing takes CPU from the jobs.
 		}
 		list.Jobs = nil
-		err, behind := t.call(ctx, "GET jobs", nil, &list), 0
+		t.call(ctx, "GET jobs", nil, &list)
+		behind := 0
 		for _, j := range list.Jobs {
 			behind = max(behind, len(events)-j.Status.Counters.Records)
 			if j.Status.LastError != "" {
-				return false, fmt.Errorf("job %s: %s", j.Name, j.Status.LastError)
+				failf("job %s: %s", j.Name, j.Status.LastError)
 			}
 		}
 		if backlog < 0 {
 			backlog = behind
 		}
-		return behind == 0, err
-	}); err != nil {
-		return "", err
-	}
+		return behind == 0
+	})
 	drain, seconds := time.Since(ended).Seconds(), ended.Sub(began).Seconds()
 	lost := fanOutJobs * len(events)
 	for _, j := range list.Jobs {
 		lost -= j.Status.Counters.Decided
 	}
 	if lost != 0 {
-		return "", fmt.Errorf("%d jobs are listed, and %d decisions are missing", len(list.Jobs), lost)
+		failf("%d jobs are listed, and %d decisions are missing", len(list.Jobs), lost)
 	}
 	for name, want := range wants {
-		status, err := t.await(ctx, name, len(events))
-		if err == nil {
-			err = status.check(len(events), want)
-		}
-		if err != nil {
-			return "", fmt.Errorf("job %s: %w", name, err)
-		}
+		t.await(ctx, name, len(events)).expect(name, len(events), want)
 	}
-	return fmt.Sprintf("%d | %.0f | %d | %d | %.2f | %.2f | **%.0f**", len(events), float64(len(events))/seconds, lost, backlog, drain, cpu/seconds, s.peakMegabytes()), nil
+	return fmt.Sprintf("%d | %.0f | %d | %d | %.2f | %.2f | **%.0f**", len(events), float64(len(events))/seconds, lost, backlog, drain, cpu/seconds, s.peakMegabytes())
 }
 
 // deployMany starts the jobs, each with a stretch of a generated rule file, and returns the counts that each should reach.
-func (t *tenant) deployMany(ctx context.Context, path string, counts map[string]int) (map[string]map[string]int, error) {
+func (t *tenant) deployMany(ctx context.Context, path string, counts map[string]int) map[string]map[string]int {
 	const opening = "\n  - id: "
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
+	text := must(os.ReadFile(path))
 	pieces := strings.Split(strings.TrimSpace(string(text)), opening)
 	head, rules := pieces[0], pieces[1:]
 	if len(rules) < fanOutJobs {
-		return nil, fmt.Errorf("found %d rules in %s", len(rules), path)
+		failf("found %d rules in %s", len(rules), path)
 	}
-	if err := t.call(ctx, "POST streams", object{"name": "events", "source": object{"type": "http"}, "shared": true}, nil); err != nil {
-		return nil, err
-	}
+	t.call(ctx, "POST streams", object{"name": "events", "source": object{"type": "http"}, "shared": true}, nil)
 	wants := map[string]map[string]int{}
 	for i := range fanOutJobs {
 		name, file, want := fmt.Sprint("job-", i), head, map[string]int{}
@@ -131,17 +105,11 @@ func (t *tenant) deployMany(ctx context.Context, path string, counts map[string]
 			file, want[id] = file+opening+rule, counts[id]
 		}
 		wants[name] = want
-		if err := t.call(ctx, "PUT files/"+name+".yaml", []byte(file+"\n"), nil); err != nil {
-			return nil, err
-		}
-		if err := t.call(ctx, "POST jobs", object{"name": name, "rules": name + ".yaml", "streams": []string{"events"}}, nil); err != nil {
-			return nil, err
-		}
+		t.call(ctx, "PUT files/"+name+".yaml", []byte(file+"\n"), nil)
+		t.call(ctx, "POST jobs", object{"name": name, "rules": name + ".yaml", "streams": []string{"events"}}, nil)
 	}
 	for name := range wants {
-		if _, err := t.await(ctx, name, 0); err != nil {
-			return nil, err
-		}
+		t.await(ctx, name, 0)
 	}
-	return wants, nil
+	return wants
 }

@@ -22,47 +22,27 @@ type verdict struct {
 	Winner   string `json:"winning_rule_id"`
 }
 
-func (s *server) inline(ctx context.Context) (string, error) {
-	events, err := s.firstEvents(20_000)
-	if err != nil {
-		return "", err
-	}
-	path, err := s.truth(ctx, "rules.yaml", decisions, events)
-	if err != nil {
-		return "", err
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
+func (s *server) inline(ctx context.Context) string {
+	events := s.firstEvents(20_000)
+	path := s.truth(ctx, "rules.yaml", decisions, events)
+	text := must(os.ReadFile(path))
 	wants, decoder := make([]verdict, len(events)), json.NewDecoder(bytes.NewReader(text))
 	for i := range wants {
-		if err := decoder.Decode(&wants[i]); err != nil {
-			return "", fmt.Errorf("decision %d of %s: %w", i, blazeRules.name, err)
-		}
+		check(decoder.Decode(&wants[i]))
 	}
-	t, err := s.newTenant(ctx, "inline")
-	if err != nil {
-		return "", err
-	}
-	if err := t.deploy(ctx, "payments", "rules.yaml", nil); err != nil {
-		return "", err
-	}
-	if _, err := t.await(ctx, "payments", 0); err != nil {
-		return "", err
-	}
+	t := s.newTenant(ctx, "inline")
+	t.deploy(ctx, "payments", "rules.yaml", nil)
+	t.await(ctx, "payments", 0)
 
 	var delays []float64
 	for start := time.Now(); len(delays) == 0 || time.Since(start) < s.hold; {
 		var reply struct{ Decisions []verdict }
 		i, sent := len(delays)%len(events), time.Now()
-		if err := t.call(ctx, "POST jobs/payments/evaluate", events[i], &reply); err != nil {
-			return "", err
-		}
+		t.call(ctx, "POST jobs/payments/evaluate", events[i], &reply)
 		delays = append(delays, time.Since(sent).Seconds()*1000)
 		if len(reply.Decisions) != 1 || reply.Decisions[0] != wants[i] {
-			return "", fmt.Errorf("event %d: %+v against %+v", i, reply.Decisions, wants[i])
+			failf("event %d: %+v against %+v", i, reply.Decisions, wants[i])
 		}
 	}
-	return fmt.Sprintf("%d | %.2f | **%.2f** | %.1f", len(delays), percentile(delays, 50), percentile(delays, 99), percentile(delays, 100)), nil
+	return fmt.Sprintf("%d | %.2f | **%.2f** | %.1f", len(delays), percentile(delays, 50), percentile(delays, 99), percentile(delays, 100))
 }

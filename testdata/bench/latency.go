@@ -25,36 +25,17 @@ with Sluice's defaults. BlazeRules' decisions do not name their events, so it ca
 `
 )
 
-func (k *broker) latency(ctx context.Context) (string, error) {
-	var events [][]byte
-	if err := k.events(func(e []byte) bool { events = append(events, e); return len(events) < eventsPerSecond }); err != nil {
-		return "", err
-	}
-	input, err := k.fill(ctx, slices.Values(events[:1]), kgo.NoCompression())
-	if err != nil {
-		return "", err
-	}
-	output, err := k.newTopic(ctx)
-	if err != nil {
-		return "", err
-	}
-	p, err := k.start(ctx, nil, k.stream(k.sluice, k.data("rules.yaml"), k.fresh(), input, "--output-topic", output))
-	if err != nil {
-		return "", err
-	}
+func (k *broker) latency(ctx context.Context) string {
+	events := k.firstEvents(min(k.rows, eventsPerSecond))
+	input := k.fill(ctx, slices.Values(events[:1]), kgo.NoCompression())
+	output := k.newTopic(ctx)
+	p := k.start(ctx, nil, k.stream(k.sluice, k.data("rules.yaml"), k.fresh(), input, "--output-topic", output))
 	defer p.kill()
 	// The decision on the one event in the topic shows that Sluice has joined its group.
-	if err := p.until(ctx, func() (bool, error) { n, err := k.size(ctx, output); return n > 0, err }); err != nil {
-		return "", err
-	}
-	client, err := k.connect(kgo.ConsumeTopics(output), kgo.DefaultProduceTopic(input), kgo.ProducerLinger(0))
-	if err != nil {
-		return "", err
-	}
+	p.until(ctx, func() bool { return must(k.size(ctx, output)) > 0 })
+	client := k.connect(kgo.ConsumeTopics(output), kgo.DefaultProduceTopic(input), kgo.ProducerLinger(0))
 	defer client.Close()
-	if err := consume(ctx, client, 1, func(*kgo.Record) error { return nil }); err != nil {
-		return "", err
-	}
+	check(consume(ctx, client, 1, func(*kgo.Record) {}))
 
 	// Timing from the schedule counts the delay of a producer that is held up, too.
 	start, total := time.Now(), warmUp+max(int(k.hold.Seconds()*eventsPerSecond), 1)
@@ -73,18 +54,18 @@ func (k *broker) latency(ctx context.Context) (string, error) {
 		}
 	}()
 	var delays []float64
-	if err := consume(ctx, client, total, func(r *kgo.Record) error {
+	err := consume(ctx, client, total, func(r *kgo.Record) {
 		if len(r.Key) != 8 {
-			return fmt.Errorf("a decision has the key %q, which no event has", r.Key)
+			failf("a decision has the key %q, which no event has", r.Key)
 		}
 		if n := int(binary.BigEndian.Uint64(r.Key)); n >= warmUp {
 			delays = append(delays, time.Since(due(n)).Seconds()*1000)
 		}
-		return nil
-	}); err != nil {
-		return "", p.failure(fmt.Sprintf("did not answer every event (%v)", cmp.Or(context.Cause(ctx), err)))
+	})
+	if err != nil {
+		p.fail(fmt.Sprintf("did not answer every event (%v)", cmp.Or(context.Cause(ctx), err)))
 	}
-	return fmt.Sprintf("%d | %.1f | %.1f | %.1f", len(delays), percentile(delays, 50), percentile(delays, 99), percentile(delays, 100)), nil
+	return fmt.Sprintf("%d | %.1f | %.1f | %.1f", len(delays), percentile(delays, 50), percentile(delays, 99), percentile(delays, 100))
 }
 
 // percentile returns the least value that p percent of the values do not exceed.

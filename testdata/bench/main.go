@@ -36,53 +36,45 @@ func main() {
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := b.main(ctx, *only)
+	err := try(func() { b.main(ctx, *only) })
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func (b *bench) main(ctx context.Context, only string) error {
+func (b *bench) main(ctx context.Context, only string) {
 	if b.rows < 1 || b.runs < 1 || flag.NArg() > 0 {
-		return errors.New("-rows and -runs must be at least 1, and there are no other arguments; see -help")
+		failf("-rows and -runs must be at least 1, and there are no other arguments; see -help")
 	}
 	if b.hold <= 0 || b.hold > patience/2 {
-		return fmt.Errorf("-hold must be above 0 and at most %v", patience/2)
+		failf("-hold must be above 0 and at most %v", patience/2)
 	}
-	pattern, err := regexp.Compile(only)
-	if err != nil {
-		return fmt.Errorf("-only: %w", err)
-	}
+	pattern := must(regexp.Compile(only))
 	selected := slices.DeleteFunc(slices.Clone(cases), func(c benchCase) bool { return !pattern.MatchString(c.name) })
-	onKafka := slices.DeleteFunc(slices.Clone(kafkaCases), func(c kafkaCase) bool { return !pattern.MatchString(c.name) })
-	onServer := slices.DeleteFunc(slices.Clone(serverCases), func(c serverCase) bool { return !pattern.MatchString(c.name) })
 	parts := slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return !pattern.MatchString(s.name) })
 	if len(selected) > 0 {
-		parts = slices.Insert(parts, 0, section{"Files", func(b *bench, ctx context.Context) (string, error) { return b.measureFiles(ctx, selected) }})
+		parts = slices.Insert(parts, 0, section{"Files", func(b *bench, ctx context.Context) { b.measureFiles(ctx, selected) }})
 	}
 	// The server and Kafka come last: they make this process big, which would count in the peaks of the file cases.
-	if len(onServer) > 0 {
-		parts = append(parts, section{"Server", func(b *bench, ctx context.Context) (string, error) { return b.measureServer(ctx, onServer) }})
+	if onServer := matching(serverCases, pattern); len(onServer) > 0 {
+		parts = append(parts, section{"Server", func(b *bench, ctx context.Context) { b.measureServer(ctx, onServer) }})
 	}
-	if len(onKafka) > 0 {
-		parts = append(parts, section{"Kafka", func(b *bench, ctx context.Context) (string, error) { return b.measureKafka(ctx, onKafka) }})
+	if onKafka := matching(kafkaCases, pattern); len(onKafka) > 0 {
+		parts = append(parts, section{"Kafka", func(b *bench, ctx context.Context) { b.measureKafka(ctx, onKafka) }})
 	}
 	if len(parts) == 0 {
-		return fmt.Errorf("-only %q matches no case", only)
+		failf("-only %q matches no case", only)
 	}
-	if err := b.prepare(ctx, selected); err != nil {
-		return err
-	}
+	b.prepare(ctx, selected)
 	defer os.RemoveAll(b.scratch)
-	return b.report(ctx, parts)
+	b.report(ctx, parts)
 }
 
 // section is a part of the report, with the way to measure it.
 type section struct {
-	name string
-	// measure returns Markdown, as far as it got.
-	measure func(*bench, context.Context) (string, error)
+	name    string
+	measure func(*bench, context.Context)
 }
 
 var sections = []section{
@@ -94,53 +86,73 @@ var sections = []section{
 }
 
 // report prints the targets and then the sections. One that fails does not stop the rest.
-func (b *bench) report(ctx context.Context, parts []section) error {
-	setting, err := b.describe()
-	if err != nil {
-		return err
-	}
-	var tables strings.Builder
-	var failures []error
+func (b *bench) report(ctx context.Context, parts []section) {
+	setting := b.describe()
+	var tables string
 	for _, s := range parts {
-		text, err := s.measure(b, ctx)
-		if text != "" {
-			tables.WriteString("\n" + strings.TrimPrefix(text, "\n"))
+		b.attempt(ctx, s.name, func() { s.measure(b, ctx) })
+		if text := b.text.String(); text != "" {
+			tables += "\n" + strings.TrimPrefix(text, "\n")
 		}
-		if err != nil {
-			log.Printf("%s failed", s.name)
-			failures = append(failures, fmt.Errorf("%s: %w", s.name, err))
-		}
-		if ctx.Err() != nil {
-			break
-		}
+		b.text.Reset()
 	}
-	fmt.Print(setting, targetTable(b.figures), tables.String())
-	return errors.Join(failures...)
+	fmt.Print(setting, targetTable(b.figures), tables)
+	check(errors.Join(append(b.failures, ctx.Err())...))
 }
 
-func (b *bench) measureFiles(ctx context.Context, selected []benchCase) (string, error) {
+// attempt does some work, unless ctx has ended. It notes a failure, and ends the processes that are left.
+func (b *bench) attempt(ctx context.Context, name string, work func()) {
+	if ctx.Err() != nil {
+		return
+	}
+	if err := try(work); err != nil {
+		log.Printf("%s failed", name)
+		b.failures = append(b.failures, fmt.Errorf("%s: %w", name, err))
+	}
+	for _, p := range b.started {
+		p.kill()
+	}
+	b.started = nil
+}
+
+// printf adds Markdown to the section under way.
+func (b *bench) printf(format string, args ...any) { fmt.Fprintf(&b.text, format, args...) }
+
+// tableCase is a measurement on a server or a broker. Cases with the same heading share a table.
+type tableCase[T any] struct {
+	name, heading string
+	// measure returns the cells that follow the name.
+	measure func(T, context.Context) string
+}
+
+func matching[T any](cases []tableCase[T], pattern *regexp.Regexp) []tableCase[T] {
+	return slices.DeleteFunc(slices.Clone(cases), func(c tableCase[T]) bool { return !pattern.MatchString(c.name) })
+}
+
+func tabulate[T any](b *bench, cases []tableCase[T], measure func(tableCase[T]) string) {
+	for i, c := range cases {
+		log.Print(c.name)
+		cells := measure(c)
+		if i == 0 || c.heading != cases[i-1].heading {
+			b.printf("\n%s", c.heading)
+		}
+		b.printf("| %s | %s |\n", c.name, cells)
+	}
+}
+
+func (b *bench) measureFiles(ctx context.Context, selected []benchCase) {
 	var results []result
-	var failures []error
 	for _, c := range selected {
-		measured, err := b.measure(ctx, c)
-		results = append(results, measured...)
-		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", c.name, err))
-		}
-		if ctx.Err() != nil {
-			break
-		}
+		b.attempt(ctx, c.name, func() { results = append(results, b.measure(ctx, c)...) })
 	}
-	if len(results) == 0 {
-		return "", errors.Join(failures...)
+	if len(results) > 0 {
+		b.printf("%s\n%s", fileMethod, table(results))
 	}
-	return fileMethod + "\n" + table(results), errors.Join(failures...)
 }
 
 // measurePlugins runs a program of its own, which keeps the engine's memory out of this one.
-func (b *bench) measurePlugins(ctx context.Context) (string, error) {
+func (b *bench) measurePlugins(ctx context.Context) {
 	cmd := exec.CommandContext(ctx, "go", "run", "./plugins", "-sluice", b.sluice, "-work", b.scratch)
-	cmd.Stderr = os.Stderr
-	report, err := cmd.Output()
-	return string(report), err
+	cmd.Stdout, cmd.Stderr = &b.text, os.Stderr
+	check(cmd.Run())
 }

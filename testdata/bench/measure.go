@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"log"
 	"os"
@@ -16,8 +15,9 @@ import (
 
 // sample is what one run cost.
 type sample struct {
-	seconds float64
-	peakKB  int64
+	seconds    float64
+	peakKB     int64
+	cpuSeconds float64 // only of a run on Kafka
 }
 
 // result is the runs of one case on some number of cores.
@@ -29,7 +29,7 @@ type result struct {
 
 // measure runs a case on each number of cores. The programs take turns, so that
 // a machine that drifts treats them alike.
-func (b *bench) measure(ctx context.Context, c benchCase) ([]result, error) {
+func (b *bench) measure(ctx context.Context, c benchCase) []result {
 	j := job{benchCase: c, events: b.data(c.format.file), cores: len(b.cpus)}
 	programs, runs := append([]*program{sluice}, c.peers...), b.runs
 	expected := b.outputOf
@@ -39,10 +39,7 @@ func (b *bench) measure(ctx context.Context, c benchCase) ([]result, error) {
 		answers := map[*program]string{}
 		expected = func(p *program) string { return answers[p] }
 		for _, peer := range c.peers {
-			path, err := b.answer(ctx, peer, once)
-			if err != nil {
-				return nil, err
-			}
+			path := b.answer(ctx, peer, once)
 			defer os.Remove(path)
 			answers[peer] = path
 		}
@@ -50,9 +47,7 @@ func (b *bench) measure(ctx context.Context, c benchCase) ([]result, error) {
 	if c.times > 1 {
 		repeated := filepath.Join(b.scratch, c.format.file)
 		defer os.Remove(repeated)
-		if err := execute(ctx, b.peer("python"), workload+"repeat.py", j.events, repeated, strconv.Itoa(c.times)); err != nil {
-			return nil, err
-		}
+		execute(ctx, b.peer("python"), workload+"repeat.py", j.events, repeated, strconv.Itoa(c.times))
 		j.events, programs, runs = repeated, programs[:1], 1
 	}
 
@@ -62,29 +57,24 @@ func (b *bench) measure(ctx context.Context, c benchCase) ([]result, error) {
 		r := result{c.name, j.cores, map[*program][]sample{}}
 		for turn := range runs {
 			// Some machines drop pages that have been idle for a while.
-			if err := warm(j.events); err != nil {
-				return nil, err
-			}
+			warm(j.events)
 			for _, p := range programs {
 				if turn > 0 && p != sluice && c.slowPeers() {
 					continue
 				}
-				s, err := b.run(ctx, p, j)
-				if err != nil {
-					return nil, err
-				}
+				s := b.run(ctx, p, j)
 				r.samples[p] = append(r.samples[p], s)
 			}
 			for _, peer := range c.peers {
 				if err := c.output.agree(b.outputOf(sluice), expected(peer), c.times); err != nil {
-					return nil, fmt.Errorf("%s and %s disagree: %w", sluice.name, peer.name, err)
+					failf("%s and %s disagree: %w", sluice.name, peer.name, err)
 				}
 			}
 		}
 		b.noteResult(r)
 		results = append(results, r)
 	}
-	return results, nil
+	return results
 }
 
 func (b *bench) noteResult(r result) {
@@ -101,42 +91,30 @@ func (b *bench) outputOf(p *program) string { return filepath.Join(b.scratch, p.
 
 // run does a job once. Linux starts a child's peak memory at its parent's, so
 // this program never holds a file in memory.
-func (b *bench) run(ctx context.Context, p *program, j job) (sample, error) {
+func (b *bench) run(ctx context.Context, p *program, j job) sample {
 	// A file that is truncated, as opposed to new, is flushed to disk on close.
-	if err := os.RemoveAll(b.outputOf(p)); err != nil {
-		return sample{}, err
-	}
-	out, err := os.Create(b.outputOf(p))
-	if err != nil {
-		return sample{}, err
-	}
+	check(os.RemoveAll(b.outputOf(p)))
+	out := must(os.Create(b.outputOf(p)))
 	defer out.Close()
 	var stderr strings.Builder
 	cmd := pinned(ctx, b.cpus[j.firstCore:][:j.cores], p.command(b, j))
 	cmd.Stdout, cmd.Stderr = out, &stderr
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
-		return sample{}, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+		failf("%s: %w\n%s", cmd, err, &stderr)
 	}
-	s := sample{time.Since(start).Seconds(), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}
+	s := sample{seconds: time.Since(start).Seconds(), peakKB: cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}
 	if p.timesItself {
 		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
-		if s.seconds, err = strconv.ParseFloat(lines[len(lines)-1], 64); err != nil {
-			return sample{}, fmt.Errorf("%s did not report its time: %w", p.name, err)
-		}
+		s.seconds = must(strconv.ParseFloat(lines[len(lines)-1], 64))
 	}
-	return s, nil
+	return s
 }
 
 // warm brings a file into the page cache, with nothing left to write back.
-func warm(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
+func warm(path string) {
+	f := must(os.Open(path))
 	defer f.Close()
-	if _, err := io.Copy(io.Discard, f); err != nil {
-		return err
-	}
-	return f.Sync()
+	must(io.Copy(io.Discard, f))
+	check(f.Sync())
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -27,98 +26,58 @@ from the first publish until the last event is counted or decided. Medians. The 
 // mqttEvents is few enough for the broker to hold them all, should the subscriber lag.
 const mqttEvents = 300_000
 
-func (s *server) mqtt(ctx context.Context, qos byte) (string, error) {
-	events, err := s.firstEvents(min(s.rows, mqttEvents))
-	if err != nil {
-		return "", err
-	}
-	counts, err := s.trueCounts(ctx, "rules.yaml", events)
-	if err != nil {
-		return "", err
-	}
-	broker, address, err := s.startMosquitto(ctx)
-	if err != nil {
-		return "", err
-	}
+func (s *server) mqtt(ctx context.Context, qos byte) string {
+	events := s.firstEvents(min(s.rows, mqttEvents))
+	counts := s.trueCounts(ctx, "rules.yaml", events)
+	broker, address := s.startMosquitto(ctx)
 	defer broker.kill()
-	t, err := s.newTenant(ctx, "plant", object{"name": "broker", "type": "mqtt", "address": "mqtt://" + address})
-	if err != nil {
-		return "", err
-	}
-	if err := t.deploy(ctx, "payments", "rules.yaml", object{"type": "mqtt", "connection": "broker", "topic": "rules", "qos": qos}); err != nil {
-		return "", err
-	}
-	if _, err := t.await(ctx, "payments", 0); err != nil {
-		return "", err
-	}
+	t := s.newTenant(ctx, "plant", object{"name": "broker", "type": "mqtt", "address": "mqtt://" + address})
+	t.deploy(ctx, "payments", "rules.yaml", object{"type": "mqtt", "connection": "broker", "topic": "rules", "qos": qos})
+	t.await(ctx, "payments", 0)
 
 	var limits, rates, ourCPU, brokerCPU []float64
 	n, want := float64(len(events)), map[string]int{}
 	for run := 1; run <= s.runs; run++ {
-		subscriber, err := dialMQTT(ctx, address)
-		if err != nil {
-			return "", err
-		}
-		var plain float64
-		err = subscriber.subscribe("plain", qos)
-		if err == nil {
-			plain, err = timePublishing(ctx, address, "plain", qos, events, func() error { return subscriber.count(len(events)) })
-		}
-		if err = cmp.Or(err, subscriber.Close()); err != nil {
-			return "", fmt.Errorf("the plain subscriber: %w", err)
-		}
-
+		subscriber := dialMQTT(ctx, address)
+		subscriber.subscribe("plain", qos)
+		plain := timePublishing(ctx, address, "plain", qos, events, func() {
+			for range events {
+				subscriber.receive(mqttPublish)
+			}
+		})
+		check(subscriber.Close())
 		for id, matches := range counts {
 			want[id] += matches
 		}
 		ours, theirs := s.cpuSeconds(), broker.cpuSeconds()
-		seconds, err := timePublishing(ctx, address, "rules", qos, events, func() error {
-			status, err := t.await(ctx, "payments", run*len(events))
-			return cmp.Or(err, status.check(run*len(events), want))
+		seconds := timePublishing(ctx, address, "rules", qos, events, func() {
+			t.await(ctx, "payments", run*len(events)).expect("payments", run*len(events), want)
 		})
-		if err != nil {
-			return "", err
-		}
 		log.Printf("  plain: %.2f s, Sluice: %.2f s", plain, seconds)
 		limits, rates = append(limits, n/plain), append(rates, n/seconds)
 		ourCPU, brokerCPU = append(ourCPU, (s.cpuSeconds()-ours)*1e6/n), append(brokerCPU, (broker.cpuSeconds()-theirs)*1e6/n)
 	}
 	return fmt.Sprintf("%d | %.0f | %.0f | **%.2f** | %.2f | %.2f | %.0f", len(events), median(limits), median(rates), median(rates)/median(limits),
-		median(ourCPU), median(brokerCPU), s.peakMegabytes()), nil
+		median(ourCPU), median(brokerCPU), s.peakMegabytes())
 }
 
-func (b *bench) startMosquitto(ctx context.Context) (p *process, address string, err error) {
-	if err := freeAddresses(&address); err != nil {
-		return nil, "", err
-	}
+func (b *bench) startMosquitto(ctx context.Context) (p *process, address string) {
+	freeAddresses(&address)
 	host, port, _ := net.SplitHostPort(address)
 	config := filepath.Join(b.scratch, "mosquitto.conf")
-	if err := os.WriteFile(config, fmt.Appendf(nil, "listener %s %s\nallow_anonymous true\nmax_queued_messages 0\n", port, host), 0o600); err != nil {
-		return nil, "", err
-	}
+	check(os.WriteFile(config, fmt.Appendf(nil, "listener %s %s\nallow_anonymous true\nmax_queued_messages 0\n", port, host), 0o600))
 	program, err := exec.LookPath("mosquitto")
 	if err != nil {
 		program = "/usr/sbin/mosquitto" // Debian's, which only root has on PATH.
 	}
-	if p, err = b.start(ctx, nil, []string{program, "-c", config}); err != nil {
-		return nil, "", err
-	}
-	if err := p.until(ctx, func() (bool, error) {
-		c, err := dialMQTT(ctx, address)
-		return err == nil && c.Close() == nil, nil
-	}); err != nil {
-		p.kill()
-		return nil, "", err
-	}
-	return p, address, nil
+	p = b.start(ctx, nil, []string{program, "-c", config})
+	p.until(ctx, func() bool { return try(func() { check(dialMQTT(ctx, address).Close()) }) == nil })
+	return p, address
 }
 
 // timePublishing publishes the events, and returns the seconds until received returns.
-func timePublishing(ctx context.Context, address, topic string, qos byte, events [][]byte, received func() error) (float64, error) {
-	c, err := dialMQTT(ctx, address)
-	if err != nil {
-		return 0, err
-	}
+func timePublishing(ctx context.Context, address, topic string, qos byte, events [][]byte, received func()) float64 {
+	c := dialMQTT(ctx, address)
 	sent, start := make(chan error, 1), time.Now()
 	go func() { sent <- c.publish(topic, qos, events) }()
 	go func() {
@@ -129,9 +88,10 @@ func timePublishing(ctx context.Context, address, topic string, qos byte, events
 			}
 		}
 	}()
-	err = received()
+	err := try(received)
 	seconds := time.Since(start).Seconds()
-	return seconds, errors.Join(err, c.Close(), <-sent)
+	check(errors.Join(err, c.Close(), <-sent))
+	return seconds
 }
 
 // The first bytes of MQTT packets.
@@ -150,20 +110,16 @@ type mqttClient struct {
 	caughtUp bool
 }
 
-func dialMQTT(ctx context.Context, address string) (*mqttClient, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
+func dialMQTT(ctx context.Context, address string) *mqttClient {
+	conn := must(new(net.Dialer).DialContext(ctx, "tcp", address))
 	context.AfterFunc(ctx, func() { _ = conn.Close() }) // It may be closed already.
 	c := &mqttClient{Conn: conn, out: bufio.NewWriterSize(conn, 256<<10)}
 	c.in = bufio.NewReaderSize(c, 256<<10)
 	// A clean start, no keep-alive, the highest Receive Maximum, and no id.
 	c.send(mqttConnect, []byte("\x00\x04MQTT\x05\x02\x00\x00\x03\x21\xff\xff\x00\x00"), nil)
-	if err := cmp.Or(conn.SetDeadline(time.Now().Add(patience)), c.receive(mqttConnack)); err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return c, nil
+	check(conn.SetDeadline(time.Now().Add(patience)))
+	c.receive(mqttConnack)
+	return c
 }
 
 // Read sends what is buffered before it waits. It pauses once it has caught up, since waking it for each message slows the broker.
@@ -186,35 +142,21 @@ func (c *mqttClient) send(first byte, head, payload []byte) {
 }
 
 // receive reads a packet of the given kind into body.
-func (c *mqttClient) receive(kind byte) error {
-	first, err := c.in.ReadByte()
-	if err != nil {
-		return err
+func (c *mqttClient) receive(kind byte) {
+	first := must(c.in.ReadByte())
+	if first&0xf0 != kind {
+		failf("the broker sent packet %#x, not %#x", first, kind)
 	}
-	size, err := binary.ReadUvarint(c.in)
-	if err != nil || first&0xf0 != kind {
-		return cmp.Or(err, fmt.Errorf("the broker sent packet %#x, not %#x", first, kind))
-	}
-	c.body = append(c.body[:0], make([]byte, size)...)
-	_, err = io.ReadFull(c.in, c.body)
-	if end := 2 + int(binary.BigEndian.Uint16(c.body)); err == nil && first == mqttPublish|1<<1 {
+	c.body = append(c.body[:0], make([]byte, must(binary.ReadUvarint(c.in)))...)
+	must(io.ReadFull(c.in, c.body))
+	if end := 2 + int(binary.BigEndian.Uint16(c.body)); first == mqttPublish|1<<1 {
 		c.send(mqttPuback, c.body[end:end+2], nil)
 	}
-	return err
 }
 
-func (c *mqttClient) subscribe(topic string, qos byte) error {
+func (c *mqttClient) subscribe(topic string, qos byte) {
 	c.send(mqttSubscribe, append([]byte{0, 1, 0, 0, byte(len(topic))}, topic...), []byte{qos})
-	return c.receive(mqttSuback)
-}
-
-func (c *mqttClient) count(messages int) error {
-	for range messages {
-		if err := c.receive(mqttPublish); err != nil {
-			return err
-		}
-	}
-	return nil
+	c.receive(mqttSuback)
 }
 
 func (c *mqttClient) publish(topic string, qos byte, events [][]byte) error {

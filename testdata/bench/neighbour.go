@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -28,88 +27,53 @@ ruleset:
 
 var workloadFile = object{"type": "file", "connection": "workload", "path": ndjson.file}
 
-func (s *server) neighbour(ctx context.Context) (string, error) {
-	want, err := s.trueCounts(ctx, "rules.yaml", nil)
-	if err != nil {
-		return "", err
-	}
+func (s *server) neighbour(ctx context.Context) string {
+	want := s.trueCounts(ctx, "rules.yaml", nil)
 	folder := object{"name": "workload", "type": "file", "address": s.data("")}
-	quiet, err := s.newTenant(ctx, "quiet", folder)
-	if err != nil {
-		return "", err
-	}
-	noisy, err := s.newTenant(ctx, "noisy", folder)
-	if err != nil {
-		return "", err
-	}
-	alone, err := quiet.rate(ctx, want)
-	if err != nil {
-		return "", err
-	}
+	quiet := s.newTenant(ctx, "quiet", folder)
+	noisy := s.newTenant(ctx, "noisy", folder)
+	alone := quiet.rate(ctx, want)
 
-	if err := noisy.upload(ctx, workload+"spin.wasm"); err != nil {
-		return "", err
-	}
+	noisy.upload(ctx, workload+"spin.wasm")
 	var burners []string
 	for i, function := range []string{"burn", "burn", "burn", "spin", "burn", "burn", "burn", "spin"} {
 		name := fmt.Sprint(function, "-", i)
-		if err := cmp.Or(
-			noisy.call(ctx, "PUT files/"+name+".yaml", fmt.Appendf(nil, spinningRules, function), nil),
-			noisy.deploy(ctx, name, name+".yaml", workloadFile),
-		); err != nil {
-			return "", err
-		}
+		noisy.call(ctx, "PUT files/"+name+".yaml", fmt.Appendf(nil, spinningRules, function), nil)
+		noisy.deploy(ctx, name, name+".yaml", workloadFile)
 		if function == "burn" {
 			burners = append(burners, name)
 		}
 	}
-	burnt := func() (rows int, err error) {
+	burnt := func() (rows int) {
 		for _, name := range burners {
-			status, err := noisy.await(ctx, name, 1)
-			if err != nil {
-				return 0, err
-			}
+			status := noisy.await(ctx, name, 1)
 			rows += status.Counters.Decided
 			if status.Counters.Records == s.rows {
-				return 0, fmt.Errorf("job %s ran out of events to spin on; raise -rows or lower -hold", name)
+				failf("job %s ran out of events to spin on; raise -rows or lower -hold", name)
 			}
 		}
-		return rows, nil
+		return rows
 	}
-	before, err := burnt()
-	if err != nil {
-		return "", err
-	}
+	before := burnt()
 	start := time.Now()
-	beside, err := quiet.rate(ctx, want)
-	if err != nil {
-		return "", err
-	}
-	after, err := burnt()
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("%.0f | %.0f | **%.0f%%** | %.0f", alone, beside, 100*beside/alone, float64(after-before)/time.Since(start).Seconds()), nil
+	beside := quiet.rate(ctx, want)
+	after := burnt()
+	return fmt.Sprintf("%.0f | %.0f | **%.0f%%** | %.0f", alone, beside, 100*beside/alone, float64(after-before)/time.Since(start).Seconds())
 }
 
 // rate reads the workload's file as many times as it takes to fill half the hold, and returns the events a second.
-func (t *tenant) rate(ctx context.Context, want map[string]int) (float64, error) {
+func (t *tenant) rate(ctx context.Context, want map[string]int) float64 {
 	var spent time.Duration
 	events := 0
 	for ; events == 0 || spent < t.hold/2; events += t.rows {
 		name, start := fmt.Sprint("pass-", time.Now().UnixNano()), time.Now()
-		if err := t.deploy(ctx, name, "rules.yaml", workloadFile); err != nil {
-			return 0, err
-		}
-		status, err := t.await(ctx, name, t.rows)
-		if err != nil {
-			return 0, err
-		}
+		t.deploy(ctx, name, "rules.yaml", workloadFile)
+		status := t.await(ctx, name, t.rows)
 		spent += time.Since(start)
 		log.Printf("  a pass: %.2f s", time.Since(start).Seconds())
-		if err := cmp.Or(status.check(t.rows, want), t.call(ctx, "DELETE jobs/"+name, nil, nil), t.call(ctx, "DELETE streams/"+name, nil, nil)); err != nil {
-			return 0, err
-		}
+		status.expect(name, t.rows, want)
+		t.call(ctx, "DELETE jobs/"+name, nil, nil)
+		t.call(ctx, "DELETE streams/"+name, nil, nil)
 	}
-	return float64(events) / spent.Seconds(), nil
+	return float64(events) / spent.Seconds()
 }

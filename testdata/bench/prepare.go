@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -25,10 +24,13 @@ type bench struct {
 	work, sluice string
 	rows, runs   int
 	hold         time.Duration
-	scratch      string   // is removed when the run ends
-	cpus         []string // that programs are pinned to
-	figures      []figure // that have been measured so far
-	luhnCounts   string   // is set by prepareLuhn
+	scratch      string          // is removed when the run ends
+	cpus         []string        // that programs are pinned to
+	figures      []figure        // that have been measured so far
+	luhnCounts   string          // is set by prepareLuhn
+	text         strings.Builder // of the section under way
+	started      []*process      // by the attempt under way
+	failures     []error
 }
 
 func (b *bench) peer(name string) string { return filepath.Join(b.work, "peers", "bin", name) }
@@ -41,50 +43,42 @@ func (b *bench) data(name string) string {
 }
 
 // prepare installs the peers and generates the events, unless that has been done.
-func (b *bench) prepare(ctx context.Context, selected []benchCase) (err error) {
+func (b *bench) prepare(ctx context.Context, selected []benchCase) {
 	if missing(workload) {
-		return fmt.Errorf("there is no %s here: run this in testdata/bench", workload)
+		failf("there is no %s here: run this in testdata/bench", workload)
 	}
+	var err error
 	if b.sluice, err = exec.LookPath(b.sluice); err != nil {
-		return fmt.Errorf("%w: run make build, or give -sluice", err)
+		failf("%w: run make build, or give -sluice", err)
 	}
-	if b.work, err = filepath.Abs(b.work); err != nil {
-		return err
-	}
+	b.work = must(filepath.Abs(b.work))
 	status, err := os.ReadFile("/proc/self/status")
 	if err != nil {
-		return fmt.Errorf("the benchmark needs Linux: %w", err)
+		failf("the benchmark needs Linux: %w", err)
 	}
 	b.cpus = allowedCPUs(string(status))
 	if len(b.cpus) == 0 {
-		return errors.New("/proc/self/status lists no CPUs")
+		failf("/proc/self/status lists no CPUs")
 	}
 	if missing(b.peer("pip")) {
 		log.Print("installing the peers")
-		if err := execute(ctx, "python3", "-m", "venv", filepath.Join(b.work, "peers")); err != nil {
-			return err
-		}
+		execute(ctx, "python3", "-m", "venv", filepath.Join(b.work, "peers"))
 	}
 	// This needs no network when the pinned versions are there already.
-	if err := execute(ctx, b.peer("python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", workload+"requirements.txt"); err != nil {
-		return err
-	}
-	if err := b.generate(ctx); err != nil {
-		return err
-	}
+	execute(ctx, b.peer("python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", workload+"requirements.txt")
+	b.generate(ctx)
 	for _, c := range selected {
-		if err := b.reshape(ctx, c.format.file); err != nil {
-			return err
+		if file := c.format.file; missing(b.data(file)) {
+			b.produce(file, func(dir string) {
+				execute(ctx, b.peer("python"), workload+"reshape.py", b.data(arrowIPC.file), filepath.Join(dir, file))
+			})
 		}
 	}
-	if b.scratch, err = os.MkdirTemp(b.work, "run-"); err != nil {
-		return err
-	}
-	return os.Setenv("SLUICE_CACHE_DIR", filepath.Join(b.scratch, "cache"))
+	b.scratch = must(os.MkdirTemp(b.work, "run-"))
+	check(os.Setenv("SLUICE_CACHE_DIR", filepath.Join(b.scratch, "cache")))
 }
 
-// generate moves files into place only when they are whole.
-func (b *bench) generate(ctx context.Context) error {
+func (b *bench) generate(ctx context.Context) {
 	var formats []string
 	complete := true
 	for _, c := range cases {
@@ -97,41 +91,23 @@ func (b *bench) generate(ctx context.Context) error {
 		}
 	}
 	if complete {
-		return nil
+		return
 	}
-	log.Printf("generating %d events", b.rows)
-	partial := b.data("partial")
-	defer os.RemoveAll(partial)
-	if err := execute(ctx, b.peer("python"), workload+"generate.py", partial, "--rows", strconv.Itoa(b.rows), "--formats", strings.Join(formats, ",")); err != nil {
-		return err
-	}
-	files, err := os.ReadDir(partial)
-	if err != nil {
-		return err
-	}
-	for _, f := range files {
-		if err := os.Rename(filepath.Join(partial, f.Name()), b.data(f.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
+	b.produce(fmt.Sprint(b.rows, " events"), func(dir string) {
+		execute(ctx, b.peer("python"), workload+"generate.py", dir, "--rows", strconv.Itoa(b.rows), "--formats", strings.Join(formats, ","))
+	})
 }
 
-// reshape derives a file from the generated events, unless it is there.
-func (b *bench) reshape(ctx context.Context, file string) error {
-	if !missing(b.data(file)) {
-		return nil
-	}
-	log.Print("generating ", file)
+// produce moves the files that write puts in a folder to the data, once they are whole.
+func (b *bench) produce(what string, write func(dir string)) {
+	log.Print("generating ", what)
 	partial := b.data("partial")
 	defer os.RemoveAll(partial)
-	if err := os.MkdirAll(partial, 0o750); err != nil {
-		return err
+	check(os.MkdirAll(partial, 0o750))
+	write(partial)
+	for _, f := range must(os.ReadDir(partial)) {
+		check(os.Rename(filepath.Join(partial, f.Name()), b.data(f.Name())))
 	}
-	if err := execute(ctx, b.peer("python"), workload+"reshape.py", b.data(arrowIPC.file), filepath.Join(partial, file)); err != nil {
-		return err
-	}
-	return os.Rename(filepath.Join(partial, file), b.data(file))
 }
 
 // allowedCPUs returns up to maxCores of the CPUs that a process may run on.
@@ -162,11 +138,10 @@ func missing(path string) bool {
 }
 
 // execute keeps standard output for the report.
-func execute(ctx context.Context, args ...string) error {
+func execute(ctx context.Context, args ...string) {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s: %w", cmd, err)
+		failf("%s: %w", cmd, err)
 	}
-	return nil
 }

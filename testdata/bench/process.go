@@ -23,22 +23,18 @@ type process struct {
 
 // start runs a command on all of the benchmark's cores. What it prints goes to its log,
 // unless stdout is given.
-func (b *bench) start(ctx context.Context, stdout *os.File, command []string) (*process, error) {
-	log, err := os.CreateTemp(b.scratch, "log-")
-	if err != nil {
-		return nil, err
-	}
+func (b *bench) start(ctx context.Context, stdout *os.File, command []string) *process {
+	log := must(os.CreateTemp(b.scratch, "log-"))
 	defer log.Close()
 	p := &process{cmd: pinned(ctx, b.cpus, command), log: log.Name(), exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = cmp.Or(stdout, log), log
-	if err := p.cmd.Start(); err != nil {
-		return nil, err
-	}
+	check(p.cmd.Start())
+	b.started = append(b.started, p)
 	go func() {
 		defer close(p.exited)
 		_ = p.cmd.Wait() // Callers read ProcessState.
 	}()
-	return p, nil
+	return p
 }
 
 func pinned(ctx context.Context, cpus, command []string) *exec.Cmd {
@@ -60,32 +56,27 @@ func (p *process) ended() bool {
 }
 
 // until polls a condition every 10 ms, and fails if the process ends before it holds.
-func (p *process) until(ctx context.Context, condition func() (bool, error)) error {
-	for start := time.Now(); ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+func (p *process) until(ctx context.Context, condition func() bool) {
+	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		check(ctx.Err())
 		ended := p.ended()
-		switch done, err := condition(); {
-		case done || err != nil:
-			return err
+		switch {
+		case condition():
+			return
 		case ended:
-			return p.failure("ended early")
+			p.fail("ended early")
 		case time.Since(start) > patience:
-			return p.failure("takes too long")
+			p.fail("takes too long")
 		}
 	}
-	return ctx.Err()
 }
 
-func (p *process) output() string {
-	text, err := os.ReadFile(p.log)
-	if err != nil {
-		return err.Error()
-	}
-	return string(text)
-}
+func (p *process) output() string { return string(must(os.ReadFile(p.log))) }
 
-func (p *process) failure(what string) error {
+// fail shows the end of the process's log.
+func (p *process) fail(what string) {
 	text := p.output()
-	return fmt.Errorf("%s %s:\n%s", p.cmd, what, text[max(len(text)-4000, 0):])
+	failf("%s %s:\n%s", p.cmd, what, text[max(len(text)-4000, 0):])
 }
 
 // memoryKB returns VmRSS or VmHWM, or 0 once the process has ended. Unlike the peak that

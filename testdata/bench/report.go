@@ -11,17 +11,9 @@ import (
 )
 
 // describe says what was measured, and on what.
-func (b *bench) describe() (string, error) {
-	var texts [3]string
-	for i, path := range [...]string{"/proc/cpuinfo", "/proc/sys/kernel/osrelease", workload + "requirements.txt"} {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return "", err
-		}
-		texts[i] = strings.TrimSpace(string(text))
-	}
-	cpu, kernel, pins := texts[0], texts[1], strings.Split(texts[2], "\n")
-
+func (b *bench) describe() string {
+	read := func(path string) string { return strings.TrimSpace(string(must(os.ReadFile(path)))) }
+	cpu, kernel, pins := read("/proc/cpuinfo"), read("/proc/sys/kernel/osrelease"), strings.Split(read(workload+"requirements.txt"), "\n")
 	machine := cmp.Or(property(cpu, "model name"), runtime.GOARCH)
 	if flags := strings.Fields(property(cpu, "flags")); slices.Contains(flags, "avx512f") {
 		machine += " with AVX-512"
@@ -42,7 +34,7 @@ func (b *bench) describe() (string, error) {
 	return fmt.Sprintf(`- Machine: %s, %d CPUs, Linux %s.
 - Versions: %s.
 - %d events, the median of %d runs in turn, pinned to the cores. MB is the highest peak resident memory of any run.
-`, machine, runtime.NumCPU(), kernel, strings.Join(versions, ", "), b.rows, b.runs), nil
+`, machine, runtime.NumCPU(), kernel, strings.Join(versions, ", "), b.rows, b.runs)
 }
 
 const fileMethod = `- Seconds with the page cache warm. Sluice and BlazeRules are timed as whole processes, DuckDB and Polars by their
@@ -76,13 +68,13 @@ func table(results []result) string {
 	return out.String()
 }
 
-// summarize returns the median time and the highest peak.
+// summarize returns the median times and the highest peak.
 func summarize(samples []sample) (s sample) {
-	var seconds []float64
+	var seconds, cpu []float64
 	for _, run := range samples {
-		seconds, s.peakKB = append(seconds, run.seconds), max(s.peakKB, run.peakKB)
+		seconds, cpu, s.peakKB = append(seconds, run.seconds), append(cpu, run.cpuSeconds), max(s.peakKB, run.peakKB)
 	}
-	s.seconds = median(seconds)
+	s.seconds, s.cpuSeconds = median(seconds), median(cpu)
 	return s
 }
 

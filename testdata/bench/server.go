@@ -5,10 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,41 +14,24 @@ import (
 	"strings"
 )
 
-// serverCase is a measurement on a fresh sluice serve. Cases with the same heading share a table.
-type serverCase struct {
-	name, heading string
-	// measure returns the cells that follow the name.
-	measure func(*server, context.Context) (string, error)
-}
-
-var serverCases = []serverCase{
+var serverCases = []tableCase[*server]{
 	{"Server, 1,000 jobs", fanOutHeading, (*server).fanOut},
-	{"Server, MQTT at QoS 0", mqttHeading, func(s *server, ctx context.Context) (string, error) { return s.mqtt(ctx, 0) }},
-	{"Server, MQTT at QoS 1", mqttHeading, func(s *server, ctx context.Context) (string, error) { return s.mqtt(ctx, 1) }},
+	{"Server, MQTT at QoS 0", mqttHeading, func(s *server, ctx context.Context) string { return s.mqtt(ctx, 0) }},
+	{"Server, MQTT at QoS 1", mqttHeading, func(s *server, ctx context.Context) string { return s.mqtt(ctx, 1) }},
 	{"Server, inline evaluate", inlineHeading, (*server).inline},
 	{"Server, spinning neighbour", neighbourHeading, (*server).neighbour},
 }
 
-// measureServer runs cases and returns their report, as far as it got.
-func (b *bench) measureServer(ctx context.Context, cases []serverCase) (string, error) {
-	var out strings.Builder
-	for i, c := range cases {
-		log.Print(c.name)
-		s, err := b.startServer(ctx)
-		if err != nil {
-			return out.String(), err
+// measureServer runs each case on a fresh server.
+func (b *bench) measureServer(ctx context.Context, cases []tableCase[*server]) {
+	tabulate(b, cases, func(c tableCase[*server]) (cells string) {
+		s := b.startServer(ctx)
+		defer s.kill()
+		if err := try(func() { cells = c.measure(s, ctx) }); err != nil {
+			s.fail(fmt.Sprintf("failed in %s (%v)", c.name, err))
 		}
-		cells, err := c.measure(s, ctx)
-		s.kill()
-		if err != nil {
-			return out.String(), fmt.Errorf("%s: %w", c.name, s.failure(fmt.Sprintf("failed (%v)", err)))
-		}
-		if i == 0 || c.heading != cases[i-1].heading {
-			out.WriteString("\n" + c.heading)
-		}
-		fmt.Fprintf(&out, "| %s | %s |\n", c.name, cells)
-	}
-	return out.String(), nil
+		return cells
+	})
 }
 
 // server is a running sluice serve, called as its admin.
@@ -62,61 +43,36 @@ type server struct {
 
 type object = map[string]any
 
-var errFull = errors.New("the stream is full")
-
-func (b *bench) startServer(ctx context.Context) (*server, error) {
+func (b *bench) startServer(ctx context.Context) *server {
 	var address string
-	if err := freeAddresses(&address); err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(b.scratch, "server-")
-	if err != nil {
-		return nil, err
-	}
+	freeAddresses(&address)
+	dir := must(os.MkdirTemp(b.scratch, "server-"))
 	s := &server{bench: b, url: "http://" + address, token: rand.Text()}
 	// In the environment, and not the command, it is never printed.
-	if err := os.Setenv("SLUICE_ADMIN_TOKEN", s.token); err != nil {
-		return nil, err
-	}
-	if s.process, err = b.start(ctx, nil, []string{b.sluice, "serve", "--data-dir", dir, "--listen", address}); err != nil {
-		return nil, err
-	}
-	if err := s.until(ctx, func() (bool, error) { return s.call(ctx, "GET /healthz", nil, nil) == nil, nil }); err != nil {
-		s.kill()
-		return nil, err
-	}
-	return s, nil
+	check(os.Setenv("SLUICE_ADMIN_TOKEN", s.token))
+	s.process = b.start(ctx, nil, []string{b.sluice, "serve", "--data-dir", dir, "--listen", address})
+	s.until(ctx, func() bool { return try(func() { s.call(ctx, "GET /healthz", nil, nil) }) == nil })
+	return s
 }
 
 // call sends a body, as it is if it is bytes and else as JSON, and decodes the answer into reply unless that is nil.
-func (s *server) call(ctx context.Context, route string, body, reply any) (err error) {
+func (s *server) call(ctx context.Context, route string, body, reply any) {
 	data, raw := body.([]byte)
 	if !raw && body != nil {
-		if data, err = json.Marshal(body); err != nil {
-			return err
-		}
+		data = must(json.Marshal(body))
 	}
 	method, path, _ := strings.Cut(route, " ")
-	request, err := http.NewRequestWithContext(ctx, method, s.url+path, bytes.NewReader(data))
-	if err != nil {
-		return err
-	}
+	request := must(http.NewRequestWithContext(ctx, method, s.url+path, bytes.NewReader(data)))
 	request.Header.Set("Authorization", "Bearer "+s.token)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
+	response := must(http.DefaultClient.Do(request))
 	defer response.Body.Close()
-	data, err = io.ReadAll(response.Body)
-	switch {
-	case response.StatusCode == http.StatusTooManyRequests:
-		return fmt.Errorf("%s: %w: %s", route, errFull, data)
-	case response.StatusCode >= 300:
-		return fmt.Errorf("%s: %s: %s", route, response.Status, data)
-	case err != nil || reply == nil:
-		return err
+	data = must(io.ReadAll(response.Body))
+	if response.StatusCode >= 300 {
+		failf("%s: %s: %s", route, response.Status, data)
 	}
-	return json.Unmarshal(data, reply)
+	if reply != nil {
+		check(json.Unmarshal(data, reply))
+	}
 }
 
 // cpuSeconds returns what a running process has used so far.
@@ -135,38 +91,29 @@ func (p *process) cpuSeconds() float64 {
 func (p *process) peakMegabytes() float64 { return sample{peakKB: p.memoryKB("VmHWM")}.megabytes() }
 
 // firstEvents returns n events, going round the workload if it has fewer.
-func (b *bench) firstEvents(n int) (events [][]byte, err error) {
+func (b *bench) firstEvents(n int) (events [][]byte) {
 	for range (n + b.rows - 1) / b.rows {
-		if err := b.events(func(event []byte) bool {
+		b.events(func(event []byte) bool {
 			events = append(events, event)
 			return len(events) < n
-		}); err != nil {
-			return nil, err
-		}
+		})
 	}
-	return events, nil
+	return events
 }
 
 func lines(events [][]byte) []byte { return append(bytes.Join(events, []byte("\n")), '\n') }
 
 // truth returns the file of what BlazeRules makes of the events, or with none of the whole workload.
-func (b *bench) truth(ctx context.Context, rules string, mode output, events [][]byte) (string, error) {
-	j := b.job(ndjson, rules, mode).on(len(b.cpus))
+func (b *bench) truth(ctx context.Context, rules string, mode output, events [][]byte) string {
+	j := b.job(ndjson, rules, mode)
 	if events != nil {
 		j.events = filepath.Join(b.scratch, ndjson.file)
 		defer os.Remove(j.events)
-		if err := os.WriteFile(j.events, lines(events), 0o600); err != nil {
-			return "", err
-		}
+		check(os.WriteFile(j.events, lines(events), 0o600))
 	}
-	_, err := b.run(ctx, blazeRules, j)
-	return b.outputOf(blazeRules), err
+	return b.answer(ctx, blazeRules, j)
 }
 
-func (b *bench) trueCounts(ctx context.Context, rules string, events [][]byte) (map[string]int, error) {
-	path, err := b.truth(ctx, rules, counts, events)
-	if err != nil {
-		return nil, err
-	}
-	return readCounts(path)
+func (b *bench) trueCounts(ctx context.Context, rules string, events [][]byte) map[string]int {
+	return readCounts(b.truth(ctx, rules, counts, events))
 }

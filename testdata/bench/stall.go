@@ -18,77 +18,51 @@ end, and at the peak. Standard output is a pipe that nobody reads; the topic's p
 |---|--:|--:|--:|--:|--:|--:|
 `
 
-func (k *broker) stallPipe(ctx context.Context) (string, error) {
+func (k *broker) stallPipe(ctx context.Context) string {
 	r, w, err := os.Pipe()
-	if err != nil {
-		return "", err
-	}
+	check(err)
 	defer r.Close()
 	defer w.Close()
-	return k.stall(ctx, w, func() (bool, error) {
-		waiting, err := unix.IoctlGetInt(int(r.Fd()), unix.TIOCINQ)
-		return waiting > 0, err
-	})
+	return k.stall(ctx, w, func() bool { return must(unix.IoctlGetInt(int(r.Fd()), unix.TIOCINQ)) > 0 })
 }
 
 // stallTopic has the broker take one request, and then ignore the connection to pay for it.
-func (k *broker) stallTopic(ctx context.Context) (string, error) {
+func (k *broker) stallTopic(ctx context.Context) string {
 	id := k.fresh()
-	altered, err := k.admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{
+	altered := must(k.admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: &id}},
 		Ops:    []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 1}},
-	}})
-	if err != nil {
-		return "", err
-	}
-	if err := altered[0].Err; err != nil {
-		return "", err
-	}
-	output, err := k.newTopic(ctx)
-	if err != nil {
-		return "", err
-	}
-	return k.stall(ctx, nil, func() (bool, error) {
-		n, err := k.size(ctx, output)
-		return n > 0, err
-	}, "--output-topic", output, "--producer-conf", "client.id="+id)
+	}}))
+	check(altered[0].Err)
+	output := k.newTopic(ctx)
+	return k.stall(ctx, nil, func() bool { return must(k.size(ctx, output)) > 0 }, "--output-topic", output, "--producer-conf", "client.id="+id)
 }
 
 // stall watches Sluice from the moment that its first decisions have reached the sink.
-func (k *broker) stall(ctx context.Context, stdout *os.File, reached func() (bool, error), args ...string) (_ string, err error) {
+func (k *broker) stall(ctx context.Context, stdout *os.File, reached func() bool, args ...string) string {
 	backlog := 10 * k.rows
 	if k.backlog == "" {
-		k.backlog, err = k.fill(ctx, func(yield func([]byte) bool) {
+		k.backlog = k.fill(ctx, func(yield func([]byte) bool) {
 			for n := 0; n < backlog && yield(fmt.Appendf(nil, `{"id":%d,"amount":%d}`, n, n%2500)); n++ {
 			}
 		}, kgo.ZstdCompression())
-		if err != nil {
-			return "", err
-		}
 	}
 	group := k.fresh()
-	p, err := k.start(ctx, stdout, k.stream(k.sluice, workload+"backlog.yaml", group, k.backlog, args...))
-	if err != nil {
-		return "", err
-	}
+	p := k.start(ctx, stdout, k.stream(k.sluice, workload+"backlog.yaml", group, k.backlog, args...))
 	defer p.kill()
-	if err := p.until(ctx, reached); err != nil {
-		return "", err
-	}
+	p.until(ctx, reached)
 	var early, late, peak sample
 	start := time.Now()
-	if err := p.until(ctx, func() (bool, error) {
+	p.until(ctx, func() bool {
 		late.peakKB, peak.peakKB = p.memoryKB("VmRSS"), p.memoryKB("VmHWM")
 		if early.peakKB == 0 && time.Since(start) >= k.hold/4 {
 			early = late
 		}
-		return time.Since(start) >= k.hold && peak.peakKB > 0, nil
-	}); err != nil {
-		return "", err
+		return time.Since(start) >= k.hold && peak.peakKB > 0
+	})
+	committed := must(k.committed(ctx, group))
+	if committed > backlog/2 {
+		failf("%d of %d events are committed: the sink did not stall", committed, backlog)
 	}
-	committed, err := k.committed(ctx, group)
-	if err == nil && committed > backlog/2 {
-		err = fmt.Errorf("%d of %d events are committed: the sink did not stall", committed, backlog)
-	}
-	return fmt.Sprintf("%d | %d | %.0f | %.0f | %.0f | %.0f", backlog, committed, k.hold.Seconds(), early.megabytes(), late.megabytes(), peak.megabytes()), err
+	return fmt.Sprintf("%d | %d | %.0f | %.0f | %.0f | %.0f", backlog, committed, k.hold.Seconds(), early.megabytes(), late.megabytes(), peak.megabytes())
 }

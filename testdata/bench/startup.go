@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 const (
@@ -22,21 +20,13 @@ that fills the cache of compiled plugins. The decision with the plugin agreed wi
 |---|--:|--:|--:|
 `
 
-func (b *bench) measureStartUp(ctx context.Context) (string, error) {
-	if _, err := b.prepareLuhn(ctx); err != nil {
-		return "", err
-	}
-	event, err := b.firstEvents(1)
-	if err != nil {
-		return "", err
-	}
+func (b *bench) measureStartUp(ctx context.Context) {
+	b.prepareLuhn(ctx)
+	event := b.firstEvents(1)
 	j := b.job(ndjson, "", decisions)
 	j.events = filepath.Join(b.scratch, "first.ndjson")
-	if err := os.WriteFile(j.events, lines(event), 0o600); err != nil {
-		return "", err
-	}
-	var report strings.Builder
-	fmt.Fprintf(&report, startUpMethod, briefRounds*b.runs)
+	check(os.WriteFile(j.events, lines(event), 0o600))
+	b.printf(startUpMethod, briefRounds*b.runs)
 	for _, c := range []struct {
 		name, rules string
 		output      output
@@ -50,19 +40,12 @@ func (b *bench) measureStartUp(ctx context.Context) (string, error) {
 	} {
 		log.Print(c.name)
 		j.rules, j.output = c.peerRules, c.output
-		want, err := b.answer(ctx, c.peer, j)
-		if err != nil {
-			return "", err
-		}
+		want := b.answer(ctx, c.peer, j)
 		j.rules = c.rules
 		for cores := 1; cores <= len(b.cpus); cores++ {
-			s, err := inTurn(ctx, briefRounds*b.runs, b.checked(sluice, j.on(cores), want))
-			if err != nil {
-				return "", err
-			}
+			s := inTurn(ctx, briefRounds*b.runs, b.checked(sluice, j.on(cores), want))
 			b.note(c.name, cores, 1000*s[0].seconds)
-			fmt.Fprintf(&report, "| %s | %d | %.0f | %.0f |\n", c.name, cores, 1000*s[0].seconds, s[0].megabytes())
+			b.printf("| %s | %d | %.0f | %.0f |\n", c.name, cores, 1000*s[0].seconds, s[0].megabytes())
 		}
 	}
-	return report.String(), nil
 }

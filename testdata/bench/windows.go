@@ -2,9 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"log"
-	"strings"
 )
 
 const windowCase = "Windows"
@@ -18,42 +15,24 @@ the time with them. All counts agreed with DuckDB's.
 `
 
 // measureWindows times the rules with and without windows, in turn.
-func (b *bench) measureWindows(ctx context.Context) (string, error) {
+func (b *bench) measureWindows(ctx context.Context) {
 	const script = workload + "windows.py"
-	stateless, windowed := b.job(ndjson, "rules.yaml", counts), b.job(ndjson, "rules-windows.yaml", counts)
+	windowed := b.job(ndjson, "rules-windows.yaml", counts)
 
 	// The script writes the rules, and then prints what they should count.
 	oracle := &program{name: "Windows in SQL", command: func(b *bench, j job) []string {
-		return []string{b.peer("python"), script, b.data(stateless.rules), b.data(j.rules), b.data(arrowIPC.file), b.scratch + "/entities.json"}
+		return []string{b.peer("python"), script, b.data("rules.yaml"), b.data(j.rules), b.data(arrowIPC.file), b.scratch + "/entities.json"}
 	}}
-	wantWith, err := b.answer(ctx, oracle, windowed)
-	if err != nil {
-		return "", err
-	}
-	wantWithout, err := b.answer(ctx, blazeRules, b.job(arrowIPC, stateless.rules, counts))
-	if err != nil {
-		return "", err
-	}
-	byField, err := readCounts(b.scratch + "/entities.json")
-	if err != nil {
-		return "", err
-	}
+	wantWith := b.answer(ctx, oracle, windowed)
+	byField := readCounts(b.scratch + "/entities.json")
 	entities := 0
 	for _, n := range byField {
 		entities += n
 	}
 
-	var report strings.Builder
-	report.WriteString(windowMethod)
-	for cores := 1; cores <= len(b.cpus); cores++ {
-		log.Printf("%s, cores: %d", windowCase, cores)
-		s, err := inTurn(ctx, b.runs, b.checked(sluice, stateless.on(cores), wantWithout), b.checked(sluice, windowed.on(cores), wantWith))
-		if err != nil {
-			return "", err
-		}
-		without, with := s[0], s[1]
-		fmt.Fprintf(&report, "| %s | %d | %d | %.3f | %.0f | %.3f | %.0f | **%.2f** |\n", windowCase, entities, cores,
+	b.printf(windowMethod)
+	b.withAndWithout(ctx, windowed.rules, wantWith, b.runs, func(cores int, with, without sample) {
+		b.printf("| %s | %d | %d | %.3f | %.0f | %.3f | %.0f | **%.2f** |\n", windowCase, entities, cores,
 			without.seconds, without.megabytes(), with.seconds, with.megabytes(), without.seconds/with.seconds)
-	}
-	return report.String(), nil
+	})
 }

@@ -33,7 +33,7 @@ in Rust, C and Zig takes several digits a turn.
 
 // way is one means of answering a predicate for all the rows of a sample. It
 // returns how many are true, and the time in the sandbox if it can tell.
-type way func() (trues int, inside time.Duration, err error)
+type way func() (trues int, inside time.Duration)
 
 func main() {
 	log.SetFlags(0)
@@ -42,93 +42,74 @@ func main() {
 	work := flag.String("work", "../../.cache/bench", "`folder` for the plugin projects")
 	rounds := flag.Int("rounds", 51, "timed rounds")
 	flag.Parse()
-	if err := run(context.Background(), *sluice, *work, max(*rounds, 1)); err != nil {
+	run(context.Background(), *sluice, *work, max(*rounds, 1))
+}
+
+// check ends the program at an error, since no measurement can go on after one.
+func check(err error) {
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, sluice, work string, rounds int) error {
-	dir, err := os.MkdirTemp(work, "plugins-")
-	if err != nil {
-		return err
-	}
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func run(ctx context.Context, sluice, work string, rounds int) {
+	dir := must(os.MkdirTemp(work, "plugins-"))
 	defer os.RemoveAll(dir)
 	for _, p := range projects {
 		log.Printf("building the %s plugin in %s", p.example, p.language)
 		project := filepath.Join(dir, p.language+" "+p.example)
-		if err := execute(ctx, sluice, "plugin", "init", "--lang", p.language, "--example", p.example, project); err != nil {
-			return err
-		}
-		if err := execute(ctx, sluice, "plugin", "build", project); err != nil {
-			return err
-		}
+		execute(ctx, sluice, "plugin", "init", "--lang", p.language, "--example", p.example, project)
+		execute(ctx, sluice, "plugin", "build", project)
 	}
-	perRecord, err := loadExtism(ctx, dir)
-	if err != nil {
-		return err
-	}
+	perRecord := loadExtism(ctx, dir)
 	defer perRecord.Close(ctx)
-
 	fmt.Printf(heading, rows, rounds)
 	for _, s := range samples() {
-		extism, err := measure(s, 3, extismWay(perRecord, s))
-		if err != nil {
-			return fmt.Errorf("%s through Extism: %w", s.function, err)
-		}
+		log.Printf("measuring %s through Extism", s.function)
+		extism := measure(s, 3, extismWay(perRecord, s))
 		for _, p := range projects {
-			if p.example == "starter" && s.function != "luhn_valid" {
-				continue
-			}
-			if err := compare(ctx, s, filepath.Join(dir, p.language+" "+p.example), extism[0].whole, rounds); err != nil {
-				return fmt.Errorf("%s in %s: %w", s.function, p.language, err)
+			if p.example != "starter" || s.function == "luhn_valid" {
+				compare(ctx, s, filepath.Join(dir, p.language+" "+p.example), extism[0].whole, rounds)
 			}
 		}
 	}
-	return nil
 }
 
 // compare prints a row of the table.
-func compare(ctx context.Context, s *sample, project string, extism float64, rounds int) error {
-	hosted, closeHosted, err := hostedWay(ctx, project, s)
-	if err != nil {
-		return err
-	}
+func compare(ctx context.Context, s *sample, project string, extism float64, rounds int) {
+	log.Printf("measuring %s in %s", s.function, filepath.Base(project))
+	hosted, closeHosted := hostedWay(ctx, project, s)
 	defer closeHosted()
-	bare, closeBare, err := unmeteredWay(ctx, filepath.Join(project, "plugin.wasm"), s)
-	if err != nil {
-		return err
-	}
+	bare, closeBare := unmeteredWay(ctx, filepath.Join(project, "plugin.wasm"), s)
 	defer closeBare()
-
-	costs, err := measure(s, rounds, hosted, bare, s.native)
-	if err != nil {
-		return err
-	}
+	costs := measure(s, rounds, hosted, bare, s.native)
 	ours, inside, unmetered, native := costs[0].whole, costs[0].inside, costs[1].whole, costs[2].whole
 	fmt.Printf("| `%s` | %s | %.2f | %.2f | %.2f | %.2f | %.2f | %.0f | **%.0f** |\n",
 		s.function, filepath.Base(project), ours, unmetered, inside/unmetered, native, ours/native, extism, extism/ours)
-	return nil
 }
 
 // cost is the median nanoseconds of a row: in all, and in the sandbox.
 type cost struct{ whole, inside float64 }
 
 // measure times the ways in turn, and checks their answers against native Go.
-func measure(s *sample, rounds int, ways ...way) ([]cost, error) {
-	want, _, _ := s.native()
+func measure(s *sample, rounds int, ways ...way) []cost {
+	want, _ := s.native()
 	whole, inside := make([][]float64, len(ways)), make([][]float64, len(ways))
 	for range rounds {
 		for i, answer := range ways {
 			// The first of two passes brings the way's memory back into cache.
 			for pass := range 2 {
 				start := time.Now()
-				trues, sandboxed, err := answer()
+				trues, sandboxed := answer()
 				elapsed := time.Since(start)
 				switch {
-				case err != nil:
-					return nil, err
 				case trues != want:
-					return nil, fmt.Errorf("way %d finds %d rows true, and native Go %d", i, trues, want)
+					log.Fatalf("way %d finds %d rows true, and native Go %d", i, trues, want)
 				case pass == 1:
 					whole[i], inside[i] = append(whole[i], float64(elapsed)/rows), append(inside[i], float64(sandboxed)/rows)
 				}
@@ -140,13 +121,12 @@ func measure(s *sample, rounds int, ways ...way) ([]cost, error) {
 	for i := range costs {
 		costs[i] = cost{median(whole[i]), median(inside[i])}
 	}
-	return costs, nil
+	return costs
 }
 
-func execute(ctx context.Context, program string, args ...string) error {
+func execute(ctx context.Context, program string, args ...string) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+		log.Fatalf("%s: %v\n%s", cmd, err, out)
 	}
-	return nil
 }

@@ -36,25 +36,25 @@ func samples() []*sample {
 		{
 			function: "is_positive", column: n,
 			record: func(row int) []byte { return arrow.Int64Traits.CastToBytes(n.Int64Values()[row : row+1]) },
-			native: func() (trues int, _ time.Duration, _ error) {
+			native: func() (trues int, _ time.Duration) {
 				for _, v := range n.Int64Values() {
 					if v > 0 {
 						trues++
 					}
 				}
-				return trues, 0, nil
+				return trues, 0
 			},
 		},
 		{
 			function: "luhn_valid", column: c,
 			record: func(row int) []byte { return c.ValueBytes()[c.ValueOffset(row):][:c.ValueLen(row)] },
-			native: func() (trues int, _ time.Duration, _ error) {
+			native: func() (trues int, _ time.Duration) {
 				for row := range rows {
 					if luhnValid(c.Value(row)) {
 						trues++
 					}
 				}
-				return trues, 0, nil
+				return trues, 0
 			},
 		},
 	}

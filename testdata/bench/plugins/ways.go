@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
+	"log"
 	"math/bits"
 	"os"
 	"path/filepath"
@@ -22,107 +22,79 @@ import (
 )
 
 // hostedWay calls the plugin from a rule.
-func hostedWay(ctx context.Context, project string, s *sample) (way, func(), error) {
+func hostedWay(ctx context.Context, project string, s *sample) (way, func()) {
 	path := filepath.Join(project, "bench.yaml")
 	text := fmt.Sprintf("plugins: {p: {path: plugin.wasm}}\nrules: [{id: r, conditions: {sql: p.%s(v)}}]\n", s.function)
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		return nil, nil, err
-	}
-	rules, err := host.LoadContext(ctx, path, host.Options{})
-	if err != nil {
-		return nil, nil, err
-	}
+	check(os.WriteFile(path, []byte(text), 0o600))
+	rules := must(host.LoadContext(ctx, path, host.Options{}))
 	shard := rules.NewShard()
 	schema := arrow.NewSchema([]arrow.Field{{Name: "v", Type: s.column.DataType()}}, nil)
 	batch := array.NewRecordBatch(schema, []arrow.Array{s.column}, rows)
-	return func() (trues int, inside time.Duration, err error) {
-			result, err := shard.Evaluate(ctx, batch)
-			if err != nil {
-				return 0, 0, err
-			}
+	return func() (trues int, inside time.Duration) {
+			result := must(shard.Evaluate(ctx, batch))
 			for _, word := range result.Matches(0) {
 				trues += bits.OnesCount64(word)
 			}
-			return trues, result.PluginTime(0), nil
+			return trues, result.PluginTime(0)
 		}, func() {
 			shard.Close()
 			rules.Close()
-		}, nil
+		}
 }
 
 // unmeteredWay speaks the plugin ABI to the module as it was built.
-func unmeteredWay(ctx context.Context, path string, s *sample) (_ way, _ func(), err error) {
-	wasm, err := os.ReadFile(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := host.InspectPlugin(ctx, wasm, host.PluginOptions{})
-	if err != nil {
-		return nil, nil, err
-	}
+func unmeteredWay(ctx context.Context, path string, s *sample) (way, func()) {
+	wasm := must(os.ReadFile(path))
+	info := must(host.InspectPlugin(ctx, wasm, host.PluginOptions{}))
 	function := slices.IndexFunc(info.Functions, func(f abi.Function) bool { return f.Name == s.function })
 	runtime := wazero.NewRuntime(ctx)
 	wasi_snapshot_preview1.MustInstantiate(ctx, runtime)
-	if _, err := runtime.NewHostModuleBuilder("sluice").
+	must(runtime.NewHostModuleBuilder("sluice").
 		NewFunctionBuilder().WithFunc(func(_, _, _ uint32) {}).Export("log").
-		NewFunctionBuilder().WithFunc(func(_, _ uint32) {}).Export("fail").Instantiate(ctx); err != nil {
-		return nil, nil, err
-	}
-	module, err := runtime.InstantiateWithConfig(ctx, wasm, wazero.NewModuleConfig().WithStartFunctions("_initialize"))
-	if err != nil {
-		return nil, nil, err
-	}
+		NewFunctionBuilder().WithFunc(func(_, _ uint32) {}).Export("fail").Instantiate(ctx))
+	module := must(runtime.InstantiateWithConfig(ctx, wasm, wazero.NewModuleConfig().WithStartFunctions("_initialize")))
 	// The window has five slots: descriptors, the result's validity and values, and the argument's offsets and values.
 	const slot = 256 << 10
-	window, err := module.ExportedFunction("sluice_window").Call(ctx, 5*slot+64)
-	if err != nil {
-		return nil, nil, err
-	}
+	window := must(module.ExportedFunction("sluice_window").Call(ctx, 5*slot+64))
 	at := func(i uint32) uint32 { return (uint32(window[0])+63)&^63 + i*slot }
 	buffers := s.column.Data().Buffers()
 	offsets, offsetsAt, values := []byte(nil), uint32(0), buffers[len(buffers)-1].Bytes()
 	if len(buffers) == 3 {
 		offsets, offsetsAt = buffers[1].Bytes(), at(3)
 	}
-	descriptors, err := binary.Append(nil, binary.LittleEndian, []uint32{0, offsetsAt, at(4), rows, at(1), 0, at(2), rows})
-	if err != nil {
-		return nil, nil, err
-	}
+	descriptors := must(binary.Append(nil, binary.LittleEndian, []uint32{0, offsetsAt, at(4), rows, at(1), 0, at(2), rows}))
 	memory, call := module.Memory(), module.ExportedFunction("sluice_call")
 	zeros := make([]byte, (rows+63)/64*8)
 	ones := slices.Repeat([]byte{0xff}, len(zeros))
-	return func() (trues int, _ time.Duration, err error) {
+	return func() (trues int, _ time.Duration) {
 		for i, data := range [...][]byte{descriptors, ones, zeros, offsets, values} {
 			memory.Write(at(uint32(i)), data)
 		}
-		if status, err := call.Call(ctx, uint64(function), rows, uint64(at(0)), uint64(at(0)+16)); err != nil || status[0] != 0 {
-			return 0, 0, errors.Join(errors.New("the unmetered call failed"), err)
+		status := must(call.Call(ctx, uint64(function), rows, uint64(at(0)), uint64(at(0)+16)))
+		if status[0] != 0 {
+			log.Fatal("the unmetered call failed")
 		}
 		answers, _ := memory.Read(at(2), rows/8)
 		for _, b := range answers {
 			trues += bits.OnesCount8(b)
 		}
-		return trues, 0, nil
-	}, func() { runtime.Close(ctx) }, nil
+		return trues, 0
+	}, func() { runtime.Close(ctx) }
 }
 
-func loadExtism(ctx context.Context, dir string) (*extism.Plugin, error) {
+func loadExtism(ctx context.Context, dir string) *extism.Plugin {
 	path := filepath.Join(dir, "extism.wasm")
-	if err := execute(ctx, "clang", "--target=wasm32", "-O2", "-nostdlib", "-Wl,--no-entry", "-o", path, "plugins/extism/predicates.c"); err != nil {
-		return nil, err
-	}
-	return extism.NewPlugin(ctx, extism.Manifest{Wasm: []extism.Wasm{extism.WasmFile{Path: path}}}, extism.PluginConfig{}, nil)
+	execute(ctx, "clang", "--target=wasm32", "-O2", "-nostdlib", "-Wl,--no-entry", "-o", path, "plugins/extism/predicates.c")
+	return must(extism.NewPlugin(ctx, extism.Manifest{Wasm: []extism.Wasm{extism.WasmFile{Path: path}}}, extism.PluginConfig{}, nil))
 }
 
 func extismWay(plugin *extism.Plugin, s *sample) way {
-	return func() (trues int, _ time.Duration, err error) {
+	return func() (trues int, _ time.Duration) {
 		for row := range rows {
 			_, answer, err := plugin.Call(s.function, s.record(row))
-			if err != nil {
-				return 0, 0, err
-			}
+			check(err)
 			trues += int(answer[0])
 		}
-		return trues, 0, nil
+		return trues, 0
 	}
 }
