@@ -37,9 +37,7 @@ func StartBrowser(t testing.TB) *Browser {
 	}
 	// Unlike t.TempDir, this does not fail the test when a child process is slow to stop writing.
 	profile, err := os.MkdirTemp("", "sluice-browser")
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(profile) })
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(names[found]), chromedp.UserDataDir(profile), chromedp.WSURLReadTimeout(browserTimeout),
@@ -81,9 +79,7 @@ func (b *Browser) hear(event any) {
 // Do runs some actions, such as chromedp.Navigate.
 func (b *Browser) Do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	if err := chromedp.Do(b.Context, steps...); err != nil {
-		b.t.Fatal(err)
-	}
+	check(b.t, chromedp.Do(b.Context, steps...))
 }
 
 // Text returns the value of a JavaScript expression, as text.

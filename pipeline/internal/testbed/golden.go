@@ -17,14 +17,10 @@ func Golden(t *testing.T, name, got string) {
 	t.Helper()
 	path := filepath.Join("testdata", name)
 	if os.Getenv("SLUICE_UPDATE") != "" {
-		if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		check(t, os.WriteFile(path, []byte(got), 0o600))
 	}
 	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	if string(want) != got {
 		t.Errorf("%sIf users gain by this change, run the test with SLUICE_UPDATE=1.", diff.Diff(path, want, "now", []byte(got)))
 	}

@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -12,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -34,14 +34,7 @@ type Kafka struct {
 
 	t                  testing.TB
 	dir, libs          string
-	broker, controller *node
-}
-
-// node is a Kafka process.
-type node struct {
-	log     string
-	process *exec.Cmd
-	exited  chan struct{}
+	broker, controller *process
 }
 
 // StartKafka starts a broker that lasts as long as the test.
@@ -108,9 +101,7 @@ func (k *Kafka) java(args ...string) *exec.Cmd {
 }
 
 func (k *Kafka) write(name string, data []byte) {
-	if err := os.WriteFile(filepath.Join(k.dir, name), data, 0o600); err != nil {
-		k.t.Fatal(err)
-	}
+	check(k.t, os.WriteFile(filepath.Join(k.dir, name), data, 0o600))
 }
 
 // Start starts a stopped broker on the same ports and data, and waits until it serves.
@@ -119,47 +110,18 @@ func (k *Kafka) Start() {
 	// A broker that is back before it is fenced takes up its transactions, then loses its
 	// partitions for a moment, and skips the markers that it finds no leader for. The
 	// producer's next commit then covers records that were aborted.
-	k.await(k.controller, func(log []byte) bool {
-		return bytes.LastIndex(log, []byte("fenced=1")) >= bytes.LastIndex(log, []byte("fenced=-1"))
+	k.controller.await(func(log string) bool {
+		return strings.LastIndex(log, "fenced=1") >= strings.LastIndex(log, "fenced=-1")
 	})
 	k.broker = k.launch("broker")
-	k.await(k.broker, func(log []byte) bool { return bytes.Contains(log, []byte("Kafka Server started")) })
+	k.broker.await(func(log string) bool { return strings.Contains(log, "Kafka Server started") })
 }
 
-func (k *Kafka) launch(role string) *node {
+func (k *Kafka) launch(role string) *process {
 	k.t.Helper()
-	n := &node{log: filepath.Join(k.dir, role+".log"), process: k.java("kafka.Kafka", role+".properties"), exited: make(chan struct{})}
-	log, err := os.Create(n.log)
-	if err != nil {
-		k.t.Fatal(err)
-	}
-	defer log.Close()
-	n.process.Stdout, n.process.Stderr = log, log
-	if err := n.process.Start(); err != nil {
-		k.t.Fatal(err)
-	}
-	go func() {
-		defer close(n.exited)
-		_ = n.process.Wait() // It ends by a signal.
-	}()
-	return n
-}
-
-func (k *Kafka) await(n *node, ready func(log []byte) bool) {
-	k.t.Helper()
-	for deadline := time.After(3 * time.Minute); ; {
-		text, _ := os.ReadFile(n.log)
-		if ready(text) {
-			return
-		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-			continue
-		case <-n.exited:
-		case <-deadline:
-		}
-		k.t.Fatalf("Kafka did not start; %s ends:\n%s", filepath.Base(n.log), text[max(len(text)-4000, 0):])
-	}
+	log := filepath.Join(k.dir, role+".log")
+	check(k.t, os.RemoveAll(log)) // An earlier run's log would pass for this one's.
+	return launch(k.t, k.java("kafka.Kafka", role+".properties"), log)
 }
 
 // Stop shuts the broker down in good order.
@@ -168,21 +130,12 @@ func (k *Kafka) Stop() { k.broker.end(syscall.SIGTERM) }
 // Kill ends the broker at once.
 func (k *Kafka) Kill() { k.broker.end(syscall.SIGKILL) }
 
-func (n *node) end(signal os.Signal) {
-	if n != nil {
-		_ = n.process.Process.Signal(signal) // It may have ended already.
-		<-n.exited
-	}
-}
-
 // OtherCertificate returns a PEM file that is sound, but vouches for no broker.
 func OtherCertificate(t testing.TB) string {
 	t.Helper()
 	_, certificate := selfSigned(t)
 	path := filepath.Join(t.TempDir(), "other.pem")
-	if err := os.WriteFile(path, certificate, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.WriteFile(path, certificate, 0o600))
 	return path
 }
 
@@ -190,20 +143,15 @@ func OtherCertificate(t testing.TB) string {
 func selfSigned(t testing.TB) (key, certificate []byte) {
 	t.Helper()
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	template := &x509.Certificate{
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
 	}
 	template.Subject.CommonName = "localhost"
 	certificate, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	if err == nil {
-		key, err = x509.MarshalPKCS8PrivateKey(private)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
+	key, err = x509.MarshalPKCS8PrivateKey(private)
+	check(t, err)
 	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
 }

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -56,32 +55,18 @@ func StartMinIO(t testing.TB) *MinIO {
 	m := &MinIO{t: t, Address: fmt.Sprint("127.0.0.1:", FreePort(t))}
 	m.URL = "http://" + m.Address
 	dir := t.TempDir()
-	var log bytes.Buffer
-	server := exec.Command(Tool(t, "bin/minio"), "server", "--address", m.Address, "--certs-dir", filepath.Join(dir, "certs"), filepath.Join(dir, "data"))
-	server.Env = []string{"HOME=" + dir, "MINIO_ROOT_USER=" + MinIOUser, "MINIO_ROOT_PASSWORD=" + MinIOPassword, "MINIO_BROWSER=off", "MINIO_UPDATE=off"}
-	server.Stdout, server.Stderr = &log, &log
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	stop := func() {
-		_ = server.Process.Kill() // It may have ended already.
-		_ = server.Wait()
-	}
-	t.Cleanup(stop)
-	for deadline := time.Now().Add(time.Minute); !m.healthy(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			stop()
-			t.Fatalf("MinIO did not start:\n%s", &log)
-		}
-	}
+	cmd := exec.Command(Tool(t, "bin/minio"), "server", "--address", m.Address, "--certs-dir", filepath.Join(dir, "certs"), filepath.Join(dir, "data"))
+	cmd.Env = []string{"HOME=" + dir, "MINIO_ROOT_USER=" + MinIOUser, "MINIO_ROOT_PASSWORD=" + MinIOPassword, "MINIO_BROWSER=off", "MINIO_UPDATE=off"}
+	server := launch(t, cmd, filepath.Join(dir, "log"))
+	t.Cleanup(func() { server.end(os.Kill) })
+	server.await(func(string) bool { return m.healthy() })
 	IsolateAWS(t, m.URL)
 	m.client = s3.New(s3.Options{
 		BaseEndpoint: &m.URL, Region: "us-east-1", UsePathStyle: true,
 		Credentials: credentials.NewStaticCredentialsProvider(MinIOUser, MinIOPassword, ""),
 	})
-	if _, err := m.client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(MinIOBucket)}); err != nil {
-		t.Fatal(err)
-	}
+	_, err := m.client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(MinIOBucket)})
+	check(t, err)
 	return m
 }
 
@@ -97,8 +82,7 @@ func (m *MinIO) healthy() bool {
 // Put stores an object in [MinIOBucket] and returns its s3:// URL.
 func (m *MinIO) Put(key string, data []byte) string {
 	m.t.Helper()
-	if _, err := m.client.PutObject(m.t.Context(), &s3.PutObjectInput{Bucket: new(MinIOBucket), Key: &key, Body: bytes.NewReader(data)}); err != nil {
-		m.t.Fatal(err)
-	}
+	_, err := m.client.PutObject(m.t.Context(), &s3.PutObjectInput{Bucket: new(MinIOBucket), Key: &key, Body: bytes.NewReader(data)})
+	check(m.t, err)
 	return "s3://" + MinIOBucket + "/" + key
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // Mosquitto is an MQTT broker on loopback.
@@ -20,7 +19,7 @@ type Mosquitto struct {
 
 	t         testing.TB
 	dir, port string
-	server    *exec.Cmd
+	server    *process
 }
 
 // StartMosquitto starts a broker that lasts as long as the test. It lets anyone in, saves
@@ -32,14 +31,10 @@ func StartMosquitto(t testing.TB, lines ...string) *Mosquitto {
 	m.URL = "mqtt://" + m.Address
 	// Started as root, it would turn into a user who cannot read the folder.
 	me, err := user.Current()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	config := fmt.Sprintf("user %s\npersistence true\npersistence_location %s/\nmax_queued_messages 0\nallow_anonymous true\nlistener %s 127.0.0.1\nset_tcp_nodelay true\n%s\n",
 		me.Username, m.dir, m.port, strings.Join(lines, "\n"))
-	if err := os.WriteFile(filepath.Join(m.dir, "mosquitto.conf"), []byte(config), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.WriteFile(filepath.Join(m.dir, "mosquitto.conf"), []byte(config), 0o600))
 	t.Cleanup(m.Stop)
 	m.Start()
 	return m
@@ -52,51 +47,25 @@ func (m *Mosquitto) Start() {
 	if err != nil {
 		program = "/usr/sbin/mosquitto" // Debian's, which only root has on PATH.
 	}
-	log, err := os.OpenFile(filepath.Join(m.dir, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		m.t.Fatal(err)
+	starts := 0
+	if m.server != nil {
+		starts = strings.Count(m.Log(), " running")
 	}
-	defer log.Close()
-	server := exec.Command(program, "-c", filepath.Join(m.dir, "mosquitto.conf"))
-	server.Stdout, server.Stderr = log, log
-	starts := strings.Count(m.Log(), " running")
-	if err := server.Start(); err != nil {
-		m.t.Fatal(err)
-	}
-	m.server = server
-	for deadline := time.Now().Add(time.Minute); strings.Count(m.Log(), " running") == starts; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) || strings.Contains(m.Log(), "Error") {
-			m.t.Fatalf("Mosquitto did not start:\n%s", m.Log())
-		}
-	}
+	m.server = launch(m.t, exec.Command(program, "-c", filepath.Join(m.dir, "mosquitto.conf")), filepath.Join(m.dir, "log"))
+	m.server.await(func(log string) bool { return strings.Count(log, " running") > starts })
 }
 
 // Stop shuts the broker down in good order.
-func (m *Mosquitto) Stop() {
-	if m.server != nil {
-		_ = m.server.Process.Signal(syscall.SIGTERM) // It may have ended already.
-		_ = m.server.Wait()
-		m.server = nil
-	}
-}
+func (m *Mosquitto) Stop() { m.server.end(syscall.SIGTERM) }
 
 // Forget deletes the sessions that a stopped broker has saved.
 func (m *Mosquitto) Forget() {
 	m.t.Helper()
-	if err := os.Remove(filepath.Join(m.dir, "mosquitto.db")); err != nil {
-		m.t.Fatal(err)
-	}
+	check(m.t, os.Remove(filepath.Join(m.dir, "mosquitto.db")))
 }
 
 // Log returns what the broker has printed.
-func (m *Mosquitto) Log() string {
-	m.t.Helper()
-	text, err := os.ReadFile(filepath.Join(m.dir, "log"))
-	if err != nil {
-		m.t.Fatal(err)
-	}
-	return string(text)
-}
+func (m *Mosquitto) Log() string { return m.server.output() }
 
 // Client returns the command for mosquitto_pub or mosquitto_sub, aimed at the broker.
 func (m *Mosquitto) Client(program string, args ...string) *exec.Cmd {

@@ -20,9 +20,7 @@ type Proxy struct {
 func StartProxy(t testing.TB, address string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	p := &Proxy{Address: listener.Addr().String()}
 	p.limit.Store(math.MaxInt64)

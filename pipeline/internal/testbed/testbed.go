@@ -36,9 +36,7 @@ func find(t testing.TB, variable, name string) string {
 func FreePort(t testing.TB) int {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr).Port
 }
