@@ -8,11 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"net/url"
 	"strconv"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 
 	"github.com/sluice-rules/sluice/codecs/confluent"
 )
@@ -63,21 +68,20 @@ type Client struct {
 	api *api
 	now func() time.Time
 
+	// fetches has one at a time for each id.
+	fetches singleflight.Group
+
 	mu          sync.Mutex
-	lookups     map[confluent.ID]*lookup
+	outcomes    map[confluent.ID]outcome
 	cachedBytes int
 }
 
 var _ confluent.Registry = (*Client)(nil)
 
-// lookup is the fetch of one id. Its other fields are final once done is closed.
-type lookup struct {
-	done   chan struct{}
-	schema *confluent.Schema
-	err    error
-	// abandoned says that the caller who was fetching gave up, so another must.
-	abandoned bool
-	// expires is set, under Client.mu, when the id is unknown.
+// outcome is the schema of an id, or the error that says until expires that it has none.
+type outcome struct {
+	schema  *confluent.Schema
+	err     error
 	expires time.Time
 }
 
@@ -87,7 +91,7 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("schema registry: %w", err)
 	}
-	return &Client{api: api, now: time.Now, lookups: map[confluent.ID]*lookup{}}, nil
+	return &Client{api: api, now: time.Now, outcomes: map[confluent.ID]outcome{}}, nil
 }
 
 // Schema returns the schema of an id with all that it refers to, which callers
@@ -96,75 +100,54 @@ func (c *Client) Schema(ctx context.Context, id confluent.ID) (*confluent.Schema
 	if id.Number > maxID {
 		return nil, fmt.Errorf("%w: no id is above %d", confluent.ErrNoSchema, maxID)
 	}
-	for {
-		l, mine := c.join(id)
-		if mine {
-			c.fetch(ctx, id, l)
-			return l.schema, l.err
-		}
+	for ctx.Err() == nil {
 		select {
-		case <-l.done:
-			if !l.abandoned {
-				return l.schema, l.err
+		case result := <-c.fetches.DoChan(fmt.Sprintf("%#v", id), func() (any, error) { return c.find(ctx, id), ctx.Err() }):
+			// An error says that the caller who was fetching gave up, so another must.
+			if a := result.Val.(outcome); result.Err == nil {
+				return a.schema, a.err
 			}
 		case <-ctx.Done():
-			return nil, ctx.Err()
 		}
 	}
+	return nil, ctx.Err()
 }
 
-// join returns the lookup of an id, and whether the caller must carry it out.
-func (c *Client) join(id confluent.ID) (_ *lookup, mine bool) {
+// find fetches the outcome for an id, unless it is remembered.
+func (c *Client) find(ctx context.Context, id confluent.ID) outcome {
+	c.mu.Lock()
+	a, known := c.outcomes[id]
+	c.mu.Unlock()
+	if known && (a.err == nil || c.now().Before(a.expires)) {
+		return a
+	}
+	w := walk{api: c.api, seen: map[version]*confluent.Schema{}}
+	a = outcome{}
+	err := guard.In("fetching a schema", func() (err error) {
+		a.schema, err = w.root(ctx, id)
+		return err
+	})
+	if err != nil {
+		a.err, a.expires = fmt.Errorf("from %s: %w", c.api.root, err), c.now().Add(missingFor)
+	}
+	if err == nil || errors.Is(err, confluent.ErrNoSchema) {
+		c.remember(id, a, w.bytes)
+	}
+	return a
+}
+
+func (c *Client) remember(id confluent.ID, a outcome, bytes int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if l := c.lookups[id]; l != nil && (l.expires.IsZero() || c.now().Before(l.expires)) {
-		return l, false
-	}
 	// Unknown ids go first, so that a flood of them costs no schema its place.
-	if len(c.lookups) >= maxCached {
-		c.forget(func(l *lookup) bool { return l.err != nil })
+	if len(c.outcomes) >= maxCached {
+		maps.DeleteFunc(c.outcomes, func(_ confluent.ID, a outcome) bool { return a.err != nil })
 	}
-	if len(c.lookups) >= maxCached || c.cachedBytes > maxCachedBytes {
-		c.forget(func(*lookup) bool { return true })
+	if len(c.outcomes) >= maxCached || c.cachedBytes > maxCachedBytes {
+		clear(c.outcomes)
 		c.cachedBytes = 0
 	}
-	l := &lookup{done: make(chan struct{})}
-	c.lookups[id] = l
-	return l, true
-}
-
-// forget drops the finished lookups that match. The caller holds c.mu.
-func (c *Client) forget(match func(*lookup) bool) {
-	for id, l := range c.lookups {
-		select {
-		case <-l.done:
-			if match(l) {
-				delete(c.lookups, id)
-			}
-		default:
-		}
-	}
-}
-
-func (c *Client) fetch(ctx context.Context, id confluent.ID, l *lookup) {
-	w := walk{api: c.api, seen: map[version]*confluent.Schema{}}
-	schema, err := w.root(ctx, id)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer close(l.done)
-	switch {
-	case err == nil:
-		l.schema = schema
-		c.cachedBytes += w.bytes
-		return
-	case errors.Is(err, confluent.ErrNoSchema):
-		l.expires = c.now().Add(missingFor)
-	default:
-		l.abandoned = ctx.Err() != nil
-		delete(c.lookups, id)
-	}
-	l.err = fmt.Errorf("from %s: %w", c.api.root, err)
+	c.outcomes[id], c.cachedBytes = a, c.cachedBytes+bytes
 }
 
 // version names a schema as a reference does.
