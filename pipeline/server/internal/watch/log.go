@@ -1,12 +1,11 @@
 package watch
 
 import (
-	"context"
-	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -33,50 +32,22 @@ func (j *Job) Logs(after int64) []spec.LogLine {
 	return append([]spec.LogLine{}, b.lines[len(b.lines)-int(n):]...)
 }
 
-// handler writes to a job's log from level info on.
-type handler struct {
-	log          *logLines
-	attrs, group string
-}
-
-func (*handler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
-
-func (h *handler) Handle(_ context.Context, r slog.Record) error {
-	text := r.Message + h.attrs
-	r.Attrs(func(a slog.Attr) bool {
-		text += h.format(a)
-		return len(text) < maxLineBytes
-	})
-	b := h.log
+// Write takes one line of a [slog.TextHandler], and keeps its message with the attributes that follow.
+func (b *logLines) Write(line []byte) (int, error) {
+	_, text, _ := strings.Cut(strings.TrimSuffix(string(line), "\n"), "level=")
+	level, text, _ := strings.Cut(text, " msg=")
+	if quoted, err := strconv.QuotedPrefix(text); err == nil && quoted[0] == '"' {
+		message, _ := strconv.Unquote(quoted)
+		text = message + text[len(quoted):]
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.lines) == maxLines {
 		b.lines = slices.Delete(b.lines, 0, 1)
 	}
 	b.last++
-	b.lines = append(b.lines, spec.LogLine{Sequence: b.last, Time: r.Time.UTC(), Level: strings.ToLower(r.Level.String()), Message: human.Clip(text, maxLineBytes)})
-	return nil
-}
-
-func (h *handler) format(a slog.Attr) string {
-	if a.Key == "" {
-		return ""
-	}
-	value := human.Clip(a.Value.Resolve().String(), maxLineBytes)
-	if value == "" || strings.ContainsAny(value, " =\n") {
-		value = strconv.Quote(value)
-	}
-	return " " + h.group + a.Key + "=" + value
-}
-
-func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	with := *h
-	for _, a := range attrs {
-		with.attrs += h.format(a)
-	}
-	return &with
-}
-
-func (h *handler) WithGroup(name string) slog.Handler {
-	return &handler{h.log, h.attrs, h.group + name + "."}
+	// The copy lets go of the rest of a long line.
+	text = strings.Clone(human.Clip(text, maxLineBytes))
+	b.lines = append(b.lines, spec.LogLine{Sequence: b.last, Time: time.Now().UTC(), Level: strings.ToLower(level), Message: text})
+	return len(line), nil
 }

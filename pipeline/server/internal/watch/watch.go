@@ -58,7 +58,7 @@ func New(parent *slog.Logger) *Job {
 	j := &Job{now: time.Now}
 	j.inline = j.total.Part()
 	j.latest.Store(j.total.Part())
-	j.logger = slog.New(slog.NewMultiHandler(&handler{log: &j.log}, cmp.Or(parent, slog.New(slog.DiscardHandler)).Handler()))
+	j.logger = slog.New(slog.NewMultiHandler(slog.NewTextHandler(&j.log, nil), cmp.Or(parent, slog.New(slog.DiscardHandler)).Handler()))
 	return j
 }
 
