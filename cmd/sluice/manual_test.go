@@ -41,7 +41,7 @@ func use(...any) {}
 
 func _(ctx context.Context) {
 	use(eval.Run(ctx, eval.Options{
-		Engine: eval.Engine{Rules: "rules.yaml"},
+		Engine: eval.Engine{Rules: "rules.yaml", OutputDetail: "decisions"},
 		Paths:  []string{"events.ndjson"},
 		Only:   []string{"BLOCK"},
 	}, eval.Console{Stdout: os.Stdout, Warn: func(message string) { log.Print(message) }}))

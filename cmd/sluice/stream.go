@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os"
 	"os/signal"
-	"reflect"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -17,18 +16,6 @@ type kafkaOptions struct {
 	stream.Options
 	blazeRulesKafkaFlags
 	logOptions
-}
-
-// Retag implements [settings.Retagger].
-func (kafkaOptions) Retag() map[string]reflect.StructTag {
-	return map[string]reflect.StructTag{
-		// The stream checks Input itself, since a config file may name the transport there.
-		"Input":           `enum:"" offer:"@message-formats" help:"the same as --format; with debezium here, --format names the envelopes' encoding"`,
-		"Format":          `enum:"@message-formats" help:"the {FORMAT} of the payloads: %s (default: json, or what the schema flags are for)"`,
-		"BatchSize":       `default:"2048" help:"at most {N} messages in a batch; a batch never waits to fill"`,
-		"IngestErrorMode": `default:"" help:"{MODE} for a bad message when there is no --dlq-topic: skip_and_count to drop it, skip_to_dead_letter, or hard_fail (default: stop, unless there is a --dead-letter-log)"`,
-		"MaxErrorSamples": `help:"name at most {N} bad messages a minute in the log"`,
-	}
 }
 
 func streamCommand(screen *screen) *cli.Command {

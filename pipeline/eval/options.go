@@ -5,6 +5,8 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
+
 	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/settings"
@@ -47,13 +49,8 @@ type Console struct {
 	Logger *slog.Logger
 }
 
-// Progress shows how far a run has come.
-type Progress interface {
-	// Update gives the bytes done and the bytes in all, or -1 if that is unknown.
-	Update(done, total int64)
-	// Clear is called when the input has ended, before any closing output.
-	Clear()
-}
+// Progress shows how far a run has come, by its methods Update(done, total int64) and Clear().
+type Progress = events.Progress
 
 func (c Console) warnf(format string, args ...any) {
 	if c.Warn != nil {

@@ -45,8 +45,10 @@ func (o *Options) warnOfIdleOptions(mode output.Mode, console Console) {
 			console.warnf("%s has no effect on --output %s", option.flag, mode.Name)
 		}
 	}
-	// The command line passes the default of a day whether or not it was asked for.
-	if ttl := o.DedupeTTLSeconds; len(o.DedupeKeys) == 0 && ttl != 0 && ttl != 24*60*60 {
+	// The command line passes the default whether or not it was asked for.
+	var defaults Engine
+	settings.SetDefaults(&defaults)
+	if ttl := o.DedupeTTLSeconds; len(o.DedupeKeys) == 0 && ttl != 0 && ttl != defaults.DedupeTTLSeconds {
 		console.warnf("--dedupe-ttl-seconds has no effect without --dedupe-key")
 	}
 	if strings.EqualFold(o.IngestErrorMode, SkipToDeadLetter) && o.DeadLetterLog == "" {

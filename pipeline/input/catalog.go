@@ -153,7 +153,7 @@ func (c *catalog) build(ctx context.Context, name string) (codecs.Format, error)
 func (c *catalog) unframed(name string) (codecs.Format, error) {
 	switch name {
 	case arrowName:
-		validation, err := arrowipc.ParseValidation(cmp.Or(c.ArrowValidation, "structural"))
+		validation, err := arrowipc.ParseValidation(c.ArrowValidation)
 		return arrowipc.Format{Validation: validation}, err
 	case parquetName:
 		return parquet.Format{}, nil

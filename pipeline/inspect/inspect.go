@@ -12,6 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/settings"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/pipeline"
@@ -20,11 +23,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 )
 
-const (
-	defaultSample = 10_000
-	// maxBad is how many bad records are described.
-	maxBad = 5
-)
+// maxBad is how many bad records are described.
+const maxBad = 5
 
 // Options are the settings of [Run]. A Sample of 0 means 10,000.
 type Options struct {
@@ -77,9 +77,12 @@ type BadRecord struct {
 // Run reads a sample and describes it. If the input fails after some records, it
 // returns their report with the error. stdin may be nil.
 func Run(ctx context.Context, options Options, stdin io.Reader) (_ *Report, err error) {
-	s := sampler{size: cmp.Or(max(options.Sample, 0), defaultSample), rows: options.Rows}
+	if err := settings.Check(&options); err != nil {
+		return nil, err
+	}
+	s := sampler{size: options.Sample, rows: options.Rows}
 	s.report = Report{Fields: []Field{}, Rows: []json.RawMessage{}, Bad: []BadRecord{}}
-	options.BatchSize = min(cmp.Or(options.BatchSize, s.size), s.size, defaultSample)
+	options.BatchSize = min(options.BatchSize, s.size, codecs.DefaultBatchSize)
 	source, err := events.Open(ctx, options.Paths, stdin, options.Options)
 	if err != nil {
 		return nil, err

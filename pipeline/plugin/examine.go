@@ -14,7 +14,6 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
-// maxMemoryMiB is the most memory that a rule file can give a plugin.
 // Options load a module as a rule file would.
 type Options struct {
 	Config    string `flag:"config" help:"the plugin's config, as {JSON}"`

@@ -44,9 +44,10 @@ func Init(dir string, opts InitOptions) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
+	settings.SetDefaults(&opts)
 	p := &Project{dir: dir, language: &languages[i]}
 	examples := p.language.examples()
-	if i, err = suggest.Choose("example", cmp.Or(opts.Example, "starter"), examples); err != nil {
+	if i, err = suggest.Choose("example", opts.Example, examples); err != nil {
 		return nil, err
 	}
 	if p.files, err = p.language.project(examples[i]); err != nil {

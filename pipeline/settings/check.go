@@ -9,9 +9,22 @@ import (
 	"strings"
 )
 
-// Check takes a pointer to an options struct. It refuses a value that is not among a
-// setting's choices or not in its range, and replaces each choice with its main name.
+// SetDefaults takes a pointer to an options struct. It gives its default to each setting
+// of which zero is no value: empty text, and a number that has a min.
+func SetDefaults(options any) {
+	v := reflect.ValueOf(options).Elem()
+	for _, s := range Of(v.Type()) {
+		field, values := v.FieldByIndex(s.Index), s.list("default")
+		if values != nil && field.IsZero() && (field.Kind() == reflect.String || s.limit("min") > 0) {
+			_ = s.assign(field, values) // The commands assign it too, so a bad one cannot hide.
+		}
+	}
+}
+
+// Check is [SetDefaults], and then refuses a value that is not among a setting's choices
+// or not in its range, and replaces each choice with its main name.
 func Check(options any) (err error) {
+	SetDefaults(options)
 	v := reflect.ValueOf(options).Elem()
 	for _, s := range Of(v.Type()) {
 		err = cmp.Or(err, s.normalize(v.FieldByIndex(s.Index)))

@@ -7,7 +7,7 @@
 //	key       the places in a config file
 //	json      the key in the server's API and in apply files; "-" keeps it from tenants
 //	env       a variable to fall back on
-//	default   the value for a command that is given none; Go programs and the API start from zero
+//	default   the value when none is given; see [SetDefaults] for Go programs and the API
 //	min, max  the range of a number, beside which zero stands for the default
 //	enum      the valid values, in lower case; "a|b" makes b an alias of a, and "@name" is a [List]
 //	offer     values to complete, as in enum, of a setting that takes others too
@@ -15,7 +15,8 @@
 //	help      the meaning; {WORD} stands for the value, and %s for the choices
 //	doc       the meaning in the API, where help does not serve
 //	is        any of: split (a list with commas), unique (no key twice), inverted (the flag
-//	          is true when the field is false), argument (bare arguments set it), hidden, and
+//	          is true when the field is false), argument (bare arguments set it), hidden,
+//	          summed (a quota that has a use), and
 //	          inline (the fields of this struct are settings, as those of an embedded one are)
 package settings
 

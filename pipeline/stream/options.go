@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -74,6 +75,18 @@ type Options struct {
 	Stdout io.Writer
 }
 
+// Retag implements [settings.Retagger].
+func (Options) Retag() map[string]reflect.StructTag {
+	return map[string]reflect.StructTag{
+		// The stream checks Input itself, since a config file may name the transport there.
+		"Input":           `enum:"" offer:"@message-formats" help:"the same as --format; with debezium here, --format names the envelopes' encoding"`,
+		"Format":          `enum:"@message-formats" help:"the {FORMAT} of the payloads: %s (default: json, or what the schema flags are for)"`,
+		"BatchSize":       `default:"2048" help:"at most {N} messages in a batch; a batch never waits to fill"`,
+		"IngestErrorMode": `default:"" help:"{MODE} for a bad message when there is no --dlq-topic: skip_and_count to drop it, skip_to_dead_letter, or hard_fail (default: stop, unless there is a --dead-letter-log)"`,
+		"MaxErrorSamples": `help:"name at most {N} bad messages a minute in the log"`,
+	}
+}
+
 // PrintsDecisions reports whether some decisions may go to Stdout.
 func (o *Options) PrintsDecisions() bool {
 	unrouted := func(label string) bool { return o.route(label) == "" }
@@ -110,14 +123,12 @@ func (o Options) plan() (_ *plan, err error) {
 		return nil, err
 	}
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.BatchSize, o.QueueDepth = cmp.Or(o.BatchSize, 2048), cmp.Or(o.QueueDepth, 64)
-	o.FlushTimeout = cmp.Or(o.FlushTimeout, 5*time.Second)
 	// An outage of the registry must hold the offset, and not end the run.
 	o.RegistryPatience = cmp.Or(o.RegistryPatience, -1)
 	p := &plan{Options: o, kafka: kafka.Config{
 		Brokers: o.Brokers, GroupID: o.GroupID, Topics: slices.Compact(slices.Sorted(slices.Values(o.Topics))),
 		OutputTopic: o.OutputTopic, DLQTopic: o.DLQTopic, BatchSize: o.BatchSize,
-		PollTimeout: cmp.Or(o.PollTimeout, time.Second), CommitInterval: cmp.Or(o.FlushInterval, 250*time.Millisecond), FlushTimeout: o.FlushTimeout,
+		PollTimeout: cmp.Or(o.PollTimeout, time.Second), CommitInterval: o.FlushInterval, FlushTimeout: o.FlushTimeout,
 		Commit: !o.NoCommit && o.GroupID != "", AWS: o.AWS, UntilEnd: o.UntilEnd, MaxMessages: o.MaxMessages, MaxBatches: o.MaxBatches, Logger: o.Logger,
 	}}
 	if p.host, err = o.HostOptions(o.Logger); err != nil {

@@ -33,6 +33,8 @@ type Settings struct {
 	DedupeKeys       []string `json:"dedupe_keys,omitempty" flag:"dedupe-key" key:"dedupe.key_fields" is:"split" help:"leave out a record whose {FIELDS} (a,b.c) equal those of a recent one"`
 	DedupeTTLSeconds int      `json:"dedupe_ttl_seconds,omitempty" flag:"dedupe-ttl-seconds" key:"dedupe.ttl_seconds" default:"86400" min:"1" max:"315360000" help:"a key makes duplicates for so many {SECONDS} after its first record, on the windows' clock"`
 	WindowMaxMB      int      `json:"-" flag:"window-max-mb" key:"engine.window_max_mb" default:"2048" min:"1" help:"keep at most {N} MiB of window state; a record that needs more is rejected as WINDOW_STATE_FULL"`
+	// OutputDetail changes nothing, like the flag of that name.
+	OutputDetail string `json:"-"`
 	// CacheDir holds compiled plugins. Empty compiles them on every run.
 	CacheDir string `json:"-"`
 	// ConfigPath is the file that these settings came from, if any. It is not
@@ -61,13 +63,14 @@ func (s Settings) HostOptions(logger *slog.Logger) (options host.Options, err er
 		}
 		options.Now = func() time.Time { return now }
 	}
-	options.Mismatch, err = host.ParseMismatchMode(cmp.Or(s.TypeMismatchMode, "coerce"))
+	options.Mismatch, err = host.ParseMismatchMode(s.TypeMismatchMode)
 	return options, err
 }
 
 // Budget returns a new budget of WindowMaxMB, within what the process has for state.
 func (s Settings) Budget() *host.Budget {
-	return host.ProcessMemory().State.Part(cmp.Or(int64(min(s.WindowMaxMB, math.MaxInt32))<<20, host.DefaultStateBytes))
+	settings.SetDefaults(&s)
+	return host.ProcessMemory().State.Part(int64(min(s.WindowMaxMB, math.MaxInt32)) << 20)
 }
 
 // RunnerConfig returns the config of a runner for some rules, as far as the settings give it.

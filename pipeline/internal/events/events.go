@@ -80,7 +80,9 @@ func (s *Source) WarnOfArrival(rules *host.Ruleset, path string, warn func(strin
 
 // Progress is that of an eval.Console.
 type Progress interface {
+	// Update gives the bytes done and the bytes in all, or -1 if that is unknown.
 	Update(done, total int64)
+	// Clear is called when the input has ended, before any closing output.
 	Clear()
 }
 

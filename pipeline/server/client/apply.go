@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"reflect"
 	"slices"
+
+	"github.com/sluice-rules/sluice/pipeline/settings"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
@@ -144,35 +145,22 @@ func (a *applier) applyTenants(ctx context.Context) error {
 		if info := stored[wanted.Name]; info != nil {
 			old = &info.Tenant
 		}
-		// The server shows its defaults in place of the quotas that were left out, so only its answer tells what changes.
-		next := wanted.Tenant
-		if a.DryRun && old != nil {
-			fillQuotas(&next.Quotas, old.Quotas)
-		} else if !a.DryRun {
-			if err := a.call(ctx, http.MethodPut, tenantAt(wanted.Name), next, nil); err != nil {
+		if !a.DryRun {
+			if err := a.call(ctx, http.MethodPut, tenantAt(wanted.Name), wanted.Tenant, nil); err != nil {
 				return fmt.Errorf("%v: tenant %s: %w", place{a.file, wanted.Line}, wanted.Name, err)
 			}
-			if next, err = get[spec.Tenant](ctx, a.Client, tenantAt(wanted.Name)); err != nil {
-				return err
-			}
 		}
-		c := changeOf("tenant", "", wanted.Name, old, next)
+		// The server shows the defaults in place of the quotas that were left out.
+		if old != nil {
+			settings.SetDefaults(&wanted.Quotas)
+		}
+		c := changeOf("tenant", "", wanted.Name, old, wanted.Tenant)
 		a.unsettled = a.unsettled || c.Action != unchanged
 		if err := a.report(c); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// fillQuotas sets the quotas that are zero.
-func fillQuotas(quotas *spec.Quotas, from spec.Quotas) {
-	fields := reflect.ValueOf(quotas).Elem()
-	for i := range fields.NumField() {
-		if fields.Field(i).IsZero() {
-			fields.Field(i).Set(reflect.ValueOf(from).Field(i))
-		}
-	}
 }
 
 // prune deletes objects, if it was asked for.

@@ -173,6 +173,7 @@ func TestStateShadowAndPrune(t *testing.T) {
 	u.says(u.apply("jobs: []", ApplyOptions{Prune: true}), "(?s)deleted job acme/screen.*deleted stream acme/in.*deleted file acme/rules.yaml")
 	u.says(u.ListJobs(u.ctx), "!screen")
 	admin.says(admin.apply("tenants: [{name: acme, quotas: {jobs: 3}}]", ApplyOptions{Prune: true}), "updated tenant acme", "!connection")
+	admin.says(admin.apply("tenants: [{name: acme}]", ApplyOptions{DryRun: true}), "would update tenant acme", `-  jobs: 3`, `\+  jobs: 5000`)
 	admin.says(admin.apply("connections: []\ntenants: [{name: other}]", ApplyOptions{Prune: true}), "deleted connection disk", "!acme")
 	admin.says(admin.apply("tenants: [{name: acme}]", ApplyOptions{}), "updated tenant acme")
 }

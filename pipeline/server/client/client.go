@@ -19,16 +19,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/settings"
+
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-const (
-	defaultServer  = "http://127.0.0.1:8470"
-	defaultTimeout = 2 * time.Minute
-	maxReplyBytes  = 256 << 20
-)
+const maxReplyBytes = 256 << 20
 
 // Options say which server to talk to, and as whom. Their tags are the commands' flags.
 type Options struct {
@@ -57,12 +55,13 @@ type Client struct {
 
 // New returns a client that prints to out. It makes no request.
 func New(o Options, out io.Writer) (*Client, error) {
+	settings.SetDefaults(&o)
 	c := &Client{options: o, token: o.Token, out: out}
-	c.timeout = cmp.Or(time.Duration(min(o.TimeoutSeconds, 1<<24))*time.Second, defaultTimeout)
-	address, err := url.Parse(cmp.Or(o.Server, defaultServer))
+	c.timeout = time.Duration(min(o.TimeoutSeconds, 1<<24)) * time.Second
+	address, err := url.Parse(o.Server)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
 		address.User != nil || address.RawQuery != "" || address.Fragment != "" {
-		return nil, fmt.Errorf("--server takes a URL such as %s, with no user, query or fragment", defaultServer)
+		return nil, errors.New("--server takes a URL such as http://127.0.0.1:8470, with no user, query or fragment")
 	}
 	c.base = strings.TrimRight(address.String(), "/")
 	if o.TokenFile != "" {

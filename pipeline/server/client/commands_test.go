@@ -13,6 +13,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/server"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
@@ -63,7 +64,7 @@ func TestLogsFollow(t *testing.T) {
 	from, to := io.Pipe()
 	follower, err := New(u.options, to)
 	must(t, err)
-	ctx, stop := context.WithTimeout(u.ctx, defaultTimeout)
+	ctx, stop := context.WithTimeout(u.ctx, 2*time.Minute)
 	defer stop()
 	go func() { to.CloseWithError(follower.Logs(ctx, "screen", true)) }()
 	lines, followed := bufio.NewScanner(from), ""

@@ -47,14 +47,8 @@ func (c *call) put() tenant.Put {
 	return tenant.Put{By: c.by(), Stopped: c.flag(stopped.Name), Shadow: c.flag(shadow.Name), DryRun: c.flag(dryRun.Name)}
 }
 
-func createJob(c *call, job spec.Job) (info spec.JobInfo, _ error) {
-	c.load.defining.Lock()
-	defer c.load.defining.Unlock()
-	_, err := c.tenant.Job(job.Name)
-	if err := c.claim("job", job.Name, err); err != nil {
-		return info, err
-	}
-	return c.tenant.PutJob(c.ctx(), job, c.put())
+func createJob(c *call, job spec.Job) (spec.JobInfo, error) {
+	return create(c, "job", job.Name, c.tenant.Job, func() (spec.JobInfo, error) { return c.tenant.PutJob(c.ctx(), job, c.put()) })
 }
 
 func putJob(c *call, job spec.Job) (info spec.JobInfo, _ error) {

@@ -3,28 +3,22 @@ package api
 import (
 	"reflect"
 	"strconv"
-	"strings"
+
+	"github.com/sluice-rules/sluice/pipeline/settings"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
 
-// summed are the quotas that have a use as well as a limit.
-var summed = map[string]bool{
-	"jobs": true, "plugin_memory_bytes": true, "buffered_bytes": true, "window_bytes": true,
-	"rules": true, "lookup_entries": true, "disk_bytes": true, "events_per_second": true,
-}
-
 func sendTenant(s metrics.Scrape, t *tenant.Tenant) {
 	info := t.Info()
 	s = s.With("tenant", info.Name)
 	limits, usage := reflect.ValueOf(info.Quotas), reflect.ValueOf(info.Usage)
-	for i := range limits.NumField() {
-		quota, _, _ := strings.Cut(limits.Type().Field(i).Tag.Get("json"), ",")
-		s.Send("tenant_quota_limit", limits.Field(i).Int(), quota)
-		if summed[quota] {
-			s.Send("tenant_quota_used", usage.Field(i).Int(), quota)
+	for _, quota := range settings.InAPI(limits.Type()) {
+		s.Send("tenant_quota_limit", limits.FieldByIndex(quota.Index).Int(), quota.APIKey)
+		if quota.Is("summed") {
+			s.Send("tenant_quota_used", usage.FieldByIndex(quota.Index).Int(), quota.APIKey)
 		}
 	}
 	for _, stream := range t.Streams() {

@@ -55,14 +55,8 @@ func listStreams(c *call) ([]spec.StreamInfo, error) { return c.tenant.Streams()
 func getStream(c *call) (spec.StreamInfo, error)     { return c.tenant.Stream(c.stream()) }
 func deleteStream(c *call) error                     { return c.tenant.DeleteStream(c.stream()) }
 
-func createStream(c *call, stream spec.Stream) (info spec.StreamInfo, _ error) {
-	c.load.defining.Lock()
-	defer c.load.defining.Unlock()
-	_, err := c.tenant.Stream(stream.Name)
-	if err := c.claim("stream", stream.Name, err); err != nil {
-		return info, err
-	}
-	return c.tenant.PutStream(c.ctx(), stream)
+func createStream(c *call, stream spec.Stream) (spec.StreamInfo, error) {
+	return create(c, "stream", stream.Name, c.tenant.Stream, func() (spec.StreamInfo, error) { return c.tenant.PutStream(c.ctx(), stream) })
 }
 
 func putStream(c *call, stream spec.Stream) (info spec.StreamInfo, _ error) {
@@ -74,18 +68,21 @@ func putStream(c *call, stream spec.Stream) (info spec.StreamInfo, _ error) {
 	return c.tenant.PutStream(c.ctx(), stream)
 }
 
-// claim is given the outcome of looking for what a POST is to make.
-func (c *call) claim(kind, name string, lookup error) error {
-	switch refusal, ok := errors.AsType[*apierror.Error](lookup); {
+// create does a POST's put, if find knows nothing of that name.
+func create[Info any](c *call, kind, name string, find func(string) (Info, error), put func() (Info, error)) (none Info, _ error) {
+	c.load.defining.Lock()
+	defer c.load.defining.Unlock()
+	_, err := find(name)
+	switch refusal, ok := errors.AsType[*apierror.Error](err); {
 	case name == "":
-		return apierror.Errorf(apierror.Invalid, "the %s needs a name", kind)
-	case lookup == nil:
-		return apierror.Errorf(apierror.Conflict, "the %s %q exists; PUT replaces it", kind, name)
+		return none, apierror.Errorf(apierror.Invalid, "the %s needs a name", kind)
+	case err == nil:
+		return none, apierror.Errorf(apierror.Conflict, "the %s %q exists; PUT replaces it", kind, name)
 	case !ok || refusal.Code != apierror.NotFound:
-		return lookup
+		return none, err
 	}
 	c.made = name
-	return nil
+	return put()
 }
 
 type receipt struct {

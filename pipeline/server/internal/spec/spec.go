@@ -19,20 +19,21 @@ type Tenant struct {
 	AllowModels bool    `json:"allow_models,omitempty" doc:"Lets rules load ONNX models, which run as native code."`
 }
 
-// Quotas bound what a tenant can take. Zero stands for the default.
+// Quotas bound what a tenant can take. Zero stands for the default. The usual max, 2^50,
+// keeps sums and durations far from overflow. One that is summed has a use as well as a limit.
 type Quotas struct {
-	Jobs              int64 `json:"jobs,omitempty" doc:"Jobs, and as many streams."`
-	PluginMemoryBytes int64 `json:"plugin_memory_bytes,omitempty" doc:"Memory of all plugin instances together."`
-	FuelPerRow        int64 `json:"fuel_per_row,omitempty" doc:"The most that a rule file may give a plugin for a row."`
-	FuelPerByte       int64 `json:"fuel_per_byte,omitempty" doc:"The most that a rule file may give a plugin for a byte of arguments."`
-	BufferedBytes     int64 `json:"buffered_bytes,omitempty" doc:"Events that are read and not yet delivered."`
-	WindowBytes       int64 `json:"window_bytes,omitempty" doc:"State of windows and de-duplication."`
-	UploadBytes       int64 `json:"upload_bytes,omitempty" doc:"One uploaded file."`
-	CompileMillis     int64 `json:"compile_millis,omitempty" doc:"Time to load one rule set with its plugins."`
-	Rules             int64 `json:"rules,omitempty" doc:"Loaded rules, over all jobs."`
-	LookupEntries     int64 `json:"lookup_entries,omitempty" doc:"Loaded entries of lookups, over all jobs."`
-	DiskBytes         int64 `json:"disk_bytes,omitempty" doc:"Files, revisions, pushed events and MQTT messages, kept dead letters, checkpoints, and what file sinks have written."`
-	EventsPerSecond   int64 `json:"events_per_second,omitempty" doc:"Events read by all streams, pushed, or evaluated inline."`
+	Jobs              int64 `json:"jobs,omitempty" is:"summed" default:"5000" min:"1" max:"1125899906842624" doc:"Jobs, and as many streams."`
+	PluginMemoryBytes int64 `json:"plugin_memory_bytes,omitempty" is:"summed" default:"4294967296" min:"1" max:"1125899906842624" doc:"Memory of all plugin instances together."`
+	FuelPerRow        int64 `json:"fuel_per_row,omitempty" default:"20000000" min:"1" max:"1125899906842624" doc:"The most that a rule file may give a plugin for a row."`
+	FuelPerByte       int64 `json:"fuel_per_byte,omitempty" default:"1000000" min:"1" max:"1125899906842624" doc:"The most that a rule file may give a plugin for a byte of arguments."`
+	BufferedBytes     int64 `json:"buffered_bytes,omitempty" is:"summed" default:"268435456" min:"1" max:"1125899906842624" doc:"Events that are read and not yet delivered."`
+	WindowBytes       int64 `json:"window_bytes,omitempty" is:"summed" default:"2147483648" min:"1" max:"1125899906842624" doc:"State of windows and de-duplication."`
+	UploadBytes       int64 `json:"upload_bytes,omitempty" default:"268435456" min:"1" max:"1073741824" doc:"One uploaded file."`
+	CompileMillis     int64 `json:"compile_millis,omitempty" default:"60000" min:"1" max:"86400000" doc:"Time to load one rule set with its plugins."`
+	Rules             int64 `json:"rules,omitempty" is:"summed" default:"1000000" min:"1" max:"1125899906842624" doc:"Loaded rules, over all jobs."`
+	LookupEntries     int64 `json:"lookup_entries,omitempty" is:"summed" default:"50000000" min:"1" max:"1125899906842624" doc:"Loaded entries of lookups, over all jobs."`
+	DiskBytes         int64 `json:"disk_bytes,omitempty" is:"summed" default:"17179869184" min:"1" max:"1125899906842624" doc:"Files, revisions, pushed events and MQTT messages, kept dead letters, checkpoints, and what file sinks have written."`
+	EventsPerSecond   int64 `json:"events_per_second,omitempty" is:"summed" default:"5000000" min:"1" max:"1000000000" doc:"Events read by all streams, pushed, or evaluated inline."`
 }
 
 // Grant lets a tenant use a connection.
@@ -58,7 +59,7 @@ func (Format) Retag() map[string]reflect.StructTag {
 	return map[string]reflect.StructTag{
 		"Input":           `enum:"@message-formats" doc:"By default what the schema, descriptor or registry is for, and else JSON."`,
 		"Format":          `enum:"json,avro" doc:"The encoding of Debezium's envelopes. By default it follows the schema or registry."`,
-		"ArrowValidation": `enum:"full,structural" help:"{LEVEL} of checks on Arrow input: %s (the default)"`,
+		"ArrowValidation": `default:"full" enum:"full,structural" help:"{LEVEL} of checks on Arrow input: %s (default: full)"`,
 		"Schema":          `doc:"An uploaded Avro schema."`,
 		"Descriptor":      `doc:"An uploaded Protobuf descriptor set or .proto file."`,
 	}

@@ -44,7 +44,9 @@ func (set *streamSet) buildFormat(s *stream, files *uploads) (err error) {
 		s.format = decoded
 		return nil
 	}
-	options := input.Options(s.Format)
+	defaulted := s.Format
+	settings.SetDefaults(&defaulted)
+	options := input.Options(defaulted)
 	options.ReadFile, options.Spelling, options.Logger = files.read, spec.Spelling, set.logger.With("stream", s.Name)
 	g, err := set.terms.Load().registryOf(s.Format)
 	if err != nil {

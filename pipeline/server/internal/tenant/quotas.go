@@ -1,7 +1,6 @@
 package tenant
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -13,56 +12,16 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
-	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
 const (
-	// maxQuota keeps sums and durations far from overflow.
-	maxQuota, maxCompileMillis = 1 << 50, 24 * 60 * 60 * 1000
+	// maxQuota is the largest max among [spec.Quotas].
+	maxQuota = 1 << 50
 	// maxWaiting bounds the calls that wait at one gate.
 	maxWaiting = 1024
 	// maxDebtSeconds bounds how long one request can use up a tenant's rate.
 	maxDebtSeconds = 60
 )
-
-type quota struct {
-	name          string
-	value         *int64
-	usual, utmost int64
-}
-
-func quotasOf(q *spec.Quotas) []quota {
-	return []quota{
-		{"jobs", &q.Jobs, 5000, maxQuota},
-		{"plugin_memory_bytes", &q.PluginMemoryBytes, 4 << 30, maxQuota},
-		{"fuel_per_row", &q.FuelPerRow, 20_000_000, maxQuota},
-		{"fuel_per_byte", &q.FuelPerByte, 1_000_000, maxQuota},
-		{"buffered_bytes", &q.BufferedBytes, 256 << 20, maxQuota},
-		{"window_bytes", &q.WindowBytes, 2 << 30, maxQuota},
-		{"upload_bytes", &q.UploadBytes, 256 << 20, 1 << 30},
-		{"compile_millis", &q.CompileMillis, 60_000, maxCompileMillis},
-		{"rules", &q.Rules, 1_000_000, maxQuota},
-		{"lookup_entries", &q.LookupEntries, 50_000_000, maxQuota},
-		{"disk_bytes", &q.DiskBytes, 16 << 30, maxQuota},
-		{"events_per_second", &q.EventsPerSecond, 5_000_000, 1_000_000_000},
-	}
-}
-
-func withDefaults(quotas spec.Quotas) spec.Quotas {
-	for _, q := range quotasOf(&quotas) {
-		*q.value = cmp.Or(*q.value, q.usual)
-	}
-	return quotas
-}
-
-func checkQuotas(quotas spec.Quotas) error {
-	for _, q := range quotasOf(&quotas) {
-		if *q.value < 0 || *q.value > q.utmost {
-			return apierror.Errorf(apierror.Invalid, "quota %s is %d; it must be from 1 to %d, or 0 for the default of %d", q.name, *q.value, q.utmost, q.usual)
-		}
-	}
-	return nil
-}
 
 func overQuota(name string, needed, limit int64) error {
 	return apierror.Errorf(apierror.OverQuota, "this needs %d of the tenant's quota %s, which is %d", needed, name, limit)

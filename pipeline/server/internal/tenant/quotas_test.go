@@ -21,7 +21,7 @@ func inline(name string) spec.Job {
 
 func TestQuotasOverAllJobs(t *testing.T) {
 	w := newWorld(t)
-	w.refused(w.PutTenant(spec.Tenant{Name: "a", Quotas: spec.Quotas{Rules: -1}}), apierror.Invalid, "quota rules")
+	w.refused(w.PutTenant(spec.Tenant{Name: "a", Quotas: spec.Quotas{Rules: -1}}), apierror.Invalid, "quotas.rules")
 	w.upload("l.csv", "value\na\nb\nc\n")
 	w.upload("r.yaml", "lookups: {l: {type: string_set, path: l.csv}}\n"+over("x", 1))
 	w.ok(w.put(inline("j")))

@@ -21,6 +21,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-rules/sluice/pipeline/settings"
+
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
@@ -302,8 +304,8 @@ func (s *Server) PutTenant(definition spec.Tenant) error {
 }
 
 func (s *Server) checkTenant(definition spec.Tenant) error {
-	if err := cmp.Or(checkName("tenant", definition.Name), checkQuotas(definition.Quotas)); err != nil {
-		return err
+	if err := cmp.Or(checkName("tenant", definition.Name), settings.CheckAPI(definition)); err != nil {
+		return refusal("", err)
 	}
 	granted := map[string]bool{}
 	for _, grant := range definition.Grants {

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/sluice-rules/sluice/pipeline/settings"
+
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
@@ -33,7 +35,8 @@ type grant struct {
 
 // termsOf is called under admin, or before the server is shared.
 func (s *Server) termsOf(definition spec.Tenant) *terms {
-	terms := &terms{Tenant: definition, quotas: withDefaults(definition.Quotas), granted: map[string]grant{}}
+	terms := &terms{Tenant: definition, quotas: definition.Quotas, granted: map[string]grant{}}
+	settings.SetDefaults(&terms.quotas)
 	var connections []connect.Connection
 	for _, g := range definition.Grants {
 		terms.granted[g.Connection] = grant{s.connections.entries[g.Connection], g.Prefix}
