@@ -12,7 +12,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/decimal"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -168,10 +167,6 @@ func appendScalar(builder array.Builder, value []byte) error {
 		return appendTime(b, value)
 	case *array.DurationBuilder:
 		return appendTime(b, value)
-	case *array.Decimal32Builder:
-		return appendDecimal(b, value, func(n *big.Int) decimal.Decimal32 { return decimal.Decimal32(n.Int64()) })
-	case *array.Decimal64Builder:
-		return appendDecimal(b, value, func(n *big.Int) decimal.Decimal64 { return decimal.Decimal64(n.Int64()) })
 	case *array.Decimal128Builder:
 		return appendDecimal(b, value, decimal128.FromBigInt)
 	case *array.Decimal256Builder:

@@ -342,6 +342,8 @@ func (n *Node) declare(t arrow.DataType, depth int) {
 		n.Values.declareField(t.ItemField(), depth+1)
 	case arrow.ListLikeType:
 		n.elements().declareField(t.ElemField(), depth+1)
+	case *arrow.Decimal32Type, *arrow.Decimal64Type:
+		n.Declared = &arrow.Decimal128Type{Precision: t.(arrow.DecimalType).GetPrecision(), Scale: t.(arrow.DecimalType).GetScale()}
 	case *arrow.LargeStringType, *arrow.StringViewType:
 		n.Declared = arrow.BinaryTypes.String
 	case *arrow.LargeBinaryType, *arrow.BinaryViewType:
