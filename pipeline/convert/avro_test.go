@@ -1,6 +1,7 @@
 package convert_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -40,5 +41,26 @@ func TestAvroKeepsEveryValue(t *testing.T) {
 		if got, want := lines(t, out), lines(t, in); got != want || strings.Count(warnings, "\n") != warned {
 			t.Errorf("Avro holds\n%s, want\n%s\n%s", got, want, warnings)
 		}
+	}
+}
+
+func TestNarrowDecimalsStayExact(t *testing.T) {
+	in := arrowFile(t, `[{"a":"1234567890123456.75","b":"-1.50"},{}]`, &arrow.Decimal64Type{Precision: 18, Scale: 2}, &arrow.Decimal32Type{Precision: 9, Scale: 2})
+	for _, format := range []string{"avro", "parquet"} {
+		out, warnings := to(t, format, in)
+		if got, want := lines(t, out), lines(t, in); got != want || warnings != "" {
+			t.Errorf("%s holds\n%s, want\n%s\n%s", format, got, want, warnings)
+		}
+	}
+}
+
+func TestAvroKeepsEachObjectOfEveryBlock(t *testing.T) {
+	var records []string
+	for i := range 600 {
+		records = append(records, fmt.Sprintf(`{"text":"%01000d","one":{"n":%d},"many":[{"n":%d},{"n":null},{"n":-1}]}`, i, i, i))
+	}
+	want := strings.Join(records, " ")
+	if out, _ := to(t, "avro", file(t, "in.ndjson", want)); lines(t, out) != want {
+		t.Error("the records differ")
 	}
 }

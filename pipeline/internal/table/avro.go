@@ -1,17 +1,23 @@
 package table
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/klauspost/compress/flate"
 	"github.com/linkedin/goavro/v2"
 
 	"github.com/sluice-rules/sluice/codecs/human"
@@ -20,32 +26,58 @@ import (
 // blockBytes is about the size of a block of an Avro container, which a reader expands as one.
 const blockBytes = 256 << 10
 
+// avroWriter has goavro write the header and encode each record, and frames the blocks itself.
+// The library's own takes all of a block's records at once, as maps, and starts a compressor for each block.
 type avroWriter struct {
-	file *goavro.OCFWriter
-	to   *latch
-	row  avroType
+	to    *latch
+	codec *goavro.Codec
+	row   avroType
+	sync  [16]byte
+	// block holds count records that are yet to be written.
+	block   []byte
+	count   int64
+	deflate *flate.Writer
 }
 
 func newAvro(to io.Writer, schema *arrow.Schema, warn func(string)) (Writer, error) {
-	w := &avroWriter{to: &latch{to: to}, row: (&avroSchema{warn: warn}).record(schema.Fields(), "")}
+	w := &avroWriter{to: &latch{to: to}, row: (&avroSchema{warn: warn}).record(schema.Fields(), ""), sync: [16]byte([]byte(rand.Text()))}
 	text, err := json.Marshal(w.row.schema)
 	if err != nil {
 		return nil, err
 	}
 	// The specification requires deflate of every reader.
-	w.file, err = goavro.NewOCFWriter(goavro.OCFConfig{W: w.to, Schema: string(text), CompressionName: goavro.CompressionDeflateLabel})
+	file, err := goavro.NewOCFWriter(goavro.OCFConfig{W: w.to, Schema: string(text), CompressionName: goavro.CompressionDeflateLabel, SyncMarker: w.sync})
+	if err != nil {
+		return nil, err
+	}
+	w.codec = file.Codec()
+	w.deflate, err = flate.NewWriter(nil, flate.DefaultCompression)
 	return w, w.to.or(err)
 }
 
-func (w *avroWriter) Write(record arrow.RecordBatch) error {
+func (w *avroWriter) Write(record arrow.RecordBatch) (err error) {
 	rows := array.RecordToStructArray(record)
-	step := max(rows.Len()*blockBytes/int(rows.Data().SizeInBytes()+1), 1)
-	for start := 0; start < rows.Len(); start += step {
-		if err := w.to.or(w.file.Append(w.row.values(rows, start, min(start+step, rows.Len())))); err != nil {
-			return err
+	for row := 0; row < rows.Len() && err == nil; row++ {
+		w.count++
+		w.block, err = w.codec.BinaryFromNative(w.block, w.row.value(rows, row))
+		if err == nil && (len(w.block) >= blockBytes || row == rows.Len()-1) {
+			err = w.writeBlock()
 		}
 	}
-	return nil
+	return err
+}
+
+func (w *avroWriter) writeBlock() error {
+	var packed bytes.Buffer
+	w.deflate.Reset(&packed)
+	_, err := w.deflate.Write(w.block)
+	if err := cmp.Or(err, w.deflate.Close()); err != nil {
+		return err
+	}
+	head := binary.AppendVarint(binary.AppendVarint(nil, w.count), int64(packed.Len()))
+	w.block, w.count = w.block[:0], 0
+	_, err = w.to.Write(slices.Concat(head, packed.Bytes(), w.sync[:]))
+	return w.to.or(err)
 }
 
 func (w *avroWriter) Close() error { return nil }
@@ -55,22 +87,24 @@ type avroType struct {
 	// schema marshals to the type's declaration, and branch is goavro's name for it in a union.
 	schema any
 	branch string
-	// value returns an element as goavro takes it.
+	// value returns an element as goavro takes it, which is valid until the next row.
 	value func(a arrow.Array, i int) any
-}
-
-func (t avroType) values(a arrow.Array, start, end int) []any {
-	values := make([]any, end-start)
-	for i := range values {
-		values[i] = t.value(a, start+i)
-	}
-	return values
 }
 
 // avroSchema declares the types of one file.
 type avroSchema struct {
 	warn    func(string)
 	records int
+}
+
+// mapsAt returns the source of the maps for a place in the schema. One serves every row,
+// unless the place may be in a list or a map, where a row has many values.
+func mapsAt(path string) func() map[string]any {
+	if strings.Contains(path, "[]") || strings.Contains(path, ".*") {
+		return func() map[string]any { return map[string]any{} }
+	}
+	m := map[string]any{}
+	return func() map[string]any { return m }
 }
 
 // field gives a nullable field a union with null. So it does with a union of Arrow's,
@@ -87,20 +121,22 @@ func (s *avroSchema) field(f arrow.Field, path string) avroType {
 			return s.typeOf(t, path)
 		}
 	}
-	schema, types := []any{"null"}, make([]avroType, len(members))
+	schema, types, unions := []any{"null"}, make([]avroType, len(members)), make([]func() map[string]any, len(members))
 	for i, member := range members {
-		types[i] = s.typeOf(member.Type, path)
+		types[i], unions[i] = s.typeOf(member.Type, path), mapsAt(path)
 		schema = append(schema, types[i].schema)
 	}
 	return avroType{schema: schema, value: func(a arrow.Array, i int) any {
-		t := &types[0]
+		member := 0
 		if union, ok := a.(*array.DenseUnion); ok {
-			t, a, i = &types[union.ChildID(i)], union.Field(union.ChildID(i)), int(union.ValueOffset(i))
+			member, a, i = union.ChildID(i), union.Field(union.ChildID(i)), int(union.ValueOffset(i))
 		}
 		if a.IsNull(i) {
 			return nil
 		}
-		return goavro.Union(t.branch, t.value(a, i))
+		union := unions[member]()
+		union[types[member].branch] = types[member].value(a, i)
+		return union
 	}}
 }
 
@@ -124,7 +160,11 @@ func (s *avroSchema) typeOf(t arrow.DataType, path string) avroType {
 		item := s.field(t.ElemField(), path+"[]")
 		return avroType{map[string]any{"type": "array", "items": item.schema}, "array", func(a arrow.Array, i int) any {
 			start, end := a.(array.ListLike).ValueOffsets(i)
-			return item.values(a.(array.ListLike).ListValues(), int(start), int(end))
+			values := make([]any, end-start)
+			for e := range values {
+				values[e] = item.value(a.(array.ListLike).ListValues(), int(start)+e)
+			}
+			return values
 		}}
 	}
 	return avroScalar(t)
@@ -145,8 +185,9 @@ func (s *avroSchema) record(fields []arrow.Field, prefix string) avroType {
 			s.warn(fmt.Sprintf("field %s has a name that Avro does not allow; programs other than Sluice will see it as %s", human.Quote(prefix+f.Name), names[i]))
 		}
 	}
+	newMap := mapsAt(prefix)
 	return avroType{map[string]any{"type": "record", "name": name, "fields": declared}, name, func(a arrow.Array, row int) any {
-		members := make(map[string]any, len(names))
+		members := newMap()
 		for i, name := range names {
 			members[name] = types[i].value(a.(*array.Struct).Field(i), row)
 		}
