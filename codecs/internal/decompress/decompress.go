@@ -159,6 +159,9 @@ func (d *decoders) appendZstd(dst, src []byte, limit int) (_ []byte, err error) 
 		if header.FrameContentSize > uint64(limit) {
 			return dst, ErrLimit
 		}
+		if !Zstd.CanHold(len(src), int(header.FrameContentSize)) {
+			return dst, fmt.Errorf("%d bytes cannot hold the %d that they claim", len(src), header.FrameContentSize)
+		}
 		room = int(header.FrameContentSize) + 1
 	}
 	for ; ; room *= 2 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"strconv"
 	"testing"
 
@@ -62,5 +63,40 @@ func TestEveryCodecKeepsItsLimit(t *testing.T) {
 		if c.codec.Fill(dst, c.block) == nil || c.codec.Fill(dst[:size-1], c.block) == nil || c.codec.Fill(dst[:size], c.block[:len(c.block)*2/3]) == nil {
 			t.Errorf("case %d fills another size, or from a part of its block", i)
 		}
+	}
+}
+
+// Java's writers give no size, so where the room runs out depends on the content.
+func TestZstdOutgrowsAnyRoom(t *testing.T) {
+	random, w := rand.New(rand.NewPCG(1, 2)), must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)))
+	for range 60 {
+		var content []byte
+		var block bytes.Buffer
+		w.Reset(&block)
+		for range 1 + random.IntN(5) {
+			word := make([]byte, 1<<random.IntN(12))
+			for i := range word {
+				word[i] = byte(random.IntN(1 + len(word)%250))
+			}
+			piece := bytes.Repeat(word, 1+random.IntN(200_000)/len(word))
+			content = append(content, piece...)
+			must(w.Write(piece))
+			must(0, w.Flush())
+		}
+		must(0, w.Close())
+		if got, err := Zstd.Append(make([]byte, 0, random.IntN(len(content))), block.Bytes(), len(content)); err != nil || !bytes.Equal(got, content) {
+			t.Fatalf("%d of %d bytes: %v", len(got), len(content), err)
+		}
+		if _, err := Zstd.Append(nil, block.Bytes(), random.IntN(len(content))); !errors.Is(err, ErrLimit) {
+			t.Fatalf("past the limit: %v", err)
+		}
+	}
+}
+
+func TestZstdTakesNoMemoryForAFalseSize(t *testing.T) {
+	// The frame claims 100 MiB, and has one empty block.
+	got, err := Zstd.Append(nil, []byte("\x28\xb5\x2f\xfd\x80\x00\x00\x00\x40\x06\x01\x00\x00"), 128<<20)
+	if err == nil || cap(got) > 0 {
+		t.Errorf("room for %d bytes: %v", cap(got), err)
 	}
 }
