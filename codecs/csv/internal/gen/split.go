@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/attr"
 	op "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sluice-rules/sluice/codecs/internal/asmgen"
 )
 
 // splitRow takes 64 bytes at a time, as masks with a bit for each byte.
@@ -16,8 +18,8 @@ func (g generator) splitRow() {
 	separatorBytes, quoteBytes, spaceBytes, all, seen := g.YMM(), g.YMM(), g.YMM(), g.YMM(), g.YMM()
 	g.VMOVD(g.Load(g.Param("separator"), g.GP32()), separatorBytes.AsX())
 	g.VPBROADCASTB(separatorBytes.AsX(), separatorBytes)
-	g.VMOVDQU(g.vector("quotes", '"'*ones), quoteBytes)
-	g.VMOVDQU(g.vector("spaces", ' '*ones), spaceBytes)
+	g.VMOVDQU(g.Vector("quotes", '"'*asmgen.Ones), quoteBytes)
+	g.VMOVDQU(g.Vector("spaces", ' '*asmgen.Ones), spaceBytes)
 	g.VPCMPEQB(quoteBytes, quoteBytes, all)
 	g.VPXOR(quoteBytes, quoteBytes, seen)
 	for _, r := range []reg.GPVirtual{pos, start, count, inside} {
@@ -31,7 +33,7 @@ func (g generator) splitRow() {
 	g.Label("block")
 	block := [2]reg.VecVirtual{g.YMM(), g.YMM()}
 	for i, half := range block {
-		g.VMOVDQU(index(text, pos, 1).Offset(32*i), half)
+		g.VMOVDQU(asmgen.Index(text, pos, 1).Offset(32*i), half)
 		g.VPOR(half, seen, seen)
 	}
 	quotes := g.mask(block, func(half, found reg.VecVirtual) { g.VPCMPEQB(half, quoteBytes, found) })
@@ -75,16 +77,16 @@ func (g generator) splitRow() {
 	g.TZCNTQ(separators, end)
 	g.ADDQ(pos, end)
 	g.MOVL(op.U32(0), quoted.As32())
-	g.CMPB(index(text, start, 1), op.U8('"'))
+	g.CMPB(asmgen.Index(text, start, 1), op.U8('"'))
 	g.SETEQ(quoted.As8())
 	g.ADDQ(quoted, start)
-	g.MOVL(start.As32(), field(out, "cell_start", 0))
+	g.MOVL(start.As32(), asmgen.Field(out, "cell_start", 0))
 	g.LEAQ(op.Mem{Base: end, Disp: 1}, start)
 	g.SUBQ(quoted, end)
-	g.MOVL(end.As32(), field(out, "cell_end", 0))
+	g.MOVL(end.As32(), asmgen.Field(out, "cell_end", 0))
 	g.Comment("This clears escaped too.")
-	g.MOVW(quoted.As16(), field(out, "cell_quoted", 0))
-	g.LEAQ(field(out, "cell__size", 0), out)
+	g.MOVW(quoted.As16(), asmgen.Field(out, "cell_quoted", 0))
+	g.LEAQ(asmgen.Field(out, "cell__size", 0), out)
 	g.BLSRQ(separators, separators)
 	g.JNZ(op.LabelRef("cell"))
 	g.Label("next")
@@ -125,8 +127,8 @@ func (g generator) mask(block [2]reg.VecVirtual, test func(half, found reg.VecVi
 // after marks the bytes that follow those of a mask. The last bit of each block
 // waits in carry for the next.
 func (g generator) after(mask reg.GPVirtual, carry op.Mem) reg.GPVirtual {
-	moved, last := g.load(carry), g.load(mask)
-	g.LEAQ(index(moved, mask, 2), moved)
+	moved, last := g.Copy(carry), g.Copy(mask)
+	g.LEAQ(asmgen.Index(moved, mask, 2), moved)
 	g.SHRQ(op.U8(63), last)
 	g.MOVQ(last, carry)
 	return moved

@@ -6,6 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/attr"
 	op "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sluice-rules/sluice/codecs/internal/asmgen"
 )
 
 // nextKey passes the key and its colon if they are the guess, and then falls through.
@@ -13,8 +15,8 @@ func (g *generator) nextKey() {
 	g.Label("key")
 	g.CMPB(g.at(g.pos), op.U8(' '))
 	g.JBE(op.LabelRef("spaceBeforeKey"))
-	guess := g.load(field(g.key, "key_next", 0))
-	size := g.load(field(guess, "key_text", length))
+	guess := g.Copy(asmgen.Field(g.key, "key_next", 0))
+	size := g.Copy(asmgen.Field(guess, "key_text", asmgen.Length))
 	g.CMPQ(g.sameBytes(guess), size)
 	g.JB(op.LabelRef("lookup"))
 	g.ADDQ(size, g.pos)
@@ -32,16 +34,16 @@ func (g *generator) lookUpKey() {
 	g.ADDQ(op.U8(2), size)
 	g.CMPQ(size, op.U8(32))
 	g.JA(op.LabelRef("leaveKey"))
-	g.LEAQ(index(g.pos, size, 1), g.end)
+	g.LEAQ(asmgen.Index(g.pos, size, 1), g.end)
 	g.CMPB(g.at(g.end).Offset(-1), op.U8('"'))
 	g.JNE(op.LabelRef("leaveKey"))
 	slot := g.hashKey(size)
 	scope := g.Load(g.Param("sc"), g.GP64())
 	g.Label("probe")
-	mask := g.load(field(scope, "scope_table", length))
+	mask := g.Copy(asmgen.Field(scope, "scope_table", asmgen.Length))
 	g.DECQ(mask)
 	g.ANDQ(mask, slot)
-	found := g.load(index(g.load(field(scope, "scope_table", 0)), slot, 8))
+	found := g.Copy(asmgen.Index(g.Copy(asmgen.Field(scope, "scope_table", 0)), slot, 8))
 	g.INCQ(slot)
 	g.TESTQ(found, found)
 	g.JZ(op.LabelRef("leaveKey"))
@@ -54,7 +56,7 @@ func (g *generator) lookUpKey() {
 	g.JNE(op.LabelRef("spaceBeforeColon"))
 	g.LEAQ(op.Mem{Base: g.end, Disp: 1}, g.pos)
 	g.Comment("The scope keeps its keys alive, so this store needs no write barrier.")
-	g.MOVQ(found, field(g.key, "key_next", 0))
+	g.MOVQ(found, asmgen.Field(g.key, "key_next", 0))
 	g.MOVQ(found, g.key)
 	g.JMP(op.LabelRef("value"))
 	g.Label("spaceBeforeColon")
@@ -66,7 +68,7 @@ func (g *generator) lookUpKey() {
 func (g *generator) sameBytes(key reg.Register) reg.GPVirtual {
 	y, same := g.YMM(), g.GP64()
 	g.VMOVDQU(g.at(g.pos), y)
-	g.VPCMPEQB(op.Mem{Base: g.load(field(key, "key_text", 0))}, y, y)
+	g.VPCMPEQB(op.Mem{Base: g.Copy(asmgen.Field(key, "key_text", 0))}, y, y)
 	g.VPMOVMSKB(y, same.As32())
 	g.NOTQ(same)
 	g.TZCNTQ(same, same)

@@ -2,20 +2,16 @@
 package main
 
 import (
-	"flag"
-	"log"
-	"os"
-
 	"github.com/mmcloughlin/avo/attr"
-	"github.com/mmcloughlin/avo/build"
 	op "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
+	"github.com/sluice-rules/sluice/codecs/internal/asmgen"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
 
 type generator struct {
-	*build.Context
+	asmgen.File
 	// pos is where the current value starts, and end where it ends.
 	text, pos, end, key, col, row reg.GPVirtual
 	// Vectors of one byte each.
@@ -24,57 +20,12 @@ type generator struct {
 	weights [3]op.Mem
 }
 
-func main() {
-	set := flag.NewFlagSet("gen", flag.ExitOnError)
-	flags := build.NewFlags(set)
-	if err := set.Parse(os.Args[1:]); err != nil {
-		log.Fatal(err)
-	}
-	g := &generator{Context: build.NewContext()}
-	g.ConstraintExpr("!purego")
-	g.members()
-	file, err := g.Result()
-	if err != nil {
-		log.Fatal(err)
-	}
-	file.Includes = append(file.Includes, "go_asm.h")
-	os.Exit(build.Main(flags.Config(), g.Context))
-}
+func main() { asmgen.Main(func(f asmgen.File) { (&generator{File: f}).members() }) }
 
-// field addresses a field by a name from go_asm.h.
-func field(base reg.Register, name string, offset int) op.Mem {
-	return op.Mem{Symbol: op.Symbol{Name: name}, Base: base, Disp: offset}
-}
-
-// The offsets within a slice.
-const length, capacity = 8, 16
-
-func index(base, i reg.Register, scale uint8) op.Mem {
-	return op.Mem{Base: base, Index: i, Scale: scale}
-}
-
-func (g *generator) at(i reg.Register) op.Mem { return index(g.text, i, 1) }
-
-func (g *generator) load(from op.Op) reg.GPVirtual {
-	r := g.GP64()
-	g.MOVQ(from, r)
-	return r
-}
-
-// vector declares 32 bytes that repeat a word.
-func (g *generator) vector(name string, word uint64) op.Mem {
-	g.StaticGlobal(name)
-	g.DataAttributes(attr.RODATA | attr.NOPTR)
-	for i := range 4 {
-		g.AddDatum(8*i, op.U64(word))
-	}
-	return op.NewDataAddr(op.NewStaticSymbol(name), 0)
-}
+func (g *generator) at(i reg.Register) op.Mem { return asmgen.Index(g.text, i, 1) }
 
 // The values of the decoder's type stage.
 const atKey, atValue, afterValue = 0, 1, 2
-
-const ones = 0x0101010101010101
 
 func (g *generator) members() {
 	g.Function("members")
@@ -86,24 +37,20 @@ func (g *generator) members() {
 	g.Load(g.Param("i"), g.pos)
 	g.Load(g.Param("k"), g.key)
 	g.Load(g.Param("row"), g.row)
-	g.VMOVDQU(g.vector("quotes", '"'*ones), g.quotes)
-	g.VMOVDQU(g.vector("backslashes", '\\'*ones), g.backslashes)
-	g.VMOVDQU(g.vector("spaces", ' '*ones), g.spaces)
-	g.weights = [3]op.Mem{
-		g.vector("tens", 0x010a010a010a010a),
-		g.vector("hundreds", (1<<16|100)*(1<<32|1)),
-		g.vector("myriads", (1<<16|10000)*(1<<32|1)),
-	}
+	g.VMOVDQU(g.Vector("quotes", '"'*asmgen.Ones), g.quotes)
+	g.VMOVDQU(g.Vector("backslashes", '\\'*asmgen.Ones), g.backslashes)
+	g.VMOVDQU(g.Vector("spaces", ' '*asmgen.Ones), g.spaces)
+	g.weights = g.DigitWeights()
 
 	g.nextKey()
 
 	g.Label("value")
-	g.MOVQ(field(g.key, "const_keyColumn", 0), g.col)
+	g.MOVQ(asmgen.Field(g.key, "const_keyColumn", 0), g.col)
 	first := g.GP32()
 	g.MOVBLZX(g.at(g.pos), first)
 	g.CMPL(first, op.U8('"'))
 	g.JB(op.LabelRef("spaceBeforeValue"))
-	g.CMPB(field(g.key, "const_keyComplex", 0), op.U8(0))
+	g.CMPB(asmgen.Field(g.key, "const_keyComplex", 0), op.U8(0))
 	g.JNE(op.LabelRef("leave"))
 	g.CMPL(first, op.U8('"'))
 	g.JE(op.LabelRef("string"))
@@ -142,7 +89,7 @@ func (g *generator) members() {
 func (g *generator) result(next reg.Register, stage uint32) {
 	g.Store(next, g.Return("next"))
 	g.Store(g.key, g.Return("last"))
-	g.Store(g.load(op.U32(stage)), g.Return("reached"))
+	g.Store(g.Copy(op.U32(stage)), g.Return("reached"))
 	g.VZEROUPPER()
 	g.RET()
 }
@@ -153,7 +100,7 @@ func (g *generator) space(i reg.Register, otherwise string) {
 	g.MOVBQZX(g.at(i), c)
 	g.CMPQ(c, op.U8(' '))
 	g.JA(op.LabelRef(otherwise))
-	g.BTQ(c, g.load(op.U64(1<<' '|1<<'\t'|1<<'\n'|1<<'\r')))
+	g.BTQ(c, g.Copy(op.U64(1<<' '|1<<'\t'|1<<'\n'|1<<'\r')))
 	g.JCC(op.LabelRef(otherwise))
 	g.MOVB(op.U8(1), op.Mem{Base: g.Load(g.Param("untidy"), g.GP64())})
 	g.INCQ(i)
@@ -168,7 +115,7 @@ func (g *generator) ifUnused(label string) {
 // unsetKind returns the row's kind. It leaves the member to the caller if the row has
 // a value already.
 func (g *generator) unsetKind() op.Mem {
-	cell := index(g.load(field(g.col, "const_columnKinds", 0)), g.row, 1)
+	cell := asmgen.Index(g.Copy(asmgen.Field(g.col, "const_columnKinds", 0)), g.row, 1)
 	g.CMPB(cell, op.U8(0))
 	g.JNE(op.LabelRef("leave"))
 	return cell
@@ -177,7 +124,7 @@ func (g *generator) unsetKind() op.Mem {
 // claim sets the row's kind and returns its slot.
 func (g *generator) claim(kind byte) op.Mem {
 	g.MOVB(op.U8(kind), g.unsetKind())
-	return index(g.load(field(g.col, "const_columnSlots", 0)), g.row, 8)
+	return asmgen.Index(g.Copy(asmgen.Field(g.col, "const_columnSlots", 0)), g.row, 8)
 }
 
 // stops loads 32 bytes and finds the first that ends a plain string. It sets the
@@ -208,27 +155,27 @@ func (g *generator) plainString() {
 	g.JNZ(op.LabelRef("copyString"))
 	g.Label("skipVector")
 	_, offset := g.stops(g.at(g.end))
-	g.LEAQ(index(g.end, offset, 1), g.end)
+	g.LEAQ(asmgen.Index(g.end, offset, 1), g.end)
 	g.JC(op.LabelRef("skipVector"))
 	closing()
 	g.JMP(op.LabelRef("comma"))
 
 	g.Label("copyString")
-	data, used := g.load(field(g.col, "const_columnText", 0)), g.load(field(g.col, "const_columnText", length))
+	data, used := g.Copy(asmgen.Field(g.col, "const_columnText", 0)), g.Copy(asmgen.Field(g.col, "const_columnText", asmgen.Length))
 	g.Label("copyVector")
 	needed := g.GP64()
 	g.LEAQ(op.Mem{Base: used, Disp: 32}, needed)
-	g.CMPQ(needed, field(g.col, "const_columnText", capacity))
+	g.CMPQ(needed, asmgen.Field(g.col, "const_columnText", asmgen.Capacity))
 	g.JA(op.LabelRef("leave"))
 	y, offset := g.stops(g.at(g.end))
-	g.VMOVDQU(y, index(data, used, 1))
-	g.LEAQ(index(g.end, offset, 1), g.end)
-	g.LEAQ(index(used, offset, 1), used)
+	g.VMOVDQU(y, asmgen.Index(data, used, 1))
+	g.LEAQ(asmgen.Index(g.end, offset, 1), g.end)
+	g.LEAQ(asmgen.Index(used, offset, 1), used)
 	g.JC(op.LabelRef("copyVector"))
 	closing()
-	slot, size := g.claim(column.KindText), g.load(used)
-	g.SUBQ(field(g.col, "const_columnText", length), size)
-	g.MOVQ(used, field(g.col, "const_columnText", length))
+	slot, size := g.claim(column.KindText), g.Copy(used)
+	g.SUBQ(asmgen.Field(g.col, "const_columnText", asmgen.Length), size)
+	g.MOVQ(used, asmgen.Field(g.col, "const_columnText", asmgen.Length))
 	g.MOVQ(size, slot)
 }
 
@@ -265,8 +212,8 @@ func (g *generator) number(first reg.GPVirtual) {
 	g.CMPL(first, op.U8('-'))
 	g.SETEQ(sign.As8())
 	g.VMOVDQU(g.at(g.pos), digits)
-	g.VPSUBB(g.vector("zeros", '0'*ones), digits, digits)
-	g.VPMINUB(g.vector("nines", 9*ones), digits, isDigit)
+	g.VPSUBB(g.Vector("zeros", '0'*asmgen.Ones), digits, digits)
+	g.VPMINUB(g.Vector("nines", 9*asmgen.Ones), digits, isDigit)
 	g.VPCMPEQB(digits, isDigit, isDigit)
 	g.VPMOVMSKB(isDigit, others.As32())
 	g.Comment("The sign counts as a leading zero.")
@@ -279,11 +226,11 @@ func (g *generator) number(first reg.GPVirtual) {
 	g.JE(op.LabelRef("leave"))
 	g.Comment("A '0' must not be followed by a digit.")
 	g.LEAQ(g.at(g.pos), start)
-	g.MOVWLZX(index(start, sign, 1), lead)
+	g.MOVWLZX(asmgen.Index(start, sign, 1), lead)
 	g.ANDL(op.U32(0xf0ff), lead)
 	g.CMPL(lead, op.U32(0x3030))
 	g.JE(op.LabelRef("leave"))
-	g.CMPB(index(start, point, 1), op.U8('.'))
+	g.CMPB(asmgen.Index(start, point, 1), op.U8('.'))
 	g.JE(op.LabelRef("decimal"))
 
 	g.endNumber(point)
@@ -306,7 +253,7 @@ func (g *generator) number(first reg.GPVirtual) {
 	f, scale, powers := g.XMM(), g.XMM(), g.GP64()
 	g.LEAQ(op.NewDataAddr(op.Symbol{Name: "·powersOfTen"}, 0), powers)
 	g.VCVTSI2SDQ(value, g.spaces.AsX(), f)
-	g.VCVTSI2SDQ(index(powers, places, 8), g.spaces.AsX(), scale)
+	g.VCVTSI2SDQ(asmgen.Index(powers, places, 8), g.spaces.AsX(), scale)
 	g.VDIVSD(scale, f, f)
 	g.VMOVQ(f, value)
 	g.SHLQ(op.U8(63), sign)
@@ -320,7 +267,7 @@ func (g *generator) number(first reg.GPVirtual) {
 func (g *generator) endNumber(size reg.Register) {
 	g.CMPQ(size, op.U8(15))
 	g.JA(op.LabelRef("leave"))
-	g.LEAQ(index(g.pos, size, 1), g.end)
+	g.LEAQ(asmgen.Index(g.pos, size, 1), g.end)
 	after := g.GP32()
 	g.MOVBLZX(g.at(g.end), after)
 	g.ORL(op.U8(0x20), after)
@@ -331,12 +278,12 @@ func (g *generator) endNumber(size reg.Register) {
 
 // digitsValue joins the digits in twos, fours and eights, and then the two halves.
 func (g *generator) digitsValue(digits reg.VecVirtual, point, size reg.Register) reg.GPVirtual {
-	table, entry, x := g.GP64(), g.load(point), g.XMM()
+	table, entry, x := g.GP64(), g.Copy(point), g.XMM()
 	g.LEAQ(op.NewDataAddr(op.Symbol{Name: "·digitShuffles"}, 0), table)
 	g.SHLQ(op.U8(4), entry)
 	g.ADDQ(size, entry)
 	g.SHLQ(op.U8(4), entry)
-	g.VPSHUFB(index(table, entry, 1), digits, x)
+	g.VPSHUFB(asmgen.Index(table, entry, 1), digits, x)
 	g.VPMADDUBSW(g.weights[0], x, x)
 	g.VPMADDWD(g.weights[1], x, x)
 	g.VPACKUSDW(x, x, x)
