@@ -35,7 +35,8 @@ func parseCompression(message, record table, buffers int) (*compression, error) 
 	t := record.table(recordCompression)
 	codec := t.int(0, 1, codecLZ4)
 	if !t.present() {
-		switch name := experimentalCodec(message); name {
+		// Arrow 0.17 named the compression in the metadata.
+		switch name := strings.ToLower(message.vector(messageMetadata, 4).valueOf("ARROW:experimental_compression")); name {
 		case "", "uncompressed":
 			return nil, nil
 		case "lz4", "lz4_frame":
@@ -49,17 +50,6 @@ func parseCompression(message, record table, buffers int) (*compression, error) 
 		return nil, fmt.Errorf("unknown compression %d, method %d", codec, t.int(1, 1, 0))
 	}
 	return &compression{codec: decompressors[codec], buffers: make([]expansion, buffers)}, nil
-}
-
-// experimentalCodec returns the compression as Arrow 0.17 named it.
-func experimentalCodec(message table) string {
-	pairs := message.vector(messageMetadata, 4)
-	for i := range pairs.len {
-		if pair := pairs.table(i); string(pair.text(0)) == "ARROW:experimental_compression" {
-			return strings.ToLower(string(pair.text(1)))
-		}
-	}
-	return ""
 }
 
 func (c *compression) free() {

@@ -28,12 +28,6 @@ type decoder struct {
 // plan is what a decoder loads of a schema: at once, and for whole rows.
 type plan struct{ wanted, whole *projection }
 
-func newDecoder(req codecs.Request, validation Validation) codecs.Decoder {
-	d := &decoder{want: columnar.Select(req), loader: loader{validation: validation}}
-	d.out = columnar.Decoder{Loader: d, Request: req, Code: "MALFORMED_ARROW"}
-	return &d.out
-}
-
 func (d *decoder) Reset() {
 	d.loader.arena.reset()
 	d.loader.loaded = 0
@@ -54,7 +48,7 @@ func (d *decoder) LoadMessage(message []byte) (err error) {
 			d.loader.loaded = loaded
 		}
 	}(d.loader.loaded)
-	s := scanner{in: input{message: message, size: int64(len(message))}, parse: d.schema}
+	s := scanner{in: input{message: message, size: int64(len(message))}, known: &d.schemas}
 	for rows := int64(0); ; {
 		b, err := s.next()
 		if errors.Is(err, io.EOF) {
@@ -84,10 +78,7 @@ func (d *decoder) LoadMessage(message []byte) (err error) {
 
 func (d *decoder) add(p part) error {
 	s := p.batch.schema
-	known := d.plans[s]
-	if known == nil {
-		known = cache.Put(&d.plans, maxCachedSchemas, s, &plan{wanted: project(s, d.want)})
-	}
+	known := cache.Get(&d.plans, maxCachedSchemas, s, func() *plan { return &plan{wanted: project(s, d.want)} })
 	d.loader.allowance.Spend(int(p.rows.len)*codecs.RecordBytes + columnar.ArrayBytes*len(known.wanted.columns))
 	wanted, err := d.loader.rows(p.batch, known.wanted, p.rows)
 	if err != nil {
@@ -100,15 +91,4 @@ func (d *decoder) add(p part) error {
 		return d.loader.rows(p.batch, known.whole, p.rows)
 	}}, 0, wanted.Len())
 	return nil
-}
-
-func (d *decoder) schema(raw []byte, t table) (*schema, error) {
-	if s := d.schemas[string(raw)]; s != nil {
-		return s, nil
-	}
-	s, err := parseSchema(t)
-	if err == nil && len(raw) <= maxCachedSchemaBytes {
-		cache.Put(&d.schemas, maxCachedSchemas, string(raw), s)
-	}
-	return s, err
 }

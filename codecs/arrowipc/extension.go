@@ -30,19 +30,14 @@ func (p *schemaParser) extend(f *field, metadata vector) error {
 	if p.textBytes > maxMetadataBytes {
 		return fmt.Errorf("more than %d MiB of metadata", maxMetadataBytes>>20)
 	}
-	for i := range metadata.len {
-		if pair := metadata.table(i); string(pair.text(pairKey)) == columnar.ExtensionKey {
-			if isText && string(pair.text(pairValue)) == columnar.JSONExtension {
-				f.Metadata = columnar.JSONMetadata
-			}
-			if name := string(pair.text(pairValue)); id == arrow.STRUCT && (name == "arrow.parquet.variant" || name == "parquet.variant") {
-				f.Type, f.storage, f.Metadata = arrow.BinaryTypes.String, f.Type, columnar.VariantMetadata
-			}
-			if e, ok := extensions[string(pair.text(pairValue))]; ok && arrow.TypeEqual(f.Type, e.storage) {
-				f.Type, f.storage = e.read, e.storage
-			}
-			break
-		}
+	name := metadata.valueOf(columnar.ExtensionKey)
+	switch e, known := extensions[name]; {
+	case isText && name == columnar.JSONExtension:
+		f.Metadata = columnar.JSONMetadata
+	case id == arrow.STRUCT && (name == "arrow.parquet.variant" || name == "parquet.variant"):
+		f.Type, f.storage, f.Metadata = arrow.BinaryTypes.String, f.Type, columnar.VariantMetadata
+	case known && arrow.TypeEqual(f.Type, e.storage):
+		f.Type, f.storage = e.read, e.storage
 	}
 	return nil
 }

@@ -1,6 +1,10 @@
 package arrowipc
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/sluice-rules/sluice/codecs/human"
+)
 
 // flatbuffer reads untrusted FlatBuffers. A read out of bounds gives zeros and
 // sets damaged, so a parser checks once, when it is done.
@@ -105,3 +109,14 @@ func (v vector) table(i int) table { return table{v.buf, v.buf.follow(v.pos + 4*
 
 // word reads the vector as 8-byte integers, of which all of Arrow's structs are made.
 func (v vector) word(i int) int64 { return v.buf.int(v.pos+8*int64(i), 8) }
+
+// valueOf reads the vector as metadata, and returns the first value of a key. Fields
+// can share one value, so a long one is clipped.
+func (v vector) valueOf(key string) string {
+	for i := range v.len {
+		if pair := v.table(i); string(pair.text(pairKey)) == key {
+			return human.Clip(pair.text(pairValue), 64)
+		}
+	}
+	return ""
+}

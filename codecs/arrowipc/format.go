@@ -9,7 +9,6 @@ package arrowipc
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -26,11 +25,6 @@ type Format struct {
 	Validation Validation
 }
 
-// Open starts to read a stream or a file, or several streams end to end.
-func (Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
-	return newReader(file, opts), nil
-}
-
 // NewDecoder returns a decoder for the chunks of a reader, and for messages that
 // each hold a whole stream or file. A fault in a message makes all of it one bad
 // record, with the code MALFORMED_ARROW. An empty message counts as skipped.
@@ -38,7 +32,9 @@ func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	if f.Validation > Trusted {
 		return nil, fmt.Errorf("unknown Arrow validation level %d", f.Validation)
 	}
-	return newDecoder(req, f.Validation), nil
+	d := &decoder{want: columnar.Select(req), loader: loader{validation: f.Validation}}
+	d.out = columnar.Decoder{Loader: d, Request: req, Code: "MALFORMED_ARROW"}
+	return &d.out, nil
 }
 
 // Validation is a level of checking. Metadata and the sizes of buffers are
@@ -85,10 +81,7 @@ func Sniff(head []byte) bool {
 // back from a decoder.
 func ReadSchema(stream []byte) (_ *arrow.Schema, err error) {
 	defer columnar.RecoverAs(&err)
-	s := scanner{
-		in:    input{message: stream, size: int64(len(stream))},
-		parse: func(_ []byte, t table) (*schema, error) { return parseSchema(t) },
-	}
+	s := scanner{in: input{message: stream, size: int64(len(stream))}}
 	if _, err := s.message(); err != nil {
 		return nil, cutShort(err)
 	}

@@ -23,15 +23,15 @@ type reader struct {
 	err       error
 }
 
-func newReader(file codecs.File, opts codecs.ReadOptions) *reader {
+// Open starts to read a stream or a file, or several streams end to end.
+func (Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
 	r := &reader{batchSize: int64(opts.Records())}
-	r.scanner.parse = func(_ []byte, t table) (*schema, error) { return parseSchema(t) }
 	if file.Random != nil {
 		r.scanner.in = input{file: file.Random, size: file.Size}
 	} else {
 		r.scanner.in = input{pipe: bufio.NewReaderSize(file.Stream, 64<<10)}
 	}
-	return r
+	return r, nil
 }
 
 func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {

@@ -2,12 +2,14 @@ package arrowipc
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
+	"github.com/sluice-rules/sluice/codecs/internal/cache"
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
@@ -35,8 +37,8 @@ var errEndMarker = errors.New("an end-of-stream marker is out of place")
 // stream that it wraps, which also saves what is whole in a truncated file.
 type scanner struct {
 	in input
-	// parse builds the schema of a message or footer from its bytes.
-	parse func(raw []byte, t table) (*schema, error)
+	// known, if set, remembers schemas by the bytes of their message or footer.
+	known *map[string]*schema
 
 	started, inFile bool
 	footer          *footer
@@ -200,8 +202,15 @@ func (s *scanner) metadata() ([]byte, error) {
 }
 
 func (s *scanner) begin(raw []byte, t table) (err error) {
-	if s.schema, err = s.parse(raw, t); err != nil {
-		return err
+	known := cmp.Or(s.known, new(map[string]*schema))
+	s.schema = (*known)[string(raw)]
+	if s.schema == nil {
+		if s.schema, err = parseSchema(t); err != nil {
+			return err
+		}
+		if len(raw) <= maxCachedSchemaBytes {
+			cache.Put(known, maxCachedSchemas, string(raw), s.schema)
+		}
 	}
 	s.streams++
 	s.dictionaries = make([]*dictionary, len(s.schema.dictionaries))

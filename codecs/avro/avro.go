@@ -92,8 +92,7 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	d.writers = confluent.Cache[*schema]{Registry: f.framing.Registry, Prepare: func(source *confluent.Schema) (_ *schema, fault, err error) {
 		return f.prepare(source, req.Views)
 	}}
-	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
-	d.rows.fields = len(req.Keep)
+	d.builder.Batch.Rows, d.rows.fields = &d.rows, len(req.Keep)
 	return d, nil
 }
 

@@ -31,7 +31,6 @@ var errLargeMessage = fmt.Errorf("the container in the message passes the limit 
 type decoder struct {
 	format  *Format
 	builder *column.Builder
-	batch   codecs.Batch
 	rows    rows
 	// message is the index of the message being decoded.
 	message int
@@ -49,11 +48,18 @@ type decoder struct {
 }
 
 // Decode implements codecs.Decoder.
-func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Batch, err error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
+func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
+	return d.builder.Decode(ctx, chunk, d.addChunk)
+}
+
+func (d *decoder) addChunk(ctx context.Context, chunk *codecs.Chunk) (err error) {
+	d.allowance = codecs.AllowanceOf(ctx)
+	d.rows.records, d.rows.kept = d.rows.records[:0], d.rows.kept[:0]
+	d.writers.StartChunk()
+	if d.expanded > 4*maxSpareBytes {
+		d.buffers = nil
 	}
-	d.reset(ctx)
+	d.message, d.used, d.expanded = 0, 0, 0
 	switch p := chunk.Part.(type) {
 	case nil:
 		for ; err == nil && d.message < len(chunk.Messages); d.message++ {
@@ -66,32 +72,14 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	default:
 		err = fmt.Errorf("the Avro decoder was given a chunk of another format (%T)", p)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if d.batch.Columns, err = d.builder.Finish(); err != nil {
-		return nil, err
-	}
-	return &d.batch, nil
-}
-
-func (d *decoder) reset(ctx context.Context) {
-	d.builder.Start(ctx)
-	d.allowance = codecs.AllowanceOf(ctx)
-	d.rows.records, d.rows.kept = d.rows.records[:0], d.rows.kept[:0]
-	d.batch.Bad, d.batch.Skipped = d.batch.Bad[:0], 0
-	d.writers.StartChunk()
-	if d.expanded > 4*maxSpareBytes {
-		d.buffers = nil
-	}
-	d.message, d.used, d.expanded = 0, 0, 0
+	return err
 }
 
 func (d *decoder) decodeMessage(ctx context.Context, chunk *codecs.Chunk) error {
 	f, message := d.format, chunk.Messages[d.message]
 	switch {
 	case message == nil:
-		d.batch.Skipped++
+		d.builder.Batch.Skipped++
 	case Sniff(message):
 		return d.decodeContainer(message)
 	case f.framing.Enabled():
@@ -130,16 +118,16 @@ func (d *decoder) decodeFramed(ctx context.Context, chunk *codecs.Chunk, message
 func (d *decoder) decodeValue(s *schema, message []byte, start int) bool {
 	d.load(s, d.builder.Root)
 	end := d.read(message, start)
-	switch {
-	case end == len(message):
+	if end == len(message) {
 		d.accept(message, start, 0)
 		return true
-	case end < 0:
-		d.rejectFault(message, 0, end, "")
-	default:
-		d.reject(message, 0, fmt.Sprintf("the value ends at byte %d of %d; was it written with another schema?", end, len(message)))
 	}
 	d.unread()
+	if end < 0 {
+		d.rejectFault(message, 0, end, "")
+	} else {
+		d.reject(message, 0, fmt.Sprintf("the value ends at byte %d of %d; was it written with another schema?", end, len(message)))
+	}
 	return false
 }
 
@@ -168,7 +156,7 @@ func (d *decoder) accept(raw []byte, start int, offset int64) {
 		s = s.branches[branch]
 		if s.kind == kindNull {
 			d.unread()
-			d.batch.Skipped++
+			d.builder.Batch.Skipped++
 			return
 		}
 	}
@@ -275,8 +263,9 @@ func (d *decoder) rejectFault(raw []byte, offset int64, fault int, consequence s
 }
 
 func (d *decoder) reject(raw []byte, offset int64, reason string) {
-	d.builder.ChargeBad()
-	d.batch.Bad = append(d.batch.Bad, whole.Bad(len(d.rows.records)+len(d.batch.Bad), codecs.Place{Message: d.message, Offset: offset}, codeMalformed, reason, raw))
+	d.builder.Reject(whole.Bad(codecs.Place{Message: d.message, Offset: offset}, codeMalformed, reason, raw))
 }
 
-func (d *decoder) lastBad() *codecs.BadRecord { return &d.batch.Bad[len(d.batch.Bad)-1] }
+func (d *decoder) lastBad() *codecs.BadRecord {
+	return &d.builder.Batch.Bad[len(d.builder.Batch.Bad)-1]
+}

@@ -71,10 +71,7 @@ func (m *machine) load(s *schema, node *column.Node) {
 	if m.schema == s {
 		return
 	}
-	if m.compilers[s] == nil {
-		cache.Put(&m.compilers, maxCached, s, compiler{})
-	}
-	m.schema, m.compiler = s, m.compilers[s]
+	m.schema, m.compiler = s, cache.Get(&m.compilers, maxCached, s, func() compiler { return compiler{} })
 	m.root = m.compiler.program(s.root, node)
 }
 

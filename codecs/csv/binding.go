@@ -48,11 +48,9 @@ func wantsOf(view arrow.DataType) wants {
 	}
 	// A single value may stand for a list of one, so the element's views count too.
 	w := wantList
-	if shape, ok := list.Elem().(*arrow.StructType); ok {
-		for _, field := range shape.Fields() {
-			if field.Name == "" {
-				w |= wantsOf(field.Type) &^ wantText
-			}
+	for _, field := range column.ElementViews(list) {
+		if field.Name == "" {
+			w |= wantsOf(field.Type) &^ wantText
 		}
 	}
 	return w

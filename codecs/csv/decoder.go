@@ -28,7 +28,6 @@ type decoder struct {
 	keepAll bool
 	// values has a column for each path, and texts a second for those that need one.
 	values, texts *column.Builder
-	batch         codecs.Batch
 	rows          rows
 
 	splitter
@@ -52,7 +51,7 @@ type decoder struct {
 // message starts with its own header, unless Options.Columns names the columns.
 func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	d := &decoder{format: f, keep: req.Keep, keepAll: req.KeepAll, rows: rows{format: f}, values: column.NewBuilder(req.Views, nil)}
-	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
+	d.values.Batch.Rows = &d.rows
 	if req.Views != nil {
 		places := map[string]int{}
 		for _, view := range req.Views.Fields() {
@@ -84,25 +83,37 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 
 // Decode implements codecs.Decoder.
 func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
-	if err := ctx.Err(); err != nil {
+	batch, err := d.values.Decode(ctx, chunk, d.addChunk)
+	if err != nil {
 		return nil, err
 	}
-	d.values.Start(ctx)
+	texts, err := d.texts.Finish()
+	if err != nil {
+		return nil, err
+	}
+	if values := batch.Columns; texts.NumCols() > 0 {
+		fields := values.Schema().Fields()
+		for _, field := range texts.Schema().Fields() {
+			field.Metadata = textView
+			fields = append(fields, field)
+		}
+		batch.Columns = array.NewRecordBatch(arrow.NewSchema(fields, nil), slices.Concat(values.Columns(), texts.Columns()), values.NumRows())
+	}
+	return batch, nil
+}
+
+func (d *decoder) addChunk(ctx context.Context, chunk *codecs.Chunk) error {
 	d.texts.Start(ctx)
 	d.rows.reset(ctx, chunk.Messages)
-	d.batch.Bad, d.batch.Skipped, d.message, d.failure = d.batch.Bad[:0], 0, 0, nil
-	if chunk.Part == nil {
-		for i, message := range chunk.Messages {
-			d.message = i
-			d.decodeMessage(ctx, message)
-		}
-	} else if err := d.decodePart(ctx, chunk.Part); err != nil {
-		return nil, err
+	d.message, d.failure = 0, nil
+	if chunk.Part != nil {
+		return d.decodePart(ctx, chunk.Part)
 	}
-	if d.failure != nil {
-		return nil, d.failure
+	for i, message := range chunk.Messages {
+		d.message = i
+		d.decodeMessage(ctx, message)
 	}
-	return d.finish()
+	return d.failure
 }
 
 func (d *decoder) decodePart(ctx context.Context, part any) error {
@@ -117,11 +128,11 @@ func (d *decoder) decodePart(ctx context.Context, part any) error {
 	if err := d.enter(in); err != nil {
 		return err
 	}
-	d.batch.Skipped, d.rows.fileSurvey = p.Skipped, in.survey
+	d.values.Batch.Skipped, d.rows.fileSurvey = p.Skipped, in.survey
 	for i := range p.Lines {
 		d.decodeLine(ctx, &p.Lines[i])
 	}
-	return nil
+	return d.failure
 }
 
 func (d *decoder) enter(in *input) error {
@@ -141,7 +152,7 @@ func (d *decoder) enter(in *input) error {
 func (d *decoder) decodeMessage(ctx context.Context, message []byte) {
 	s := lines.Over(message, d.format.encoding)
 	if len(bytes.TrimLeft(s.Pending(), charset.Mark+" \t\r\n")) == 0 {
-		d.batch.Skipped++
+		d.values.Batch.Skipped++
 		return
 	}
 	in, err := d.inputOf(s)
@@ -174,7 +185,7 @@ func (d *decoder) decodeMessage(ctx context.Context, message []byte) {
 		d.rejectMessage(message, errors.New(d.format.spelling.Text("the message has no row below its header; if it has no header, name the columns with {csv_columns}")))
 		return
 	}
-	d.batch.Skipped += skipped
+	d.values.Batch.Skipped += skipped
 }
 
 // inputOf detects a message's table, or reuses the last if detection would find it again.
@@ -211,10 +222,10 @@ func (f *Format) isSurely(t *table, text []byte) bool {
 	return same && !t.dumped && !bytes.Contains(rest, []byte(`\N`)) && t.line == 1 && len(rest) > 0 && (rest[0] == '\n' || rest[0] == '\r') && lines.Breaks(rest) == 1
 }
 
-func (d *decoder) records() int { return d.values.Rows() + len(d.batch.Bad) }
+func (d *decoder) records() int { return d.values.Rows() + len(d.values.Batch.Bad) }
 
 func (d *decoder) rejectMessage(message []byte, err error) {
-	d.batch.Bad = append(d.batch.Bad, whole.Bad(d.records(), codecs.Place{Message: d.message, Line: 1}, codeMalformed, err.Error(), message))
+	d.values.Reject(whole.Bad(codecs.Place{Message: d.message, Line: 1}, codeMalformed, err.Error(), message))
 }
 
 func (d *decoder) decodeLine(ctx context.Context, line *lines.Line) {
@@ -228,13 +239,12 @@ func (d *decoder) decodeLine(ctx context.Context, line *lines.Line) {
 			return
 		}
 	case d.in.table.totals == skipTotals:
-		d.batch.Skipped++
+		d.values.Batch.Skipped++
 		return
 	default:
 		reason = d.format.spelling.Text(totalsReason)
 	}
-	d.values.ChargeBad()
-	d.batch.Bad = append(d.batch.Bad, line.Bad(d.records(), d.message, codeMalformed, reason))
+	d.values.Reject(line.Bad(d.message, codeMalformed, reason))
 }
 
 func (d *decoder) survey(ctx context.Context) *survey {
@@ -246,25 +256,4 @@ func (d *decoder) survey(ctx context.Context) *survey {
 		return new(survey)
 	}
 	return d.in.survey
-}
-
-func (d *decoder) finish() (*codecs.Batch, error) {
-	values, err := d.values.Finish()
-	if err != nil {
-		return nil, err
-	}
-	texts, err := d.texts.Finish()
-	if err != nil {
-		return nil, err
-	}
-	d.batch.Columns = values
-	if texts.NumCols() > 0 {
-		fields := values.Schema().Fields()
-		for _, field := range texts.Schema().Fields() {
-			field.Metadata = textView
-			fields = append(fields, field)
-		}
-		d.batch.Columns = array.NewRecordBatch(arrow.NewSchema(fields, nil), slices.Concat(values.Columns(), texts.Columns()), values.NumRows())
-	}
-	return &d.batch, nil
 }

@@ -2,7 +2,6 @@ package debezium
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"unsafe"
 
@@ -23,29 +22,15 @@ type view struct {
 	parent, own *shape
 }
 
-// addViews merges fields into the views of a table, one for each path.
-func addViews(views []*view, table *column.Table, fields []arrow.Field, elements bool) []*view {
-	for _, field := range fields {
-		at := slices.IndexFunc(views, func(v *view) bool { return v.path == field.Name })
-		if at < 0 {
-			node := table.Root
-			if !elements || field.Name != "" {
-				node = node.Child([]byte(field.Name))
-			}
-			at, views = len(views), append(views, &view{path: field.Name, col: node.Column})
+func viewsOf(table *column.Table) (views []*view) {
+	for _, col := range table.Columns() {
+		v := &view{path: col.Name, col: col}
+		if col.Elements != nil {
+			v.elements = viewsOf(col.Elements)
 		}
-		if list, ok := field.Type.(arrow.ListLikeType); ok {
-			views[at].elements = addViews(views[at].elements, views[at].col.Elements, elementViews(list), true)
-		}
+		views = append(views, v)
 	}
 	return views
-}
-
-func elementViews(list arrow.ListLikeType) []arrow.Field {
-	if fields, ok := list.Elem().(*arrow.StructType); ok {
-		return fields.Fields()
-	}
-	return []arrow.Field{{Type: list.Elem()}}
 }
 
 // withElement makes a view show the elements themselves if it meets a list,
@@ -53,7 +38,7 @@ func elementViews(list arrow.ListLikeType) []arrow.Field {
 func withElement(t arrow.DataType) arrow.DataType {
 	fields := []arrow.Field{{Type: arrow.Null}}
 	if list, ok := t.(arrow.ListLikeType); ok {
-		fields = append(fields, elementViews(list)...)
+		fields = append(fields, column.ElementViews(list)...)
 	}
 	return arrow.ListOf(arrow.StructOf(fields...))
 }
@@ -61,25 +46,6 @@ func withElement(t arrow.DataType) arrow.DataType {
 // columnOf returns the column that a row format made for a path.
 func columnOf(batch arrow.RecordBatch, path string) arrow.Array {
 	return batch.Column(batch.Schema().FieldIndices(path)[0])
-}
-
-// outOfRuns returns where a row's value is, in an array that is not run-end encoded.
-func outOfRuns(a arrow.Array, i int) (arrow.Array, int) {
-	if runs, ok := a.(*array.RunEndEncoded); ok {
-		return runs.Values(), runs.GetPhysicalIndex(i)
-	}
-	return a, i
-}
-
-// valueAt returns the plain array that holds the value at a place from outOfRuns, or nil if there is none.
-func valueAt(a arrow.Array, i int) arrow.Array {
-	if union, ok := a.(*array.SparseUnion); ok {
-		a = union.Field(union.ChildID(i))
-	}
-	if _, none := a.(*array.Null); none || a.IsNull(i) {
-		return nil
-	}
-	return a
 }
 
 // bytesOf returns the bytes of a string, which must not be changed.
@@ -92,8 +58,8 @@ func (c *converter) copyValue(v *view, row int, a arrow.Array, i int, parent *sh
 		v.parent, v.own = parent, parent.find(bytesOf(v.path))
 	}
 	as := cmp.Or(v.own, &untyped)
-	a, i = outOfRuns(a, i)
-	switch a := valueAt(a, i).(type) {
+	a, i = columnar.Resolve(a, i)
+	switch a := a.(type) {
 	case *array.Boolean:
 		v.col.SetBool(row, a.Value(i))
 	case *array.Int64:

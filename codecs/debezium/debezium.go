@@ -76,8 +76,3 @@ func (f *Format) Open(ctx context.Context, file codecs.File, opts codecs.ReadOpt
 	}
 	return f.events.Open(ctx, file, opts)
 }
-
-// NewDecoder returns a decoder for the chunks of a file and for messages.
-func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	return newDecoder(f, req)
-}

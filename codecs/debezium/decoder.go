@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
+	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 	"github.com/sluice-rules/sluice/codecs/json"
 )
 
@@ -59,7 +60,8 @@ type row struct {
 	shape        *shape
 }
 
-func newDecoder(f *Format, req codecs.Request) (_ *decoder, err error) {
+// NewDecoder returns a decoder for the chunks of a file and for messages.
+func (f *Format) NewDecoder(req codecs.Request) (_ codecs.Decoder, err error) {
 	d := &decoder{typed: f.typed, keep: req.Keep, builder: column.NewBuilder(req.Views, nil)}
 	d.opField, d.renderer.opField = f.opField, f.opField
 	d.batch = codecs.Batch{Views: req.Views, Rows: (*rows)(d)}
@@ -67,7 +69,7 @@ func newDecoder(f *Format, req codecs.Request) (_ *decoder, err error) {
 	if req.Views != nil {
 		fields = req.Views.Fields()
 	}
-	d.views = addViews(nil, &d.builder.Table, fields, false)
+	d.views = viewsOf(&d.builder.Table)
 	d.sources = make([][fromText + 1]arrow.Array, len(d.views))
 
 	var (
@@ -173,8 +175,8 @@ func (d *decoder) sortRecords() {
 
 // locate settles the origin of a typed record in the common cases.
 func (r *row) locate(columns *[len(signs)]arrow.Array) bool {
-	ops, at := outOfRuns(columns[0], r.record)
-	if op, ok := valueAt(ops, at).(*array.String); ok {
+	ops, at := columnar.Resolve(columns[0], r.record)
+	if op, ok := ops.(*array.String); ok {
 		switch op.Value(at) {
 		case "c", "r", "u":
 			r.origin = fromAfter
@@ -185,10 +187,14 @@ func (r *row) locate(columns *[len(signs)]arrow.Array) bool {
 		}
 		r.op = op.Value(at)[0]
 		// The images are at the indexes of their origins.
-		_, ok = valueAt(outOfRuns(columns[r.origin], r.record)).(*array.Struct)
+		image, _ := columnar.Resolve(columns[r.origin], r.record)
+		_, ok = image.(*array.Struct)
 		return ok
 	}
-	return !slices.ContainsFunc(columns[:], func(a arrow.Array) bool { return valueAt(outOfRuns(a, r.record)) != nil })
+	return !slices.ContainsFunc(columns[:], func(a arrow.Array) bool {
+		value, _ := columnar.Resolve(a, r.record)
+		return value != nil
+	})
 }
 
 // eventOf parses a record. The event is valid until the next call.

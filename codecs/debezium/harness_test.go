@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
 func must[T any](v T, err error) T {
@@ -41,7 +42,8 @@ func request(paths string) codecs.Request {
 
 // show prints a value so that its type can be told.
 func show(a arrow.Array, i int) string {
-	switch a := valueAt(a, i).(type) {
+	a, i = columnar.Resolve(a, i)
+	switch a := a.(type) {
 	case nil:
 		return "null"
 	case *array.String:

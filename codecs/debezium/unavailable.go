@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 	"github.com/sluice-rules/sluice/codecs/internal/connect"
 	"github.com/sluice-rules/sluice/codecs/internal/scalar"
 	"github.com/sluice-rules/sluice/codecs/jsontext"
@@ -39,8 +40,8 @@ func isUnavailable(value []byte) bool {
 }
 
 func isUnavailableElement(elements arrow.Array, i int) bool {
-	elements, i = outOfRuns(elements, i)
-	switch a := valueAt(elements, i).(type) {
+	elements, i = columnar.Resolve(elements, i)
+	switch a := elements.(type) {
 	case *array.String:
 		return isUnavailableText(a.Value(i))
 	case *array.Binary:
@@ -82,8 +83,8 @@ func spellsCount(value []byte, count int64) bool {
 // form that its column has too little of to show: a map, or a list of
 // numbers or times. It prints the record only if the column's value could be one.
 func (d *decoder) isUnavailableAt(r *row, path string, values arrow.Array) bool {
-	values, at := outOfRuns(values, r.record)
-	switch a := valueAt(values, at).(type) {
+	values, at := columnar.Resolve(values, r.record)
+	switch a := values.(type) {
 	case *array.List:
 		if start, end := a.ValueOffsets(at); int(end-start) != len(unavailable) {
 			return false

@@ -20,7 +20,6 @@ const (
 
 type decoder struct {
 	builder *column.Builder
-	batch   codecs.Batch
 	rows    rows
 	// path is the framer's.
 	path string
@@ -39,12 +38,11 @@ type decoder struct {
 
 // Decode implements codecs.Decoder.
 func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	d.builder.Start(ctx)
+	return d.builder.Decode(ctx, chunk, d.addChunk)
+}
+
+func (d *decoder) addChunk(_ context.Context, chunk *codecs.Chunk) error {
 	d.rows.records, d.rows.spans = d.rows.records[:0], d.rows.spans[:0]
-	d.batch.Bad, d.batch.Skipped, d.message = d.batch.Bad[:0], 0, 0
 	switch p := chunk.Part.(type) {
 	case nil:
 		for i, message := range chunk.Messages {
@@ -52,16 +50,12 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batc
 			d.decodeMessage(message)
 		}
 	case *part:
-		d.batch.Skipped = p.blankLines
+		d.builder.Batch.Skipped, d.message = p.blankLines, 0
 		d.decodeItems(p.text, p.text, p.items)
 	default:
-		return nil, fmt.Errorf("the JSON decoder was given a chunk of another format (%T)", p)
+		return fmt.Errorf("the JSON decoder was given a chunk of another format (%T)", p)
 	}
-	var err error
-	if d.batch.Columns, err = d.builder.Finish(); err != nil {
-		return nil, err
-	}
-	return &d.batch, nil
+	return nil
 }
 
 // padded overwrites dst with a terminated copy of text.
@@ -80,7 +74,7 @@ func (d *decoder) decodeMessage(message []byte) {
 		return
 	}
 	if len(bytes.TrimLeft(message, " \t\r\n"+byteOrderMark)) == 0 {
-		d.batch.Skipped++
+		d.builder.Batch.Skipped++
 		return
 	}
 	d.decodeText(framer{text: d.messageCopy, at: at, utf16: utf16}, message, &d.messageItems)
@@ -95,7 +89,7 @@ func (d *decoder) decodeText(f framer, source []byte, items *[]item) {
 		*items = f.items
 		d.decodeItems(f.text, source, f.items)
 	}
-	d.batch.Skipped += f.blankLines
+	d.builder.Batch.Skipped += f.blankLines
 }
 
 // decodeItems decodes items of a terminated text. The batch refers to source,
@@ -127,8 +121,7 @@ func (d *decoder) decodeFaulty(it *item, raw []byte) {
 	case itemDoubtful:
 		d.decodeDoubtful(raw, it.at)
 	case itemOversized:
-		d.rejectAs(codeTooLarge, raw, it.at, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20))
-		d.batch.Bad[len(d.batch.Bad)-1].Truncated = true
+		d.rejectAs(codeTooLarge, raw, it.at, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20)).Truncated = true
 	case itemNoRecords:
 		d.rejectAs(codeNoRecords, raw, it.at, noRecords(d.path, d.wrappers.spelling))
 	case itemBrokenWrapper:
@@ -233,8 +226,6 @@ func (d *decoder) reject(raw []byte, at position, reason string) {
 	d.rejectAs(codeMalformed, raw, at, reason)
 }
 
-func (d *decoder) rejectAs(code string, raw []byte, at position, reason string) {
-	d.builder.ChargeBad()
-	index := d.builder.Rows() + len(d.batch.Bad)
-	d.batch.Bad = append(d.batch.Bad, codecs.BadRecord{Index: index, Place: d.place(at), Code: code, Reason: reason, Bytes: raw})
+func (d *decoder) rejectAs(code string, raw []byte, at position, reason string) *codecs.BadRecord {
+	return d.builder.Reject(codecs.BadRecord{Place: d.place(at), Code: code, Reason: reason, Bytes: raw})
 }

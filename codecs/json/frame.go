@@ -81,7 +81,6 @@ type framer struct {
 	// path, if set, leads to the records in each object.
 	path    string
 	wrapper wrapper
-	large   largeWrapper
 
 	items      []item
 	blankLines int
@@ -125,12 +124,8 @@ func (f *framer) frame(limit int) {
 			f.recover()
 			continue
 		}
-		if f.wrapper.all > 0 {
+		if f.wrapper.objects > 0 {
 			f.inWrapper()
-			continue
-		}
-		if f.large.objects > 0 {
-			f.inLargeWrapper()
 			continue
 		}
 		if !f.skipSpace() {

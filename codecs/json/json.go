@@ -49,10 +49,10 @@ func (f Format) Open(_ context.Context, file codecs.File, opts codecs.ReadOption
 // message may hold anything that a file may.
 func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	d := &decoder{builder: column.NewBuilder(req.Views, req.Keep), path: f.path()}
-	d.batch, d.wrappers.spelling = codecs.Batch{Views: req.Views, Rows: &d.rows}, f.Spelling
+	d.builder.Batch.Rows, d.wrappers.spelling = &d.rows, f.Spelling
 	if f.Records == "" {
 		deciding := cmp.Or(req.Deciding, req.Views)
-		d.deciding, d.viewsDecide, d.batch.HasWrappers = pathsOf(deciding), deciding == req.Views, d.hasWrappers
+		d.deciding, d.viewsDecide, d.builder.Batch.HasWrappers = pathsOf(deciding), deciding == req.Views, d.hasWrappers
 	}
 	d.rows.fields = len(req.Keep)
 	d.init(&d.builder.Table)

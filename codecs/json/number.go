@@ -2,8 +2,6 @@ package json
 
 import (
 	"math"
-	"strconv"
-	"unsafe"
 
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
@@ -65,39 +63,8 @@ func (s *scanner) number(p cursor, start int, col *column.Column, row int) int {
 
 func (s *scanner) anyNumber(p cursor, start int, col *column.Column, row int) int {
 	end := s.skip(p, start, 0)
-	if end == failed {
-		return failed
+	if end != failed {
+		col.SetNumber(row, p.slice(start, end))
 	}
-	text := p.slice(start, end)
-	negative := text[0] == '-'
-	digits := start
-	if negative {
-		digits++
-	}
-	if p.digitsEnd(digits) >= end {
-		switch value, ok := parseUint(p.slice(digits, end)); {
-		case ok && !negative:
-			col.SetUint(row, value)
-			return end
-		case ok && value <= 1<<63:
-			col.SetInt(row, int64(-value))
-			return end
-		}
-	}
-	// The syntax is valid, so the only error is overflow, and f is then infinite.
-	f, _ := strconv.ParseFloat(unsafe.String(&text[0], len(text)), 64)
-	col.SetFloat(row, f)
 	return end
-}
-
-// parseUint differs from strconv's in that overflow allocates no error.
-func parseUint(digits []byte) (value uint64, ok bool) {
-	const largest = "18446744073709551615"
-	if len(digits) > len(largest) || (len(digits) == len(largest) && string(digits) > largest) {
-		return 0, false
-	}
-	for _, c := range digits {
-		value = value*10 + uint64(c-'0')
-	}
-	return value, true
 }

@@ -49,10 +49,10 @@ func (d *decoder) hasWrappers(deciding *arrow.Schema) bool {
 	}
 	// A row with a value in one of these needs no second look.
 	var columns []arrow.Array
-	for i, c := range d.batch.Columns.Columns() {
+	for i, c := range d.builder.Batch.Columns.Columns() {
 		id := c.DataType().ID()
 		hasValidity := id != arrow.NULL && id != arrow.RUN_END_ENCODED && !arrow.IsUnion(id)
-		if hasValidity && deciding.HasField(d.batch.Columns.ColumnName(i)) {
+		if hasValidity && deciding.HasField(d.builder.Batch.Columns.ColumnName(i)) {
 			columns = append(columns, c)
 		}
 	}
@@ -61,11 +61,9 @@ func (d *decoder) hasWrappers(deciding *arrow.Schema) bool {
 		if !r.listsObjects || slices.ContainsFunc(columns, func(c arrow.Array) bool { return c.IsValid(row) }) {
 			continue
 		}
-		if w.paths[deciding] == nil {
-			cache.Put(&w.paths, maxKnownViews, deciding, pathsOf(deciding))
-		}
+		paths := cache.Get(&w.paths, maxKnownViews, deciding, func() *column.Node { return pathsOf(deciding) })
 		w.text = padded(w.text, r.raw)
-		if w.wrapped(cursorAt(w.text), w.paths[deciding]) != "" {
+		if w.wrapped(cursorAt(w.text), paths) != "" {
 			return true
 		}
 	}

@@ -9,13 +9,6 @@ import (
 
 const codeNoRecords = "RECORDS_NOT_FOUND"
 
-// wrapper is what is left of a valid object whose records are being framed. Both
-// sizes count from the framer's pos.
-type wrapper struct {
-	// records reaches to the end of the last record, and all to the wrapper's.
-	records, all int
-}
-
 // unwrap starts to frame the records of the valid object from pos to end.
 func (f *framer) unwrap(end int) {
 	p := cursorAt(f.text)
@@ -25,41 +18,25 @@ func (f *framer) unwrap(end int) {
 	case first == failed || p.at(first) != '[' && p.at(first) != '{':
 		f.emit(itemNoRecords, end)
 		f.consume(end)
-		return
 	case p.at(first) == '[':
-		first, last = first+1, last-1
-	}
-	f.consume(first)
-	f.wrapper = wrapper{last - first, end - first}
-}
-
-// inWrapper frames the next record of a wrapper, or else passes its end.
-func (f *framer) inWrapper() {
-	p, w := cursorAt(f.text), &f.wrapper
-	last, end := f.pos+w.records, f.pos+w.all
-	start := f.pos
-	for start < last && (isSpace(p.at(start)) || p.at(start) == ',') {
-		start++
-	}
-	if start == last {
+		f.consume(first + 1)
+		f.wrapper = wrapper{objects: 1, inArray: true, first: true, validAfter: end - last}
+	default:
+		f.consume(first)
+		f.emit(itemObject, last)
 		f.consume(end)
-		*w = wrapper{}
-		return
 	}
-	f.consume(start)
-	next := f.scanner.skip(p, start, 0)
-	f.emitElement(next)
-	f.consume(next)
-	*w = wrapper{last - next, end - next}
 }
 
-// largeWrapper is the framing of a wrapper that is too long to be validated first. Its
-// records are passed on as they come.
-type largeWrapper struct {
-	// objects counts those that are open around pos. It is 0 outside such a wrapper.
+// wrapper is the framing of an object whose array of records has begun.
+type wrapper struct {
+	// objects counts those that are open around pos. It is 0 outside a wrapper.
 	objects int
 	// inArray says that pos is among the records, and first that none has come yet.
 	inArray, first bool
+	// validAfter is how many bytes follow the array, if the wrapper was validated first. It is 0 in one
+	// that is too long for that, whose records are passed on as they come.
+	validAfter int
 }
 
 // unwrapLarge starts to frame the records of the object at pos, which is valid up to
@@ -87,14 +64,14 @@ func (f *framer) unwrapLarge(limit int) bool {
 		return false
 	}
 	f.consume(i + 1)
-	f.large = largeWrapper{objects: objects, inArray: true, first: true}
+	f.wrapper = wrapper{objects: objects, inArray: true, first: true}
 	return true
 }
 
-// inLargeWrapper frames the next record of a large wrapper, or passes one of the
+// inWrapper frames the next record of a wrapper, or passes one of the
 // members and brackets after the last.
-func (f *framer) inLargeWrapper() {
-	w, limit := &f.large, min(len(f.text), f.pos+codecs.MaxRecordBytes)
+func (f *framer) inWrapper() {
+	w, limit := &f.wrapper, min(len(f.text), f.pos+codecs.MaxRecordBytes)
 	saved := f.text[:limit+1][limit]
 	start, end, closes := w.scan(f.scanner, terminate(f.text[:limit]), f.pos)
 	f.text[:limit+1][limit] = saved
@@ -106,8 +83,10 @@ func (f *framer) inLargeWrapper() {
 	switch {
 	case end == failed:
 		f.emit(itemBrokenWrapper, f.pos)
-		*w = largeWrapper{}
+		*w = wrapper{}
 		return
+	case closes && w.validAfter > 0:
+		end, *w = end+w.validAfter, wrapper{}
 	case closes && w.inArray:
 		w.inArray = false
 	case closes:
@@ -121,7 +100,7 @@ func (f *framer) inLargeWrapper() {
 }
 
 // scan returns the bounds of the next value from i on, or of the closing bracket.
-func (w *largeWrapper) scan(s *scanner, p cursor, i int) (start, end int, closes bool) {
+func (w *wrapper) scan(s *scanner, p cursor, i int) (start, end int, closes bool) {
 	i = s.space(p, i)
 	switch c := p.at(i); {
 	case c == ']' && w.inArray, c == '}' && !w.inArray:

@@ -5,22 +5,16 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
-// buffer is a growing array in borrowed memory. Its zero value is empty.
+// buffer is a growing array in borrowed memory. Its zero value is empty. Bytes are read as
+// values in this machine's byte order, which must be Parquet's.
 type buffer[T byte | int32 | int64] []T
 
-// view reads bytes as values in this machine's byte order, which must be Parquet's.
-func view[T any](b []byte) []T {
-	size := int(unsafe.Sizeof(*new(T)))
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), cap(b)/size)[:len(b)/size]
-}
-
-func (b buffer[T]) bytes() []byte {
-	size := int(unsafe.Sizeof(*new(T)))
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(b))), cap(b)*size)[:len(b)*size]
-}
+func (b buffer[T]) bytes() []byte { return arrow.GetBytes(b) }
 
 // extend adds n elements with any content, and returns them.
 func (b *buffer[T]) extend(n int) []T {
@@ -46,7 +40,7 @@ func (b *buffer[T]) grow(n int) {
 	if limit := bufferLimit(); n > limit/size-len(*b) {
 		fail("a page, or the rows that are decoded together, take more than %d MiB", limit>>20)
 	}
-	grown := append(view[T](columnar.Borrow((len(*b) + n) * size))[:0], *b...)
+	grown := append(arrow.GetData[T](columnar.Borrow((len(*b) + n) * size))[:0], *b...)
 	b.free()
 	*b = grown
 }
@@ -112,9 +106,9 @@ func (v *values) gather(from *values, indexes []int32, size int) {
 			dst = dst[copy(dst, from.at(int(index), 0)):]
 		}
 	case 4:
-		gather(view[int32](v.data.extend(4*len(indexes))), view[int32](from.data), indexes)
+		gather(arrow.GetData[int32](v.data.extend(4*len(indexes))), arrow.GetData[int32](from.data), indexes)
 	case 8:
-		gather(view[int64](v.data.extend(8*len(indexes))), view[int64](from.data), indexes)
+		gather(arrow.GetData[int64](v.data.extend(8*len(indexes))), arrow.GetData[int64](from.data), indexes)
 	default:
 		dst := v.data.extend(size * len(indexes))
 		for i, index := range indexes {

@@ -30,12 +30,6 @@ type decoder struct {
 // plan is what a decoder loads of a schema: at once, and for whole rows.
 type plan struct{ wanted, whole *projection }
 
-func newDecoder(req codecs.Request) codecs.Decoder {
-	d := &decoder{want: columnar.Select(req)}
-	d.out = columnar.Decoder{Loader: d, Request: req, Code: "MALFORMED_PARQUET"}
-	return &d.out
-}
-
 func (d *decoder) Reset() {
 	d.assembler.reset()
 	d.releaseFrom(0)
@@ -89,10 +83,7 @@ func (d *decoder) LoadMessage(message []byte) (err error) {
 
 func (d *decoder) add(p part, plain bool) error {
 	s := p.group.file.schema
-	known := d.plans[s]
-	if known == nil {
-		known = cache.Put(&d.plans, maxCachedSchemas, s, &plan{wanted: project(s, d.want)})
-	}
+	known := cache.Get(&d.plans, maxCachedSchemas, s, func() *plan { return &plan{wanted: project(s, d.want)} })
 	d.assembler.allowance.Spend(p.group.rowsOf(p.chunk)*codecs.RecordBytes + columnar.ArrayBytes*len(known.wanted.leaves))
 	wanted, err := d.load(p, known.wanted, plain)
 	if err != nil {

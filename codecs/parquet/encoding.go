@@ -1,6 +1,10 @@
 package parquet
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
 
 const (
 	encodingPlain           = 0
@@ -97,9 +101,9 @@ func (p *pageValues) read(out *values, n int) {
 		src := p.in.take(n * size)
 		copy(out.data.extend(len(src)), src)
 	case p.encoding == encodingDelta && size == 4:
-		readDeltas(&p.numbers, view[int32](out.data.extend(4*n)))
+		readDeltas(&p.numbers, arrow.GetData[int32](out.data.extend(4*n)))
 	case p.encoding == encodingDelta:
-		readDeltas(&p.numbers, view[int64](out.data.extend(8*n)))
+		readDeltas(&p.numbers, arrow.GetData[int64](out.data.extend(8*n)))
 	case p.encoding == encodingStreamSplit:
 		p.readStreams(out, n)
 	default:

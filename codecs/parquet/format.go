@@ -8,26 +8,22 @@ package parquet
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/internal/columnar"
 )
 
 // Format is the Parquet format. The zero value is ready to use.
 type Format struct{}
 
-// Open reads a file's footer. A file that cannot be read by position is first
-// copied to a temporary file.
-func (Format) Open(ctx context.Context, file codecs.File, opts codecs.ReadOptions) (codecs.Reader, error) {
-	return newReader(ctx, file, opts)
-}
-
 // NewDecoder returns a decoder for the chunks of a reader, and for messages that
 // each hold a whole file. A fault in a message makes all of it one bad record,
 // with the code MALFORMED_PARQUET. An empty message counts as skipped.
 func (Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
-	return newDecoder(req), nil
+	d := &decoder{want: columnar.Select(req)}
+	d.out = columnar.Decoder{Loader: d, Request: req, Code: "MALFORMED_PARQUET"}
+	return &d.out, nil
 }
 
 // Sniff says whether head, the first bytes of some input, starts a Parquet file.

@@ -154,9 +154,9 @@ func spreadBytes(data []byte, size, count int, validity []byte) {
 	case 1:
 		spread(data, count, validity)
 	case 4:
-		spread(view[int32](data), count, validity)
+		spread(arrow.GetData[int32](data), count, validity)
 	case 8:
-		spread(view[int64](data), count, validity)
+		spread(arrow.GetData[int64](data), count, validity)
 	default:
 		for i := len(data)/size - 1; i >= count; i-- {
 			if slot := data[i*size:][:size]; bitutil.BitIsSet(validity, i) {

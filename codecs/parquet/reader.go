@@ -43,7 +43,9 @@ func (r interruptible) Read(b []byte) (int, error) {
 	return r.Reader.Read(b)
 }
 
-func newReader(ctx context.Context, in codecs.File, opts codecs.ReadOptions) (_ codecs.Reader, err error) {
+// Open reads a file's footer. A file that cannot be read by position is first
+// copied to a temporary file.
+func (Format) Open(ctx context.Context, in codecs.File, opts codecs.ReadOptions) (_ codecs.Reader, err error) {
 	r := &reader{batchSize: int64(opts.Records())}
 	if in.Random == nil {
 		if in.Random, in.Size, r.free, err = columnar.Spool(interruptible{ctx, in.Stream}); err != nil {

@@ -88,10 +88,7 @@ func (known *schemas) get(stored storedSchema) *schema {
 		return parseSchema(stored)
 	}
 	key := strconv.FormatBool(stored.int96InUTC) + string(stored.elements) + string(stored.hint)
-	if s := (*known)[key]; s != nil {
-		return s
-	}
-	return cache.Put(known, maxCachedSchemas, key, parseSchema(stored))
+	return cache.Get(known, maxCachedSchemas, key, func() *schema { return parseSchema(stored) })
 }
 
 func parseSchema(stored storedSchema) *schema {

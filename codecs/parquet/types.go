@@ -120,38 +120,28 @@ func refused(format string, args ...any) valueType {
 	return valueType{typ: arrow.Null, refusal: fmt.Errorf(format, args...)}
 }
 
-func physicalType(e *element) valueType {
-	switch e.physical {
-	case physicalBool:
-		return valueType{typ: arrow.FixedWidthTypes.Boolean, stored: 1}
-	case physicalInt32:
-		return valueType{typ: arrow.PrimitiveTypes.Int32, stored: 4}
-	case physicalInt64:
-		return valueType{typ: arrow.PrimitiveTypes.Int64, stored: 8}
-	case physicalInt96:
-		return valueType{stored: 12}.through(&arrow.TimestampType{Unit: arrow.Microsecond}, 8, convertInt96)
-	case physicalFloat:
-		return valueType{typ: arrow.PrimitiveTypes.Float32, stored: 4}
-	case physicalDouble:
-		return valueType{typ: arrow.PrimitiveTypes.Float64, stored: 8}
-	case physicalBytes:
-		return valueType{typ: arrow.BinaryTypes.Binary}
-	case physicalFixed:
-		if e.length <= 0 || e.length > maxBufferBytes {
-			return refused("values of %d bytes each are impossible", e.length)
-		}
-		return valueType{typ: &arrow.FixedSizeBinaryType{ByteWidth: e.length}, stored: e.length}
-	}
-	return refused("unknown physical type %d", e.physical)
+var physicalTypes = map[physical]valueType{
+	physicalBool:   {typ: arrow.FixedWidthTypes.Boolean, stored: 1},
+	physicalInt32:  {typ: arrow.PrimitiveTypes.Int32, stored: 4},
+	physicalInt64:  {typ: arrow.PrimitiveTypes.Int64, stored: 8},
+	physicalInt96:  {typ: &arrow.TimestampType{Unit: arrow.Microsecond}, stored: 12, size: 8, convert: convertInt96},
+	physicalFloat:  {typ: arrow.PrimitiveTypes.Float32, stored: 4},
+	physicalDouble: {typ: arrow.PrimitiveTypes.Float64, stored: 8},
+	physicalBytes:  {typ: arrow.BinaryTypes.Binary},
 }
 
 // typeOf reads a value as it is stored if its annotation is unknown, and refuses
 // it if a known one does not fit.
 func typeOf(e *element) valueType {
-	v, a := physicalType(e), e.annotation
+	v, a := physicalTypes[e.physical], e.annotation
 	is32, is64, fixed := e.physical == physicalInt32, e.physical == physicalInt64, e.physical == physicalFixed
-	if v.refusal != nil {
-		return v
+	switch {
+	case fixed && (e.length <= 0 || e.length > maxBufferBytes):
+		return refused("values of %d bytes each are impossible", e.length)
+	case fixed:
+		v = valueType{typ: &arrow.FixedSizeBinaryType{ByteWidth: e.length}, stored: e.length}
+	case v.typ == nil:
+		return refused("unknown physical type %d", e.physical)
 	}
 	switch a.kind {
 	case logicalNull:

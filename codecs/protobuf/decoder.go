@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/confluent"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
+	"github.com/sluice-rules/sluice/codecs/internal/whole"
 )
 
 const (
@@ -17,7 +18,6 @@ const (
 type decoder struct {
 	format  *Format
 	builder *column.Builder
-	batch   codecs.Batch
 	rows    rows
 	// chunk is the one being decoded, and frame the framing of its latest record.
 	chunk *codecs.Chunk
@@ -30,16 +30,15 @@ type decoder struct {
 }
 
 // Decode implements codecs.Decoder.
-func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Batch, err error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	d.builder.Start(ctx)
+func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
+	return d.builder.Decode(ctx, chunk, d.addChunk)
+}
+
+func (d *decoder) addChunk(ctx context.Context, chunk *codecs.Chunk) (err error) {
 	d.allowance = codecs.AllowanceOf(ctx)
 	d.files.StartChunk()
 	d.chunk = chunk
 	d.rows.records, d.rows.parsed = d.rows.records[:0], -1
-	d.batch.Bad, d.batch.Skipped = d.batch.Bad[:0], 0
 	switch p := chunk.Part.(type) {
 	case nil:
 		for i := 0; i < len(chunk.Messages) && err == nil; i++ {
@@ -50,23 +49,17 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (_ *codecs.Ba
 	default:
 		err = fmt.Errorf("the Protobuf decoder was given a chunk of another format (%T)", p)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if d.batch.Columns, err = d.builder.Finish(); err != nil {
-		return nil, err
-	}
-	return &d.batch, nil
+	return err
 }
 
 func (d *decoder) decodeMessage(ctx context.Context, message record) error {
 	switch {
 	case message.raw == nil:
-		d.batch.Skipped++
+		d.builder.Batch.Skipped++
 	case !d.format.delimited:
 		return d.decodeRecord(ctx, &message)
 	case len(message.raw) == 0:
-		d.batch.Skipped++
+		d.builder.Batch.Skipped++
 	case d.format.isBare(&d.tree, message.raw, true):
 		d.reject(&message, errBare.Error())
 	default:
@@ -94,9 +87,7 @@ func (d *decoder) decodeDelimited(ctx context.Context, rest record) error {
 // decodeRecord adds a row or a bad record. It fails only as unframe does.
 func (d *decoder) decodeRecord(ctx context.Context, rec *record) error {
 	if len(rec.raw) > codecs.MaxRecordBytes {
-		rec.raw = rec.raw[:codecs.MaxRecordBytes]
-		bad := d.reject(rec, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20))
-		bad.Code, bad.Truncated = codeTooLarge, true
+		d.reject(rec, fmt.Sprintf("the record is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20)).Code = codeTooLarge
 		return nil
 	}
 	rec.message = d.format.message
@@ -156,17 +147,12 @@ func (d *decoder) unframe(ctx context.Context, rec *record) (fault, err error) {
 	if fault != nil || registered == nil {
 		return fault, nil
 	}
-	if err := registered.checkViews(rec.message, d.batch.Views); err != nil {
+	if err := registered.checkViews(rec.message, d.builder.Batch.Views); err != nil {
 		return nil, fmt.Errorf("schema %s: %w", d.frame.ID, err)
 	}
 	return nil, nil
 }
 
 func (d *decoder) reject(rec *record, reason string) *codecs.BadRecord {
-	d.builder.ChargeBad()
-	d.batch.Bad = append(d.batch.Bad, codecs.BadRecord{
-		Index: d.builder.Rows() + len(d.batch.Bad), Place: codecs.Place{Message: int(rec.source), Offset: rec.offset},
-		Code: codeMalformed, Reason: reason, Bytes: rec.raw,
-	})
-	return &d.batch.Bad[len(d.batch.Bad)-1]
+	return d.builder.Reject(whole.Bad(codecs.Place{Message: int(rec.source), Offset: rec.offset}, codeMalformed, reason, rec.raw))
 }

@@ -60,10 +60,7 @@ type registryFiles struct {
 func (r *registryFiles) prepare(schema *confluent.Schema) (_ *registeredFile, fault, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.files[schema] == nil {
-		cache.Put(&r.files, maxFiles, schema, compileRegistered(schema))
-	}
-	f := r.files[schema]
+	f := cache.Get(&r.files, maxFiles, schema, func() *file { return compileRegistered(schema) })
 	return &registeredFile{file: f, encryption: &schema.Encryption}, f.unusable, nil
 }
 

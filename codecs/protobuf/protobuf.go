@@ -97,8 +97,7 @@ func (f *Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 		d.files = confluent.Cache[*registeredFile]{Registry: f.registry.registry, Prepare: f.registry.prepare}
 	}
 	d.spelling = f.spelling
-	d.rows.keep = req.Keep
-	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
+	d.builder.Batch.Rows, d.rows.keep = &d.rows, req.Keep
 	return d, nil
 }
 

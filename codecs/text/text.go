@@ -54,7 +54,7 @@ func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	if node := d.builder.Root.Child([]byte(field)); node != nil {
 		d.column = node.Column
 	}
-	d.batch = codecs.Batch{Views: req.Views, Rows: &d.rows}
+	d.builder.Batch.Rows = &d.rows
 	return d, nil
 }
 
@@ -63,43 +63,38 @@ type decoder struct {
 	builder *column.Builder
 	// column is nil when no view names the field.
 	column *column.Column
-	batch  codecs.Batch
 	rows   rows
 }
 
 // Decode implements codecs.Decoder.
 func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batch, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	d.builder.Start(ctx)
-	d.rows.records, d.batch.Bad, d.batch.Skipped = d.rows.records[:0], d.batch.Bad[:0], 0
+	return d.builder.Decode(ctx, chunk, d.addChunk)
+}
+
+func (d *decoder) addChunk(_ context.Context, chunk *codecs.Chunk) error {
+	d.rows.records = d.rows.records[:0]
 	if p, ok := chunk.Part.(*lines.Part); ok && p.Sorter == (sorter{}) {
-		d.batch.Skipped = p.Skipped
+		d.builder.Batch.Skipped = p.Skipped
 		for i := range p.Lines {
 			d.add(&p.Lines[i], 0)
 		}
 	} else if chunk.Part != nil {
-		return nil, fmt.Errorf("the text decoder was given a chunk of another format (%T)", chunk.Part)
+		return fmt.Errorf("the text decoder was given a chunk of another format (%T)", chunk.Part)
 	} else {
 		d.addMessages(chunk.Messages)
 	}
-	var err error
-	if d.batch.Columns, err = d.builder.Finish(); err != nil {
-		return nil, err
-	}
-	return &d.batch, nil
+	return nil
 }
 
 func (d *decoder) addMessages(messages [][]byte) {
 	var line lines.Line
 	for i, message := range messages {
 		if len(message) == 0 {
-			d.batch.Skipped++
+			d.builder.Batch.Skipped++
 		}
 		for s := lines.Over(message, d.encoding); s.Next(&line); {
 			if line.Whole() && lines.Blank(line.Text) {
-				d.batch.Skipped++
+				d.builder.Batch.Skipped++
 			} else {
 				d.add(&line, i)
 			}
@@ -115,7 +110,7 @@ func (d *decoder) add(line *lines.Line, message int) {
 		if wide {
 			reason = "the line holds a zero byte, as UTF-16 does; give {csv_encoding utf-16le}, or utf-8 if it is that"
 		}
-		d.batch.Bad = append(d.batch.Bad, line.Bad(d.builder.Rows()+len(d.batch.Bad), message, "MALFORMED_TEXT", d.Spelling.Text(reason)))
+		d.builder.Reject(line.Bad(message, "MALFORMED_TEXT", d.Spelling.Text(reason)))
 		return
 	}
 	d.rows.records = append(d.rows.records, record{line.Text, line.Place(message)})

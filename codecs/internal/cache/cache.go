@@ -9,3 +9,11 @@ func Put[M ~map[K]V, K comparable, V any](m *M, limit int, key K, value V) V {
 	(*m)[key] = value
 	return value
 }
+
+// Get returns the value of a key, which it first makes and puts if there is none.
+func Get[M ~map[K]V, K comparable, V any](m *M, limit int, key K, newValue func() V) V {
+	if value, ok := (*m)[key]; ok {
+		return value
+	}
+	return Put(m, limit, key, newValue())
+}

@@ -20,6 +20,8 @@ import (
 // Builder is the table of a batch's records. Its buffers serve batch after batch.
 type Builder struct {
 	Table
+	// Batch is what Decode returns. The format sets its Rows, and counts Skipped.
+	Batch codecs.Batch
 
 	// schema is that of the last batch, made from described.
 	schema    *arrow.Schema
@@ -31,7 +33,7 @@ type Builder struct {
 // keep get nodes in the trie, but no columns.
 func NewBuilder(views *arrow.Schema, keep []string) *Builder {
 	// A decoder notes where each record has each kept value.
-	b := &Builder{Table: Table{Root: &Node{}, rowBytes: codecs.RecordBytes + 16*len(keep)}}
+	b := &Builder{Table: Table{Root: &Node{}, rowBytes: codecs.RecordBytes + 16*len(keep)}, Batch: codecs.Batch{Views: views}}
 	if views != nil {
 		for _, view := range views.Fields() {
 			b.addView(b.Root.add(view.Name), view)
@@ -47,6 +49,30 @@ func NewBuilder(views *arrow.Schema, keep []string) *Builder {
 // Start empties the builder for a batch, which it charges to the allowance of ctx.
 // That ends the life of the batch last finished.
 func (b *Builder) Start(ctx context.Context) { b.reset(codecs.AllowanceOf(ctx)) }
+
+// Decode is [codecs.Decoder.Decode] for a format whose add gives each record of the chunk a row, or rejects it.
+func (b *Builder) Decode(ctx context.Context, chunk *codecs.Chunk, add func(context.Context, *codecs.Chunk) error) (_ *codecs.Batch, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	b.Start(ctx)
+	b.Batch.Bad, b.Batch.Skipped = b.Batch.Bad[:0], 0
+	if err := add(ctx, chunk); err != nil {
+		return nil, err
+	}
+	if b.Batch.Columns, err = b.Finish(); err != nil {
+		return nil, err
+	}
+	return &b.Batch, nil
+}
+
+// Reject lists the next record as a bad one, and sets its Index. The result is valid until the next call.
+func (b *Builder) Reject(bad codecs.BadRecord) *codecs.BadRecord {
+	b.ChargeBad()
+	bad.Index = b.Rows() + len(b.Batch.Bad)
+	b.Batch.Bad = append(b.Batch.Bad, bad)
+	return &b.Batch.Bad[len(b.Batch.Bad)-1]
+}
 
 // ChargeBad pays for a record that gets no row, before the decoder lists it.
 func (b *Builder) ChargeBad() { b.allowance.Spend(3 * codecs.RecordBytes) }
@@ -125,7 +151,7 @@ type Table struct {
 
 func (t *Table) addView(node *Node, view arrow.Field) {
 	if node.Column == nil {
-		node.Column = &Column{name: view.Name}
+		node.Column = &Column{Name: view.Name}
 		t.columns = append(t.columns, node.Column)
 	}
 	list, ok := view.Type.(arrow.ListLikeType)
@@ -136,11 +162,7 @@ func (t *Table) addView(node *Node, view arrow.Field) {
 		node.Column.Elements = &Table{Root: &Node{}}
 	}
 	elements := node.Column.Elements
-	fields := []arrow.Field{{Type: list.Elem()}}
-	if shape, ok := list.Elem().(*arrow.StructType); ok {
-		fields = shape.Fields()
-	}
-	for _, field := range fields {
+	for _, field := range ElementViews(list) {
 		target := elements.Root
 		if field.Name != "" {
 			target = target.add(field.Name)
@@ -148,6 +170,17 @@ func (t *Table) addView(node *Node, view arrow.Field) {
 		elements.addView(target, field)
 	}
 }
+
+// ElementViews returns the views of a list view's elements.
+func ElementViews(list arrow.ListLikeType) []arrow.Field {
+	if fields, ok := list.Elem().(*arrow.StructType); ok {
+		return fields.Fields()
+	}
+	return []arrow.Field{{Type: list.Elem()}}
+}
+
+// Columns returns the column of each path, in the order of the views.
+func (t *Table) Columns() []*Column { return t.columns }
 
 // Rows returns the number of rows.
 func (t *Table) Rows() int { return t.packed + t.rows }

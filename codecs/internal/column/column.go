@@ -37,7 +37,8 @@ type Column struct {
 	// has no list view.
 	Elements *Table
 
-	name   string
+	// Name is the path.
+	Name   string
 	packed runs
 	out    buffers
 }

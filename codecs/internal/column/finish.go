@@ -97,7 +97,7 @@ func (t *Table) finish() (err error) {
 			return err
 		}
 		if typ := t.data[i].DataType(); typ != t.fields[i].Type {
-			t.fields[i], t.shape = arrow.Field{Name: c.name, Type: typ, Nullable: true}, nil
+			t.fields[i], t.shape = arrow.Field{Name: c.Name, Type: typ, Nullable: true}, nil
 		}
 	}
 	if t.shape == nil {
@@ -109,7 +109,7 @@ func (t *Table) finish() (err error) {
 
 func (c *Column) finish(rows int) (arrow.ArrayData, error) {
 	if max(len(c.text), len(c.blob)) > math.MaxInt32 || (c.Elements != nil && c.Elements.Rows() > math.MaxInt32) {
-		return nil, fmt.Errorf("field %q holds over 2 GiB in one batch; use a smaller batch size", c.name)
+		return nil, fmt.Errorf("field %q holds over 2 GiB in one batch; use a smaller batch size", c.Name)
 	}
 	const numbers = 1<<kindInt | 1<<kindFloat
 	seen := kindsIn(c.kinds[:rows])

@@ -1,7 +1,6 @@
 package column
 
 import (
-	"bytes"
 	"strconv"
 	"unsafe"
 
@@ -59,17 +58,33 @@ func (c *Column) SetJSON(row int, value []byte) {
 // SetNumber sets a valid decimal number: as an integer if it is written as one and fits,
 // and else as the nearest float.
 func (c *Column) SetNumber(row int, number []byte) {
-	digits, negative := bytes.CutPrefix(number, []byte{'-'})
-	if !bytes.ContainsAny(digits, ".eE") {
-		if v, err := strconv.ParseUint(unsafe.String(&digits[0], len(digits)), 10, 64); err == nil && !negative {
-			c.SetUint(row, v)
-			return
-		} else if err == nil && v <= 1<<63 {
-			c.SetInt(row, int64(-v))
-			return
-		}
+	digits, negative := number, number[0] == '-'
+	if negative {
+		digits = number[1:]
 	}
-	// The only error is overflow, and f is then infinite.
-	f, _ := strconv.ParseFloat(unsafe.String(&number[0], len(number)), 64)
-	c.SetFloat(row, f)
+	switch v, ok := parseUint(digits); {
+	case ok && !negative:
+		c.SetUint(row, v)
+	case ok && v <= 1<<63:
+		c.SetInt(row, int64(-v))
+	default:
+		// The only error is overflow, and f is then infinite.
+		f, _ := strconv.ParseFloat(unsafe.String(&number[0], len(number)), 64)
+		c.SetFloat(row, f)
+	}
+}
+
+// parseUint differs from strconv's in that a refusal allocates no error.
+func parseUint(digits []byte) (value uint64, ok bool) {
+	const largest = "18446744073709551615"
+	for len(digits) > len(largest) && digits[0] == '0' {
+		digits = digits[1:]
+	}
+	for _, c := range digits {
+		if c-'0' > 9 {
+			return 0, false
+		}
+		value = value*10 + uint64(c-'0')
+	}
+	return value, len(digits) < len(largest) || len(digits) == len(largest) && string(digits) <= largest
 }

@@ -80,7 +80,9 @@ func (d *Decoder) Add(r *Range, start, end int) {
 
 // Reject makes the next record of the batch a bad one.
 func (d *Decoder) Reject(offset int64, reason string, raw []byte) {
-	d.out.Bad = append(d.out.Bad, whole.Bad(d.rows+len(d.out.Bad), codecs.Place{Message: d.message, Offset: offset}, d.Code, reason, raw))
+	bad := whole.Bad(codecs.Place{Message: d.message, Offset: offset}, d.Code, reason, raw)
+	bad.Index = d.rows + len(d.out.Bad)
+	d.out.Bad = append(d.out.Bad, bad)
 }
 
 // Decode implements [codecs.Decoder].

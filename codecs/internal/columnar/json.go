@@ -41,15 +41,13 @@ func AppendPath(dst []byte, a arrow.Array, i int, path string) ([]byte, error) {
 	return out, nil
 }
 
-// resolve follows encodings to the array and index that hold a value. The array
+// Resolve follows encodings to the array and index that hold a value. The array
 // is nil when the value is null.
-func resolve(a arrow.Array, i int) (arrow.Array, int) {
+func Resolve(a arrow.Array, i int) (arrow.Array, int) {
 	for {
 		switch v := a.(type) {
 		case nil, *array.Null:
 			return nil, 0
-		case array.ExtensionArray:
-			a = v.Storage()
 		case *array.RunEndEncoded:
 			a, i = v.Values(), v.GetPhysicalIndex(i)
 		case *array.SparseUnion:
@@ -81,7 +79,7 @@ type place struct {
 
 // find returns the first value that is not null at a path. Of a map's equal keys the last counts.
 func find(a arrow.Array, i int, path string) place {
-	a, i = resolve(a, i)
+	a, i = Resolve(a, i)
 	switch v := a.(type) {
 	case *array.Struct:
 		t := v.DataType().(*arrow.StructType)
@@ -94,7 +92,7 @@ func find(a arrow.Array, i int, path string) place {
 		item := v.DataType().(*arrow.MapType).ItemField()
 		start, end := v.ValueOffsets(i)
 		for e := int(end) - 1; e >= int(start); e-- {
-			keys, k := resolve(v.Keys(), e)
+			keys, k := Resolve(v.Keys(), e)
 			if names, ok := keys.(text); ok {
 				item.Name = names.Value(k)
 				if found := findIn(item, v.Items(), e, path); found.a != nil {
@@ -111,7 +109,7 @@ func findIn(f arrow.Field, a arrow.Array, i int, path string) place {
 	if !ok && f.Name != path {
 		return place{}
 	}
-	a, i = resolve(a, i)
+	a, i = Resolve(a, i)
 	if _, isText := a.(text); !ok || isText && HoldsJSON(f.Metadata) {
 		return place{a, i, f.Metadata, rest}
 	}
@@ -121,7 +119,7 @@ func findIn(f arrow.Field, a arrow.Array, i int, path string) place {
 // appendField is appendValue for a field that may be a variant.
 func appendField(dst []byte, m arrow.Metadata, a arrow.Array, i, limit int) ([]byte, error) {
 	if m.FindKey(variantKey) >= 0 {
-		a, i = resolve(a, i)
+		a, i = Resolve(a, i)
 		if value, ok := a.(text); ok {
 			return json.AppendPath(dst, []byte(value.Value(i)), ""), nil
 		}
@@ -133,7 +131,7 @@ func appendValue(dst []byte, a arrow.Array, i, limit int) (_ []byte, err error) 
 	if len(dst) > limit {
 		return nil, errTooLong
 	}
-	a, i = resolve(a, i)
+	a, i = Resolve(a, i)
 	switch v := a.(type) {
 	case nil:
 		return append(dst, "null"...), nil

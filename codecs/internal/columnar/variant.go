@@ -77,13 +77,13 @@ type variantPrinter struct {
 	keys  variant.Metadata
 }
 
-// memberOf returns a struct's value for a name, as resolve does.
+// memberOf returns a struct's value for a name, as Resolve does.
 func memberOf(s *array.Struct, name string, i int) (arrow.Array, int) {
 	f, ok := s.DataType().(*arrow.StructType).FieldIdx(name)
 	if !ok {
 		return nil, 0
 	}
-	return resolve(s.Field(f), i)
+	return Resolve(s.Field(f), i)
 }
 
 func bytesOf(a arrow.Array, i int) []byte {
@@ -102,7 +102,7 @@ func (p *variantPrinter) row(stored *array.Struct, i int) (err error) {
 
 // shredded prints a pair of value and typed_value. With neither it is null.
 func (p *variantPrinter) shredded(a arrow.Array, i int) error {
-	a, i = resolve(a, i)
+	a, i = Resolve(a, i)
 	pair, ok := a.(*array.Struct)
 	if !ok {
 		p.dst = append(p.dst, "null"...)

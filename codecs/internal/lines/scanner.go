@@ -55,14 +55,14 @@ func (l *Line) Place(message int) codecs.Place {
 
 // Bad describes the line as a record that cannot be read. For a line that is not
 // whole, that is the reason.
-func (l *Line) Bad(index, message int, code, reason string) codecs.BadRecord {
+func (l *Line) Bad(message int, code, reason string) codecs.BadRecord {
 	if l.tooLong {
 		code, reason = "RECORD_TOO_LARGE", fmt.Sprintf("the line is longer than the limit of %d MiB", codecs.MaxRecordBytes>>20)
 	} else if l.cutOff {
 		reason = "the input fails before the line ends"
 	}
 	return codecs.BadRecord{
-		Index: index, Place: l.Place(message), Code: code, Bytes: l.Text, Truncated: l.tooLong,
+		Place: l.Place(message), Code: code, Bytes: l.Text, Truncated: l.tooLong,
 		Reason: fmt.Sprintf("line %d: %s", l.Number, reason),
 	}
 }

@@ -104,17 +104,8 @@ func (d *Decimals) Set(col *column.Column, row int, unscaled []byte, scale int) 
 	exponent := len(d.text) - len(digits) - scale
 	if exponent >= 0 && exponent+len(digits) <= uint64Digits {
 		d.text = append(digits, "00000000000000000000"[:exponent]...)
-		if n, err := strconv.ParseUint(string(d.text), 10, 64); err == nil {
-			col.SetUint(row, n)
-			return
-		}
-		if n, err := strconv.ParseInt(string(d.text), 10, 64); err == nil {
-			col.SetInt(row, n)
-			return
-		}
+	} else {
+		d.text = strconv.AppendInt(append(digits, 'e'), int64(exponent), 10)
 	}
-	d.text = strconv.AppendInt(append(d.text[:len(digits)], 'e'), int64(exponent), 10)
-	// The text is a number, and one out of range is infinite.
-	f, _ := strconv.ParseFloat(string(d.text), 64)
-	col.SetFloat(row, f)
+	col.SetNumber(row, d.text)
 }

@@ -52,9 +52,6 @@ func Infinity(kind TimeKind, sign int64) Time {
 	return Time{Kind: kind, Seconds: infinite}
 }
 
-// IsInfinite reports whether t is an [Infinity].
-func (t Time) IsInfinite() bool { return t.Seconds == infinite || t.Seconds == -infinite }
-
 // Civil returns the time of a year, month, day, hour, minute, second and
 // nanosecond, and reports whether the calendar and the clock have it.
 func Civil(kind TimeKind, parts [7]int64) (Time, bool) {

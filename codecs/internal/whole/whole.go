@@ -13,9 +13,9 @@ import (
 )
 
 // Bad returns all of raw as a bad record, cut at [codecs.MaxRecordBytes].
-func Bad(index int, place codecs.Place, code, reason string, raw []byte) codecs.BadRecord {
+func Bad(place codecs.Place, code, reason string, raw []byte) codecs.BadRecord {
 	return codecs.BadRecord{
-		Index: index, Place: place, Code: code, Reason: reason,
+		Place: place, Code: code, Reason: reason,
 		Bytes: raw[:min(len(raw), codecs.MaxRecordBytes)], Truncated: len(raw) > codecs.MaxRecordBytes,
 	}
 }
