@@ -28,6 +28,7 @@ func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entri
 	defer func() {
 		sum := <-hashed
 		l.digest.Write(sum[:])
+		declared.Digest = string(sum[:])
 	}()
 	file := lookup.File{Data: src, Column: declared.Column, Encoding: declared.Encoding, Account: l.inputs.Account, Name: fmt.Sprintf("lookup %q", declared.Name)}
 	reading, kept := lookupBytes(declared, file)

@@ -125,6 +125,26 @@ func (r *Ruleset) Labels() []string { return r.policy.Labels }
 // it can be a mismatch, as a table's cell can; it is then present in every batch.
 func (r *Ruleset) Fields() []string { return r.plan.Fields }
 
+// Values returns the names of the values that are computed, in file order.
+func (r *Ruleset) Values() (names []string) {
+	used := r.file.UsedValues(r.opts.DedupeKeys)
+	for _, v := range r.file.Values {
+		if used[v] {
+			names = append(names, v.Name)
+		}
+	}
+	return names
+}
+
+// Meaning returns a digest of the condition of one of [Ruleset.Rules], with the values and the
+// contents of the lookups that it uses. It is "" for the rule score.
+func (r *Ruleset) Meaning(rule int) string {
+	if rule == len(r.file.Rules) {
+		return ""
+	}
+	return r.file.MeaningOf(r.file.Rules[rule].Condition)
+}
+
 // RecordFields returns [Ruleset.Fields] without the computed values.
 func (r *Ruleset) RecordFields() []string { return r.plan.RecordFields() }
 

@@ -40,9 +40,13 @@ func validateCommand(screen *screen) *cli.Command {
 		})
 }
 
+type initOptions struct {
+	Example string `flag:"example" default:"starter" offer:"@examples" help:"the example {NAME} to start from; fraud has the cookbook's recipes"`
+}
+
 func initCommand() *cli.Command {
-	return plainCommand("init", "start a project with rules, tests and sample events", "[DIR]", func(_ *cli.Context, o onePath[struct{}]) error {
-		project, err := starter.Init(cmp.Or(o.Path, "."))
+	return plainCommand("init", "start a project with rules, tests and sample events", "[DIR] [--example NAME]", func(_ *cli.Context, o onePath[initOptions]) error {
+		project, err := starter.InitExample(cmp.Or(o.Path, "."), o.Options.Example)
 		return show(project, err, false)
 	})
 }

@@ -265,6 +265,14 @@ func outcome(rules *host.Ruleset, result *host.Result, row int) Outcome {
 	if d.Rule >= 0 {
 		o.Rule = rules.Rules()[d.Rule].ID
 	}
+	if len(rules.Outputs()) > 0 {
+		o.Values = map[string]json.RawMessage{}
+	}
+	for i, output := range rules.Outputs() {
+		if v := result.Output(i, row); v.Type != host.NestedType && len(v.Text) <= maxValue {
+			o.Values[output.Name] = result.AppendOutputJSON(nil, i, row)
+		}
+	}
 	return o
 }
 

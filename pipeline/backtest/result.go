@@ -168,7 +168,7 @@ const (
 // Rule compares the rules of one id.
 type Rule struct {
 	ID string `json:"id"`
-	// Status is Changed when the rule is written differently or matches other records.
+	// Status is Changed when the rule is written differently, uses a value or lookup that differs, or matches other records.
 	Status string `json:"status"`
 	// A and B are nil for a side that lacks the rule.
 	A *RuleSide `json:"a"`
@@ -224,6 +224,8 @@ type Outcome struct {
 	Rule  string  `json:"rule,omitempty"`
 	Score float64 `json:"score"`
 	Band  string  `json:"band"`
+	// Values has the outputs, but for objects and those too long for a sample.
+	Values map[string]json.RawMessage `json:"values,omitempty"`
 	// These are the decision's lists; see [host.Caveat].
 	FailedRules      []string `json:"failed_rules,omitempty"`
 	LateRules        []string `json:"late_rules,omitempty"`

@@ -28,7 +28,7 @@ type side struct {
 	now string
 	// notes tell of a clock that the user may not expect.
 	notes []string
-	// definitions has each rule as it is written, by id, without its prose.
+	// definitions has each rule as it is written, by id, without its prose and with the meaning of its condition.
 	definitions map[string]map[string]any
 }
 
@@ -53,6 +53,11 @@ func (s *side) load(ctx context.Context, loader *engine.Loader, options host.Opt
 	s.definitions = map[string]map[string]any{}
 	for _, path := range s.rules.RuleFiles() {
 		s.outline(loader.Text(path))
+	}
+	for i, rule := range s.rules.Rules() {
+		if definition := s.definitions[rule.ID]; definition != nil {
+			definition["meaning"] = s.rules.Meaning(i)
+		}
 	}
 	timed := s.rules.TimeField() != ""
 	if timed && !chosen {

@@ -18,13 +18,15 @@ import (
 
 // vocabulary is what an expectation may name.
 type vocabulary struct {
-	rules          []host.Rule
-	labels, fields []string
+	rules                  []host.Rule
+	labels, fields, values []string
 }
 
 // check is one key of an expect.
 type check struct {
 	key, want string
+	// value names the value that it is about, if any.
+	value string
 	// test returns what the event gave, and the rules that best show why.
 	test func(x *host.Explanation) (ok bool, got string, rules []string)
 }
@@ -32,7 +34,7 @@ type check struct {
 var (
 	expectKeys = []string{
 		"decision", "matched_rules", "not_matched", "shadow_rules", "winning_rule_id", "score", "risk_band", "matched",
-		"failed_rules", "late_rules", "mismatched_fields", "rejected", "duplicate",
+		"failed_rules", "late_rules", "mismatched_fields", "values", "rejected", "duplicate",
 	}
 	// A test may expect any action, so that it fails when no rule has that one any more.
 	actions = []string{"APPROVE", "SCORE", "FLAG", "REVIEW", "BLOCK"}
@@ -50,7 +52,9 @@ func (p *parser) expect(n *yaml.Node) (checks []check) {
 	}
 	m := p.Fields(n, "expect", expectKeys...)
 	for _, key := range expectKeys {
-		if m[key] != nil {
+		if key == "values" && m[key] != nil {
+			checks = append(checks, p.valueChecks(m[key])...)
+		} else if m[key] != nil {
 			c := p.check(key, m[key])
 			c.key = key
 			checks = append(checks, c)
@@ -247,6 +251,9 @@ func judge(checks []check, x *host.Explanation) (wrong []string, detail string) 
 		}
 		if ok, got, rules := c.test(x); !ok {
 			wrong, blamed = append(wrong, fmt.Sprintf("%s: expected %s, got %s", c.key, c.want, got)), append(blamed, rules...)
+			if i := slices.IndexFunc(x.Values, func(v host.NamedValue) bool { return v.Name == c.value }); i >= 0 {
+				detail += reasons.NamedValue(x.Values[i])
+			}
 		}
 	}
 	excused := slices.ContainsFunc(checks, check.wantsNoDecision) || isDuplicate(x) && !slices.ContainsFunc(checks, check.needsDecision)

@@ -139,7 +139,7 @@ func (r *runner) test(ctx context.Context, suite *Suite) (err error) {
 	}
 	defer func() { err = errors.Join(err, rules.Close()) }()
 
-	known := vocabulary{rules.Rules(), rules.Labels(), rules.Fields()}
+	known := vocabulary{rules.Rules(), rules.Labels(), rules.Fields(), rules.Values()}
 	cases, err := r.readCases(ctx, rules.RuleFiles(), known)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 // maxRules is how many of the rules that matched the text shows, and how many of the others.
 const maxRules = 20
 
-// String gives the report as text: the decision and its reasons, then the rules.
+// String gives the report as text: the decision and its reasons, the values, then the rules.
 func (r *Report) String() string {
 	var p reasons.Page
 	if r.Row != nil {
@@ -26,6 +26,7 @@ func (r *Report) String() string {
 		p.Line("Rejected  %s", reasons.Refusal(refusal))
 	}
 	p.WriteString(reasons.Notes(r.Explanation))
+	r.values(&p)
 	split := len(r.Rules)
 	if i := slices.IndexFunc(r.Rules, func(rule host.RuleExplanation) bool { return !rule.Matched }); i >= 0 {
 		split = i
@@ -33,6 +34,26 @@ func (r *Report) String() string {
 	r.rules(&p, r.Rules[:split], "matched")
 	r.rules(&p, r.Rules[split:], "did not match")
 	return p.String()
+}
+
+// maxValues is how many named values the text shows, beside the outputs.
+const maxValues = 40
+
+func (r *Report) values(p *reasons.Page) {
+	if len(r.Values) > 0 {
+		p.Line("")
+	}
+	hidden := 0
+	for i, v := range r.Values {
+		if i < maxValues || v.Output {
+			p.WriteString(reasons.NamedValue(v))
+		} else {
+			hidden++
+		}
+	}
+	if hidden > 0 {
+		p.Line("%d more values; see all with --json", hidden)
+	}
 }
 
 func (r *Report) rules(p *reasons.Page, rules []host.RuleExplanation, that string) {

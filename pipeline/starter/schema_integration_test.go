@@ -107,10 +107,3 @@ func write(t *testing.T, dir, name, text string) string {
 	must(t, os.WriteFile(name, []byte(text), 0o600))
 	return name
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

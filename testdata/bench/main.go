@@ -90,6 +90,7 @@ var sections = []section{
 	{luhnCase, (*bench).measureLuhn},
 	{startUpCase, (*bench).measureStartUp},
 	{windowCase, (*bench).measureWindows},
+	{cookbookCase, (*bench).measureCookbook},
 	{"Plugins", (*bench).measurePlugins},
 }
 

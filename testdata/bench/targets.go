@@ -57,6 +57,9 @@ func targets() []target {
 		atLeast(cpuOf("Kafka to none"), 2.5),
 		atLeast(cpuOf("Kafka to rows"), 2),
 		{luhnFigure, "within 10%", "%+.1f%%", func(v float64) bool { return v <= 10 }},
+		atLeast(against(cookbookCase, duckDB), 3),
+		{twelveWindows, "at most 4 times", "%.2f times", func(v float64) bool { return v > 0 && v <= 4 }},
+		under(tableLoad, 1000, "ms"),
 	}
 	for _, f := range scalingFormats {
 		list = append(list, atLeast(scalingFigure(f), 1.7))

@@ -25,11 +25,15 @@ type Identity struct {
 }
 
 // IdentityOf returns the identity of one of the file's windows.
-func (f *File) IdentityOf(w *Window) Identity {
-	s := &signer{file: f}
+func (f *File) IdentityOf(w *Window) Identity { return (&signer{file: f}).identity(w) }
+
+// MeaningOf returns a digest of a condition. Unlike an identity, it covers what the lookups hold.
+func (f *File) MeaningOf(c Cond) string { return (&signer{file: f, contents: true}).cond(c, false) }
+
+func (s *signer) identity(w *Window) Identity {
 	id := Identity{Entity: sign("entity", s.exprs(w.Entity)...)}
 	id.InEntity = len(s.windows)
-	id.Records = sign("records", f.TimeField, id.Entity, s.cond(w.Where, false))
+	id.Records = sign("records", s.file.TimeField, id.Entity, s.cond(w.Where, false))
 	id.Value, id.Divisor = s.expr(w.Value), s.expr(w.Divisor)
 	if w.Picks() {
 		// What is kept as one type cannot be read as another.
@@ -44,6 +48,15 @@ func (f *File) IdentityOf(w *Window) Identity {
 type signer struct {
 	file    *File
 	windows []*Window
+	// contents says that a lookup stands for what it holds, and not for its name.
+	contents bool
+}
+
+func (s *signer) lookup(l *Lookup) string {
+	if !s.contents {
+		return l.Name
+	}
+	return sign("contents", l.Digest, l.Column, l.Expires, fmt.Sprint(l.Kind, l.Match, l.Decimal))
 }
 
 // sign returns a digest, so that a part is no longer for being deep.
@@ -140,7 +153,7 @@ func (s *signer) test(c Cond) string {
 	case *Subnet:
 		return sign("subnet", s.expr(c.Value), c.Prefix.String())
 	case *InLookup:
-		return sign("lookup", s.expr(c.Value), c.Lookup.Name)
+		return sign("lookup", s.expr(c.Value), s.lookup(c.Lookup))
 	case *WithinLast:
 		return sign("recent", s.expr(c.Value), fmt.Sprint(c.Millis))
 	case *Quantifier:
@@ -189,7 +202,7 @@ func (s *signer) expr(e Expr) string {
 	case *Call:
 		return sign("call", append(s.exprs(e.Args), e.Plugin.Name, e.Function)...)
 	case *Cell:
-		return sign("cell", e.Lookup.Name, s.expr(e.Key), e.Column)
+		return sign("cell", s.lookup(e.Lookup), s.expr(e.Key), e.Column)
 	case *Vector:
 		metric := [...]string{Cosine: "cosine", Euclidean: "l2", Dot: "dot"}[e.Metric]
 		return sign("vector", append(s.exprs(e.Dims), s.expr(&e.Field), metric, fmt.Sprint(e.Reference))...)
@@ -197,7 +210,8 @@ func (s *signer) expr(e Expr) string {
 		return sign("model", append(s.exprs(e.Features), e.Name, e.Class, fmt.Sprint(e.Output))...)
 	case *Window:
 		s.windows = append(s.windows, e)
-		return sign("answer", s.file.IdentityOf(e).State, fmt.Sprint(e.MinCount))
+		inner := &signer{file: s.file, contents: s.contents}
+		return sign("answer", inner.identity(e).State, fmt.Sprint(e.MinCount))
 	}
 	panic(fmt.Sprintf("syntax: no identity for %T", e))
 }

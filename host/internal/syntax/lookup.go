@@ -45,6 +45,8 @@ type Lookup struct {
 	Pos
 	Name, Path string
 	Kind       LookupKind
+	// Digest is the hash of its file, which the loader sets.
+	Digest string
 	// Column has the entries or the keys. It is "" for the usual one, and Encoding nil for UTF-8.
 	Column   string
 	Encoding encoding.Encoding

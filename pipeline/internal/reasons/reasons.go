@@ -73,12 +73,27 @@ func Rule(rule host.RuleExplanation) string {
 		label = "shadow " + label
 	}
 	var p Page
-	place := "line "
-	if rule.File != "" {
-		place = rule.File + ":"
-	}
-	p.Line("%s (%s, %s%d) %s", rule.ID, label, place, rule.Line, status)
+	p.Line("%s (%s, %s) %s", rule.ID, label, place(rule.File, rule.Line), status)
 	p.condition(rule.Condition, "")
+	return p.String()
+}
+
+// place leaves out the root rule file, whose name is "".
+func place(file string, line int) string {
+	if file == "" {
+		return fmt.Sprint("line ", line)
+	}
+	return fmt.Sprint(file, ":", line)
+}
+
+// NamedValue gives a value, its definition and what that read, as lines that are safe for a terminal.
+func NamedValue(v host.NamedValue) string {
+	var p Page
+	p.Line("%s", value(v.Value))
+	p.Line("    = %s (%s)", v.Definition, place(v.File, v.Line))
+	for _, read := range v.From {
+		p.Line("    | %s", value(read))
+	}
 	return p.String()
 }
 
@@ -109,7 +124,10 @@ func (p *Page) condition(c host.Condition, indent string) {
 	}
 }
 
-func value(v host.Value) string {
+func value(v host.Value) string { return v.Name + " is " + Spell(v) }
+
+// Spell gives a value, with its problem or its origin.
+func Spell(v host.Value) string {
 	text := v.Value
 	switch v.Type {
 	case "text":
@@ -124,5 +142,5 @@ func value(v host.Value) string {
 	if note := cmp.Or(v.Problem, v.Origin); note != "" {
 		text += " (" + note + ")"
 	}
-	return v.Name + " is " + text
+	return text
 }

@@ -20,7 +20,7 @@ export function pretty(text) {
   }).join("");
 }
 
-/** parseRecords parses {"list": [{"event": ...}]}, but leaves each event as its text. */
+/** parseRecords parses {"list": [{"event": ...}]}, but leaves each event and its values as text. */
 export function parseRecords(text) {
   const out = [];
   let depth = 0, start = -1;
@@ -29,7 +29,7 @@ export function parseRecords(text) {
       out.push(JSON.stringify(out.splice(start).join("")));
       start = -1;
     }
-    if (depth === 3 && token === ":" && out.at(-1) === '"event"') start = out.length + 1;
+    if (depth === 3 && token === ":" && ['"event"', '"values"'].includes(out.at(-1))) start = out.length + 1;
     depth += opens(token) - closes(token);
     out.push(token);
   }

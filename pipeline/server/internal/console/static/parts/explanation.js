@@ -8,9 +8,17 @@ const maxRules = 200;
 const marks = { true: "✓", false: "✕", unknown: "?", failed: "!" };
 const mark = (result) => h("span.mark", { "data-result": result, role: "img", "aria-label": result, title: result }, marks[result]);
 
-function seen({ name, type, value, problem }) {
+function seen({ name, type, value, problem, origin }) {
   const shown = { text: JSON.stringify(value), null: "null or missing", bytes: type, unknown: type }[type] ?? (value || `an ${type}`);
-  return h("span.seen", `${name} is `, h("b", shown), problem && ` (${problem})`);
+  return h("span.seen", `${name} is `, h("b", shown), (problem || origin) && ` (${problem || origin})`);
+}
+
+const place = (file, line) => h("span.soft.push", file ? `${file}:${line}` : `line ${line}`);
+
+function namedValue(value) {
+  return h("details.rule", { "data-key": `value ${value.name}` },
+    h("summary", seen(value), value.output && h("span.tag", "output"), place(value.file, value.line)),
+    h("ul.tree", h("li", h(".test", h("div", h("code", value.definition), (value.from ?? []).map(seen))))));
 }
 
 function condition({ text, result, failure, values = [], terms, element }) {
@@ -21,10 +29,10 @@ function condition({ text, result, failure, values = [], terms, element }) {
     terms && h("ul", terms.map(condition)));
 }
 
-function rule({ id, line, label, shadow, matched, settled, lost, condition: root }, winner, open) {
+function rule({ id, file, line, label, shadow, matched, settled, lost, condition: root }, winner, open) {
   return h("details.rule", { open, "data-key": `${matched} ${id}` },
     h("summary", mark(settled ? String(matched) : root.result), h("b", id), id === winner && h("span.tag.won", "wins"),
-      shadow && h("span.tag", "shadow"), h("span.soft.push", `line ${line}`), badge(label)),
+      shadow && h("span.tag", "shadow"), place(file, line), badge(label)),
     lost && h("p.soft", `Does not win: ${lost}.`),
     settled && h("p.soft", "A call failed, so its on_error setting settled this rule."),
     h("ul.tree", condition(root)));
@@ -49,5 +57,6 @@ export function explanation(x) {
     x.late_rules && notice("warn", "Rules whose windows' history is gone", x.late_rules.join(", ")),
     x.window_notes && notice("warn", "Notes on windows", x.window_notes.join(", ").replaceAll("_", " ")),
     list(`${plural(matched.length, "rule")} matched`, matched, true),
+    x.values && h("div", h("h3", plural(x.values.length, "value")), x.values.slice(0, maxRules).map(namedValue)),
     list(`${plural(others.length, "rule")} did not match`, others, !matched.length && others.length <= 3));
 }

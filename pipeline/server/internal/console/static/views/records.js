@@ -67,7 +67,7 @@ async function why(context, record) {
   const tree = h(".stack", loading());
   drawer("Why this decision",
     facts(record, ["Decision", record.decision && badge(record.decision)], ["In shadow", record.candidate && badge(record.candidate)],
-      ["Matched", record.matched_rules?.join(", ") || "no rule"], ...caveats(record)),
+      ["Matched", record.matched_rules?.join(", ") || "no rule"], ["Values", record.values && h("code", record.values)], ...caveats(record)),
     tree, eventPart(context, record));
   if (!record.event) return patch(tree, notice("plain", "The conditions cannot be shown", "The event was too long to keep whole."));
   try {
