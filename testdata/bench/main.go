@@ -82,6 +82,7 @@ var sections = []section{
 	{luhnCase, (*bench).measureLuhn},
 	{startUpCase, (*bench).measureStartUp},
 	{windowCase, (*bench).measureWindows},
+	{cookbookCase, (*bench).measureCookbook},
 	{"Plugins", (*bench).measurePlugins},
 }
 
