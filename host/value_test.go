@@ -258,6 +258,60 @@ func TestBuiltTextIsBounded(t *testing.T) {
 	}
 }
 
+func TestAFunctionPastItsLimitFails(t *testing.T) {
+	// The long row repeats, so that one is answered from the other.
+	long := `{"a":"` + strings.Repeat("x", 5000) + `","b":"` + strings.Repeat("y", 5000) + `"`
+	events := long + "}\n" + long + `,"stolen":true}` + strings.Repeat("\n"+`{"a":"x","b":"y"}`, 70)
+	for _, sql := range []string{"levenshtein(a, b)", "jaro_winkler_similarity(a, b)", "length(replace(a, 'x', b))"} {
+		rules := loadText(t, "values:\n  n: coalesce("+sql+", -1)\n  known: n >= 0\noutputs: [known]\n"+
+			"rules: [{id: far, action: block, conditions: n > 100}, {id: stolen, action: block, conditions: stolen}]")
+		result := decideOn(t, rules, ndjson, events)
+		checkLines(t, sql, outputLines(result)[:3], "RECORD_TOO_LARGE", `{"known":null} failed_rules [far values.known]`, `{"known":true}`)
+	}
+}
+
+func TestAFailedDeduplicationKeyRejectsItsRecord(t *testing.T) {
+	for _, list := range []string{"[]", "[{id: r, shadow: true, conditions: a = 'x'}]"} {
+		rules, err := host.Load("r.yaml", host.Options{Resolver: lintedText("values: {id: 'levenshtein(a, a)'}\nrules: " + list), DedupeKeys: []string{"id"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer rules.Close()
+		result := decideOn(t, rules, ndjson, `{"a":"`+strings.Repeat("x", 5000)+`"}`+"\n"+`{"a":"x"}`)
+		checkLines(t, list, outputLines(result), "RECORD_TOO_LARGE", "{}")
+	}
+}
+
+func TestTextThatEachElementRepeatsIsBounded(t *testing.T) {
+	rules := loadText(t, "values: {low: lower(a)}\nrules: [{id: r, conditions: 'any_match(items, i -> starts_with(low, i))'}]")
+	const small = `{"a":"XY","items":["y","x"]}`
+	large := `{"a":"` + strings.Repeat("x", 1<<20) + `","items":["y"` + strings.Repeat(`,"y"`, 200) + "]}"
+	result := decideOn(t, rules, ndjson, small+"\n"+large+"\n"+small)
+	checkLines(t, "many copies", outputLines(result), "{}", "RECORD_TOO_LARGE", "{}")
+	if result.Matched()[0] != 0b101 {
+		t.Errorf("rows %b match", result.Matched()[0])
+	}
+}
+
+func TestARecordWithTooMuchOutputIsRejectedAlone(t *testing.T) {
+	source, names := "rules: []\nvalues:\n", []string{}
+	for i := range 200 {
+		names = append(names, fmt.Sprint("v", i))
+		source += "  " + names[i] + ": a\n"
+	}
+	result := decideOn(t, loadText(t, source+"outputs: "+flowList(names)), ndjson, `{"a":"`+strings.Repeat("x", 1<<20)+`"}`+"\n"+`{"a":"y"}`)
+	if rejected := result.Rejected(); len(rejected) != 1 || rejected[0].Row != 0 || string(result.Output(199, 1).Text) != "y" {
+		t.Errorf("rejected %+v", rejected)
+	}
+}
+
+func TestTheTimeFieldMayHaveAnotherName(t *testing.T) {
+	rules := loadText(t, "time: {field: at}\nvalues: {at: meta.created}\nrules: []")
+	if rules.TimeField() != "meta.created" || rules.Lint() != nil {
+		t.Errorf("the time is read from %q, with %+v", rules.TimeField(), rules.Lint())
+	}
+}
+
 // timedValues are typical uses of the functions.
 var timedValues = []string{
 	"lower(email)", "lower(split_part(email, '@', 2))", "trim(name)", "substr(card, 1, 6)", "replace(email, '.', '')", "card || name", "strip_accents(name)",

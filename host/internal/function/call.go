@@ -77,6 +77,8 @@ type Call struct {
 	// Open are the rows in which an argument hangs on a failure. A kernel may remove
 	// those that would have no result anyway.
 	Open bitmap.Bits
+	// Refused are the rows that are past the entry's Limit. It lives in Stack.
+	Refused bitmap.Bits
 
 	// The results, by the entry's type. A row of Wides is not in Floats.
 	Floats []float64
@@ -92,12 +94,8 @@ type Call struct {
 
 // Run computes an entry.
 func (c *Call) Run(e *Entry) {
-	c.Wides, c.out = c.Wides[:0], c.out[:0]
-	// A kernel whose work can grow faster than its text spends that itself.
-	c.Scratch.Spend(e.Cost * c.Len / 4)
-	for i := range c.Args {
-		c.Scratch.Spend(len(c.Args[i].Texts.Data) / 4)
-	}
+	c.Wides, c.out, c.Refused = c.Wides[:0], c.out[:0], nil
+	steps := c.rowSteps(e)
 	switch e.Result {
 	case Number:
 		c.Floats = arena.Make[float64](c.Arena, c.Len)
@@ -105,14 +103,16 @@ func (c *Call) Run(e *Entry) {
 		c.True = c.Arena.None(c.Len)
 	}
 	if e.Column != nil && e.Column(c) {
+		c.Scratch.Spend(steps * c.Len)
 		return
 	}
 	remember := e.Cost >= Dear && c.startRepeats()
 	if e.Result == Text {
-		c.runTexts(e, remember)
+		c.runTexts(e, remember, steps)
 		return
 	}
 	for row := range c.Rows.Rows() {
+		c.Scratch.Spend(steps)
 		if remember {
 			if earlier := c.earlier(row); earlier >= 0 {
 				c.repeat(e, row, earlier)
@@ -125,10 +125,25 @@ func (c *Call) Run(e *Entry) {
 	}
 }
 
-func (c *Call) runTexts(e *Entry, remember bool) {
+// rowSteps returns the work of an average row, each of which reads all of a literal. A
+// kernel whose work can grow faster than its text spends that itself.
+func (c *Call) rowSteps(e *Entry) int {
+	steps := e.Cost
+	for i := range c.Args {
+		if a := &c.Args[i]; a.Literal {
+			steps += len(a.Texts.Data)
+		} else {
+			steps += len(a.Texts.Data) / c.Len
+		}
+	}
+	return steps/4 + 1
+}
+
+func (c *Call) runTexts(e *Entry, remember bool, steps int) {
 	offsets, next := arena.Make[int32](c.Arena, c.Len+1), 0
 	c.Texts.Offsets = offsets
 	for row := range c.Rows.Rows() {
+		c.Scratch.Spend(steps)
 		for ; next <= row; next++ {
 			offsets[next] = int32(len(c.out))
 		}
@@ -147,6 +162,15 @@ func (c *Call) runTexts(e *Entry, remember bool) {
 		offsets[next] = int32(len(c.out))
 	}
 	c.Texts.Data = arena.Clone(c.Arena, c.out)
+}
+
+// refuse notes that a row is past the entry's Limit, and so has no result.
+func (c *Call) refuse(row int) bool {
+	if c.Refused == nil {
+		c.Refused = c.Stack.None(c.Len)
+	}
+	c.Refused.Set(row)
+	return false
 }
 
 // putFloat gives a row its result, unless that is an infinity or NaN.
@@ -239,6 +263,9 @@ func (c *Call) earlier(row int) int {
 // repeat gives a row the result of an earlier one.
 func (c *Call) repeat(e *Entry, row, earlier int) {
 	switch {
+	case c.Refused.Has(earlier):
+		c.Refused.Set(row)
+		c.Rows.Clear(row)
 	case !c.Rows.Has(earlier):
 		c.Rows.Clear(row)
 	case e.Result == Text:

@@ -87,6 +87,9 @@ type Entry struct {
 	// Size bounds a text result: it has at most factor times the bytes of the arguments,
 	// plus extra. Only literals are filled in among args. The default factor is 1.
 	Size func(args []Arg) (factor, extra float64)
+	// Limit says why the kernel may refuse a row, given args as for Size, or returns "" if it
+	// refuses none. Such a row counts as a failed call, and never as an unknown value.
+	Limit func(args []Arg) string
 
 	// Column, if set, is tried first. It computes all of Call.Rows, or reports false.
 	Column func(c *Call) bool

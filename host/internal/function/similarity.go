@@ -1,6 +1,7 @@
 package function
 
 import (
+	"fmt"
 	"math/bits"
 	"unicode/utf8"
 	"unsafe"
@@ -12,13 +13,19 @@ const maxPairs = 1 << 24
 var (
 	_ = add(Entry{
 		Name: "levenshtein", Params: []Param{text("x"), text("y")}, Result: Number, Cost: Dear, NeverNegative: true, Row: levenshtein,
-		Doc: "How many characters must be inserted, deleted or replaced to turn `x` into `y`.",
+		Limit: pairsLimit,
+		Doc:   "How many characters must be inserted, deleted or replaced to turn `x` into `y`.",
 	})
 	_ = add(Entry{
 		Name: "jaro_winkler_similarity", Params: []Param{text("x"), text("y")}, Result: Number, Cost: Dear, NeverNegative: true, Row: jaroWinkler,
-		Doc: "From 0, for texts with nothing in common, to 1 for equal ones. A common start counts extra.",
+		Limit: pairsLimit,
+		Doc:   "From 0, for texts with nothing in common, to 1 for equal ones. A common start counts extra.",
 	})
 )
+
+func pairsLimit([]Arg) string {
+	return fmt.Sprintf("the lengths of its two texts, multiplied, are more than %d; shorten them with substr", maxPairs)
+}
 
 // shortText is the most characters whose places fit in a word.
 const shortText = 64
@@ -63,7 +70,7 @@ func (s *distanceScratch) placesOf(r rune, x []rune) (places uint64) {
 func (c *Call) pair(row int) (x, y []rune, ok bool) {
 	a, b := c.Args[0].text(row), c.Args[1].text(row)
 	if len(a)*len(b) > maxPairs && characters(a)*characters(b) > maxPairs {
-		return nil, nil, false
+		return nil, nil, c.refuse(row)
 	}
 	runes := &c.distance.runes
 	runes[0], runes[1] = appendRunes(runes[0][:0], a), appendRunes(runes[1][:0], b)

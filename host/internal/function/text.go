@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"math"
 	"unicode"
 	"unicode/utf8"
@@ -42,6 +43,12 @@ var (
 	_ = add(Entry{
 		Name: "replace", Params: []Param{text("text"), text("from"), text("to")}, Result: Text, Cost: PerRow, Row: replace,
 		Doc: "`text` with `to` in place of each `from`.",
+		Limit: func(args []Arg) string {
+			if args[2].Literal {
+				return ""
+			}
+			return fmt.Sprintf("its result would be more than %d times as long as its three arguments together", maxGrowth)
+		},
 		Size: func(args []Arg) (factor, extra float64) {
 			from, to := &args[1], &args[2]
 			switch {
@@ -206,7 +213,7 @@ func replace(c *Call, row int) bool {
 		return c.putText(text)
 	}
 	if !c.Args[2].Literal && len(to) > maxGrowth && len(text)+bytes.Count(text, from)*(len(to)-len(from)) > maxGrowth*(len(text)+len(from)+len(to)) {
-		return false
+		return c.refuse(row)
 	}
 	for {
 		before, rest, found := cut(text, from)

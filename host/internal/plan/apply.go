@@ -23,6 +23,8 @@ type application struct {
 	// literals has the argument of each operand that is a constant.
 	literals []function.Arg
 	pattern  *match.Groups
+	// refusal is the reason of a row that is past the entry's limit, or "" if none can be.
+	refusal string
 }
 
 func (c *compiler) apply(e *syntax.Apply) *value {
@@ -65,7 +67,10 @@ func (c *compiler) applyTo(e *syntax.Apply, operands ...*value) *value {
 	if e.Pattern != nil {
 		op.pattern = match.NewGroups(e.Pattern, c.inputs.Account)
 	}
-	v := value{typ: e.Result, cost: entry.Cost, lazy: entry.Cost > function.Cheap, infallible: true, operands: operands, compute: op.run}
+	if entry.Limit != nil && entry.Limit(op.literals) != "" {
+		op.refusal = entry.Name + ": " + entry.Limit(op.literals)
+	}
+	v := value{typ: e.Result, cost: entry.Cost, lazy: entry.Cost > function.Cheap, infallible: op.refusal == "", operands: operands, compute: op.run}
 	if entry == function.DistanceKm {
 		v.points = (*[4]*value)(operands)
 	}
@@ -143,6 +148,10 @@ func (op *application) run(m *Machine, need bitmap.Bits, out *valueState) {
 		call.Run(op.entry)
 		results := m.results(op.result, n)
 		m.binder.Join(&out.Lanes, &results, n)
+		m.fail(out, call.Refused, n)
+		for row := range call.Refused.Rows() {
+			out.setReason(row, op.refusal)
+		}
 	}
 	m.fail(out, failed, n)
 }

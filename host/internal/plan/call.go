@@ -123,16 +123,13 @@ func (op *call) run(m *Machine, need bitmap.Bits, out *valueState, n int) {
 	if !failed.Any() {
 		return
 	}
-	if out.reasons == nil {
-		out.reasons = map[int]string{}
-	}
 	m.fail(out, failed, n)
 	var cause, reason string
 	for row := range failed.Rows() {
 		if next := caller.Reason(op.function, row); next != cause || reason == "" {
 			cause, reason = next, op.name+": "+next
 		}
-		out.reasons[row] = reason
+		out.setReason(row, reason)
 	}
 }
 

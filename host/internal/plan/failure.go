@@ -23,11 +23,16 @@ type failure struct {
 	onError syntax.OnError
 }
 
-// failure describes a failed call in a row. A model fails as a plugin does under dead_letter.
+// limitCulprit stands for every function that refuses a row as past its limit.
+func (p *Plan) limitCulprit() int { return len(p.Plugins) + len(p.Models) }
+
+// failure describes a failed call in a row. A model or a function fails as a plugin does under dead_letter.
 func (m *Machine) failure(culprit, row int, reason string) failure {
 	f := failure{Rejection{Row: m.start + row, Cause: ModelFailed, Reason: reason}, culprit, syntax.DeadLetter}
 	if culprit < len(m.plan.Plugins) {
 		f.Cause, f.onError = PluginFailed, m.plan.Plugins[culprit].OnError
+	} else if culprit == m.plan.limitCulprit() {
+		f.Cause = TooLarge
 	}
 	if f.onError == syntax.Fail {
 		f.Cause = PluginFatal
@@ -39,6 +44,7 @@ func (m *Machine) failure(culprit, row int, reason string) failure {
 //
 // root is the rule's condition, or the where of one of its windows. A row that a
 // window cannot count is always rejected, since later rows' labels may depend on it.
+// So is one with no de-duplication key, for which rule is noRule.
 func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 	// Of the calls that a row depends on, f is the one whose on_error is the strictest.
 	var row int
@@ -53,14 +59,19 @@ func (m *Machine) settle(rule int, root *node, rows, matches bitmap.Bits) {
 		m.spend(costRow)
 		f = failure{}
 		root.blame(m, row, visit)
-		if m.plan.shadow[rule] || !m.live.Has(row) {
+		if !m.live.Has(row) || rule != noRule && m.plan.shadow[rule] {
+			continue
+		}
+		if rule == noRule || f.onError == syntax.Fail || f.onError == syntax.DeadLetter && root != m.plan.rules[rule] {
+			m.live.Clear(row)
+			m.out.Rejected = append(m.out.Rejected, f.Rejection)
+		}
+		if rule == noRule {
 			continue
 		}
 		m.out.Failed.add(f.Row, rule)
 		switch {
-		case f.onError == syntax.Fail, f.onError == syntax.DeadLetter && root != m.plan.rules[rule]:
-			m.live.Clear(row)
-			m.out.Rejected = append(m.out.Rejected, f.Rejection)
+		case !m.live.Has(row):
 		case rule >= m.plan.RuleCount:
 			// An output changes no decision.
 		case f.onError == syntax.DeadLetter:
@@ -126,6 +137,9 @@ func (o *Outcome) Undecided(rule int) bool {
 }
 
 func (m *Machine) countFailure(culprit, row int, reason string) {
+	if culprit == m.plan.limitCulprit() {
+		return
+	}
 	if m.failed[culprit] == nil {
 		m.failed[culprit] = m.arena.None(m.len(m.plan.scopes[0]))
 	}

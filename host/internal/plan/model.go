@@ -103,15 +103,12 @@ func (op *scoring) run(m *Machine, need bitmap.Bits, out *valueState) {
 		if out.failed == nil {
 			out.failed = m.arena.None(n)
 		}
-		if out.reasons == nil {
-			out.reasons = map[int]string{}
-		}
 		if next != cause {
 			cause, reason = next, "model "+m.plan.Models[op.model]+": "+next
 		}
 		out.Singles.Rows.Clear(row)
 		out.failed.Set(row)
-		out.reasons[row] = reason
+		out.setReason(row, reason)
 	})
 	if err != nil {
 		m.err = err

@@ -37,10 +37,10 @@ type operation interface {
 	run(m *Machine, need bitmap.Bits, out *truth)
 }
 
-// fallible is an operation that can depend on a plugin or a model.
+// fallible is an operation that can depend on a plugin, a model or the limit of a function.
 type fallible interface {
 	// blame visits the failed calls that keep a row of maybe from being decided.
-	// A culprit indexes the plan's Plugins followed by its Models.
+	// A culprit indexes the plan's Plugins followed by its Models, or is its limitCulprit.
 	blame(m *Machine, row int, visit func(culprit int, reason string))
 }
 
@@ -106,6 +106,7 @@ func (m *Machine) temp(rows, like bitmap.Bits) bitmap.Bits { return m.stack.Copy
 
 func (n *node) blame(m *Machine, row int, visit func(int, string)) {
 	if t := &m.truths[n.id]; t.block == m.block && t.maybe.Has(row) {
+		m.spend(costRow)
 		n.op.(fallible).blame(m, row, visit)
 	}
 }

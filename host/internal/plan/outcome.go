@@ -24,7 +24,7 @@ type Outcome struct {
 	scores  []float64
 	// Rejected has at most one entry for a row, in order.
 	Rejected []Rejection
-	// undecided runs parallel to the plan's Plugins followed by its Models.
+	// undecided has an entry for each culprit; see fallible.
 	undecided []undecided
 	// Failed are the rules that a call's failure left without an answer of their
 	// own, and Late those that lacked history. Mismatched index the plan's Fields.
@@ -117,7 +117,7 @@ func (o *Outcome) reset(p *Plan, rows int) {
 	*o = Outcome{
 		Rows: rows, Hits: o.Hits[:0], matches: o.matches[:0], rules: p.RuleCount, rejected: o.rejected,
 		winners: o.winners, scores: o.scores,
-		undecided: append(o.undecided[:0], make([]undecided, len(p.Plugins)+len(p.Models))...),
+		undecided: append(o.undecided[:0], make([]undecided, p.limitCulprit()+1)...),
 		Rejected:  o.Rejected[:0], Failed: o.Failed[:0], Late: o.Late[:0], Mismatched: o.Mismatched[:0],
 		Fields:  append(o.Fields[:0], make([]FieldCount, len(p.Fields))...),
 		Plugins: append(o.Plugins[:0], make([]PluginCount, len(p.Plugins))...),

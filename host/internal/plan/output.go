@@ -41,6 +41,7 @@ func (c *compiler) output(o syntax.Output) *node {
 	switch {
 	case !isField:
 		out.value = c.held(o.Value)
+		c.reserveText(out.value.typ, out.value.textSize())
 	case !c.checkPath(*f):
 		return c.constant(false)
 	default:
@@ -61,6 +62,7 @@ func (c *compiler) output(o syntax.Output) *node {
 func (c *compiler) passOn(path string, kind bind.Kind, depth int) *source {
 	s := &source{field: c.fieldOf(c.scope(), path, false)}
 	s.value = c.valueOf(c.view(s.field, bind.Reading{As: kind, Lists: true, Try: kind == bind.Held}))
+	c.reserveText(s.value.typ, s.value.textSize())
 	if array, rest, each := syntax.CutEach(path); each {
 		s.list = c.view(c.fieldOf(c.scope(), array, true), bind.Reading{As: bind.List}).field
 		c.within(s.list, func() *node {
@@ -104,8 +106,10 @@ type Cell struct {
 	Bits uint64
 }
 
-// runOutputs adds the outputs of a block to the outcome.
+// runOutputs adds the outputs of a block to the outcome. A batch that has no room for them
+// fails whole, since no record's decision may depend on the records beside it.
 func (m *Machine) runOutputs(n int) {
+	mostText := 2 * m.plan.inputs.RowBytes
 	for i := range m.plan.Outputs {
 		mark, o, place := m.stack.Mark(), &m.plan.Outputs[i], m.plan.RuleCount+i
 		root, need := m.plan.rules[place], m.stack.Copy(m.live, n)
@@ -114,22 +118,15 @@ func (m *Machine) runOutputs(n int) {
 		}
 		cells := m.out.Cells[i*m.out.Rows+m.start:][:n]
 		for row := range need.Rows() {
-			start := len(m.out.Text)
 			cells[row] = m.cell(&o.source, row)
-			if len(m.out.Text) > m.plan.inputs.RowBytes {
-				cells[row], m.out.Text = Cell{}, m.out.Text[:start]
-				m.refuseOutputs(row)
+			m.spend(int(cells[row].Size)/16 + 1)
+			if len(m.out.Text) > mostText {
+				m.err = fmt.Errorf("the outputs of one batch take more than %d MiB; output less text, use smaller batches, or give the process more memory", mostText>>20)
+				return
 			}
 		}
 		m.stack.Rewind(mark)
 	}
-}
-
-// refuseOutputs rejects a row whose outputs the batch has no room for.
-func (m *Machine) refuseOutputs(row int) {
-	m.live.Clear(row)
-	reason := fmt.Sprintf("the outputs of this record's batch take more than %d MiB; output less text, or use smaller batches", m.plan.inputs.RowBytes>>20)
-	m.out.Rejected = append(m.out.Rejected, Rejection{Row: m.start + row, Cause: TooLarge, Reason: reason})
 }
 
 func (m *Machine) cell(s *source, row int) Cell {

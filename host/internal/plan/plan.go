@@ -91,8 +91,8 @@ type Plan struct {
 	scopes []*scope
 	// rowBits has, for each scope, the scratch memory that evaluating one of its rows may take.
 	rowBits map[*scope]int
-	// builtText has, for each decoded view, how many times its text the values may build.
-	builtText map[*view]float64
+	// builtText has, for each decoded view, how many times its text the values of a scope may build.
+	builtText map[textUse]float64
 	// Fields names the fields that the rules read, and at computedReports the values that can be a mismatch.
 	Fields          []string
 	computedReports []int
@@ -119,7 +119,7 @@ type Plan struct {
 // Compile plans the rules of f.
 func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	p := &Plan{serial: serials.Add(1), inputs: inputs, rowBits: map[*scope]int{}, zone: f.Zone, Plugins: f.Plugins, lateness: f.Lateness}
-	p.RuleCount, p.builtText = len(f.Rules)-inputs.probes, map[*view]float64{}
+	p.RuleCount, p.builtText = len(f.Rules)-inputs.probes, map[textUse]float64{}
 	p.disorder, p.Layout, p.windowsOf = window.DefaultDisorder, new(window.Layout), map[int][]int{}
 	if f.Disorder != nil {
 		p.disorder = *f.Disorder

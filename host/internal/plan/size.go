@@ -38,15 +38,37 @@ func (m *Machine) scratchBytes() (bytes int) {
 		}
 	}
 	text := 0
-	for v, factor := range m.plan.builtText {
-		if offsets := m.views[v.id].Texts.Offsets; m.table(v.field.scope) != nil && offsets != nil {
-			text += int(factor * float64(offsets[len(offsets)-1]-offsets[0]))
-		}
+	for use, factor := range m.plan.builtText {
+		text += int(factor * float64(m.textBytes(use)))
 	}
 	if text > bind.MaxTextBytes {
 		panic(bind.ErrTooLarge)
 	}
 	return bytes + text
+}
+
+// textUse is a decoded view whose text the rows of a scope read. A named value brings
+// that of a record to each element of its array.
+type textUse struct {
+	view  *view
+	scope *scope
+}
+
+// textBytes adds up the text that each row reads.
+func (m *Machine) textBytes(use textUse) (bytes int) {
+	table, offsets := m.table(use.scope), m.views[use.view.id].Texts.Offsets
+	switch {
+	case table == nil || offsets == nil:
+		return 0
+	case use.view.field.scope == use.scope:
+		return int(offsets[len(offsets)-1] - offsets[0])
+	}
+	m.spend(table.Len)
+	for row := range table.Len {
+		record := m.record(use.scope, row)
+		bytes += int(offsets[record+1] - offsets[record])
+	}
+	return bytes
 }
 
 // textSize bounds the text of a value in one row. It has a factor for the bytes of each
@@ -83,20 +105,25 @@ func (c *compiler) checkGrowth(at syntax.Pos, size textSize) {
 
 // built is compiler.value for a value that copies its operands' rows or text, which a block must have room for.
 func (c *compiler) built(key test, v value) *value {
-	_, known := c.shared[key]
-	if !known {
+	if _, known := c.shared[key]; !known {
 		c.rowBits[c.scope()] += 4 * len(v.operands)
-	}
-	if !known && (v.typ == function.Text || v.typ == function.Any) {
-		for source, bytes := range v.size {
-			if source == nil {
-				c.rowBits[c.scope()] += 8 * int(bytes)
-			} else {
-				c.builtText[source] += bytes
-			}
-		}
+		c.reserveText(v.typ, v.size)
 	}
 	return c.value(key, v)
+}
+
+// reserveText makes room for a copy of a value's text in each row of the current scope.
+func (c *compiler) reserveText(typ function.Type, size textSize) {
+	if typ != function.Text && typ != function.Any {
+		return
+	}
+	for source, bytes := range size {
+		if source == nil {
+			c.rowBits[c.scope()] += 8 * int(bytes)
+		} else {
+			c.builtText[textUse{source, c.scope()}] += bytes
+		}
+	}
 }
 
 // charge pays for a part of the plan, and for what each worker keeps for it.
@@ -122,7 +149,8 @@ func (c *compiler) charge(part any) {
 	case *field:
 		if part.value != nil {
 			perWorker = 2048
-			c.rowBits[part.scope] += 2 * 64
+			// The column of a constant repeats its text.
+			c.rowBits[part.scope] += 2*64 + 8*len(part.value.text)
 			break
 		}
 		// A decoder has a column for the field, and a map for each part of its path. It has

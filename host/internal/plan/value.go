@@ -21,7 +21,7 @@ type value struct {
 	cost    int
 	// lazy values are computed only for the rows that are asked for. One that is not infallible must be.
 	lazy bool
-	// infallible says that no call, model or window has a part in the value.
+	// infallible says that no call, model, window or function with a limit has a part in the value.
 	infallible bool
 	// compute adds at least the rows of need to out.
 	compute func(m *Machine, need bitmap.Bits, out *valueState)
@@ -52,7 +52,7 @@ type valueState struct {
 	fills int
 	// viewed says that the value's column has all of it.
 	viewed bool
-	// reasons, by row, belong to a call or a scoring.
+	// reasons, by row, belong to a call, a scoring or a function with a limit.
 	reasons map[int]string
 	// parts is scratch of Machine.gather.
 	parts []bind.Part
@@ -126,6 +126,13 @@ func (m *Machine) fail(out *valueState, rows bitmap.Bits, n int) {
 	}
 }
 
+func (s *valueState) setReason(row int, reason string) {
+	if s.reasons == nil {
+		s.reasons = map[int]string{}
+	}
+	s.reasons[row] = reason
+}
+
 // wide returns s in float64, and the rows where that may have rounded it.
 func (m *Machine) wide(s *valueState, n int) (floats []float64, inexact bitmap.Bits) {
 	if s.floats == nil {
@@ -150,14 +157,19 @@ func (v *value) blame(m *Machine, row int, visit func(int, string)) {
 	if s.block != m.block || !s.failed.Has(row) {
 		return
 	}
+	m.spend(costRow)
 	if v.blameFor != nil {
 		v.blameFor(m, row, visit)
 		return
 	}
-	if reason, ok := s.reasons[row]; ok && v.call != nil {
+	switch reason, ok := s.reasons[row]; {
+	case !ok:
+	case v.call != nil:
 		visit(v.call.plugin, reason)
-	} else if ok {
+	case v.scoring != nil:
 		visit(len(m.plan.Plugins)+v.scoring.model, reason)
+	default:
+		visit(m.plan.limitCulprit(), reason)
 	}
 	for _, operand := range v.operands {
 		operand.blame(m, row, visit)

@@ -88,6 +88,9 @@ type input struct {
 // DedupeRule stands for de-duplication where a rule's id is expected.
 const DedupeRule = ""
 
+// noRule stands for de-duplication where a rule's place is expected.
+const noRule = -1
+
 // dedupe must come before the rules, so that its series is the first.
 func (c *compiler) dedupe() {
 	if len(c.inputs.DedupeKeys) == 0 {
@@ -104,6 +107,7 @@ func (c *compiler) dedupe() {
 	}
 	id.Entity, id.State = "once "+id.Entity, "once "+id.State
 	p := c.plannedWindow(w, id)
+	c.entities[p.shared().entity].rules = []int{noRule}
 	p.series("once", window.Once, input{adds: addsOne}, "")
 }
 

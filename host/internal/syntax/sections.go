@@ -68,6 +68,7 @@ func (p *parser) sections() {
 		p.plugin(p.name(key, "a plugin's name"), value)
 	}
 	p.valueSections()
+	p.resolveTimeField(root.get("time"))
 	p.decisions(root.get("decisions"))
 
 	var rules []*yaml.Node
@@ -173,6 +174,18 @@ func (p *parser) time(n *yaml.Node) {
 	}
 	if zone := p.zone(m.get("zone")); zone != nil {
 		p.file.Zone, p.file.zoned = zone, !timestamp.IsUTC(zone)
+	}
+}
+
+// resolveTimeField lets time.field name a value that passes on a field. Readers take the
+// time from a record without the rules, so it cannot be computed.
+func (p *parser) resolveTimeField(section *yaml.Node) {
+	switch e, v := resolve(Pos{}, p.file.TimeField, p.values, nil); {
+	case v == nil:
+	case isField(e):
+		p.file.TimeField, p.file.used = e.(*Field).Path, append(p.file.used, v)
+	default:
+		p.errorf(at(mapping{section}.get("field")), "time.field must be a field of the record, and %s is a computed value; give the field a timestamp hint, and the value another name", quote(v.Name))
 	}
 }
 

@@ -70,6 +70,7 @@ func TestProblemsWithValues(t *testing.T) {
 	for _, c := range [][3]string{
 		{"values: {a: b + 1, b: c + 1, c: §a + 1}", `in a circle: "a" uses "b" uses "c" uses "a"`},
 		{"values: {a: §lowre(x), b: a + 1}", "unknown function", "lower"},
+		{"time: {field: §t}\nvalues: {t: seconds * 1000}", "computed value"},
 		{"values: {a: §[1, 2]}", "SQL or a map"},
 		{"values: {a: §null}", "SQL or a map"},
 		{"values: {a: 1, §a: 2}", "duplicate key"},
