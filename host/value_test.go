@@ -270,6 +270,26 @@ func TestAFunctionPastItsLimitFails(t *testing.T) {
 	}
 }
 
+func TestNestedFunctionsAreLimitedByWhatTheyBuild(t *testing.T) {
+	sql := "a"
+	for letter := 'A'; letter <= 'Z'; letter++ {
+		sql = fmt.Sprintf("replace(%s, '%c', '%s')", sql, letter, strings.Repeat(string(letter+'a'-'A'), 19)+string(letter+1))
+	}
+	rules := loadText(t, fmt.Sprintf("values: {n: %q}\noutputs: [n]\nrules: [{id: r, action: block, conditions: n > 1}]", "length("+sql+")"))
+	events := `{"a":"Y"}` + "\n" + `{"a":"Z` + strings.Repeat(".", 9999) + `"}` + "\n" + `{"a":"` + strings.Repeat("A", 1000) + `"}`
+	checkLines(t, "26 of replace", outputLines(decideOn(t, rules, ndjson, events)), `{"n":39}`, `{"n":10019}`, "RECORD_TOO_LARGE")
+}
+
+func TestALongLiteralYieldsBetweenRows(t *testing.T) {
+	rules := loadText(t, fmt.Sprintf("rules: [{id: r, conditions: \"contains('%s', a)\"}]", strings.Repeat("x", 1<<20)))
+	shard, yields := rules.NewShard(), 0
+	defer shard.Close()
+	batch := decodeFor(t, rules, ndjson, strings.Repeat(`{"a":"y"}`+"\n", 200))
+	if _, err := shard.EvaluateStep(t.Context(), batch, host.Step{Pacer: pacer(func() { yields++ })}); err != nil || yields < 20 {
+		t.Errorf("%d yields, %v", yields, err)
+	}
+}
+
 func TestAFailedDeduplicationKeyRejectsItsRecord(t *testing.T) {
 	for _, list := range []string{"[]", "[{id: r, shadow: true, conditions: a = 'x'}]"} {
 		rules, err := host.Load("r.yaml", host.Options{Resolver: lintedText("values: {id: 'levenshtein(a, a)'}\nrules: " + list), DedupeKeys: []string{"id"}})

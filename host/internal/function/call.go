@@ -59,6 +59,12 @@ type Wide struct {
 	Number number.Number
 }
 
+// Bound limits a row's text to Factor times the sum of Extra and that row's bytes in Texts. The zero value is no limit.
+type Bound struct {
+	Factor, Extra int
+	Texts         match.Column
+}
+
 // Call runs entries on blocks of rows, for one goroutine. Results live in Arena.
 type Call struct {
 	// Stack is for memory that is dead when Run returns.
@@ -72,6 +78,8 @@ type Call struct {
 	Args []Arg
 	// Pattern is the compiled literal of an entry that takes one.
 	Pattern *match.Groups
+	// Bound is for [Replace], which refuses a row that would pass it.
+	Bound Bound
 	// Rows are those to compute. Run leaves those that have a result.
 	Rows bitmap.Bits
 	// Open are the rows in which an argument hangs on a failure. A kernel may remove

@@ -40,7 +40,8 @@ var (
 		Name: "split_part", Params: []Param{text("text"), text("separator"), whole("n")}, Result: Text, Cost: PerRow, Row: splitPart,
 		Doc: "Part `n` of `text`, or `''` if there is none. The first is 1 and the last is -1.",
 	})
-	_ = add(Entry{
+	// Replace is the one function that can make a text many times longer.
+	Replace = add(Entry{
 		Name: "replace", Params: []Param{text("text"), text("from"), text("to")}, Result: Text, Cost: PerRow, Row: replace,
 		Doc: "`text` with `to` in place of each `from`.",
 		Limit: func(args []Arg) string {
@@ -209,11 +210,22 @@ func splitPart(c *Call, row int) bool {
 
 func replace(c *Call, row int) bool {
 	text, from, to := c.Args[0].text(row), c.Args[1].text(row), c.Args[2].text(row)
+	most := math.MaxInt
+	if b := &c.Bound; b.Factor > 0 {
+		most = b.Factor * (len(b.Texts.Row(row)) + b.Extra)
+	} else if !c.Args[2].Literal {
+		most = maxGrowth * (len(text) + len(from) + len(to))
+	}
+	size := len(text)
+	// Counting is needless if even the worst case fits.
+	if len(from) > 0 && size*max(len(to), 1) > most {
+		size += bytes.Count(text, from) * (len(to) - len(from))
+	}
+	if size > most {
+		return c.refuse(row)
+	}
 	if len(from) == 0 {
 		return c.putText(text)
-	}
-	if !c.Args[2].Literal && len(to) > maxGrowth && len(text)+bytes.Count(text, from)*(len(to)-len(from)) > maxGrowth*(len(text)+len(from)+len(to)) {
-		return c.refuse(row)
 	}
 	for {
 		before, rest, found := cut(text, from)

@@ -25,6 +25,7 @@ type application struct {
 	pattern  *match.Groups
 	// refusal is the reason of a row that is past the entry's limit, or "" if none can be.
 	refusal string
+	nesting nesting
 }
 
 func (c *compiler) apply(e *syntax.Apply) *value {
@@ -70,21 +71,28 @@ func (c *compiler) applyTo(e *syntax.Apply, operands ...*value) *value {
 	if entry.Limit != nil && entry.Limit(op.literals) != "" {
 		op.refusal = entry.Name + ": " + entry.Limit(op.literals)
 	}
-	v := value{typ: e.Result, cost: entry.Cost, lazy: entry.Cost > function.Cheap, infallible: op.refusal == "", operands: operands, compute: op.run}
+	v := value{typ: e.Result, cost: entry.Cost, lazy: entry.Cost > function.Cheap, operands: operands, compute: op.run}
 	if entry == function.DistanceKm {
 		v.points = (*[4]*value)(operands)
 	}
 	if e.Result == function.Text {
-		v.size = op.size()
+		v.size = op.planSize()
 		c.checkGrowth(e.Pos, v.size)
 	}
+	v.nesting, v.infallible = op.nesting, op.refusal == ""
 	return c.built(key, v)
 }
 
-func (op *application) size() textSize {
+// planSize bounds the text of the result, and sets the nesting that it may need for that.
+func (op *application) planSize() textSize {
 	factor, extra := 1.0, 0.0
 	if op.entry.Size != nil {
 		factor, extra = op.entry.Size(op.literals)
+	}
+	op.nesting = op.nest(factor)
+	if op.nesting.limited {
+		op.refusal = nestedTooLong
+		return op.nesting.size()
 	}
 	size := textSize{nil: extra}
 	for _, operand := range op.operands {
@@ -139,7 +147,7 @@ func (op *application) run(m *Machine, need bitmap.Bits, out *valueState) {
 	rows, failed := m.operandRows(op.operands, need, op.entry.SkipsNulls)
 	if rows.Any() || failed.Any() && op.entry.Cost == function.Cheap {
 		call.Len, call.Pattern, call.Rows, call.Open = n, op.pattern, m.arena.Copy(rows, n), failed
-		call.Args = append(call.Args[:0], op.literals...)
+		call.Args, call.Bound = append(call.Args[:0], op.literals...), op.nesting.bound(m)
 		for i, operand := range op.operands {
 			if !operand.isConstant() {
 				m.fillArg(&call.Args[i], operand, n)

@@ -33,6 +33,7 @@ type value struct {
 	// size bounds the value's text; see value.textSize. dateZone is where its dates were placed, or nil for UTC.
 	size     textSize
 	dateZone *time.Location
+	nesting  nesting
 	// The planner treats these kinds of value specially. A constant of text has text too.
 	constant *number.Number
 	text     string
