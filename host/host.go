@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
-	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
 // Options configure [Load]. The zero value is a good default.
@@ -82,7 +82,7 @@ func ParseMismatchMode(name string) (MismatchMode, error) {
 		}
 	}
 	hint := "use one of " + strings.Join(mismatchModes, ", ")
-	if nearest := syntax.Nearest(name, mismatchModes); nearest != "" {
+	if nearest := human.Nearest(name, mismatchModes); nearest != "" {
 		hint = fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return 0, fmt.Errorf("unknown type mismatch mode %q; %s", name, hint)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/analysis"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
@@ -128,5 +129,5 @@ func nearestField(field string, present []string) string {
 	if i := slices.IndexFunc(present, func(name string) bool { return strings.HasSuffix(name, "."+field) }); i >= 0 {
 		return present[i]
 	}
-	return syntax.Nearest(field, present)
+	return human.Nearest(field, present)
 }

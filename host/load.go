@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/budget"
 	"github.com/sluice-rules/sluice/host/internal/decide"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
@@ -145,7 +146,7 @@ func load(ctx context.Context, path string, opts Options) (_ *Ruleset, err error
 		return nil, fmt.Errorf("cannot read the rule file: %w", err)
 	}
 	var problems []syntax.Problem
-	rules.file, problems = syntax.ParseWithin(path, src, includes{ctx, l}, account)
+	rules.file, problems = syntax.Parse(path, src, includes{ctx, l}, account)
 	if rules.file != nil && l.allowRules(rules.file) {
 		for _, declared := range rules.file.Lookups {
 			if !l.allowEntries(declared, l.loadLookup(ctx, declared)) {
@@ -240,7 +241,7 @@ func (l *loader) checkLabels(f *syntax.File) {
 	slices.Sort(known)
 	known = slices.Compact(known)
 	for _, label := range f.Precedence {
-		if nearest := syntax.Nearest(label, known); nearest != "" && !slices.Contains(known, label) {
+		if nearest := human.Nearest(label, known); nearest != "" && !slices.Contains(known, label) {
 			l.warnings = append(l.warnings, Problem{File: l.path, Suggestion: nearest,
 				Message: fmt.Sprintf("decisions names %s, which is no action and no rule's label", label)})
 		}

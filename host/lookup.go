@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/lookup"
 	"github.com/sluice-rules/sluice/host/internal/plan"
@@ -53,7 +54,7 @@ func (l *loader) loadLookup(ctx context.Context, declared *syntax.Lookup) (entri
 	}
 	add := func(to *[]Problem, found []lookup.Problem) {
 		for _, p := range found {
-			placed := Problem{File: set.Path, Line: p.Line, Message: file.Name + ": " + p.Message, Suggestion: syntax.Nearest(p.Column, p.Header)}
+			placed := Problem{File: set.Path, Line: p.Line, Message: file.Name + ": " + p.Message, Suggestion: human.Nearest(p.Column, p.Header)}
 			if i := declared.Place(p.Column); i >= 0 {
 				use := declared.Columns[i]
 				placed.File, placed.Line, placed.Column, placed.Rule = use.File, use.Line, use.Column, use.Rule
@@ -93,7 +94,7 @@ func readTable(declared *syntax.Lookup, file lookup.File) (_ *lookup.Table, doub
 // expiryReader reads the cells of a column of times, as a field with its hint is read.
 type expiryReader struct {
 	hint timestamp.Hint
-	zone timestamp.Zone
+	zone human.Zone
 	// early is the first number without a unit that is too small for a recent time, as a spreadsheet's count of days is.
 	early string
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/model"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
@@ -66,7 +67,7 @@ func (l *loader) score(ctx context.Context, e *syntax.Model) (model.Score, *synt
 		}
 		return model.Score{}, &syntax.Problem{
 			Message:    fmt.Sprintf("model %q is not registered: name its file with %s", e.Name, setting),
-			Suggestion: syntax.Nearest(e.Name, slices.Sorted(maps.Keys(l.opts.Models))),
+			Suggestion: human.Nearest(e.Name, slices.Sorted(maps.Keys(l.opts.Models))),
 		}
 	}
 	loaded, ok := l.models[e.Name]

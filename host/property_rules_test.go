@@ -24,7 +24,7 @@ func (g *generator) ruleFile(conditions func() []string) string {
 	for {
 		clear(g.hints)
 		source := g.anyRuleFile(conditions)
-		_, problems := syntax.Parse([]byte(source))
+		_, problems := syntax.Parse("", []byte(source), nil, nil)
 		if !slices.ContainsFunc(problems, func(p syntax.Problem) bool {
 			return unlucky.MatchString(p.Message) || g.computes && mistyped.MatchString(p.Message)
 		}) {

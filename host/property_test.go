@@ -94,7 +94,7 @@ type sample struct {
 func newTrial(t *testing.T, g *generator, conditions func() []string, records int) *trial {
 	c := &trial{T: t, g: g, source: g.ruleFile(conditions)}
 	var problems []syntax.Problem
-	c.file, problems = syntax.Parse([]byte(c.source))
+	c.file, problems = syntax.Parse("", []byte(c.source), nil, nil)
 	if problems != nil {
 		t.Fatalf("%+v\n%s", problems, c.source)
 	}

@@ -13,7 +13,7 @@ func parse(t *testing.T, conditions ...string) *syntax.File {
 	for i, c := range conditions {
 		src += fmt.Sprintf("- {id: r%d, conditions: %s}\n", i, c)
 	}
-	f, problems := syntax.Parse([]byte(src))
+	f, problems := syntax.Parse("", []byte(src), nil, nil)
 	if problems != nil {
 		t.Fatal(problems)
 	}

@@ -19,7 +19,7 @@ func proven(t *testing.T, conditions ...string) string {
 		}
 		src, contenders = src+fmt.Sprintf("- {id: r%d, conditions: %s}\n", i, c), append(contenders, i)
 	}
-	f, problems := syntax.Parse([]byte(src))
+	f, problems := syntax.Parse("", []byte(src), nil, nil)
 	if problems != nil {
 		t.Fatalf("%+v\n%s", problems, src)
 	}

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/timestamp"
@@ -33,7 +34,7 @@ type timeReader struct {
 	view   *View
 	column *Column
 	hint   timestamp.Hint
-	zone   timestamp.Zone
+	zone   human.Zone
 	// converted are the rows that could not be used in place.
 	converted Lane[int64]
 }

@@ -5,12 +5,12 @@ import (
 	"hash/maphash"
 	"math"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/match"
 	"github.com/sluice-rules/sluice/host/internal/number"
-	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // Arg is an argument in each row of a block. It has the members of its parameter's type.
@@ -32,7 +32,7 @@ type Arg struct {
 	// Millis are times. Those of Dates are the midnight of a day in DateZone.
 	Millis   []int64
 	Dates    bitmap.Bits
-	DateZone timestamp.Zone
+	DateZone human.Zone
 }
 
 func (a *Arg) index(row int) int {
@@ -72,7 +72,7 @@ type Call struct {
 	Kernels      kernel.Backend
 	Scratch      *match.Scratch
 	// Zone is that of the calendar.
-	Zone timestamp.Zone
+	Zone human.Zone
 
 	Len  int
 	Args []Arg

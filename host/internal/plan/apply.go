@@ -5,13 +5,13 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/match"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
-	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // application is an entry of the function table with its operands.
@@ -108,7 +108,7 @@ func (v *value) literalArg() function.Arg {
 	lanes := v.oneRow()
 	arg := function.Arg{
 		Literal: true, Strings: lanes.Texts.Rows, Texts: lanes.Texts.Column, Bools: lanes.Bools.Rows, True: lanes.Bools.True,
-		Millis: lanes.Times.Values, Dates: lanes.Dates, DateZone: timestamp.Zone{Location: time.UTC},
+		Millis: lanes.Times.Values, Dates: lanes.Dates, DateZone: human.Zone{Location: time.UTC},
 	}
 	if v.typ == function.Number {
 		arg.Numbers, arg.Floats, arg.Exact = firstRow, []float64{v.constant.Float64()}, &lanes.Numbers
@@ -168,7 +168,7 @@ func (m *Machine) fillArg(arg *function.Arg, v *value, n int) {
 	s := &m.values[v.id]
 	*arg = function.Arg{
 		Strings: s.Texts.Rows, Texts: s.Texts.Column, Bools: s.Bools.Rows, True: s.Bools.True,
-		Millis: s.Times.Values, Dates: s.Dates, DateZone: timestamp.Zone{Location: cmp.Or(v.dateZone, time.UTC)},
+		Millis: s.Times.Values, Dates: s.Dates, DateZone: human.Zone{Location: cmp.Or(v.dateZone, time.UTC)},
 	}
 	if v.typ == function.Number || v.typ == function.Any {
 		arg.Numbers, arg.Exact, arg.Integers = m.binder.Rows(&s.Numbers, n), &s.Numbers, s.Ints.Rows

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-rules/sluice/abi"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
@@ -69,7 +70,7 @@ func (c *compiler) signature(e *syntax.Call, op *call, returns abi.Type) (abi.Fu
 	}
 	op.function = slices.Index(names, e.Function)
 	if op.function < 0 {
-		c.problem(e.Pos, syntax.Nearest(e.Function, names), "plugin %q has no function %q; it has %q", e.Plugin.Name, e.Function, names)
+		c.problem(e.Pos, human.Nearest(e.Function, names), "plugin %q has no function %q; it has %q", e.Plugin.Name, e.Function, names)
 		return abi.Function{}, false
 	}
 	signature := functions[op.function]

@@ -7,13 +7,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
-	"github.com/sluice-rules/sluice/host/internal/timestamp"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
@@ -115,7 +115,7 @@ func (m *Machine) adopt(p *Plan) {
 	m.views, m.truths, m.values = make([]viewState, p.views), make([]truth, p.nodes), make([]valueState, p.values)
 	m.groups, m.arguments, m.factors = make([]groupState, p.groups), make([]argumentState, p.arguments), make([]factor, len(p.factors))
 	m.binder = bind.Binder{Arena: &m.arena, Kernels: m.kernels, Coerce: p.inputs.Coerce}
-	m.function = function.Call{Arena: &m.arena, Stack: &m.stack, Kernels: m.kernels, Scratch: &m.scratch, Zone: timestamp.Zone{Location: p.zone}}
+	m.function = function.Call{Arena: &m.arena, Stack: &m.stack, Kernels: m.kernels, Scratch: &m.scratch, Zone: human.Zone{Location: p.zone}}
 	m.scopes[0].table = new(bind.Table)
 }
 

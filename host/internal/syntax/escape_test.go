@@ -12,7 +12,7 @@ func TestWindowsPathsNeedSingleQuotes(t *testing.T) {
 		`{field: a, op: contains, value: "\r\nbcc:\t"}`:      true,
 		`{sql: "a = 'C:\\x.exe' OR\nprocess.exe = 'a.exe'"}`: true,
 	} {
-		if _, problems := Parse([]byte("rules: [{id: r, conditions: " + condition + "}]")); (len(problems) == 0) != loads {
+		if _, problems := Parse("", []byte("rules: [{id: r, conditions: "+condition+"}]"), nil, nil); (len(problems) == 0) != loads {
 			t.Errorf("%s gives %v", condition, problems)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/sluice-rules/sluice/codecs/human"
 )
 
 const fullFile = `schema_version: "2.1"
@@ -104,8 +106,8 @@ func TestManual(t *testing.T) {
 
 func TestNearest(t *testing.T) {
 	for word, want := range map[string]string{"GTE": "gte", "stars_with": "starts_with", "between": "between_including", "x": "", "quux": "", "": ""} {
-		if got := Nearest(word, operatorNames); got != want {
-			t.Errorf("Nearest(%q) = %q, want %q", word, got, want)
+		if got := human.Nearest(word, operatorNames); got != want {
+			t.Errorf("human.Nearest(%q) = %q, want %q", word, got, want)
 		}
 	}
 }
@@ -118,7 +120,7 @@ func BenchmarkParse(b *testing.B) {
 	}
 	b.SetBytes(int64(len(src)))
 	for b.Loop() {
-		if _, problems := Parse(src); problems != nil {
+		if _, problems := Parse("", src, nil, nil); problems != nil {
 			b.Fatal(problems)
 		}
 	}

@@ -79,14 +79,11 @@ type place struct {
 	inWindow bool
 }
 
-// Parse reads a rule file and lists its problems in file order. The File is nil
-// only when src is not YAML within the limits. Beside problems it holds what was
-// valid, with false for each faulty condition, and must not be evaluated.
-func Parse(src []byte) (*File, []Problem) { return ParseWithin("", src, nil, nil) }
-
-// ParseWithin is [Parse] for the file at path with all that it includes, at the cost of an
-// account, which may stop it. The File is nil too if an included file cannot be read.
-func ParseWithin(path string, src []byte, includes Includes, account *budget.Account) (*File, []Problem) {
+// Parse reads the rule file at path with all that it includes, and lists their problems in file
+// order. The account, which may be nil, pays for that and may stop it. The File is nil only when a
+// file cannot be read, or is not YAML within the limits. Beside problems it holds what was valid,
+// with false for each faulty condition, and must not be evaluated.
+func Parse(path string, src []byte, includes Includes, account *budget.Account) (*File, []Problem) {
 	p := &parser{
 		account:    account,
 		includes:   includes,
@@ -145,7 +142,7 @@ func (p *parser) unknown(at Pos, what, word string, valid []string) {
 		return
 	}
 	const mostListed = 16
-	message, nearest := "unknown "+what+" "+quote(word), Nearest(word, valid)
+	message, nearest := "unknown "+what+" "+quote(word), human.Nearest(word, valid)
 	if nearest == "" && len(valid) > 0 && len(valid) <= mostListed {
 		message += "; expected " + alternatives(valid)
 	}
@@ -169,9 +166,6 @@ func (p *parser) ascend() { p.depth-- }
 
 // quote makes a user's text short and safe to print.
 func quote(s string) string { return human.Quote(s) }
-
-// Nearest returns the valid word that was most likely meant, or "".
-func Nearest(word string, valid []string) string { return human.Nearest(word, valid) }
 
 // printable is quote for a text that needs no quotation marks.
 func printable(s string) string {

@@ -28,7 +28,7 @@ func TestCurlyQuotesAreDoubted(t *testing.T) {
 		`{or: [&c {field: a, op: eq, value: “x”}, *c]}`: 1,
 		`{field: a, op: in, values: ["“a”", “, it’s]}`:  0,
 	} {
-		file, problems := Parse([]byte(`rules: [{id: r, description: “a”, conditions: ` + condition + `}]`))
+		file, problems := Parse("", []byte(`rules: [{id: r, description: “a”, conditions: `+condition+`}]`), nil, nil)
 		if len(problems) > 0 {
 			t.Fatalf("%s: %+v", condition, problems)
 		}

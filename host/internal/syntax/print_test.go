@@ -93,7 +93,7 @@ func sqlCondition(sql string) string { return "{sql: '" + strings.ReplaceAll(sql
 
 func mustParse(t *testing.T, src string) *File {
 	t.Helper()
-	f, problems := Parse([]byte(src))
+	f, problems := Parse("", []byte(src), nil, nil)
 	if problems != nil {
 		t.Fatalf("%s\n%+v", src, problems)
 	}

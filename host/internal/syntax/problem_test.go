@@ -12,7 +12,7 @@ func checkProblem(t *testing.T, src, message, suggestion string) {
 	t.Helper()
 	before, after, _ := strings.Cut(src, "§")
 	want := Pos{"", strings.Count(before, "\n") + 1, len([]rune(before[strings.LastIndex(before, "\n")+1:])) + 1}
-	_, got := Parse([]byte(before + after))
+	_, got := Parse("", []byte(before+after), nil, nil)
 	if len(got) != 1 || got[0].Pos != want || !strings.Contains(got[0].Message, message) || got[0].Suggestion != suggestion {
 		t.Errorf("%s\n got %+v\nwant %v %q %q", strings.TrimPrefix(src, declarations), got, want, message, suggestion)
 	}
@@ -101,13 +101,13 @@ func TestFileProblems(t *testing.T) {
 }
 
 func TestEveryProblemIsReportedAndValidPartsAreKept(t *testing.T) {
-	f, problems := Parse([]byte(`
+	f, problems := Parse("", []byte(`
 rules:
 - {id: a, action: x, conditions: {and: [{sql: "("}, {sql: p.f(x)}, {field: x, op: in_lookup, lookup: broken}]}}
 - {id: b, conditions: {op: x}}
 lookups: {broken: {type: x, path: x}, fine: {type: int_set, path: y}}
 plugins: {p: {path: p.wasm}}
-`))
+`), nil, nil)
 	var rules []string
 	for _, p := range problems {
 		rules = append(rules, p.Rule)
@@ -145,14 +145,14 @@ func TestLimits(t *testing.T) {
 		{bomb, "aliases expand"},
 		{faults, "only the first"},
 	} {
-		if _, problems := Parse([]byte(c[0])); len(problems) == 0 || !strings.Contains(problems[len(problems)-1].Message, c[1]) {
+		if _, problems := Parse("", []byte(c[0]), nil, nil); len(problems) == 0 || !strings.Contains(problems[len(problems)-1].Message, c[1]) {
 			t.Errorf("want %q, got %+v", c[1], problems)
 		}
 	}
 }
 
 func checkAnyInput(t *testing.T, src string) {
-	f, problems := Parse([]byte(src))
+	f, problems := Parse("", []byte(src), nil, nil)
 	if f == nil && problems == nil {
 		t.Fatal("neither a file nor a problem")
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/number"
 )
@@ -199,7 +200,7 @@ func (s *sqlParser) call(name token) term {
 
 func (s *sqlParser) unknownFunction(name token) {
 	message := "unknown function " + quote(name.text)
-	nearest := Nearest(name.text, slices.Concat(function.Names(function.Scalar), quantifiers, []string{"TRY_CAST"}))
+	nearest := human.Nearest(name.text, slices.Concat(function.Names(function.Scalar), quantifiers, []string{"TRY_CAST"}))
 	switch {
 	case name.isWord("CAST"):
 		nearest = "TRY_CAST"
@@ -220,7 +221,7 @@ func (s *sqlParser) cast(pos Pos) term {
 	entry := function.Find(function.Cast, name.text)
 	if entry == nil {
 		types := function.Names(function.Cast)
-		s.fail(name.Pos, "unknown type "+quote(name.text)+"; expected "+alternatives(types), Nearest(name.text, types))
+		s.fail(name.Pos, "unknown type "+quote(name.text)+"; expected "+alternatives(types), human.Nearest(name.text, types))
 	}
 	s.expect(")")
 	if s.failed {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/sluice-rules/sluice/codecs/human"
 )
 
 type tokenKind uint8
@@ -229,7 +231,7 @@ func (s *scanner) unexpected(want string) {
 	case endToken:
 		found = "the end"
 	case nameToken:
-		suggestion = Nearest(s.token.text, slices.Concat(keywords, []string{"WHEN", "THEN", "ELSE", "END"}))
+		suggestion = human.Nearest(s.token.text, slices.Concat(keywords, []string{"WHEN", "THEN", "ELSE", "END"}))
 	}
 	s.fail(s.token.Pos, "expected "+want+", found "+found, suggestion)
 }

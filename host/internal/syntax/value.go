@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-rules/sluice/codecs/human"
 )
 
 const (
@@ -247,7 +249,7 @@ func (p *parser) output(pos Pos, name string) {
 	case name == "" || slices.ContainsFunc(f.Outputs, func(o Output) bool { return o.Name == name }):
 	case p.values[name] == nil && p.full():
 	case p.values[name] == nil:
-		p.report(pos, "unknown value "+quote(name)+"; outputs lists names that are defined under values", Nearest(name, slices.Sorted(maps.Keys(p.values))))
+		p.report(pos, "unknown value "+quote(name)+"; outputs lists names that are defined under values", human.Nearest(name, slices.Sorted(maps.Keys(p.values))))
 	case len(f.Outputs) == maxOutputs:
 		p.errorf(pos, "the file has more than %d outputs", maxOutputs)
 	default:

@@ -102,7 +102,7 @@ func TestLimitsOfValues(t *testing.T) {
 		{withCondition("CASE" + strings.Repeat(" WHEN a THEN b", maxArguments+1) + " END"), "1000 branches"},
 		{withCondition("coalesce(a" + strings.Repeat(", a", maxArguments) + ")"), "1000 arguments"},
 	} {
-		if _, problems := Parse([]byte(c[0])); len(problems) != 1 || !strings.Contains(problems[0].Message, c[1]) {
+		if _, problems := Parse("", []byte(c[0]), nil, nil); len(problems) != 1 || !strings.Contains(problems[0].Message, c[1]) {
 			t.Errorf("want %q, got %+v", c[1], problems)
 		}
 	}

@@ -14,7 +14,7 @@ func TestDurations(t *testing.T) {
 		"duration: 90s": "90s", "duration: 15m": "900s", "duration: 12h": "43200s", "duration: 30d": "2592000s",
 		"duration: 45": "45s", "duration_seconds: 45": "45s", "duration_seconds: 2m": "120s",
 	} {
-		f, problems := Parse([]byte("time: {disorder: 0s}\n" + windowRule(keys)))
+		f, problems := Parse("", []byte("time: {disorder: 0s}\n"+windowRule(keys)), nil, nil)
 		if len(problems) > 0 || *f.Disorder != 0 || !strings.Contains(OutlineOf(f.Rules[0].Condition).Text, " over "+want) {
 			t.Errorf("%s is not %s: %v", keys, want, problems)
 		}
@@ -27,7 +27,7 @@ func TestDurations(t *testing.T) {
 }
 
 func TestASumNeedsAField(t *testing.T) {
-	_, problems := Parse([]byte(windowRule("function: sum, duration: 1m")))
+	_, problems := Parse("", []byte(windowRule("function: sum, duration: 1m")), nil, nil)
 	if len(problems) != 1 || !strings.Contains(problems[0].Message, "value_field") {
 		t.Errorf("got %v", problems)
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/number"
 )
 
@@ -59,7 +60,7 @@ func (h *Hint) Parse(text []byte) (millis int64, form Form, ok bool) {
 }
 
 // Place returns the instant of a time of any form. It keeps what it learns in zone.
-func (h *Hint) Place(millis int64, form Form, zone *Zone) (int64, error) {
+func (h *Hint) Place(millis int64, form Form, zone *human.Zone) (int64, error) {
 	switch {
 	case form == Instant:
 	case h.Zone != nil:
@@ -111,5 +112,5 @@ func (h *Hint) Literal(text string) (int64, error) {
 	if !ok {
 		return 0, ErrNoTime
 	}
-	return h.Place(millis, form, new(Zone))
+	return h.Place(millis, form, new(human.Zone))
 }

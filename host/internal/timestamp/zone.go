@@ -2,12 +2,7 @@ package timestamp
 
 import (
 	"time"
-
-	"github.com/sluice-rules/sluice/codecs/human"
 )
-
-// Zone converts between instants and one zone's wall clock.
-type Zone = human.Zone
 
 // IsUTC reports whether a zone has always kept UTC, under whatever name.
 func IsUTC(location *time.Location) bool {
