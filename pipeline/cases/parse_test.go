@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/host"
 )
 
-var known = vocabulary{[]host.Rule{{ID: "large"}, {ID: "trial", Shadow: true}}, []string{"APPROVE", "HOLD"}, []string{"amount"}}
+var known = vocabulary{[]host.Rule{{ID: "large"}, {ID: "trial", Shadow: true}}, []string{"APPROVE", "HOLD"}, []string{"amount"}, nil}
 
 const scalars = `fixtures: [&base {kept: 1, big: 0}]
 tests:

@@ -216,6 +216,7 @@ func caseShape() shape {
 		"failed_rules":      doc("All the rules that depend on a plugin or model that fails.", ids),
 		"late_rules":        doc("All the rules that are unknown because their windows' history is gone.", ids),
 		"mismatched_fields": doc("All the fields whose values cannot be read.", ids),
+		"values":            doc("What some named values must be; null is unknown.", shape{"type": "object"}),
 		"winning_rule_id":   doc("The rule that wins.", aText),
 		"score":             doc("The score.", shape{}),
 		"risk_band":         doc("The risk band.", wordOf("LOW", "MEDIUM", "HIGH")),

@@ -23,6 +23,10 @@ func Parse(text []byte) (millis int64, form Form, ok bool) {
 		return 0, 0, false
 	}
 	s, c := scanner{text: text}, civil{}
+	if c.readUTC(text) {
+		millis, ok = c.epochMillis()
+		return millis, Instant, ok
+	}
 	c.year = s.digits(4, 4)
 	// The compact spelling needs a time of day, or it could not be told from a number.
 	compact := !s.skip('-')
@@ -54,6 +58,26 @@ func Parse(text []byte) (millis int64, form Form, ok bool) {
 	}
 	millis, ok = c.epochMillis()
 	return millis, form, ok
+}
+
+// readUTC takes the commonest spelling, 2006-01-02T15:04:05Z, far faster than a scanner does.
+// It leaves c as it is for any other.
+func (c *civil) readUTC(t []byte) bool {
+	if len(t) != 20 || t[4] != '-' || t[7] != '-' || t[10] != 'T' || t[13] != ':' || t[16] != ':' || t[19] != 'Z' {
+		return false
+	}
+	var largest byte
+	pair := func(at int) int64 {
+		tens, ones := t[at]-'0', t[at+1]-'0'
+		largest = max(largest, tens, ones)
+		return int64(tens)*10 + int64(ones)
+	}
+	read := civil{year: 100*pair(0) + pair(2), month: pair(5), day: pair(8), hour: pair(11), minute: pair(14), second: pair(17)}
+	if largest > 9 {
+		return false
+	}
+	*c = read
+	return true
 }
 
 // scanner consumes text. Once it has failed, what it returns means nothing.
