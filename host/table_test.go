@@ -137,6 +137,24 @@ func tableRule(declaration, sql, csv string) folder {
 	}
 }
 
+// expectCells checks the rows that a condition matches, and then those that have a mismatch.
+func expectCells(t *testing.T, sql, csv string, events []string, want string) {
+	t.Helper()
+	rules, err := host.Load("rules.yaml", host.Options{Resolver: tableRule("type: table", sql, csv)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, mismatched := evaluated(t, rules.NewShard(), decodedFor(t, rules, events)), []int{}
+	for row := range events {
+		if result.HasCaveats(row) {
+			mismatched = append(mismatched, row)
+		}
+	}
+	if got := fmt.Sprint(rowsOf(result.Matches(0)), mismatched); got != want {
+		t.Errorf("%s: the matches and the mismatches are %s, want %s", sql, got, want)
+	}
+}
+
 func TestACellIsReadAsItsUseNeeds(t *testing.T) {
 	const csv = "id;n;code;on;since;ip;Long name\n007;12,5;0042;TRUE;2026-01-31;10.0.0.1;x\n7;;N/A\n4000123412341234\n"
 	events := []string{`{"k":"007","v":"0042"}`, `{"k":7,"v":"0042"}`, `{"k":"8"}`, `{"k":"4.00012E+15"}`}
@@ -152,19 +170,22 @@ func TestACellIsReadAsItsUseNeeds(t *testing.T) {
 		"k NOT IN t":                          "[2] [3]",
 		"t[t[7].n].n IS NULL AND t['007'].n * 2 = 25 AND k <> ''": "[0 1 2 3] []",
 	} {
-		rules, err := host.Load("rules.yaml", host.Options{Resolver: tableRule("type: table", sql, csv)})
-		if err != nil {
-			t.Fatal(err)
-		}
-		result, mismatched := evaluated(t, rules.NewShard(), decodedFor(t, rules, events)), []int{}
-		for row := range events {
-			if result.HasCaveats(row) {
-				mismatched = append(mismatched, row)
-			}
-		}
-		if got := fmt.Sprint(rowsOf(result.Matches(0)), mismatched); got != want {
-			t.Errorf("%s: the matches and the mismatches are %s, want %s", sql, got, want)
-		}
+		expectCells(t, sql, csv, events, want)
+	}
+}
+
+func TestACellThatIsReadAsANumberGivesItOrAMismatch(t *testing.T) {
+	const csv = "id;n\n0;5.0E+01\n1;５０\n2;050\n3;50,0\n4;none\n5;51\n"
+	events := []string{`{"k":0}`, `{"k":1}`, `{"k":2}`, `{"k":3}`, `{"k":4}`, `{"k":5}`}
+	for sql, want := range map[string]string{
+		"t[k].n = 50":                         "[0 2 3] [1 4]",
+		"t[k].n NOT IN (50, 60)":              "[5] [1 4]",
+		"coalesce(t[k].n, other) = 50":        "[0 2 3] [1 4]",
+		"t[k].n IN (50, 'none')":              "[0 2 3 4] []",
+		"split_part(t[k].n, ',', 2) = '0'":    "[3] []",
+		"t[k].n = '50,0' AND t[k].n * 2 > 99": "[3] [1 4]",
+	} {
+		expectCells(t, sql, csv, events, want)
 	}
 }
 
@@ -174,6 +195,10 @@ func TestTableProblems(t *testing.T) {
 		{table, "t[k].contry = 'SE'", "id,country\n", `rules.yaml:2:35: rule "r": lookup "t": no column is headed "contry"; did you mean "country"?`},
 		{table, "t[k].v = 1", "id,v\na,1\na,2\n", `t.csv:3: lookup "t": the key "a" is on line 2 too`},
 		{table, "t[k].v > 1", "id;v\na;1,234\n", `is read as a number, but at t.csv:2 the marks in "1,234"`},
+		{table, "amount > t[k].v", "id;v\na;1.234\n", `the marks in "1.234"`},
+		{table, "amount = coalesce(t[k].v, cap)", "id;v\na;1.234\n", `the marks in "1.234"`},
+		{table, "t[k].v IN (1234, 'a')", "id;v\na;1.234\n", `the marks in "1.234"`},
+		{table, "t[k].v = '1.234'", "id;v\na;1.234\n", "<nil> []"},
 		{table + `, decimal: ","`, "t[k].v > 1", "id;v\na;1,234\n", "<nil> []"},
 		{table, "t[k].v = 'a'", "id,v\na,1\n,2\n", "<nil> [t.csv:3: lookup \"t\": the row has no key"},
 		{table, "t[k].v > 1", "key,v\n", `no column is headed "id"`},

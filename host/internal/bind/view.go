@@ -39,12 +39,19 @@ type Reading struct {
 	// against. Texts means literals that are only text, and Times that all of them spell a time.
 	// With Times, a Number too may be a time that is written as text.
 	Texts, Numbers, Bools, Times bool
+	// Cells says that a Scalar's text is a table's, where any spelling of a number is that number.
+	Cells bool
 	// Try says that values are converted in every mode, and that one which cannot be read is no mismatch.
 	Try bool
 	// Doubt is the kind of text that is a mismatch.
 	Doubt Doubt
 	// Time is how to read the times among the values.
 	Time timestamp.Hint
+}
+
+// TakesNumbers reports whether text may be read as a number.
+func (r Reading) TakesNumbers() bool {
+	return r.As == Number || r.As == Single || r.As == Integer || r.As == Flags || r.Numbers
 }
 
 // View is a column read as one type.
@@ -133,7 +140,9 @@ func (b *Binder) scalars(v *View, c *Column, r Reading) {
 	if r.Numbers || none {
 		v.Numbers = c.Numbers
 	}
-	if r.Numbers && b.Coerce {
+	if r.Cells {
+		b.parseNumbers(&v.Numbers, c, ParseNumber)
+	} else if r.Numbers && b.Coerce {
 		b.parseNumbers(&v.Numbers, c, parseDecimal)
 	}
 	if r.Numbers || r.Times || none {

@@ -60,32 +60,46 @@ func (l *layout) decimalMark(sample []row, place int) (mark byte) {
 	return mark
 }
 
-// plainNumber returns a cell of a column, and if that is a number, with a decimal point and no
-// other mark. It leaves one that could be read in two ways as it is, and notes the first.
-func (r *tableReader) plainNumber(column, line int, text []byte) []byte {
-	mark, commaSeparated := r.marks[column], r.layout.separator == ','
+// markOf returns the decimal mark of a number that is not plain, or 0. An unclear one could be read in two ways.
+func (c *Column) markOf(text []byte) (mark byte, unclear bool) {
 	hasComma := bytes.IndexByte(text, ',') >= 0
-	if !hasComma && (mark == '.' || mark == 0 && commaSeparated || bytes.IndexByte(text, '.') < 0) {
-		return text
+	if !hasComma && (c.mark == '.' || c.mark == 0 && !c.cellsTell || bytes.IndexByte(text, '.') < 0) {
+		return 0, false
 	}
-	if mark == 0 && !commaSeparated {
+	if _, isAddress := ParseIPv4(text); isAddress {
+		return 0, false
+	}
+	mark = c.mark
+	if mark == 0 && c.cellsTell {
 		mark = ownMark(text)
 	}
 	if mark == 0 || !fits(text, mark) {
-		if r.Table.Columns[column].Unclear == nil && (fits(text, '.') || fits(text, ',')) {
-			r.Table.Columns[column].Unclear = &Problem{Line: line, Message: fmt.Sprintf(`the marks in %s can be read in more than one way; give the lookup decimal: "." or decimal: ","`, human.Quote(text))}
-		}
-		return text
+		return 0, fits(text, '.') || fits(text, ',')
 	}
-	r.buffer = r.buffer[:0]
-	for _, c := range text {
-		if c == mark {
-			r.buffer = append(r.buffer, '.')
-		} else if c != otherMark(mark) {
-			r.buffer = append(r.buffer, c)
+	return mark, false
+}
+
+// noteMarks takes in one of the column's cells.
+func (c *Column) noteMarks(line int, text []byte) {
+	mark, unclear := c.markOf(text)
+	c.HasMarks = c.HasMarks || mark != 0
+	if unclear && c.Unclear == nil {
+		c.Unclear = &Problem{Line: line, Message: fmt.Sprintf(`the marks in %s can be read in more than one way; give the lookup decimal: "." or decimal: ","`, human.Quote(text))}
+	}
+}
+
+// AppendPlain appends one of the column's cells and, if that is a number, with a decimal point and no other mark.
+func (c *Column) AppendPlain(dst, text []byte) []byte {
+	mark, _ := c.markOf(text)
+	for _, b := range text {
+		switch {
+		case mark == 0 || b != '.' && b != ',':
+			dst = append(dst, b)
+		case b == mark:
+			dst = append(dst, '.')
 		}
 	}
-	return r.buffer
+	return dst
 }
 
 // formattedNumber is a whole number as a spreadsheet displays it. Three points make an address.

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -38,10 +39,10 @@ type tableReader struct {
 	layout layout
 	// places has the place in a line of each of Columns, and then that of Expires.
 	places []int
-	// marks has the decimal mark of each of Columns, or 0.
-	marks  []byte
 	rows   int
-	buffer []byte
+	// half is half the file's lines, and middle the offset of the row that follows that many.
+	half, middle int
+	buffer       []byte
 	// formatted refuses keys that are all formatted numbers, unless keysAreText.
 	formatted   []Problem
 	keysAreText bool
@@ -63,7 +64,9 @@ func (f File) Table(shape Shape) (_ *Table, doubts, problems []Problem) {
 	if r.keys >= CIDRs {
 		perRow += len(networkKey{})
 	}
-	room := 1 + len(r.layout.text) + perRow*(1+bytes.Count(r.layout.text, []byte{'\n'}))
+	lines := 1 + bytes.Count(r.layout.text, []byte{'\n'})
+	room := 1 + len(r.layout.text) + perRow*lines
+	r.half, r.middle = lines/2, 1
 	f.Account.Charge(room, f.Name)
 	r.data = inHugePages(make([]byte, 1, room))
 	r.layout.keyless = func(line int) {
@@ -123,7 +126,7 @@ func (r *tableReader) open(f File) (problems []Problem) {
 		l.comments = toCellEnd
 	}
 	sample := l.sample()
-	for _, name := range names {
+	for i, name := range names {
 		place := find(name)
 		switch {
 		case place < 0:
@@ -135,7 +138,10 @@ func (r *tableReader) open(f File) (problems []Problem) {
 		case slices.ContainsFunc(header[place+1:], func(c cell) bool { return bytes.EqualFold(c.text, header[place].text) }):
 			problems = append(problems, Problem{Line: l.top.line, Message: fmt.Sprintf("two columns are headed %q; rename one", name)})
 		default:
-			r.places, r.marks = append(r.places, place), append(r.marks, cmp.Or(r.Decimal, l.decimalMark(sample, place)))
+			r.places = append(r.places, place)
+			if i < len(r.Table.Columns) {
+				r.Table.Columns[i] = Column{mark: cmp.Or(r.Decimal, l.decimalMark(sample, place)), cellsTell: l.separator != ','}
+			}
 		}
 	}
 	r.layout = l
@@ -179,6 +185,9 @@ func (r *tableReader) add(line *row, key []byte) (err error) {
 	if i, known := slices.BinarySearch(r.lengths, length); !known {
 		r.lengths = slices.Insert(r.lengths, i, length)
 	}
+	if r.rows == r.half {
+		r.middle = len(r.data)
+	}
 	r.rows++
 	data := appendText(r.data, key)
 	if r.expires {
@@ -199,11 +208,11 @@ func (r *tableReader) add(line *row, key []byte) (err error) {
 		if !line.plain {
 			text = norm.NFC.Bytes(text)
 		}
-		// A plain line that commas separate has no other commas.
-		if !line.plain || r.layout.separator != ',' || r.marks[i] == ',' {
-			text = r.plainNumber(i, line.line, text)
-		}
 		column := &r.Table.Columns[i]
+		// A plain line that commas separate has no other commas.
+		if !line.plain || column.cellsTell || column.mark == ',' {
+			column.noteMarks(line.line, text)
+		}
 		data, column.Longest = appendText(data, text), max(column.Longest, len(text))
 	}
 	if len(data) > math.MaxUint32 {
@@ -225,16 +234,48 @@ func (r *row) value(place int) []byte {
 	return c.text
 }
 
-// index fills the slots, a run of rows at a time so that the cache misses overlap.
+// index fills the slots, with each half of the rows on a core of its own. Whichever gets
+// there first, the earliest row of a key ends up in its slot.
 func (r *tableReader) index() (problems []Problem) {
+	later := make(chan []Row)
+	go func() { later <- r.indexRows(r.middle, len(r.data)) }()
+	repeats := r.indexRows(1, r.middle)
+	repeats = append(repeats, <-later...)
+	r.entries = r.rows - len(repeats)
+	slotOf := func(row Row) *uint64 {
+		key, _, _ := r.fields(row)
+		return r.slot(key, r.hashText(key))
+	}
+	for i, row := range repeats {
+		if slot := slotOf(row); row < Row(*slot) {
+			repeats[i], *slot = Row(*slot), *slot>>32<<32|uint64(row)
+		}
+	}
+	slices.Sort(repeats)
+	for i := 0; i < len(repeats) && len(problems) < maxProblems; i++ {
+		row, first := repeats[i], Row(*slotOf(repeats[i]))
+		key, expiry, _ := r.fields(row)
+		if !r.Set {
+			problems = append(problems, Problem{Line: r.Line(row), Message: fmt.Sprintf("the key %s is on line %d too; a table has one row for each key", r.spell(key), r.Line(first))})
+		} else if _, kept, _ := r.fields(first); r.expires && millis(expiry) > millis(kept) {
+			// An entry stays for as long as any of its rows says.
+			copy(kept, expiry)
+		}
+	}
+	return problems
+}
+
+// indexRows gives slots to the rows between two offsets, a run at a time so that the cache
+// misses overlap. It returns those whose key has a slot already.
+func (r *tableReader) indexRows(at, end int) (repeats []Row) {
 	type entry struct {
 		row  Row
 		key  []byte
 		hash uint64
 	}
 	run := make([]entry, 0, 64)
-	for at := 1; at < len(r.data) && len(problems) < maxProblems; {
-		for run = run[:0]; len(run) < cap(run) && at < len(r.data); {
+	for at < end {
+		for run = run[:0]; len(run) < cap(run) && at < end; {
 			key, _, rest := r.fields(Row(at))
 			hash := r.hashText(key)
 			kernel.Prefetch(r.home(hash), r.home(hash))
@@ -245,22 +286,27 @@ func (r *tableReader) index() (problems []Problem) {
 			at = len(r.data) - len(rest)
 		}
 		for _, e := range run {
-			switch slot := r.slot(e.key, e.hash); {
-			case *slot == 0:
-				*slot = e.hash<<32 | uint64(e.row)
-				r.entries++
-			case r.Set:
-				// An entry stays for as long as any of its rows says.
-				_, first, _ := r.fields(Row(*slot))
-				if _, second, _ := r.fields(e.row); second != nil && millis(second) > millis(first) {
-					copy(first, second)
-				}
-			case len(problems) < maxProblems:
-				problems = append(problems, Problem{Line: r.Line(e.row), Message: fmt.Sprintf("the key %s is on line %d too; a table has one row for each key", r.spell(e.key), r.Line(Row(*slot)))})
+			if !r.claim(e.key, e.hash, e.row) {
+				repeats = append(repeats, e.row)
 			}
 		}
 	}
-	return problems
+	return repeats
+}
+
+// claim gives a row the slot of its key, unless another row has that.
+func (r *tableReader) claim(key []byte, hash uint64, row Row) bool {
+	// A slot that is taken, and is then found again, holds the key.
+	for taken := (*uint64)(nil); ; {
+		slot := r.slot(key, hash)
+		if slot == taken {
+			return false
+		}
+		if atomic.CompareAndSwapUint64(slot, 0, hash<<32|uint64(row)) {
+			return true
+		}
+		taken = slot
+	}
 }
 
 func (r *tableReader) spell(key []byte) string {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/match"
@@ -59,6 +60,11 @@ type Column struct {
 	Longest int
 	// Unclear is the first whose decimal mark could not be told, if any.
 	Unclear *Problem
+	// HasMarks says that [Column.AppendPlain] changes some.
+	HasMarks bool
+	// mark is the decimal mark, or 0. Without one, cellsTell says that each cell may show its own.
+	mark      byte
+	cellsTell bool
 }
 
 // Len returns the number of keys.
@@ -120,11 +126,13 @@ func (t *Table) slot(key []byte, hash uint64) *uint64 {
 			i = 0
 		}
 		slot := &t.slots[i]
-		if *slot == 0 {
+		// Two goroutines fill the slots.
+		entry := atomic.LoadUint64(slot)
+		if entry == 0 {
 			return slot
 		}
-		if uint32(*slot>>32) == uint32(hash) {
-			if held, _ := cutText(t.data[Row(*slot):]); string(held) == string(key) {
+		if uint32(entry>>32) == uint32(hash) {
+			if held, _ := cutText(t.data[Row(entry):]); string(held) == string(key) {
 				return slot
 			}
 		}

@@ -48,14 +48,15 @@ func TestTablesAsTheyAreSaved(t *testing.T) {
 		"id;v\na;1.234\n":                            "1.234, unclear on line 2",
 		"id;v\na;1,234\n":                            "1,234, unclear on line 2",
 		"id,v\nb,1\na,\"1,5\"\n":                     "1,5, unclear on line 3",
-		"id;v\na;192.168.100.200\n":                  "192.168.100.200, unclear on line 2",
+		"id;v\na;192.168.100.200\n":                  "192.168.100.200",
+		"id;v\na;1.000.000.000\nb;0,5\n":             "1000000000",
 	} {
 		table, problems := readTable(src, Shape{Columns: []string{"v"}})
 		if problems != nil {
 			t.Errorf("%q: %v", src, problems)
 			continue
 		}
-		got := string(table.Cell(findRow(table, []byte("a"), 0), 0))
+		got := string(table.Columns[0].AppendPlain(nil, table.Cell(findRow(table, []byte("a"), 0), 0)))
 		if p := table.Columns[0].Unclear; p != nil {
 			got += fmt.Sprint(", unclear on line ", p.Line)
 		}
@@ -97,6 +98,20 @@ func TestAnEntryOfASetLastsAsLongAsAnyOfItsRows(t *testing.T) {
 	set, problems := readTable("t,value\n5,+7\n9,007 # again\n3,7\n", Shape{Keys: Integers, Set: true, Expires: "t"})
 	if problems != nil || set.Len() != 1 || findRow(set, []byte("7"), 8) == 0 || findRow(set, []byte("7"), 9) != 0 {
 		t.Errorf("problems %v, or 7 does not last until 9", problems)
+	}
+}
+
+func TestRepeatedKeysAreReportedInTheOrderOfTheFile(t *testing.T) {
+	const rows = 20_000
+	// The second half of the index meets these keys long before the first half does.
+	lines := strings.SplitAfter(string(largeTable(Exact, rows)), "\n")
+	src := slices.Concat(lines[:1+rows/2], slices.Repeat(lines[rows/2-9:1+rows/2], 3), lines[1+rows/2:rows-20])
+	slices.Reverse(src[1+rows/2 : 11+rows/2])
+	_, problems := readTable(strings.Join(src, ""), Shape{})
+	for i, p := range problems[:10] {
+		if want := fmt.Sprint("is on line ", rows/2+1-i, " too"); p.Line != rows/2+2+i || !strings.Contains(p.Message, want) {
+			t.Errorf("problem %d is %v, want that the key %s", i, p, want)
+		}
 	}
 }
 

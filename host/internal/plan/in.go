@@ -76,6 +76,10 @@ func (c *compiler) inReading(cond *syntax.In) bind.Reading {
 	if r.Bools && !r.Numbers && !r.Texts {
 		return bind.Reading{As: bind.Bool}
 	}
+	r.Cells = r.Numbers && len(cellsOf(cond.Value)) > 0
+	if r.Cells && !r.Texts && !r.Bools {
+		return bind.Reading{As: bind.Number}
+	}
 	return r
 }
 

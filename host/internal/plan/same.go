@@ -28,8 +28,10 @@ func (c *compiler) same(cond *syntax.Same, negated bool) *node {
 		return c.sameText(c.read(cond.Left, bind.Text), c.read(cond.Right, bind.Text), negated)
 	}
 	left, right := c.column(cond.Left, function.Any), c.column(cond.Right, function.Any)
-	c.either(left)
-	c.either(right)
+	for _, f := range [...]*field{left, right} {
+		c.either(f)
+		c.checkDecimalMarks(f)
+	}
 	hint := c.file.TimeHint("")
 	pair := share(c, test{"pair", left, right}, func() *group {
 		pair := c.group(2, func(m *Machine, state *groupState) { m.pairUp(left, right, &hint, state.sets[0], state.sets[1]) })

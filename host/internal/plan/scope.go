@@ -194,6 +194,9 @@ func (c *compiler) viewFor(f *field, reading bind.Reading, single bool) *view {
 	i := slices.IndexFunc(f.views, func(v *view) bool { return v.reading == reading })
 	if i < 0 {
 		i, f.views = len(f.views), append(f.views, &view{id: next(&c.views), field: f, reading: reading})
+		if reading.TakesNumbers() {
+			c.checkDecimalMarks(f)
+		}
 	}
 	v := f.views[i]
 	v.single, v.whole, f.single = v.single || single, v.whole || !single && !c.probing, f.single || single

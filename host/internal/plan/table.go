@@ -103,17 +103,51 @@ func (c *compiler) inTable(l *syntax.Lookup, key *view, negated bool) *node {
 	return c.negateIf(negated, c.hasValue(c.tableRows(l, key)), known)
 }
 
-// tableCell plans a cell as text, which each use converts.
-func (c *compiler) tableCell(e *syntax.Cell, as function.Type) *value {
-	set, s, column := c.inputs.Lookups[e.Lookup], c.scope(), e.Lookup.Place(e.Column)
-	rows, size := c.tableRows(e.Lookup, c.keyView(e.Lookup, e.Key)), textSize{}
-	if set.Table != nil {
-		held := set.Table.Columns[column]
-		size[nil] = float64(held.Longest)
-		if p := held.Unclear; p != nil && as == function.Number {
-			c.problem(e.Pos, "", "column %q is read as a number, but at %s:%d %s", e.Column, set.Path, p.Line, p.Message)
+// cellsOf returns the cells whose text an operand may pass on as it is.
+func cellsOf(e syntax.Expr) (cells []*syntax.Cell) {
+	switch e := syntax.Definition(e).(type) {
+	case *syntax.Cell:
+		return []*syntax.Cell{e}
+	case *syntax.Window:
+		if e.Picks() {
+			return cellsOf(e.Value)
+		}
+	case *syntax.Choice:
+		for i := 0; i < len(e.Branches) && e.Result == function.Any; i++ {
+			cells = append(cells, cellsOf(e.Branches[i].Value)...)
 		}
 	}
+	return cells
+}
+
+// checkDecimalMarks refuses a field that may be read as a number, if it comes from a column whose numbers are unclear.
+func (c *compiler) checkDecimalMarks(f *field) {
+	if !f.isUntyped() {
+		return
+	}
+	for _, e := range cellsOf(f.written) {
+		set := c.inputs.Lookups[e.Lookup]
+		if set.Table == nil {
+			continue
+		}
+		if p := set.Table.Columns[e.Lookup.Place(e.Column)].Unclear; p != nil {
+			share(c, test{"unclear", p, nil}, func() bool {
+				c.problem(e.Pos, "", "column %q is read as a number, but at %s:%d %s", e.Column, set.Path, p.Line, p.Message)
+				return true
+			})
+		}
+	}
+}
+
+// tableCell plans a cell as text, which each use converts. Unless text is what is wanted, a
+// number has a decimal point and no other mark.
+func (c *compiler) tableCell(e *syntax.Cell, as function.Type) *value {
+	set, s, column := c.inputs.Lookups[e.Lookup], c.scope(), e.Lookup.Place(e.Column)
+	rows, held := c.tableRows(e.Lookup, c.keyView(e.Lookup, e.Key)), lookup.Column{}
+	if set.Table != nil {
+		held = set.Table.Columns[column]
+	}
+	rewrites, size := held.HasMarks && as != function.Text, textSize{nil: float64(held.Longest)}
 	compute := func(m *Machine, need bitmap.Bits, out *valueState) {
 		n, found := m.len(s), m.value(rows, need)
 		filled := m.arena.Copy(found.rows, n).Keep(need)
@@ -121,6 +155,9 @@ func (c *compiler) tableCell(e *syntax.Cell, as function.Type) *value {
 			text := set.Table.Cell(lookup.Row(found.Numbers.Ints.Values[row]), column)
 			if len(text) == 0 {
 				filled.Clear(row)
+			}
+			if rewrites {
+				return held.AppendPlain(dst, text)
 			}
 			return append(dst, text...)
 		})
@@ -133,7 +170,7 @@ func (c *compiler) tableCell(e *syntax.Cell, as function.Type) *value {
 		}
 		return "no row of " + set.Path
 	}
-	return c.built(test{"cell", rows, column}, value{
+	return c.built(test{"cell", rows, [2]any{column, rewrites}}, value{
 		typ: function.Any, untyped: true, cost: costRow, lazy: true, infallible: true, operands: []*value{rows}, size: size, compute: compute, origin: origin,
 	})
 }
