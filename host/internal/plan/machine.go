@@ -73,8 +73,11 @@ type Machine struct {
 	// The rows already counted, for each of the plan's Fields, and of its Plugins and Models.
 	mismatched, failed []bitmap.Bits
 	// live are the rows of the block that have not been rejected.
-	live    bitmap.Bits
-	reasons map[[2]string]string
+	live bitmap.Bits
+	// mistyped rows are rejected for a value that cannot be read. They leave live only when a round of checks
+	// ends, since a window's where finds some earlier or not, as the other rows of the block have it.
+	mistyped bitmap.Bits
+	reasons  map[[2]string]string
 }
 
 type scopeState struct {
@@ -247,8 +250,9 @@ func (m *Machine) runBlock(n int) {
 		caller.NextBatch()
 	}
 	clear(m.failed)
-	m.live = m.arena.Copy(m.table(m.plan.scopes[0]).All, n)
+	m.live, m.mistyped = m.arena.Copy(m.table(m.plan.scopes[0]).All, n), m.arena.None(n)
 	m.reportFields()
+	m.live.Remove(m.mistyped)
 	if m.noSecondPlan != nil {
 		m.rejectArrays()
 	}
@@ -257,6 +261,7 @@ func (m *Machine) runBlock(n int) {
 	}
 	if !m.step.Replay && m.err == nil {
 		m.runLastChecks()
+		m.live.Remove(m.mistyped)
 		m.runRules(n)
 		m.runOutputs(n)
 	}

@@ -73,10 +73,10 @@ func (m *Machine) record(s *scope, row int) int {
 // ambiguous rejects the record that holds a row of f's scope, and names the hint that would settle its time.
 func (m *Machine) ambiguous(f *field, row int, cause error) {
 	row = m.record(f.scope, row)
-	if !m.live.Has(row) {
+	if !m.live.Has(row) || m.mistyped.Has(row) {
 		return
 	}
-	m.live.Clear(row)
+	m.mistyped.Set(row)
 	name := m.plan.Fields[f.report]
 	reason, ok := m.reasons[[2]string{name, cause.Error()}]
 	if !ok {
@@ -112,7 +112,7 @@ func (m *Machine) mismatch(f *field, row int, wanted, found string) {
 	}
 	m.out.Fields[f.report].add(m.start+row, reason)
 	if m.plan.inputs.Reject {
-		m.live.Clear(row)
+		m.mistyped.Set(row)
 		m.out.Rejected = append(m.out.Rejected, Rejection{m.start + row, Mismatch, m.plan.Fields[f.report], reason})
 	}
 }

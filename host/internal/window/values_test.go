@@ -293,6 +293,29 @@ values:
 	e.expect("calls", e.outputs(valuesOf(1, -1, 0, 2), 4, fresh()), []string{"null 0 0", failed, "true 0 1", "false 1 2"})
 }
 
+func TestARejectionInALaterStageIsTheSameAtAnyBatchSize(t *testing.T) {
+	const rules = `
+time: {field: ts}
+plugins: {p: {path: p.wasm}}
+outputs: [all, later, checked, alike]
+values:
+  all: {window: {entity_field: card, duration: 1m}}
+  before: {window: {entity_field: card, duration: 1m, function: last, value_field: v}}
+  later: {window: {entity_field: card, duration: 1m, where: all > 0}}
+  checked: {window: {entity_field: card, duration: 1m, where: all > 0 AND p.positive(v)}}
+  alike: {window: {entity_field: card, duration: 1m, where: v > 1 AND before = other}}
+rules: [{id: r, conditions: ts = 0}]`
+	set, err := host.Load("rules.yaml", host.Options{Resolver: ruleFile(rules), Mismatch: host.DeadLetterOnTypeError})
+	must(t, err)
+	e, events := (&scenario{}).open(t, set), valuesOf(1, -1, 1, 2, 1)
+	events[2]["other"], events[3]["other"] = "text", 1
+	// Only the first stage counts the record whose call fails, and both count the one whose mismatch takes a window to find.
+	want := []string{"0 0 0 0", failed, "FIELD_TYPE_COERCION_FAILED", "3 1 1 0", "4 2 2 1"}
+	for size := 1; size <= len(events); size++ {
+		e.expect(fmt.Sprint("in batches of ", size), e.outputs(events, size, fresh()), want)
+	}
+}
+
 func TestAWindowReadsTheCellsOfATable(t *testing.T) {
 	e := loadValues(t, `
 time: {field: ts}
