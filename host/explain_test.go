@@ -126,7 +126,7 @@ func (c *trial) checkCondition(in *interpreter, o *syntax.Outline, got host.Cond
 		return
 	}
 	elements, _ := toArray(in.value(q.Field))
-	if object, lone := in.value(q.Field).(map[string]any); lone && (!q.All || len(got.Terms) > 0) {
+	if object, lone := in.value(q.Field).(map[string]any); lone && !q.All {
 		elements = []any{object}
 	}
 	if len(got.Terms) != len(elements) {

@@ -133,7 +133,14 @@ func (t *Tracer) Test(o *syntax.Outline, row int) (yes, no bool, failure string)
 
 // Elements returns the rows on which the where of a Quantifier is tested.
 func (t *Tracer) Elements(o *syntax.Outline, row int) (start, end int) {
-	return t.elements(t.probes[o.Terms[0]].yes.scope.list, row)
+	list := t.probes[o.Terms[0]].yes.scope.list
+	// The probes reach the elements as array_any does, to which a lone object is one. To array_all it is no array.
+	for _, f := range list.scope.fields {
+		if o.Cond.(*syntax.Quantifier).All && !f.path.Lone && f.from == list.from && f.path.Name == list.path.Name && !t.columns[f.id].Lists.Has(row) {
+			return 0, 0
+		}
+	}
+	return t.elements(list, row)
 }
 
 func (t *Tracer) elements(list *field, row int) (start, end int) {
