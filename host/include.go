@@ -47,6 +47,9 @@ type Glob struct {
 const (
 	globMarks      = "*?["
 	maxGlobFolders = 10_000
+	// A rule set keeps its globs with their matches, and follows them again at each look for changes.
+	maxGlobs       = 1000
+	maxGlobMatches = 100_000
 )
 
 // Find returns the paths of the files that match now, sorted by name. As in a shell, a
@@ -142,6 +145,13 @@ func (i includes) Find(from, name string) (paths []string, err error) {
 	folders, ok := i.loader.opts.Resolver.(FolderReader)
 	if !ok {
 		return nil, errors.New("folders cannot be listed here; name each file")
+	}
+	matches := 0
+	for _, earlier := range i.loader.globs {
+		matches += len(earlier.Matches)
+	}
+	if len(i.loader.globs) == maxGlobs || matches > maxGlobMatches {
+		return nil, fmt.Errorf("the rule set has more than %d globs, or they match more than %d files in all", maxGlobs, maxGlobMatches)
 	}
 	glob.Matches, err = glob.Find(i.ctx, folders)
 	if err == nil && len(glob.Matches) == 0 {

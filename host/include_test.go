@@ -120,3 +120,10 @@ func TestIncludeLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestGlobsAreLimited(t *testing.T) {
+	inFolder(t, folder{"rules.yaml": "include:\n" + strings.Repeat("- '*.yaml'\n", 1001) + ruleNamed("r")})
+	if _, err := host.Load("rules.yaml", host.Options{}); !strings.Contains(fmt.Sprint(err), `rules.yaml:1002:3: cannot include "*.yaml": the rule set has more than 1000 globs`) {
+		t.Errorf("got %v", err)
+	}
+}
