@@ -198,9 +198,9 @@ func (l *list) add(s *slot, added item) {
 		d := l.detail(s)
 		if d.tail.size() == pageItems && second > d.tree.last && second != s.newest {
 			l.push(&d.tree, d.tail, own)
+			l.followAll(s, own)
 			d.tail = 0
 			l.sumUp(own, 0, 0)
-			clear(l.cursorsOf(s))
 		}
 		if second <= d.tree.last {
 			l.addToTree(s, &d.tree, added)
@@ -224,11 +224,17 @@ func (l *list) add(s *slot, added item) {
 }
 
 func (l *list) addToTree(s *slot, t *tree, added item) {
-	before, cursors := l.buckets, l.cursorsOf(s)
+	before := l.buckets
 	l.addAt(t, 0, added)
 	if l.buckets != before {
-		invalidate(cursors, added[0])
+		invalidate(l.cursorsOf(s), added[0])
 	}
+	l.followAll(s, added)
+}
+
+// followAll updates a busy slot's cursors for an item that went into its tree.
+func (l *list) followAll(s *slot, added item) {
+	cursors := l.cursorsOf(s)
 	for i, series := range l.series {
 		cursors[i].follow(series.column.fold, added[0], series.column.get(added))
 	}

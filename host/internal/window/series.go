@@ -20,10 +20,11 @@ type series struct {
 // answer gives a row the answers of some of the list's series.
 func (l *list) answer(b *Block, some []*series, s *slot, key *Key, row int) {
 	second, lost, own := b.Seconds[row], max(s.lost, l.losses.floor), l.own(s)
-	// For a record that is in order, most windows of a busy slot are a cursor and the whole tail.
+	// For a record that is in order, a window that reaches into a busy slot's tree is a cursor and the whole tail.
 	var cursors []cursor
-	if s.detailed() && second >= s.newest {
-		cursors = l.cursorsOf(s)
+	var t *tree
+	if s.detailed() && second >= s.newest && !l.trial {
+		cursors, t = l.cursorsOf(s), &l.detail(s).tree
 	}
 	var h history
 	for _, series := range some {
@@ -33,9 +34,17 @@ func (l *list) answer(b *Block, some []*series, s *slot, key *Key, row int) {
 			out.Late.Set(row)
 		case series.plain && after >= s.newest:
 			out.Values[row] = c.fold.empty()
-		case l.distinct && !l.trial && cursors != nil && cursors[0].serves(after):
-			out.Values[row] = Value{Hi: cursors[0].sum.Hi + asFloat(own[c.at])}
-		case !series.plain || cursors == nil || !cursors[series.place].serves(after):
+		case t != nil && after < t.last && (series.plain || l.distinct):
+			k := &cursors[series.place]
+			if !k.serves(after) {
+				l.move(k, c, t, after)
+			}
+			if c.fold == Count {
+				out.Values[row] = Value{Hi: k.sum.Hi + asFloat(own[c.at])}
+			} else {
+				out.Values[row] = c.fold.combine(k.sum, c.get(own))
+			}
+		default:
 			if h.slot == nil {
 				l.read(&h, s)
 			}
@@ -44,10 +53,6 @@ func (l *list) answer(b *Block, some []*series, s *slot, key *Key, row int) {
 			} else {
 				series.answer(b, &h, key, row)
 			}
-		case c.fold == Count:
-			out.Values[row] = Value{Hi: cursors[series.place].sum.Hi + asFloat(own[c.at])}
-		default:
-			out.Values[row] = c.fold.combine(cursors[series.place].sum, c.get(own))
 		}
 	}
 }

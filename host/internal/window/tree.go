@@ -232,7 +232,7 @@ func (f *forest) move(k *cursor, c column, t *tree, after int64) {
 	}
 }
 
-// follow updates a cursor for a value that went into a bucket which was there before.
+// follow updates a cursor for a value that went into a bucket which was there before, or into a later leaf.
 func (k *cursor) follow(fold Fold, second int64, v Value) {
 	if second >= k.until {
 		k.sum = fold.combine(k.sum, v)
