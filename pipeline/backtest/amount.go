@@ -23,8 +23,28 @@ func readAmount(value []byte) (amount float64, present bool, err error) {
 	return math.Abs(amount), true, nil
 }
 
-// addAmounts keeps six decimals, so that a sum of money does not depend on how it is cut into batches.
-func addAmounts(a, b float64) float64 { return math.Round((a+b)*1e6) / 1e6 }
+// exactSum adds amounts of six decimals without rounding, so that it does not depend on how
+// they are cut into batches. Past 2^53 whole units it does round.
+type exactSum struct {
+	whole      float64
+	millionths int64
+}
+
+func exactSumOf(amount float64) exactSum {
+	whole, fraction := math.Modf(amount)
+	return exactSum{whole, int64(math.Round(fraction * 1e6))}
+}
+
+// add returns the new sum.
+func (s *exactSum) add(t exactSum) float64 {
+	millionths := s.millionths + t.millionths
+	s.whole, s.millionths = s.whole+t.whole+float64(millionths/1e6), millionths%1e6
+	if s.whole < 1<<53/1e6-1 {
+		// One division gives the number that is nearest to the decimal.
+		return (s.whole*1e6 + float64(s.millionths)) / 1e6
+	}
+	return s.whole + float64(s.millionths)/1e6
+}
 
 // weigh works out the figures by amount.
 func (s *sink) weigh(r *Result, all Count) *Weighted {
@@ -41,8 +61,8 @@ func (s *sink) weigh(r *Result, all Count) *Weighted {
 		return new(part / whole)
 	}
 	a, b := w.CaughtA, w.CaughtB
-	w.PrecisionA, w.RecallA = ratio(a.PositiveAmount, addAmounts(a.PositiveAmount, a.NegativeAmount)), ratio(a.PositiveAmount, all.PositiveAmount)
-	w.PrecisionB, w.RecallB = ratio(b.PositiveAmount, addAmounts(b.PositiveAmount, b.NegativeAmount)), ratio(b.PositiveAmount, all.PositiveAmount)
+	w.PrecisionA, w.RecallA = ratio(a.PositiveAmount, a.PositiveAmount+a.NegativeAmount), ratio(a.PositiveAmount, all.PositiveAmount)
+	w.PrecisionB, w.RecallB = ratio(b.PositiveAmount, b.PositiveAmount+b.NegativeAmount), ratio(b.PositiveAmount, all.PositiveAmount)
 	return w
 }
 

@@ -211,8 +211,9 @@ func (c *counter) compare(b *pipeline.Batch, t *batchCounts, row int, label trut
 	case before.Score != after.Score || before.Band != after.Band:
 		key.kind = otherScore
 	}
-	yes, no := bit(label == positive), bit(label == negative)
-	one, g := Count{1, yes, no, amount, amount * float64(yes), amount * float64(no)}, t.group(key)
+	one, g := Count{Records: 1, Positive: bit(label == positive), Negative: bit(label == negative), Amount: amount}, t.group(key)
+	one.sums[unlabelled] = exactSumOf(amount)
+	one.sums[label] = one.sums[unlabelled]
 	t.matched[bit(before.Matched)][bit(after.Matched)].add(one)
 	for i, d := range decisions {
 		if d.Matched && !s.sides[i].approves(d) {

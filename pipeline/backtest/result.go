@@ -141,6 +141,8 @@ type Count struct {
 	Amount         float64 `json:"amount,omitempty"`
 	PositiveAmount float64 `json:"positive_amount,omitempty"`
 	NegativeAmount float64 `json:"negative_amount,omitempty"`
+	// sums are what those three are rounded from, indexed by label. That of no label stands for all records.
+	sums [3]exactSum
 }
 
 // Decision counts the records that got one decision.
@@ -237,9 +239,9 @@ func (c *Count) add(d Count) {
 	c.Positive += d.Positive
 	c.Negative += d.Negative
 	if d.Amount != 0 {
-		c.Amount = addAmounts(c.Amount, d.Amount)
-		c.PositiveAmount = addAmounts(c.PositiveAmount, d.PositiveAmount)
-		c.NegativeAmount = addAmounts(c.NegativeAmount, d.NegativeAmount)
+		c.Amount = c.sums[unlabelled].add(d.sums[unlabelled])
+		c.PositiveAmount = c.sums[positive].add(d.sums[positive])
+		c.NegativeAmount = c.sums[negative].add(d.sums[negative])
 	}
 }
 

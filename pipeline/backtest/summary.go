@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline"
@@ -170,6 +171,10 @@ func (s *sink) warnings(r *Result, stats *pipeline.Stats) []string {
 	}
 	if r.Compared == 0 {
 		list = append(list, "WARNING: no record was compared")
+	}
+	if s.warmUp != nil && r.LeftOut.WarmUp <= 1 && r.Compared > 0 {
+		list = append(list, fmt.Sprintf("WARNING: the warm-up ends at %s and holds %s, so the windows start all but empty; check the first record's %s, or give the time at which it ends",
+			r.WarmUpUntil.Format(time.RFC3339), counted(r.LeftOut.WarmUp, "record"), s.warmUp.rules.TimeField()))
 	}
 	if l := r.Labels; l != nil && l.Positive+l.Negative > 0 {
 		list = append(list, s.labelWarnings(l)...)
