@@ -266,6 +266,10 @@ func (p *windowPlanner) parts() *value {
 	}
 	add := func(part string, adds addend) int {
 		operand.adds = adds
+		if operand.key != nil {
+			// More rows have a key than a number, so the two share no count.
+			return p.series(part, foldOf[adds], operand, "key "+p.id.Value)
+		}
 		return p.series(part, foldOf[adds], operand, p.id.Value)
 	}
 	var divisor input

@@ -202,7 +202,7 @@ func (s *signer) expr(e Expr) string {
 	case *Call:
 		return sign("call", append(s.exprs(e.Args), e.Plugin.Name, e.Function)...)
 	case *Cell:
-		return sign("cell", s.lookup(e.Lookup), s.expr(e.Key), e.Column)
+		return sign("cell", s.lookup(e.Lookup), s.expr(e.Key), strings.ToLower(e.Column))
 	case *Vector:
 		metric := [...]string{Cosine: "cosine", Euclidean: "l2", Dot: "dot"}[e.Metric]
 		return sign("vector", append(s.exprs(e.Dims), s.expr(&e.Field), metric, fmt.Sprint(e.Reference))...)

@@ -85,6 +85,15 @@ func TestLastKeepsAValueOfAnyType(t *testing.T) {
 	}
 }
 
+func TestAMeanSharesNoCountWithDistinctValues(t *testing.T) {
+	const kinds, mean = "kinds: {window: {entity_field: card, duration: 1m, function: distinct_count, value_field: v, min_count: 3}}",
+		"mean: {window: {entity_field: card, duration: 1m, function: avg, value_field: v}}"
+	for outputs, want := range map[string]string{"kinds, mean": "3 15", "mean, kinds": "15 3"} {
+		e := loadValues(t, fmt.Sprintf("time: {field: ts}\noutputs: [%s]\nvalues: {%s, %s}", outputs, kinds, mean))
+		e.expect(outputs, e.outputs(valuesOf(10, "n/a", 20, nil), 4, fresh())[3:], []string{want})
+	}
+}
+
 func TestTextsAreChargedAndGivenBack(t *testing.T) {
 	e := loadValues(t, overCard("function: first"))
 	events := valuesOf(slices.Repeat([]any{strings.Repeat("x", 1000)}, 4000)...)
