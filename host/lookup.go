@@ -84,19 +84,13 @@ func readTable(declared *syntax.Lookup, file lookup.File) (_ *lookup.Table, doub
 	for _, column := range declared.Columns {
 		shape.Columns = append(shape.Columns, column.Name)
 	}
-	table, doubts, problems := file.Table(shape)
-	if times.early != "" {
-		doubts = append(doubts, lookup.Problem{Message: fmt.Sprintf("%s, under %q, is read as epoch milliseconds, and so lies in 1970; write dates such as 2026-01-31", times.early, declared.Expires)})
-	}
-	return table, doubts, problems
+	return file.Table(shape)
 }
 
 // expiryReader reads the cells of a column of times, as a field with its hint is read.
 type expiryReader struct {
 	hint timestamp.Hint
 	zone human.Zone
-	// early is the first number without a unit that is too small for a recent time, as a spreadsheet's count of days is.
-	early string
 }
 
 func (r *expiryReader) read(cell []byte) (millis int64, err error) {
@@ -116,28 +110,37 @@ func (r *expiryReader) read(cell []byte) (millis int64, err error) {
 		setting = "unit: us"
 	case errors.Is(err, errMaybeDate):
 		setting = `format: "%Y%m%d"`
+	case errors.Is(err, errMaybeDays):
+		return 0, fmt.Errorf("%w; save the column as dates such as 2026-01-31, leaving it empty where an entry never expires, or if milliseconds are meant write expires: {column: ..., unit: ms}", err)
 	case errors.Is(err, timestamp.ErrNoTime):
 		setting = `format: "%d/%m/%Y"`
 	}
 	return 0, fmt.Errorf("%w; say how to read the column, as in expires: {column: ..., %s}", err, setting)
 }
 
-var errMaybeDate = errors.New("may be a date, or milliseconds in 1970")
+var (
+	errMaybeDate = errors.New("may be a date, or milliseconds in 1970")
+	errMaybeDays = errors.New("may be a spreadsheet's count of days, or milliseconds in 1970")
+)
+
+// year2000 is in epoch milliseconds. An expiry before it is more likely a number in another unit.
+const year2000 = 946_684_800_000
 
 func (r *expiryReader) number(cell []byte) (int64, error) {
 	n, ok := bind.ParseNumber(cell)
 	if !ok || r.hint.Format != (timestamp.Format{}) {
 		return 0, timestamp.ErrNoTime
 	}
-	if r.hint.Unit == timestamp.NoUnit && n.Float64() < timestamp.FirstSeconds && r.early == "" {
-		r.early = string(cell)
+	if r.hint.Unit != timestamp.NoUnit || n.Float64() >= year2000 {
+		return r.hint.Epoch(n)
 	}
-	if r.hint.Unit == timestamp.NoUnit && len(cell) == len("20060102") {
-		if day, err := time.Parse("20060102", string(cell)); err == nil && day.Year() >= 1970 {
-			return 0, errMaybeDate
-		}
+	if day, err := time.Parse("20060102", string(cell)); err == nil && day.Year() >= 1970 {
+		return 0, errMaybeDate
 	}
-	return r.hint.Epoch(n)
+	if n.Float64() < timestamp.FirstSeconds {
+		return 0, errMaybeDays
+	}
+	return 0, timestamp.ErrMaybeSeconds
 }
 
 // lookupBytes returns the most that reading a lookup takes for a while, and the most that a set

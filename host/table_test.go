@@ -83,8 +83,8 @@ func TestPropertyTables(t *testing.T) {
 		rules, err := host.Load("rules.yaml", host.Options{Now: func() time.Time { return time.UnixMilli(now) }, Resolver: folder{"t.csv": file, "rules.yaml": fmt.Sprintf(`
 time: {field: at}
 lookups:
-  t: {type: table, path: t.csv, match: %s, expires: until}
-  s: {type: %s, path: t.csv, expires: until}
+  t: {type: table, path: t.csv, match: %s, expires: {column: until, unit: ms}}
+  s: {type: %s, path: t.csv, expires: {column: until, unit: ms}}
 values: {n: "t[k].n", copy: "coalesce(none, k)"}
 rules:
 - {id: some rows first, conditions: "want > 9 AND t[copy].n > 0"}
@@ -210,7 +210,9 @@ func TestTableProblems(t *testing.T) {
 		{expiring, "k IN t", "value,v\na,1769853600\n", "unit: s}"},
 		{expiring, "k IN t", "value,v\na,20260131\n", `format: "%Y%m%d"}`},
 		{expiring, "k IN t", "value,v\na,01/02/2026\n", "is no time"},
-		{expiring, "k IN t", "value,v\na,46053\n", "lies in 1970"},
+		{expiring, "k IN t", "value,v\na,46053\n", `t.csv:2: lookup "t": "46053", under "v", may be a spreadsheet's count of days`},
+		{expiring, "k IN t", "value,v\na,4102444800\n", "unit: s}"},
+		{expiring, "k IN t", "value,v\na,1769853600000\n", "<nil> []"},
 		{"type: string_set, expires: {column: v, format: '%d/%m/%Y %H:%M', zone: UTC}", "k IN t", "value,v\na,01/02/2026 10:00\n", "<nil> []"},
 	} {
 		rules, err := host.Load("rules.yaml", host.Options{Resolver: tableRule(c[0], c[1], c[2])})
