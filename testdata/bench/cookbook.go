@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"strconv"
 )
@@ -13,7 +12,7 @@ const (
 	tableLoad     = "Loading a table of 5 million rows"
 )
 
-const cookbookReport = `The cookbook's rules on its example's events, which are repeated for more entities, NDJSON to rule-counts on one core. DuckDB does the
+const cookbookMethod = `The cookbook's rules on its example's events, which are repeated for more entities, NDJSON to rule-counts on one core. DuckDB does the
 same with window functions. The cost of windows is the time that they add to a rule with none, on those events. The table's time is
 the whole process, with one event. All counts agreed with DuckDB's.
 
@@ -22,14 +21,11 @@ the whole process, with one event. All counts agreed with DuckDB's.
 `
 
 // measureCookbook times what rules compute: the recipes, many windows and a large table.
-func (b *bench) measureCookbook(ctx context.Context) (string, error) {
+func (b *bench) measureCookbook(ctx context.Context) {
 	const script = workload + "cookbook.py"
 	dir := filepath.Join(b.scratch, "cookbook")
-	for _, command := range [][]string{{b.sluice, "init", "--example", "fraud", dir}, {b.peer("python"), script, dir, "prepare", strconv.Itoa(b.rows)}} {
-		if err := execute(ctx, command...); err != nil {
-			return "", err
-		}
-	}
+	execute(ctx, b.sluice, "init", "--example", "fraud", dir)
+	execute(ctx, b.peer("python"), script, dir, "prepare", strconv.Itoa(b.rows))
 	ours := &program{name: sluice.name, command: func(b *bench, j job) []string {
 		return []string{b.sluice, "eval", "--rules", filepath.Join(dir, j.rules), "--output", counts.name, j.events}
 	}}
@@ -51,22 +47,14 @@ func (b *bench) measureCookbook(ctx context.Context) (string, error) {
 	for _, row := range rows {
 		j := b.job(ndjson, row.rules, counts).on(1)
 		j.events = filepath.Join(dir, row.events)
-		want, err := b.answer(ctx, peer, j)
-		if err != nil {
-			return "", err
-		}
-		trials = append(trials, b.checked(row.program, j, want))
+		trials = append(trials, b.checked(row.program, j, b.answer(ctx, peer, j)))
 	}
-	s, err := inTurn(ctx, b.runs, trials...)
-	if err != nil {
-		return "", err
-	}
+	s := inTurn(ctx, b.runs, trials...)
 	b.note(against(cookbookCase, duckDB), 1, s[1].seconds/s[0].seconds)
 	b.note(twelveWindows, 1, (s[4].seconds-s[2].seconds)/(s[3].seconds-s[2].seconds))
 	b.note(tableLoad, 1, 1000*s[5].seconds)
-	report := cookbookReport
+	b.printf(cookbookMethod)
 	for i, row := range rows {
-		report += fmt.Sprintf("| %s | %.3f | %.0f |\n", row.name, s[i].seconds, s[i].megabytes())
+		b.printf("| %s | %.3f | %.0f |\n", row.name, s[i].seconds, s[i].megabytes())
 	}
-	return report, nil
 }
