@@ -3,8 +3,6 @@ package syntax
 import (
 	"maps"
 	"slices"
-
-	"github.com/sluice-rules/sluice/host/internal/function"
 )
 
 // This file holds the type and the description of each key, for Schema.
@@ -237,57 +235,4 @@ func caseShape() shape {
 			"expect": expect,
 		})))),
 	}))
-}
-
-var operatorDocs = map[string]string{
-	"gt":                  "Above value.",
-	"gte":                 "At or above value.",
-	"lt":                  "Below value.",
-	"lte":                 "At or below value.",
-	"eq":                  "Equal to value. Of an array, some element is.",
-	"neq":                 "Present, and not equal to value.",
-	"gt_field":            "Above other_field.",
-	"gte_field":           "At or above other_field.",
-	"lt_field":            "Below other_field.",
-	"lte_field":           "At or below other_field.",
-	"eq_field":            "Equal to other_field.",
-	"neq_field":           "Not equal to other_field, with both present.",
-	"between_including":   "Within value: [low, high], or at either end.",
-	"between_excluding":   "Within value: [low, high], and at neither end.",
-	"in":                  "One of values. Of an array, some element is.",
-	"not_in":              "Present, and none of values.",
-	"in_lookup":           "In the set that lookup names.",
-	"not_in_lookup":       "Present, and not in the set that lookup names.",
-	"is_null":             "Missing or null.",
-	"is_not_null":         "Neither missing nor null.",
-	"is_empty":            "Missing, null, empty text or an empty array.",
-	"is_not_empty":        "Present, and neither empty text nor an empty array.",
-	"contains":            "Text that holds value.",
-	"starts_with":         "Text that starts with value.",
-	"ends_with":           "Text that ends with value.",
-	"ci_eq":               "Text that equals value in any case.",
-	"length_gt":           "Text of more than value characters.",
-	"length_lt":           "Text of fewer than value characters.",
-	"length_eq":           "Text of exactly value characters.",
-	"regex":               "Text in which the RE2 pattern is found anywhere.",
-	"not_regex":           "Text in which the RE2 pattern is not found.",
-	"contains_any":        "An array that holds some of values.",
-	"contains_all":        "An array that holds all of values.",
-	"intersects":          "An array that holds some of values.",
-	"not_intersects":      "An array that holds none of values.",
-	"array_len_gt":        "An array of more than value elements.",
-	"array_len_lt":        "An array of fewer than value elements.",
-	"array_len_eq":        "An array of exactly value elements.",
-	"flags_any":           "An integer with some bit of mask.",
-	"flags_all":           "An integer with every bit of mask.",
-	"flags_none":          "An integer with no bit of mask.",
-	"ip_in_subnet":        "An address within the CIDR in value.",
-	"ip_not_in_subnet":    "An address outside the CIDR in value.",
-	"before":              "A time before value: epoch milliseconds or RFC 3339.",
-	"after":               "A time after value: epoch milliseconds or RFC 3339.",
-	"within_last":         "A time at most value seconds before now.",
-	"day_of_week_in":      function.DayOfWeekIn.Doc,
-	"time_of_day_between": function.TimeOfDayBetween.Doc,
-	"distance_gt":         "Two points more than value kilometres apart.",
-	"distance_lt":         "Two points less than value kilometres apart.",
 }

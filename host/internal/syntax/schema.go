@@ -119,7 +119,7 @@ func operatorShape(wanted func(*operator) bool) shape {
 	var all []string
 	for i := range operators {
 		if op := &operators[i]; wanted(op) {
-			choices, all = append(choices, doc(operatorDocs[op.names[0]], shape{"enum": op.names})), append(all, op.names...)
+			choices, all = append(choices, doc(op.doc, shape{"enum": op.names})), append(all, op.names...)
 		}
 	}
 	return shape{"anyOf": append(choices, anyCase(all...))}
