@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/decompress"
-	"github.com/sluice-rules/sluice/codecs/internal/stream"
+	"github.com/sluice-rules/sluice/codecs/internal/whole"
 )
 
 const (
@@ -63,7 +63,7 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 		return nil, err
 	}
 	if r.offset == 0 && r.err == nil {
-		if chunk := r.begin(); chunk != nil {
+		if chunk := r.begin(ctx); chunk != nil {
 			return chunk, nil
 		}
 	}
@@ -73,11 +73,11 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 	}
 	bytes := r.offset - r.counted
 	if r.large.schema != nil {
-		whole := int64(len(r.large.data))
+		all := int64(len(r.large.data))
 		piece := r.divide()
 		p.blocks = append(p.blocks, piece)
-		if r.large.schema != nil && whole > 0 {
-			bytes = bytes * int64(len(piece.data)) / whole
+		if r.large.schema != nil && all > 0 {
+			bytes = bytes * int64(len(piece.data)) / all
 		}
 	}
 	if len(p.blocks) == 0 {
@@ -91,7 +91,7 @@ func (r *reader) Next(ctx context.Context) (*codecs.Chunk, error) {
 func (r *reader) Close() error { return nil }
 
 // begin returns the whole file as a message, unless it is a container or empty.
-func (r *reader) begin() *codecs.Chunk {
+func (r *reader) begin(ctx context.Context) *codecs.Chunk {
 	head, err := r.in.Peek(len(magic))
 	switch {
 	case Sniff(head):
@@ -103,15 +103,12 @@ func (r *reader) begin() *codecs.Chunk {
 		r.err = errors.New(r.format.spelling.Text(noSchema))
 		return nil
 	}
-	message, err := stream.Append(nil, r.in, codecs.MaxRecordBytes+1)
-	r.err = err
-	if err == nil {
-		r.err = fmt.Errorf("the file is not an Avro container, and as one value %s", faults[tooLarge])
+	chunk, err := whole.NewReader(r.in).Next(ctx)
+	r.err = io.EOF
+	if err != nil {
+		r.err = fmt.Errorf("the file is not an Avro container: %w", err)
 	}
-	if !errors.Is(err, io.EOF) {
-		return nil
-	}
-	return &codecs.Chunk{Messages: [][]byte{message}, Bytes: len(message)}
+	return chunk
 }
 
 // gather adds blocks to p, or else finds a large one or an error.
