@@ -52,6 +52,28 @@ func TestABadRecordOfAMemoryStreamIsTheValueOfItsDeadLetter(t *testing.T) {
 	}
 }
 
+func TestALargePushLosesNoBadRecordAndNoRefusedDecision(t *testing.T) {
+	t.Parallel()
+	s, k := startWithKafka(t, 1, "http://unused.invalid", "")
+	k.must(k.CreateTopic("dead", 1, map[string]string{"max.message.bytes": "4000", "cleanup.policy": "compact"}))
+	s.want(200, "PUT "+kafkaTenant+"/streams/h", `{"source":{"type":"http"}}`)
+	s.want(202, "PUT "+kafkaTenant+"/jobs/j", `{"streams":["h"],"rules":"r.yaml","type_mismatch_mode":"dead_letter","sinks":[
+		{"type":"kafka","connection":"k","topic":"small","keep":["note"]},{"type":"kafka","connection":"k","topic":"dead","dead_letters":true}]}`)
+	s.await(kafkaTenant+"/jobs/j", func(s spec.JobStatus) bool { return s.Runtime == spec.Running })
+	// An array is one message, and the start of this one fills a letter.
+	s.want(200, "POST "+kafkaTenant+"/streams/h/events", fmt.Sprintf(`[{"amount":1,"pad":"%8000d"},{"amount":"one"},{"amount":"two"},
+		{"amount":2,"note":"%1500s"},{"amount":3,"note":"%1500s"}]`, 0, "three", "four"))
+	letters, keys := "", map[string]bool{}
+	for _, letter := range k.read("dead", 4) {
+		letters += fmt.Sprintf("%s %s\n", letter.Value, letter.Headers)
+		keys[string(letter.Key)] = true
+	}
+	has(t, letters, `{"amount":"one"} [`, `{"amount":"two"} [`, `three"}}`, `four"}}`, `"field":"amount"`, `"value":"decision"`)
+	if len(keys) != 4 {
+		t.Errorf("compaction would keep only the letters %v", keys)
+	}
+}
+
 func TestServeAndStreamKafkaAnswerAlike(t *testing.T) {
 	t.Parallel()
 	const events, cards = 600, 30

@@ -137,25 +137,24 @@ func (w writer) Close() error {
 	return nil
 }
 
-// deadLetterOutput encodes a job's faults as a [Client]'s are, so that both send the same letters.
+// deadLetterOutput gives a message from Kafka the letter that a [Client] does. One of another source
+// may be larger than any topic takes, and is kept nowhere else, so each of its bad records gets a letter.
 type deadLetterOutput struct {
 	topicOutput
 	*output.Messages
 }
 
 func (o deadLetterOutput) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
-	encoder, err := o.Messages.NewEncoder(rules, kept)
-	return recordEncoder{encoder}, err
+	messages, err := o.Messages.NewEncoder(rules, kept)
+	records, recordsErr := output.DeadLetters(nil).NewEncoder(rules, kept)
+	return letterEncoder{messages, records}, cmp.Or(err, recordsErr)
 }
 
-// recordEncoder adds the bad records of a memory stream, whose messages have no bytes and one record each.
-type recordEncoder struct{ pipeline.Encoder }
+type letterEncoder struct{ messages, records pipeline.Encoder }
 
-func (e recordEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	err := e.Encoder.Encode(b, out)
-	for i := 0; err == nil && i < len(b.Faults) && b.Work.Chunk.Messages[b.Faults[i].Message] == nil; i++ {
-		out.Letters = append(out.Letters, pipeline.DeadLetter{})
-		out.Letters[i].Record, _, err = b.AppendRecord(nil, &b.Faults[i])
+func (e letterEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	if fromKafka(b.Work) {
+		return e.messages.Encode(b, out)
 	}
-	return err
+	return e.records.Encode(b, out)
 }

@@ -13,6 +13,7 @@ import (
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka/internal/native"
 )
@@ -21,6 +22,8 @@ const (
 	headerPrefix = "sluice."
 	// headerOverhead is the most that Kafka's format adds to a header.
 	headerOverhead = 6
+	// maxReasonBytes bounds each text in the header of the reason.
+	maxReasonBytes = 1024
 )
 
 // deadLetter is an input message, with headers that say what happened to it. docs/kafka.md lists those.
@@ -30,20 +33,26 @@ type deadLetter struct {
 	own, added []codecs.Header
 }
 
-// sendDeadLetter queues the message of a part, if there is a topic for it and no other part has sent it.
+func fromKafka(work *pipeline.Work) bool { return work.Chunk.Topic != "" }
+
+// sendDeadLetter queues the letter of a part, if there is a topic for it. A message from Kafka gets only one.
 func (p *producer) sendDeadLetter(w *pendingWrite, part int) error {
 	to, work, message := p.topics[p.config.DLQTopic], w.out.Work, w.out.Parts[part].Message
-	if first, sent := w.letters[message]; to == nil || sent && first != part {
+	if first, sent := w.letters[message]; to == nil || sent && first != part && fromKafka(work) {
 		return nil
 	}
 	w.letters[message] = part
 
 	it, log, offset := item{part, true}, work.Log(message), work.Chunk.Metadata[message].Offset
-	letter, known := newDeadLetter(w, part), p.refusalOf(w, it)
+	letter, known := newDeadLetter(w, part, to.room), p.refusalOf(w, it)
 	_ = p.checkMessage(to, letter.key, letter.size()-len(letter.key)) // It brings the topic's settings up to date.
 	var spareKey []byte
 	if to.needsKey || is(known.err, rd.ErrInvalidRecord) {
 		spareKey = fmt.Appendf(nil, "%s/%d/%d", log.Topic, log.Partition, offset)
+		if !fromKafka(work) {
+			// Compaction would keep only one of a message's letters.
+			spareKey = fmt.Appendf(spareKey, "/%s/%d", w.out.Letters[part].Code, part)
+		}
 	}
 	if letter.key == nil {
 		letter.key = spareKey
@@ -66,24 +75,28 @@ func (p *producer) sendDeadLetter(w *pendingWrite, part int) error {
 	return undelivered(true, err)
 }
 
-// newDeadLetter is for a part with a fault, for one that is refused, or for the letter of one that another sink has refused.
-func newDeadLetter(w *pendingWrite, part int) *deadLetter {
+// newDeadLetter is for a part with a fault, for one that is refused, or for one of the output's Letters.
+func newDeadLetter(w *pendingWrite, part, room int) *deadLetter {
 	out, work, message := w.out, w.out.Work, w.out.Parts[part].Message
 	m := work.Chunk.Metadata[message]
 	l := &deadLetter{key: m.Key, value: work.Chunk.Messages[message]}
-	why := w.refused[part]
+	given := pipeline.DeadLetter{Fault: pipeline.Fault{Code: pipeline.SinkRefused, Reason: w.refused[part]}}
 	if len(out.Letters) > 0 {
-		why = out.Letters[part].Reason
-		if l.value == nil {
-			// A memory stream's message has no bytes, so its bad record or its refused decision stands in.
-			l.value = slices.Concat(out.Letters[part].Record, out.Letters[part].Decision)
-		}
+		given = out.Letters[part]
 	}
-	code, reason := pipeline.SinkRefused, out.PartData(part)
+	why := map[string]any{"code": given.Code, "reason": human.Clip(given.Reason, maxReasonBytes)}
+	switch {
+	case fromKafka(work):
+	case given.Decision == nil:
+		l.value, why["field"], why["truncated"] = given.Record, human.Clip(given.Field, maxReasonBytes), given.Truncated
+	case given.Record == nil || len(given.Record) > room:
+		l.value, why["value"] = given.Decision, "decision"
+	}
+	code, reason := given.Code, out.PartData(part)
 	if fault := out.Parts[part].Fault; fault != nil {
 		code = fault.Code
 	} else {
-		reason, _ = json.Marshal(map[string]string{"code": code, "reason": why}) // Text always has a JSON form.
+		reason, _ = json.Marshal(why) // Text always has a JSON form.
 	}
 	l.own = slices.DeleteFunc(slices.Clone(m.Headers), func(h codecs.Header) bool { return strings.HasPrefix(h.Name, headerPrefix) })
 	// A letter is stamped when it is sent. With its message's time, the topic's

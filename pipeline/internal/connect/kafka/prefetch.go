@@ -43,6 +43,7 @@ func (p *prefetch) connect(ctx context.Context, config Config, allowance connect
 		conn, err := newConnection(config)
 		if err == nil {
 			p.consumer, err = newConsumer(ctx, conn, true, false)
+			err = conn.hide(err)
 		}
 		if err != nil {
 			allowance.Close()

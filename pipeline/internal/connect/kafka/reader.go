@@ -50,7 +50,7 @@ func (i *input) Open(ctx context.Context, name string, from connect.Position) (c
 	config.Topics, config.From, config.BatchSize = []string{i.source.Topic}, i.source.From, connect.MaxMessages
 	r := &reader{input: i, start: connect.Position{}, acked: connect.Position{}}
 	if err := r.connect(ctx, config, i.env.NewAllowance()); err != nil {
-		return nil, config.Secrets.Error(err)
+		return nil, err
 	}
 	r.alive, r.stop = context.WithCancel(context.Background())
 	c := r.consumer

@@ -132,7 +132,7 @@ type sharedPart struct {
 // and stream, and whenever the offsets start anew. What the job sends to a memory topic is ranked within it.
 func (c *Chunk) Lend(epoch uint64) *codecs.Chunk {
 	c.holders.Add(1)
-	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Bytes: c.raw.Bytes, Part: &sharedPart{c, epoch}, OnRelease: c.Release}
+	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Topic: c.raw.Topic, Bytes: c.raw.Bytes, Part: &sharedPart{c, epoch}, OnRelease: c.Release}
 }
 
 // Only returns some of the messages, as a chunk that is decoded apart and that the caller releases.
