@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"log/slog"
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline"
@@ -18,12 +17,11 @@ const (
 
 // dataLog logs what is wrong with the data as it happens, at a bounded rate.
 type dataLog struct {
-	logger *slog.Logger
-	fate   string // of a bad message
+	plan *plan
 
 	// The sink's goroutine owns these.
-	budget, left int
-	refilled     time.Time
+	left     int
+	refilled time.Time
 
 	// review owns this.
 	mentions map[[2]string]mention
@@ -35,32 +33,17 @@ type mention struct {
 	at    time.Time
 }
 
-func newDataLog(p *plan) *dataLog {
-	l := &dataLog{logger: p.Logger, budget: p.MaxErrorSamples, mentions: map[[2]string]mention{}}
-	switch {
-	case p.DLQTopic != "":
-		l.fate = "goes to " + p.DLQTopic
-	case p.stopAtBad:
-		l.fate = "stops the run"
-	case p.DeadLetterLog != "":
-		l.fate = "written to " + p.DeadLetterLog
-	default:
-		l.fate = "skipped"
-	}
-	return l
-}
-
 func (l *dataLog) badMessage(work *pipeline.Work, fault *pipeline.Fault) {
 	if now := time.Now(); now.Sub(l.refilled) >= repeatAfter {
-		l.left, l.refilled = l.budget, now
+		l.left, l.refilled = l.plan.MaxErrorSamples, now
 	}
 	if l.left <= 0 {
 		return
 	}
 	l.left--
 	log := work.Log(fault.Message)
-	l.logger.Warn("bad message", "topic", log.Topic, "partition", log.Partition, "offset", fault.MessageOffset,
-		"code", fault.Code, "field", fault.Field, "reason", fault.Reason, "fate", l.fate)
+	l.plan.Logger.Warn("bad message", "topic", log.Topic, "partition", log.Partition, "offset", fault.MessageOffset,
+		"code", fault.Code, "field", fault.Field, "reason", fault.Reason, "fate", l.plan.fate)
 }
 
 // review logs the findings that are new, and those that have grown since their
@@ -78,7 +61,7 @@ func (l *dataLog) review(stats pipeline.Stats, more []words.Finding, last bool) 
 		key := [2]string{f.Kind, f.Name}
 		if before := l.mentions[key]; f.Count != before.count && (last || now.Sub(before.at) >= repeatAfter) {
 			l.mentions[key] = mention{f.Count, now}
-			l.logger.Warn(f.Text, "kind", f.Kind, "name", f.Name, "count", f.Count)
+			l.plan.Logger.Warn(f.Text, "kind", f.Kind, "name", f.Name, "count", f.Count)
 		}
 	}
 }

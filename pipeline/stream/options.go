@@ -109,9 +109,8 @@ type plan struct {
 	host     host.Options
 	kafka    kafka.Config
 	messages *output.Messages
-	secrets  secrets
-	// stopAtBad says that a bad message has nowhere to go.
-	stopAtBad bool
+	// fate is what the log says becomes of a bad message.
+	fate string
 }
 
 func (o Options) plan() (_ *plan, err error) {
@@ -178,16 +177,19 @@ func (p *plan) writesTopics() bool { return p.OutputTopic+p.DLQTopic != "" || le
 func (p *plan) planBadMessages() error {
 	switch mode := p.IngestErrorMode; {
 	case p.DLQTopic != "":
+		p.fate = "goes to " + p.DLQTopic
 		// A fatal rejection is never committed, so every restart would send it again.
 		if p.host.Mismatch == host.FailOnTypeError {
 			p.host.Mismatch = host.DeadLetterOnTypeError
 		}
-	case mode == eval.SkipAndCount, mode != eval.HardFail && p.DeadLetterLog != "":
-		p.kafka.SkipBad = true
+	case mode != eval.HardFail && p.DeadLetterLog != "":
+		p.kafka.SkipBad, p.fate = true, "written to "+p.DeadLetterLog
+	case mode == eval.SkipAndCount:
+		p.kafka.SkipBad, p.fate = true, "skipped"
 	case mode == eval.SkipToDeadLetter:
 		return fmt.Errorf("%s needs --dlq-topic or --dead-letter-log", eval.SkipToDeadLetter)
 	default:
-		p.stopAtBad = true
+		p.fate = "stops the run"
 	}
 	return nil
 }
@@ -198,7 +200,7 @@ func (o *Options) outputOptions() *output.Options {
 
 func (p *plan) planOutput() (err error) {
 	dead := output.WithDeadParts
-	if p.stopAtBad {
+	if p.DLQTopic == "" && !p.kafka.SkipBad {
 		dead = output.UntilDeadPart
 	}
 	p.messages, err = output.NewMessages(*p.outputOptions(), dead)
@@ -236,10 +238,10 @@ func (p *plan) planStart() error {
 }
 
 func (p *plan) planClients() (err error) {
-	if p.kafka.ConsumerConf, err = p.secrets.merge(p.KafkaConf, p.ConsumerConf); err != nil {
+	if p.kafka.ConsumerConf, err = p.merge(p.KafkaConf, p.ConsumerConf); err != nil {
 		return err
 	}
-	p.kafka.ProducerConf, err = p.secrets.merge(p.KafkaConf, p.ProducerConf)
+	p.kafka.ProducerConf, err = p.merge(p.KafkaConf, p.ProducerConf)
 	return err
 }
 

@@ -26,11 +26,9 @@ const (
 type outlet struct {
 	*kafka.Client
 	*output.Messages
+	plan   *plan
 	splits *splits
 	log    *dataLog
-	routes map[string]string
-	hasDLQ bool
-	stdout io.Writer // nil when every decision has a topic
 	lines  []byte
 	// deadLetterLog takes the decisions that a topic refuses. It may be nil.
 	deadLetterLog io.Writer
@@ -43,14 +41,8 @@ type outlet struct {
 }
 
 func (p *plan) newOutlet(client *kafka.Client, log *dataLog, splits *splits, deadLetterLog io.Writer) *outlet {
-	o := &outlet{
-		Client: client, Messages: p.messages, splits: splits, log: log, routes: p.kafka.Routes, hasDLQ: p.DLQTopic != "",
-		room: semaphore.NewWeighted(outputBytes), deadLetterLog: deadLetterLog,
-	}
+	o := &outlet{Client: client, Messages: p.messages, plan: p, splits: splits, log: log, deadLetterLog: deadLetterLog, room: semaphore.NewWeighted(outputBytes)}
 	o.growth.Store(firstGrowth)
-	if p.PrintsDecisions() {
-		o.stdout = p.Stdout
-	}
 	return o
 }
 
@@ -80,12 +72,13 @@ func (o *outlet) Next(ctx context.Context) (*pipeline.Work, error) {
 func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
 	o.growth.Store(int64(len(out.Data)/max(out.Work.Chunk.Bytes, 1) + 1))
 	o.lines = o.lines[:0]
+	prints := o.plan.PrintsDecisions()
 	var dead []int // the messages that are dead letters
 	for i := range out.Parts {
 		if part := &out.Parts[i]; part.Fault != nil {
 			o.log.badMessage(out.Work, part.Fault)
 			dead = append(dead, part.Message)
-		} else if o.stdout != nil && o.routes[part.Label] == "" {
+		} else if prints && o.plan.kafka.Routes[part.Label] == "" {
 			o.lines = append(o.lines, out.PartData(i)...)
 		}
 	}
@@ -108,7 +101,7 @@ func (o *outlet) count(out *pipeline.Output, dead []int) {
 	for _, refusal := range out.Refused {
 		dead = append(dead, out.Parts[refusal.Part].Message)
 	}
-	if o.hasDLQ {
+	if o.plan.DLQTopic != "" {
 		slices.Sort(dead)
 		o.deadLetters += int64(len(slices.Compact(dead)))
 	}
@@ -121,7 +114,7 @@ func (o *outlet) print(ctx context.Context) error {
 	}
 	written := make(chan error, 1)
 	go func(lines []byte) {
-		_, err := o.stdout.Write(lines)
+		_, err := o.plan.Stdout.Write(lines)
 		written <- err
 	}(o.lines)
 	select {

@@ -13,12 +13,9 @@ import (
 
 var reference = regexp.MustCompile(`\$\{(env|file):([^}]*)\}`)
 
-// secrets lists the values that no error may show.
-type secrets struct{ secret.Values }
-
 // merge lays one client's settings over the shared ones, and resolves the
-// references in their values.
-func (s *secrets) merge(shared, own map[string]string) (_ map[string]string, err error) {
+// references in their values, which so become secrets.
+func (p *plan) merge(shared, own map[string]string) (_ map[string]string, err error) {
 	merged := map[string]string{}
 	maps.Copy(merged, shared)
 	maps.Copy(merged, own)
@@ -29,11 +26,11 @@ func (s *secrets) merge(shared, own map[string]string) (_ map[string]string, err
 			if failure != nil && err == nil {
 				err = fmt.Errorf("the Kafka setting %s: %w", key, failure)
 			}
-			s.Add(value)
+			p.kafka.Secrets.Add(value)
 			return value
 		})
 	}
-	s.AddSettings(merged)
+	p.kafka.Secrets.AddSettings(merged)
 	return merged, err
 }
 

@@ -80,14 +80,14 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	if report == nil && ctx.Err() != nil {
 		return new(Report), nil
 	}
-	return report, p.secrets.Error(err)
+	return report, p.kafka.Secrets.Error(err)
 }
 
 func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	if p.kafka.Format, err = input.MessageFormat(ctx, cmp.Or(p.Input, p.Format), p.Engine.Options); err != nil {
 		return nil, err
 	}
-	p.kafka.Headers, p.kafka.Secrets = new(kafka.Headers), p.secrets.Values
+	p.kafka.Headers = new(kafka.Headers)
 	var connected atomic.Pointer[kafka.Client]
 	rules, err := p.loadRules(ctx, &connected)
 	if err != nil {
@@ -108,7 +108,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 		return nil, err
 	}
 	connected.Store(client)
-	log, windows := newDataLog(p), p.newWindows(client, rules)
+	log, windows := &dataLog{plan: p, mentions: map[[2]string]mention{}}, p.newWindows(client, rules)
 	out := p.newOutlet(client, log, windows.splits, to.DeadLetters)
 	runner := pipeline.NewRunner(pipeline.Config{
 		Rules: rules.Current, Workers: p.Workers, QueueDepth: p.QueueDepth, QueueBytes: queueBytes,
@@ -159,14 +159,13 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 // attend serves reloads and the log until the run is over. When ctx ends it starts
 // the drain, and fails if the drain takes too long.
 func (p *plan) attend(ctx, running context.Context, client *kafka.Client, rules *engine.Rules, review func()) error {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
+	tick := time.Tick(time.Second)
 	var late <-chan time.Time
 	for stop, reloads := ctx.Done(), p.Reload; ; {
 		select {
 		case <-running.Done():
 			return nil
-		case <-ticker.C:
+		case <-tick:
 			review()
 		case _, open := <-reloads:
 			if open {

@@ -31,7 +31,7 @@ type Client struct {
 	producer *producer
 
 	works    chan *pipeline.Work // unbuffered, so the dispatcher knows what the runner has
-	wake     chan struct{}       // tells the dispatcher to look again
+	wake     sleep.Signal        // tells the dispatcher to look again
 	draining atomic.Bool
 	// deadline gives the time by which Close returns, counted from the first call of Drain or Close.
 	deadline func() time.Time
@@ -45,7 +45,7 @@ type Client struct {
 	committing sync.Mutex
 
 	// mu guards what follows, and is never held over a call to Kafka. Only the
-	// dispatcher changes the maps, so it reads them freely.
+	// dispatcher changes the maps and status.Batches, so it reads them freely.
 	mu         sync.Mutex
 	partitions map[Partition]*partition
 	groups     map[*pipeline.Domain]*partitionGroup
@@ -63,7 +63,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		connection: conn, producer: newProducer(conn), works: make(chan *pipeline.Work), wake: make(chan struct{}, 1), closed: make(chan struct{}),
+		connection: conn, producer: newProducer(conn), works: make(chan *pipeline.Work), wake: sleep.NewSignal(), closed: make(chan struct{}),
 		partitions: map[Partition]*partition{}, groups: map[*pipeline.Domain]*partitionGroup{},
 	}
 	if c.consumer, err = newConsumer(ctx, conn, config.Scope == ProcessScope, config.GroupID != ""); err != nil {
@@ -101,7 +101,7 @@ func (c *Client) Ack(work *pipeline.Work) error {
 			g.repeatable -= int64(len(work.Chunk.Messages))
 		}
 	})
-	c.nudge()
+	c.wake.Send()
 	return nil
 }
 
@@ -128,7 +128,7 @@ func (c *Client) update(domain *pipeline.Domain, change func(*partitionGroup)) {
 func (c *Client) Drain() {
 	c.deadline()
 	c.draining.Store(true)
-	c.nudge()
+	c.wake.Send()
 }
 
 // Close commits what is confirmed and leaves the group. Call it once the run has
@@ -189,13 +189,6 @@ func (c *Client) watchLag() {
 				p.high = max(p.high, ends[id])
 			}
 		})
-	}
-}
-
-func (c *Client) nudge() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
 	}
 }
 

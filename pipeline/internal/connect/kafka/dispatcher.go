@@ -25,7 +25,6 @@ const (
 // runner stops the fetching at the prefetch limit, and costs no membership.
 type dispatcher struct {
 	*member
-	handed int64 // batches that count towards MaxBatches
 	// offered is when the runner last took a batch, or a new one was there for it.
 	offered time.Time
 }
@@ -48,9 +47,6 @@ func (d *dispatcher) connect(ctx context.Context) error {
 	if d.config.ExactlyOnce {
 		if err := d.retry(ctx, d.config.Brokers, d.producer.client.Init); err != nil {
 			return fmt.Errorf("starting transactions: %w", err)
-		}
-		if err := d.producer.client.Begin(); err != nil {
-			return err
 		}
 	}
 	return d.join()
@@ -95,7 +91,7 @@ func (d *dispatcher) step() {
 	if mayWork && !draining && !c.hasEnded() {
 		c.refresh(discoverPace)
 	}
-	limited := d.config.MaxBatches > 0 && d.handed >= d.config.MaxBatches
+	limited := d.config.MaxBatches > 0 && d.status.Batches >= d.config.MaxBatches
 	switch {
 	case c.hasEnded() || !mayWork && !draining:
 		d.rest()
@@ -166,10 +162,10 @@ func (d *dispatcher) offer() {
 	case <-time.After(pollPace):
 		return
 	}
-	d.ready, d.handed, d.offered = slices.Delete(d.ready, 0, 1), d.handed+min(messages, 1), time.Now()
+	d.ready, d.offered = slices.Delete(d.ready, 0, 1), time.Now()
 	d.locked(func() {
 		g.running++
-		d.status.Batches, d.status.Messages, d.status.Paused = d.handed, d.status.Messages+messages, false
+		d.status.Batches, d.status.Messages, d.status.Paused = d.status.Batches+min(messages, 1), d.status.Messages+messages, false
 	})
 }
 

@@ -21,12 +21,14 @@ const (
 
 // readLimits takes what the producer's own settings say of the size of messages.
 func (p *producer) readLimits() {
-	numbers := map[string]int{"batch.size": 1_000_000}
-	for _, set := range p.config.producerSettings() {
-		if strings.HasSuffix(set.Name, "compression.codec") || strings.HasSuffix(set.Name, "compression.type") {
-			p.compresses = !strings.EqualFold(set.Value, "none")
-		} else if n, err := strconv.Atoi(set.Value); err == nil {
-			numbers[set.Name] = n
+	numbers := map[string]int{}
+	for _, layer := range p.config.producerSettings() {
+		for name, value := range layer {
+			if strings.HasSuffix(name, "compression.codec") || strings.HasSuffix(name, "compression.type") {
+				p.compresses = p.compresses || !strings.EqualFold(value, "none")
+			} else if n, err := strconv.Atoi(value); err == nil {
+				numbers[name] = n
+			}
 		}
 	}
 	p.room = min(numbers["message.max.bytes"], numbers["queue.buffering.max.kbytes"]<<10) - maxOverhead

@@ -146,18 +146,15 @@ func (m *member) countInputs() error {
 // member that had all the partitions waits to get them back, and a newcomer fails.
 func (m *member) ownsAll(ids []Partition) (bool, error) {
 	all := m.consumer.list()
-	for _, id := range all {
-		switch {
-		case slices.Contains(ids, id):
-			continue
-		case len(ids) > 0 && !m.hadAll:
-			return false, fmt.Errorf("another member shares the partitions, and --window-scope process needs all %d; run one process for this group", len(all))
-		}
-		m.config.Logger.Warn("standing by: another member of the group has partitions, and --window-scope process needs them all", "group", m.config.GroupID)
-		return false, nil
+	switch {
+	case !slices.ContainsFunc(all, func(id Partition) bool { return !slices.Contains(ids, id) }):
+		m.hadAll = true
+		return true, nil
+	case len(ids) > 0 && !m.hadAll:
+		return false, fmt.Errorf("another member shares the partitions, and --window-scope process needs all %d; run one process for this group", len(all))
 	}
-	m.hadAll = true
-	return true, nil
+	m.config.Logger.Warn("standing by: another member of the group has partitions, and --window-scope process needs them all", "group", m.config.GroupID)
+	return false, nil
 }
 
 func (m *member) revoke(ids []Partition) {

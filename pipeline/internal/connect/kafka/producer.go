@@ -145,7 +145,7 @@ func (p *producer) open(ctx context.Context) error {
 	}
 	p.mu.Lock()
 	p.openBatchBytes = p.batchBytes
-	settings := append(p.config.producerSettings(), native.Setting{Name: "batch.size", Value: strconv.Itoa(p.batchBytes)})
+	settings := append(p.config.producerSettings(), map[string]string{"batch.size": strconv.Itoa(p.batchBytes)})
 	p.mu.Unlock()
 	client, err := native.NewProducer(settings, p.config.outputs(), native.Listener{Report: p.report, Error: p.note, Log: p.log})
 	if err != nil {

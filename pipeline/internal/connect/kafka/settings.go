@@ -14,8 +14,6 @@ import (
 	"time"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
-	"github.com/sluice-rules/sluice/pipeline/internal/connect/kafka/internal/native"
 )
 
 const (
@@ -81,6 +79,8 @@ func (c Config) withProperties() (_ Config, err error) {
 	reset, known := map[string]string{
 		"": "", "error": "", earliest: earliest, "smallest": earliest, "beginning": earliest, latest: latest, "largest": latest, "end": latest,
 	}[c.ConsumerConf[resetProperty]]
+	// The property only says where a new group starts, unless it is earliest under at-least-once
+	// delivery. Otherwise librdkafka is to report deleted offsets, and not pass them.
 	c.From, c.ConsumerConf[resetProperty] = cmp.Or(c.From, reset, earliest), "error"
 	if reset == earliest && !c.ExactlyOnce {
 		c.ConsumerConf[resetProperty] = earliest
@@ -194,7 +194,8 @@ func (c *Config) producerProperties() map[string]string {
 	return properties
 }
 
-func (c *Config) producerSettings() []native.Setting {
+// producerSettings has the user's properties last, so that they win under any alias.
+func (c *Config) producerSettings() []map[string]string {
 	defaults := map[string]string{
 		"bootstrap.servers":                  c.Brokers,
 		"client.id":                          "sluice",
@@ -202,6 +203,7 @@ func (c *Config) producerSettings() []native.Setting {
 		"partitioner":                        "murmur2_random",
 		"allow.auto.create.topics":           "false",
 		"linger.ms":                          "2",
+		"batch.size":                         "1000000",
 		"queue.buffering.max.kbytes":         "32768",
 		"reconnect.backoff.max.ms":           "2000",
 		"topic.metadata.refresh.interval.ms": strconv.FormatInt(discoverPace.Milliseconds(), 10),
@@ -215,12 +217,5 @@ func (c *Config) producerSettings() []native.Setting {
 		defaults["transactional.id"] = "sluice-" + c.GroupID + "-" + rand.Text()
 		defaults["transaction.timeout.ms"] = strconv.FormatInt((shortTransaction + c.CommitInterval).Milliseconds(), 10)
 	}
-	// The user's come last, so that they win under any alias.
-	var settings []native.Setting
-	for _, layer := range []map[string]string{defaults, forLibrdkafka(c.producerProperties())} {
-		for _, name := range slices.Sorted(maps.Keys(layer)) {
-			settings = append(settings, native.Setting{Name: name, Value: layer[name]})
-		}
-	}
-	return settings
+	return []map[string]string{defaults, forLibrdkafka(c.producerProperties())}
 }

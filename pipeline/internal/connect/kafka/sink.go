@@ -53,7 +53,7 @@ func (c *Client) fatal(ctx context.Context, domain *pipeline.Domain, err error) 
 	case c.config.ExactlyOnce:
 		domain.Revoke()
 		c.failedSend = err
-		c.nudge()
+		c.wake.Send()
 		return nil
 	}
 	return c.hide(err)

@@ -83,10 +83,7 @@ func (t *transactions) flush() bool {
 // commit needs the sink to be at rest.
 func (t *transactions) commit(wait time.Duration) error {
 	err := t.commitWith(func(offsets []rd.TopicPartition) error {
-		if err := t.producer.client.Commit(t.consumer.client, offsets, wait); err != nil {
-			return err
-		}
-		return t.producer.client.Begin()
+		return t.producer.client.Commit(t.consumer.client, offsets, wait)
 	})
 	if err != nil {
 		return err
@@ -163,9 +160,6 @@ func (t *transactions) abort(cause error) {
 		t.aborts++
 	}
 	err := t.producer.client.Abort(requestWait)
-	if err == nil {
-		err = t.producer.client.Begin()
-	}
 	t.broken = err != nil || t.producer.batchesTooLarge()
 	if t.producer.learned.Swap(false) {
 		t.aborts = 0
@@ -192,11 +186,7 @@ func (t *transactions) replaceProducer() error {
 	}
 	err := t.producer.client.Init(requestWait)
 	// A call that has timed out is resumed. Any other failure spends the producer.
-	t.replacing = is(err, rd.ErrTimedOut)
-	if err == nil {
-		err = t.producer.client.Begin()
-	}
-	t.broken = err != nil
+	t.replacing, t.broken = is(err, rd.ErrTimedOut), err != nil
 	return err
 }
 

@@ -7,6 +7,8 @@ package native
 import "C"
 
 import (
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -18,9 +20,6 @@ import (
 
 // ByKey in place of a partition leaves the choice to the partitioner.
 const ByKey = -1
-
-// Setting is a property of librdkafka.
-type Setting struct{ Name, Value string }
 
 // Listener hears from a producer, on one goroutine.
 type Listener struct {
@@ -43,20 +42,19 @@ type Report struct {
 	Reason string
 }
 
-// HasFeature reports whether librdkafka was built with one of its builtin.features.
-func HasFeature(feature string) bool {
-	var text [512]C.char
-	conf := C.rd_kafka_conf_new()
-	defer C.rd_kafka_conf_destroy(conf)
-	return set(conf, Setting{"builtin.features", feature}, text[:])
+// reason is where librdkafka says why a call has failed.
+type reason [512]C.char
+
+func (r *reason) of(code kafka.ErrorCode) error {
+	return kafka.NewError(code, C.GoString(&r[0]), false)
 }
 
-// set reports whether librdkafka takes a setting, and otherwise says why in text.
-func set(conf *C.rd_kafka_conf_t, s Setting, text []C.char) bool {
-	name, value := C.CString(s.Name), C.CString(s.Value)
-	defer C.free(unsafe.Pointer(name))
-	defer C.free(unsafe.Pointer(value))
-	return C.rd_kafka_conf_set(conf, name, value, &text[0], C.size_t(len(text))) == 0
+// HasFeature reports whether librdkafka was built with one of its builtin.features.
+func HasFeature(feature string) bool {
+	var why reason
+	conf := C.rd_kafka_conf_new()
+	defer C.rd_kafka_conf_destroy(conf)
+	return C.rd_kafka_conf_set(conf, text("builtin.features"), text(feature), &why[0], C.size_t(len(why))) == 0
 }
 
 // Producer copies what it is given, and reports deliveries by the run.
@@ -68,22 +66,24 @@ type Producer struct {
 	served  chan struct{}
 }
 
-// NewProducer applies the settings in order. Only the given topics can be used.
-func NewProducer(settings []Setting, topics []string, listener Listener) (*Producer, error) {
-	var text [512]C.char
+// NewProducer applies layers of properties in order. Only the given topics can be used.
+func NewProducer(layers []map[string]string, topics []string, listener Listener) (*Producer, error) {
+	var why reason
 	conf := C.rd_kafka_conf_new()
 	refuse := func() (*Producer, error) {
 		C.rd_kafka_conf_destroy(conf)
-		return nil, kafka.NewError(kafka.ErrInvalidArg, C.GoString(&text[0]), false)
+		return nil, why.of(kafka.ErrInvalidArg)
 	}
-	for _, s := range append([]Setting{{"log.queue", "true"}}, settings...) {
-		if !set(conf, s, text[:]) {
-			return refuse()
+	for _, layer := range append(layers, map[string]string{"log.queue": "true"}) {
+		for _, name := range slices.Sorted(maps.Keys(layer)) {
+			if C.rd_kafka_conf_set(conf, text(name), text(layer[name]), &why[0], C.size_t(len(why))) != 0 {
+				return refuse()
+			}
 		}
 	}
 	C.rd_kafka_conf_set_events(conf, C.EVENT_REPORT|C.EVENT_LOG|C.EVENT_ERROR)
 	C.sluice_forbid_spinning(conf)
-	client := C.rd_kafka_new(0, conf, &text[0], C.size_t(len(text)))
+	client := C.rd_kafka_new(0, conf, &why[0], C.size_t(len(why)))
 	if client == nil {
 		return refuse()
 	}
@@ -91,9 +91,7 @@ func NewProducer(settings []Setting, topics []string, listener Listener) (*Produ
 	p := &Producer{client: client, events: C.rd_kafka_queue_get_main(client), topics: map[string]*C.rd_kafka_topic_t{}, served: make(chan struct{})}
 	go p.serve(listener)
 	for _, topic := range topics {
-		name := C.CString(topic)
-		handle := C.rd_kafka_topic_new(client, name, nil)
-		C.free(unsafe.Pointer(name))
+		handle := C.rd_kafka_topic_new(client, text(topic), nil)
 		if handle == nil {
 			p.Close()
 			return nil, kafka.NewError(kafka.ErrInvalidArg, "topic "+topic+": its name or its settings are not valid", false)
@@ -123,10 +121,10 @@ func (p *Producer) serve(listener Listener) {
 			}
 			listener.Report(batch)
 		case C.EVENT_LOG:
-			var facility, text *C.char
+			var facility, line *C.char
 			var level C.int
-			C.rd_kafka_event_log(event, &facility, &text, &level)
-			listener.Log(int(level), C.GoString(text))
+			C.rd_kafka_event_log(event, &facility, &line, &level)
+			listener.Log(int(level), C.GoString(line))
 		case C.EVENT_ERROR:
 			code := kafka.ErrorCode(C.rd_kafka_event_error(event))
 			listener.Error(kafka.NewError(code, C.GoString(C.rd_kafka_event_error_string(event)), false))
@@ -141,33 +139,29 @@ func (p *Producer) explain(code C.int) error {
 	if code == 0 {
 		return nil
 	}
-	var text [512]C.char
-	fatal := kafka.ErrorCode(C.rd_kafka_fatal_error(p.client, &text[0], C.size_t(len(text))))
+	var why reason
+	fatal := kafka.ErrorCode(C.rd_kafka_fatal_error(p.client, &why[0], C.size_t(len(why))))
 	isAnswer := kafka.ErrorCode(code) >= kafka.ErrUnknown && kafka.ErrorCode(code) != kafka.ErrOutOfOrderSequenceNumber
 	if fatal == kafka.ErrNoError || fatal == kafka.ErrGaplessGuarantee && isAnswer {
 		return codeError(code)
 	}
-	return kafka.NewError(fatal, C.GoString(&text[0]), true)
+	return kafka.NewError(fatal, C.GoString(&why[0]), true)
 }
 
 // SetToken gives the token for the next logins.
 func (p *Producer) SetToken(token kafka.OAuthBearerToken) error {
-	var text [512]C.char
-	value, principal := C.CString(token.TokenValue), C.CString(token.Principal)
-	defer C.free(unsafe.Pointer(value))
-	defer C.free(unsafe.Pointer(principal))
-	code := C.rd_kafka_oauthbearer_set_token(p.client, value, C.int64_t(token.Expiration.UnixMilli()), principal, nil, 0, &text[0], C.size_t(len(text)))
+	var why reason
+	code := C.rd_kafka_oauthbearer_set_token(p.client, text(token.TokenValue), C.int64_t(token.Expiration.UnixMilli()),
+		text(token.Principal), nil, 0, &why[0], C.size_t(len(why)))
 	if code != 0 {
-		return kafka.NewError(kafka.ErrorCode(code), C.GoString(&text[0]), false)
+		return why.of(kafka.ErrorCode(code))
 	}
 	return nil
 }
 
 // TopicSettings asks the brokers for a topic's configuration.
 func (p *Producer) TopicSettings(topic string, wait time.Duration) (map[string]string, error) {
-	name := C.CString(topic)
-	defer C.free(unsafe.Pointer(name))
-	resource, answers := C.rd_kafka_ConfigResource_new(C.RESOURCE_TOPIC, name), C.rd_kafka_queue_new(p.client)
+	resource, answers := C.rd_kafka_ConfigResource_new(C.RESOURCE_TOPIC, text(topic)), C.rd_kafka_queue_new(p.client)
 	defer C.rd_kafka_ConfigResource_destroy(resource)
 	defer C.rd_kafka_queue_destroy(answers)
 	C.rd_kafka_DescribeConfigs(p.client, &resource, 1, nil, answers)
@@ -245,8 +239,7 @@ func (p *Producer) Produce(topic string, r *Records, values []byte, ticket uint3
 func (p *Producer) ProduceOne(topic string, partition int32, value []byte, m codecs.Metadata, ticket uint32, part int) error {
 	headers := C.rd_kafka_headers_new(C.size_t(len(m.Headers)))
 	for _, h := range m.Headers {
-		name := append([]byte(h.Name), 0)
-		C.rd_kafka_header_add(headers, (*C.char)(address(name)), C.ssize_t(len(h.Name)), address(h.Value), C.ssize_t(len(h.Value)))
+		C.rd_kafka_header_add(headers, text(h.Name), C.ssize_t(len(h.Name)), address(h.Value), C.ssize_t(len(h.Value)))
 	}
 	return p.explain(C.sluice_produce_one(p.client, p.topics[topic], C.int32_t(partition), address(value), C.size_t(len(value)),
 		address(m.Key), C.size_t(len(m.Key)), headers, C.uintptr_t(ticket)<<32|C.uintptr_t(part)))
@@ -274,15 +267,21 @@ func (p *Producer) Close() {
 	C.rd_kafka_destroy(p.client)
 }
 
-// Init settles whatever an earlier producer with the same transactional id left open.
+// Init settles whatever an earlier producer with the same transactional id left open. From then
+// on a transaction is always open, whose timeout runs only from its first message.
 func (p *Producer) Init(wait time.Duration) error {
-	return take(C.rd_kafka_init_transactions(p.client, millis(wait)))
+	return p.begin(C.rd_kafka_init_transactions(p.client, millis(wait)))
 }
 
-// Begin starts a transaction. Its timeout runs only from its first message.
-func (p *Producer) Begin() error { return take(C.rd_kafka_begin_transaction(p.client)) }
+// begin starts the next transaction, unless the call before it has failed.
+func (p *Producer) begin(failure *C.rd_kafka_error_t) error {
+	if failure == nil {
+		failure = C.rd_kafka_begin_transaction(p.client)
+	}
+	return take(failure)
+}
 
-// Commit ends the transaction with the offsets of a consumer.
+// Commit ends the transaction with the offsets of a consumer, each of which has metadata.
 func (p *Producer) Commit(consumer *kafka.Consumer, offsets []kafka.TopicPartition, wait time.Duration) error {
 	client, err := handleOf(consumer)
 	if err != nil {
@@ -299,24 +298,20 @@ func (p *Producer) Commit(consumer *kafka.Consumer, offsets []kafka.TopicPartiti
 	list := C.rd_kafka_topic_partition_list_new(C.int(len(offsets)))
 	defer C.rd_kafka_topic_partition_list_destroy(list)
 	for _, o := range offsets {
-		name := C.CString(*o.Topic)
-		entry := C.rd_kafka_topic_partition_list_add(list, name, C.int32_t(o.Partition))
+		entry := C.rd_kafka_topic_partition_list_add(list, text(*o.Topic), C.int32_t(o.Partition))
 		entry.offset = C.int64_t(o.Offset)
-		if o.Metadata != nil {
-			// The list frees it.
-			entry.metadata, entry.metadata_size = unsafe.Pointer(C.CString(*o.Metadata)), C.size_t(len(*o.Metadata))
-		}
-		C.free(unsafe.Pointer(name))
+		// The list frees it.
+		entry.metadata, entry.metadata_size = unsafe.Pointer(C.CString(*o.Metadata)), C.size_t(len(*o.Metadata))
 	}
 	if err := take(C.rd_kafka_send_offsets_to_transaction(p.client, list, group, millis(wait))); err != nil {
 		return err
 	}
-	return take(C.rd_kafka_commit_transaction(p.client, millis(wait)))
+	return p.begin(C.rd_kafka_commit_transaction(p.client, millis(wait)))
 }
 
 // Abort takes back the transaction.
 func (p *Producer) Abort(wait time.Duration) error {
-	return take(C.rd_kafka_abort_transaction(p.client, millis(wait)))
+	return p.begin(C.rd_kafka_abort_transaction(p.client, millis(wait)))
 }
 
 func take(e *C.rd_kafka_error_t) error {

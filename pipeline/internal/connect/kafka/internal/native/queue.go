@@ -57,9 +57,7 @@ func handleOf(consumer *kafka.Consumer) (*C.rd_kafka_t, error) {
 
 // Attach directs a partition to the queue. Call it before each assignment.
 func (q *Queue) Attach(topic string, partition int32) error {
-	name := C.CString(topic)
-	defer C.free(unsafe.Pointer(name))
-	source := C.rd_kafka_queue_get_partition(q.client, name, C.int32_t(partition))
+	source := C.rd_kafka_queue_get_partition(q.client, text(topic), C.int32_t(partition))
 	if source == nil {
 		return codeError(C.int(kafka.ErrUnknownPartition))
 	}
@@ -136,6 +134,9 @@ func (m *Message) Headers() iter.Seq2[[]byte, []byte] {
 		}
 	}
 }
+
+// text is for a call that copies the string or does not keep it.
+func text(s string) *C.char { return (*C.char)(address(append([]byte(s), 0))) }
 
 func view(p unsafe.Pointer, n C.size_t) []byte { return unsafe.Slice((*byte)(p), n) }
 
