@@ -118,6 +118,7 @@ func (c *Client) update(domain *pipeline.Domain, change func(*partitionGroup)) {
 		return
 	}
 	c.config.Logger.Info("windows restored", "partition", domain.Name)
+	// New entities are rejected from seven eighths of the limit.
 	if used, limit := c.config.Budget.Bytes(); used >= limit/8*7-limit/64 {
 		c.config.Logger.Warn("the window state is full or nearly so, and the restore may have left records out; raise --window-max-mb and restart",
 			"partition", domain.Name)
