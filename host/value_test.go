@@ -258,6 +258,80 @@ func TestBuiltTextIsBounded(t *testing.T) {
 	}
 }
 
+func TestAFunctionPastItsLimitFails(t *testing.T) {
+	// The long row repeats, so that one is answered from the other.
+	long := `{"a":"` + strings.Repeat("x", 5000) + `","b":"` + strings.Repeat("y", 5000) + `"`
+	events := long + "}\n" + long + `,"stolen":true}` + strings.Repeat("\n"+`{"a":"x","b":"y"}`, 70)
+	for _, sql := range []string{"levenshtein(a, b)", "jaro_winkler_similarity(a, b)", "length(replace(a, 'x', b))"} {
+		rules := loadText(t, "values:\n  n: coalesce("+sql+", -1)\n  known: n >= 0\noutputs: [known]\n"+
+			"rules: [{id: far, action: block, conditions: n > 100}, {id: stolen, action: block, conditions: stolen}]")
+		result := decideOn(t, rules, ndjson, events)
+		checkLines(t, sql, outputLines(result)[:3], "RECORD_TOO_LARGE", `{"known":null} failed_rules [far values.known]`, `{"known":true}`)
+	}
+}
+
+func TestNestedFunctionsAreLimitedByWhatTheyBuild(t *testing.T) {
+	sql := "a"
+	for letter := 'A'; letter <= 'Z'; letter++ {
+		sql = fmt.Sprintf("replace(%s, '%c', '%s')", sql, letter, strings.Repeat(string(letter+'a'-'A'), 19)+string(letter+1))
+	}
+	rules := loadText(t, fmt.Sprintf("values: {n: %q}\noutputs: [n]\nrules: [{id: r, action: block, conditions: n > 1}]", "length("+sql+")"))
+	events := `{"a":"Y"}` + "\n" + `{"a":"Z` + strings.Repeat(".", 9999) + `"}` + "\n" + `{"a":"` + strings.Repeat("A", 1000) + `"}`
+	checkLines(t, "26 of replace", outputLines(decideOn(t, rules, ndjson, events)), `{"n":39}`, `{"n":10019}`, "RECORD_TOO_LARGE")
+}
+
+func TestALongLiteralYieldsBetweenRows(t *testing.T) {
+	rules := loadText(t, fmt.Sprintf("rules: [{id: r, conditions: \"contains('%s', a)\"}]", strings.Repeat("x", 1<<20)))
+	shard, yields := rules.NewShard(), 0
+	defer shard.Close()
+	batch := decodeFor(t, rules, ndjson, strings.Repeat(`{"a":"y"}`+"\n", 200))
+	if _, err := shard.EvaluateStep(t.Context(), batch, host.Step{Pacer: pacer(func() { yields++ })}); err != nil || yields < 20 {
+		t.Errorf("%d yields, %v", yields, err)
+	}
+}
+
+func TestAFailedDeduplicationKeyRejectsItsRecord(t *testing.T) {
+	for _, list := range []string{"[]", "[{id: r, shadow: true, conditions: a = 'x'}]"} {
+		rules, err := host.Load("r.yaml", host.Options{Resolver: lintedText("values: {id: 'levenshtein(a, a)'}\nrules: " + list), DedupeKeys: []string{"id"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer rules.Close()
+		result := decideOn(t, rules, ndjson, `{"a":"`+strings.Repeat("x", 5000)+`"}`+"\n"+`{"a":"x"}`)
+		checkLines(t, list, outputLines(result), "RECORD_TOO_LARGE", "{}")
+	}
+}
+
+func TestTextThatEachElementRepeatsIsBounded(t *testing.T) {
+	rules := loadText(t, "values: {low: lower(a)}\nrules: [{id: r, conditions: 'any_match(items, i -> starts_with(low, i))'}]")
+	const small = `{"a":"XY","items":["y","x"]}`
+	large := `{"a":"` + strings.Repeat("x", 1<<20) + `","items":["y"` + strings.Repeat(`,"y"`, 200) + "]}"
+	result := decideOn(t, rules, ndjson, small+"\n"+large+"\n"+small)
+	checkLines(t, "many copies", outputLines(result), "{}", "RECORD_TOO_LARGE", "{}")
+	if result.Matched()[0] != 0b101 {
+		t.Errorf("rows %b match", result.Matched()[0])
+	}
+}
+
+func TestARecordWithTooMuchOutputIsRejectedAlone(t *testing.T) {
+	source, names := "rules: []\nvalues:\n", []string{}
+	for i := range 200 {
+		names = append(names, fmt.Sprint("v", i))
+		source += "  " + names[i] + ": a\n"
+	}
+	result := decideOn(t, loadText(t, source+"outputs: "+flowList(names)), ndjson, `{"a":"`+strings.Repeat("x", 1<<20)+`"}`+"\n"+`{"a":"y"}`)
+	if rejected := result.Rejected(); len(rejected) != 1 || rejected[0].Row != 0 || string(result.Output(199, 1).Text) != "y" {
+		t.Errorf("rejected %+v", rejected)
+	}
+}
+
+func TestTheTimeFieldMayHaveAnotherName(t *testing.T) {
+	rules := loadText(t, "time: {field: at}\nvalues: {at: meta.created}\nrules: []")
+	if rules.TimeField() != "meta.created" || rules.Lint() != nil {
+		t.Errorf("the time is read from %q, with %+v", rules.TimeField(), rules.Lint())
+	}
+}
+
 // timedValues are typical uses of the functions.
 var timedValues = []string{
 	"lower(email)", "lower(split_part(email, '@', 2))", "trim(name)", "substr(card, 1, 6)", "replace(email, '.', '')", "card || name", "strip_accents(name)",

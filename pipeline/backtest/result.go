@@ -141,6 +141,8 @@ type Count struct {
 	Amount         float64 `json:"amount,omitempty"`
 	PositiveAmount float64 `json:"positive_amount,omitempty"`
 	NegativeAmount float64 `json:"negative_amount,omitempty"`
+	// sums are what those three are rounded from, indexed by label. That of no label stands for all records.
+	sums [3]exactSum
 }
 
 // Decision counts the records that got one decision.
@@ -168,7 +170,7 @@ const (
 // Rule compares the rules of one id.
 type Rule struct {
 	ID string `json:"id"`
-	// Status is Changed when the rule is written differently or matches other records.
+	// Status is Changed when the rule is written differently, uses a value or lookup that differs, or matches other records.
 	Status string `json:"status"`
 	// A and B are nil for a side that lacks the rule.
 	A *RuleSide `json:"a"`
@@ -224,6 +226,8 @@ type Outcome struct {
 	Rule  string  `json:"rule,omitempty"`
 	Score float64 `json:"score"`
 	Band  string  `json:"band"`
+	// Values has the outputs, but for objects and those too long for a sample.
+	Values map[string]json.RawMessage `json:"values,omitempty"`
 	// These are the decision's lists; see [host.Caveat].
 	FailedRules      []string `json:"failed_rules,omitempty"`
 	LateRules        []string `json:"late_rules,omitempty"`
@@ -235,9 +239,9 @@ func (c *Count) add(d Count) {
 	c.Positive += d.Positive
 	c.Negative += d.Negative
 	if d.Amount != 0 {
-		c.Amount = addAmounts(c.Amount, d.Amount)
-		c.PositiveAmount = addAmounts(c.PositiveAmount, d.PositiveAmount)
-		c.NegativeAmount = addAmounts(c.NegativeAmount, d.NegativeAmount)
+		c.Amount = c.sums[unlabelled].add(d.sums[unlabelled])
+		c.PositiveAmount = c.sums[positive].add(d.sums[positive])
+		c.NegativeAmount = c.sums[negative].add(d.sums[negative])
 	}
 }
 

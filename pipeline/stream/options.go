@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -74,6 +75,18 @@ type Options struct {
 	Stdout io.Writer
 }
 
+// Retag implements [settings.Retagger].
+func (Options) Retag() map[string]reflect.StructTag {
+	return map[string]reflect.StructTag{
+		// The stream checks Input itself, since a config file may name the transport there.
+		"Input":           `enum:"" offer:"@message-formats" help:"the same as --format; with debezium here, --format names the envelopes' encoding"`,
+		"Format":          `enum:"@message-formats" help:"the {FORMAT} of the payloads: %s (default: json, or what the schema flags are for)"`,
+		"BatchSize":       `default:"2048" help:"at most {N} messages in a batch; a batch never waits to fill"`,
+		"IngestErrorMode": `default:"" help:"{MODE} for a bad message when there is no --dlq-topic: skip_and_count to drop it, skip_to_dead_letter, or hard_fail (default: stop, unless there is a --dead-letter-log)"`,
+		"MaxErrorSamples": `help:"name at most {N} bad messages a minute in the log"`,
+	}
+}
+
 // PrintsDecisions reports whether some decisions may go to Stdout.
 func (o *Options) PrintsDecisions() bool {
 	unrouted := func(label string) bool { return o.route(label) == "" }
@@ -96,9 +109,8 @@ type plan struct {
 	host     host.Options
 	kafka    kafka.Config
 	messages *output.Messages
-	secrets  secrets
-	// stopAtBad says that a bad message has nowhere to go.
-	stopAtBad bool
+	// fate is what the log says becomes of a bad message.
+	fate string
 }
 
 func (o Options) plan() (_ *plan, err error) {
@@ -110,14 +122,12 @@ func (o Options) plan() (_ *plan, err error) {
 		return nil, err
 	}
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.BatchSize, o.QueueDepth = cmp.Or(o.BatchSize, 2048), cmp.Or(o.QueueDepth, 64)
-	o.FlushTimeout = cmp.Or(o.FlushTimeout, 5*time.Second)
 	// An outage of the registry must hold the offset, and not end the run.
 	o.RegistryPatience = cmp.Or(o.RegistryPatience, -1)
 	p := &plan{Options: o, kafka: kafka.Config{
 		Brokers: o.Brokers, GroupID: o.GroupID, Topics: slices.Compact(slices.Sorted(slices.Values(o.Topics))),
 		OutputTopic: o.OutputTopic, DLQTopic: o.DLQTopic, BatchSize: o.BatchSize,
-		PollTimeout: cmp.Or(o.PollTimeout, time.Second), CommitInterval: cmp.Or(o.FlushInterval, 250*time.Millisecond), FlushTimeout: o.FlushTimeout,
+		PollTimeout: cmp.Or(o.PollTimeout, time.Second), CommitInterval: o.FlushInterval, FlushTimeout: o.FlushTimeout,
 		Commit: !o.NoCommit && o.GroupID != "", AWS: o.AWS, UntilEnd: o.UntilEnd, MaxMessages: o.MaxMessages, MaxBatches: o.MaxBatches, Logger: o.Logger,
 	}}
 	if p.host, err = o.HostOptions(o.Logger); err != nil {
@@ -167,16 +177,19 @@ func (p *plan) writesTopics() bool { return p.OutputTopic+p.DLQTopic != "" || le
 func (p *plan) planBadMessages() error {
 	switch mode := p.IngestErrorMode; {
 	case p.DLQTopic != "":
+		p.fate = "goes to " + p.DLQTopic
 		// A fatal rejection is never committed, so every restart would send it again.
 		if p.host.Mismatch == host.FailOnTypeError {
 			p.host.Mismatch = host.DeadLetterOnTypeError
 		}
-	case mode == eval.SkipAndCount, mode != eval.HardFail && p.DeadLetterLog != "":
-		p.kafka.SkipBad = true
+	case mode != eval.HardFail && p.DeadLetterLog != "":
+		p.kafka.SkipBad, p.fate = true, "written to "+p.DeadLetterLog
+	case mode == eval.SkipAndCount:
+		p.kafka.SkipBad, p.fate = true, "skipped"
 	case mode == eval.SkipToDeadLetter:
 		return fmt.Errorf("%s needs --dlq-topic or --dead-letter-log", eval.SkipToDeadLetter)
 	default:
-		p.stopAtBad = true
+		p.fate = "stops the run"
 	}
 	return nil
 }
@@ -187,7 +200,7 @@ func (o *Options) outputOptions() *output.Options {
 
 func (p *plan) planOutput() (err error) {
 	dead := output.WithDeadParts
-	if p.stopAtBad {
+	if p.DLQTopic == "" && !p.kafka.SkipBad {
 		dead = output.UntilDeadPart
 	}
 	p.messages, err = output.NewMessages(*p.outputOptions(), dead)
@@ -225,10 +238,10 @@ func (p *plan) planStart() error {
 }
 
 func (p *plan) planClients() (err error) {
-	if p.kafka.ConsumerConf, err = p.secrets.merge(p.KafkaConf, p.ConsumerConf); err != nil {
+	if p.kafka.ConsumerConf, err = p.merge(p.KafkaConf, p.ConsumerConf); err != nil {
 		return err
 	}
-	p.kafka.ProducerConf, err = p.secrets.merge(p.KafkaConf, p.ProducerConf)
+	p.kafka.ProducerConf, err = p.merge(p.KafkaConf, p.ProducerConf)
 	return err
 }
 

@@ -5,12 +5,12 @@ import (
 	"hash/maphash"
 	"math"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/match"
 	"github.com/sluice-rules/sluice/host/internal/number"
-	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // Arg is an argument in each row of a block. It has the members of its parameter's type.
@@ -32,7 +32,7 @@ type Arg struct {
 	// Millis are times. Those of Dates are the midnight of a day in DateZone.
 	Millis   []int64
 	Dates    bitmap.Bits
-	DateZone timestamp.Zone
+	DateZone human.Zone
 }
 
 func (a *Arg) index(row int) int {
@@ -59,6 +59,12 @@ type Wide struct {
 	Number number.Number
 }
 
+// Bound limits a row's text to Factor times the sum of Extra and that row's bytes in Texts. The zero value is no limit.
+type Bound struct {
+	Factor, Extra int
+	Texts         match.Column
+}
+
 // Call runs entries on blocks of rows, for one goroutine. Results live in Arena.
 type Call struct {
 	// Stack is for memory that is dead when Run returns.
@@ -66,17 +72,21 @@ type Call struct {
 	Kernels      kernel.Backend
 	Scratch      *match.Scratch
 	// Zone is that of the calendar.
-	Zone timestamp.Zone
+	Zone human.Zone
 
 	Len  int
 	Args []Arg
 	// Pattern is the compiled literal of an entry that takes one.
 	Pattern *match.Groups
+	// Bound is for [Replace], which refuses a row that would pass it.
+	Bound Bound
 	// Rows are those to compute. Run leaves those that have a result.
 	Rows bitmap.Bits
 	// Open are the rows in which an argument hangs on a failure. A kernel may remove
 	// those that would have no result anyway.
 	Open bitmap.Bits
+	// Refused are the rows that are past the entry's Limit. It lives in Stack.
+	Refused bitmap.Bits
 
 	// The results, by the entry's type. A row of Wides is not in Floats.
 	Floats []float64
@@ -92,12 +102,8 @@ type Call struct {
 
 // Run computes an entry.
 func (c *Call) Run(e *Entry) {
-	c.Wides, c.out = c.Wides[:0], c.out[:0]
-	// A kernel whose work can grow faster than its text spends that itself.
-	c.Scratch.Spend(e.Cost * c.Len / 4)
-	for i := range c.Args {
-		c.Scratch.Spend(len(c.Args[i].Texts.Data) / 4)
-	}
+	c.Wides, c.out, c.Refused = c.Wides[:0], c.out[:0], nil
+	steps := c.rowSteps(e)
 	switch e.Result {
 	case Number:
 		c.Floats = arena.Make[float64](c.Arena, c.Len)
@@ -105,14 +111,16 @@ func (c *Call) Run(e *Entry) {
 		c.True = c.Arena.None(c.Len)
 	}
 	if e.Column != nil && e.Column(c) {
+		c.Scratch.Spend(steps * c.Len)
 		return
 	}
 	remember := e.Cost >= Dear && c.startRepeats()
 	if e.Result == Text {
-		c.runTexts(e, remember)
+		c.runTexts(e, remember, steps)
 		return
 	}
 	for row := range c.Rows.Rows() {
+		c.Scratch.Spend(steps)
 		if remember {
 			if earlier := c.earlier(row); earlier >= 0 {
 				c.repeat(e, row, earlier)
@@ -125,10 +133,25 @@ func (c *Call) Run(e *Entry) {
 	}
 }
 
-func (c *Call) runTexts(e *Entry, remember bool) {
+// rowSteps returns the work of an average row, each of which reads all of a literal. A
+// kernel whose work can grow faster than its text spends that itself.
+func (c *Call) rowSteps(e *Entry) int {
+	steps := e.Cost
+	for i := range c.Args {
+		if a := &c.Args[i]; a.Literal {
+			steps += len(a.Texts.Data)
+		} else {
+			steps += len(a.Texts.Data) / c.Len
+		}
+	}
+	return steps/4 + 1
+}
+
+func (c *Call) runTexts(e *Entry, remember bool, steps int) {
 	offsets, next := arena.Make[int32](c.Arena, c.Len+1), 0
 	c.Texts.Offsets = offsets
 	for row := range c.Rows.Rows() {
+		c.Scratch.Spend(steps)
 		for ; next <= row; next++ {
 			offsets[next] = int32(len(c.out))
 		}
@@ -147,6 +170,15 @@ func (c *Call) runTexts(e *Entry, remember bool) {
 		offsets[next] = int32(len(c.out))
 	}
 	c.Texts.Data = arena.Clone(c.Arena, c.out)
+}
+
+// refuse notes that a row is past the entry's Limit, and so has no result.
+func (c *Call) refuse(row int) bool {
+	if c.Refused == nil {
+		c.Refused = c.Stack.None(c.Len)
+	}
+	c.Refused.Set(row)
+	return false
 }
 
 // putFloat gives a row its result, unless that is an infinity or NaN.
@@ -239,6 +271,9 @@ func (c *Call) earlier(row int) int {
 // repeat gives a row the result of an earlier one.
 func (c *Call) repeat(e *Entry, row, earlier int) {
 	switch {
+	case c.Refused.Has(earlier):
+		c.Refused.Set(row)
+		c.Rows.Clear(row)
 	case !c.Rows.Has(earlier):
 		c.Rows.Clear(row)
 	case e.Result == Text:

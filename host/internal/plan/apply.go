@@ -5,13 +5,13 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/match"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
-	"github.com/sluice-rules/sluice/host/internal/timestamp"
 )
 
 // application is an entry of the function table with its operands.
@@ -23,6 +23,9 @@ type application struct {
 	// literals has the argument of each operand that is a constant.
 	literals []function.Arg
 	pattern  *match.Groups
+	// refusal is the reason of a row that is past the entry's limit, or "" if none can be.
+	refusal string
+	nesting nesting
 }
 
 func (c *compiler) apply(e *syntax.Apply) *value {
@@ -65,21 +68,31 @@ func (c *compiler) applyTo(e *syntax.Apply, operands ...*value) *value {
 	if e.Pattern != nil {
 		op.pattern = match.NewGroups(e.Pattern, c.inputs.Account)
 	}
-	v := value{typ: e.Result, cost: entry.Cost, lazy: entry.Cost > function.Cheap, infallible: true, operands: operands, compute: op.run}
+	if entry.Limit != nil && entry.Limit(op.literals) != "" {
+		op.refusal = entry.Name + ": " + entry.Limit(op.literals)
+	}
+	v := value{typ: e.Result, cost: entry.Cost, lazy: entry.Cost > function.Cheap, operands: operands, compute: op.run}
 	if entry == function.DistanceKm {
 		v.points = (*[4]*value)(operands)
 	}
 	if e.Result == function.Text {
-		v.size = op.size()
+		v.size = op.planSize()
 		c.checkGrowth(e.Pos, v.size)
 	}
+	v.nesting, v.infallible = op.nesting, op.refusal == ""
 	return c.built(key, v)
 }
 
-func (op *application) size() textSize {
+// planSize bounds the text of the result, and sets the nesting that it may need for that.
+func (op *application) planSize() textSize {
 	factor, extra := 1.0, 0.0
 	if op.entry.Size != nil {
 		factor, extra = op.entry.Size(op.literals)
+	}
+	op.nesting = op.nest(factor)
+	if op.nesting.limited {
+		op.refusal = nestedTooLong
+		return op.nesting.size()
 	}
 	size := textSize{nil: extra}
 	for _, operand := range op.operands {
@@ -95,7 +108,7 @@ func (v *value) literalArg() function.Arg {
 	lanes := v.oneRow()
 	arg := function.Arg{
 		Literal: true, Strings: lanes.Texts.Rows, Texts: lanes.Texts.Column, Bools: lanes.Bools.Rows, True: lanes.Bools.True,
-		Millis: lanes.Times.Values, Dates: lanes.Dates, DateZone: timestamp.Zone{Location: time.UTC},
+		Millis: lanes.Times.Values, Dates: lanes.Dates, DateZone: human.Zone{Location: time.UTC},
 	}
 	if v.typ == function.Number {
 		arg.Numbers, arg.Floats, arg.Exact = firstRow, []float64{v.constant.Float64()}, &lanes.Numbers
@@ -134,7 +147,7 @@ func (op *application) run(m *Machine, need bitmap.Bits, out *valueState) {
 	rows, failed := m.operandRows(op.operands, need, op.entry.SkipsNulls)
 	if rows.Any() || failed.Any() && op.entry.Cost == function.Cheap {
 		call.Len, call.Pattern, call.Rows, call.Open = n, op.pattern, m.arena.Copy(rows, n), failed
-		call.Args = append(call.Args[:0], op.literals...)
+		call.Args, call.Bound = append(call.Args[:0], op.literals...), op.nesting.bound(m)
 		for i, operand := range op.operands {
 			if !operand.isConstant() {
 				m.fillArg(&call.Args[i], operand, n)
@@ -143,6 +156,10 @@ func (op *application) run(m *Machine, need bitmap.Bits, out *valueState) {
 		call.Run(op.entry)
 		results := m.results(op.result, n)
 		m.binder.Join(&out.Lanes, &results, n)
+		m.fail(out, call.Refused, n)
+		for row := range call.Refused.Rows() {
+			out.setReason(row, op.refusal)
+		}
 	}
 	m.fail(out, failed, n)
 }
@@ -151,7 +168,7 @@ func (m *Machine) fillArg(arg *function.Arg, v *value, n int) {
 	s := &m.values[v.id]
 	*arg = function.Arg{
 		Strings: s.Texts.Rows, Texts: s.Texts.Column, Bools: s.Bools.Rows, True: s.Bools.True,
-		Millis: s.Times.Values, Dates: s.Dates, DateZone: timestamp.Zone{Location: cmp.Or(v.dateZone, time.UTC)},
+		Millis: s.Times.Values, Dates: s.Dates, DateZone: human.Zone{Location: cmp.Or(v.dateZone, time.UTC)},
 	}
 	if v.typ == function.Number || v.typ == function.Any {
 		arg.Numbers, arg.Exact, arg.Integers = m.binder.Rows(&s.Numbers, n), &s.Numbers, s.Ints.Rows

@@ -7,13 +7,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
 	"github.com/sluice-rules/sluice/host/internal/sandbox"
-	"github.com/sluice-rules/sluice/host/internal/timestamp"
 	"github.com/sluice-rules/sluice/host/internal/window"
 )
 
@@ -75,8 +75,11 @@ type Machine struct {
 	// The rows already counted, for each of the plan's Fields, and of its Plugins and Models.
 	mismatched, failed []bitmap.Bits
 	// live are the rows of the block that have not been rejected.
-	live    bitmap.Bits
-	reasons map[[2]string]string
+	live bitmap.Bits
+	// mistyped rows are rejected for a value that cannot be read. They leave live only when a round of checks
+	// ends, since a window's where finds some earlier or not, as the other rows of the block have it.
+	mistyped bitmap.Bits
+	reasons  map[[2]string]string
 }
 
 type scopeState struct {
@@ -117,7 +120,7 @@ func (m *Machine) adopt(p *Plan) {
 	m.views, m.truths, m.values = make([]viewState, p.views), make([]truth, p.nodes), make([]valueState, p.values)
 	m.groups, m.arguments, m.factors = make([]groupState, p.groups), make([]argumentState, p.arguments), make([]factor, len(p.factors))
 	m.binder = bind.Binder{Arena: &m.arena, Kernels: m.kernels, Coerce: p.inputs.Coerce}
-	m.function = function.Call{Arena: &m.arena, Stack: &m.stack, Kernels: m.kernels, Scratch: &m.scratch, Zone: timestamp.Zone{Location: p.zone}}
+	m.function = function.Call{Arena: &m.arena, Stack: &m.stack, Kernels: m.kernels, Scratch: &m.scratch, Zone: human.Zone{Location: p.zone}}
 	m.scopes[0].table = new(bind.Table)
 }
 
@@ -249,8 +252,9 @@ func (m *Machine) runBlock(n int) {
 		caller.NextBatch()
 	}
 	clear(m.failed)
-	m.live = m.arena.Copy(m.table(m.plan.scopes[0]).All, n)
+	m.live, m.mistyped = m.arena.Copy(m.table(m.plan.scopes[0]).All, n), m.arena.None(n)
 	m.reportFields()
+	m.live.Remove(m.mistyped)
 	if m.noSecondPlan != nil {
 		m.rejectArrays()
 	}
@@ -259,6 +263,7 @@ func (m *Machine) runBlock(n int) {
 	}
 	if !m.step.Replay && m.err == nil {
 		m.runLastChecks()
+		m.live.Remove(m.mistyped)
 		m.runRules(n)
 		m.runOutputs(n)
 	}

@@ -90,6 +90,9 @@ type input struct {
 // DedupeRule stands for de-duplication where a rule's id is expected.
 const DedupeRule = ""
 
+// noRule stands for de-duplication where a rule's place is expected.
+const noRule = -1
+
 // dedupe must come before the rules, so that its series is the first.
 func (c *compiler) dedupe() {
 	if len(c.inputs.DedupeKeys) == 0 {
@@ -106,6 +109,7 @@ func (c *compiler) dedupe() {
 	}
 	id.Entity, id.State = "once "+id.Entity, "once "+id.State
 	p := c.plannedWindow(w, id)
+	c.entities[p.shared().entity].rules = []int{noRule}
 	p.series("once", window.Once, input{adds: addsOne}, "")
 }
 
@@ -268,6 +272,10 @@ func (p *windowPlanner) parts() *value {
 	}
 	add := func(part string, adds addend) int {
 		operand.adds = adds
+		if operand.key != nil {
+			// More rows have a key than a number, so the two share no count.
+			return p.series(part, foldOf[adds], operand, "key "+p.id.Value)
+		}
 		return p.series(part, foldOf[adds], operand, p.id.Value)
 	}
 	var divisor input

@@ -146,13 +146,12 @@ func (p *parser) suppress(r *Rule, rule mapping) {
 }
 
 // patternIdentity is [File.IdentityOf] for a pattern, whose Records stands for the time field and the steps' entities.
-func (f *File) patternIdentity(w *Window) Identity {
-	s := &signer{file: f}
-	entities, steps := []string{w.Function.Name, f.TimeField}, []string{fmt.Sprint(w.Seconds)}
+func (s *signer) patternIdentity(w *Window) Identity {
+	entities, steps := []string{w.Function.Name, s.file.TimeField}, []string{fmt.Sprint(w.Seconds)}
 	for _, step := range w.Steps {
 		entities, steps = append(entities, s.entity(step.Entity)), append(steps, s.cond(step.Where, false), fmt.Sprint(step.Times))
 	}
-	id := Identity{Entity: f.EntityIdentity(w.Entity), Records: sign("entities", entities...), Windows: s.windows}
+	id := Identity{Entity: s.file.EntityIdentity(w.Entity), Records: sign("entities", entities...), Windows: s.windows}
 	id.State = sign("pattern", id.Records, sign("steps", steps...))
 	return id
 }

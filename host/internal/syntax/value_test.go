@@ -70,6 +70,7 @@ func TestProblemsWithValues(t *testing.T) {
 	for _, c := range [][3]string{
 		{"values: {a: b + 1, b: c + 1, c: §a + 1}", `in a circle: "a" uses "b" uses "c" uses "a"`},
 		{"values: {a: §lowre(x), b: a + 1}", "unknown function", "lower"},
+		{"time: {field: §t}\nvalues: {t: seconds * 1000}", "computed value"},
 		{"values: {a: §[1, 2]}", "SQL or a map"},
 		{"values: {a: §null}", "SQL or a map"},
 		{"values: {a: 1, §a: 2}", "duplicate key"},
@@ -101,7 +102,7 @@ func TestLimitsOfValues(t *testing.T) {
 		{withCondition("CASE" + strings.Repeat(" WHEN a THEN b", maxArguments+1) + " END"), "1000 branches"},
 		{withCondition("coalesce(a" + strings.Repeat(", a", maxArguments) + ")"), "1000 arguments"},
 	} {
-		if _, problems := Parse([]byte(c[0])); len(problems) != 1 || !strings.Contains(problems[0].Message, c[1]) {
+		if _, problems := Parse("", []byte(c[0]), nil, nil); len(problems) != 1 || !strings.Contains(problems[0].Message, c[1]) {
 			t.Errorf("want %q, got %+v", c[1], problems)
 		}
 	}

@@ -43,6 +43,7 @@ func (p *prefetch) connect(ctx context.Context, config Config, allowance connect
 		conn, err := newConnection(config)
 		if err == nil {
 			p.consumer, err = newConsumer(ctx, conn, true, false)
+			err = conn.hide(err)
 		}
 		if err != nil {
 			allowance.Close()
@@ -90,10 +91,11 @@ func (p *prefetch) batchBytes() int {
 func (p *prefetch) startFetching() bool {
 	p.asked = time.Now()
 	if p.stopped && p.allowance.Start() {
-		p.stopped, p.activity, p.reported = false, connect.Fetching, time.Now()
 		if err := p.consumer.start(p.consumer.cursors); err != nil {
 			p.consumer.end(err)
+			return false
 		}
+		p.stopped, p.activity, p.reported = false, connect.Fetching, time.Now()
 	}
 	return !p.stopped
 }

@@ -39,12 +39,14 @@ func (t *terms) registryOf(format spec.Format) (grant, error) {
 }
 
 func (set *streamSet) buildFormat(s *stream, files *uploads) (err error) {
-	defer set.contain(&err)
+	defer set.catchPanic(&err)
 	if decoded := s.connector().Decoded; decoded != nil {
 		s.format = decoded
 		return nil
 	}
-	options := input.Options(s.Format)
+	defaulted := s.Format
+	settings.SetDefaults(&defaulted)
+	options := input.Options(defaulted)
 	options.ReadFile, options.Spelling, options.Logger = files.read, spec.Spelling, set.logger.With("stream", s.Name)
 	g, err := set.terms.Load().registryOf(s.Format)
 	if err != nil {
