@@ -5,7 +5,7 @@ import "math"
 // mark is a record that a pattern remembers. Marks are ordered by time, and then by ordinal.
 type mark struct {
 	millis, ordinal int64
-	// word is the caller's number for the record or, in a queue of waits, the place of what the wait keeps.
+	// word is the caller's number for the record. A wait has more there; see [waitWord] and [queue].
 	word int64
 }
 
@@ -184,6 +184,11 @@ func (ps *pages) placeOrSplit(p page, at int, added item) (left, right page) {
 		ps.place(&p, at, added)
 		return p, 0
 	}
+	if at == pageItems*ps.stride {
+		// Marks that come in order leave full pages behind them.
+		ps.place(&right, 0, added)
+		return p, right
+	}
 	middle := half * ps.stride
 	copy(ps.resize(&right, pageItems-half), ps.items(p)[middle:])
 	ps.resize(&p, half)
@@ -198,12 +203,20 @@ func (ps *pages) placeOrSplit(p page, at int, added item) (left, right page) {
 // remove takes out the mark that has the time and the ordinal of m, and returns its word.
 func (f *markPages) remove(set *markSet, m mark) (word int64, found bool) {
 	word, found = f.removeBelow(&set.root, set.height, m)
+	f.lower(set)
+	return word, found
+}
+
+// lower takes away the pages at the top that have one child.
+func (f *markPages) lower(set *markSet) {
+	if set.root == 0 {
+		set.height = 0
+	}
 	for set.height > 0 && set.root.size() == 1 {
 		child := page(f.branches.items(set.root)[childWord])
 		f.branches.resize(&set.root, 0)
 		set.root, set.height = child, set.height-1
 	}
-	return word, found
 }
 
 func (f *markPages) removeBelow(p *page, height int32, m mark) (word int64, found bool) {
@@ -238,6 +251,33 @@ func (f *markPages) removeBelow(p *page, height int32, m mark) (word int64, foun
 	copy(items[i:], items[i+ps.stride:])
 	ps.resize(p, p.size()-1)
 	return word, true
+}
+
+// filter takes out the marks that are not to be kept.
+func (f *markPages) filter(set *markSet, keep func(mark) bool) {
+	f.filterBelow(&set.root, set.height, keep)
+	f.lower(set)
+}
+
+func (f *markPages) filterBelow(p *page, height int32, keep func(mark) bool) {
+	ps, left := f.pagesAt(height), 0
+	items := ps.items(*p)
+	for i := 0; i < len(items); i += ps.stride {
+		it := items[i:][:ps.stride]
+		if height > 0 {
+			child := page(it[childWord])
+			f.filterBelow(&child, height-1, keep)
+			if child == 0 {
+				continue
+			}
+			it[countWord], it[childWord] = f.size(child, height-1), int64(child)
+		} else if !keep(markIn(it)) {
+			f.count--
+			continue
+		}
+		left += copy(items[left:], it)
+	}
+	ps.resize(p, left/ps.stride)
 }
 
 // each visits the marks below a page in order.

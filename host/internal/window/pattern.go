@@ -102,9 +102,7 @@ type pattern struct {
 	losses, strays losses
 	// since is the time of its first record. No entity has aged from before oldest.
 	since, oldest int64
-	// queue has the open waits of all the entities, and texts what they keep.
-	queue markSet
-	texts texts
+	queue         queue
 
 	// trial says that it serves a dry run. It then copies from base, if there is one, each entity that it meets.
 	trial bool
@@ -131,7 +129,7 @@ func setsOf(e entry) []markSet {
 
 func newPattern(spec Pattern, floor int64) *pattern {
 	return &pattern{
-		Pattern: spec, marks: newMarkPages(), texts: texts{newSlab[piece](1)}, since: afterAll, oldest: afterAll,
+		Pattern: spec, marks: newMarkPages(), queue: newQueue(), since: afterAll, oldest: afterAll,
 		table:  &table{byKey: newIndex(), entries: newSlab[int64](patternEntryWords + max(spec.remembered(), 1))},
 		losses: losses{expiredThrough: beforeAll, floor: floor}, strays: losses{expiredThrough: beforeAll, floor: beforeAll},
 	}
@@ -172,7 +170,7 @@ func (s *Store) adoptPatterns(layout *Layout) {
 func (p *pattern) stage(layout *Layout) int { return layout.Entities[p.Steps[0].Entity].Stage }
 
 func (p *pattern) bytes() int64 {
-	return p.table.bytes() + p.marks.count*markBytes + p.texts.len()*pieceBytes
+	return p.table.bytes() + p.marks.count*markBytes + p.queue.bytes()
 }
 
 // growth is the most that any row adds.

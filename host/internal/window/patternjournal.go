@@ -62,25 +62,23 @@ func (s *Store) appendPatternState(dst []byte) []byte {
 			head := headOf(e)
 			dst = appendInts(appendKey(dst, e.key()), head.lost, head.aged, head.clock.candidate, int64(head.clock.lead))
 			for _, set := range setsOf(e) {
-				dst = p.appendSet(dst, set, func(dst []byte, word int64) []byte { return appendInts(dst, word) })
+				dst = appendInts(dst, p.marks.size(set.root, set.height))
+				var last mark
+				p.marks.each(set.root, set.height, func(m mark) { dst, last = appendInts(appendMark(dst, m, last), m.word), m })
 			}
 		}
-		dst = p.appendSet(dst, p.queue, func(dst []byte, word int64) []byte {
-			_, length := keptAt(word).textPlace()
-			return p.texts.append(appendInts(dst, int64(length)), keptAt(word))
+		dst = appendInts(dst, p.queue.firedThrough, p.queue.open)
+		var last mark
+		p.queue.each(func(m mark) {
+			dst, last = p.queue.texts.append(appendInts(appendMark(dst, m, last), int64(keptLength(m))), keptOf(m)), m
 		})
 	}
 	return dst
 }
 
-// appendSet writes each mark's time and ordinal as steps from the one before.
-func (p *pattern) appendSet(dst []byte, set markSet, appendWord func([]byte, int64) []byte) []byte {
-	dst = appendInts(dst, p.marks.size(set.root, set.height))
-	var last mark
-	p.marks.each(set.root, set.height, func(m mark) {
-		dst, last = appendWord(appendInts(dst, m.millis-last.millis, m.ordinal-last.ordinal), m.word), m
-	})
-	return dst
+// appendMark writes a mark's time and ordinal as steps from those of the last.
+func appendMark(dst []byte, m, last mark) []byte {
+	return appendInts(dst, m.millis-last.millis, m.ordinal-last.ordinal)
 }
 
 // marks reads a set, leaving each mark's word to visit.
@@ -128,10 +126,11 @@ func (s *Store) readPatternState(r *reader) {
 				})
 			}
 		}
+		p.queue.firedThrough = r.time()
 		r.marks(func(m mark) {
 			kept := r.take(int(r.int(0, MaxKept)))
 			if add(m) {
-				p.enqueue(m, kept)
+				p.queue.add(m, kept)
 			}
 		})
 	}

@@ -43,49 +43,43 @@ func (p *pattern) open(b *Block, rows *PatternRows, row int, e entry, m mark) {
 		rows.Late.Set(row)
 		return
 	}
+	kept := rows.Kept[row].Bytes(rows.Text)
+	p.queue.add(m, kept)
+	m.word = waitWord(m.word, len(kept))
 	p.marks.add(&sets[opening], m)
-	p.enqueue(m, rows.Kept[row].Bytes(rows.Text))
 }
 
-func (p *pattern) enqueue(m mark, kept []byte) {
-	m.word = asWord(p.texts.keep(kept).Lo)
-	p.marks.add(&p.queue, m)
-}
+// lengthBits holds any length up to MaxKept.
+const lengthBits = 17
 
-func keptAt(word int64) Value { return Pick(Text, uint64(word)) }
-
-// dequeue ends a wait, and reports whether it was open.
-func (p *pattern) dequeue(m mark) bool {
-	word, open := p.marks.remove(&p.queue, m)
-	if open {
-		p.texts.release(keptAt(word))
-	}
-	return open
-}
+// waitWord is the word of an entity's mark for a wait: the record's number, and the length of what the wait keeps.
+func waitWord(number int64, length int) int64 { return number<<lengthBits | int64(length) }
 
 // close ends the waits that a row is no more than the span after.
 func (p *pattern) close(b *Block, rows *PatternRows, row int, e entry, m mark) {
-	sets, late := setsOf(e), false
+	sets := setsOf(e)
 	later := p.marks.from(sets[opening], m)
 	for {
 		wait, ok := p.marks.fromEnd(sets[opening], later)
 		if !ok || wait.millis < m.millis-1000*p.Seconds {
 			break
 		}
-		rows.Steps[opening].trace(b, wait)
+		rows.Steps[opening].trace(b, mark{millis: wait.millis, word: wait.word >> lengthBits})
 		p.marks.remove(&sets[opening], wait)
-		open := p.dequeue(wait)
-		late = late || !open
-	}
-	if late && !p.trial {
-		b.LateExpects.Set(row)
+		if p.trial {
+			continue
+		}
+		inTime := p.queue.close(wait, int(wait.word&(1<<lengthBits-1)))
+		if !inTime {
+			b.LateExpects.Set(row)
+		}
 	}
 	p.marks.add(&sets[closing], m)
 }
 
 // mayBeOpen is false only for a wait whose timer has fired.
 func (p *pattern) mayBeOpen(wait mark) bool {
-	first, ok := p.marks.first(p.queue)
+	first, ok := p.queue.first()
 	return ok && wait.millis >= first.millis
 }
 
@@ -97,13 +91,13 @@ func (p *pattern) mayWait(e entry) bool {
 
 // fire ends the waits that ended before some time, and adds them to timers unless that is nil.
 func (p *pattern) fire(timers *Timers, place, after int, due int64) {
-	for m, ok := p.marks.first(p.queue); ok && m.millis+1000*p.Seconds < due; m, ok = p.marks.first(p.queue) {
+	for m, ok := p.queue.first(); ok && m.millis+1000*p.Seconds < due; m, ok = p.queue.first() {
 		if timers != nil {
 			start := len(timers.Text)
-			timers.Text = p.texts.append(timers.Text, keptAt(m.word))
+			timers.Text = p.queue.texts.append(timers.Text, keptOf(m))
 			timers.List = append(timers.List, Timer{place, after, m.millis, m.ordinal, start, len(timers.Text)})
 		}
-		p.dequeue(m)
+		p.queue.fire(m)
 	}
 }
 
@@ -221,7 +215,7 @@ func (s *Store) OpenWaits() int64 {
 
 func (s *Store) openWaits() (open int64) {
 	for _, p := range s.patterns {
-		open += p.marks.size(p.queue.root, p.queue.height)
+		open += p.queue.open
 	}
 	return open
 }
@@ -241,7 +235,7 @@ func (s *Store) Waits() Waits {
 	w := Waits{s.openWaits(), math.MaxInt64, s.droppedWaits}
 	s.droppedWaits = 0
 	for _, p := range s.patterns {
-		if m, ok := p.marks.first(p.queue); ok {
+		if m, ok := p.queue.first(); ok {
 			w.Oldest = min(w.Oldest, m.second())
 		}
 	}
@@ -306,13 +300,13 @@ func (s *Store) skipFired() {
 		s.timing.noteFiring(f)
 		for _, p := range s.patterns {
 			var fired []mark
-			p.marks.each(p.queue.root, p.queue.height, func(m mark) {
+			p.queue.each(func(m mark) {
 				if m.ordinal < f.ordinal && m.millis+1000*p.Seconds < f.due {
 					fired = append(fired, m)
 				}
 			})
 			for _, m := range fired {
-				p.dequeue(m)
+				p.queue.fire(m)
 			}
 		}
 	}
