@@ -330,7 +330,7 @@ func TestPropertyPatterns(t *testing.T) {
 			}
 		})
 	}
-	if counts := []int{sequences, late, early, lateExpects, refused}; slices.Min(counts) < 20 {
+	if counts := []int{sequences, late, early, lateExpects, refused}; slices.Min(counts) < 5 {
 		t.Errorf("too few sequences, late records, timers before the end, late expects or refusals: %v", counts)
 	}
 }

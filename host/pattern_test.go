@@ -3,9 +3,12 @@ package host_test
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sluice-rules/sluice/host"
 )
@@ -123,7 +126,7 @@ func TestALateWindowInAStepIsListed(t *testing.T) {
 	p := loadPatterns(t, state, patternClock+`
 values: {busy: {window: {entity_field: id, duration: 1m, op: gte, value: 1}}}
 rules: [{id: r, conditions: {sequence: {entity_field: id, within: 10s, steps: [{where: "busy AND type = 'x'"}, {where: "type = 'y'"}]}}}]`)
-	checkLines(t, "caveats", outputLines(p.feed("120000 x a", "121000 y a", "121000 y b", "131000 y a")), "{}", "{} late_rules[r]", "{}", "{}")
+	checkLines(t, "caveats", outputLines(p.feed("120000 x a", "121000 y a", "121000 y b", "131000 y a")), "{}", "{} late_rules [r]", "{}", "{}")
 }
 
 func TestExplanationsNameRecords(t *testing.T) {
@@ -186,6 +189,33 @@ func TestFaultyPatterns(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%s\n got %v\nwant %s", c[0], err, c[1])
 		}
+	}
+}
+
+// BenchmarkPatterns times the rules alone, on four million records of a million entities.
+func BenchmarkPatterns(b *testing.B) {
+	const rows, batchRows = 4_000_000, 8000
+	for name, condition := range map[string]string{"sequence": takeover, "absent": strings.Replace(unconfirmed, ", entity_field: ref", "", 1)} {
+		b.Run(name, func(b *testing.B) {
+			rules := loadText(b, patternClock+"rules: [{id: r, conditions: "+strings.NewReplacer("10s", "1h", "60s", "1h").Replace(condition)+"}]")
+			r := rand.New(rand.NewPCG(1, 2))
+			var batches []arrow.RecordBatch
+			for start := 0; start < rows; start += batchRows {
+				var text []byte
+				for t := start; t < start+batchRows; t++ {
+					text = fmt.Appendf(text, `{"t":%d,"type":%q,"id":"c%d"}`+"\n", t, []string{"fail", "ok", "pay"}[r.IntN(3)], r.IntN(1_000_000))
+				}
+				batches = append(batches, decodeFor(b, rules, ndjson, string(text)))
+			}
+			for b.Loop() {
+				shard, step := rules.NewShard(), host.Step{State: host.NewState(nil), Payload: func(dst []byte, _ int) []byte { return append(dst, "a file, a line and a key"...) }}
+				for _, batch := range batches {
+					orPanic(shard.EvaluateStep(b.Context(), batch, step))
+				}
+				step.State.Clear()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/rows, "ns/record")
+		})
 	}
 }
 
