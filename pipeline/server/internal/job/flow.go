@@ -57,8 +57,8 @@ type timing struct {
 	drain time.Duration
 	// stall is how long a sink may confirm nothing before the job says so.
 	stall time.Duration
-	// backOff is copied by each job and each feed.
-	backOff sleep.Backoff
+	// backOff is copied by each job and each feed. rebuild is for a job that is blocked, whose every try may cost a compile.
+	backOff, rebuild sleep.Backoff
 }
 
 // Flow is one tenant's streams and jobs. It is safe for concurrent use, as are its jobs.
@@ -88,6 +88,7 @@ func New(options Options) *Flow {
 		timing: timing{
 			open: 20 * time.Second, drain: 10 * time.Second, stall: 5 * time.Second,
 			backOff: sleep.Backoff{Least: 500 * time.Millisecond, Most: 30 * time.Second},
+			rebuild: sleep.Backoff{Least: 5 * time.Second, Most: 10 * time.Minute},
 		},
 	}
 	f.SetBufferLimit(0)

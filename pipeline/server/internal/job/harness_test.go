@@ -77,6 +77,7 @@ func newWorld(t *testing.T) *world {
 		timing: timing{open: time.Minute, drain: time.Minute, stall: time.Minute, backOff: sleep.Backoff{Least: 2 * time.Millisecond, Most: 20 * time.Millisecond}},
 		disk:   &disk{durable: map[string]storedCheckpoint{}, delay: 3 * time.Millisecond},
 	}
+	w.timing.rebuild = w.timing.backOff
 	w.boot()
 	t.Cleanup(func() {
 		w.disk.hold(false)

@@ -36,7 +36,7 @@ type Goal struct {
 	// A running job swaps to it if it is another than before, and fails if it cannot.
 	Active *Revision
 	Fault  error
-	// Rebuild is called now and then while a job that is to run has a Fault.
+	// Rebuild is called, ever less often, while a job that is to run has a Fault.
 	Rebuild func()
 	// Next, if set, is tried before the job starts, or while it runs.
 	Next *Update
@@ -115,8 +115,8 @@ type Job struct {
 	wanted, saveDue atomic.Bool
 
 	// These are the goroutine's own. started is when it last began to open sinks.
-	backOff sleep.Backoff
-	started time.Time
+	backOff, rebuild sleep.Backoff
+	started          time.Time
 
 	// saving keeps the job's saves in order. It guards the length of the saved journal, and whether the last save is made.
 	saving  sync.Mutex
@@ -134,7 +134,7 @@ func (f *Flow) AddJob(name string, streams []string, watcher *watch.Job) *Job {
 	saved, _, err := f.load(streamsKey(name))
 	j := &Job{
 		flow: f, name: name, watcher: watcher, log: watcher.Logger(), inline: inline{turn: make(chan struct{}, 1)},
-		wake: sleep.NewSignal(), exited: make(chan struct{}), backOff: f.timing.backOff, journal: saved.Journal,
+		wake: sleep.NewSignal(), exited: make(chan struct{}), backOff: f.timing.backOff, rebuild: f.timing.rebuild, journal: saved.Journal,
 		view: view{orders: orders{stale: err}, state: idle, since: time.Now()},
 	}
 	j.opening, j.interrupt = context.WithCancel(f.ctx)

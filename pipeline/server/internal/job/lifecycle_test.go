@@ -192,6 +192,17 @@ func TestStopDoesNotWaitForATrial(t *testing.T) {
 	w.until("another trial", func() bool { return trials.Load() == 2 })
 }
 
+func TestABlockedJobKeepsItsOwnPace(t *testing.T) {
+	w := newWorld(t)
+	w.Flow.timing.rebuild = sleep.Backoff{Least: time.Hour, Most: time.Hour}
+	w.put(w.source("s", replaying))
+	j := w.add("a", w.revision(1, plain, w.destination(), "s"))
+	j.edit(func() {
+		j.goal = Goal{Run: true, Fault: errors.New("the rules do not load"), Rebuild: func() { t.Error("it was built again") }}
+	})
+	w.until("the long pause", func() bool { return time.Until(j.Status().RetryAt) > 50*time.Minute })
+}
+
 func TestAFaultStopsTheJobUntilItIsRebuilt(t *testing.T) {
 	w, s := begin(t, replaying)
 	j := w.running("a", counting)

@@ -95,6 +95,9 @@ func (j *Job) awaitOrders() (event, error) {
 		if !now.Run {
 			j.backOff.Reset()
 		}
+		if now.Active != nil {
+			j.rebuild.Reset()
+		}
 		switch {
 		case !now.runs() && (now.attached || j.domain != nil):
 			return stop, nil
@@ -123,7 +126,7 @@ func (j *Job) pause(until time.Time, reason func(view) bool) bool {
 }
 
 func (j *Job) awaitRebuild() (event, error) {
-	j.change(func() { j.retryAt = time.Now().Add(j.backOff.Next()) })
+	j.change(func() { j.retryAt = time.Now().Add(j.rebuild.Next()) })
 	if j.pause(j.retryAt, func(now view) bool { return now.Fault == nil }) {
 		j.look().Rebuild()
 	}
@@ -174,11 +177,16 @@ func (j *Job) open(now view, r *Revision, work func(context.Context) error) (rel
 
 // settle puts an update in force, unless it has failed, and tells its owner.
 func (j *Job) settle(u *Update, err error) {
+	endsWindows := err == nil && j.revision.hasWindows() && !u.Revision.hasWindows()
 	if err == nil {
 		j.adopt(u.Revision)
 	}
 	j.change(func() { j.Next = nil })
 	j.flow.logPanic("report an update", func() { u.Settle(err) })
+	// Windows that come back in a later revision must not have a gap in them. Inline calls add to them until Settle has returned.
+	if endsWindows {
+		j.dropInline(true)
+	}
 }
 
 func (j *Job) tryUpdate() (event, error) {
@@ -299,7 +307,7 @@ func (j *Job) stopRunner() (event, error) {
 
 // adopt puts a revision in force, while the job has no runner.
 func (j *Job) adopt(r *Revision) {
-	old, before := j.revision, j.inputs
+	before := j.inputs
 	dropped := func(in *input) bool { return !slices.Contains(r.Streams, in.stream.name) }
 	j.change(func() {
 		each(before, func(in *input) {
@@ -322,8 +330,4 @@ func (j *Job) adopt(r *Revision) {
 	tell(slices.Concat(before, j.inputs))
 	j.saveSoon()
 	j.backOff.Reset()
-	// Windows that come back in a later revision must not have a gap in them.
-	if old.hasWindows() && !r.hasWindows() {
-		j.dropInline(true)
-	}
 }

@@ -59,11 +59,11 @@ func (set *jobSet) PutJob(ctx context.Context, definition spec.Job, put Put) (sp
 	}
 	files := set.fileSet.latestUploads()
 	defer files.release()
-	return set.deploy(ctx, draft{Put: put, definition: detach(definition), files: files})
+	return set.deploy(ctx, draft{Put: put, definition: cloneJob(definition), files: files})
 }
 
-// detach copies a definition, so that the caller cannot change what is kept.
-func detach(d spec.Job) (copied spec.Job) {
+// cloneJob copies a definition, so that the caller cannot change what is kept.
+func cloneJob(d spec.Job) (copied spec.Job) {
 	_ = json.Unmarshal([]byte(encode(d)), &copied) // It reads what was just written.
 	return copied
 }
@@ -87,9 +87,18 @@ func (j *jobEntry) has(definition spec.Job, inShadow bool) bool {
 	return same(v.Job, definition) && j.set.fileSet.current(v.Files)
 }
 
+// errOtherJob says that the job was created or deleted while its rules were compiled. They
+// are compiled again, since their plugins log to the watcher that they were loaded with.
+var errOtherJob = errors.New("the name stands for another job")
+
 func (set *jobSet) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 	name := d.definition.Name
-	d.watcher = set.watcherOf(name)
+	before, _ := set.jobs.get(name)
+	if before != nil {
+		d.watcher = before.watch
+	} else {
+		d.watcher = set.newWatcher(name)
+	}
 	d.rules, d.fault = set.compile(ctx, source{d.definition, d.files, d.watcher.Logger(), set.pluginMemory})
 	if isTemporary(d.fault) {
 		return spec.JobInfo{}, d.fault
@@ -104,6 +113,9 @@ func (set *jobSet) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 		if j != nil && d.restores == 0 && j.has(d.definition, d.Shadow) {
 			return nil
 		}
+		if j != before {
+			return errOtherJob
+		}
 		if d.fault == nil {
 			d.fault = set.check(&d, j)
 		}
@@ -117,6 +129,8 @@ func (set *jobSet) deploy(ctx context.Context, d draft) (spec.JobInfo, error) {
 		return j.change(func() error { return j.revise(&d) })
 	})
 	switch {
+	case errors.Is(err, errOtherJob):
+		return set.deploy(ctx, d)
 	case err != nil:
 		return spec.JobInfo{}, err
 	case created != nil:

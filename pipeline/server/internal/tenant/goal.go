@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sluice-rules/sluice/codecs/human"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
@@ -25,7 +24,7 @@ func (j *jobEntry) setGoal() {
 	if j.record.Deleting {
 		return
 	}
-	goal := job.Goal{Run: j.record.Expected == spec.Running, Rebuild: j.rebuild}
+	goal := job.Goal{Run: j.record.Expected == spec.Running, Rebuild: j.review}
 	goal.Hold = goal.Run && j.record.Fallback.Revision != 0
 	goal.Active, goal.Fault = j.build(j.active)
 	j.fault, j.shadowFault = goal.Fault, nil
@@ -56,16 +55,6 @@ func (j *jobEntry) review() {
 		}
 	}
 	j.setGoal()
-}
-
-// rebuild is Goal.Rebuild.
-func (j *jobEntry) rebuild() {
-	j.mu.Lock()
-	due := time.Now().After(j.active.retryAt)
-	j.mu.Unlock()
-	if due {
-		j.review()
-	}
 }
 
 // load sets the job's first goal, and waits for the rules that it lacks.
@@ -112,8 +101,6 @@ func (j *jobEntry) build(v *version) (*job.Revision, error) {
 
 // compile loads a version's rules on another goroutine, unless that is under way, and then sets the goal.
 func (j *jobEntry) compile(v *version) {
-	// Rules that fail are tried again by themselves for at most this share of the time.
-	const retryShare = 10
 	if v.compiling != nil {
 		return
 	}
@@ -126,7 +113,6 @@ func (j *jobEntry) compile(v *version) {
 		if set.compiling.wait(set.ctx) != nil {
 			return
 		}
-		began := time.Now()
 		rules, err := set.compileNow(from)
 		set.compiling.leave()
 		j.mu.Lock()
@@ -136,7 +122,7 @@ func (j *jobEntry) compile(v *version) {
 			return
 		}
 		j.unload(v)
-		v.rules, v.fault, v.compiling, v.retryAt = rules, err, nil, time.Now().Add(retryShare*time.Since(began))
+		v.rules, v.fault, v.compiling = rules, err, nil
 		j.setGoal()
 	})
 }
@@ -178,7 +164,7 @@ func (j *jobEntry) update(before spec.Job, v *version, settle func(*version, err
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		// An update that a shutdown cuts short is tried again at the next start.
-		if err == nil || set.ctx.Err() == nil {
+		if !j.record.Deleting && (err == nil || set.ctx.Err() == nil) {
 			settle(v, err)
 		}
 		j.setGoal()

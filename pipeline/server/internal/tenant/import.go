@@ -109,7 +109,7 @@ func (a *importer) build(ctx context.Context, m *manifest) error {
 	var total size
 	for _, archived := range m.Jobs {
 		last := archived.Revisions[len(archived.Revisions)-1]
-		a.jobs = append(a.jobs, importedJob{watcher: a.watcherOf(archived.Name), rules: map[int]*compiled{}, record: jobRecord{
+		a.jobs = append(a.jobs, importedJob{watcher: a.newWatcher(archived.Name), rules: map[int]*compiled{}, record: jobRecord{
 			Name: archived.Name, Expected: archived.Expected, Previous: archived.Previous, Latest: last.Number, UpdateError: last.Error,
 		}})
 		j := &a.jobs[len(a.jobs)-1]

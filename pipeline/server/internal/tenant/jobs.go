@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/file"
@@ -72,9 +71,8 @@ type version struct {
 	// rules is nil until they are compiled. compiling is set while they are, and is closed after that.
 	rules     *compiled
 	compiling chan struct{}
-	// fault is why they did not compile, which is not tried again by itself before retryAt.
-	fault   error
-	retryAt time.Time
+	// fault is why they did not compile.
+	fault error
 	// built is what the job was last given, and madeFrom what the terms put into it.
 	built    *job.Revision
 	madeFrom string
@@ -114,11 +112,8 @@ func (set *jobSet) addJob(record jobRecord, revisions []revisionRecord, rules ma
 
 func (j *jobEntry) dir() string { return filepath.Join(j.set.dir, "jobs", j.name) }
 
-// watcherOf returns a job's watcher, or a new one for a job whose rules are compiled before it exists.
-func (set *jobSet) watcherOf(name string) *watch.Job {
-	if j, err := set.jobs.get(name); err == nil {
-		return j.watch
-	}
+// newWatcher is for a job that does not exist yet, whose rules are compiled first.
+func (set *jobSet) newWatcher(name string) *watch.Job {
 	return watch.New(set.logger.With("job", name))
 }
 

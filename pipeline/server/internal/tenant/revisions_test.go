@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -230,4 +231,25 @@ func TestAThousandJobsComeBack(t *testing.T) {
 		w.until(job.Name+" decide", func() bool { return w.status(job.Name).Counters.Decisions[block] == 1 })
 	}
 	w.equal(w.a.Info().Usage.Jobs, jobs)
+}
+
+func TestTwoRequestsThatCreateOneJobShareItsPluginLog(t *testing.T) {
+	w := newWorld(t)
+	w.withPlugin("")
+	w.upload("rules.yaml", "plugins: {p: {path: p.wasm}}\nrules: [{id: r, action: review, conditions: {sql: p.positive(n)}}]")
+	w.ok(w.a.compiling.enter(t.Context()))
+	errs := make(chan error)
+	for _, mebibytes := range []int64{1, 2} {
+		job := inline("j")
+		job.Buffer.Bytes = mebibytes << 20
+		go func() { errs <- w.put(job) }()
+	}
+	w.until("both wait to compile", func() bool { return w.a.compiling.waiting.Load() == 2 })
+	w.a.compiling.leave()
+	w.ok(errors.Join(<-errs, <-errs))
+	w.running("j", 2)
+	watcher, err := w.a.Watch("j")
+	w.ok(err)
+	w.evaluate(`{"n":-1}`)
+	w.equal(strings.Contains(encode(watcher.Logs(0)), "plugin=p"), true)
 }

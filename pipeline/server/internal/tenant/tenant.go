@@ -99,7 +99,7 @@ func (t *Tenant) load(files []spec.FileInfo, streams []streamRecord, jobs []jobR
 			t.hold(r.Files)
 			t.disk.Add(r.Bytes)
 		}
-		t.addJob(record, revisions, nil, t.watcherOf(record.Name))
+		t.addJob(record, revisions, nil, t.newWatcher(record.Name))
 		jobFolders[record.Name] = true
 	}
 	t.checkPositions()
