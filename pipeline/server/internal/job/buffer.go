@@ -27,7 +27,7 @@ const (
 type Buffer struct {
 	memory      *host.Budget
 	limit, used atomic.Int64
-	// droppable counts the bytes that some dropping job holds, and droppers the inputs of such jobs that have a feed.
+	// droppable counts the bytes that some dropping job holds, and droppers the memberships of such jobs that have a feed.
 	droppable, droppers atomic.Int64
 	// freed wakes the feeds that wait for room.
 	freed waiters

@@ -51,7 +51,7 @@ type progress struct {
 	Seen []byte `json:"seen,omitempty"`
 	// Senders is what the windows have counted and a memory topic may yet repeat.
 	Senders senderRanks `json:"tally,omitempty"`
-	// Epoch is that of the job's [fanout.Reading].
+	// Epoch changes whenever the stream's offsets start anew; see [fanout.Chunk.Lend].
 	Epoch uint64 `json:"epoch,omitempty"`
 
 	// durable is the last position that is known to be saved.
@@ -61,27 +61,27 @@ type progress struct {
 func streamsKey(job string) string { return "job/" + job }
 func inlineKey(job string) string  { return "inline/" + job }
 
-func (f *Flow) load(key string) (m mark, journal [][]byte, err error) {
+func (f *Flow) load(key string) (saved mark, journal [][]byte, err error) {
 	data, journal, err := f.options.Checkpoints.Load(key)
 	if err == nil && len(data) > 0 {
-		err = json.Unmarshal(data, &m)
-		if err == nil && m.Version != markVersion {
-			err = fmt.Errorf("it has version %d, and this program reads version %d", m.Version, markVersion)
+		err = json.Unmarshal(data, &saved)
+		if err == nil && saved.Version != markVersion {
+			err = fmt.Errorf("it has version %d, and this program reads version %d", saved.Version, markVersion)
 		}
 	}
 	if err != nil {
 		return mark{}, nil, fmt.Errorf("cannot read the job's checkpoint: %w", err)
 	}
-	maps.DeleteFunc(m.Streams, func(_ string, p *progress) bool { return p == nil })
-	for _, p := range m.Streams {
+	maps.DeleteFunc(saved.Streams, func(_ string, p *progress) bool { return p == nil })
+	for _, p := range saved.Streams {
 		p.durable = maps.Clone(p.Position)
 	}
-	return m, journal, nil
+	return saved, journal, nil
 }
 
 // restore returns the saved windows, and the length of their journal.
 func (j *Job) restore(key string) (state *host.State, length int64, err error) {
-	m, journal, err := j.flow.load(key)
+	saved, journal, err := j.flow.load(key)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -89,9 +89,9 @@ func (j *Job) restore(key string) (state *host.State, length int64, err error) {
 		length += int64(len(entry))
 	}
 	state = host.NewState(j.flow.options.Windows)
-	if length != m.Journal {
+	if length != saved.Journal {
 		j.log.Error("some of the window state was not saved, so the windows start empty")
-		return state, m.Journal, nil
+		return state, saved.Journal, nil
 	}
 	for _, entry := range journal {
 		if err := guard.Call(func() error { return state.Restore(entry) }); err != nil {
@@ -103,7 +103,7 @@ func (j *Job) restore(key string) (state *host.State, length int64, err error) {
 }
 
 // write saves a mark with a batch's effect, which it adds to the length of the journal.
-func (f *Flow) write(key string, m mark, length *int64, effect pipeline.Effect, urgent bool, done func(error)) {
+func (f *Flow) write(key string, saved mark, length *int64, effect pipeline.Effect, urgent bool, done func(error)) {
 	if effect.Whole {
 		*length = 0
 	}
@@ -112,8 +112,8 @@ func (f *Flow) write(key string, m mark, length *int64, effect pipeline.Effect, 
 	if len(effect.Journal) > 0 {
 		journal = [][]byte{effect.Journal}
 	}
-	m.Version, m.Journal = markVersion, *length
-	data, _ := json.Marshal(m) // A mark holds nothing that JSON cannot.
+	saved.Version, saved.Journal = markVersion, *length
+	data, _ := json.Marshal(saved) // A mark holds nothing that JSON cannot.
 	f.options.Checkpoints.Save(key, data, journal, effect.Whole, urgent, done)
 }
 
@@ -124,25 +124,25 @@ func (j *Job) save(effect pipeline.Effect, urgent bool, done func(error)) {
 		done(now.stale)
 		return
 	}
-	m, originals := mark{Streams: map[string]*progress{}}, map[*input]*progress{}
-	each(now.inputs, func(in *input) {
-		copied := *in.progress
+	saved, originals := mark{Streams: map[string]*progress{}}, map[*membership]*progress{}
+	each(now.memberships, func(m *membership) {
+		copied := *m.progress
 		copied.Position = maps.Clone(copied.Position)
-		m.Streams[in.stream.name], originals[in] = &copied, in.progress
+		saved.Streams[m.stream.name], originals[m] = &copied, m.progress
 	})
-	j.flow.write(streamsKey(j.name), m, &j.journal, effect, urgent, func(err error) {
+	j.flow.write(streamsKey(j.name), saved, &j.journal, effect, urgent, func(err error) {
 		if err != nil {
 			err = fmt.Errorf("cannot save the job's checkpoint: %w", err)
 			j.order(func(o *orders) { o.stale = err })
 			done(err)
 			return
 		}
-		each(now.inputs, func(in *input) {
-			if originals[in].durable == nil {
+		each(now.memberships, func(m *membership) {
+			if originals[m].durable == nil {
 				j.inbox.filled.wake()
 			}
-			originals[in].durable = m.Streams[in.stream.name].Position
-			in.stream.tellSoon()
+			originals[m].durable = saved.Streams[m.stream.name].Position
+			m.stream.sendDemandSoon()
 		})
 		done(nil)
 	})
@@ -164,10 +164,10 @@ func (j *Job) saveSoon() {
 func (j *Job) saveLast() error {
 	j.saving.Lock()
 	defer j.saving.Unlock()
-	saved := make(chan error, 1)
-	j.save(pipeline.Effect{}, true, func(err error) { saved <- err })
+	outcome := make(chan error, 1)
+	j.save(pipeline.Effect{}, true, func(err error) { outcome <- err })
 	j.sealed = true
-	return <-saved
+	return <-outcome
 }
 
 // Saved returns the position of each job that has one in a stream, by the job's name.
@@ -175,9 +175,9 @@ func (f *Flow) Saved(stream string) map[string]connect.Saved {
 	s, all := f.stream(stream), map[string]connect.Saved{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for in := range s.members {
-		if p := in.progress; p.Position != nil {
-			all[in.job.name] = connect.Saved{Position: maps.Clone(p.Position), Seen: p.Seen}
+	for m := range s.members {
+		if p := m.progress; p.Position != nil {
+			all[m.job.name] = connect.Saved{Position: maps.Clone(p.Position), Seen: p.Seen}
 		}
 	}
 	return all
@@ -198,20 +198,20 @@ func (j *Job) reload() error {
 	j.dropWindows()
 	j.saving.Lock()
 	defer j.saving.Unlock()
-	m, _, err := j.flow.load(streamsKey(j.name))
+	saved, _, err := j.flow.load(streamsKey(j.name))
 	if err != nil {
 		return err
 	}
-	each(j.inputs, func(in *input) {
-		if p := m.Streams[in.stream.name]; p != nil && p.Position != nil {
+	each(j.memberships, func(m *membership) {
+		if p := saved.Streams[m.stream.name]; p != nil && p.Position != nil {
 			if p.Left.IsZero() {
-				p.Left = in.progress.Left
+				p.Left = m.progress.Left
 			}
-			in.progress, in.next, in.senders = p, maps.Clone(p.Position), p.Senders
-			in.identify()
+			m.progress, m.next, m.senders = p, maps.Clone(p.Position), p.Senders
+			m.identify()
 		}
 	})
-	j.journal = m.Journal
+	j.journal = saved.Journal
 	j.change(func() { j.stale = nil })
 	j.saveSoon()
 	return nil

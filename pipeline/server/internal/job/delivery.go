@@ -16,8 +16,8 @@ type delivery struct {
 	chunk *fanout.Chunk
 	// starts and ends are the positions before and after it, in each partition that it is from.
 	starts, ends connect.Position
-	// cuts are parts of the chunk, by their lists of messages, for the jobs that have had the others.
-	cuts map[string]*fanout.Chunk
+	// subsets are parts of the chunk, by their lists of messages, for the jobs that have had the others.
+	subsets map[string]*fanout.Chunk
 	// bytes is what it takes of the tenant's buffer.
 	bytes int64
 	// before is the stream's count ahead of it.
@@ -30,68 +30,68 @@ type delivery struct {
 	again bool
 }
 
-func newDelivery(d *feed, work *pipeline.Work) *delivery {
-	v := &delivery{feed: d, work: work, starts: maps.Clone(connect.Ends(work)), ends: connect.Ends(work)}
-	for i, m := range work.Chunk.Metadata {
+func newDelivery(f *feed, work *pipeline.Work) *delivery {
+	d := &delivery{feed: f, work: work, starts: maps.Clone(connect.Ends(work)), ends: connect.Ends(work)}
+	for i, metadata := range work.Chunk.Metadata {
 		partition := work.Log(i).Partition
-		v.starts[partition] = min(v.starts[partition], m.Offset)
+		d.starts[partition] = min(d.starts[partition], metadata.Offset)
 		if work.Ends == nil {
 			break
 		}
 	}
-	return v
+	return d
 }
 
 // hold adds or removes a holder. The last one to go releases the chunk.
-func (v *delivery) hold(dropping bool, n int) {
-	d, f := v.feed, v.feed.flow
-	holders, bytes := &v.blocking, &d.blockingBytes
+func (d *delivery) hold(dropping bool, n int) {
+	f, flow := d.feed, d.feed.flow
+	holders, bytes := &d.blocking, &f.blockingBytes
 	if dropping {
-		holders, bytes = &v.dropping, &f.droppable
+		holders, bytes = &d.dropping, &flow.droppable
 	}
 	*holders += n
 	if *holders == max(n, 0) {
-		bytes.Add(int64(n) * v.bytes)
+		bytes.Add(int64(n) * d.bytes)
 	}
 	if n > 0 {
 		return
 	}
-	if !dropping && v.blocking == 0 && d.blockingBytes.Load() == 0 {
-		d.wake.Send()
+	if !dropping && d.blocking == 0 && f.blockingBytes.Load() == 0 {
+		f.wake.Send()
 	}
-	if v.blocking+v.dropping > 0 {
+	if d.blocking+d.dropping > 0 {
 		return
 	}
-	f.add(-v.bytes)
-	f.logPanic("release a delivery", func() {
-		for _, cut := range v.cuts {
-			cut.Release()
+	flow.add(-d.bytes)
+	flow.logPanic("release a delivery", func() {
+		for _, subset := range d.subsets {
+			subset.Release()
 		}
-		v.chunk.Release()
+		d.chunk.Release()
 	})
-	v.chunk, v.cuts = nil, nil
+	d.chunk, d.subsets = nil, nil
 }
 
 // only returns the chunk of some messages, or for nil of all.
-func (v *delivery) only(messages []int) *fanout.Chunk {
-	if messages == nil || len(messages) == len(v.work.Chunk.Messages) {
-		return v.chunk
+func (d *delivery) only(messages []int) *fanout.Chunk {
+	if messages == nil || len(messages) == len(d.work.Chunk.Messages) {
+		return d.chunk
 	}
-	if v.cuts == nil {
-		v.cuts = map[string]*fanout.Chunk{}
+	if d.subsets == nil {
+		d.subsets = map[string]*fanout.Chunk{}
 	}
 	key := fmt.Sprint(messages)
-	if v.cuts[key] == nil {
-		v.cuts[key] = v.chunk.Only(messages)
+	if d.subsets[key] == nil {
+		d.subsets[key] = d.chunk.Only(messages)
 	}
-	return v.cuts[key]
+	return d.subsets[key]
 }
 
 // after lists the messages from a position on.
-func (v *delivery) after(position connect.Position) []int {
+func (d *delivery) after(position connect.Position) []int {
 	messages := []int{}
-	for i, m := range v.work.Chunk.Metadata {
-		if m.Offset >= position[v.work.Log(i).Partition] {
+	for i, metadata := range d.work.Chunk.Metadata {
+		if metadata.Offset >= position[d.work.Log(i).Partition] {
 			messages = append(messages, i)
 		}
 	}
@@ -99,16 +99,16 @@ func (v *delivery) after(position connect.Position) []int {
 }
 
 // settle takes one job off those that the reader waits for.
-func (v *delivery) settle(again bool) {
-	v.again = v.again || again
-	v.unsettled--
-	if v.unsettled == 0 || again {
-		v.feed.settled.Send()
+func (d *delivery) settle(again bool) {
+	d.again = d.again || again
+	d.unsettled--
+	if d.unsettled == 0 || again {
+		d.feed.settled.Send()
 	}
 }
 
 // settleUnfinished is for a job that leaves the delivery unfinished. The other jobs go on
 // without that one; if there are none, the source keeps the delivery.
-func (v *delivery) settleUnfinished() {
-	v.settle(len(v.feed.inputs) == 0 || v.feed.flow.closing.Load())
+func (d *delivery) settleUnfinished() {
+	d.settle(len(d.feed.members) == 0 || d.feed.flow.closing.Load())
 }

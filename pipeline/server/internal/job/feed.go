@@ -13,8 +13,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
-// feed carries the work of one reader to its inputs, and opens that reader
-// again when it fails. It ends for good when its last input leaves.
+// feed carries the work of one reader to its members, and opens that reader
+// again when it fails. It ends for good when its last member leaves.
 type feed struct {
 	flow   *Flow
 	stream *stream
@@ -33,7 +33,7 @@ type feed struct {
 	blockingBytes atomic.Int64
 
 	// The stream's lock guards the rest.
-	inputs map[*input]bool
+	members map[*membership]bool
 	// head is the position after the last delivery. It is set while the reader opens, too.
 	head connect.Position
 	open bool
@@ -46,73 +46,73 @@ type feed struct {
 
 // newFeed needs the stream's lock.
 func (s *stream) newFeed(name string) *feed {
-	d := &feed{
+	f := &feed{
 		flow: s.flow, stream: s, name: name, source: s.Input, inMemory: s.InMemory,
-		wake: sleep.NewSignal(), settled: sleep.NewSignal(), retry: sleep.NewSignal(), done: make(chan struct{}), inputs: map[*input]bool{},
+		wake: sleep.NewSignal(), settled: sleep.NewSignal(), retry: sleep.NewSignal(), done: make(chan struct{}), members: map[*membership]bool{},
 	}
-	d.ctx, d.cancel = context.WithCancel(context.Background())
+	f.ctx, f.cancel = context.WithCancel(context.Background())
 	after := s.cleared
 	if earlier := s.feeds[name]; earlier != nil {
 		after = earlier.done
 	}
-	s.feeds[name] = d
-	go d.run(after)
-	return d
+	s.feeds[name] = f
+	go f.run(after)
+	return f
 }
 
-func (d *feed) catchesUp() bool { return d.name != "" && d.stream.Shared }
+func (f *feed) catchesUp() bool { return f.name != "" && f.stream.Shared }
 
-func (d *feed) run(after <-chan struct{}) {
-	defer close(d.done)
+func (f *feed) run(after <-chan struct{}) {
+	defer close(f.done)
 	<-after
-	sleep.Signal(d.flow.begun).Wait(d.ctx)
-	for backOff := d.flow.timing.backOff; d.ctx.Err() == nil; {
+	sleep.Signal(f.flow.begun).Wait(f.ctx)
+	for backOff := f.flow.timing.backOff; f.ctx.Err() == nil; {
 		started := time.Now()
-		d.session()
+		f.runReader()
 		retryAt := time.Now().Add(backOff.NextAfter(started))
-		d.stream.locked(func() { d.retryAt = retryAt })
-		pause, cancel := context.WithDeadline(d.ctx, retryAt)
-		d.retry.Wait(pause)
+		f.stream.locked(func() { f.retryAt = retryAt })
+		pause, cancel := context.WithDeadline(f.ctx, retryAt)
+		f.retry.Wait(pause)
 		cancel()
 	}
-	d.stream.locked(func() {
-		if d.stream.feeds[d.name] == d {
-			delete(d.stream.feeds, d.name)
+	f.stream.locked(func() {
+		if f.stream.feeds[f.name] == f {
+			delete(f.stream.feeds, f.name)
 		}
 	})
 }
 
-// session is the life of one reader.
-func (d *feed) session() {
+// runReader opens one reader, serves it until it ends, and closes it.
+func (f *feed) runReader() {
 	var reader connect.Reader
 	err := guard.Call(func() (err error) {
-		if reader, err = d.openReader(); err != nil {
+		if reader, err = f.openReader(); err != nil {
 			return err
 		}
-		d.opened(reader.Start())
-		d.serve(reader)
+		f.opened(reader.Start())
+		f.serve(reader)
 		return nil
 	})
 	if err != nil {
-		d.fail(err)
+		f.fail(err)
 	}
-	d.stream.locked(func() {
-		if len(d.unacknowledged) > 0 && d.stream.Input == d.source {
-			d.stream.count = d.unacknowledged[0].before
+	f.stream.locked(func() {
+		if len(f.unacknowledged) > 0 && f.stream.Input == f.source {
+			f.stream.count = f.unacknowledged[0].before
 		}
-		d.open, d.head, d.unacknowledged = false, nil, nil
+		f.open, f.head, f.unacknowledged = false, nil, nil
 	})
 	if reader == nil {
 		return
 	}
 	if err := guard.Call(reader.Close); err != nil {
-		d.flow.options.Logger.Warn("cannot close a reader", "stream", d.stream.name, "error", err)
+		f.flow.options.Logger.Warn("cannot close a reader", "stream", f.stream.name, "error", err)
 	}
 }
 
 // serve reads on one goroutine and acknowledges on this one. It returns when reading has ended, and all is acknowledged that can be.
-func (d *feed) serve(reader connect.Reader) {
-	ctx, stop := context.WithCancel(d.ctx)
+func (f *feed) serve(reader connect.Reader) {
+	ctx, stop := context.WithCancel(f.ctx)
 	patience, giveUp := context.WithCancel(context.Background())
 	read := make(chan struct{})
 	defer func() {
@@ -121,56 +121,56 @@ func (d *feed) serve(reader connect.Reader) {
 		<-read
 	}()
 	go func() {
-		if err := guard.Call(func() error { return d.read(ctx, reader) }); ctx.Err() == nil {
-			d.fail(err)
+		if err := guard.Call(func() error { return f.read(ctx, reader) }); ctx.Err() == nil {
+			f.fail(err)
 		}
 		close(read)
-		d.settled.Send()
+		f.settled.Send()
 		// The reader stays open for what the jobs are finishing, but not for a job that is stuck.
-		within(2*d.flow.timing.drain, patience.Done())
+		within(2*f.flow.timing.drain, patience.Done())
 		giveUp()
 	}()
 	for {
 		ended := isClosed(read)
-		switch work, more := d.nextSettled(); {
+		switch work, more := f.nextSettled(); {
 		case work != nil:
 			if err := reader.Ack(work); err != nil {
-				d.fail(err)
+				f.fail(err)
 				return
 			}
 		case ended && (!more || patience.Err() != nil):
 			return
 		default:
-			d.settled.Wait(patience)
+			f.settled.Wait(patience)
 		}
 	}
 }
 
 // nextSettled takes the next work that may be acknowledged. If there is none, more says whether some may yet be.
-func (d *feed) nextSettled() (work *pipeline.Work, more bool) {
-	d.stream.mu.Lock()
-	defer d.stream.mu.Unlock()
-	if len(d.unacknowledged) == 0 || d.unacknowledged[0].again {
+func (f *feed) nextSettled() (work *pipeline.Work, more bool) {
+	f.stream.mu.Lock()
+	defer f.stream.mu.Unlock()
+	if len(f.unacknowledged) == 0 || f.unacknowledged[0].again {
 		return nil, false
 	}
-	if v := d.unacknowledged[0]; v.unsettled == 0 {
-		d.unacknowledged[0], d.unacknowledged, work = nil, d.unacknowledged[1:], v.work
+	if d := f.unacknowledged[0]; d.unsettled == 0 {
+		f.unacknowledged[0], f.unacknowledged, work = nil, f.unacknowledged[1:], d.work
 	}
 	return work, true
 }
 
 // fail reports an error to the feed's jobs.
-func (d *feed) fail(err error) {
-	err, now := d.stream.nameIn(err), time.Now()
-	var inputs []*input
-	d.stream.locked(func() {
-		inputs = slices.Collect(maps.Keys(d.inputs))
-		if len(inputs) > 0 {
-			d.open, d.err, d.failedAt = false, err, now
+func (f *feed) fail(err error) {
+	err, now := f.stream.nameIn(err), time.Now()
+	var members []*membership
+	f.stream.locked(func() {
+		members = slices.Collect(maps.Keys(f.members))
+		if len(members) > 0 {
+			f.open, f.err, f.failedAt = false, err, now
 		}
 	})
-	for _, in := range inputs {
-		j := in.job
+	for _, m := range members {
+		j := m.job
 		j.change(func() { j.lastError, j.lastErrorAt = err.Error(), now })
 		j.log.Error("cannot read", "error", err)
 	}
@@ -178,103 +178,103 @@ func (d *feed) fail(err error) {
 
 // origin says where the reader is to start: at the least position of its jobs, or
 // where the numbering of a memory topic has got to.
-func (d *feed) origin() connect.Position {
-	d.stream.mu.Lock()
-	defer d.stream.mu.Unlock()
-	inputs := d.inputs
-	if d.inMemory {
-		inputs = d.stream.members
+func (f *feed) origin() connect.Position {
+	f.stream.mu.Lock()
+	defer f.stream.mu.Unlock()
+	members := f.members
+	if f.inMemory {
+		members = f.stream.members
 	}
-	d.head = connect.Position{}
-	for in := range inputs {
-		for partition, next := range in.next {
-			if head, ok := d.head[partition]; !ok || d.inMemory != (next < head) {
-				d.head[partition] = next
+	f.head = connect.Position{}
+	for m := range members {
+		for partition, next := range m.next {
+			if head, ok := f.head[partition]; !ok || f.inMemory != (next < head) {
+				f.head[partition] = next
 			}
 		}
 	}
-	if len(d.head) == 0 {
+	if len(f.head) == 0 {
 		return nil
 	}
-	return maps.Clone(d.head)
+	return maps.Clone(f.head)
 }
 
 // opened gives the jobs their positions, once the reader is open.
-func (d *feed) opened(start connect.Position) {
-	d.stream.mu.Lock()
-	defer d.stream.mu.Unlock()
-	if len(d.inputs) == 0 {
+func (f *feed) opened(start connect.Position) {
+	f.stream.mu.Lock()
+	defer f.stream.mu.Unlock()
+	if len(f.members) == 0 {
 		return
 	}
-	atSourceStart := len(d.head) == 0
+	atSourceStart := len(f.head) == 0
 	for partition, offset := range start {
-		if _, asked := d.head[partition]; !asked || d.inMemory {
-			d.head[partition] = offset
-			for in := range d.inputs {
-				in.learn(partition, offset)
+		if _, asked := f.head[partition]; !asked || f.inMemory {
+			f.head[partition] = offset
+			for m := range f.members {
+				m.learn(partition, offset)
 			}
 		}
 	}
-	d.open, d.err = true, nil
-	if d.name == "" && !d.stream.StartsAtSource {
-		for in := range d.stream.members {
-			d.startAtHead(in)
+	f.open, f.err = true, nil
+	if f.name == "" && !f.stream.StartsAtSource {
+		for m := range f.stream.members {
+			f.startAtHead(m)
 		}
 	}
-	for in := range d.inputs {
+	for m := range f.members {
 		if atSourceStart {
-			d.startAtHead(in)
+			f.startAtHead(m)
 		}
-		if d.name == "" && in.behind() {
-			in.join(in.job.name)
+		if f.name == "" && m.behind() {
+			m.join(m.job.name)
 		} else {
-			d.admit(in)
+			f.admit(m)
 		}
 	}
-	d.rejoin()
+	f.rejoin()
 }
 
 // The methods below need the stream's lock.
 
 // learn gives a job that has a position one in a partition that is new to it.
-func (in *input) learn(partition int32, offset int64) {
-	if _, known := in.next[partition]; !known && in.next != nil {
-		in.next[partition], in.progress.Position[partition] = offset, offset
-		in.job.saveSoon()
+func (m *membership) learn(partition int32, offset int64) {
+	if _, known := m.next[partition]; !known && m.next != nil {
+		m.next[partition], m.progress.Position[partition] = offset, offset
+		m.job.saveSoon()
 	}
 }
 
 // startAtHead starts a job that has no position where the feed is.
-func (d *feed) startAtHead(in *input) {
-	if in.next == nil {
-		in.next, in.progress.Position, in.progress.Count = maps.Clone(d.head), maps.Clone(d.head), d.stream.count
-		in.progress.TopicID = d.topicID
-		in.job.saveSoon()
+func (f *feed) startAtHead(m *membership) {
+	if m.next == nil {
+		m.next, m.progress.Position, m.progress.Count = maps.Clone(f.head), maps.Clone(f.head), f.stream.count
+		m.progress.TopicID = f.topicID
+		m.job.saveSoon()
 	}
 }
 
 // admit ends a job's absence from an open feed.
-func (d *feed) admit(in *input) {
-	d.startAtHead(in)
-	if in.progress.TopicID == "" && d.topicID != "" {
-		in.progress.TopicID = d.topicID
-		in.job.saveSoon()
+func (f *feed) admit(m *membership) {
+	f.startAtHead(m)
+	if m.progress.TopicID == "" && f.topicID != "" {
+		m.progress.TopicID = f.topicID
+		m.job.saveSoon()
 	}
-	if gap, ok := in.openGap(); ok {
-		in.addGap(gap)
+	if gap, ok := m.openGap(); ok {
+		m.addGap(gap)
 	}
-	if !in.progress.Left.IsZero() {
-		in.progress.Left, in.progress.Count = time.Time{}, d.stream.count
-		in.job.saveSoon()
+	if !m.progress.Left.IsZero() {
+		m.progress.Left, m.progress.Count = time.Time{}, f.stream.count
+		m.job.saveSoon()
 	}
 }
 
 // rejoin hands a job that has caught up to the shared feed.
-func (d *feed) rejoin() {
-	if d.catchesUp() {
-		for in := range d.inputs {
-			if !in.behind() {
-				in.join("")
+func (f *feed) rejoin() {
+	if f.catchesUp() {
+		for m := range f.members {
+			if !m.behind() {
+				m.join("")
 			}
 		}
 	}
@@ -282,22 +282,22 @@ func (d *feed) rejoin() {
 
 // track adds a delivery to those that await acknowledgement. Behind a job that is stuck
 // and drops they would pile up, so there a settled one stands for the one before it in its partition.
-func (d *feed) track(v *delivery) {
+func (f *feed) track(d *delivery) {
 	const recent = 64
-	d.unacknowledged = append(d.unacknowledged, v)
-	if len(d.unacknowledged)%(4*maxQueuedDropping) != 0 {
+	f.unacknowledged = append(f.unacknowledged, d)
+	if len(f.unacknowledged)%(4*maxQueuedDropping) != 0 {
 		return
 	}
 	later := map[int32]bool{}
-	for i := len(d.unacknowledged) - recent; i > 0; i-- {
-		switch v := d.unacknowledged[i]; {
-		case v.unsettled > 0 || v.again:
+	for i := len(f.unacknowledged) - recent; i > 0; i-- {
+		switch d := f.unacknowledged[i]; {
+		case d.unsettled > 0 || d.again:
 			clear(later)
-		case later[v.work.Partition]:
-			d.unacknowledged[i] = nil
+		case later[d.work.Partition]:
+			f.unacknowledged[i] = nil
 		default:
-			later[v.work.Partition] = true
+			later[d.work.Partition] = true
 		}
 	}
-	d.unacknowledged = slices.DeleteFunc(d.unacknowledged, func(v *delivery) bool { return v == nil })
+	f.unacknowledged = slices.DeleteFunc(f.unacknowledged, func(d *delivery) bool { return d == nil })
 }

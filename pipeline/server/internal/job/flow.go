@@ -10,7 +10,7 @@
 //   - A delivery stays in a job's inbox, with its chunk, until then. So a runner that is
 //     given up leaves its work to the next.
 //   - A reader hears of a delivery, in order, when no attached job has yet to finish it.
-//   - Locks are taken in the order Job.saving, Job.mu, stream.mu, inbox.mu, and stream.telling
+//   - Locks are taken in the order Job.saving, Job.mu, stream.mu, inbox.mu, and stream.demanding
 //     or Flow.mu before stream.mu. A function lets go of each lock that it takes.
 package job
 
@@ -107,7 +107,7 @@ func (f *Flow) Begin() {
 	close(f.begun)
 	streams, _ := f.all()
 	for _, s := range streams {
-		s.tell()
+		s.sendDemand()
 	}
 }
 
@@ -132,7 +132,7 @@ func (f *Flow) Close(ctx context.Context) (err error) {
 		err = errors.Join(err, j.exitErr)
 	}
 	for _, s := range streams {
-		s.tell()
+		s.sendDemand()
 		err = errors.Join(err, s.close(false))
 	}
 	return err

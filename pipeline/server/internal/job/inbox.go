@@ -75,10 +75,10 @@ func (s step) take() {
 	p.Count, p.Seen, p.Senders = s.count, nil, s.senders
 }
 
-// queued is a delivery in one job's inbox. The lock of its input's stream guards it.
+// queued is a delivery in one job's inbox. The lock of its owner's stream guards it.
 type queued struct {
 	step
-	in       *input
+	owner    *membership
 	delivery *delivery
 	// chunk has the messages that are new to the job. It is nil once they have left the inbox.
 	chunk    *fanout.Chunk
@@ -91,9 +91,9 @@ type queued struct {
 // lend returns work for a runner. It returns nil until a crash would bring the job back to this
 // delivery, and not to wherever a new job starts then. Progress that was replaced is saved no more.
 func (q *queued) lend() *pipeline.Work {
-	q.in.stream.mu.Lock()
-	defer q.in.stream.mu.Unlock()
-	if q.chunk == nil || q.progress.durable == nil && q.progress == q.in.progress {
+	q.owner.stream.mu.Lock()
+	defer q.owner.stream.mu.Unlock()
+	if q.chunk == nil || q.progress.durable == nil && q.progress == q.owner.progress {
 		return nil
 	}
 	work := *q.delivery.work
@@ -103,27 +103,27 @@ func (q *queued) lend() *pipeline.Work {
 
 // The methods below need the stream's lock.
 
-func (in *input) enqueue(q *queued) {
-	in.last = q
+func (m *membership) enqueue(q *queued) {
+	m.last = q
 	q.account(+1)
 	q.delivery.unsettled++
-	in.job.inbox.edit(func(queue []*queued) []*queued { return append(queue, q) })
-	in.job.inbox.filled.wake()
+	m.job.inbox.edit(func(queue []*queued) []*queued { return append(queue, q) })
+	m.job.inbox.filled.wake()
 }
 
 // account counts the delivery into the inbox, or out of it.
 func (q *queued) account(n int) {
-	box, bytes := &q.in.job.inbox, int64(n*q.delivery.work.Chunk.Bytes)
+	box, bytes := &q.owner.job.inbox, int64(n*q.delivery.work.Chunk.Bytes)
 	box.bytes.Add(bytes)
-	q.in.bytes += bytes
-	q.in.queued += n
+	q.owner.bytes += bytes
+	q.owner.queued += n
 	q.delivery.hold(q.dropping, n)
 	if n < 0 {
 		q.chunk = nil
 		box.freed.wake()
 	}
-	if q.in.queued == 0 {
-		q.in.last = nil
+	if q.owner.queued == 0 {
+		q.owner.last = nil
 	}
 }
 
@@ -136,48 +136,48 @@ func (q *queued) finish() {
 	q.account(-1)
 }
 
-// skip moves an input past a dropped delivery, once its last queued one is finished.
-func (in *input) skip(s step) {
+// skip moves a member past a dropped delivery, once its last queued one is finished.
+func (m *membership) skip(s step) {
 	ends := connect.Position{}
-	if earlier := in.last.dropped; earlier != nil && earlier.progress == s.progress {
+	if earlier := m.last.dropped; earlier != nil && earlier.progress == s.progress {
 		ends = earlier.ends
 	}
 	maps.Copy(ends, s.ends)
-	s.ends, in.last.dropped = ends, &s
+	s.ends, m.last.dropped = ends, &s
 }
 
 // detach gives up what the job has not finished, while it has no runner, and goes back to its position.
-func (in *input) detach() {
-	in.pause()
-	in.job.inbox.edit(func(queue []*queued) []*queued {
+func (m *membership) detach() {
+	m.pause()
+	m.job.inbox.edit(func(queue []*queued) []*queued {
 		return slices.DeleteFunc(queue, func(q *queued) bool {
-			if q.in == in {
+			if q.owner == m {
 				q.account(-1)
 				q.delivery.settleUnfinished()
 			}
-			return q.in == in
+			return q.owner == m
 		})
 	})
-	in.next, in.senders = maps.Clone(in.progress.Position), in.progress.Senders
+	m.next, m.senders = maps.Clone(m.progress.Position), m.progress.Senders
 }
 
-// fits reports whether the input has room for a delivery. One that holds nothing
+// fits reports whether the member has room for a delivery. One that holds nothing
 // always has, so a large delivery passes alone and no stream starves another.
-func (in *input) fits(v *delivery) bool {
-	b, bytes := &in.job.flow.Buffer, int64(v.work.Chunk.Bytes)
+func (m *membership) fits(d *delivery) bool {
+	b, bytes := &m.job.flow.Buffer, int64(d.work.Chunk.Bytes)
 	switch {
-	case in.queued == 0:
+	case m.queued == 0:
 		return true
-	case in.job.inbox.bytes.Load()+bytes > in.limit:
+	case m.job.inbox.bytes.Load()+bytes > m.limit:
 		return false
-	case !in.drop:
-		return in.queued < maxQueued
-	case in.queued >= maxQueuedDropping:
+	case !m.drop:
+		return m.queued < maxQueued
+	case m.queued >= maxQueuedDropping:
 		return false
 	}
 	// Dropping jobs have half of the tenant's buffer between them, and a quarter
 	// in equal shares, which one that is stuck cannot take from the others.
 	limit, droppable := b.limit.Load(), b.droppable.Load()
-	return v.bytes == 0 || droppable+bytes <= limit/2 || v.dropping > 0 && droppable <= limit/2 ||
-		in.bytes+bytes <= limit/4/b.droppers.Load()
+	return d.bytes == 0 || droppable+bytes <= limit/2 || d.dropping > 0 && droppable <= limit/2 ||
+		m.bytes+bytes <= limit/4/b.droppers.Load()
 }

@@ -83,15 +83,15 @@ type view struct {
 	// opening ends, and is replaced, when the job is no longer to run. That interrupts the opening of sinks and streams.
 	opening   context.Context
 	interrupt context.CancelFunc
-	// attached says that the inputs are taking deliveries.
+	// attached says that the memberships are taking deliveries.
 	attached bool
 
 	// Only the goroutine changes these, so it reads them without the lock.
-	state    state
-	revision *Revision
-	inputs   []*input // replaced, never changed
-	run      *run
-	domain   *pipeline.Domain
+	state       state
+	revision    *Revision
+	memberships []*membership // replaced, never changed
+	run         *run
+	domain      *pipeline.Domain
 
 	since, faultSince, lastErrorAt, retryAt time.Time
 	lastError                               string
@@ -140,10 +140,10 @@ func (f *Flow) AddJob(name string, streams []string, watcher *watch.Job) *Job {
 	j.opening, j.interrupt = context.WithCancel(f.ctx)
 	j.change(func() {
 		for _, stream := range streams {
-			j.inputs = append(j.inputs, j.newInput(stream, saved.Streams[stream]))
+			j.memberships = append(j.memberships, j.newMembership(stream, saved.Streams[stream]))
 		}
 	})
-	tell(j.inputs)
+	sendDemands(j.memberships)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.jobs[j] = true
@@ -213,7 +213,7 @@ func (j *Job) SetGoal(goal Goal) {
 
 func (j *Job) setWanted(wanted bool) {
 	if j.wanted.Swap(wanted) != wanted {
-		tell(j.look().inputs)
+		sendDemands(j.look().memberships)
 	}
 }
 
@@ -227,20 +227,20 @@ func (j *Job) Retry(restart bool) {
 			o.request = max(o.request, retryNow)
 		}
 	})
-	each(j.look().inputs, (*input).retry)
+	each(j.look().memberships, (*membership).retry)
 }
 
-// attach has the inputs take deliveries, if the job is to run. The caller holds mu.
+// attach has the memberships take deliveries, if the job is to run. The caller holds mu.
 func (j *Job) attach() {
 	if !j.runs() || j.stale != nil {
 		return
 	}
 	j.attached = true
-	each(j.inputs, func(in *input) {
+	each(j.memberships, func(m *membership) {
 		if j.revision == nil {
-			in.follow(j.Active)
+			m.follow(j.Active)
 		}
-		in.attach()
+		m.attach()
 	})
 }
 
@@ -250,10 +250,10 @@ func (j *Job) detach() {
 		return
 	}
 	j.attached = false
-	each(j.inputs, func(in *input) {
-		in.detach()
+	each(j.memberships, func(m *membership) {
+		m.detach()
 		// At a shutdown no job goes on, so none misses anything.
-		if p := in.progress; !j.flow.closing.Load() && p.Left.IsZero() && p.Position != nil {
+		if p := m.progress; !j.flow.closing.Load() && p.Left.IsZero() && p.Position != nil {
 			p.Left = time.Now()
 		}
 	})
@@ -266,8 +266,8 @@ func (j *Job) Delete() error {
 	j.order(func(o *orders) { o.gone = apierror.Errorf(apierror.NotFound, "job %s was deleted", j.name) })
 	j.setWanted(false)
 	<-j.exited
-	each(j.inputs, (*input).leave)
-	tell(j.inputs)
+	each(j.memberships, (*membership).leave)
+	sendDemands(j.memberships)
 	f.mu.Lock()
 	delete(f.jobs, j)
 	f.mu.Unlock()

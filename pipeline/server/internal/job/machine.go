@@ -289,7 +289,7 @@ func (j *Job) swap() (event, error) {
 }
 
 func (j *Job) stopRunner() (event, error) {
-	each(j.inputs, (*input).pause)
+	each(j.memberships, (*membership).pause)
 	if j.run != nil {
 		j.run.emptying.Store(true)
 	}
@@ -307,27 +307,27 @@ func (j *Job) stopRunner() (event, error) {
 
 // adopt puts a revision in force, while the job has no runner.
 func (j *Job) adopt(r *Revision) {
-	before := j.inputs
-	dropped := func(in *input) bool { return !slices.Contains(r.Streams, in.stream.name) }
+	before := j.memberships
+	dropped := func(m *membership) bool { return !slices.Contains(r.Streams, m.stream.name) }
 	j.change(func() {
-		each(before, func(in *input) {
-			if dropped(in) {
-				in.leave()
+		each(before, func(m *membership) {
+			if dropped(m) {
+				m.leave()
 			}
 		})
-		j.revision, j.inputs = r, slices.DeleteFunc(slices.Clone(before), dropped)
+		j.revision, j.memberships = r, slices.DeleteFunc(slices.Clone(before), dropped)
 		for _, name := range r.Streams {
-			if !slices.ContainsFunc(j.inputs, func(in *input) bool { return in.stream.name == name }) {
-				j.inputs = append(j.inputs, j.newInput(name, nil))
+			if !slices.ContainsFunc(j.memberships, func(m *membership) bool { return m.stream.name == name }) {
+				j.memberships = append(j.memberships, j.newMembership(name, nil))
 			}
 		}
-		each(j.inputs, func(in *input) { in.follow(r) })
+		each(j.memberships, func(m *membership) { m.follow(r) })
 		if j.attached {
 			j.attach()
 		}
 	})
-	each(j.inputs, (*input).retry)
-	tell(slices.Concat(before, j.inputs))
+	each(j.memberships, (*membership).retry)
+	sendDemands(slices.Concat(before, j.memberships))
 	j.saveSoon()
 	j.backOff.Reset()
 }

@@ -120,7 +120,7 @@ func (r *run) Ack(work *pipeline.Work) error {
 	q := j.inbox.pop(r)
 	// A memory topic forgets what it hears of, so the windows must have it safe first.
 	saveFirst := q.delivery.feed.inMemory && r.revision.hasWindows()
-	q.in.locked(func(*input) {
+	q.owner.locked(func(*membership) {
 		q.finish()
 		if !saveFirst {
 			q.delivery.settle(false)
@@ -130,13 +130,13 @@ func (r *run) Ack(work *pipeline.Work) error {
 		if !saveFirst {
 			return
 		}
-		q.in.locked(func(in *input) {
+		q.owner.locked(func(m *membership) {
 			if err == nil {
 				q.delivery.settle(false)
 				return
 			}
 			// The job is about to fail. It leaves first, so that the source keeps the delivery if no other job reads it.
-			in.pause()
+			m.pause()
 			q.delivery.settleUnfinished()
 		})
 	})

@@ -26,13 +26,13 @@ func (j *Job) Status() spec.JobStatus {
 		status.Since, status.RetryAt = status.LastErrorAt, now.retryAt
 	}
 	// A job is running only once its readers are open too, and has failed while one of them has.
-	each(now.inputs, func(in *input) {
-		status.Inputs = append(status.Inputs, in.status())
-		switch d := in.feed; {
+	each(now.memberships, func(m *membership) {
+		status.Inputs = append(status.Inputs, m.status())
+		switch f := m.feed; {
 		case status.Runtime != spec.Running && (status.Runtime != spec.Starting || now.run == nil):
-		case d != nil && d.err != nil:
-			status.Runtime, status.LastError, status.LastErrorAt, status.RetryAt = spec.Failed, d.err.Error(), d.failedAt, d.retryAt
-		case d == nil || !d.open:
+		case f != nil && f.err != nil:
+			status.Runtime, status.LastError, status.LastErrorAt, status.RetryAt = spec.Failed, f.err.Error(), f.failedAt, f.retryAt
+		case f == nil || !f.open:
 			status.Runtime = spec.Starting
 		}
 	})

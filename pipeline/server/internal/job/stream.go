@@ -44,14 +44,14 @@ const resubscribedReason = "the stream was changed, which discards what waited f
 type stream struct {
 	flow *Flow
 	name string
-	// telling keeps demands in order, and ahead of the input's Close.
-	telling sync.Mutex
+	// demanding keeps demands in order, and ahead of the input's Close.
+	demanding sync.Mutex
 
-	// mu guards the rest, and the stream's feeds, inputs and deliveries. Nothing waits under it.
+	// mu guards the rest, and the stream's feeds, members and deliveries. Nothing waits under it.
 	mu sync.Mutex
 	Stream
 	pool    *fanout.Pool
-	members map[*input]bool
+	members map[*membership]bool
 	// feeds holds the latest feed of each reader's name, until that has closed its reader.
 	feeds map[string]*feed
 	// cleared is closed when the inputs of all earlier definitions are.
@@ -59,8 +59,8 @@ type stream struct {
 	// count numbers the messages of a memory topic, so that gaps can be measured.
 	count           int64
 	messages, bytes int64
-	// told is the input's last demand, and demandDue says that another is on its way.
-	told      *connect.Demand
+	// sent is the input's last demand, and demandDue says that another is on its way.
+	sent      *connect.Demand
 	demandDue bool
 }
 
@@ -75,7 +75,7 @@ func (f *Flow) stream(name string) *stream {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.streams[name] == nil {
-		s := &stream{flow: f, name: name, members: map[*input]bool{}, feeds: map[string]*feed{}, cleared: make(chan struct{})}
+		s := &stream{flow: f, name: name, members: map[*membership]bool{}, feeds: map[string]*feed{}, cleared: make(chan struct{})}
 		close(s.cleared)
 		f.streams[name] = s
 	}
@@ -91,7 +91,7 @@ func (f *Flow) PutStream(name string, stream Stream) {
 		if err := finish(); err != nil {
 			f.options.Logger.Warn("cannot close a replaced source", "error", err)
 		}
-		s.tell()
+		s.sendDemand()
 	}
 	if replaces {
 		go takeOver()
@@ -115,13 +115,13 @@ func (s *stream) define(next Stream) (finish func() error, replaces bool) {
 	if next.Identity != old.Identity {
 		s.count = 0
 	}
-	for in := range s.members {
-		if old.Subscribes && next.Identity != old.Identity && in.progress.Position != nil {
-			in.addGap(spec.Gap{From: in.heard, Reason: resubscribedReason})
+	for m := range s.members {
+		if old.Subscribes && next.Identity != old.Identity && m.progress.Position != nil {
+			m.addGap(spec.Gap{From: m.heard, Reason: resubscribedReason})
 		}
-		in.identify()
-		if in.active {
-			in.connect()
+		m.identify()
+		if m.active {
+			m.connect()
 		}
 	}
 	return finish, old.Input != nil
@@ -130,11 +130,11 @@ func (s *stream) define(next Stream) (finish func() error, replaces bool) {
 // retire ends the feeds and the definition, under the stream's lock. finish waits for them, so it is called without.
 func (s *stream) retire(closeInput, forget bool) (finish func() error) {
 	source, earlier, cleared := s.Input, s.cleared, make(chan struct{})
-	for in := range s.members {
-		in.disconnect()
+	for m := range s.members {
+		m.disconnect()
 	}
 	feeds := s.feeds
-	s.Input, s.feeds, s.cleared, s.told = nil, map[string]*feed{}, cleared, nil
+	s.Input, s.feeds, s.cleared, s.sent = nil, map[string]*feed{}, cleared, nil
 	return func() error {
 		defer close(cleared)
 		<-earlier
@@ -144,8 +144,8 @@ func (s *stream) retire(closeInput, forget bool) (finish func() error) {
 		if source == nil || !closeInput {
 			return nil
 		}
-		s.telling.Lock()
-		defer s.telling.Unlock()
+		s.demanding.Lock()
+		defer s.demanding.Unlock()
 		return s.nameIn(guard.Call(func() error { return source.Close(forget) }))
 	}
 }
@@ -181,13 +181,13 @@ func (f *Flow) StreamStatus(name string) spec.StreamStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := spec.StreamStatus{Jobs: []string{}, Messages: s.messages, Bytes: s.bytes}
-	for in := range s.members {
-		status.Jobs = append(status.Jobs, in.job.name)
+	for m := range s.members {
+		status.Jobs = append(status.Jobs, m.job.name)
 	}
 	slices.Sort(status.Jobs)
 	for _, name := range slices.Sorted(maps.Keys(s.feeds)) {
 		d := s.feeds[name]
-		status.Reading = status.Reading || d.open && len(d.inputs) > 0
+		status.Reading = status.Reading || d.open && len(d.members) > 0
 		if status.LastError == "" && d.err != nil {
 			status.LastError = d.err.Error()
 		}
@@ -199,8 +199,8 @@ func (f *Flow) StreamStatus(name string) spec.StreamStatus {
 func (s *stream) hasUnfinished() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for in := range s.members {
-		if in.queued > 0 {
+	for m := range s.members {
+		if m.queued > 0 {
 			return true
 		}
 	}
@@ -209,25 +209,25 @@ func (s *stream) hasUnfinished() bool {
 
 // shared returns the feed that the stream's jobs share, if some job is attached to it. It needs the stream's lock.
 func (s *stream) shared() *feed {
-	if d := s.feeds[""]; d != nil && len(d.inputs) > 0 {
+	if d := s.feeds[""]; d != nil && len(d.members) > 0 {
 		return d
 	}
 	return nil
 }
 
-// tellSoon is for changes that are frequent, and that no caller waits for. It needs the stream's lock.
-func (s *stream) tellSoon() {
+// sendDemandSoon is for changes that are frequent, and that no caller waits for. It needs the stream's lock.
+func (s *stream) sendDemandSoon() {
 	if !s.demandDue {
 		s.demandDue = true
-		time.AfterFunc(demandDelay, s.tell)
+		time.AfterFunc(demandDelay, s.sendDemand)
 	}
 }
 
-// tell gives the input its demand, if that has changed. An input hears of none before the
+// sendDemand gives the input its demand, if that has changed. An input hears of none before the
 // one that it replaces is closed, since both may have one name at a broker.
-func (s *stream) tell() {
-	s.telling.Lock()
-	defer s.telling.Unlock()
+func (s *stream) sendDemand() {
+	s.demanding.Lock()
+	defer s.demanding.Unlock()
 	var source connect.Input
 	var demand connect.Demand
 	s.locked(func() {
@@ -236,8 +236,8 @@ func (s *stream) tell() {
 			return
 		}
 		demand = s.demand()
-		if s.told == nil || !reflect.DeepEqual(*s.told, demand) {
-			source, s.told = s.Input, &demand
+		if s.sent == nil || !reflect.DeepEqual(*s.sent, demand) {
+			source, s.sent = s.Input, &demand
 		}
 	})
 	if source != nil {
@@ -245,10 +245,10 @@ func (s *stream) tell() {
 	}
 }
 
-// tell brings the demands on the inputs' streams up to date.
-func tell(inputs []*input) {
-	for _, in := range inputs {
-		in.stream.tell()
+// sendDemands brings the demands on the memberships' streams up to date.
+func sendDemands(memberships []*membership) {
+	for _, m := range memberships {
+		m.stream.sendDemand()
 	}
 }
 
@@ -257,10 +257,10 @@ func (s *stream) demand() (demand connect.Demand) {
 	var least int64
 	first, known := true, true
 	demand.Readers = map[string]connect.Position{}
-	for in := range s.members {
-		saved, sum := in.progress.durable, int64(0)
+	for m := range s.members {
+		saved, sum := m.progress.durable, int64(0)
 		if !s.Shared {
-			demand.Readers[in.job.name] = saved
+			demand.Readers[m.job.name] = saved
 		}
 		for _, offset := range saved {
 			sum += offset
@@ -268,8 +268,8 @@ func (s *stream) demand() (demand connect.Demand) {
 		if saved == nil {
 			known, sum = false, -1
 		}
-		if first || sum < least || sum == least && in.job.name < demand.Slowest {
-			demand.Slowest, least = in.job.name, sum
+		if first || sum < least || sum == least && m.job.name < demand.Slowest {
+			demand.Slowest, least = m.job.name, sum
 		}
 		if first {
 			demand.Floor = maps.Clone(saved)
@@ -281,7 +281,7 @@ func (s *stream) demand() (demand connect.Demand) {
 				demand.Floor[partition] = offset
 			}
 		}
-		first, demand.Wanted, demand.Windows = false, demand.Wanted || in.job.wanted.Load(), demand.Windows || in.windows
+		first, demand.Wanted, demand.Windows = false, demand.Wanted || m.job.wanted.Load(), demand.Windows || m.windows
 	}
 	if !known {
 		demand.Floor = nil
