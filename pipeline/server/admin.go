@@ -3,12 +3,11 @@ package server
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
 )
@@ -33,27 +32,14 @@ func (o *Options) handOver(core *tenant.Server, generated string, log *slog.Logg
 	if generated == "" {
 		return nil
 	}
-	path := filepath.Join(o.DataDir, "admin-token")
-	if err := writeSecret(path, generated); err != nil {
+	const name = "admin-token"
+	if err := folder.Replace(o.DataDir, name, []byte(generated+"\n")); err != nil {
 		// A token that nobody knows would keep the next start from making one.
 		if token, ok := core.Authenticate(generated); ok {
 			err = errors.Join(err, core.RevokeToken("", token.ID))
 		}
 		return fmt.Errorf("cannot save the admin's token: %w", err)
 	}
-	log.Warn("made the admin's token; keep it somewhere safe, and delete this file", "file", path)
+	log.Warn("made the admin's token; keep it somewhere safe, and delete this file", "file", filepath.Join(o.DataDir, name))
 	return nil
-}
-
-// writeSecret makes a new file, because an old one may be readable by others.
-func writeSecret(path, secret string) error {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(secret + "\n")
-	return errors.Join(err, file.Sync(), file.Close())
 }

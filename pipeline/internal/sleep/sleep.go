@@ -30,9 +30,22 @@ func (s Signal) Send() {
 }
 
 // Wait returns when the signal comes or ctx ends.
-func (s Signal) Wait(ctx context.Context) {
+func (s Signal) Wait(ctx context.Context) { Until(ctx, s) }
+
+// Until returns when a channel is closed or signalled, or ctx ends.
+func Until(ctx context.Context, c <-chan struct{}) {
 	select {
-	case <-s:
+	case <-c:
 	case <-ctx.Done():
+	}
+}
+
+// Within reports whether a channel is closed or signalled in that time.
+func Within(limit time.Duration, c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	case <-time.After(limit):
+		return false
 	}
 }

@@ -62,23 +62,9 @@ func (k *Kept) append(_ context.Context, lines []byte) error {
 		}
 		return apierror.Errorf(apierror.OverQuota, "the dead letters cannot be kept: %v; %s", err, advice)
 	}
-	fresh := k.charged == 0
 	k.charged += int64(len(lines))
 	defer k.recount()
-	if err := folder.Make(k.env.Dir); err != nil {
-		return keptFault(err)
-	}
-	file, err := os.OpenFile(k.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return keptFault(err)
-	}
-	defer func() { _ = file.Close() }()
-	if fresh {
-		if err := folder.Sync(os.Open(k.env.Dir)); err != nil {
-			return keptFault(err)
-		}
-	}
-	return keptFault(appendLines(file, lines))
+	return keptFault(appendFile(k.path, lines))
 }
 
 // Reader returns the whole lines that are kept now. Later writes and Clear do not change them.
@@ -114,9 +100,4 @@ func (k *Kept) Clear() error {
 	return nil
 }
 
-func keptFault(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("the file of kept dead letters: %w", folder.Cause(err))
-}
+func keptFault(err error) error { return folder.Fault("the file of kept dead letters", err) }

@@ -85,8 +85,8 @@ func (l *Ledger) begin(path string) (*entry, error) {
 			return nil, fmt.Errorf("the tenant's sinks have made %d files; ask the admin to remove some", maxLedgerFiles)
 		}
 		e = &entry{Path: path}
-		if err := writeEntries(l.path, os.O_APPEND, e); err != nil {
-			return nil, fmt.Errorf("it cannot be noted for the disk quota: %w", folder.Cause(err))
+		if err := appendFile(l.path, encode(e)); err != nil {
+			return nil, folder.Fault("it cannot be noted for the disk quota", err)
 		}
 		l.files[path] = e
 	}
@@ -138,21 +138,13 @@ func (l *Ledger) recount() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// The old list is as good as the new one, only longer.
-	if next := l.path + ".new"; writeEntries(next, os.O_TRUNC, slices.Collect(maps.Values(l.files))...) == nil {
-		_ = os.Rename(next, l.path)
-	}
+	_ = folder.Replace(filepath.Dir(l.path), ledgerName, encode(slices.Collect(maps.Values(l.files))...))
 }
 
-func writeEntries(path string, flag int, entries ...*entry) error {
-	var lines bytes.Buffer
+func encode(entries ...*entry) (lines []byte) {
 	for _, e := range entries {
-		if err := json.NewEncoder(&lines).Encode(e); err != nil {
-			return err
-		}
+		line, _ := json.Marshal(e) // An entry holds only a text.
+		lines = append(append(lines, line...), '\n')
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|flag, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(appendLines(file, lines.Bytes()), file.Close(), folder.Sync(os.Open(filepath.Dir(path))))
+	return lines
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
+	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
@@ -32,6 +33,15 @@ func lock(ctx context.Context, file *os.File) error {
 			return err
 		}
 	}
+}
+
+// appendFile is appendLines for a file of the server's own, which may not exist yet.
+func appendFile(path string, lines []byte) error {
+	file, err := folder.Create(path, os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	return errors.Join(appendLines(file, lines), file.Close())
 }
 
 // appendLines durably adds lines to a file that nobody else is writing.

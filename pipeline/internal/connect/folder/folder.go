@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -84,11 +85,14 @@ func (p Place) Root(create bool) (*os.Root, error) {
 }
 
 // Fault names the place in an error, without any path of the host.
-func (p Place) Fault(err error) error {
+func (p Place) Fault(err error) error { return Fault("file "+strconv.Quote(p.Path), err) }
+
+// Fault puts a heading before the [Cause] of an error, if there is one.
+func Fault(heading string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("file %q: %w", p.Path, Cause(err))
+	return fmt.Errorf("%s: %w", heading, Cause(err))
 }
 
 // Cause strips the paths from an error of the file system.
@@ -159,6 +163,25 @@ func Sync(file *os.File, err error) error {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
+}
+
+// Create opens a file of the server's own for reading and writing. It durably makes the file, and its folder, if they are missing.
+func Create(path string, flags int) (*os.File, error) {
+	if err := Make(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	// A file that holds something has been through this before.
+	if info, err := file.Stat(); err == nil && info.Size() > 0 {
+		return file, nil
+	}
+	if err := Sync(os.Open(filepath.Dir(path))); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // Replace durably gives a file of the server's own new content, all at once.

@@ -6,7 +6,6 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +36,7 @@ func identity(id uint16, topic, payload []byte) uint64 {
 type history struct {
 	env connect.Env
 
+	// mu guards the rest. Only the receiver changes it, which so reads without the lock.
 	mu sync.Mutex
 	savedHistory
 	// total counts the messages that have been added since start-up.
@@ -77,7 +77,7 @@ func (h *history) start(end int64, seen []byte) {
 
 // append writes entries to the log. The low 16 bits of each receipt are the packet id, or 0 for none.
 func (h *history) append(log *push.Log, entries []push.Entry) error {
-	_, unconfirmed := h.count()
+	unconfirmed := len(h.Unconfirmed)
 	for i := range entries {
 		if id := uint16(entries[i].Receipt); id != 0 {
 			entries[i].Receipt = uint64(unconfirmed)<<16 | uint64(id)
@@ -110,12 +110,6 @@ func (h *history) keepLast(n int64) {
 	h.Unconfirmed = h.Unconfirmed[max(0, int64(len(h.Unconfirmed))-n):]
 }
 
-func (h *history) count() (total int64, unconfirmed int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.total, len(h.Unconfirmed)
-}
-
 // confirm forgets the messages that came before the total was reached.
 func (h *history) confirm(total int64) {
 	h.mu.Lock()
@@ -125,29 +119,16 @@ func (h *history) confirm(total int64) {
 
 // clear is for a new session, which repeats nothing of the last.
 func (h *history) clear() {
-	total, unconfirmed := h.count()
-	if unconfirmed > 0 {
-		h.confirm(total)
+	if len(h.Unconfirmed) > 0 {
+		h.confirm(h.total)
 		h.save()
 	}
-}
-
-func (h *history) identities() []uint64 {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Clone(h.Unconfirmed)
 }
 
 func (h *history) hear(at time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.Heard = at
-}
-
-func (h *history) lastHeard() time.Time {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.Heard
 }
 
 // save only logs a failure, since a full disk must not keep the log from deleting.

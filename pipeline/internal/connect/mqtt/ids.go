@@ -49,5 +49,4 @@ func (r *receiver) checkID(p *packet) {
 	case counted:
 		r.entries = append(r.entries, push.Entry{Time: p.arrived, Gap: &pipeline.Gap{Reason: skippedIDs, Messages: skipped}})
 	}
-
 }

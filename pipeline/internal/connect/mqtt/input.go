@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
@@ -35,8 +36,9 @@ type Input struct {
 	// changing is held, before mu, while a subscriber is added, started, stopped or removed, and while a session is ended.
 	changing sync.Mutex
 
+	// mu guards the rest. The source changes under it, and can be read without.
 	mu          sync.Mutex
-	source      *Source
+	source      atomic.Pointer[Source]
 	maxBytes    int64
 	subscribers map[string]*subscriber
 	// needed has the names of the subscribers that jobs need. It is nil until the first demand.
@@ -73,8 +75,8 @@ func (in *Input) Suspend() { in.SetSource(nil, 0) }
 func (in *Input) SetSource(source *Source, maxBytes int64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if source == nil || in.source == nil || source.madeFrom != in.source.madeFrom {
-		in.source = source
+	if old := in.source.Load(); source == nil || old == nil || source.madeFrom != old.madeFrom {
+		in.source.Store(source)
 	}
 	in.maxBytes = maxBytes
 	for _, s := range in.subscribers {
@@ -175,9 +177,7 @@ func (in *Input) Open(ctx context.Context, job string, from connect.Position) (c
 	in.changing.Lock()
 	s := in.subscriber(in.subscriberOf(job))
 	s.readers.Add(1)
-	in.mu.Lock()
-	source := in.source
-	in.mu.Unlock()
+	source := in.source.Load()
 	s.receiveFrom(source)
 	in.changing.Unlock()
 

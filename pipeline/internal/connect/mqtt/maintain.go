@@ -3,7 +3,9 @@ package mqtt
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -33,9 +35,9 @@ func (in *Input) reconcile() (err error) {
 	in.changing.Lock()
 	defer in.changing.Unlock()
 	in.mu.Lock()
-	source, needed := in.source, in.needed
+	source, needed := in.source.Load(), in.needed
 	in.mu.Unlock()
-	var kept []string
+	kept := slices.Collect(maps.Keys(needed))
 	for _, s := range in.all() {
 		_, wanted := needed[s.name]
 		switch {
@@ -54,9 +56,6 @@ func (in *Input) reconcile() (err error) {
 	}
 	ids := map[string]bool{}
 	for _, name := range kept {
-		ids[source.clientID(name)] = true
-	}
-	for name := range needed {
 		ids[source.clientID(name)] = true
 	}
 	return errors.Join(err, in.endOtherSessions(source, ids))
@@ -85,9 +84,7 @@ func (in *Input) endOtherSessions(source *Source, needed map[string]bool) error 
 }
 
 func (in *Input) forgetSessions() error {
-	in.mu.Lock()
-	source := in.source
-	in.mu.Unlock()
+	source := in.source.Load()
 	notes, err := loadSessions(in.env.Dir)
 	var unreached error
 	for path, note := range notes {

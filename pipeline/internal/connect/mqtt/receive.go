@@ -133,7 +133,7 @@ func (r *receiver) resumeSession() (stale []string, err error) {
 	if !present {
 		r.history.clear()
 	}
-	r.repeats.expected = r.history.identities()
+	r.repeats.expected = slices.Clone(r.history.Unconfirmed)
 	stale = slices.DeleteFunc(slices.Clone(s.Filters), func(f string) bool { return f == filter })
 	s.Filters, s.Log = append(slices.Clip(stale), filter), logPrefix+r.name
 	if s.Lost != before.Lost || s.Log != before.Log || !slices.Equal(s.Filters, before.Filters) {
@@ -149,7 +149,7 @@ func (r *receiver) handle(ctx context.Context, packets []packet) error {
 	}
 	before, last := r.session, packets[len(packets)-1].arrived
 	if r.session.Lost != "" {
-		r.entries = append(r.entries, push.Entry{Time: packets[0].arrived, Gap: &pipeline.Gap{Reason: r.session.Lost, From: r.history.lastHeard()}})
+		r.entries = append(r.entries, push.Entry{Time: packets[0].arrived, Gap: &pipeline.Gap{Reason: r.session.Lost, From: r.history.Heard}})
 	}
 	for i := range packets {
 		if err := r.accept(&packets[i]); err != nil {

@@ -38,14 +38,13 @@ func (r *receiver) acknowledge() error {
 		return nil
 	}
 	t := &r.repeats
-	total, unconfirmed := r.history.count()
-	probe := t.passed && t.awaited == 0 && unconfirmed >= probeEvery
+	probe := t.passed && t.awaited == 0 && len(r.history.Unconfirmed) >= probeEvery
 	if probe {
 		r.acks = r.link.appendPing(r.acks)
 	}
 	err := r.link.send(r.acks)
 	if probe {
-		t.awaited, t.probed = r.link.pings.Load(), total
+		t.awaited, t.probed = r.link.pings.Load(), r.history.total
 	}
 	r.acks = r.acks[:0]
 	return err

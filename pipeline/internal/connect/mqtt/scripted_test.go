@@ -313,7 +313,11 @@ func TestConfirmedMessagesAreForgotten(t *testing.T) {
 		}
 	}
 	p.exchange(false, probeEvery+1)
-	if _, unconfirmed := r.input.all()[0].history.count(); unconfirmed != 1 {
+	h := r.input.all()[0].history
+	h.mu.Lock()
+	unconfirmed := len(h.Unconfirmed)
+	h.mu.Unlock()
+	if unconfirmed != 1 {
 		t.Errorf("%d messages are unconfirmed", unconfirmed)
 	}
 }

@@ -164,10 +164,7 @@ func (s *subscriber) awaitSubscription(ctx context.Context) error {
 	for !s.subscribed {
 		reported := s.reported
 		s.mu.Unlock()
-		select {
-		case <-reported:
-		case <-ctx.Done():
-		}
+		sleep.Until(ctx, reported)
 		s.mu.Lock()
 		if s.linkErr != nil {
 			return s.linkErr

@@ -171,7 +171,7 @@ func (l *Log) write(data []byte, roll bool) (err error) {
 	if roll {
 		err = l.roll()
 	} else if l.file == nil {
-		l.file, err = l.create(l.active())
+		l.file, err = folder.Create(l.path(l.active()), 0)
 	}
 	if err != nil {
 		return err
@@ -198,24 +198,9 @@ func (l *Log) cutLeftover() (err error) {
 	return err
 }
 
-func (l *Log) create(s *segment) (*os.File, error) {
-	if err := folder.Make(l.env.Dir); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(l.path(s), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := folder.Sync(os.Open(l.env.Dir)); err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	return file, nil
-}
-
 func (l *Log) roll() error {
 	next := &segment{first: l.active().end.offset}
-	file, err := l.create(next)
+	file, err := folder.Create(l.path(next), 0)
 	if err != nil {
 		_ = os.Remove(l.path(next)) // else it would overlap the segment that stays in use
 		return err

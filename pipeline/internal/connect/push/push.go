@@ -95,7 +95,7 @@ func (l *Log) StartAt(offset int64) error {
 	resume := l.Pause()
 	defer resume()
 	s := &segment{first: offset, end: mark{offset: offset}}
-	file, err := l.create(s)
+	file, err := folder.Create(l.path(s), 0)
 	if err != nil {
 		return folder.Cause(err)
 	}

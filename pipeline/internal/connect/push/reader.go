@@ -202,12 +202,8 @@ func (r *reader) wait(ctx context.Context) error {
 		return refusal
 	}
 	if r.next == end.offset {
-		select {
-		case <-grown:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		sleep.Until(ctx, grown)
+		return ctx.Err()
 	}
 	if s != r.segment {
 		file, err := os.Open(l.path(s))

@@ -190,14 +190,19 @@ func (r *reading) expect(want [][]byte, ack bool) {
 	same(r.t, got, want)
 }
 
+// passes puts messages, each at a time, while it reads them.
+func (r *reading) passes(want [][]byte, each int) {
+	done := r.putMeanwhile(want, each)
+	r.expect(want, true)
+	must(r.t, "putting messages", <-done)
+}
+
 func (s *inputTest) order(r *reading) {
 	want := numbered(0, 100)
 	if s.Binary {
 		want = append(want, []byte("two\nlines\r\n"), []byte{0, 0xff, 0xfe, '\n', 0}, []byte("\ufeff padded "))
 	}
-	done := s.putMeanwhile(want, 7)
-	r.expect(want, true)
-	must(s.t, "putting messages", <-done)
+	r.passes(want, 7)
 
 	if s.Interrupt != nil {
 		s.Interrupt()()
@@ -221,18 +226,10 @@ func (s *inputTest) order(r *reading) {
 }
 
 func (s *inputTest) large(r *reading) {
-	want := [][]byte{message(0, 0), message(1, s.largest()), message(2, 0), message(3, s.largest()), message(4, 70_000)}
-	done := s.putMeanwhile(want, 2)
-	r.expect(want, true)
-	must(s.t, "putting messages", <-done)
+	r.passes([][]byte{message(0, 0), message(1, s.largest()), message(2, 0), message(3, s.largest()), message(4, 70_000)}, 2)
 }
 
-func (s *inputTest) flood(r *reading) {
-	want := numbered(0, s.burst())
-	done := s.putMeanwhile(want, connect.MaxMessages)
-	r.expect(want, true)
-	must(s.t, "putting messages", <-done)
-}
+func (s *inputTest) flood(r *reading) { r.passes(numbered(0, s.burst()), connect.MaxMessages) }
 
 func (s *inputTest) cancel(r *reading) {
 	ctx, cancel := context.WithTimeout(context.Background(), glance)

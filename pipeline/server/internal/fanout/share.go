@@ -14,10 +14,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 )
 
-const (
-	// reviewChunks is how often the union drops what no runner asks for any more.
-	reviewChunks = 1024
-)
+// reviewChunks is how often the union drops what no runner asks for any more.
+const reviewChunks = 1024
 
 // Pool decodes the chunks of one stream for the union of all that runners ask of
 // them. It learns that union from their requests, so jobs join, leave and change
@@ -133,6 +131,18 @@ type sharedPart struct {
 func (c *Chunk) Lend(epoch uint64) *codecs.Chunk {
 	c.holders.Add(1)
 	return &codecs.Chunk{Messages: c.raw.Messages, Metadata: c.raw.Metadata, Topic: c.raw.Topic, Bytes: c.raw.Bytes, Part: &sharedPart{c, epoch}, OnRelease: c.Release}
+}
+
+// Divide implements [pipeline.Divisible]. The piece has a pool of its own, so that it is
+// decoded for one runner's fields, and its large decoder is not kept.
+func (l *sharedPart) Divide(start, end int) *codecs.Chunk {
+	whole, messages := l.chunk, make([]int, end-start)
+	for i := range messages {
+		messages[i] = start + i
+	}
+	piece := NewPool(whole.pool.format, whole.pool.surplus).Share(whole.pick(messages))
+	defer piece.Release()
+	return piece.Lend(l.epoch)
 }
 
 // Only returns some of the messages, as a chunk that is decoded apart and that the caller releases.

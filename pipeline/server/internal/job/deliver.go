@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -42,7 +43,7 @@ func (f *feed) read(ctx context.Context, reader connect.Reader) error {
 			return err
 		}
 		if pause := min(time.Duration(jobs)*pausePerJob, maxPause) - time.Since(read); pause >= minPause && small && !f.inMemory {
-			within(pause, ctx.Done())
+			sleep.Within(pause, ctx.Done())
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (f *feed) catchesUp() bool { return f.name != "" && f.stream.Shared }
 func (f *feed) run(after <-chan struct{}) {
 	defer close(f.done)
 	<-after
-	sleep.Signal(f.flow.begun).Wait(f.ctx)
+	sleep.Until(f.ctx, f.flow.begun)
 	for backOff := f.flow.timing.backOff; f.ctx.Err() == nil; {
 		started := time.Now()
 		f.runReader()
@@ -127,7 +127,7 @@ func (f *feed) serve(reader connect.Reader) {
 		close(read)
 		f.settled.Send()
 		// The reader stays open for what the jobs are finishing, but not for a job that is stuck.
-		within(2*f.flow.timing.drain, patience.Done())
+		sleep.Within(2*f.flow.timing.drain, patience.Done())
 		giveUp()
 	}()
 	for {
@@ -161,7 +161,7 @@ func (f *feed) nextSettled() (work *pipeline.Work, more bool) {
 
 // fail reports an error to the feed's jobs.
 func (f *feed) fail(err error) {
-	err, now := f.stream.nameIn(err), time.Now()
+	err, now := nameIn("stream", f.stream.name, err), time.Now()
 	var members []*membership
 	f.stream.locked(func() {
 		members = slices.Collect(maps.Keys(f.members))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // state is what a job's goroutine is doing. The job has a runner only in running and
@@ -119,7 +120,7 @@ func (j *Job) pause(until time.Time, reason func(view) bool) bool {
 		if now := j.look(); now.gone != nil || !now.Run || now.Next != nil || reason(now) {
 			return false
 		}
-		if !within(time.Until(until), j.wake) {
+		if !sleep.Within(time.Until(until), j.wake) {
 			return true
 		}
 	}

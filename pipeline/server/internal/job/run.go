@@ -93,7 +93,7 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 		case ending && (q == nil || held || !r.emptying.Load()):
 			return nil, io.EOF
 		case held:
-			within(roomPause, r.wake)
+			sleep.Within(roomPause, r.wake)
 			continue
 		case q != nil:
 			if work := q.lend(); work != nil {
@@ -192,12 +192,12 @@ func (j *Job) endRunner(patience time.Duration) error {
 	r.ending.Store(true)
 	r.wake.Send()
 	err := errGivenUp
-	if isClosed(r.ended) || within(patience, r.ended) {
+	if isClosed(r.ended) || sleep.Within(patience, r.ended) {
 		err = r.err
 	} else {
 		r.cancel()
 	}
-	within(j.flow.timing.drain, r.closed)
+	sleep.Within(j.flow.timing.drain, r.closed)
 
 	j.saving.Lock() // An Ack that is under way is saved before the windows are read back.
 	j.change(func() { j.run = nil })

@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -92,12 +91,7 @@ func (o *openSink) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	return err
 }
 
-func (o *openSink) nameIn(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("sink %s: %w", o.Name, err)
-}
+func (o *openSink) nameIn(err error) error { return nameIn("sink", o.Name, err) }
 
 func (o *openSink) obstacle() error {
 	if waiter, ok := o.writer.(connect.Waiter); ok {
@@ -115,8 +109,6 @@ func (o *openSink) waited() time.Duration {
 	}
 	return time.Since(o.opened) - time.Duration(o.heard.Load())
 }
-
-func (o *openSink) Keep() []string { return o.encoding.Keep() }
 
 func (o *openSink) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
 	encoder, err := o.encoding.NewEncoder(rules, kept)

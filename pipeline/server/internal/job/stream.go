@@ -146,7 +146,7 @@ func (s *stream) retire(closeInput, forget bool) (finish func() error) {
 		}
 		s.demanding.Lock()
 		defer s.demanding.Unlock()
-		return s.nameIn(guard.Call(func() error { return source.Close(forget) }))
+		return nameIn("stream", s.name, guard.Call(func() error { return source.Close(forget) }))
 	}
 }
 
@@ -156,12 +156,12 @@ func (s *stream) close(forget bool) error {
 	return finish()
 }
 
-// nameIn puts the stream's name into an error, if there is one.
-func (s *stream) nameIn(err error) error {
+// nameIn puts the name of a stream or a sink into an error, if there is one.
+func nameIn(kind, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("stream %s: %w", s.name, err)
+	return fmt.Errorf("%s %s: %w", kind, name, err)
 }
 
 // DeleteStream removes a stream that no job names, or is about to.

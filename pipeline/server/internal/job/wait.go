@@ -3,7 +3,6 @@ package job
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
@@ -38,16 +37,6 @@ func isClosed(c <-chan struct{}) bool {
 	case <-c:
 		return true
 	default:
-		return false
-	}
-}
-
-// within reports whether a channel is closed or signalled in that time.
-func within(limit time.Duration, c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	case <-time.After(limit):
 		return false
 	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -120,22 +121,26 @@ func (b *Blobs) adopt(path, sum string, size int64) error {
 	return nil
 }
 
-// Hold keeps a blob until it is released. A blob that has been lost can be held too, and fails to open.
-func (b *Blobs) Hold(sum string) {
+// Hold keeps blobs until they are released. A blob that has been lost can be held too, and fails to open.
+func (b *Blobs) Hold(sums ...string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.blobs[sum] == nil {
-		b.blobs[sum], b.lost[sum] = &blob{}, true
+	for _, sum := range sums {
+		if b.blobs[sum] == nil {
+			b.blobs[sum], b.lost[sum] = &blob{}, true
+		}
+		b.blobs[sum].holds++
 	}
-	b.blobs[sum].holds++
 }
 
-// Release gives up a hold. The last one removes the blob.
-func (b *Blobs) Release(sum string) {
+// Release gives up a hold on each blob. The last one removes the blob.
+func (b *Blobs) Release(sums ...string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.blobs[sum].holds--
-	b.collect(sum)
+	for _, sum := range sums {
+		b.blobs[sum].holds--
+		b.collect(sum)
+	}
 }
 
 // Sweep removes unfinished uploads. Any other file that nothing holds it leaves, free of charge, and returns its path.
@@ -174,27 +179,23 @@ func (b *Blobs) Lost() map[string]bool {
 }
 
 // Open opens a blob, having checked its hash. The file stays readable if the blob is then removed.
-func (b *Blobs) Open(sum string) (file *os.File, size int64, err error) {
-	defer func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if errors.Is(err, ErrLost) && b.blobs[sum] != nil {
-			b.lost[sum] = true
-		}
-	}()
-	if file, err = b.open(sum); err != nil {
+func (b *Blobs) Open(sum string) (*os.File, int64, error) {
+	file, err := b.open(sum)
+	if err != nil {
 		return nil, 0, err
 	}
 	digest := sha256.New()
-	size, err = io.Copy(digest, io.NewSectionReader(file, 0, math.MaxInt64))
-	if err == nil && hex.EncodeToString(digest.Sum(nil)) != sum {
-		err = ErrLost
+	size, err := io.Copy(digest, io.NewSectionReader(file, 0, math.MaxInt64))
+	if err == nil && hex.EncodeToString(digest.Sum(nil)) == sum {
+		return file, size, nil
 	}
-	if err != nil {
-		_ = file.Close() // It was only read.
-		return nil, 0, err
+	_ = file.Close() // It was only read.
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err == nil && b.blobs[sum] != nil {
+		b.lost[sum] = true
 	}
-	return file, size, nil
+	return nil, 0, cmp.Or(err, ErrLost)
 }
 
 func (b *Blobs) open(sum string) (*os.File, error) {
@@ -205,7 +206,7 @@ func (b *Blobs) open(sum string) (*os.File, error) {
 	}
 	file, err := os.Open(filepath.Join(b.dir, sum))
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, ErrLost
+		b.lost[sum], err = true, ErrLost
 	}
 	return file, err
 }

@@ -12,12 +12,21 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // transaction changes a database only through its buckets, which keep its totals.
 type transaction struct {
 	root bucket
-	// sum adds up the checksums of all entries and buckets, but for the bucket meta.
-	sum uint64
+	// The sum of totals covers the whole database but for the bucket meta. Its other numbers are what the transaction has added, less what it has removed.
+	totals
 	// writes counts the database's commits.
 	writes int64
-	// added is the number of entries that the transaction has added, less those that it has removed.
-	added int
+}
+
+// totals adds up the checksums of some entries and buckets, and counts the entries and the bytes of their values.
+type totals struct {
+	sum            uint64
+	entries, bytes int64
+}
+
+// add takes a sign of +1 or -1.
+func (t *totals) add(sign int64, part totals) {
+	t.sum, t.entries, t.bytes = t.sum+uint64(sign)*part.sum, t.entries+sign*part.entries, t.bytes+sign*part.bytes
 }
 
 func newTransaction(tx *bbolt.Tx) *transaction {
@@ -61,33 +70,34 @@ func (b bucket) drop(name []byte) error {
 	if !child.exists() {
 		return nil
 	}
-	sum, entries := child.total()
-	b.tx.sum, b.tx.added = b.tx.sum-sum, b.tx.added-entries
+	b.tx.add(-1, child.total())
 	return b.bolt.DeleteBucket(name)
 }
 
-// total returns the bucket's part of a transaction's sum, and its number of entries.
-func (b bucket) total() (sum uint64, entries int) {
+func (b bucket) entry(key, value []byte) totals {
+	return totals{uint64(b.checksum(key, value)), 1, int64(len(value))}
+}
+
+// total covers the bucket and all that it holds.
+func (b bucket) total() (all totals) {
 	if !b.exists() {
-		return 0, 0
+		return all
 	}
-	sum = uint64(b.seed)
+	all.sum = uint64(b.seed)
 	cursor := b.bolt.Cursor()
 	for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
 		if value == nil && b.child(key).exists() {
-			more, within := b.child(key).total()
-			sum, entries = sum+more, entries+within
+			all.add(+1, b.child(key).total())
 		} else {
-			sum, entries = sum+uint64(b.checksum(key, value)), entries+1
+			all.add(+1, b.entry(key, value))
 		}
 	}
-	return sum, entries
+	return all
 }
 
 func (b bucket) put(key, value []byte) error {
 	b.subtract(key)
-	b.tx.sum += uint64(b.checksum(key, value))
-	b.tx.added++
+	b.tx.add(+1, b.entry(key, value))
 	return b.bolt.Put(key, value)
 }
 
@@ -98,7 +108,6 @@ func (b bucket) delete(key []byte) error {
 
 func (b bucket) subtract(key []byte) {
 	if found, value := b.bolt.Cursor().Seek(key); bytes.Equal(found, key) {
-		b.tx.sum -= uint64(b.checksum(key, value))
-		b.tx.added--
+		b.tx.add(-1, b.entry(key, value))
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,21 +47,16 @@ type Checkpoints struct {
 	exited   chan struct{}
 	closeErr error
 
-	// committing is held while saves are neither waiting nor stored. It is taken before mu.
+	// committing is held while saves are neither waiting nor stored. It is taken before mu, and guards
+	// sums, which has each stored key's part of the database's sum, and what is charged to the disk.
 	committing sync.Mutex
-	// sizes are those of what is stored, by stored key. They are guarded by committing.
-	sizes map[string]size
+	sums       map[string]uint64
+	charged    int64
 
 	mu      sync.Mutex
 	waiting map[string]*save
 	dones   []func(error)
 	closed  bool
-}
-
-type size struct {
-	mark, journal int64
-	// sum is the key's part of the database's.
-	sum uint64
 }
 
 type save struct {
@@ -89,7 +84,7 @@ func OpenCheckpoints(dir string, mayCreate bool, disk connect.Disk, describe fun
 	c := &Checkpoints{
 		path: filepath.Join(dir, CheckpointsFile), disk: disk, describe: describe,
 		wake: sleep.NewSignal(), urgent: sleep.NewSignal(), exited: make(chan struct{}),
-		sizes: map[string]size{}, waiting: map[string]*save{},
+		sums: map[string]uint64{}, waiting: map[string]*save{},
 	}
 	c.open(mayCreate)
 	go c.run()
@@ -130,9 +125,8 @@ func (c *Checkpoints) Recover() error {
 	}
 	reopen := func(mayCreate bool) {
 		_ = c.db.Load().close() // It is damaged.
-		for key := range c.sizes {
-			c.charge([]byte(key), size{})
-		}
+		clear(c.sums)
+		c.charge(-c.charged)
 		c.open(mayCreate)
 	}
 	reopen(false)
@@ -148,49 +142,26 @@ func (c *Checkpoints) Recover() error {
 }
 
 func (c *Checkpoints) measure(tx *transaction) error {
-	return tx.root.child(marksBucket).bolt.ForEach(func(key, mark []byte) (err error) {
-		found := size{mark: int64(len(mark)), sum: sumOf(tx, key)}
-		if pieces := tx.root.child(journalsBucket).child(key); pieces.exists() {
-			err = pieces.bolt.ForEach(func(_, piece []byte) error {
-				found.journal += int64(len(piece))
-				return nil
-			})
-		}
-		c.charge(key, found)
-		return err
+	return tx.root.child(marksBucket).bolt.ForEach(func(key, _ []byte) error {
+		total := totalOf(tx, key)
+		c.sums[string(key)] = total.sum
+		c.charge(total.bytes)
+		return nil
 	})
 }
 
-// sumOf returns a stored key's part of the database's sum.
-func sumOf(tx *transaction, key []byte) uint64 {
-	sum, _ := tx.root.child(journalsBucket).child(key).total()
-	marks := tx.root.child(marksBucket)
+// totalOf covers a stored key's mark and journal.
+func totalOf(tx *transaction, key []byte) totals {
+	total, marks := tx.root.child(journalsBucket).child(key).total(), tx.root.child(marksBucket)
 	if mark := marks.bolt.Get(key); mark != nil {
-		sum += uint64(marks.checksum(key, mark))
+		total.add(+1, marks.entry(key, mark))
 	}
-	return sum
+	return total
 }
 
-// charge notes the new size of a stored key.
-func (c *Checkpoints) charge(key []byte, now size) {
-	before := c.sizes[string(key)]
-	c.disk.Add(now.mark + now.journal - before.mark - before.journal)
-	c.sizes[string(key)] = now
-	if now == (size{}) {
-		delete(c.sizes, string(key))
-	}
-}
-
-// onto returns the size of a key after the save.
-func (s *save) onto(before size) size {
-	after := size{mark: int64(len(s.mark))}
-	if !s.whole {
-		after.journal = before.journal
-	}
-	for _, entry := range s.journal {
-		after.journal += int64(len(entry))
-	}
-	return after
+func (c *Checkpoints) charge(bytes int64) {
+	c.charged += bytes
+	c.disk.Add(bytes)
 }
 
 // Save implements job.Checkpoints. It copies what it is given.
@@ -202,15 +173,10 @@ func (c *Checkpoints) Save(key string, mark []byte, journal [][]byte, whole, urg
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
-		if done != nil {
-			go done(errClosed)
-		}
+		go done(errClosed)
 		return
 	}
-	c.waiting[key] = c.waiting[key].then(next)
-	if done != nil {
-		c.dones = append(c.dones, done)
-	}
+	c.waiting[key], c.dones = c.waiting[key].then(next), append(c.dones, done)
 	c.wake.Send()
 	if urgent {
 		c.urgent.Send()
@@ -219,10 +185,7 @@ func (c *Checkpoints) Save(key string, mark []byte, journal [][]byte, whole, urg
 
 func (c *Checkpoints) run() {
 	for range c.wake {
-		select {
-		case <-c.urgent:
-		case <-time.After(commitDelay):
-		}
+		sleep.Within(commitDelay, c.urgent)
 		dones, last, err := c.commit()
 		for _, done := range dones {
 			done(err)
@@ -248,26 +211,22 @@ func (c *Checkpoints) commit() (dones []func(error), last bool, err error) {
 	if len(saves) == 0 {
 		return dones, last, nil
 	}
-	sizes := make(map[string]size, len(saves))
+	sums, grown := make(map[string]uint64, len(saves)), int64(0)
 	err = c.db.Load().update(func(tx *transaction) error {
 		marks, journals := tx.root.child(marksBucket), tx.root.child(journalsBucket)
 		for key, s := range saves {
-			stored, sum := storedKey(key), tx.sum
+			stored, before := storedKey(key), tx.sum
 			if err := s.write(marks, journals, stored); err != nil {
 				return err
 			}
-			before := c.sizes[string(stored)]
-			after := s.onto(before)
-			after.sum = before.sum + tx.sum - sum
-			sizes[key] = after
+			sums[string(stored)], grown = c.sums[string(stored)]+tx.sum-before, tx.bytes
 		}
 		return nil
 	})
 	switch {
 	case err == nil:
-		for key, after := range sizes {
-			c.charge(storedKey(key), after)
-		}
+		maps.Copy(c.sums, sums)
+		c.charge(grown)
 	case c.Damage() == nil:
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -319,7 +278,7 @@ func (c *Checkpoints) Load(key string) (mark []byte, journal [][]byte, err error
 	stored := &save{}
 	db := c.db.Load()
 	err = db.view(func(tx *transaction) error {
-		if sumOf(tx, storedKey(key)) != c.sizes[string(storedKey(key))].sum {
+		if totalOf(tx, storedKey(key)).sum != c.sums[string(storedKey(key))] {
 			return db.setDamage(errChecksum)
 		}
 		stored.mark = bytes.Clone(tx.root.child(marksBucket).bolt.Get(storedKey(key)))
@@ -352,11 +311,14 @@ func (c *Checkpoints) Delete(key string) error {
 	c.mu.Lock()
 	delete(c.waiting, key)
 	c.mu.Unlock()
+	var freed int64
 	err := c.db.Load().update(func(tx *transaction) error {
+		freed = totalOf(tx, storedKey(key)).bytes
 		return errors.Join(tx.root.child(journalsBucket).drop(storedKey(key)), tx.root.child(marksBucket).delete(storedKey(key)))
 	})
 	if err == nil {
-		c.charge(storedKey(key), size{})
+		delete(c.sums, string(storedKey(key)))
+		c.charge(-freed)
 	}
 	return c.explain(err)
 }
@@ -392,5 +354,5 @@ func (c *Checkpoints) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return cmp.Or(c.Damage(), fmt.Errorf("the store of positions failed: %w", folder.Cause(err)))
+	return cmp.Or(c.Damage(), folder.Fault("the store of positions failed", err))
 }

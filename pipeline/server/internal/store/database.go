@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/connect/folder"
 	"github.com/sluice-rules/sluice/pipeline/internal/note"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 const (
@@ -179,14 +180,14 @@ func checkFile(file *os.File, root *bbolt.Bucket) error {
 // check compares what a database holds with its stored totals, and takes those.
 func (tx *transaction) check() error {
 	meta := tx.root.child(metaBucket)
-	all, _ := tx.root.total()
+	all := tx.root.total().sum
 	if all == 0 {
 		return errEmpty
 	}
 	if !meta.exists() {
 		return errChecksum
 	}
-	own, _ := meta.total()
+	own := meta.total().sum
 	switch found, stored := string(meta.bolt.Get(versionKey)), tx.readTotals(); {
 	case found != version && found != firstVersion:
 		return fmt.Errorf("it has format %.16s, and this Sluice reads format %s; %w", found, version, errNewer)
@@ -246,7 +247,7 @@ func (d *database) update(change func(*transaction) error) error {
 		if err := change(tx); err != nil {
 			return err
 		}
-		if err := d.allocate(raw.Size()); err != nil && tx.added > 0 {
+		if err := d.allocate(raw.Size()); err != nil && tx.entries > 0 {
 			return err
 		}
 		tx.writes++
@@ -282,11 +283,11 @@ func (d *database) close() error {
 	if d.damage.Load() == nil {
 		return d.bolt.Close()
 	}
-	closed := make(chan error, 1)
-	go func() { closed <- d.bolt.Close() }()
-	select {
-	case <-closed:
-	case <-time.After(lockPatience):
-	}
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_ = d.bolt.Close() // It is damaged.
+	}()
+	sleep.Within(lockPatience, closed)
 	return nil
 }

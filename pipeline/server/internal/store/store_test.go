@@ -138,7 +138,7 @@ func TestCheckpointsMatchAModel(t *testing.T) {
 				journals[key] = nil
 			}
 			journals[key] = append(journals[key], journal...)
-			c.Save(key, marks[key], journal, whole, action%3 == 0, nil)
+			c.Save(key, marks[key], journal, whole, action%3 == 0, func(error) {})
 		}
 		mark, journal, err := c.Load(key)
 		if err != nil || !bytes.Equal(mark, marks[key]) || !slices.EqualFunc(journal, journals[key], bytes.Equal) {

@@ -104,16 +104,10 @@ func (t *Tenant) Export(to io.Writer) error {
 			}
 		}
 		sums = slices.Sorted(maps.Keys(m.blobs()))
-		for _, sum := range sums {
-			t.blobs.Hold(sum)
-		}
+		t.blobs.Hold(sums...)
 		return nil
 	})
-	defer func() {
-		for _, sum := range sums {
-			t.blobs.Release(sum)
-		}
-	}()
+	defer t.blobs.Release(sums...)
 	if err != nil {
 		return err
 	}
@@ -123,14 +117,7 @@ func (t *Tenant) Export(to io.Writer) error {
 	}
 	packed := gzip.NewWriter(to)
 	archive, now := tar.NewWriter(packed), time.Now()
-	add := func(name string, content io.Reader, size int64) error {
-		if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: now}); err != nil {
-			return err
-		}
-		_, err := io.Copy(archive, content)
-		return err
-	}
-	if err := add(manifestName, bytes.NewReader(text), int64(len(text))); err != nil {
+	if err := addFile(archive, manifestName, bytes.NewReader(text), int64(len(text)), now); err != nil {
 		return err
 	}
 	for _, sum := range sums {
@@ -138,21 +125,24 @@ func (t *Tenant) Export(to io.Writer) error {
 		if err != nil {
 			return refusal("the file with hash "+sum, err)
 		}
-		if err := errors.Join(add(blobFolder+sum, content, size), content.Close()); err != nil {
+		if err := errors.Join(addFile(archive, blobFolder+sum, content, size, now), content.Close()); err != nil {
 			return err
 		}
 	}
 	return errors.Join(archive.Close(), packed.Close())
 }
 
-func checkManifestSize(text []byte) error {
-	objects := 0
-	for _, c := range text {
-		if c == '{' {
-			objects++
-		}
+// addFile takes the first size bytes of content.
+func addFile(archive *tar.Writer, name string, content io.Reader, size int64, modified time.Time) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: modified}); err != nil {
+		return err
 	}
-	if len(text) > maxManifestBytes || objects > maxManifestObjects {
+	_, err := io.CopyN(archive, content, size)
+	return err
+}
+
+func checkManifestSize(text []byte) error {
+	if len(text) > maxManifestBytes || bytes.Count(text, []byte("{")) > maxManifestObjects {
 		return apierror.Errorf(apierror.TooLarge, "an archive can hold %d MiB of definitions, in %d objects", maxManifestBytes>>20, maxManifestObjects)
 	}
 	return nil

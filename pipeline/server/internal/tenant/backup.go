@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
@@ -90,7 +89,7 @@ func dropTenant(definitions *store.Store, t *Tenant) error {
 	for _, record := range records {
 		tokens = append(tokens, record.Token)
 	}
-	return definitions.Write(t.removal(slices.Values(tokens))...)
+	return definitions.Write(t.removal(tokens)...)
 }
 
 // stage copies the tenant's records, and puts its files as of the same moment into dir.
@@ -183,12 +182,7 @@ func pack(ctx context.Context, archive *tar.Writer, root, name string) error {
 		if err != nil {
 			return err
 		}
-		header := &tar.Header{Name: filepath.Join(name, strings.TrimPrefix(path, root)), Size: info.Size(), Mode: 0o600, ModTime: info.ModTime()}
-		if err := archive.WriteHeader(header); err != nil {
-			return err
-		}
 		// A linked file may go on growing.
-		_, err = io.CopyN(archive, file, header.Size)
-		return err
+		return addFile(archive, filepath.Join(name, strings.TrimPrefix(path, root)), file, info.Size(), info.ModTime())
 	})
 }

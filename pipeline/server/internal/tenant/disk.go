@@ -9,15 +9,17 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
-	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // diskPause is the time between two looks at the disk's free space.
 const diskPause = 250 * time.Millisecond
 
-// disk is a tenant's storage. As a [connect.Disk] it is what jobs write to, and leaves the last
-// sixteenth to files and revisions, so that a tenant whose output has piled up can still mend its job.
+// Jobs leave a sixteenth of the disk to files and revisions, so that a tenant whose output has piled up
+// can still mend its job. Streams leave another to the jobs, which must write before events can go.
+const fileSpare, jobSpare, streamSpare = 0, 1, 2
+
+// disk is a tenant's storage. As a [connect.Disk] it is what jobs write to.
 //
 // Its limit is the lesser of the quota and the share, which is seven eighths of what it uses and what is
 // free together. So as the real disk fills, the tenant that holds most stops first, and leaves room for the rest.
@@ -36,11 +38,11 @@ func (d *disk) full(what string, used, limit int64) error {
 
 func (d *disk) Add(bytes int64) { d.used.Add(bytes) }
 
-func (d *disk) Take(bytes int64) error { return d.take(bytes, d.limit()/16) }
+func (d *disk) Take(bytes int64) error { return d.take(bytes, jobSpare) }
 
 // room fails if jobs have used up their part.
 func (d *disk) room() error {
-	if used, limit := d.used.Load(), d.limit(); used >= limit-limit/16 {
+	if used, limit := d.used.Load(), d.limit(); used >= limit-limit/16*jobSpare {
 		return d.full("more window state", used, limit)
 	}
 	return nil
@@ -49,7 +51,7 @@ func (d *disk) room() error {
 func (d *disk) take(bytes, spare int64) error {
 	for {
 		used, limit := d.used.Load(), d.limit()
-		if bytes > 0 && used+bytes > limit-spare {
+		if bytes > 0 && used+bytes > limit-limit/16*spare {
 			return d.full(fmt.Sprint(bytes, " more bytes"), used, limit)
 		}
 		if d.used.CompareAndSwap(used, used+bytes) {
@@ -58,24 +60,16 @@ func (d *disk) take(bytes, spare int64) error {
 	}
 }
 
-// wholeDisk is the disk as files and revisions see it.
-type wholeDisk struct{ *disk }
-
-func (d wholeDisk) Take(bytes int64) error { return d.take(bytes, 0) }
-
-// intakeDisk is the disk as streams see it. It leaves another sixteenth to the jobs, which must write before events can go.
-type intakeDisk struct{ *disk }
-
-func (d intakeDisk) Take(bytes int64) error { return d.take(bytes, d.limit()/8) }
-
 // account is one folder's part of the disk, which goes back when the folder is removed.
 type account struct {
-	disk connect.Disk
-	used atomic.Int64
+	disk *disk
+	// spare is the sixteenths of the limit that it leaves to others.
+	spare int64
+	used  atomic.Int64
 }
 
 func (a *account) Take(bytes int64) error {
-	err := a.disk.Take(bytes)
+	err := a.disk.take(bytes, a.spare)
 	if err == nil {
 		a.used.Add(bytes)
 	}

@@ -115,16 +115,15 @@ func (set *fileSet) File(name, sha256 string) (io.ReadCloser, error) {
 		defer set.blobs.Release(sha256)
 	}
 	file, _, err := set.blobs.Open(sha256)
-	if errors.Is(err, store.ErrLost) && set.blobs.Lost()[sha256] {
+	switch {
+	case err == nil:
+		return file, nil
+	case !errors.Is(err, store.ErrLost):
+		return nil, err
+	case set.blobs.Lost()[sha256]:
 		return nil, apierror.Errorf(apierror.NotFound, "file %.255q: %v", name, err)
 	}
-	if errors.Is(err, store.ErrLost) {
-		return nil, apierror.Errorf(apierror.NotFound, "there is no copy of file %.255q with that hash", name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return file, nil
+	return nil, apierror.Errorf(apierror.NotFound, "there is no copy of file %.255q with that hash", name)
 }
 
 func (set *fileSet) holdFile(name string) (sum string, ok bool) {
@@ -153,17 +152,9 @@ func (set *fileSet) DeleteFile(name string) error {
 	})
 }
 
-func (set *fileSet) hold(files map[string]string) {
-	for _, sum := range files {
-		set.blobs.Hold(sum)
-	}
-}
+func (set *fileSet) hold(files map[string]string) { set.blobs.Hold(byName(files)...) }
 
-func (set *fileSet) release(files map[string]string) {
-	for _, sum := range files {
-		set.blobs.Release(sum)
-	}
-}
+func (set *fileSet) release(files map[string]string) { set.blobs.Release(byName(files)...) }
 
 // current reports whether the uploads are still those.
 func (set *fileSet) current(files map[string]string) bool {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-rules/sluice/codecs/human"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -69,10 +70,7 @@ func (j *jobEntry) load() {
 	}
 	j.mu.Unlock()
 	for _, compiled := range compiles {
-		select {
-		case <-compiled:
-		case <-j.set.ctx.Done():
-		}
+		sleep.Until(j.set.ctx, compiled)
 	}
 }
 

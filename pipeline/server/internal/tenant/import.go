@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
@@ -39,11 +40,7 @@ func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error
 		return err
 	}
 	m, sizes, err := t.unpack(archive)
-	defer func() {
-		for sum := range sizes {
-			t.blobs.Release(sum)
-		}
-	}()
+	defer t.blobs.Release(slices.Collect(maps.Keys(sizes))...)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func (in *streamInput) Close(forget bool) error {
 // old, which may be nil. If it fails, the input keeps its logs or else opens no reader, and broken says why.
 func (set *streamSet) connectStream(s, old *stream) {
 	c := s.connector()
-	in := &streamInput{tenant: set.scope, dir: filepath.Join(set.dir, "streams", s.ID), account: &account{disk: intakeDisk{&set.disk}}}
+	in := &streamInput{tenant: set.scope, dir: filepath.Join(set.dir, "streams", s.ID), account: &account{disk: &set.disk, spare: streamSpare}}
 	sameFolder := old != nil && old.input != nil && old.ID == s.ID
 	if sameFolder {
 		in.account = old.input.account

@@ -90,7 +90,7 @@ func (j *jobEntry) versions() []*version {
 
 // addJob gives a job its place in the flow, and takes over any rules that are compiled. The caller then calls load.
 func (set *jobSet) addJob(record jobRecord, revisions []revisionRecord, rules map[int]*compiled, watcher *watch.Job) *jobEntry {
-	j := &jobEntry{set: set, name: record.Name, watch: watcher, record: record, account: &account{disk: &set.disk}}
+	j := &jobEntry{set: set, name: record.Name, watch: watcher, record: record, account: &account{disk: &set.disk, spare: jobSpare}}
 	env := set.streamSet.env(nil, j.name)
 	env.Dir, env.Disk, env.Logger = j.dir(), j.account, j.watch.Logger()
 	j.kept = file.NewKept(env)

@@ -107,10 +107,10 @@ func (l layout) check(changed func(node) bool) error {
 }
 
 func (n node) links(streams []spec.Stream, subscribers map[string][]*node) (links []link) {
+	if n.shadow {
+		return nil
+	}
 	for _, sink := range n.AllSinks() {
-		if n.shadow {
-			continue
-		}
 		for _, s := range streams {
 			if reaches(sink, s.Source) {
 				for _, to := range subscribers[s.Name] {

@@ -56,7 +56,7 @@ func (set *jobSet) putRevision(r revisionRecord) store.Change {
 // charge takes the room and the files of a revision that is about to be stored. forget undoes it.
 func (set *jobSet) charge(r *revisionRecord) error {
 	r.Bytes = int64(len(encode(r)))
-	if err := (wholeDisk{&set.disk}).Take(r.Bytes); err != nil {
+	if err := set.disk.take(r.Bytes, fileSpare); err != nil {
 		return err
 	}
 	set.fileSet.hold(r.Files)

@@ -11,9 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -27,6 +25,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
 )
@@ -166,10 +165,7 @@ func (s *Server) loadTenants() error {
 	ctx, cancel := context.WithTimeout(context.Background(), loadPatience)
 	defer cancel()
 	for _, t := range s.Tenants() {
-		select {
-		case <-t.loaded:
-		case <-ctx.Done():
-		}
+		sleep.Until(ctx, t.loaded)
 	}
 	return nil
 }
@@ -198,17 +194,8 @@ func await(ctx context.Context, work func()) bool {
 		defer close(done)
 		work()
 	}()
-	select {
-	case <-done:
-		return true
-	case <-ctx.Done():
-	}
-	select {
-	case <-done:
-		return true
-	case <-time.After(Patience):
-		return false
-	}
+	sleep.Until(ctx, done)
+	return sleep.Within(Patience, done)
 }
 
 // Close drains the jobs until ctx ends. It leaves behind those that have not stopped
@@ -331,7 +318,7 @@ func (s *Server) DeleteTenant(name string) error {
 		if err != nil {
 			return err
 		}
-		if err := s.store.Write(append(t.removal(maps.Values(s.tokens.entries)), removedTable.Put(t.id, t.id))...); err != nil {
+		if err := s.store.Write(append(t.removal(s.tokens.all()), removedTable.Put(t.id, t.id))...); err != nil {
 			return err
 		}
 		t.deleted.Store(true)
@@ -357,9 +344,9 @@ func (s *Server) DeleteTenant(name string) error {
 }
 
 // removal deletes the tenant's records, and those of the tokens that are its own.
-func (t *scope) removal(tokens iter.Seq[spec.Token]) []store.Change {
+func (t *scope) removal(tokens []spec.Token) []store.Change {
 	changes := []store.Change{tenantTable.Delete(t.name), store.DeleteScope(t.id)}
-	for token := range tokens {
+	for _, token := range tokens {
 		if token.Tenant == t.name {
 			changes = append(changes, tokenTable.Delete(token.ID))
 		}

@@ -58,7 +58,7 @@ func (s *Server) openTenant(record tenantRecord) (*Tenant, error) {
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.executor = s.executor.Share()
 	t.openLimits(s.memory, s.workers)
-	t.blobs = store.OpenBlobs(filepath.Join(t.dir, blobsFolder), wholeDisk{&t.disk})
+	t.blobs = store.OpenBlobs(filepath.Join(t.dir, blobsFolder), &account{disk: &t.disk, spare: fileSpare})
 	t.checkpoints = store.OpenCheckpoints(t.dir, len(files)+len(streams)+len(jobs) == 0, &t.disk, t.checkpointsDamaged)
 	if err := t.checkpoints.Damage(); err != nil {
 		t.logger.Error("the tenant's jobs are stopped", "error", err, "folder", t.dir)

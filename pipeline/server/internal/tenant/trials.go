@@ -56,7 +56,7 @@ func (set *streamSet) trySource(ctx context.Context, s spec.Stream) (err error) 
 		source = c.Trial(source)
 	}
 	// No job or stream has a dot in its name.
-	name, env, charged := "trial."+rand.Text()[:8], set.env(c, s.Name), &account{disk: &set.disk}
+	name, env, charged := "trial."+rand.Text()[:8], set.env(c, s.Name), &account{disk: &set.disk, spare: jobSpare}
 	env.Dir, env.Disk = filepath.Join(set.dir, "streams", name), charged
 	if err := set.terms.Load().admit(&env, c, source.Connection); err != nil {
 		return err
