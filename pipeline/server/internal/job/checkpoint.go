@@ -18,11 +18,11 @@ type Checkpoints interface {
 	// Load returns what was saved under a key: the last mark, and the journal entries
 	// from the last whole one on. It includes every Save that came before it.
 	Load(key string) (mark []byte, journal [][]byte, err error)
-	// Save replaces the mark and appends to the journal, or with whole replaces that
+	// Save replaces the mark and appends an entry, unless it is empty, to the journal, or with whole replaces that
 	// too, atomically. It does not wait: saves of all keys are committed together, in
 	// order, and then done is called. An urgent one is committed at once, and another
 	// within a fraction of a second.
-	Save(key string, mark []byte, journal [][]byte, whole, urgent bool, done func(error))
+	Save(key string, mark, entry []byte, whole, urgent bool, done func(error))
 	// Delete forgets a key.
 	Delete(key string) error
 }
@@ -108,13 +108,9 @@ func (f *Flow) write(key string, saved mark, length *int64, effect pipeline.Effe
 		*length = 0
 	}
 	*length += int64(len(effect.Journal))
-	var journal [][]byte
-	if len(effect.Journal) > 0 {
-		journal = [][]byte{effect.Journal}
-	}
 	saved.Version, saved.Journal = markVersion, *length
 	data, _ := json.Marshal(saved) // A mark holds nothing that JSON cannot.
-	f.options.Checkpoints.Save(key, data, journal, effect.Whole, urgent, done)
+	f.options.Checkpoints.Save(key, data, effect.Journal, effect.Whole, urgent, done)
 }
 
 // save saves the job's progress with a batch's effect, and later calls done under no lock. The caller holds j.saving.

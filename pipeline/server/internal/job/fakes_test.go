@@ -422,7 +422,11 @@ func (d *disk) Load(key string) ([]byte, [][]byte, error) {
 	return c.mark, c.journal, nil
 }
 
-func (d *disk) Save(key string, mark []byte, journal [][]byte, whole, urgent bool, done func(error)) {
+func (d *disk) Save(key string, mark, entry []byte, whole, urgent bool, done func(error)) {
+	var journal [][]byte
+	if len(entry) > 0 {
+		journal = [][]byte{entry}
+	}
 	d.Lock()
 	defer d.Unlock()
 	d.pending = append(d.pending, write{key, storedCheckpoint{mark, journal}, whole, done})

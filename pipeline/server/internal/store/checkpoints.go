@@ -165,10 +165,10 @@ func (c *Checkpoints) charge(bytes int64) {
 }
 
 // Save implements job.Checkpoints. It copies what it is given.
-func (c *Checkpoints) Save(key string, mark []byte, journal [][]byte, whole, urgent bool, done func(error)) {
+func (c *Checkpoints) Save(key string, mark, entry []byte, whole, urgent bool, done func(error)) {
 	next := &save{mark: bytes.Clone(mark), whole: whole}
-	for _, entry := range journal {
-		next.journal = append(next.journal, bytes.Clone(entry))
+	if len(entry) > 0 {
+		next.journal = [][]byte{bytes.Clone(entry)}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -261,7 +261,7 @@ func (s *save) write(marks, journals bucket, key []byte) error {
 	}
 	for _, entry := range s.journal {
 		number++
-		for at := 0; at == 0 || at < len(entry); at += pieceBytes {
+		for at := 0; at < len(entry); at += pieceBytes {
 			place := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, number), uint32(at/pieceBytes))
 			if err := journal.put(place, entry[at:min(at+pieceBytes, len(entry))]); err != nil {
 				return err

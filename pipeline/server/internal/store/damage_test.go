@@ -121,7 +121,7 @@ func TestCheckpointsThatAreDamagedWhileOpenFailUntilTheyAreRecovered(t *testing.
 			c := checkpoints(dir, true, disk)
 			save := func() error {
 				outcome := make(chan error)
-				c.Save("k", []byte("mark"), [][]byte{bytes.Repeat([]byte("card"), 5000)}, false, true, func(err error) { outcome <- err })
+				c.Save("k", []byte("mark"), bytes.Repeat([]byte("card"), 5000), false, true, func(err error) { outcome <- err })
 				return <-outcome
 			}
 			ok(t, save())

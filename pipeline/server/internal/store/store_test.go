@@ -126,19 +126,17 @@ func TestCheckpointsMatchAModel(t *testing.T) {
 			ok(t, c.Delete(key))
 			marks[key], journals[key] = nil, nil
 		default:
-			var journal [][]byte
-			for range random.IntN(3) {
-				entry := make([]byte, []int{0, 10, pieceBytes, 3*pieceBytes + 1}[random.IntN(4)])
-				_, _ = rand.NewChaCha8([32]byte{byte(step)}).Read(entry)
-				journal = append(journal, entry)
-			}
+			entry := make([]byte, []int{0, 10, pieceBytes, 3*pieceBytes + 1}[random.IntN(4)])
+			_, _ = rand.NewChaCha8([32]byte{byte(step)}).Read(entry)
 			whole := action < 7
 			marks[key] = fmt.Append(nil, step)
 			if whole {
 				journals[key] = nil
 			}
-			journals[key] = append(journals[key], journal...)
-			c.Save(key, marks[key], journal, whole, action%3 == 0, func(error) {})
+			if len(entry) > 0 {
+				journals[key] = append(journals[key], entry)
+			}
+			c.Save(key, marks[key], entry, whole, action%3 == 0, func(error) {})
 		}
 		mark, journal, err := c.Load(key)
 		if err != nil || !bytes.Equal(mark, marks[key]) || !slices.EqualFunc(journal, journals[key], bytes.Equal) {
@@ -185,12 +183,12 @@ func TestABigJournalOutlastsAFailedCommit(t *testing.T) {
 	}
 	big, outcome := bytes.Repeat([]byte("0123456"), 4<<20), make(chan error)
 	limit(1 << 20)
-	c.Save("k", []byte("1"), [][]byte{big}, true, true, func(err error) { outcome <- err })
+	c.Save("k", []byte("1"), big, true, true, func(err error) { outcome <- err })
 	if <-outcome == nil {
 		t.Fatal("the commit did not fail")
 	}
 	limit(0)
-	c.Save("k", []byte("2"), [][]byte{{1}}, false, true, func(err error) { outcome <- err })
+	c.Save("k", []byte("2"), []byte{1}, false, true, func(err error) { outcome <- err })
 	ok(t, <-outcome)
 	ok(t, c.Close())
 	c = checkpoints(dir, true, &meter{})

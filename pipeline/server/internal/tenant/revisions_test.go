@@ -236,7 +236,7 @@ func TestAThousandJobsComeBack(t *testing.T) {
 func TestTwoRequestsThatCreateOneJobShareItsPluginLog(t *testing.T) {
 	w := newWorld(t)
 	w.withPlugin("")
-	w.upload("rules.yaml", "plugins: {p: {path: p.wasm}}\nrules: [{id: r, action: review, conditions: {sql: p.positive(n)}}]")
+	w.upload("r.yaml", "plugins: {p: {path: p.wasm}}\nrules: [{id: r, action: review, conditions: {sql: p.positive(n)}}]")
 	w.ok(w.a.compiling.enter(t.Context()))
 	errs := make(chan error)
 	for _, mebibytes := range []int64{1, 2} {
