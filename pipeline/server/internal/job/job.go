@@ -171,7 +171,7 @@ func (j *Job) order(edit func(*orders)) {
 	j.change(func() {
 		was := j.orders
 		edit(&j.orders)
-		if was.Run != j.Run || was.request < j.request {
+		if was.Run != j.Run || was.runs() != j.runs() || was.request < j.request {
 			j.since = time.Now()
 		}
 		switch {

@@ -220,7 +220,9 @@ func TestAFaultStopsTheJobUntilItIsRebuilt(t *testing.T) {
 	s.push(10)
 	pause()
 	equal(w, "decisions", j.count(), 10)
+	mended := time.Now()
 	j.edit(func() { j.goal.Active, j.goal.Fault = active, nil })
+	equal(w, "its status dates from before the repair", j.Status().Since.Before(mended), false)
 	j.receivesOnce(20)
 	equal(w, "restarts", j.Status().Restarts, 0)
 }

@@ -250,6 +250,6 @@ func TestTwoRequestsThatCreateOneJobShareItsPluginLog(t *testing.T) {
 	w.running("j", 2)
 	watcher, err := w.a.Watch("j")
 	w.ok(err)
-	w.evaluate(`{"n":-1}`)
+	w.evaluate(strings.Repeat(`{"n":-1}`, 300)) // The host warns of a plugin that fails so often.
 	w.equal(strings.Contains(encode(watcher.Logs(0)), "plugin=p"), true)
 }
