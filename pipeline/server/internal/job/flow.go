@@ -10,7 +10,7 @@
 //   - A delivery stays in a job's inbox, with its chunk, until then. So a runner that is
 //     given up leaves its work to the next.
 //   - A reader hears of a delivery, in order, when no attached job has yet to finish it.
-//   - Locks are taken in the order Job.saving, Job.mu, stream.mu, inbox.mu, and stream.telling
+//   - Locks are taken in the order Job.saving, Job.mu, stream.mu, inbox.mu, and stream.demanding
 //     or Flow.mu before stream.mu. A function lets go of each lock that it takes.
 package job
 
@@ -57,8 +57,8 @@ type timing struct {
 	drain time.Duration
 	// stall is how long a sink may confirm nothing before the job says so.
 	stall time.Duration
-	// backOff is copied by each job and each feed.
-	backOff sleep.Backoff
+	// backOff is copied by each job and each feed. rebuild is for a job that is blocked, whose every try may cost a compile.
+	backOff, rebuild sleep.Backoff
 }
 
 // Flow is one tenant's streams and jobs. It is safe for concurrent use, as are its jobs.
@@ -88,6 +88,7 @@ func New(options Options) *Flow {
 		timing: timing{
 			open: 20 * time.Second, drain: 10 * time.Second, stall: 5 * time.Second,
 			backOff: sleep.Backoff{Least: 500 * time.Millisecond, Most: 30 * time.Second},
+			rebuild: sleep.Backoff{Least: 5 * time.Second, Most: 10 * time.Minute},
 		},
 	}
 	f.SetBufferLimit(0)
@@ -106,7 +107,7 @@ func (f *Flow) Begin() {
 	close(f.begun)
 	streams, _ := f.all()
 	for _, s := range streams {
-		s.tell()
+		s.sendDemand()
 	}
 }
 
@@ -131,7 +132,7 @@ func (f *Flow) Close(ctx context.Context) (err error) {
 		err = errors.Join(err, j.exitErr)
 	}
 	for _, s := range streams {
-		s.tell()
+		s.sendDemand()
 		err = errors.Join(err, s.close(false))
 	}
 	return err

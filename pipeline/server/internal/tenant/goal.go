@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sluice-rules/sluice/codecs/human"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/job"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
@@ -25,7 +25,7 @@ func (j *jobEntry) setGoal() {
 	if j.record.Deleting {
 		return
 	}
-	goal := job.Goal{Run: j.record.Expected == spec.Running, Rebuild: j.rebuild}
+	goal := job.Goal{Run: j.record.Expected == spec.Running, Rebuild: j.review}
 	goal.Hold = goal.Run && j.record.Fallback.Revision != 0
 	goal.Active, goal.Fault = j.build(j.active)
 	j.fault, j.shadowFault = goal.Fault, nil
@@ -58,16 +58,6 @@ func (j *jobEntry) review() {
 	j.setGoal()
 }
 
-// rebuild is Goal.Rebuild.
-func (j *jobEntry) rebuild() {
-	j.mu.Lock()
-	due := time.Now().After(j.active.retryAt)
-	j.mu.Unlock()
-	if due {
-		j.review()
-	}
-}
-
 // load sets the job's first goal, and waits for the rules that it lacks.
 func (j *jobEntry) load() {
 	j.review()
@@ -80,10 +70,7 @@ func (j *jobEntry) load() {
 	}
 	j.mu.Unlock()
 	for _, compiled := range compiles {
-		select {
-		case <-compiled:
-		case <-j.set.ctx.Done():
-		}
+		sleep.Until(j.set.ctx, compiled)
 	}
 }
 
@@ -112,8 +99,6 @@ func (j *jobEntry) build(v *version) (*job.Revision, error) {
 
 // compile loads a version's rules on another goroutine, unless that is under way, and then sets the goal.
 func (j *jobEntry) compile(v *version) {
-	// Rules that fail are tried again by themselves for at most this share of the time.
-	const retryShare = 10
 	if v.compiling != nil {
 		return
 	}
@@ -126,7 +111,6 @@ func (j *jobEntry) compile(v *version) {
 		if set.compiling.wait(set.ctx) != nil {
 			return
 		}
-		began := time.Now()
 		rules, err := set.compileNow(from)
 		set.compiling.leave()
 		j.mu.Lock()
@@ -136,7 +120,7 @@ func (j *jobEntry) compile(v *version) {
 			return
 		}
 		j.unload(v)
-		v.rules, v.fault, v.compiling, v.retryAt = rules, err, nil, time.Now().Add(retryShare*time.Since(began))
+		v.rules, v.fault, v.compiling = rules, err, nil
 		j.setGoal()
 	})
 }
@@ -178,7 +162,7 @@ func (j *jobEntry) update(before spec.Job, v *version, settle func(*version, err
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		// An update that a shutdown cuts short is tried again at the next start.
-		if err == nil || set.ctx.Err() == nil {
+		if !j.record.Deleting && (err == nil || set.ctx.Err() == nil) {
 			settle(v, err)
 		}
 		j.setGoal()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
@@ -39,11 +40,7 @@ func (t *Tenant) Import(ctx context.Context, archive io.Reader, by string) error
 		return err
 	}
 	m, sizes, err := t.unpack(archive)
-	defer func() {
-		for sum := range sizes {
-			t.blobs.Release(sum)
-		}
-	}()
+	defer t.blobs.Release(slices.Collect(maps.Keys(sizes))...)
 	if err != nil {
 		return err
 	}
@@ -109,7 +106,7 @@ func (a *importer) build(ctx context.Context, m *manifest) error {
 	var total size
 	for _, archived := range m.Jobs {
 		last := archived.Revisions[len(archived.Revisions)-1]
-		a.jobs = append(a.jobs, importedJob{watcher: a.watcherOf(archived.Name), rules: map[int]*compiled{}, record: jobRecord{
+		a.jobs = append(a.jobs, importedJob{watcher: a.newWatcher(archived.Name), rules: map[int]*compiled{}, record: jobRecord{
 			Name: archived.Name, Expected: archived.Expected, Previous: archived.Previous, Latest: last.Number, UpdateError: last.Error,
 		}})
 		j := &a.jobs[len(a.jobs)-1]
