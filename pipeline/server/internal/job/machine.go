@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
+	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
 // state is what a job's goroutine is doing. The job has a runner only in running and
@@ -95,6 +96,9 @@ func (j *Job) awaitOrders() (event, error) {
 		if !now.Run {
 			j.backOff.Reset()
 		}
+		if now.Active != nil {
+			j.rebuild.Reset()
+		}
 		switch {
 		case !now.runs() && (now.attached || j.domain != nil):
 			return stop, nil
@@ -116,14 +120,14 @@ func (j *Job) pause(until time.Time, reason func(view) bool) bool {
 		if now := j.look(); now.gone != nil || !now.Run || now.Next != nil || reason(now) {
 			return false
 		}
-		if !within(time.Until(until), j.wake) {
+		if !sleep.Within(time.Until(until), j.wake) {
 			return true
 		}
 	}
 }
 
 func (j *Job) awaitRebuild() (event, error) {
-	j.change(func() { j.retryAt = time.Now().Add(j.backOff.Next()) })
+	j.change(func() { j.retryAt = time.Now().Add(j.rebuild.Next()) })
 	if j.pause(j.retryAt, func(now view) bool { return now.Fault == nil }) {
 		j.look().Rebuild()
 	}
@@ -174,11 +178,16 @@ func (j *Job) open(now view, r *Revision, work func(context.Context) error) (rel
 
 // settle puts an update in force, unless it has failed, and tells its owner.
 func (j *Job) settle(u *Update, err error) {
+	endsWindows := err == nil && j.revision.hasWindows() && !u.Revision.hasWindows()
 	if err == nil {
 		j.adopt(u.Revision)
 	}
 	j.change(func() { j.Next = nil })
 	j.flow.logPanic("report an update", func() { u.Settle(err) })
+	// Windows that come back in a later revision must not have a gap in them. Inline calls add to them until Settle has returned.
+	if endsWindows {
+		j.dropInline(true)
+	}
 }
 
 func (j *Job) tryUpdate() (event, error) {
@@ -281,7 +290,7 @@ func (j *Job) swap() (event, error) {
 }
 
 func (j *Job) stopRunner() (event, error) {
-	each(j.inputs, (*input).pause)
+	each(j.memberships, (*membership).pause)
 	if j.run != nil {
 		j.run.emptying.Store(true)
 	}
@@ -299,31 +308,27 @@ func (j *Job) stopRunner() (event, error) {
 
 // adopt puts a revision in force, while the job has no runner.
 func (j *Job) adopt(r *Revision) {
-	old, before := j.revision, j.inputs
-	dropped := func(in *input) bool { return !slices.Contains(r.Streams, in.stream.name) }
+	before := j.memberships
+	dropped := func(m *membership) bool { return !slices.Contains(r.Streams, m.stream.name) }
 	j.change(func() {
-		each(before, func(in *input) {
-			if dropped(in) {
-				in.leave()
+		each(before, func(m *membership) {
+			if dropped(m) {
+				m.leave()
 			}
 		})
-		j.revision, j.inputs = r, slices.DeleteFunc(slices.Clone(before), dropped)
+		j.revision, j.memberships = r, slices.DeleteFunc(slices.Clone(before), dropped)
 		for _, name := range r.Streams {
-			if !slices.ContainsFunc(j.inputs, func(in *input) bool { return in.stream.name == name }) {
-				j.inputs = append(j.inputs, j.newInput(name, nil))
+			if !slices.ContainsFunc(j.memberships, func(m *membership) bool { return m.stream.name == name }) {
+				j.memberships = append(j.memberships, j.newMembership(name, nil))
 			}
 		}
-		each(j.inputs, func(in *input) { in.follow(r) })
+		each(j.memberships, func(m *membership) { m.follow(r) })
 		if j.attached {
 			j.attach()
 		}
 	})
-	each(j.inputs, (*input).retry)
-	tell(slices.Concat(before, j.inputs))
+	each(j.memberships, (*membership).retry)
+	sendDemands(slices.Concat(before, j.memberships))
 	j.saveSoon()
 	j.backOff.Reset()
-	// Windows that come back in a later revision must not have a gap in them.
-	if old.hasWindows() && !r.hasWindows() {
-		j.dropInline(true)
-	}
 }

@@ -93,7 +93,7 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 		case ending && (q == nil || held || !r.emptying.Load()):
 			return nil, io.EOF
 		case held:
-			within(roomPause, r.wake)
+			sleep.Within(roomPause, r.wake)
 			continue
 		case q != nil:
 			if work := q.lend(); work != nil {
@@ -120,7 +120,7 @@ func (r *run) Ack(work *pipeline.Work) error {
 	q := j.inbox.pop(r)
 	// A memory topic forgets what it hears of, so the windows must have it safe first.
 	saveFirst := q.delivery.feed.inMemory && r.revision.hasWindows()
-	q.in.locked(func(*input) {
+	q.owner.locked(func(*membership) {
 		q.finish()
 		if !saveFirst {
 			q.delivery.settle(false)
@@ -130,13 +130,13 @@ func (r *run) Ack(work *pipeline.Work) error {
 		if !saveFirst {
 			return
 		}
-		q.in.locked(func(in *input) {
+		q.owner.locked(func(m *membership) {
 			if err == nil {
 				q.delivery.settle(false)
 				return
 			}
 			// The job is about to fail. It leaves first, so that the source keeps the delivery if no other job reads it.
-			in.pause()
+			m.pause()
 			q.delivery.settleUnfinished()
 		})
 	})
@@ -192,12 +192,12 @@ func (j *Job) endRunner(patience time.Duration) error {
 	r.ending.Store(true)
 	r.wake.Send()
 	err := errGivenUp
-	if isClosed(r.ended) || within(patience, r.ended) {
+	if isClosed(r.ended) || sleep.Within(patience, r.ended) {
 		err = r.err
 	} else {
 		r.cancel()
 	}
-	within(j.flow.timing.drain, r.closed)
+	sleep.Within(j.flow.timing.drain, r.closed)
 
 	j.saving.Lock() // An Ack that is under way is saved before the windows are read back.
 	j.change(func() { j.run = nil })
