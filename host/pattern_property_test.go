@@ -166,7 +166,9 @@ func (s *patternStream) evaluate(from, to int, step host.Step) *host.Result {
 	return orPanic(s.shard.EvaluateStep(s.Context(), rows, step))
 }
 
-func (s *patternStream) feed(from, to int) { s.take(from, s.evaluate(from, to, host.Step{Journal: true})) }
+func (s *patternStream) feed(from, to int) {
+	s.take(from, s.evaluate(from, to, host.Step{Journal: true}))
+}
 
 func (s *patternStream) end() patternRun {
 	s.take(0, orPanic(s.shard.Advance(host.Step{State: s.state, Journal: true}, host.Passage{End: true})))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -129,6 +130,38 @@ rules: [{id: r, conditions: {sequence: {entity_field: id, within: 10s, steps: [{
 	checkLines(t, "caveats", outputLines(p.feed("120000 x a", "121000 y a", "121000 y b", "131000 y a")), "{}", "{} late_rules [r]", "{}", "{}")
 }
 
+func TestAFailureInAPatternIsNoApproval(t *testing.T) {
+	const call = "{wasm: {plugin: p, function: act, args: [type]}}"
+	for rule, settled := range map[string]string{
+		"{sequence: {entity_field: id, within: 1m, steps: [{where: " + call + ", times: 2}]}}":           "10 0",
+		"{absent: {entity_field: id, within: 1m, after: {where: " + call + "}, expect: {where: t < 0}}}": "0 2",
+		call + ", suppress: {entity_field: id, duration: 1m}":                                            "1 0",
+	} {
+		feed := func(onError string) *host.Result {
+			source := patternClock + "plugins: {p: {path: p.wasm, on_error: " + onError + "}}\nrules: [{id: r, conditions: " + rule + "}]"
+			return loadPatterns(t, host.NewState(nil), source).feed("1000 error a", "2000 yes a")
+		}
+		checkLines(t, rule, outputLines(feed("dead_letter")), "PLUGIN_FAILED", "{}")
+		result := feed("match")
+		checkLines(t, rule, append(outputLines(result), fmt.Sprintf("%b %d", result.Matched()[0], result.Waits().Open)), "{} failed_rules [r]", "{}", settled)
+	}
+}
+
+// storedPatterns are the rules of testdata/patterns.journal, which must open in every later release.
+const storedPatterns = patternClock + "values: {who: upper(id)}\noutputs: [who]\nrules:\n- {id: gone, conditions: " + unconfirmed +
+	"}\n- {id: seq, conditions: " + takeover + ", suppress: {entity_field: id, duration: 1m}}"
+
+func TestAStoredJournalOfPatternsOpens(t *testing.T) {
+	p := loadPatterns(t, host.NewState(nil), strings.Replace(storedPatterns, "id: gone", "id: renamed", 1))
+	if err := p.state.Restore(orPanic(os.ReadFile("testdata/patterns.journal"))); err != nil {
+		t.Fatal(err)
+	}
+	checkLines(t, "timers", p.pass(host.Passage{Idle: time.Hour}), `renamed kept FLAG {"who":"B"}`)
+	if result := p.feed("21000 pay a"); result.AppendSuppressedCounts(nil, 1)[1] != 1 {
+		t.Error("the sequence is not found and suppressed")
+	}
+}
+
 func TestExplanationsNameRecords(t *testing.T) {
 	p := loadPatterns(t, host.NewState(nil), patternClock+"rules:\n- {id: seq, conditions: "+takeover+"}\n- {id: gone, conditions: "+unconfirmed+
 		"}\n- {id: hot, conditions: type = 'pay', suppress: {entity_field: id, duration: 1m}}")
@@ -220,18 +253,10 @@ func BenchmarkPatterns(b *testing.B) {
 }
 
 func FuzzRestorePatterns(f *testing.F) {
-	rules := loadText(f, patternClock+"values: {who: upper(id)}\noutputs: [who]\nrules:\n- {id: gone, conditions: "+unconfirmed+
-		"}\n- {id: seq, conditions: "+takeover+", suppress: {entity_field: id, duration: 1m}}")
+	rules := loadText(f, storedPatterns)
 	batch := decodeFor(f, rules, ndjson, patternEvents("1000 fail a", "2000 fail a", "3000 ok a", "4000 pay a", "20000 pay b"))
-	shard, step := rules.NewShard(), host.Step{State: host.NewState(nil), Journal: true}
-	var seed []byte
-	for range 2 {
-		journal, _ := orPanic(shard.EvaluateStep(f.Context(), batch, step)).Journal()
-		seed = append(seed, journal...)
-	}
-	last := orPanic(shard.Advance(step, host.Passage{End: true}))
-	journal, _ := last.Journal()
-	f.Add(append(seed, journal...), last.Fired())
+	shard := rules.NewShard()
+	f.Add(orPanic(os.ReadFile("testdata/patterns.journal")), orPanic(rules.NewShard().Evaluate(f.Context(), batch)).Fired())
 	f.Fuzz(func(t *testing.T, journal, fired []byte) {
 		budget := host.NewBudget(1 << 30)
 		step := host.Step{State: host.NewState(budget), Journal: true}

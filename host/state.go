@@ -174,7 +174,7 @@ func (r *Result) Entities(window int) []uint64 { return r.outcome.Entities(windo
 // after it, which is never in the future nor past an open wait. To rebuild the state, replay from the first record
 // that was later than the horizon, and tell [State.Forget] the latest time before it.
 // Each is [NoTime] when there is none. Unlike a journal, a replay may differ on late
-// records, and on a dedupe key that keeps coming for longer than its TTL.
+// records, and on a dedupe key or a suppressed match that keeps coming for longer than the replay reaches back.
 func (r *Result) Span() (latest, horizon int64) { return r.outcome.Latest, r.outcome.Horizon }
 
 // Journal returns what the batch changed in its [State], for [State.Restore]. Now

@@ -17,6 +17,14 @@ func (m mark) second() int64 { return SecondOf(m.millis) }
 // SecondOf rounds epoch milliseconds down.
 func SecondOf(millis int64) int64 { return millis/1000 + millis%1000>>63 }
 
+// maxMillis leaves room to add any span to a time.
+const maxMillis = afterAll / 2
+
+// ClampMillis brings a time, which may be millions of years off, into the range of [Block.Millis].
+func ClampMillis(millis int64) int64 { return min(max(millis, -maxMillis), maxMillis) }
+
+func millisOf(second int64) int64 { return 1000 * min(max(second, -maxMillis/1000), maxMillis/1000) }
+
 func markIn(it []int64) mark { return mark{it[0], it[1], it[2]} }
 
 // before and after compare a mark with the time and the ordinal that start an item.

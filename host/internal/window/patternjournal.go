@@ -6,14 +6,8 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 )
 
-// These bound a pattern in a journal. maxMillis leaves room to add any span to a time.
-const (
-	maxSteps  = 1 << 10
-	maxMillis = afterAll / 2
-)
-
-// ClampMillis brings a time, which may be millions of years off, into the range of [Block.Millis].
-func ClampMillis(millis int64) int64 { return min(max(millis, -maxMillis), maxMillis) }
+// maxSteps bounds a pattern in a journal.
+const maxSteps = 1 << 10
 
 func appendPatterns(dst []byte, patterns []Pattern) []byte {
 	dst = appendInts(dst, int64(len(patterns)))

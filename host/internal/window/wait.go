@@ -152,7 +152,7 @@ func (s *Store) timePart(b *Block, p *part, endsRound bool) {
 	s.timing.admit(b, p)
 	if endsRound && !b.Replay && s.now != beforeAll {
 		// The stream's time takes some rounds to follow records that go back, as an earlier file's do.
-		p.due = dueAt(b, 1000*min(s.now, s.lately()))
+		p.due = dueAt(b, millisOf(min(s.now, s.lately())))
 		s.timing.noteFiring(firing{s.timing.ordinal, p.due})
 	}
 }
@@ -178,7 +178,7 @@ func (s *Store) Advance(b *Block, passage Passage, journal *Journal) {
 		due = dueAt(b, *passage.To)
 	case !passage.End && due != beforeAll:
 		// A record from the future counts only as far as the last few agree.
-		due = dueAt(b, min(due, max(1000*s.lately()+999, passage.Now-passage.Idle))+passage.Idle)
+		due = dueAt(b, min(due, max(millisOf(s.lately())+999, passage.Now-passage.Idle))+passage.Idle)
 	}
 	fired := s.fire(b.Timers, due)
 	switch {
