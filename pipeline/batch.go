@@ -40,7 +40,13 @@ type Batch struct {
 	Repeats []Span
 	// Faults lists the rejected records in input order.
 	Faults []Fault
+	// Timers, if any fired, has their decisions: a span for each, with the row number and the kept
+	// fields of the record that opened the wait. They are no records. See [Batch.InOrder].
+	Timers *Batch
 
+	// fired is set in Timers. passes says that the work's Passage takes place.
+	fired  *host.Timers
+	passes bool
 	// passedOn has, for each output, the field number of what it passes on, or -1; see keepPassedOn.
 	passedOn []int
 }
@@ -81,12 +87,17 @@ func (w *Work) locate(place codecs.Place, row int64) Location {
 	l := Location{Origin: w.Log(place.Message).Topic, Row: row, Place: place}
 	if metadata := w.Chunk.Metadata; place.Message >= 0 && place.Message < len(metadata) {
 		l.MessageOffset, l.InLog = metadata[place.Message].Offset, true
+	} else if opener, ok := w.Opener(place.Message); ok {
+		l.MessageOffset, l.InLog = opener.metadata.Offset, opener.inLog
 	}
 	return l
 }
 
-// Log returns the topic and the partition of one of the chunk's messages.
+// Log returns the topic and the partition of what [Work.Message] returns.
 func (w *Work) Log(message int) codecs.Log {
+	if message >= firstOpener {
+		return w.openers.at(message - firstOpener).Log
+	}
 	if metadata := w.Chunk.Metadata; message >= 0 && message < len(metadata) && metadata[message].Log != nil {
 		return *metadata[message].Log
 	}

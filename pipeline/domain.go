@@ -38,6 +38,7 @@ type Domain struct {
 
 	// These belong to the work that has the turn in the stage numbering.
 	nextRow, nextBatch int64
+	rowAtPassage       int64
 	offsets            bool
 }
 
@@ -111,6 +112,7 @@ func (d *Domain) number(t *turn, b *Batch, records int64) error {
 		d.offsets = len(b.Work.Chunk.Metadata) > 0
 	}
 	b.FirstRow, b.Number, b.Offsets = d.nextRow, d.nextBatch, d.offsets
+	b.passes = b.Work.Passage != nil && !d.tooBusy(b.Work.Passage)
 	if !b.Work.Replay {
 		d.nextRow, d.nextBatch = d.nextRow+records, d.nextBatch+min(records, 1)
 	}
@@ -127,11 +129,15 @@ func (d *Domain) state(role int, budget *host.Budget) *host.State {
 	return d.states[role]
 }
 
-// clearState clears a state, and reports whether it held anything.
-func (d *Domain) clearState(role int) bool {
+// clearState clears a state, and reports whether it held anything, and how many open waits.
+func (d *Domain) clearState(role int) (held bool, waits int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.states[role] != nil && d.states[role].Clear()
+	if d.states[role] == nil {
+		return false, 0
+	}
+	waits = d.states[role].OpenWaits()
+	return d.states[role].Clear(), waits
 }
 
 // turn is one unit of work's place in one stage. It is a [host.Turn].

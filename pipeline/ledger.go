@@ -25,6 +25,7 @@ type ruleNames struct {
 	number                                   int64
 	hash                                     string
 	ruleIDs, labels, fields, plugins, models []string
+	hasTimers, suppresses                    bool
 }
 
 var ruleSetsNamed atomic.Int64
@@ -33,6 +34,7 @@ func namesOf(rules *host.Ruleset) ruleNames {
 	n := ruleNames{
 		number: ruleSetsNamed.Add(1), hash: rules.Hash(),
 		labels: rules.Labels(), fields: rules.Fields(), plugins: rules.Plugins(), models: rules.Models(),
+		hasTimers: rules.HasTimers(), suppresses: suppresses(rules),
 	}
 	for _, rule := range rules.Rules() {
 		n.ruleIDs = append(n.ruleIDs, rule.ID)
@@ -50,6 +52,7 @@ type Ledger struct {
 	samples                []Fault
 	troubles               [troubleKinds]map[string]Trouble
 	ruleMatches, decisions map[string]int64
+	suppressed             map[string]int64
 	pluginTime             map[string]time.Duration
 	present                map[string]bool               // by field
 	readable               map[string]bool               // by origin
@@ -72,7 +75,7 @@ func (l *Ledger) add(c *batchCounts, names *ruleNames, origin string, took time.
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.present == nil {
-		l.present, l.readable = map[string]bool{}, map[string]bool{}
+		l.present, l.readable, l.suppressed = map[string]bool{}, map[string]bool{}, map[string]int64{}
 		l.ruleMatches, l.decisions, l.pluginTime = map[string]int64{}, map[string]int64{}, map[string]time.Duration{}
 		for kind := range l.troubles {
 			l.troubles[kind] = map[string]Trouble{}
@@ -82,6 +85,9 @@ func (l *Ledger) add(c *batchCounts, names *ruleNames, origin string, took time.
 		l.turnTo(names)
 	}
 	l.totals.add(c.Totals)
+	if c.tellsOpenWaits {
+		l.totals.OpenWaits = c.OpenWaits
+	}
 	if c.Records > 0 {
 		bucket, _ := slices.BinarySearch(latencyBounds[:], took)
 		l.latency[bucket]++
@@ -100,6 +106,7 @@ func (l *Ledger) add(c *batchCounts, names *ruleNames, origin string, took time.
 	} else {
 		addByName(l.ruleMatches, names.ruleIDs, c.matches)
 	}
+	addByName(l.suppressed, names.ruleIDs, c.suppressed)
 	addByName(l.decisions, names.labels, c.decisions)
 	addByName(l.pluginTime, names.plugins, c.pluginTime)
 	for _, t := range c.troubles {
@@ -117,6 +124,7 @@ func (l *Ledger) turnTo(names *ruleNames) {
 	addByName(l.ruleMatches, l.newest.ruleIDs, l.newestMatches)
 	l.newest, l.newestMatches = *names, make([]int64, len(names.ruleIDs))
 	forgetStale(l.ruleMatches, names.ruleIDs)
+	forgetStale(l.suppressed, names.ruleIDs)
 	forgetStale(l.decisions, names.labels)
 	forgetStale(l.present, names.fields)
 	forgetStale(l.pluginTime, names.plugins)
@@ -160,6 +168,7 @@ func (l *Ledger) Stats() Stats {
 		Rejections:     maps.Clone(l.troubles[rejection]),
 		Samples:        slices.Clone(l.samples),
 		RuleMatches:    maps.Clone(l.ruleMatches),
+		RuleSuppressed: maps.Clone(l.suppressed),
 		Decisions:      maps.Clone(l.decisions),
 		PluginTime:     maps.Clone(l.pluginTime),
 		Latency:        Histogram{Sum: l.latencySum, AtMost: make(map[time.Duration]int64, len(latencyBounds))},

@@ -1,12 +1,10 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
@@ -104,7 +102,7 @@ func (r *Runner) newPiece(t *task, start, end int) *task {
 
 // extend adds the effect of the piece that comes next.
 func (e *Effect) extend(next Effect) {
-	e.Latest = max(e.Latest, next.Latest)
+	e.Latest, e.Fired, e.Timers = max(e.Latest, next.Latest), cmp.Or(next.Fired, e.Fired), e.Timers+next.Timers
 	if next.Horizon != host.NoTime {
 		e.Horizon = next.Horizon
 	}
@@ -117,7 +115,7 @@ func (e *Effect) extend(next Effect) {
 // oversizedBatch stands for a message that needs too much memory, as one bad record.
 func (r *Runner) oversizedBatch(message []byte) *codecs.Batch {
 	return &codecs.Batch{
-		Columns: array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, 0),
+		Columns: noRecords().Columns,
 		Bad: []codecs.BadRecord{{
 			Code: "RECORD_TOO_LARGE", Bytes: message[:min(len(message), codecs.MaxRecordBytes)], Truncated: len(message) > codecs.MaxRecordBytes,
 			Reason: fmt.Sprintf("the message needs more than %d MiB of memory once it is decoded; send fewer records or "+

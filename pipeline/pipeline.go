@@ -58,12 +58,19 @@ type Work struct {
 	Replay bool
 	// DryRun decides the records, but leaves the domain's state and the stats as they are.
 	DryRun bool
+	// Passage, if set, lets time pass for the domain's timers. The chunk is then empty, and sinks
+	// see the work only if a timer fires. See [NewPassage].
+	Passage *host.Passage
+	// NoTimers drops the timers of the domain uncounted, for a caller that has nowhere to send them.
+	NoTimers bool
 	// Whole is set in the pieces that the runner makes of work that needs too much memory. Sinks
 	// get a batch for each piece, with some of the messages. Only the whole is acknowledged.
 	Whole *Work
 
 	// Effect is set by the runner, and may be read in [Source.Ack] or after [Runner.Decide].
 	Effect Effect
+
+	openers *openers // of its batch's timers
 }
 
 // Gap is a stretch of a source that cannot be read, or that may have held messages.
@@ -83,6 +90,9 @@ type Effect struct {
 	// A journal that is whole and empty says that the state was cleared.
 	Journal []byte
 	Whole   bool
+	// Fired is that of [host.Result.Fired], and Timers counts the decisions of timers.
+	Fired  string
+	Timers int64
 }
 
 // KeepAll stands for the whole record among the paths of [Sink.Keep].
@@ -162,10 +172,12 @@ func (o *Output) Key(part int) []byte {
 	if o.Keys != nil {
 		return o.Keys[part]
 	}
-	if message, metadata := o.Parts[part].Message, o.Work.Chunk.Metadata; message >= 0 && message < len(metadata) {
+	message := o.Parts[part].Message
+	if metadata := o.Work.Chunk.Metadata; message >= 0 && message < len(metadata) {
 		return metadata[message].Key
 	}
-	return nil
+	opener, _ := o.Work.Opener(message)
+	return opener.metadata.Key
 }
 
 // Part is the piece of Output.Data from the end of the previous part to End.
@@ -174,6 +186,7 @@ type Part struct {
 	// Label is the decision that the piece is about.
 	Label string
 	// Message indexes Work.Chunk.Messages, when the piece stems from one message, and is else -1.
+	// That of a timer lies past the chunk's, and [Work.Message] takes both kinds.
 	Message int
 	// Fault is set if the piece is no decision, but says why that message is a dead letter.
 	// It is the first of the message's faults.

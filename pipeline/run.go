@@ -104,6 +104,7 @@ func (r *run) abort(err error) {
 
 func (r *run) read(ctx context.Context) error {
 	var queue runnerQueue
+	timed, _ := r.source.(TimedSource)
 	for {
 		if err := r.entries.Acquire(ctx, 1); err != nil {
 			return err
@@ -126,6 +127,10 @@ func (r *run) read(ctx context.Context) error {
 		t, err := r.newTask(work)
 		if err != nil {
 			return err
+		}
+		if timed != nil && (t.version.names[deciding].hasTimers || t.version.names[candidate].hasTimers) {
+			timed.LetTimePass()
+			timed = nil
 		}
 		t.cost, t.bytes = cost, int64(work.Chunk.Bytes)
 		r.countQueued(t, +1)

@@ -209,7 +209,7 @@ func (r *Runner) release(t *task) {
 }
 
 func (r *Runner) sinksOf(t *task) []Sink {
-	if t.work.Replay || t.divided {
+	if t.silent || t.divided {
 		return nil
 	}
 	return r.config.Sinks

@@ -80,8 +80,11 @@ func (s *seeker) take(ctx context.Context, work *Work) (err error) {
 	columns := s.envelope.columns(decoded, work.Chunk.Metadata)
 	defer columns.Release()
 	step := host.Step{State: s.state, Times: s.envelope.times(decoded, work.Chunk.Metadata)}
+	for row := 0; len(s.rules.Windows()) > 0 && row < int(decoded.Columns.NumRows()); row++ {
+		step.Records = append(step.Records, s.wanted-record+int64(recordOf(row, decoded.Bad)))
+	}
 	if len(s.rules.Windows()) > 0 && index > 0 {
-		earlier, replay := columns.NewSlice(0, index), host.Step{State: s.state, Replay: true}
+		earlier, replay := columns.NewSlice(0, index), host.Step{State: s.state, Replay: true, Records: step.Records[:index]}
 		defer earlier.Release()
 		if step.Times != nil {
 			replay.Times = step.Times[:index]

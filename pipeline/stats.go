@@ -26,6 +26,12 @@ type Totals struct {
 	Matched int64
 	// Skipped counts what the format defines as no record, such as blank lines.
 	Skipped int64
+	// Timers counts the decisions of timers, which are no records, and Suppressed the matches that suppress took away.
+	Timers, Suppressed int64
+	// LateExpects and DroppedWaits are the sums of those of [host.Waits].
+	LateExpects, DroppedWaits int64
+	// OpenWaits is no sum: it is how many waits were open after the last batch, in its domain.
+	OpenWaits int64
 	// Decode, Evaluate and Encode are the workers' time in each stage, summed.
 	Decode, Evaluate, Encode time.Duration
 	// Windows is the part of Evaluate in which one batch of a domain changes its state.
@@ -48,6 +54,10 @@ func (t *Totals) add(u Totals) {
 	t.Models += u.Models
 	t.Matched += u.Matched
 	t.Skipped += u.Skipped
+	t.Timers += u.Timers
+	t.Suppressed += u.Suppressed
+	t.LateExpects += u.LateExpects
+	t.DroppedWaits += u.DroppedWaits
 	t.Decode += u.Decode
 	t.Evaluate += u.Evaluate
 	t.Encode += u.Encode
@@ -64,8 +74,10 @@ type Stats struct {
 	// Samples are the first faults, up to Config.MaxSamples. One that stops the
 	// run is the run's error instead.
 	Samples []Fault
-	// RuleMatches counts matches by rule id, if Config.CountMatches is set.
+	// RuleMatches counts matches and timers by rule id, if Config.CountMatches is set.
 	RuleMatches map[string]int64
+	// RuleSuppressed counts the suppressed matches by rule id.
+	RuleSuppressed map[string]int64
 	// Decisions counts the decided records by label, if Config.CountMatches is set.
 	Decisions map[string]int64
 	// Mismatches counts, by field, the values of a type that the rules cannot use.
@@ -124,7 +136,9 @@ type namedTrouble struct {
 // joins a ledger once the sinks have confirmed the batch.
 type batchCounts struct {
 	Totals
-	readable bool
+	readable, tellsOpenWaits bool
+	// suppressed is empty, or parallel to matches.
+	suppressed []int64
 	// These run parallel to the ruleIDs, labels, fields and plugins of [ruleNames].
 	matches, decisions []int64
 	present            []bool
@@ -138,7 +152,7 @@ type batchCounts struct {
 func (c *batchCounts) emptied() batchCounts {
 	return batchCounts{
 		matches: c.matches[:0], decisions: c.decisions[:0], present: c.present[:0], pluginTime: c.pluginTime[:0],
-		samples: c.samples[:0], troubles: c.troubles[:0],
+		suppressed: c.suppressed[:0], samples: c.samples[:0], troubles: c.troubles[:0],
 	}
 }
 
@@ -172,6 +186,13 @@ func (c *batchCounts) count(b *Batch, decoded *codecs.Batch, rows int, stop *Fau
 	}
 	c.Windows, c.Models = b.Result.WindowTime(), b.Result.ModelTime()
 	c.countTroubles(b, b.Rules, b.Result, rows)
+}
+
+func (c *batchCounts) countSuppressed(result *host.Result, rows int) {
+	c.suppressed = result.AppendSuppressedCounts(c.suppressed, rows)
+	for _, n := range c.suppressed {
+		c.Suppressed += n
+	}
 }
 
 // countCandidate counts only the candidate's troubles.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type task struct {
 	allowance, decodedBytes, charged int
 	// divided says that its pieces went to the sinks in its place.
 	divided bool
+	// silent says that the sinks have no need to see it.
+	silent bool
 	// settled tells a piece whether every sink has it.
 	settled chan bool
 	// oversized says that the piece is one message that fits no allowance, and so one bad record.
@@ -80,6 +83,8 @@ type scratch struct {
 	decoders map[codecs.Format]codecs.Decoder
 	encoders []Encoder
 	batch    Batch
+	timers   Batch
+	opener   openerWriter
 }
 
 func (s *scratch) reset() (err error) {
@@ -124,10 +129,12 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 			r.charge(t, t.heldBytes())
 		}
 		s.batch = Batch{Spans: s.batch.Spans[:0], Faults: s.batch.Faults[:0]}
+		s.timers, s.opener.bad = Batch{Spans: s.timers.Spans[:0]}, nil
 		t.version.putScratch(s)
 	}()
 	t.err = r.evaluate(ctx, t, s)
-	if t.err == nil && !t.work.Replay {
+	t.silent = t.work.Replay || s.batch.Work != nil && s.batch.hasNothingToWrite()
+	if t.err == nil && !t.silent {
 		start := time.Now()
 		if use == nil {
 			t.err = r.encode(&s.batch, t, s)
@@ -174,6 +181,10 @@ func (r *Runner) evaluate(ctx context.Context, t *task, s *scratch) error {
 	var rows int
 	rows, t.stop = b.arrange(decoded, r.config.StopAtFault)
 	t.counts[deciding].count(b, decoded, rows, t.stop, &r.config)
+	if t.version.names[deciding].suppresses {
+		t.counts[deciding].countSuppressed(b.Result, rows)
+	}
+	t.gatherTimers(s, rows, r.config.CountMatches)
 	if b.Candidate != nil && r.config.CandidateLedger != nil {
 		t.counts[candidate].countCandidate(b, rows)
 	}
@@ -185,6 +196,9 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 	work := t.work
 	if t.oversized {
 		return r.oversizedBatch(work.Chunk.Messages[0]), nil
+	}
+	if work.Passage != nil {
+		return noRecords(), nil
 	}
 	decoder := s.decoders[work.Format]
 	if decoder == nil {
@@ -218,14 +232,20 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 				State: work.Domain.state(i, r.config.Budget), Times: s.envelope.times(decoded, work.Chunk.Metadata), Turn: turn,
 				DryRun: work.DryRun, Replay: work.Replay, Journal: r.config.Journal && i == deciding,
 			}
+			if i == deciding && rules.HasTimers() && !work.NoTimers {
+				r.keepOpeners(&steps[i], s, decoded)
+			}
 			continue
 		}
 		if err := turn.Enter(); err != nil {
 			return err
 		}
 		// Windows that come back in a later rule set must not have a gap in them.
-		if !work.DryRun && work.Domain.clearState(i) && i == deciding {
-			work.Effect.Whole = r.config.Journal
+		if !work.DryRun {
+			held, waits := work.Domain.clearState(i)
+			if held && i == deciding {
+				work.Effect.Whole, t.counts[deciding].DroppedWaits = r.config.Journal, waits
+			}
 		}
 		turn.Leave()
 	}
@@ -240,7 +260,12 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 		}
 		var err error
 		steps[i].Pacer = t.pacer
-		*result, err = s.shards[i].EvaluateStep(ctx, columns, steps[i])
+		if b.passes && t.version.sets[i].HasTimers() {
+			*result, err = s.shards[i].Advance(steps[i], *work.Passage)
+		} else {
+			*result, err = s.shards[i].EvaluateStep(ctx, columns, steps[i])
+		}
+		err = cmp.Or(err, s.opener.err)
 		if err == nil {
 			err = t.turns[counting+i].pass()
 		}
@@ -252,13 +277,14 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 		journal, whole := b.Result.Journal()
 		work.Effect.Latest, work.Effect.Horizon = b.Result.Span()
 		work.Effect.Journal, work.Effect.Whole = bytes.Clone(journal), whole
+		work.Effect.Fired = string(b.Result.Fired())
 	}
 	return nil
 }
 
 // encode renders the batch for every sink.
 func (r *Runner) encode(b *Batch, t *task, s *scratch) error {
-	room := max(t.allowance, r.largestAllowance()/2)
+	room := max(t.allowance, r.largestAllowance()/2) + b.timerRoom(len(r.config.Sinks))
 	for i, sink := range r.config.Sinks {
 		if i == len(s.encoders) {
 			encoder, err := sink.NewEncoder(b.Rules, r.keep)

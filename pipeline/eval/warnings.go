@@ -10,15 +10,15 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
-// Whole reports whether every piece of the input became a printed decision.
+// Whole reports whether every piece of the input became a printed decision, and there is no more to tell.
 func (r *Report) Whole() bool {
-	return r.Rejected == 0 && r.Skipped == 0 && r.Duplicates == 0 && r.Omitted == 0
+	return r.Rejected == 0 && r.Skipped == 0 && r.Duplicates == 0 && r.Omitted == 0 && r.Timers+r.OpenWaits+r.Suppressed == 0
 }
 
 // String gives the totals in a line, such as "5 records: 4 decided (1 matched), 1 rejected".
 func (r *Report) String() string {
 	line := fmt.Sprintf("%s: %d decided (%d matched", words.Plural(r.Records, "record"), r.Decided, r.Matched)
-	if r.Omitted > 0 {
+	if r.Omitted > 0 && r.Timers == 0 {
 		line += fmt.Sprintf(", %d left out by --only", r.Omitted)
 	}
 	line += fmt.Sprintf("), %d rejected", r.Rejected)
@@ -27,6 +27,18 @@ func (r *Report) String() string {
 	}
 	if r.Skipped > 0 {
 		line += fmt.Sprintf("; %d skipped as no record (blank lines, tombstones and the like)", r.Skipped)
+	}
+	if r.Timers > 0 {
+		line += "; " + words.Plural(r.Timers, "timer")
+	}
+	if r.Omitted > 0 && r.Timers > 0 {
+		line += "; " + words.Plural(r.Omitted, "decision") + " left out by --only"
+	}
+	if r.OpenWaits > 0 {
+		line += "; " + words.Plural(r.OpenWaits, "wait") + " still open"
+	}
+	if r.Suppressed > 0 {
+		line += fmt.Sprintf("; %d suppressed", r.Suppressed)
 	}
 	return line
 }

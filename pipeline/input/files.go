@@ -9,9 +9,11 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/avro"
+	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
@@ -33,6 +35,11 @@ type Files struct {
 	position atomic.Int64
 	// stuck says that a read was abandoned; its goroutine then owns the files.
 	stuck error
+	// aside is the read that another goroutine is making, if any.
+	aside *asideRead
+	// ticks is nil unless time is to pass; see LetTimePass.
+	ticks <-chan time.Time
+	clock pipeline.IdleClock
 }
 
 // file is one input. It is opened on first use.
@@ -154,10 +161,14 @@ func (s *Files) Next(ctx context.Context) (*pipeline.Work, error) {
 	for s.stuck == nil && len(s.waiting) > 0 {
 		f := s.waiting[0]
 		read := s.read
-		if f.size <= 0 || f.remote() {
+		if s.aside != nil || f.size <= 0 || f.remote() {
 			read = s.readAside
 		}
 		chunk, err := read(ctx, f)
+		if errors.Is(err, errIdle) {
+			passage, _ := s.clock.CaughtUp(time.Now())
+			return s.passage(passage), nil
+		}
 		if errors.Is(err, errNoSegments) {
 			var apart []*file
 			for _, part := range f.parts {
@@ -193,7 +204,20 @@ func (s *Files) Next(ctx context.Context) (*pipeline.Work, error) {
 	if s.stuck != nil {
 		return nil, s.stuck
 	}
+	if s.ticks != nil {
+		s.ticks = nil
+		return s.passage(host.Passage{End: true}), nil
+	}
 	return nil, io.EOF
+}
+
+// LetTimePass implements [pipeline.TimedSource]. Time passes while a pipe is empty, and at the end.
+func (s *Files) LetTimePass() { s.ticks = time.Tick(pipeline.IdlePace) }
+
+func (s *Files) passage(passage host.Passage) *pipeline.Work {
+	work := pipeline.NewPassage(&s.domain, "timers", passage)
+	work.Position = s.Position()
+	return work
 }
 
 // advance keeps the position within Size, which a growing file can pass.
@@ -211,7 +235,7 @@ func (s *Files) Ack(*pipeline.Work) error { return nil }
 // S3 objects cannot be decoded after it.
 func (s *Files) Close() error {
 	s.cancel()
-	if s.stuck != nil || len(s.waiting) == 0 {
+	if s.stuck != nil || s.aside != nil || len(s.waiting) == 0 {
 		return nil
 	}
 	f := s.waiting[0]
@@ -233,38 +257,6 @@ func (s *Files) read(ctx context.Context, f *file) (*codecs.Chunk, error) {
 		}
 	}
 	return chunk, err
-}
-
-// readAside reads on another goroutine, because nothing can interrupt a read of
-// standard input or the opening of a named pipe, and a read from S3 does not end with
-// this ctx. If ctx ends first, that goroutine cleans up whenever its read returns.
-func (s *Files) readAside(ctx context.Context, f *file) (*codecs.Chunk, error) {
-	var chunk *codecs.Chunk
-	done := make(chan error)
-	go func() {
-		var err error
-		defer func() {
-			if p := recover(); p != nil {
-				err = fmt.Errorf("internal error: %v", p)
-			}
-			select {
-			case done <- err:
-			case <-ctx.Done():
-				if chunk != nil {
-					chunk.Release()
-				}
-				_ = f.close() // Nobody is left to tell.
-			}
-		}()
-		chunk, err = s.read(ctx, f)
-	}()
-	select {
-	case err := <-done:
-		return chunk, err
-	case <-ctx.Done():
-		s.stuck = ctx.Err()
-		return nil, s.stuck
-	}
 }
 
 // errNoSegments says that files which are named like Kafka's are something else.

@@ -71,6 +71,7 @@ type summary struct {
 		Rejected   int64 `json:"rejected"`
 		Skipped    int64 `json:"skipped"`
 		Duplicates int64 `json:"duplicates,omitempty"`
+		*PatternTotals
 	} `json:"totals"`
 }
 
@@ -86,6 +87,7 @@ func summarize(rules *host.Ruleset, stats *pipeline.Stats, elapsed time.Duration
 	s.Timing.Encode, s.Timing.Total = ms(stats.Encode), ms(elapsed)
 	s.Totals.Records, s.Totals.Decided = stats.Records, stats.Decided
 	s.Totals.Rejected, s.Totals.Skipped, s.Totals.Duplicates = stats.Rejected, stats.Skipped, stats.Duplicates
+	s.Totals.PatternTotals = NewPatternTotals(rules, &stats.Totals)
 	maps.Copy(s.Errors, stats.Faults)
 	// A mismatch counts once a value, whether or not its record was rejected.
 	var mismatches int64
@@ -108,7 +110,7 @@ type bitmaskEncoder struct {
 func newBitmaskEncoder(s *selection) pipeline.Encoder { return &bitmaskEncoder{selection: s} }
 
 func (e *bitmaskEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	if b.Records == 0 {
+	if b.Records == 0 && b.Timers == nil {
 		return nil
 	}
 	dst := strconv.AppendInt(append(out.Data, `{"batch":`...), b.Number, 10)
@@ -128,7 +130,7 @@ func (e *bitmaskEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	dst = caveats.appendObjects(append(dst, '}'), func(dst, mask []byte) []byte {
 		return append(hex.AppendEncode(append(dst, '"'), mask), '"')
 	})
-	out.Data = append(dst, '}', '\n')
+	out.Data = append(e.appendTimerRows(dst, b.Timers), '}', '\n')
 	return nil
 }
 

@@ -15,26 +15,31 @@ import (
 const spillBytes = 4 << 20
 
 // groupKey is a key of the output, with no name for a decision. A caveat's key holds
-// an object, in which name is that of a rule or a field.
+// an object, in which name is that of a rule or a field. So does timersKey, by decision.
 type groupKey struct{ key, name string }
 
 // groupEncoder renders a part for each group: its row numbers, each after a comma.
 // The part's Label and its entry in Keys are the two halves of its groupKey.
 type groupEncoder struct {
 	*selection
-	rows    [][]byte // by label
-	caveats byCaveat[[]byte]
+	rows      [][]byte // by label
+	timerRows [][]byte // likewise
+	caveats   byCaveat[[]byte]
 }
 
 func newGroupEncoder(s *selection) pipeline.Encoder {
-	return &groupEncoder{selection: s, rows: make([][]byte, len(s.labels))}
+	return &groupEncoder{selection: s, rows: make([][]byte, len(s.labels)), timerRows: make([][]byte, len(s.labels))}
 }
 
 func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	var number counter
 	err := e.each(b, out, func() error {
 		text, label := number.text(e.row), e.decision.Label
-		e.rows[label] = append(append(e.rows[label], ','), text...)
+		rows := e.rows
+		if e.batch.OfTimers() {
+			rows = e.timerRows
+		}
+		rows[label] = append(append(rows[label], ','), text...)
 		if e.hasCaveats() {
 			e.caveats.update(e.selection, func(rows []byte) []byte { return append(append(rows, ','), text...) })
 		}
@@ -49,6 +54,7 @@ func (e *groupEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	}
 	for label, rows := range e.rows {
 		e.rows[label] = addPart(groupKey{key: e.labels[label]}, rows)
+		e.timerRows[label] = addPart(groupKey{timersKey, e.labels[label]}, e.timerRows[label])
 	}
 	for c := range host.Caveats {
 		for name, rows := range e.caveats[c] {

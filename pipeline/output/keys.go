@@ -33,6 +33,9 @@ type key struct {
 	json    func(s *selection, dst []byte) ([]byte, error)
 }
 
+// TimerKey is true in the decision of a timer. Only rules that have timers give it a column.
+const TimerKey = "timer"
+
 var rowKey = key{name: "row", title: "ROW", integer: func(s *selection) (int64, bool) { return s.row, true }}
 
 // verdictKeys follow the row. They depend on the [host.Decision] alone, so their text can be cached.
@@ -59,12 +62,16 @@ const (
 type layout struct {
 	Options
 	outputs []host.Output
+	timers  bool
 	offsets bool
 	form    form
 }
 
 // details lists the keys that follow the verdict. Those of the event come last.
 func (l layout) details() (keys []key) {
+	if l.timers {
+		keys = append(keys, key{name: TimerKey, title: "TIMER", sparse: true, boolean: func(s *selection) bool { return s.batch.OfTimers() }})
+	}
 	if l.offsets {
 		keys = append(keys, key{name: "offset", title: "OFFSET", sparse: true, integer: (*selection).offset})
 	}

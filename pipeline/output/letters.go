@@ -90,7 +90,8 @@ func RefusedLetters(out *pipeline.Output) *pipeline.Output {
 	for _, refusal := range out.Refused {
 		l := pipeline.DeadLetter{Fault: out.Fault(refusal), Time: time.Now(), Decision: bytes.TrimSpace(out.PartData(refusal.Part))}
 		if l.Message >= 0 && !given[l.Message] {
-			given[l.Message], l.Record = true, out.Work.Chunk.Messages[l.Message]
+			given[l.Message] = true
+			l.Record, _, _ = out.Work.Message(l.Message)
 		}
 		AddLetter(letters, l)
 	}

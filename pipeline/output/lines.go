@@ -51,7 +51,7 @@ type lineEncoder struct {
 func newLineEncoder(s *selection) pipeline.Encoder { return &lineEncoder{selection: s} }
 
 func (e *lineEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	e.prepare(len(b.Work.Chunk.Metadata) > 0, nested)
+	e.prepare(mayHaveOffsets(b), nested)
 	dst := out.Data
 	var number counter
 	err := e.each(b, out, func() (err error) {
@@ -67,6 +67,8 @@ func (e *lineEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	out.Data = dst
 	return err
 }
+
+func mayHaveOffsets(b *pipeline.Batch) bool { return len(b.Work.Chunk.Metadata) > 0 || b.Timers != nil }
 
 // verdict returns the verdict keys, each after a comma.
 func (e *lineEncoder) verdict() []byte {
@@ -93,6 +95,9 @@ func (s *selection) appendKeys(dst []byte, keys []key, terse bool) (_ []byte, er
 		case k.integer != nil:
 			n, known := k.integer(s)
 			dst, empty = appendKnown(dst, n, known), !known
+		case k.boolean != nil:
+			yes := k.boolean(s)
+			dst, empty = strconv.AppendBool(dst, yes), k.sparse && !yes
 		case k.text != nil:
 			text := k.text(s)
 			dst, empty = jsontext.AppendString(dst, text), text == ""

@@ -55,9 +55,9 @@ type logEncoder struct{ lineEncoder }
 func (e *logEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	head := jsontext.AppendString(append(appendTimestamp(nil, time.Now()), `,"ruleset_version":`...), b.Rules.Version())
 	head = append(head, `,"batch_row":`...)
-	e.prepare(len(b.Work.Chunk.Metadata) > 0, nested)
+	e.prepare(mayHaveOffsets(b), nested)
 	return e.each(b, out, func() error {
-		dst := strconv.AppendInt(append(out.Data, head...), e.row-b.FirstRow, 10)
+		dst := strconv.AppendInt(append(out.Data, head...), e.batchRow(), 10)
 		dst = append(dst, e.verdict()...)
 		dst = strconv.AppendInt(append(dst, logVersion+`,"row":`...), e.row, 10)
 		dst, err := e.appendDetails(dst)

@@ -131,7 +131,7 @@ func (e *messageEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	case Rows, Events:
 		faults, err = e.encodeRows(b, faults, out)
 	case Grouped:
-		err = e.encodeGroups(b, out)
+		err = e.encodeGroupsApart(b, out)
 	}
 	for len(faults) > 0 {
 		faults = e.encodeDead(b, faults, out)
@@ -164,6 +164,7 @@ func (e *messageEncoder) addKey(out *pipeline.Output) error {
 // firstRecords cuts a batch short, ahead of its first fault.
 func firstRecords(b *pipeline.Batch, records int64) *pipeline.Batch {
 	short := *b
+	short.Timers = nil // They fire again when the stream goes on from here.
 	short.Records, short.Duplicates, short.Spans, short.Faults = int(records), int(records), nil, nil
 	for _, span := range b.Spans {
 		span.End = min(span.End, span.Start+int(b.FirstRow+records-span.Row))
@@ -200,6 +201,9 @@ func (e *messageEncoder) encodeRows(b *pipeline.Batch, faults []pipeline.Fault, 
 	out.Data, out.Parts = slices.Grow(out.Data, e.lastBytes), slices.Grow(out.Parts, b.Records)
 	var number, offset counter
 	err := e.each(b, out, func() (err error) {
+		if e.batch.OfTimers() {
+			return e.encodeTimer(out)
+		}
 		record := int(e.row - b.FirstRow)
 		at := e.places[record]
 		for len(faults) > 0 && faults[0].Message <= int(at.message) {
@@ -256,7 +260,9 @@ func (e *messageEncoder) encodeGroups(b *pipeline.Batch, out *pipeline.Output) e
 		dst = strconv.AppendInt(append(dst, `,"count":`...), e.counts[label], 10)
 		dst = strconv.AppendInt(append(dst, `,"batch_records":`...), int64(b.Records-len(b.Faults)-b.Duplicates), 10)
 		dst = append(dst, e.origin...)
-		if metadata := b.Work.Chunk.Metadata; len(metadata) > 0 {
+		if metadata := b.Work.Chunk.Metadata; b.OfTimers() {
+			dst = append(dst, `,"`+TimerKey+`":true`...)
+		} else if len(metadata) > 0 {
 			dst = strconv.AppendInt(append(dst, `,"first_offset":`...), metadata[e.places[0].message].Offset, 10)
 			dst = strconv.AppendInt(append(dst, `,"last_offset":`...), metadata[e.places[b.Records-1].message].Offset, 10)
 		}

@@ -151,7 +151,7 @@ func pathsToKeep(paths []string, printed bool) (distinct []string, _ error) {
 }
 
 func (p *Printer) layout(form form) layout {
-	return layout{p.options, p.rules.Outputs(), p.offsets, form}
+	return layout{p.options, p.rules.Outputs(), p.rules.HasTimers(), p.offsets, form}
 }
 
 // Keep implements [pipeline.Sink].

@@ -14,6 +14,7 @@ type selection struct {
 	rules   []host.Rule
 	labels  []string
 	outputs []host.Output
+	timers  bool
 	wanted  []bool // by label
 	fields  []int  // parallel to Keep: the decoder's field number
 
@@ -45,7 +46,7 @@ type current struct {
 }
 
 func newSelection(rules *host.Ruleset, kept []string, options Options) *selection {
-	s := &selection{Options: options, rules: rules.Rules(), labels: rules.Labels(), outputs: rules.Outputs()}
+	s := &selection{Options: options, rules: rules.Rules(), labels: rules.Labels(), outputs: rules.Outputs(), timers: rules.HasTimers()}
 	for _, label := range s.labels {
 		s.wanted = append(s.wanted, options.Passes(label))
 	}
@@ -57,10 +58,10 @@ func newSelection(rules *host.Ruleset, kept []string, options Options) *selectio
 
 // each makes every decision that passes the filter the current one and calls emit, and counts the others.
 func (s *selection) each(b *pipeline.Batch, out *pipeline.Output, emit func() error) error {
-	s.batch = b
-	for _, span := range b.Spans {
+	for of, span := range b.InOrder {
+		s.batch = of
 		for index := span.Start; index < span.End; index++ {
-			s.decision = b.Result.Decision(index)
+			s.decision = of.Result.Decision(index)
 			if !s.wanted[s.decision.Label] {
 				out.Omitted++
 				continue
@@ -82,7 +83,7 @@ func (s *selection) prepare(offsets bool, form form) bool {
 	if s.details != nil && s.layout.offsets == offsets {
 		return false
 	}
-	s.layout = layout{s.Options, s.outputs, offsets, form}
+	s.layout = layout{s.Options, s.outputs, s.timers, offsets, form}
 	s.details = s.layout.details()
 	s.plain = slices.DeleteFunc(slices.Clone(s.details), func(k key) bool { return k.caveat })
 	return true
@@ -103,6 +104,19 @@ func (s *selection) location() *pipeline.Location {
 		s.at, s.located = s.batch.Locate(s.index, s.row), true
 	}
 	return &s.at
+}
+
+// opener returns the record behind the current decision, which is a timer's.
+func (s *selection) opener() pipeline.Opener {
+	opener, _ := s.batch.Work.Opener(s.location().Message)
+	return opener
+}
+
+func (s *selection) batchRow() int64 {
+	if s.batch.OfTimers() {
+		return s.opener().BatchRow
+	}
+	return s.row - s.batch.FirstRow
 }
 
 func (s *selection) offset() (int64, bool) {

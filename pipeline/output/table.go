@@ -54,7 +54,7 @@ type cellEncoder struct {
 func newCellEncoder(s *selection) pipeline.Encoder { return &cellEncoder{selection: s} }
 
 func (e *cellEncoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	keys := layout{e.Options, e.outputs, b.Offsets, cells}.shown()
+	keys := layout{e.Options, e.outputs, e.timers, b.Offsets, cells}.shown()
 	return e.each(b, out, func() (err error) {
 		for i := range keys {
 			if e.text, err = e.appendPlain(e.text[:0], &keys[i], ','); err != nil {

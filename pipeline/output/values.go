@@ -18,17 +18,26 @@ func (s *selection) appendValues(dst []byte) ([]byte, error) {
 	return s.batch.AppendValues(dst, s.index)
 }
 
-// appendEventWithValues appends the record, with the outputs as one more member. It
-// hides none of the record's: while the key is taken, it gets another _ in front.
+// appendEventWithValues appends the record, with the outputs and the mark of a timer as more members.
 func (s *selection) appendEventWithValues(dst []byte) (_ []byte, err error) {
 	start := len(dst)
 	dst, err = s.batch.Rows.AppendJSON(dst, s.index)
+	if err == nil && s.batch.OfTimers() {
+		dst = append(openMember(dst, start, TimerKey), "true}"...)
+	}
 	if err != nil || len(s.outputs) == 0 {
 		return dst, err
 	}
+	dst, err = s.appendValues(openMember(dst, start, ValuesKey))
+	return append(dst, '}'), err
+}
+
+// openMember opens the object at dst[start:] again, and adds a key. That hides
+// none of the object's: while it is taken, it gets another _ in front.
+func openMember(dst []byte, start int, key string) []byte {
 	underscores := 0
 	for name := range jsontext.Members(dst[start:]) {
-		prefix, ok := bytes.CutSuffix(jsontext.Unescape(name), []byte(ValuesKey))
+		prefix, ok := bytes.CutSuffix(jsontext.Unescape(name), []byte(key))
 		if ok && len(bytes.TrimLeft(prefix, "_")) == 0 {
 			underscores = max(underscores, len(prefix)+1)
 		}
@@ -41,8 +50,7 @@ func (s *selection) appendEventWithValues(dst []byte) (_ []byte, err error) {
 	for range underscores {
 		dst = append(dst, '_')
 	}
-	dst, err = s.appendValues(append(dst, ValuesKey+`":`...))
-	return append(dst, '}'), err
+	return append(append(dst, key...), '"', ':')
 }
 
 // columnTypes are those of the outputs that have one type in every record.

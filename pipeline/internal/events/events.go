@@ -60,7 +60,7 @@ func (s *Source) Reads(config string, ruleFiles []string) []destination.Place {
 // Next implements [pipeline.Source].
 func (s *Source) Next(ctx context.Context) (*pipeline.Work, error) {
 	work, err := s.Files.Next(ctx)
-	if err != nil || s.stdin != nil || s.undated.Load() {
+	if err != nil || work.Passage != nil || s.stdin != nil || s.undated.Load() {
 		return work, err
 	}
 	if m := work.Chunk.Metadata; len(m) == 0 || slices.ContainsFunc(m, func(m codecs.Metadata) bool { return m.Time.IsZero() }) {

@@ -38,6 +38,14 @@ func Findings(stats *pipeline.Stats, absent bool, spelling *codecs.Spelling) []F
 		t := stats.WindowNotes[kind]
 		findings = append(findings, Finding{"window", kind, t.Count, fmt.Sprintf(spelling.Text(windowNotes[kind]), Plural(t.Count, "record"), t.First)})
 	}
+	if n := stats.LateExpects; n > 0 {
+		text := "absent: " + Plural(n, "record") + " would have closed a wait, but came after its timer; sort the input by time, or raise time.disorder"
+		findings = append(findings, Finding{"absent", "late", n, text})
+	}
+	if n := stats.DroppedWaits; n > 0 {
+		text := "WARNING: absent: " + Plural(n, "open wait") + " ended without a timer, because a new version of the rules lacks the rule or names other entities"
+		findings = append(findings, Finding{"absent", "dropped", n, text})
+	}
 	if n := stats.Undelivered; n > 0 {
 		findings = append(findings, Finding{"undelivered", "", n, "a sink can never take " + Plural(n, "decision") + "; look for dead letters with the code " + pipeline.SinkRefused})
 	}
