@@ -70,7 +70,9 @@ func (o *outlet) Next(ctx context.Context) (*pipeline.Work, error) {
 
 // Write implements [pipeline.Sink].
 func (o *outlet) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {
-	o.growth.Store(int64(len(out.Data)/max(out.Work.Chunk.Bytes, 1) + 1))
+	if out.Work.Passage == nil {
+		o.growth.Store(int64(len(out.Data)/max(out.Work.Chunk.Bytes, 1) + 1))
+	}
 	o.lines = o.lines[:0]
 	prints := o.plan.PrintsDecisions()
 	var dead []int // the messages that are dead letters

@@ -56,6 +56,9 @@ type watcher struct {
 }
 
 func (w *watcher) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	if b.Records == 0 {
+		return w.Encoder.Encode(b, out)
+	}
 	slots := w.slots()
 	partition := maphash.String(w.seed, b.Work.Origin) + uint64(b.Work.Partition)
 	for i, window := range w.windows {

@@ -23,6 +23,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
 	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
+	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/settings"
 	"github.com/sluice-rules/sluice/pipeline/storage"
 )
@@ -51,6 +52,7 @@ func (r Report) MarshalJSON() ([]byte, error) {
 		Skipped     int64 `json:"skipped"`
 		Omitted     int64 `json:"omitted"`
 		Undelivered int64 `json:"undelivered,omitempty"`
+		*output.PatternTotals
 	}
 	return json.Marshal(struct {
 		Batches        int64  `json:"batches"`
@@ -63,7 +65,7 @@ func (r Report) MarshalJSON() ([]byte, error) {
 		Totals         totals `json:"totals"`
 	}{
 		r.Batches, r.Messages, r.Matched, r.Emitted, (r.Decode + r.Evaluate).Milliseconds(), r.DeadLetters, r.DeliveryErrors,
-		totals{r.Records, r.Decided, r.Rejected, r.Duplicates, r.Skipped, r.Omitted, r.Undelivered},
+		totals{r.Records, r.Decided, r.Rejected, r.Duplicates, r.Skipped, r.Omitted, r.Undelivered, output.NewPatternTotals(nil, &r.Totals)},
 	})
 }
 
@@ -103,6 +105,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	p.warnOfIdleOptions()
 
 	p.kafka.Windowed = func() bool { return len(rules.Current().Windows()) > 0 }
+	p.kafka.Timed = func() bool { return rules.Current().HasTimers() }
 	client, err := kafka.Connect(ctx, p.kafka)
 	if err != nil {
 		return nil, err
@@ -119,6 +122,7 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	if p.MetricsListen != "" {
 		read := func() *metrics.Reading {
 			r := &metrics.Reading{Stats: runner.Stats(), Rules: rules.Status(), Kafka: client.Status(), Windows: windows.each()}
+			r.OpenWaits = windows.openWaits()
 			r.QueueBatches, r.QueueBytes = runner.Queue()
 			r.WindowBytes, r.WindowLimit = p.kafka.Budget.Bytes()
 			r.Split, r.Unkeyed = windows.splits.counts()
@@ -146,9 +150,11 @@ func (p *plan) run(ctx context.Context) (report *Report, err error) {
 	abandon(nil)
 	attending.Wait()
 	windows.review()
+	open := windows.openWaits()
 	err = cmp.Or(err, client.Close())
 
 	report = &Report{Stats: runner.Stats(), Emitted: out.emitted, DeadLetters: out.deadLetters, DeliveryErrors: client.Status().DeliveryErrors}
+	report.OpenWaits = open
 	log.review(report.Stats, windows.splits.findings(), true)
 	if _, ok := errors.AsType[*pipeline.Fault](err); ok {
 		err = fmt.Errorf("stopped at %w", err)

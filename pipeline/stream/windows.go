@@ -70,6 +70,13 @@ func (w *windows) each() map[string]host.WindowStatus {
 	return named
 }
 
+func (w *windows) openWaits() (open int64) {
+	for _, state := range w.client.States() {
+		open += state.OpenWaits()
+	}
+	return open
+}
+
 func entityName(w host.Window) string { return strings.Join(w.Entity, ",") }
 
 // review logs the windows that have begun or ceased to warm up.

@@ -9,6 +9,7 @@ package connect
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
@@ -102,6 +103,13 @@ type Verifier interface {
 type Measured interface {
 	// Ends returns at once the offset after the last message that is there for a job, in each partition where that is known.
 	Ends(job string) Position
+}
+
+// Follower is a [Reader] that knows better than [Measured] when it has nothing to give.
+type Follower interface {
+	// CaughtUp returns at once a recent moment by which Next had returned all that the source then
+	// had. It is long past during a backlog or an outage, and may be on the first call.
+	CaughtUp() time.Time
 }
 
 // Identified is a [Reader] of a topic that can be deleted and created again under its name.

@@ -58,9 +58,14 @@ var table = []metric{
 	{Both, "skipped_total", "", "Input that is no record, such as tombstones", func(r *Reading) any { return r.Skipped }},
 	{Both, "input_bytes_total", "", "Bytes of input", func(r *Reading) any { return r.Bytes }},
 	{Both, "batches_total", "", "Batches that held records", func(r *Reading) any { return r.Batches }},
-	{Both, "decisions_total", "decision", "Decisions, including those that a filter leaves out", func(r *Reading) any { return named(r, r.Decisions, (*host.Ruleset).Labels) }},
+	{Both, "decisions_total", "decision", "Decisions on records, including those that a filter leaves out", func(r *Reading) any { return named(r, r.Decisions, (*host.Ruleset).Labels) }},
 	{Both, "decisions_undelivered_total", "", "Decisions that their topic or sink can never take", func(r *Reading) any { return r.Undelivered }},
-	{Both, "rule_matches_total", "rule", "Records that each rule matched, shadow rules too", func(r *Reading) any { return named(r, r.RuleMatches, ruleIDs) }},
+	{Both, "rule_matches_total", "rule", "Records that each rule matched, or its timers, shadow rules too", func(r *Reading) any { return named(r, r.RuleMatches, ruleIDs) }},
+	{Both, "timers_total", "", "Decisions of `absent` rules, which are no records", func(r *Reading) any { return r.Timers }},
+	{Both, "open_waits", "", "Waits of `absent` rules that are neither closed nor over", func(r *Reading) any { return r.OpenWaits }},
+	{Both, "late_expects_total", "", "Records that would have closed a wait, but came after its timer", func(r *Reading) any { return r.LateExpects }},
+	{Both, "dropped_waits_total", "", "Open waits that ended without a timer, because new rules lack their rule", func(r *Reading) any { return r.DroppedWaits }},
+	{Both, "suppressed_matches_total", "rule", "Matches that `suppress` took away", func(r *Reading) any { return named(r, r.RuleSuppressed, suppressing) }},
 	{Both, "type_mismatches_total", "field", "Values of a type that the rules cannot use", func(r *Reading) any { return named(r, r.Mismatches, (*host.Ruleset).Fields) }},
 	{Both, "plugin_seconds_total", "plugin", "Time in the plugin's calls, summed over workers", func(r *Reading) any { return named(r, r.PluginTime, (*host.Ruleset).Plugins) }},
 	{Both, "plugin_failures_total", "plugin", "Records for which a call that a rule needed failed", func(r *Reading) any { return named(r, r.PluginFailures, (*host.Ruleset).Plugins) }},
@@ -138,6 +143,15 @@ func named[V any](r *Reading, counts map[string]V, names func(*host.Ruleset) []s
 func ruleIDs(rules *host.Ruleset) (ids []string) {
 	for _, rule := range rules.Rules() {
 		ids = append(ids, rule.ID)
+	}
+	return ids
+}
+
+func suppressing(rules *host.Ruleset) (ids []string) {
+	for _, w := range rules.Windows() {
+		if w.Function == "suppress" {
+			ids = append(ids, w.Rule)
+		}
 	}
 	return ids
 }

@@ -14,6 +14,7 @@ import (
 type State struct {
 	Windows *host.State
 	Trails  []*Trail
+	Timers  Timers
 	holders atomic.Int64
 	// undated says that the trails have no time yet for records that the restore left out.
 	undated bool

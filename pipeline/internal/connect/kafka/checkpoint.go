@@ -3,16 +3,18 @@
 package kafka
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/replay"
 )
 
 // The metadata of a committed offset is a version and then fields, with spaces between them.
 // Version 1 has the field from, which is where the windows start. Version 2 has topic, which
-// is the topic's id, and from only if there are windows. It may have forgotten.
+// is the topic's id, and from only if there are windows. It may have forgotten, fired and idle.
 const metadataVersion1, metadataVersion2 = "sluice.windows.v1", "sluice.v2"
 
 // checkpoint is what the group stores for a partition.
@@ -24,6 +26,7 @@ type checkpoint struct {
 	// windows says where they start, if windowed is set.
 	windows  replay.Start
 	windowed bool
+	timers   replay.Timers
 }
 
 // readCheckpoint passes over metadata that is another program's or another version's.
@@ -42,6 +45,11 @@ func readCheckpoint(offset int64, metadata string) checkpoint {
 			c.windows.From, c.windowed = n, err == nil && n >= 0 && n <= offset
 		case "forgotten":
 			c.windows.Forgotten, c.windows.Forgot = n, err == nil
+		case "fired":
+			note, _ := base64.RawURLEncoding.DecodeString(text) // The windows refuse a damaged note.
+			c.timers.Fired = string(note)
+		case "idle":
+			c.timers.Idle = time.Duration(max(n, 0)) * time.Millisecond
 		}
 	}
 	return c
@@ -54,6 +62,9 @@ func (c checkpoint) metadata() string {
 	}
 	if c.windowed && c.windows.Forgot {
 		text += fmt.Sprint(" forgotten=", c.windows.Forgotten)
+	}
+	if c.windowed && c.timers != (replay.Timers{}) {
+		text += fmt.Sprintf(" fired=%s idle=%d", base64.RawURLEncoding.EncodeToString([]byte(c.timers.Fired)), c.timers.Idle.Milliseconds())
 	}
 	return text
 }

@@ -33,6 +33,7 @@ type Client struct {
 	works    chan *pipeline.Work // unbuffered, so the dispatcher knows what the runner has
 	wake     sleep.Signal        // tells the dispatcher to look again
 	draining atomic.Bool
+	ends     atomic.Pointer[logEnds] // nil unless the brokers have answered watchEnds
 	// deadline gives the time by which Close returns, counted from the first call of Drain or Close.
 	deadline func() time.Time
 
@@ -94,9 +95,10 @@ func (c *Client) Next(ctx context.Context) (*pipeline.Work, error) {
 
 // Ack lets the work's offsets be committed, unless its partition was revoked.
 func (c *Client) Ack(work *pipeline.Work) error {
-	windowed := c.config.Windowed()
+	windowed, timed := c.config.Windowed(), c.config.Timed != nil && c.config.Timed()
 	c.update(work.Domain, func(g *partitionGroup) {
 		g.acknowledge(work, windowed)
+		g.state.RememberTimers(work, timed)
 		if !work.Replay && !c.config.ExactlyOnce {
 			g.repeatable -= int64(len(work.Chunk.Messages))
 		}

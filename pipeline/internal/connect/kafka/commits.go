@@ -32,7 +32,7 @@ func (c *Client) commitWith(store func([]rd.TopicPartition) error) error {
 	var offsets []rd.TopicPartition
 	c.locked(func() {
 		for id, p := range c.partitions {
-			if at := p.checkpoint(windowed); at.offset != p.committed || windowed && at.windows.From != p.committedFrom {
+			if at := p.checkpoint(windowed); at.offset != p.committed || windowed && at.windows.From != p.committedFrom || at.timers != p.committedTimers {
 				offset := id.at(rd.Offset(at.offset))
 				offset.Metadata = new(at.metadata())
 				due[p], offsets = at, append(offsets, offset)
@@ -52,7 +52,7 @@ func (c *Client) commitWith(store func([]rd.TopicPartition) error) error {
 	c.locked(func() {
 		c.status.Commits++
 		for p, at := range due {
-			p.committed, p.committedFrom = at.offset, at.windows.From
+			p.committed, p.committedFrom, p.committedTimers = at.offset, at.windows.From, at.timers
 		}
 	})
 	return nil

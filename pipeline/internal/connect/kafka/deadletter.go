@@ -43,7 +43,8 @@ func (p *producer) sendDeadLetter(w *pendingWrite, part int) error {
 	}
 	w.letters[message] = part
 
-	it, log, offset := item{part, true}, work.Log(message), work.Chunk.Metadata[message].Offset
+	_, original, _ := work.Message(message)
+	it, log, offset := item{part, true}, work.Log(message), original.Offset
 	letter, known := newDeadLetter(w, part, to.room), p.refusalOf(w, it)
 	_ = p.checkMessage(to, letter.key, letter.size()-len(letter.key)) // It brings the topic's settings up to date.
 	var spareKey []byte
@@ -78,15 +79,17 @@ func (p *producer) sendDeadLetter(w *pendingWrite, part int) error {
 // newDeadLetter is for a part with a fault, for one that is refused, or for one of the output's Letters.
 func newDeadLetter(w *pendingWrite, part, room int) *deadLetter {
 	out, work, message := w.out, w.out.Work, w.out.Parts[part].Message
-	m := work.Chunk.Metadata[message]
-	l := &deadLetter{key: m.Key, value: work.Chunk.Messages[message]}
+	value, m, _ := work.Message(message)
+	l := &deadLetter{key: m.Key, value: value}
 	given := pipeline.DeadLetter{Fault: pipeline.Fault{Code: pipeline.SinkRefused, Reason: w.refused[part]}}
 	if len(out.Letters) > 0 {
 		given = out.Letters[part]
+	} else if out.Parts[part].IsTimer() {
+		given.Decision = bytes.TrimSpace(out.PartData(part))
 	}
 	why := map[string]any{"code": given.Code, "reason": human.Clip(given.Reason, maxReasonBytes)}
 	switch {
-	case fromKafka(work):
+	case fromKafka(work) && !out.Parts[part].IsTimer():
 	case given.Decision == nil:
 		l.value, why["field"], why["truncated"] = given.Record, human.Clip(given.Field, maxReasonBytes), given.Truncated
 	case given.Record == nil || len(given.Record) > room:

@@ -56,6 +56,7 @@ func (d *dispatcher) run() {
 	defer close(d.closed)
 	var background sync.WaitGroup
 	background.Go(d.watchLag)
+	background.Go(d.watchEnds)
 	background.Go(d.commits.run)
 	for !d.closing() {
 		d.step()
@@ -104,7 +105,10 @@ func (d *dispatcher) step() {
 	case c.anyOutOfRange():
 		c.skipDeleted(d.resume)
 	case !limited && d.messagesLeft() > 0 && !d.readToEnd():
-		d.read()
+		if !d.passIdleTime() {
+			d.read()
+		}
+	case d.readToEnd() && !limited && d.passEnd():
 	case d.commits.flush() && (limited || d.messagesLeft() == 0 || d.groupAtEnd()):
 		c.end(io.EOF)
 	default:
@@ -135,6 +139,8 @@ func (d *dispatcher) read() {
 			g.open, g.repeatable, d.taken = g.open+1, g.repeatable+b.fresh(), d.taken+b.fresh()
 			if b.work.Replay {
 				g.replays++
+			} else {
+				g.clock.Restart()
 			}
 		}
 	})

@@ -47,13 +47,13 @@ func (e *epochs) begin(ids []Partition, stored map[Partition]checkpoint) (cursor
 		if !e.inherit(g, stored) {
 			e.planRestore(g, stored)
 		}
-		g.domain.State = g.state.Windows
+		g.domain.State, g.clock.Idle = g.state.Windows, g.state.Timers.Idle
 		publish(g)
 		e.locked(func() {
 			e.groups[g.domain] = g
 			for i, part := range g.members {
 				part.trail, part.replayed = g.state.Trails[i], g.state.Trails[i].End
-				e.partitions[part.cursor.id] = part
+				part.committedTimers, e.partitions[part.cursor.id] = g.state.Timers, part
 			}
 		})
 	}
@@ -100,6 +100,7 @@ func (e *epochs) planRestore(g *partitionGroup, stored map[Partition]checkpoint)
 	}
 	g.restoring = offsets > 0
 	if g.restoring {
+		e.restoreTimers(g, stored[g.members[0].cursor.id])
 		e.config.Logger.Info("restoring windows", "partition", g.domain.Name, "offsets", offsets)
 	}
 }
@@ -163,12 +164,13 @@ func (e *epochs) keepStates() {
 	})
 }
 
-// inherit gives g a kept state, if the checkpoints are where that left off. A state
-// depends only on the log before that place, whoever has held the partitions since.
+// inherit gives g a kept state, if the checkpoints are where that left off. A state depends only on
+// the log before that place and on the timers that have fired, whoever has held the partitions since.
 func (e *epochs) inherit(g *partitionGroup, stored map[Partition]checkpoint) bool {
 	for _, old := range e.kept {
 		if slices.EqualFunc(old.members, g.members, func(was, is *partition) bool {
-			return was.cursor.id == is.cursor.id && was.cursor.topicID == is.cursor.topicID && was.confirmed == stored[is.cursor.id].offset
+			return was.cursor.id == is.cursor.id && was.cursor.topicID == is.cursor.topicID && was.confirmed == stored[is.cursor.id].offset &&
+				old.state.Timers.Fired == stored[is.cursor.id].timers.Fired
 		}) {
 			g.state = old.state.Hold()
 			for i, part := range g.members {

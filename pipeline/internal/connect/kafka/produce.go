@@ -24,12 +24,14 @@ func (p *producer) produce(w *pendingWrite, only map[item]bool) error {
 	p.mu.Unlock()
 	out, work, end := w.out, w.out.Work, 0
 	label, to := "", p.route("")
+	// The timers of a work that is cut short fire again with the rest of it.
+	cut := w.messages < len(work.Chunk.Messages)
 	var refused []int
 	var suspects int // the decisions of an invalid batch that are in this one
 	for i, part := range out.Parts {
 		start := end
 		end = part.End
-		if part.Message >= w.messages || only != nil && !only[item{i, false}] && !only[item{i, true}] {
+		if cut && part.Message >= w.messages || only != nil && !only[item{i, false}] && !only[item{i, true}] {
 			continue
 		}
 		if part.Fault != nil || len(out.Letters) > 0 {
@@ -168,7 +170,7 @@ func (p *producer) reportRefused(w *pendingWrite, parts []int) error {
 		case message < 0 && (config.DLQTopic != "" || !config.SkipBad):
 			return rd.NewError(rd.ErrInvalidRecord, reason, false)
 		case config.DLQTopic == "" && !config.SkipBad:
-			text := fmt.Sprintf("offset %d: %s (not committed; name a dead-letter topic, or skip bad messages)", out.Work.Chunk.Metadata[message].Offset, reason)
+			text := fmt.Sprintf("offset %d: %s (not committed; name a dead-letter topic, or skip bad messages)", out.Fault(pipeline.Refusal{Part: part}).MessageOffset, reason)
 			return rd.NewError(rd.ErrInvalidRecord, text, false)
 		}
 		if err := p.sendDeadLetter(w, part); err != nil {

@@ -32,14 +32,15 @@ type partition struct {
 	committed int64 // -1 while a place that must be stored is not
 	high      int64 // the end of the log, as last heard
 
-	trail         *replay.Trail
-	committedFrom int64 // the trail's start, as it is stored
-	replayed      int64 // replays are acknowledged up to here
+	trail           *replay.Trail
+	committedFrom   int64 // the trail's start, as it is stored
+	committedTimers replay.Timers
+	replayed        int64 // replays are acknowledged up to here
 }
 
 // checkpoint is what there is to commit.
 func (p *partition) checkpoint(windowed bool) checkpoint {
-	c := checkpoint{offset: p.confirmed, topicID: p.cursor.topicID, windows: p.trail.Start, windowed: windowed}
+	c := checkpoint{offset: p.confirmed, topicID: p.cursor.topicID, windows: p.trail.Start, windowed: windowed, timers: p.group.state.Timers}
 	c.windows.From = min(c.windows.From, c.offset)
 	return c
 }
@@ -48,10 +49,12 @@ func (p *partition) checkpoint(windowed bool) checkpoint {
 func (p *partition) idle() bool { return p.group.running == 0 }
 
 // allConfirmed says that the sink has written nothing past what is confirmed.
-func (p *partition) allConfirmed() bool { return p.written <= p.confirmed }
+func (p *partition) allConfirmed() bool { return p.written <= p.confirmed && p.group.passage == nil }
 
 // allCommitted says that there is nothing to commit, now or when the runner is done.
-func (p *partition) allCommitted() bool { return p.idle() && p.confirmed == p.committed }
+func (p *partition) allCommitted() bool {
+	return p.idle() && p.confirmed == p.committed && p.group.state.Timers == p.committedTimers
+}
 
 // partitionGroup is one epoch of the partitions that share a domain, and so an order and a
 // window state: one partition, or all of them under [ProcessScope]. They begin and
@@ -72,6 +75,13 @@ type partitionGroup struct {
 	restoring bool
 	// divided is the work whose piece the sink wrote last, or nil if that was no piece.
 	divided *pipeline.Work
+	// passage is the last one whose timers the sink has written, until it is acknowledged.
+	passage *pipeline.Work
+
+	// These belong to the dispatcher. passedAt is the last answer that it has made a passage for.
+	clock    pipeline.IdleClock
+	passedAt *logEnds
+	ended    bool
 }
 
 // reach tells how far the first messages of a work go in each of their partitions.
@@ -92,6 +102,9 @@ func (g *partitionGroup) reach(work *pipeline.Work, messages int, to func(part *
 // acknowledge takes a work that the runner has finished.
 func (g *partitionGroup) acknowledge(work *pipeline.Work, windowed bool) {
 	g.running, g.open = g.running-1, g.open-1
+	if g.passage == work {
+		g.passage = nil
+	}
 	if work.Replay {
 		g.replays--
 		g.reach(work, len(work.Chunk.Messages), func(p *partition, offset int64) { p.replayed = offset })

@@ -34,6 +34,8 @@ type reader struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 
+	watch endWatch
+
 	// mu guards the consumer, and what follows.
 	mu sync.Mutex
 	prefetch
@@ -69,6 +71,7 @@ func (i *input) Open(ctx context.Context, name string, from connect.Position) (c
 	i.ends.Store(&ends)
 	c.markConnected()
 	r.every(reportPace, r.report)
+	r.every(pipeline.IdlePace, r.watchEnds)
 	r.every(stallAfter, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -122,6 +125,7 @@ func (r *reader) poll() *pipeline.Work {
 		r.stopFetching()
 		c.add(Partition{topic, int32(len(c.cursors))}, -1)
 	}
+	r.noteEnds()
 	if c.hasEnded() || !r.startFetching() {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -62,10 +63,15 @@ func (p *producer) idOf(w *pendingWrite, it item) itemID {
 	parts := w.out.Parts
 	if w.ordinals == nil {
 		w.ordinals = make([]int, len(parts))
-		for i := 1; i < len(parts); i++ {
-			if parts[i].Message == parts[i-1].Message {
-				w.ordinals[i] = w.ordinals[i-1] + 1
+		before := -1
+		for i, part := range parts {
+			if part.IsTimer() {
+				continue
 			}
+			if before >= 0 && part.Message == parts[before].Message {
+				w.ordinals[i] = w.ordinals[before] + 1
+			}
+			before = i
 		}
 	}
 	work, message := w.out.Work, parts[it.part].Message
@@ -74,7 +80,12 @@ func (p *producer) idOf(w *pendingWrite, it item) itemID {
 		// A part that sums up a batch is known by the batch's first message.
 		message, ordinal = 0, -1-ordinal
 	}
-	return itemID{Partition{log.Topic, log.Partition}, work.Chunk.Metadata[message].Offset, item{ordinal, it.dead}}
+	if opener, isTimer := work.Opener(message); isTimer {
+		// Its number lies far below those of the parts that sum up.
+		ordinal = math.MinInt32 + 1 + int(opener.Index)
+	}
+	_, metadata, _ := work.Message(message)
+	return itemID{Partition{log.Topic, log.Partition}, metadata.Offset, item{ordinal, it.dead}}
 }
 
 // learnFrom reports whether a batch was too large as a whole, and then halves the size of batches.

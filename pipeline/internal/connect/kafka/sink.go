@@ -26,8 +26,14 @@ func (c *Client) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 // send produces the output of the work's first messages.
 func (c *Client) send(ctx context.Context, out *pipeline.Output, messages int, confirm func(error)) {
 	domain, metadata := out.Work.Domain, out.Work.Chunk.Metadata
-	first, last := metadata[0].Offset, metadata[max(messages, 1)-1].Offset
+	first, last := out.Work.Position, out.Work.Position
+	if len(metadata) > 0 {
+		first, last = metadata[0].Offset, metadata[max(messages, 1)-1].Offset
+	}
 	c.update(domain, func(g *partitionGroup) {
+		if out.Work.Passage != nil {
+			g.passage = out.Work
+		}
 		g.reach(out.Work, messages, func(p *partition, offset int64) { p.written = offset })
 		g.divided = out.Work.Whole
 	})

@@ -1,10 +1,12 @@
 package tail
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs"
@@ -40,7 +42,12 @@ type reader struct {
 	pause     time.Duration
 	// gap goes with the next work.
 	gap *pipeline.Gap
+	// caughtUp is when the reader last found nothing to read, if ever.
+	caughtUp atomic.Pointer[time.Time]
 }
+
+// CaughtUp implements [connect.Follower].
+func (r *reader) CaughtUp() time.Time { return *cmp.Or(r.caughtUp.Load(), new(time.Time)) }
 
 func (r *reader) Start() connect.Position { return connect.Position{partition: r.start} }
 
@@ -54,6 +61,9 @@ func (r *reader) Next(ctx context.Context) (*pipeline.Work, error) {
 			d := &pipeline.Work{Chunk: chunk, Origin: r.in.place.Path, Position: r.number*stride + r.at, Gap: r.gap}
 			r.gap = nil
 			return d, nil
+		}
+		if r.pause > 0 && r.lingering.IsZero() {
+			r.caughtUp.Store(new(time.Now()))
 		}
 		if err := sleep.For(ctx, r.pause); err != nil {
 			return nil, err

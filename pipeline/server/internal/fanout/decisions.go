@@ -117,6 +117,12 @@ func (d *decided) column(key string) arrow.Array {
 			b.Append(decision.Matched)
 		}
 		return b.NewArray()
+	case output.TimerKey:
+		b := array.NewBooleanBuilder(memory.DefaultAllocator)
+		for range d.rows {
+			b.AppendValues([]bool{true}, []bool{d.timers})
+		}
+		return b.NewArray()
 	case "score":
 		b := array.NewFloat64Builder(memory.DefaultAllocator)
 		for _, decision := range d.decisions {
@@ -157,7 +163,7 @@ func (r *receiver) Raw(int) []byte { return nil }
 func (r *receiver) AppendJSON(dst []byte, row int) (_ []byte, err error) {
 	separator := byte('{')
 	for _, key := range recordKeys {
-		if err == nil && Carries(r.sink.definition, key) && !r.missingList(key, row) && (key != output.ValuesKey || r.values != nil) {
+		if err == nil && Carries(r.sink.definition, key) && !r.missingList(key, row) && (key != output.ValuesKey || r.values != nil) && (key != output.TimerKey || r.timers) {
 			dst, err = r.appendValue(append(jsontext.AppendString(append(dst, separator), key), ':'), row, key)
 			separator = ','
 		}
@@ -182,6 +188,8 @@ func (r *receiver) appendValue(dst []byte, row int, field string) (_ []byte, err
 		return r.outputs.batch.Rows.AppendKept(dst, row, slices.Index(r.outputs.keep, field))
 	case field == "matched":
 		return strconv.AppendBool(dst, r.decisions[row].Matched), nil
+	case field == output.TimerKey && r.timers:
+		return append(dst, "true"...), nil
 	case field == "score":
 		return jsontext.AppendFloat(dst, r.decisions[row].Score, 64), nil
 	case slices.Contains(decisionKeys, field) && r.text(field, row) != "":

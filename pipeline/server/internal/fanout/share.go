@@ -155,12 +155,17 @@ func (c *Chunk) pick(messages []int) *codecs.Chunk {
 		part.Bytes += len(message)
 	}
 	if d, ok := c.raw.Part.(*decided); ok {
-		rest := *d
-		rest.rows, rest.messages, rest.decisions = pick(d.rows, messages), pick(d.messages, messages), pick(d.decisions, messages)
-		rest.matches, rest.ranks = pick(d.matches, messages), pick(d.ranks, messages)
-		part.Part = &rest
+		part.Part = d.pick(messages)
 	}
 	return part
+}
+
+// pick returns some of the decisions.
+func (d *decided) pick(indexes []int) *decided {
+	rest := *d
+	rest.rows, rest.messages, rest.decisions = pick(d.rows, indexes), pick(d.messages, indexes), pick(d.decisions, indexes)
+	rest.matches, rest.ranks = pick(d.matches, indexes), pick(d.ranks, indexes)
+	return &rest
 }
 
 // pick returns some entries of a list, or none of one that is empty.

@@ -25,7 +25,7 @@ const (
 
 var (
 	decisionKeys = []string{"matched", "decision", "score", "risk_band", "winning_rule_id"}
-	recordKeys   = slices.Concat(decisionKeys, listKeys, []string{output.ValuesKey, eventKey})
+	recordKeys   = slices.Concat(decisionKeys, listKeys, []string{output.TimerKey, output.ValuesKey, eventKey})
 )
 
 // Carries reports whether the records of a memory sink have a field, which is
@@ -40,7 +40,7 @@ func Carries(sink connect.SinkDefinition, field string) bool {
 		})
 	case field == matchedRulesKey:
 		return sink.MatchedRules
-	case slices.Contains(listKeys, field), inValues(field):
+	case slices.Contains(listKeys, field), inValues(field), field == output.TimerKey:
 		return true
 	case field == eventKey:
 		return len(sink.Keep) > 0
@@ -95,6 +95,8 @@ type decided struct {
 	values    []byte
 	valueEnds []int
 	ranks     []SentRank
+	// timers says that they are all timers' decisions, whose source holds what their waits kept.
+	timers bool
 }
 
 func (s *sink) Open(context.Context) (connect.Writer, error) { return s, nil }
@@ -104,8 +106,8 @@ func (*sink) Close() error { return nil }
 // Keep is empty, since it is the subscribers who say what is to be decoded.
 func (s *sink) Keep() []string { return nil }
 
-func (s *sink) NewEncoder(rules *host.Ruleset, _ []string) (pipeline.Encoder, error) {
-	e := &encoder{sink: s, labels: rules.Labels(), views: rules.Views()}
+func (s *sink) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
+	e := &encoder{sink: s, labels: rules.Labels(), views: rules.Views(), kept: kept}
 	for _, rule := range rules.Rules() {
 		e.ids = append(e.ids, rule.ID)
 	}
@@ -117,17 +119,31 @@ func (s *sink) NewEncoder(rules *host.Ruleset, _ []string) (pipeline.Encoder, er
 
 type encoder struct {
 	*sink
-	labels, ids []string
-	views       *arrow.Schema
-	passes      []bool
+	labels, ids, kept []string
+	views             *arrow.Schema
+	passes            []bool
 }
 
 func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
+	if b.Work.Passage != nil {
+		return e.deliver(b, new(decided), out)
+	}
 	lent, ok := b.Work.Chunk.Part.(*sharedPart)
 	if !ok {
 		return errors.New("a memory sink needs a shared chunk")
 	}
-	d := &decided{sink: e.sink, source: lent.chunk, total: b.Result.Len(), labels: e.labels, ids: e.ids, views: e.views}
+	d, err := e.gather(b, out)
+	if err != nil {
+		return err
+	}
+	d.source = lent.chunk
+	d.rank(b, lent.epoch)
+	return e.deliver(b, d, out)
+}
+
+// gather takes the decisions of a batch, or of its timers, that pass the filter.
+func (e *encoder) gather(b *pipeline.Batch, out *pipeline.Output) (*decided, error) {
+	d := &decided{sink: e.sink, total: b.Result.Len(), labels: e.labels, ids: e.ids, views: e.views}
 	var matches []int
 	for _, span := range b.Spans {
 		for row := span.Start; row < span.End; row++ {
@@ -148,14 +164,7 @@ func (e *encoder) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 			}
 		}
 	}
-	if err := d.addValues(b, out.Limit); err != nil {
-		return err
-	}
-	d.rank(b, lent.epoch)
-	if len(d.rows) > 0 {
-		out.Deliver = func(ctx context.Context, confirm func(error)) { e.topics.publish(ctx, d, confirm) }
-	}
-	return nil
+	return d, d.addValues(b, out.Limit)
 }
 
 func (*sink) Write(ctx context.Context, out *pipeline.Output, confirm func(error)) {

@@ -35,6 +35,8 @@ type mark struct {
 	// Journal is the length of the journal, which shows whether a save in the middle of it failed.
 	Journal int64                `json:"journal,omitempty"`
 	Streams map[string]*progress `json:"streams,omitempty"`
+	// Idle is how long the streams had had nothing to read, for rules with timers.
+	Idle time.Duration `json:"idle_ns,omitempty"`
 }
 
 // progress is how far a job has got in a stream. The stream's lock guards it.
@@ -120,7 +122,8 @@ func (j *Job) save(effect pipeline.Effect, urgent bool, done func(error)) {
 		done(now.stale)
 		return
 	}
-	saved, originals := mark{Streams: map[string]*progress{}}, map[*membership]*progress{}
+	j.idle.saved = j.idle.acknowledged
+	saved, originals := mark{Streams: map[string]*progress{}, Idle: j.idle.saved}, map[*membership]*progress{}
 	each(now.memberships, func(m *membership) {
 		copied := *m.progress
 		copied.Position = maps.Clone(copied.Position)
@@ -207,7 +210,7 @@ func (j *Job) reload() error {
 			m.identify()
 		}
 	})
-	j.journal = saved.Journal
+	j.journal, j.idle = saved.Journal, idleTime{saved.Idle, saved.Idle}
 	j.change(func() { j.stale = nil })
 	j.saveSoon()
 	return nil

@@ -62,8 +62,12 @@ func (f *feed) deliver(ctx context.Context, work *pipeline.Work) (jobs int, err 
 	s.locked(func() {
 		d.chunk, paced = s.pool.Share(work.Chunk), s.Paced
 		d.hold(false, +1)
+		f.delivering = d
 	})
-	defer s.locked(func() { d.hold(false, -1) })
+	defer s.locked(func() {
+		f.delivering = nil
+		d.hold(false, -1)
+	})
 	if paced {
 		if err := f.flow.options.Pace(ctx, len(work.Chunk.Messages)); err != nil {
 			return 0, err

@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
@@ -14,6 +15,7 @@ type delivery struct {
 	feed  *feed
 	work  *pipeline.Work
 	chunk *fanout.Chunk
+	read  time.Time
 	// starts and ends are the positions before and after it, in each partition that it is from.
 	starts, ends connect.Position
 	// subsets are parts of the chunk, by their lists of messages, for the jobs that have had the others.
@@ -31,7 +33,7 @@ type delivery struct {
 }
 
 func newDelivery(f *feed, work *pipeline.Work) *delivery {
-	d := &delivery{feed: f, work: work, starts: maps.Clone(connect.Ends(work)), ends: connect.Ends(work)}
+	d := &delivery{feed: f, work: work, read: time.Now(), starts: maps.Clone(connect.Ends(work)), ends: connect.Ends(work)}
 	for i, metadata := range work.Chunk.Metadata {
 		partition := work.Log(i).Partition
 		d.starts[partition] = min(d.starts[partition], metadata.Offset)

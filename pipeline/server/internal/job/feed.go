@@ -37,6 +37,9 @@ type feed struct {
 	// head is the position after the last delivery. It is set while the reader opens, too.
 	head connect.Position
 	open bool
+	// reader is the last one that was opened, and delivering what it has given and the jobs do not have yet.
+	reader     connect.Reader
+	delivering *delivery
 	// topicID is that of the last reader that was opened, if it has one.
 	topicID           string
 	err               error
@@ -89,6 +92,7 @@ func (f *feed) runReader() {
 		if reader, err = f.openReader(); err != nil {
 			return err
 		}
+		f.stream.locked(func() { f.reader = reader })
 		f.opened(reader.Start())
 		f.serve(reader)
 		return nil

@@ -38,14 +38,14 @@ type decider struct {
 
 // Evaluate decides JSON records on the calling goroutine, if the job is expected to
 // run. Its windows are the job's inline ones, which are apart from its streams' and
-// are saved too. Its decisions go to no sink.
+// are saved too. Its decisions go to no sink, and so its waits end without a timer.
 //
 // It does not wait for the disk, so a crash can take the last fraction of a second
 // out of those windows. Calls take turns only if the rules have windows.
 func (j *Job) Evaluate(ctx context.Context, format json.Format, body []byte, dryRun bool) (*spec.Evaluation, error) {
 	work := &pipeline.Work{
 		Chunk: &codecs.Chunk{Messages: [][]byte{body}, Bytes: len(body)}, Format: format,
-		Origin: "evaluate", Domain: new(pipeline.Domain), DryRun: dryRun,
+		Origin: "evaluate", Domain: new(pipeline.Domain), DryRun: dryRun, NoTimers: true,
 	}
 	evaluation := new(spec.Evaluation)
 	if err := guard.Call(func() error { return j.decide(ctx, work, evaluation) }); err != nil {

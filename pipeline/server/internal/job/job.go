@@ -118,9 +118,10 @@ type Job struct {
 	backOff, rebuild sleep.Backoff
 	started          time.Time
 
-	// saving keeps the job's saves in order. It guards the length of the saved journal, and whether the last save is made.
+	// saving keeps the job's saves in order. It guards the length of the saved journal, the idle time, and whether the last save is made.
 	saving  sync.Mutex
 	journal int64
+	idle    idleTime
 	sealed  bool
 
 	// mu guards the view.
@@ -135,6 +136,7 @@ func (f *Flow) AddJob(name string, streams []string, watcher *watch.Job) *Job {
 	j := &Job{
 		flow: f, name: name, watcher: watcher, log: watcher.Logger(), inline: inline{turn: make(chan struct{}, 1)},
 		wake: sleep.NewSignal(), exited: make(chan struct{}), backOff: f.timing.backOff, rebuild: f.timing.rebuild, journal: saved.Journal,
+		idle: idleTime{saved.Idle, saved.Idle},
 		view: view{orders: orders{stale: err}, state: idle, since: time.Now()},
 	}
 	j.opening, j.interrupt = context.WithCancel(f.ctx)

@@ -38,6 +38,9 @@ type run struct {
 	ending, emptying atomic.Bool
 	// taken counts the deliveries at the front of the inbox that are with the runner. The inbox's lock guards it.
 	taken int
+	// clock and looked belong to Next, and serve rules with timers.
+	clock  pipeline.IdleClock
+	looked time.Time
 }
 
 // launch starts a runner, which takes over the sinks, and attaches the job. The caller keeps the rules open meanwhile.
@@ -47,6 +50,9 @@ func (j *Job) launch(sinks []*openSink) error {
 		return errors.Join(err, closeSinks(sinks))
 	}
 	r := &run{job: j, revision: j.revision, sinks: sinks, domain: j.domain, wake: sleep.NewSignal(), ended: make(chan struct{}), closed: make(chan struct{})}
+	j.saving.Lock()
+	r.clock.Idle = j.idle.acknowledged
+	j.saving.Unlock()
 	config := pipeline.Config{
 		Rules: func() *host.Ruleset { return r.revision.Rules }, Candidate: j.candidate,
 		Budget: f.options.Windows, Memory: f.batches, Journal: true, Executor: f.options.Executor,
@@ -99,10 +105,18 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 			if work := q.lend(); work != nil {
 				box.take(r)
 				work.Domain = r.domain
+				r.clock.Restart()
 				return work, nil
 			}
 		}
 		box.filled.add(r.wake)
+		if r.revision.Rules.HasTimers() {
+			if work := r.passage(); work != nil {
+				return work, nil
+			}
+			within(pipeline.IdlePace/2, r.wake)
+			continue
+		}
 		r.wake.Wait(ctx)
 	}
 	return nil, ctx.Err()
@@ -117,6 +131,11 @@ func (r *run) Ack(work *pipeline.Work) error {
 	} else if now.run != r {
 		return errGivenUp
 	}
+	if work.Passage != nil {
+		j.ackPassage(work)
+		return nil
+	}
+	j.idle.acknowledged = 0
 	q := j.inbox.pop(r)
 	// A memory topic forgets what it hears of, so the windows must have it safe first.
 	saveFirst := q.delivery.feed.inMemory && r.revision.hasWindows()

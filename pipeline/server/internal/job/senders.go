@@ -19,6 +19,10 @@ type senderRanks []fanout.SentRank
 func (t senderRanks) extend(ranks []fanout.SentRank) (_ senderRanks, fresh []int) {
 	t, fresh = slices.Clone(t), make([]int, 0, len(ranks))
 	for message, rank := range ranks {
+		if rank.Sender == fanout.Unranked {
+			fresh = append(fresh, message)
+			continue
+		}
 		at := len(t) - 1
 		for at >= 0 && t[at].Sender != rank.Sender {
 			at--

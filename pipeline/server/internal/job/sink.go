@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 	"github.com/sluice-rules/sluice/pipeline/output"
+	"github.com/sluice-rules/sluice/pipeline/server/internal/fanout"
 )
 
 // Sink is one of a revision's sinks.
@@ -35,6 +36,8 @@ type openSink struct {
 	encoding
 	Sink
 	writer connect.Writer
+	// waitsKeep are the fields that the sink needs only for timers.
+	waitsKeep []string
 	// writing keeps the calls of Write apart, since the other sinks write their dead letters too.
 	writing sync.Mutex
 	// unconfirmed counts the writes under way. heard is when the last was confirmed, or the first began, in time since opened.
@@ -74,6 +77,9 @@ func (o *openSink) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	switch own, encodes := o.Output.(encoding); {
 	case encodes:
 		o.encoding = own
+		if rules.HasTimers() {
+			o.waitsKeep = fanout.KeptByWaits(o.Output)
+		}
 	case o.DeadLetters:
 		o.encoding = output.DeadLetters(nil)
 	default:
@@ -109,6 +115,8 @@ func (o *openSink) waited() time.Duration {
 	}
 	return time.Since(o.opened) - time.Duration(o.heard.Load())
 }
+
+func (o *openSink) Keep() []string { return slices.Concat(o.encoding.Keep(), o.waitsKeep) }
 
 func (o *openSink) NewEncoder(rules *host.Ruleset, kept []string) (pipeline.Encoder, error) {
 	encoder, err := o.encoding.NewEncoder(rules, kept)

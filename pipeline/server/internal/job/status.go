@@ -36,8 +36,10 @@ func (j *Job) Status() spec.JobStatus {
 			status.Runtime = spec.Starting
 		}
 	})
+	var openWaits int64
 	_ = j.Inspect(func(rules *host.Ruleset, state *host.State) error { // A job that has no rules has no windows.
 		if state != nil {
+			openWaits = state.OpenWaits()
 			for _, w := range state.Status(rules) {
 				status.Windows = append(status.Windows, spec.WindowStatus{
 					Rule: w.Rule, Function: w.Function, Entity: w.Entity, Seconds: int64(w.Duration / time.Second),
@@ -48,6 +50,7 @@ func (j *Job) Status() spec.JobStatus {
 		return nil
 	})
 	j.watcher.Fill(&status)
+	status.Stats.OpenWaits, status.Counters.OpenWaits = openWaits, openWaits
 	if now.run != nil {
 		status.Warnings = append(now.run.warnings(), status.Warnings...)
 	}

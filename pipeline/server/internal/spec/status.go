@@ -54,6 +54,10 @@ type Counters struct {
 	Skipped     int64            `json:"skipped" doc:"Blank lines, tombstones and the like."`
 	Dropped     int64            `json:"dropped" doc:"Messages lost to a full buffer that drops."`
 	Inline      int64            `json:"inline" doc:"The records that came through evaluate."`
+	Timers      int64            `json:"timers,omitempty" doc:"Decisions of absent rules, which are no records."`
+	OpenWaits   int64            `json:"open_waits,omitempty" doc:"The waits of absent rules that are open now."`
+	LateExpects int64            `json:"late_expects,omitempty" doc:"Records that would have closed a wait, but came after its timer."`
+	Suppressed  int64            `json:"suppressed,omitempty" doc:"Matches that suppress took away."`
 	Decisions   map[string]int64 `json:"decisions,omitempty"`
 	RuleMatches map[string]int64 `json:"rule_matches,omitempty"`
 }
@@ -93,6 +97,8 @@ type ShadowStatus struct {
 	Compared      int64    `json:"compared"`
 	Disagreements int64    `json:"disagreements"`
 	Changes       []Change `json:"changes,omitempty"`
+	Timers        int64    `json:"timers,omitempty" doc:"The timers of the revision in force, since the comparison began."`
+	ShadowTimers  int64    `json:"shadow_timers,omitempty" doc:"The timers that the shadow revision would have sent."`
 }
 
 // Change counts the records that the candidate decides in another way.
@@ -175,6 +181,7 @@ type Decision struct {
 	LateRules        []string        `json:"late_rules,omitempty" doc:"The rules that are unknown because their windows' history is gone."`
 	MismatchedFields []string        `json:"mismatched_fields,omitempty" doc:"The fields whose values could not be read."`
 	Values           json.RawMessage `json:"values,omitempty" doc:"An object with the rule file's outputs, in which null is unknown."`
+	Timer            bool            `json:"timer,omitempty" doc:"The record opened a wait that has run out. Its event has only the fields that sinks keep."`
 	Duplicate        bool            `json:"duplicate,omitempty"`
 	Error            *Fault          `json:"error,omitempty"`
 }

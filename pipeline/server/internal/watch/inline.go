@@ -38,7 +38,7 @@ func (j *Job) Inline(revision int, b *pipeline.Batch) (_ []spec.Decision, err er
 
 func decisionAt(b *pipeline.Batch, index int, row int64) (_ spec.Decision, err error) {
 	d, rules := b.Result.Decision(index), b.Rules.Rules()
-	out := spec.Decision{Row: row, Matched: d.Matched, Decision: b.Rules.Labels()[d.Label], Score: d.Score, RiskBand: d.Band.String()}
+	out := spec.Decision{Row: row, Matched: d.Matched, Decision: b.Rules.Labels()[d.Label], Score: d.Score, RiskBand: d.Band.String(), Timer: b.OfTimers()}
 	if d.Rule >= 0 {
 		out.WinningRuleID = rules[d.Rule].ID
 	}

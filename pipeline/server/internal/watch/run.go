@@ -27,7 +27,7 @@ func (sink) Keep() []string { return nil }
 func (s sink) NewEncoder(*host.Ruleset, []string) (pipeline.Encoder, error) { return s, nil }
 
 func (s sink) Encode(b *pipeline.Batch, out *pipeline.Output) error {
-	if b.Records > 0 {
+	if b.Records > 0 || b.Work.Passage != nil {
 		summary := s.job.summarize(s.revision, b)
 		out.Counted = func() { s.job.record(summary) }
 	}
@@ -41,10 +41,7 @@ func (j *Job) Refused(revision int, out *pipeline.Output) {
 	s := sampler{summary: new(batchSummary), now: j.now(), revision: revision}
 	for _, refusal := range out.Refused[:j.pace.take(deadClass, s.now, int64(len(out.Refused)))] {
 		fault := out.Fault(refusal)
-		var event []byte
-		if fault.InLog {
-			event = out.Work.Chunk.Messages[fault.Message]
-		}
+		event, _, _ := out.Work.Message(fault.Message)
 		s.add(spec.Recent{Decision: faultAt(&fault), Origin: fault.String()}, event)
 	}
 	j.record(s.summary)

@@ -30,6 +30,7 @@ const (
 	labelClasses = 8
 	deadClass    = labelClasses
 	shadowClass  = labelClasses + 1
+	timerClass   = labelClasses + 2
 )
 
 func sampleClassOf(label int) int {
@@ -40,7 +41,7 @@ func sampleClassOf(label int) int {
 }
 
 // pace holds, for each class, the time up to which its samples are spent.
-type pace [shadowClass + 1]atomic.Int64
+type pace [timerClass + 1]atomic.Int64
 
 // take returns how many of the wanted samples a class may have now.
 func (p *pace) take(class int, now time.Time, wanted int64) int64 {
@@ -126,6 +127,17 @@ func (s *sampler) decision(index int, row int64, candidate string) {
 		event = []byte(err.Error())
 	}
 	s.add(r, event)
+}
+
+// timers samples the batch's last ones.
+func (s *sampler) timers() {
+	records := s.batch
+	s.batch = records.Timers
+	defer func() { s.batch = records }()
+	spans := s.batch.Spans
+	for _, span := range spans[len(spans)-int(s.pace.take(timerClass, s.now, int64(len(spans)))):] {
+		s.decision(span.Start, span.Row, "")
+	}
 }
 
 func (s *sampler) deadLetters() {

@@ -17,9 +17,10 @@ type batchSummary struct {
 	counts            []int64 // parallel to labels
 	samples           []spec.Recent
 	// compared and changes belong to comparison, which may have ended since.
-	comparison *comparison
-	compared   int64
-	changes    map[change]int64
+	comparison           *comparison
+	compared             int64
+	changes              map[change]int64
+	timers, shadowTimers int64
 }
 
 // summarize runs on a worker, without the job's lock.
@@ -35,7 +36,23 @@ func (j *Job) summarize(revision int, b *pipeline.Batch) *batchSummary {
 		s.decisions()
 	}
 	s.deadLetters()
+	if b.Timers != nil {
+		s.timers()
+	}
+	if b.CandidateResult != nil {
+		t.timers, t.shadowTimers = b.Work.Effect.Timers, timersToSend(b.Candidate, b.CandidateResult)
+	}
 	return t
+}
+
+func timersToSend(rules *host.Ruleset, result *host.Result) (n int64) {
+	timers := result.Timers()
+	for i := 0; timers != nil && i < timers.Len(); i++ {
+		if !rules.Rules()[timers.Timer(i).Rule].Shadow {
+			n++
+		}
+	}
+	return n
 }
 
 // difference is a row that the candidate decides in another way.
@@ -85,6 +102,7 @@ func (j *Job) record(t *batchSummary) {
 		return
 	}
 	c.compared += t.compared
+	c.timers, c.shadowTimers = c.timers+t.timers, c.shadowTimers+t.shadowTimers
 	for pair, n := range t.changes {
 		c.differing += n
 		if len(c.changes) < maxChanges || c.changes[pair] > 0 {

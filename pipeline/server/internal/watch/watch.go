@@ -46,9 +46,10 @@ type Job struct {
 
 // comparison counts how a shadow revision differs from the one in force.
 type comparison struct {
-	revision            int
-	compared, differing int64
-	changes             map[change]int64
+	revision             int
+	compared, differing  int64
+	timers, shadowTimers int64
+	changes              map[change]int64
 }
 
 type change struct{ from, to string }
@@ -92,6 +93,7 @@ func (j *Job) Fill(status *spec.JobStatus) {
 	status.Counters = spec.Counters{
 		Records: total.Records, Decided: total.Decided, Matched: total.Matched, Rejected: total.Rejected,
 		Duplicates: total.Duplicates, Undelivered: total.Undelivered, Skipped: total.Skipped,
+		Timers: total.Timers, LateExpects: total.LateExpects, Suppressed: total.Suppressed,
 		Dropped: j.dropped.Load(), Inline: inline.Records, Decisions: total.Decisions, RuleMatches: total.RuleMatches,
 	}
 	status.Warnings, status.Shadow = warnings(new(j.latest.Load().Stats())), nil
@@ -101,7 +103,7 @@ func (j *Job) Fill(status *spec.JobStatus) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	s := &spec.ShadowStatus{Revision: c.revision, Compared: c.compared, Disagreements: c.differing}
+	s := &spec.ShadowStatus{Revision: c.revision, Compared: c.compared, Disagreements: c.differing, Timers: c.timers, ShadowTimers: c.shadowTimers}
 	for pair, n := range c.changes {
 		s.Changes = append(s.Changes, spec.Change{From: pair.from, To: pair.to, Count: n})
 	}
