@@ -49,6 +49,8 @@ type answer struct {
 	Decision   string         `json:"decision"`
 	Mismatched []string       `json:"mismatched_fields"`
 	Values     map[string]any `json:"values"`
+	Timer      bool           `json:"timer"`
+	Event      map[string]any `json:"event"`
 }
 
 // TestEventsAsTheyCome checks each case with eval, and then that other formats, Kafka and the server give eval's answers.
@@ -135,12 +137,19 @@ func (c eventCase) run(t *testing.T, others *interfaces) {
 		t.Errorf("Kafka gives exit code %d: %s", code, stderr)
 	}
 	stream := map[string]string{"type": format}
-	if len(c.Args) > 0 && c.Args[0] == "--records" {
-		stream["records"] = c.Args[1]
-	} else if len(c.Args) > 0 {
-		return
+	sink := map[string]any{"type": "file", "connection": "out", "path": name}
+	for arg := range slices.Chunk(c.Args, 2) {
+		switch arg[0] {
+		case "--records":
+			stream["records"] = arg[1]
+		case "--only", "--keep":
+			sink[arg[0][2:]] = strings.Split(arg[1], ",")
+		default:
+			return
+		}
 	}
-	same("the server", others.serve(t, name, files, stream, events), "")
+	timers := len(slices.DeleteFunc(slices.Clone(want), func(a answer) bool { return !a.Timer }))
+	same("the server", others.serve(t, name, files, stream, sink, events, timers), "")
 }
 
 func (o outcome) holds(t *testing.T, stdout []byte, stderr string, code int) bool {
@@ -237,7 +246,7 @@ func (s *interfaces) call(t *testing.T, method, path, body string) []byte {
 }
 
 // serve pushes events to a job of a new tenant, and returns what its sink wrote.
-func (s *interfaces) serve(t *testing.T, tenant string, files, format map[string]string, events string) []byte {
+func (s *interfaces) serve(t *testing.T, tenant string, files, format map[string]string, sink map[string]any, events string, timers int) []byte {
 	at := "tenants/" + tenant
 	s.call(t, http.MethodPut, at, `{"grants": [{"connection": "out"}]}`)
 	for name, content := range files {
@@ -246,7 +255,9 @@ func (s *interfaces) serve(t *testing.T, tenant string, files, format map[string
 	stream, err := json.Marshal(map[string]any{"source": map[string]string{"type": "http"}, "format": format})
 	must(t, err)
 	s.call(t, http.MethodPut, at+"/streams/s", string(stream))
-	s.call(t, http.MethodPut, at+"/jobs/j", `{"streams": ["s"], "rules": "rules.yaml", "sinks": [{"type": "file", "connection": "out", "path": "`+tenant+`"}]}`)
+	job, err := json.Marshal(map[string]any{"streams": []string{"s"}, "rules": "rules.yaml", "sinks": []any{sink}})
+	must(t, err)
+	s.call(t, http.MethodPut, at+"/jobs/j", string(job))
 	await := func(text string) {
 		for deadline := time.Now().Add(time.Minute); !regexp.MustCompile(text).Match(s.call(t, http.MethodGet, at+"/jobs/j/status", "")); {
 			if time.Now().After(deadline) {
@@ -259,6 +270,9 @@ func (s *interfaces) serve(t *testing.T, tenant string, files, format map[string
 	s.call(t, http.MethodPost, at+"/streams/s/events", events)
 	// A push this small is decided as one batch, and a job that stops has written what it decided.
 	await(`"records": ?[1-9]`)
+	if timers > 0 {
+		await(`"timers": ?[1-9]`)
+	}
 	s.call(t, http.MethodPost, at+"/jobs/j/stop", "")
 	await(`"runtime_status": ?"stopped"`)
 	written, err := os.ReadFile(filepath.Join(s.written, tenant))

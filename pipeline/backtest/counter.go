@@ -49,6 +49,7 @@ func (c *counter) Encode(b *pipeline.Batch, out *pipeline.Output) error {
 	t.stop = c.countRows(b, t)
 	if t.stop == nil {
 		c.countRules(b, t)
+		c.countTimers(b, t)
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ type group struct {
 
 type ruleCounts struct {
 	matches               [2]Count
-	wins                  [2]int64
+	wins, timers          [2]int64
 	gained, lost, changed int64
 }
 
@@ -81,6 +81,7 @@ func (t *batchCounts) add(u *batchCounts, samples int) {
 		sum, more := &t.rules[i], &u.rules[i]
 		for side := range 2 {
 			sum.matches[side].add(more.matches[side])
+			sum.timers[side] += more.timers[side]
 			sum.wins[side] += more.wins[side]
 		}
 		sum.gained += more.gained

@@ -105,6 +105,9 @@ func (r *Result) gist() (sentences []string) {
 	} else if r.Compared > 0 {
 		sentences = append(sentences, fmt.Sprintf("B matches %s that A does not, and drops %s that A matches.", counted(r.NewPositives, "record"), number(r.LostPositives)))
 	}
+	if r.Timers != nil {
+		sentences = append(sentences, r.Timers.sentence())
+	}
 	if r.Labels != nil && r.Labels.Assumed > 0 {
 		sentences = append(sentences, fmt.Sprintf("The negatives include %s with no label.", counted(r.Labels.Assumed, "record")))
 	}
@@ -142,7 +145,13 @@ func (r *Rule) pair(figure func(*RuleSide) string) string {
 	return figure(r.A) + " → " + figure(r.B)
 }
 
-func (s *RuleSide) matches() string   { return number(s.Matches) }
+func (s *RuleSide) matches() string {
+	if s.Timers > 0 {
+		return counted(s.Timers, "timer")
+	}
+	return number(s.Matches)
+}
+
 func (s *RuleSide) wins() string      { return number(s.Wins) }
 func (s *RuleSide) precision() string { return maybePercent(s.Precision) }
 

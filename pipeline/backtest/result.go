@@ -27,6 +27,8 @@ type Result struct {
 	MatchedB int64   `json:"matched_b"`
 	// Changed counts the records whose decision differs.
 	Changed int64 `json:"changed_decisions"`
+	// Timers is nil unless a side has an absent rule.
+	Timers *Timers `json:"timers,omitempty"`
 	// Labels is nil without a label column.
 	Labels *Labels `json:"labels,omitempty"`
 	// Weighted is nil without a weight column.
@@ -188,6 +190,7 @@ type RuleSide struct {
 	Shadow   bool   `json:"shadow,omitempty"`
 	Matches  int64  `json:"matches"`
 	Wins     int64  `json:"wins"`
+	Timers   int64  `json:"timers,omitempty"`
 	// Precision is nil when it matches no labelled record.
 	Precision *float64 `json:"precision"`
 }

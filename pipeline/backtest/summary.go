@@ -56,6 +56,7 @@ func (s *sink) result(stats *pipeline.Stats) *Result {
 		}
 	}
 	s.compareDecisions(r)
+	r.Timers = s.sumTimers()
 	if s.options.WeightColumn != "" {
 		r.Weighted = s.weigh(r, all)
 	}
@@ -120,7 +121,7 @@ func (s *sink) compareRules() []Rule {
 		for side, to := range [...]**RuleSide{&rule.A, &rule.B} {
 			if pair[side] >= 0 {
 				own := s.sides[side].rules.Rules()[pair[side]]
-				rule.ID, *to = own.ID, &RuleSide{own.Label, own.Shadow, t.matches[side].Records, t.wins[side], t.matches[side].precision()}
+				rule.ID, *to = own.ID, &RuleSide{own.Label, own.Shadow, t.matches[side].Records, t.wins[side], t.timers[side], t.matches[side].precision()}
 			}
 		}
 		switch {
@@ -128,7 +129,7 @@ func (s *sink) compareRules() []Rule {
 			rule.Status = Added
 		case rule.B == nil:
 			rule.Status = Removed
-		case t.gained+t.lost > 0 || !reflect.DeepEqual(s.sides[0].definitions[rule.ID], s.sides[1].definitions[rule.ID]):
+		case t.gained+t.lost > 0 || t.timers[0] != t.timers[1] || !reflect.DeepEqual(s.sides[0].definitions[rule.ID], s.sides[1].definitions[rule.ID]):
 			rule.Status = Changed
 		default:
 			rule.Status = Unchanged

@@ -39,6 +39,9 @@ func (r *Result) WriteText(to io.Writer) error {
 	for _, d := range r.Decisions {
 		line(d.Decision, number(d.A.Records), number(d.B.Records), signed(d.B.Records-d.A.Records))
 	}
+	if t := r.Timers; t != nil {
+		line("timers", number(t.A), number(t.B), signed(t.B-t.A))
+	}
 	line("matched", percent(r.FireRateA), percent(r.FireRateB), points(&r.FireRateA, &r.FireRateB))
 	if r.Accuracy != nil {
 		line("precision", maybePercent(r.PrecisionA), maybePercent(r.PrecisionB), points(r.PrecisionA, r.PrecisionB))

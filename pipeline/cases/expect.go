@@ -34,7 +34,7 @@ type check struct {
 var (
 	expectKeys = []string{
 		"decision", "matched_rules", "not_matched", "shadow_rules", "winning_rule_id", "score", "risk_band", "matched",
-		"failed_rules", "late_rules", "mismatched_fields", "values", "rejected", "duplicate",
+		"failed_rules", "late_rules", "mismatched_fields", "values", "rejected", "duplicate", "suppressed", timersKey,
 	}
 	// A test may expect any action, so that it fails when no rule has that one any more.
 	actions = []string{"APPROVE", "SCORE", "FLAG", "REVIEW", "BLOCK"}
@@ -66,8 +66,12 @@ func (p *parser) expect(n *yaml.Node) (checks []check) {
 	return checks
 }
 
-func (c check) needsDecision() bool   { return c.key != "rejected" && c.key != "duplicate" }
-func (c check) wantsNoDecision() bool { return !c.needsDecision() && c.want != "false" }
+func (c check) needsDecision() bool {
+	return c.key != "rejected" && c.key != "duplicate" && c.key != timersKey
+}
+func (c check) wantsNoDecision() bool {
+	return !c.needsDecision() && c.key != timersKey && c.want != "false"
+}
 
 func (p *parser) check(key string, n *yaml.Node) check {
 	equal := func(want string, read func(*host.Explanation) (got string, rules []string)) check {
@@ -90,6 +94,14 @@ func (p *parser) check(key string, n *yaml.Node) check {
 			return spell(got), ids(x, func(r host.RuleExplanation) bool {
 				return r.Shadow == shadow && r.Matched != slices.Contains(want, r.ID)
 			})
+		})
+	case timersKey:
+		return p.timers(n)
+	case "suppressed":
+		want := p.ruleList(n, key, nil)
+		return equal(spell(want), func(x *host.Explanation) (string, []string) {
+			got := ids(x, func(r host.RuleExplanation) bool { return r.SuppressedBy != nil })
+			return spell(got), slices.Concat(want, got)
 		})
 	case "not_matched":
 		want := p.ruleList(n, key, nil)
@@ -246,7 +258,7 @@ const maxShown = 5
 func judge(checks []check, x *host.Explanation) (wrong []string, detail string) {
 	var blamed []string
 	for _, c := range checks {
-		if x.Rejected != nil && c.needsDecision() {
+		if x.Rejected != nil && c.needsDecision() || c.key == timersKey {
 			continue
 		}
 		if ok, got, rules := c.test(x); !ok {

@@ -16,7 +16,7 @@ const maxRepeat = 100_000
 
 var (
 	caseKeys = []string{"name", "description", "now", "event", "events", "expect"}
-	stepKeys = []string{"event", "at", "repeat", "expect"}
+	stepKeys = []string{"event", "at", "repeat", "wait", "expect"}
 )
 
 // testCase is a sequence of events that starts with empty windows.
@@ -36,6 +36,8 @@ type step struct {
 	later  time.Duration
 	repeat int
 	checks []check
+	// wait, in a step that has no event, is how long nothing arrives.
+	wait time.Duration
 }
 
 type parser struct {
@@ -99,6 +101,7 @@ func (p *parser) testCase(n *yaml.Node, index int) testCase {
 	case checks != nil && c.steps[last].checks != nil:
 		p.Errorf(m["expect"].Line, "this expect is for the last event, which has its own")
 	case checks != nil:
+		p.fitsStep(m["expect"], c.steps[last], checks)
 		c.steps[last].checks = checks
 	}
 	return c
@@ -107,6 +110,9 @@ func (p *parser) testCase(n *yaml.Node, index int) testCase {
 func (p *parser) step(n *yaml.Node) step {
 	before := len(p.Problems)
 	m := p.Fields(n, "each of events", stepKeys...)
+	if m["wait"] != nil {
+		return p.waitStep(n, m)
+	}
 	if m["event"] == nil {
 		p.Problems = p.Problems[:before]
 		p.Errorf(n.Line, "each of events needs the key event, as in: - event: {amount: 5}")

@@ -184,7 +184,18 @@ func (r *runner) run(ctx context.Context, c testCase, rules *host.Ruleset, event
 			noted, result.Notes = append(noted, text), append(result.Notes, Note{s.line, text})
 		}
 	}
+	timers := newTimers(rules, state, seen)
+	defer timers.close()
 	for _, s := range c.steps {
+		if s.wait > 0 {
+			r.now = r.now.Add(s.wait)
+			wrong, err := timers.pass(s)
+			if wrong != nil || err != nil {
+				result.Wrong, result.Line = wrong, s.line
+				return result, err
+			}
+			continue
+		}
 		if field := rules.TimeField(); field != "" && len(rules.Windows()) > 0 && (s.later != 0 || !s.at.IsZero()) {
 			note(s, "at does not move the windows, which count by time.field; set "+field+" in the event")
 		}
@@ -196,6 +207,11 @@ func (r *runner) run(ctx context.Context, c testCase, rules *host.Ruleset, event
 			}
 			seen.see(x)
 			result.Wrong, result.Detail = judge(s.checks, x)
+			wrong, err := timers.pass(s)
+			if err != nil {
+				return result, err
+			}
+			result.Wrong = append(result.Wrong, wrong...)
 			if result.Wrong == nil {
 				for _, kind := range x.WindowNotes {
 					note(s, reasons.WindowNote(kind))

@@ -33,6 +33,11 @@ func TestKafka(t *testing.T) {
 		t.Run("changed topic,"+delivery, func(t *testing.T) { r.testChangedTopic(t, delivery) })
 		t.Run("recreated input,"+delivery, func(t *testing.T) { r.testRecreatedInput(t, delivery) })
 	}
+	t.Run("patterns", func(t *testing.T) {
+		for _, delivery := range deliveries {
+			t.Run(delivery, func(t *testing.T) { r.testPatterns(t, delivery) })
+		}
+	})
 	t.Run("windows", r.testWindows)
 	t.Run("faults", r.testFaults)
 }

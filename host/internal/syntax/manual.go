@@ -223,6 +223,8 @@ func caseShape() shape {
 		"matched":           doc("Whether any rule but a shadow one matches.", aBoolean),
 		"rejected":          doc("That the event gets no decision.", aScalar),
 		"duplicate":         doc("Whether de-duplication leaves the event out.", aBoolean),
+		"suppressed":        doc("All the rules whose match is suppressed.", ids),
+		"timers":            doc("The rule of each timer that fires in this step.", ids),
 	}))
 	return with(oneKeyOf("event", "events"), keyed(map[string]shape{
 		"name":        doc("What the case shows.", aScalar),
@@ -230,9 +232,10 @@ func caseShape() shape {
 		"now":         doc("Pins the clock: RFC 3339 or epoch milliseconds.", aScalar),
 		"event":       event,
 		"expect":      expect,
-		"events": doc("A sequence of events, which starts with empty windows.", listOf(with(required("event"), keyed(map[string]shape{
+		"events": doc("A sequence of events, which starts with empty windows.", listOf(with(oneKeyOf("event", "wait"), keyed(map[string]shape{
 			"event":  event,
 			"at":     doc("When the event arrives: a time, or a span after the one before, such as +30s.", aScalar),
+			"wait":   doc("In place of an event: how long nothing arrives, such as 11m.", aScalar),
 			"repeat": doc("How many times the event arrives.", anInt),
 			"expect": expect,
 		})))),

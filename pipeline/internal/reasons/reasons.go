@@ -60,6 +60,8 @@ func Rule(rule host.RuleExplanation) string {
 		status = "matched, and lost: " + rule.Lost
 	case rule.Matched:
 		status = "matched, and won"
+	case rule.SuppressedBy != nil:
+		status = "is suppressed by its match on " + record(*rule.SuppressedBy)
 	case rule.Condition.Result == host.Failed && !rule.Settled:
 		status = "failed"
 	case rule.Condition.Result == host.True:
@@ -109,6 +111,9 @@ func (p *Page) condition(c host.Condition, indent string) {
 	}
 	if c.Failure != "" && !slices.ContainsFunc(c.Values, func(v host.Value) bool { return v.Problem == c.Failure }) {
 		p.Line("%s%s  | %s", gutter, indent, c.Failure)
+	}
+	for _, step := range c.Steps {
+		p.step(step, indent+"  ")
 	}
 	terms := c.Terms
 	if len(terms) > 0 && terms[0].Element != nil {

@@ -26,8 +26,8 @@ type SentRank struct {
 	Rank
 }
 
-// Unranked is the sender of a timer. Timers come in no order that would tell a repeat, so none counts as one.
-const Unranked = 0
+// IsTimer reports whether the rank is a timer's. Timers come in no order that would tell a repeat, so each is a series of its own.
+func (r Rank) IsTimer() bool { return r.Offset < 0 }
 
 // Ranks places each message of a memory topic's chunk. Any other chunk has none.
 func Ranks(chunk *codecs.Chunk) []SentRank {
@@ -40,8 +40,7 @@ func Ranks(chunk *codecs.Chunk) []SentRank {
 // rank gives the rows their ranks in the log that the events come from, directly or through
 // other jobs. Each way from a partition to here is a sender, since only there is the order kept.
 func (d *decided) rank(b *pipeline.Batch, epoch uint64) {
-	earlier, chained := d.source.raw.Part.(*decided)
-	if chained {
+	if earlier, chained := d.source.raw.Part.(*decided); chained {
 		d.ranks = make([]SentRank, len(d.rows))
 		for i, message := range d.messages {
 			d.ranks[i] = earlier.ranks[message]
@@ -51,9 +50,6 @@ func (d *decided) rank(b *pipeline.Batch, epoch uint64) {
 	}
 	senders := map[[2]uint64]uint64{}
 	for i, message := range d.messages {
-		if chained && d.ranks[i].Sender == Unranked {
-			continue
-		}
 		way := [2]uint64{d.ranks[i].Sender, uint64(b.Work.Log(int(message)).Partition)}
 		sender, known := senders[way]
 		if !known {

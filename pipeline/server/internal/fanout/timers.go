@@ -2,6 +2,9 @@ package fanout
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -114,9 +117,14 @@ func (e *encoder) gatherTimers(b *pipeline.Batch, out *pipeline.Output) (*decide
 		if d.values != nil {
 			ends = append(ends, d.valueEnds[row+1])
 		}
+		opener, _ := b.Work.Opener(int(d.messages[i]))
+		// Checkpoints hold the sum, so its text must not change between releases.
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %d %d %d %q %s", opener.Topic, opener.Partition, metadata.Offset, opener.Index,
+			metadata.Time.UnixMilli(), d.text("winning_rule_id", i), e.identity))
+		d.ranks = append(d.ranks, SentRank{binary.BigEndian.Uint64(sum[:]), Rank{Offset: -1}})
 		d.rows[i], d.messages[i] = int32(i), int32(i)
 	}
-	d.timers, d.total, d.valueEnds, d.ranks = true, len(d.rows), ends, make([]SentRank, len(d.rows))
+	d.timers, d.total, d.valueEnds = true, len(d.rows), ends
 	// The chunk is plain memory, so the collector frees it and nobody need give up this hold.
 	d.source = NewPool(json.Format{Records: json.Whole}, nil).Share(chunk)
 	return d, nil

@@ -11,6 +11,9 @@ import (
 // maxSenders bounds the senders that a job remembers. The sender that has been silent for longest is forgotten.
 const maxSenders = 4096
 
+// maxTimers bounds the timers that it remembers beside them.
+const maxTimers = 1024
+
 // senderRanks holds how far a job with windows has had each sender of a memory stream, the
 // latest last. It is replaced, never changed, so each step keeps its own.
 type senderRanks []fanout.SentRank
@@ -19,10 +22,6 @@ type senderRanks []fanout.SentRank
 func (t senderRanks) extend(ranks []fanout.SentRank) (_ senderRanks, fresh []int) {
 	t, fresh = slices.Clone(t), make([]int, 0, len(ranks))
 	for message, rank := range ranks {
-		if rank.Sender == fanout.Unranked {
-			fresh = append(fresh, message)
-			continue
-		}
 		at := len(t) - 1
 		for at >= 0 && t[at].Sender != rank.Sender {
 			at--
@@ -31,7 +30,20 @@ func (t senderRanks) extend(ranks []fanout.SentRank) (_ senderRanks, fresh []int
 			t, fresh = append(slices.Delete(t, max(at, 0), at+1), rank), append(fresh, message)
 		}
 	}
-	return t[max(0, len(t)-maxSenders):], fresh
+	timers := 0
+	for _, rank := range t {
+		if rank.IsTimer() {
+			timers++
+		}
+	}
+	t = slices.DeleteFunc(t, func(rank fanout.SentRank) bool {
+		if !rank.IsTimer() || timers <= maxTimers {
+			return false
+		}
+		timers--
+		return true
+	})
+	return t[max(0, len(t)-maxSenders-timers):], fresh
 }
 
 // MarshalText takes half the room of a list of numbers.
