@@ -52,7 +52,6 @@ type Ledger struct {
 	samples                []Fault
 	troubles               [troubleKinds]map[string]Trouble
 	ruleMatches, decisions map[string]int64
-	suppressed             map[string]int64
 	pluginTime             map[string]time.Duration
 	present                map[string]bool               // by field
 	readable               map[string]bool               // by origin
@@ -75,7 +74,7 @@ func (l *Ledger) add(c *batchCounts, names *ruleNames, origin string, took time.
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.present == nil {
-		l.present, l.readable, l.suppressed = map[string]bool{}, map[string]bool{}, map[string]int64{}
+		l.present, l.readable = map[string]bool{}, map[string]bool{}
 		l.ruleMatches, l.decisions, l.pluginTime = map[string]int64{}, map[string]int64{}, map[string]time.Duration{}
 		for kind := range l.troubles {
 			l.troubles[kind] = map[string]Trouble{}
@@ -106,7 +105,6 @@ func (l *Ledger) add(c *batchCounts, names *ruleNames, origin string, took time.
 	} else {
 		addByName(l.ruleMatches, names.ruleIDs, c.matches)
 	}
-	addByName(l.suppressed, names.ruleIDs, c.suppressed)
 	addByName(l.decisions, names.labels, c.decisions)
 	addByName(l.pluginTime, names.plugins, c.pluginTime)
 	for _, t := range c.troubles {
@@ -124,7 +122,6 @@ func (l *Ledger) turnTo(names *ruleNames) {
 	addByName(l.ruleMatches, l.newest.ruleIDs, l.newestMatches)
 	l.newest, l.newestMatches = *names, make([]int64, len(names.ruleIDs))
 	forgetStale(l.ruleMatches, names.ruleIDs)
-	forgetStale(l.suppressed, names.ruleIDs)
 	forgetStale(l.decisions, names.labels)
 	forgetStale(l.present, names.fields)
 	forgetStale(l.pluginTime, names.plugins)
@@ -168,7 +165,6 @@ func (l *Ledger) Stats() Stats {
 		Rejections:     maps.Clone(l.troubles[rejection]),
 		Samples:        slices.Clone(l.samples),
 		RuleMatches:    maps.Clone(l.ruleMatches),
-		RuleSuppressed: maps.Clone(l.suppressed),
 		Decisions:      maps.Clone(l.decisions),
 		PluginTime:     maps.Clone(l.pluginTime),
 		Latency:        Histogram{Sum: l.latencySum, AtMost: make(map[time.Duration]int64, len(latencyBounds))},

@@ -76,8 +76,6 @@ type Stats struct {
 	Samples []Fault
 	// RuleMatches counts matches and timers by rule id, if Config.CountMatches is set.
 	RuleMatches map[string]int64
-	// RuleSuppressed counts the suppressed matches by rule id.
-	RuleSuppressed map[string]int64
 	// Decisions counts the decided records by label, if Config.CountMatches is set.
 	Decisions map[string]int64
 	// Mismatches counts, by field, the values of a type that the rules cannot use.
@@ -137,7 +135,7 @@ type namedTrouble struct {
 type batchCounts struct {
 	Totals
 	readable, tellsOpenWaits bool
-	// suppressed is empty, or parallel to matches.
+	// suppressed is scratch of countSuppressed.
 	suppressed []int64
 	// These run parallel to the ruleIDs, labels, fields and plugins of [ruleNames].
 	matches, decisions []int64

@@ -78,7 +78,7 @@ func (c eventCase) run(t *testing.T, others *interfaces) {
 	dir := t.TempDir()
 	c.Path = cmp.Or(c.Path, "events.ndjson")
 	files := map[string]string{
-		"rules.yaml":    c.Head + "\nrules:\n- id: r\n  action: block\n  conditions: " + strings.TrimSpace(c.When) + "\n",
+		"rules.yaml":    c.Head + "\nrules:\n- id: r\n  action: block\n  conditions:\n    " + strings.ReplaceAll(strings.TrimSpace(c.When), "\n", "\n    ") + "\n",
 		"events.ndjson": c.Events,
 	}
 	if c.Rules != "" {
@@ -173,7 +173,7 @@ func (o outcome) holds(t *testing.T, stdout []byte, stderr string, code int) boo
 		return false
 	case o.Refused:
 		return true
-	case o.Decided == nil && strings.Contains(stderr, "rejected"), o.Decided != nil && *o.Decided != len(lines):
+	case o.Decided == nil && strings.Contains(strings.ReplaceAll(stderr, ", 0 rejected", ""), "rejected"), o.Decided != nil && *o.Decided != len(lines):
 		return false
 	}
 	return code == 0 && (o.Match == nil || slices.Equal(*o.Match, match)) && (o.Lines == nil || len(o.Lines) == len(lines))

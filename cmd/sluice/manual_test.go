@@ -105,6 +105,7 @@ func _(ctx context.Context, rules *host.Ruleset, file *os.File, printer pipeline
 	})
 	use(runner.Close, runner.Run(ctx, source), runner.Stats(), (*pipeline.Runner).Decide, pipeline.Stats{}, &pipeline.Fault{})
 	use(pipeline.Config{Executor: executor.Share(), QueueDepth: 1, QueueBytes: 1, StopAtFault: true})
+	use(pipeline.NewPassage, pipeline.Batch{}.Timers, new(pipeline.Batch).InOrder)
 	use(pipeline.Work{}, new(pipeline.Domain).Revoke, pipeline.Output{}.Parts, pipeline.Batch{}.Spans, pipeline.Batch{}.Faults)
 	use(pipeline.Config{Ledger: new(pipeline.Ledger).Part()}, pipeline.Output{}.Deliver, pipeline.Batch{}.Repeats, new(pipeline.Batch).Decided, rules.Retain)
 }

@@ -18,8 +18,8 @@ func TestAWaitOutlastsARunAndFiresOnceOnAnIdleTopic(t *testing.T) {
 time: {field: ts}
 rules: [{id: unconfirmed, action: review, conditions: {absent: {entity_field: id, after: {where: pay}, expect: {where: confirm}, within: 1s}}}]`
 	must(t, os.WriteFile(options.Rules, []byte(rules), 0o600))
-	b.produce(kgo.KeyStringRecord("k", `[{"ts":1700000000000,"id":"a","pay":true},{"ts":1700000000000,"id":"b","pay":true}]`),
-		kgo.StringRecord(`{"ts":1700000000100,"id":"a","confirm":true}`))
+	b.produce(&kgo.Record{Topic: "in", Key: []byte("k"), Value: []byte(`[{"ts":1700000000000,"id":"a","pay":true},{"ts":1700000000000,"id":"b","pay":true}]`)})
+	b.send(`{"ts":1700000000100,"id":"a","confirm":true}`)
 	if report := b.run(options); report.Timers != 0 || report.OpenWaits != 1 {
 		t.Errorf("the first run has %+v", report.Totals)
 	}

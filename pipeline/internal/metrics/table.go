@@ -65,7 +65,7 @@ var table = []metric{
 	{Both, "open_waits", "", "Waits of `absent` rules that are neither closed nor over", func(r *Reading) any { return r.OpenWaits }},
 	{Both, "late_expects_total", "", "Records that would have closed a wait, but came after its timer", func(r *Reading) any { return r.LateExpects }},
 	{Both, "dropped_waits_total", "", "Open waits that ended without a timer, because new rules lack their rule", func(r *Reading) any { return r.DroppedWaits }},
-	{Both, "suppressed_matches_total", "rule", "Matches that `suppress` took away", func(r *Reading) any { return named(r, r.RuleSuppressed, suppressing) }},
+	{Both, "suppressed_matches_total", "", "Matches that `suppress` took away", func(r *Reading) any { return r.Suppressed }},
 	{Both, "type_mismatches_total", "field", "Values of a type that the rules cannot use", func(r *Reading) any { return named(r, r.Mismatches, (*host.Ruleset).Fields) }},
 	{Both, "plugin_seconds_total", "plugin", "Time in the plugin's calls, summed over workers", func(r *Reading) any { return named(r, r.PluginTime, (*host.Ruleset).Plugins) }},
 	{Both, "plugin_failures_total", "plugin", "Records for which a call that a rule needed failed", func(r *Reading) any { return named(r, r.PluginFailures, (*host.Ruleset).Plugins) }},
@@ -143,15 +143,6 @@ func named[V any](r *Reading, counts map[string]V, names func(*host.Ruleset) []s
 func ruleIDs(rules *host.Ruleset) (ids []string) {
 	for _, rule := range rules.Rules() {
 		ids = append(ids, rule.ID)
-	}
-	return ids
-}
-
-func suppressing(rules *host.Ruleset) (ids []string) {
-	for _, w := range rules.Windows() {
-		if w.Function == "suppress" {
-			ids = append(ids, w.Rule)
-		}
 	}
 	return ids
 }
