@@ -79,14 +79,20 @@ func (d *Domain) tooBusy(passage *host.Passage) bool {
 	return records >= busyRecords && passage.Idle > 0 && passage.Idle < IdlePace
 }
 
+// timerScratch is the part of a scratch that only rules with timers need.
+type timerScratch struct {
+	timers Batch
+	opener openerWriter
+}
+
 // keepOpeners has the waits of a step keep their records.
 func (r *Runner) keepOpeners(step *host.Step, s *scratch, decoded *codecs.Batch) {
-	s.opener = openerWriter{
+	s.timing.opener = openerWriter{
 		batch: &s.batch, bad: decoded.Bad, rows: int(decoded.Columns.NumRows()),
 		keep: s.nested.keep[:len(s.nested.routes)], all: r.keepAll,
-		indexes: s.opener.indexes[:0], value: s.opener.value,
+		indexes: s.timing.opener.indexes[:0], value: s.timing.opener.value,
 	}
-	step.Payload = s.opener.append
+	step.Payload = s.timing.opener.append
 }
 
 // gatherTimers sets and counts the timers that follow the first rows of a batch.
@@ -104,9 +110,9 @@ func (t *task) gatherTimers(s *scratch, rows int, countMatches bool) {
 		return
 	}
 	records := &openers{keep: s.nested.keep, starts: make([]int, 1, fired.Len()+1)}
-	s.timers = Batch{
+	s.timing.timers = Batch{
 		Work: b.Work, Rules: b.Rules, Result: &fired.Result, Rows: records, Offsets: b.Offsets,
-		Spans: s.timers.Spans[:0], passedOn: b.passedOn, fired: fired,
+		Spans: s.timing.timers.Spans[:0], passedOn: b.passedOn, fired: fired,
 	}
 	rules := b.Rules.Rules()
 	for i := 0; i < fired.Len() && fired.Timer(i).After < rows; i++ {
@@ -116,13 +122,13 @@ func (t *task) gatherTimers(s *scratch, rows int, countMatches bool) {
 		}
 		if !rules[timer.Rule].Shadow {
 			records.data = append(records.data, timer.Payload...)
-			s.timers.Spans = append(s.timers.Spans, Span{i, i + 1, readOpener(timer.Payload).Row})
+			s.timing.timers.Spans = append(s.timing.timers.Spans, Span{i, i + 1, readOpener(timer.Payload).Row})
 		}
 		records.starts = append(records.starts, len(records.data))
 	}
-	c.Timers = int64(len(s.timers.Spans))
+	c.Timers = int64(len(s.timing.timers.Spans))
 	if c.Timers > 0 {
-		b.Timers, b.Work.openers, b.Work.Effect.Timers = &s.timers, records, c.Timers
+		b.Timers, b.Work.openers, b.Work.Effect.Timers = &s.timing.timers, records, c.Timers
 		t.decodedBytes += len(records.data)
 	}
 }

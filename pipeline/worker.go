@@ -83,8 +83,7 @@ type scratch struct {
 	decoders map[codecs.Format]codecs.Decoder
 	encoders []Encoder
 	batch    Batch
-	timers   Batch
-	opener   openerWriter
+	timing   *timerScratch // nil unless the deciding rules have timers
 }
 
 func (s *scratch) reset() (err error) {
@@ -105,6 +104,9 @@ func (s *scratch) prepare(v *rulesVersion, keep []string) {
 		if rules != nil {
 			s.shards[i] = rules.NewShard()
 		}
+	}
+	if v.names[deciding].hasTimers {
+		s.timing = new(timerScratch)
 	}
 }
 
@@ -129,7 +131,9 @@ func (r *Runner) process(ctx context.Context, t *task, use func(*Batch) error) {
 			r.charge(t, t.heldBytes())
 		}
 		s.batch = Batch{Spans: s.batch.Spans[:0], Faults: s.batch.Faults[:0]}
-		s.timers, s.opener.bad = Batch{Spans: s.timers.Spans[:0]}, nil
+		if s.timing != nil {
+			s.timing.timers, s.timing.opener.bad = Batch{Spans: s.timing.timers.Spans[:0]}, nil
+		}
 		t.version.putScratch(s)
 	}()
 	t.err = r.evaluate(ctx, t, s)
@@ -265,7 +269,9 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 		} else {
 			*result, err = s.shards[i].EvaluateStep(ctx, columns, steps[i])
 		}
-		err = cmp.Or(err, s.opener.err)
+		if s.timing != nil {
+			err = cmp.Or(err, s.timing.opener.err)
+		}
 		if err == nil {
 			err = t.turns[counting+i].pass()
 		}

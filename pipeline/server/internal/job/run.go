@@ -114,7 +114,7 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 			if work := r.passage(); work != nil {
 				return work, nil
 			}
-			within(pipeline.IdlePace/2, r.wake)
+			sleep.Within(pipeline.IdlePace/2, r.wake)
 			continue
 		}
 		r.wake.Wait(ctx)
