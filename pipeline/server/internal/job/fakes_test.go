@@ -35,7 +35,9 @@ type source struct {
 	events     int
 	// batch gives the most messages of the next delivery.
 	batch func() int
-	grown chan struct{}
+	// opening, if set, is called before a reader opens.
+	opening func()
+	grown   chan struct{}
 
 	acked           map[string]connect.Position // by reader
 	readers         map[string]int
@@ -97,6 +99,9 @@ type tap struct {
 }
 
 func (t *tap) Open(_ context.Context, name string, from connect.Position) (connect.Reader, error) {
+	if t.opening != nil {
+		t.opening()
+	}
 	t.Lock()
 	defer t.Unlock()
 	t.opens = append(t.opens, name)

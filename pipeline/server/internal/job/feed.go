@@ -168,6 +168,8 @@ func (f *feed) fail(err error) {
 		if len(members) > 0 {
 			f.open, f.err, f.failedAt = false, err, now
 		}
+		// An early member's update fails, and its job does not.
+		members = slices.DeleteFunc(members, func(m *membership) bool { return m.early })
 	})
 	for _, m := range members {
 		j := m.job

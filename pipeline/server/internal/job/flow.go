@@ -32,8 +32,8 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 )
 
-// drainPause is how often a flow that is closing looks whether its jobs have finished.
-const drainPause = 5 * time.Millisecond
+// pollPause is how often a flow that is closing looks whether its jobs have finished, and a swap whether its readers are open.
+const pollPause = 5 * time.Millisecond
 
 // Options set up a [Flow]. All are needed.
 type Options struct {
@@ -120,7 +120,7 @@ func (f *Flow) Close(ctx context.Context) (err error) {
 	streams, jobs := f.all()
 	ctx, cancel := context.WithTimeout(ctx, f.timing.drain)
 	defer cancel()
-	for slices.ContainsFunc(streams, (*stream).hasUnfinished) && sleep.For(ctx, drainPause) == nil {
+	for slices.ContainsFunc(streams, (*stream).hasUnfinished) && sleep.For(ctx, pollPause) == nil {
 		continue
 	}
 	for _, j := range jobs {

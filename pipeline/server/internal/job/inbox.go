@@ -93,7 +93,7 @@ type queued struct {
 func (q *queued) lend() *pipeline.Work {
 	q.owner.stream.mu.Lock()
 	defer q.owner.stream.mu.Unlock()
-	if q.chunk == nil || q.progress.durable == nil && q.progress == q.owner.progress {
+	if q.chunk == nil || q.owner.early || q.progress.durable == nil && q.progress == q.owner.progress {
 		return nil
 	}
 	work := *q.delivery.work
@@ -146,7 +146,7 @@ func (m *membership) skip(s step) {
 	s.ends, m.last.dropped = ends, &s
 }
 
-// detach gives up what the job has not finished, while it has no runner, and goes back to its position.
+// detach gives up what the job has not finished, while no runner has any of it, and goes back to its position.
 func (m *membership) detach() {
 	m.pause()
 	m.job.inbox.edit(func(queue []*queued) []*queued {

@@ -117,6 +117,8 @@ type Job struct {
 	// These are the goroutine's own. started is when it last began to open sinks.
 	backOff, rebuild sleep.Backoff
 	started          time.Time
+	// added are its early memberships, during a swap.
+	added []*membership
 
 	// saving keeps the job's saves in order. It guards the length of the saved journal, and whether the last save is made.
 	saving  sync.Mutex

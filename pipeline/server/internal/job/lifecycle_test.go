@@ -167,11 +167,19 @@ func TestSwapDecidesNothingBeforeItsOutcomeIsTold(t *testing.T) {
 
 func TestRevisionThatCannotStartLeavesTheOldOneRunning(t *testing.T) {
 	w, s := begin(t, replaying)
+	down, up := w.put(w.source("down", replaying)), w.put(w.source("up", fleeting))
+	down.openErr = errors.New("no such topic")
+	down.opening = pause
+	up.push(5)
 	j, nowhere := w.running("a", counting), w.destination()
 	nowhere.set(unreachable)
 	stop := s.traffic()
 	w.contains(fmt.Sprint(j.update(w.revision(2, plain, nowhere, "s", "other"))), "sink out: no route")
-	if status := j.Status(); j.number() != 1 || status.Runtime != spec.Running || len(status.Inputs) != 1 {
+	w.contains(fmt.Sprint(j.update(w.revision(3, plain, j.destination, "s", "up", "down"))), "stream down: no such topic")
+	w.contains(fmt.Sprint(j.update(w.revision(4, plain, j.destination, "missing"))), "stream missing: it has no source")
+	equal(w, "jobs of a refused stream", len(w.StreamStatus("up").Jobs), 0)
+	equal(w, "acknowledged of a refused stream", up.acknowledged(), 0)
+	if status := j.Status(); j.number() != 1 || status.Runtime != spec.Running || len(status.Inputs) != 1 || status.LastError != "" {
 		t.Errorf("status: %+v", status)
 	}
 	j.receivesOnce(stop())
@@ -240,6 +248,24 @@ func TestUpdateChangesStreams(t *testing.T) {
 	equal(w, "closes that forget", slices.Equal(s.closes, []bool{true}), true)
 	u.push(5)
 	j.receivesOnce(30)
+}
+
+func TestAnAddedStreamIsOpenBeforeItsRevisionIsInForce(t *testing.T) {
+	w, s := begin(t, replaying)
+	u, gate := w.put(w.source("u", replaying)), make(chan struct{})
+	u.opening = func() { <-gate }
+	j := w.running("a", counting)
+	reading := make(chan bool, 1)
+	j.Update(w.revision(2, counting, j.destination, "s", "u"), func(err error) { reading <- err == nil && w.StreamStatus("u").Reading })
+	w.until("the job to join", func() bool { return len(w.StreamStatus("u").Jobs) == 1 })
+	s.push(10)
+	j.receivesOnce(10)
+	equal(w, "revision while the reader opens", j.number(), 1)
+	u.push(5)
+	close(gate)
+	equal(w, "in force with its reader open", <-reading, true)
+	j.receivesOnce(15)
+	equal(w, "version that decides the added stream", j.got()[14].Version, "2")
 }
 
 func TestStuckSinkHangsNothing(t *testing.T) {

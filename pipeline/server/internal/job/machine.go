@@ -252,7 +252,7 @@ func (j *Job) watchRunner() (event, error) {
 	}
 }
 
-// swap opens a revision's sinks while the runner goes on, and only then replaces that.
+// swap opens a revision's sinks and added streams while the runner goes on, and only then replaces that.
 func (j *Job) swap() (event, error) {
 	now := j.look()
 	if !now.runs() {
@@ -264,11 +264,18 @@ func (j *Job) swap() (event, error) {
 		u = &Update{Revision: now.Active, Try: func(context.Context) error { return nil }}
 	}
 	var sinks []*openSink
+	defer j.leaveAdded()
 	release, err := j.open(now, u.Revision, func(ctx context.Context) (err error) {
-		if err = u.Try(ctx); err == nil {
-			sinks, err = j.openSinks(ctx, u.Revision)
+		if err = u.Try(ctx); err != nil {
+			return err
 		}
-		return err
+		if sinks, err = j.openSinks(ctx, u.Revision); err != nil {
+			return err
+		}
+		if err = j.openAdded(ctx, u.Revision); err != nil {
+			return errors.Join(err, closeSinks(sinks))
+		}
+		return nil
 	})
 	defer release()
 	switch {
@@ -276,6 +283,7 @@ func (j *Job) swap() (event, error) {
 		// The job must not go on with a connection that has been changed.
 		return "", err
 	case err != nil:
+		j.leaveAdded()
 		j.settle(u, err)
 		return done, nil
 	}
@@ -308,10 +316,12 @@ func (j *Job) stopRunner() (event, error) {
 
 // adopt puts a revision in force, while the job has no runner.
 func (j *Job) adopt(r *Revision) {
-	before := j.memberships
+	before := slices.Concat(j.memberships, j.added)
+	j.added = nil
 	dropped := func(m *membership) bool { return !slices.Contains(r.Streams, m.stream.name) }
 	j.change(func() {
 		each(before, func(m *membership) {
+			m.early = false
 			if dropped(m) {
 				m.leave()
 			}

@@ -25,6 +25,8 @@ type membership struct {
 	// active says that the job wants deliveries. It then has a feed, if the stream has a source.
 	active bool
 	feed   *feed
+	// early says that the revision that adds the stream is not in force yet, so no runner may have its deliveries.
+	early bool
 	// next is the position after all that was queued or dropped. It is nil until the job has one.
 	next connect.Position
 	// senders is that of progress, as of next.
