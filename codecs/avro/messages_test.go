@@ -21,8 +21,8 @@ func TestFramingIsNeverGuessed(t *testing.T) {
 	framed := must(avro.NewFormat(avro.Options{Schema: []byte(schema), Framing: confluent.Framing{Framed: true}}))
 	decodeMessages(t, framed, request(), message, long(1)+sized("abcd")).expect(t, "a byte of 0 or 1", `{"n":7,"s":"z"}`)
 	decodeMessages(t, formatOf(schema), request(), "\x00\x00\x00\x00\x01"+message).expect(t, "framing confluent")
-	decodeMessages(t, formatOf(""), request(), message).expect(t, "schema")
-	decodeFile(t, formatOf(""), request(), strings.NewReader(message), 0).expect(t, "schema")
+	decodeMessages(t, formatOf(""), request(), message).expect(t, "needs schema or schema_registry")
+	decodeFile(t, formatOf(""), request(), strings.NewReader(message), 0).expect(t, "needs schema or schema_registry")
 }
 
 func TestSingleObjects(t *testing.T) {

@@ -58,7 +58,7 @@ func TestLoad(t *testing.T) {
 		{"twice.proto", "", "", "same tag"},
 		{"lacking.desc", "", "", "--include_imports"},
 		{"text.desc", "", "", "not a descriptor set"},
-		{"", "", "", "descriptor"},
+		{"", "", "", "give descriptor"},
 	} {
 		f, err := NewFormat(Options{Descriptor: c.file, Message: c.message, ReadFile: read})
 		if c.fault != "" {

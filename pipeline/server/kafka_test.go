@@ -95,6 +95,24 @@ func TestAJobOutlastsARecreatedTopicAndADecisionThatIsTooLarge(t *testing.T) {
 	}
 }
 
+func TestARevisionInForceMissesNothingOfAStreamFromLatest(t *testing.T) {
+	t.Parallel()
+	s, k := startWithKafka(t, 1, "http://unused.invalid", "")
+	const job = kafkaTenant + "/jobs/j"
+	k.put(3, 0)
+	s.want(200, "PUT "+kafkaTenant+"/streams/h", `{"source":{"type":"http"}}`)
+	s.want(200, "PUT "+kafkaTenant+"/streams/new", `{"source":{"type":"kafka","connection":"k","topic":"in","from":"latest"}}`)
+	s.want(202, "PUT "+job, `{"streams":["h"],"rules":"r.yaml"}`)
+	s.await(job, running(1))
+	s.want(202, "PUT "+job, `{"streams":["h","new"],"rules":"r.yaml"}`)
+	status := s.await(job, func(s spec.JobStatus) bool { return s.Revision == 2 })
+	k.put(5, 0)
+	if len(status.Inputs) != 2 || status.Inputs[1].Position[0] != 3 {
+		t.Fatalf("the revision is in force with the inputs %+v", status.Inputs)
+	}
+	s.await(job, hasDecided(5))
+}
+
 func TestACompactedTopicTakesDeadLettersThatHaveNoKey(t *testing.T) {
 	t.Parallel()
 	s, k := startWithKafka(t, 1, "http://unused.invalid", "")

@@ -97,6 +97,13 @@ func TestFailureStopsOneJobWhichComesBack(t *testing.T) {
 	}
 }
 
+func TestThePausesAreThoseOfTheManual(t *testing.T) {
+	w := newWorld(t)
+	timing := New(w.options).timing
+	equal(w, "after a failure", timing.backOff, sleep.Backoff{Least: time.Second / 2, Most: 30 * time.Second})
+	equal(w, "while blocked", timing.rebuild, sleep.Backoff{Least: 5 * time.Second, Most: 10 * time.Minute})
+}
+
 func TestFailedJobWaitsUnlessStartedOrUpdated(t *testing.T) {
 	w := newWorld(t)
 	w.Flow.timing.backOff = sleep.Backoff{Least: time.Hour, Most: time.Hour}
