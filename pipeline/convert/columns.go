@@ -6,12 +6,11 @@ import (
 	"io"
 	"slices"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/events"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/sluice-rules/sluice/pipeline"
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
 	"github.com/sluice-rules/sluice/pipeline/internal/table"
 )

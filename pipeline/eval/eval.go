@@ -6,11 +6,10 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/engine"
-
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/closing"
 	"github.com/sluice-rules/sluice/pipeline/internal/destination"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/storage"

@@ -5,9 +5,8 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/events"
-
 	"github.com/sluice-rules/sluice/pipeline/internal/engine"
+	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/output"
 	"github.com/sluice-rules/sluice/pipeline/settings"
 )

@@ -6,12 +6,11 @@ import (
 	"os"
 	"sync"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/engine"
-
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/inspect"
 	"github.com/sluice-rules/sluice/pipeline/internal/closing"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/storage"

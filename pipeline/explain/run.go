@@ -9,12 +9,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/engine"
-
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/eval"
+	"github.com/sluice-rules/sluice/pipeline/internal/engine"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/suggest"
 	"github.com/sluice-rules/sluice/pipeline/settings"

@@ -12,15 +12,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-rules/sluice/codecs"
-	"github.com/sluice-rules/sluice/pipeline/settings"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/input"
 	"github.com/sluice-rules/sluice/pipeline/internal/events"
 	"github.com/sluice-rules/sluice/pipeline/internal/shape"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // maxBad is how many bad records are described.

@@ -17,9 +17,8 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/sluice-rules/sluice/pipeline/internal/guard"
-
 	"github.com/sluice-rules/sluice/codecs/confluent"
+	"github.com/sluice-rules/sluice/pipeline/internal/guard"
 )
 
 const (

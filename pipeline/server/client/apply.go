@@ -8,11 +8,10 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/sluice-rules/sluice/pipeline/settings"
-
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/words"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // ApplyOptions say what to apply, and how.

@@ -19,11 +19,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-rules/sluice/pipeline/settings"
-
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 const maxReplyBytes = 256 << 20

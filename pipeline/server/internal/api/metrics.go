@@ -4,11 +4,10 @@ import (
 	"reflect"
 	"strconv"
 
-	"github.com/sluice-rules/sluice/pipeline/settings"
-
 	"github.com/sluice-rules/sluice/pipeline/internal/metrics"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/tenant"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 func sendTenant(s metrics.Scrape, t *tenant.Tenant) {

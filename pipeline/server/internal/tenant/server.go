@@ -19,8 +19,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-rules/sluice/pipeline/settings"
-
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
@@ -28,6 +26,7 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/internal/sleep"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/store"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 const (

@@ -6,13 +6,12 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/sluice-rules/sluice/pipeline/settings"
-
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
 	"github.com/sluice-rules/sluice/pipeline/internal/secret"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
+	"github.com/sluice-rules/sluice/pipeline/settings"
 )
 
 // maxProblems bounds the faults that a refusal lists.
