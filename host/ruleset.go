@@ -142,7 +142,7 @@ func (r *Ruleset) Meaning(rule int) string {
 	if rule == len(r.file.Rules) {
 		return ""
 	}
-	return r.file.MeaningOf(r.file.Rules[rule].Condition)
+	return r.file.MeaningOf(r.file.Rules[rule].Matching())
 }
 
 // RecordFields returns [Ruleset.Fields] without the computed values.

@@ -53,6 +53,14 @@ func (r *Rule) IsAbsent() bool {
 	return w != nil && w.Function == function.Absent
 }
 
+// Matching returns a condition that stands for all that decides whether the rule matches, its suppress too.
+func (r *Rule) Matching() Cond {
+	if r.Suppress == nil {
+		return r.Condition
+	}
+	return r.Suppress.holds()
+}
+
 func (p *parser) sequence(pos Pos, n *yaml.Node) Cond {
 	if p.scope > 0 || p.inWindow {
 		return p.invalid(pos, "a sequence cannot stand inside a where; name it under values, and use the name")
