@@ -28,6 +28,8 @@ type decoder struct {
 	deciding    *column.Node
 	viewsDecide bool
 	wrappers    wrapperFinder
+	// bare is nil unless the format takes bare messages.
+	bare *bareReader
 	// message is the index of the message being decoded.
 	message int
 	// Terminated copies of a message, of a line in it, and of a record in that.
@@ -43,6 +45,10 @@ func (d *decoder) Decode(ctx context.Context, chunk *codecs.Chunk) (*codecs.Batc
 
 func (d *decoder) addChunk(_ context.Context, chunk *codecs.Chunk) error {
 	d.rows.records, d.rows.spans = d.rows.records[:0], d.rows.spans[:0]
+	d.rows.messages = chunk.Messages
+	if d.bare != nil {
+		d.bare.objects, d.bare.held = d.bare.objects[:0], notBare
+	}
 	switch p := chunk.Part.(type) {
 	case nil:
 		for i, message := range chunk.Messages {
@@ -75,6 +81,9 @@ func (d *decoder) decodeMessage(message []byte) {
 	}
 	if len(bytes.TrimLeft(message, " \t\r\n"+byteOrderMark)) == 0 {
 		d.builder.Batch.Skipped++
+		return
+	}
+	if d.bare != nil && !utf16 && d.decodeBare(message, at) {
 		return
 	}
 	d.decodeText(framer{text: d.messageCopy, at: at, utf16: utf16}, message, &d.messageItems)

@@ -12,6 +12,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/codecs/internal/column"
 )
@@ -23,6 +25,9 @@ type Format struct {
 	// If it is empty, an object is refused as a wrapper when it has none of the
 	// fields that the deciding views name and an object in one of its arrays has some.
 	Records string
+	// Bare takes a message that is one number, boolean or text, as devices send, for a record with the
+	// one field [BareField], if the deciding views read that; see [IsBare]. It has no effect on files.
+	Bare bool
 	// Spelling, if set, writes the settings that errors and reasons name.
 	Spelling *codecs.Spelling
 }
@@ -53,6 +58,12 @@ func (f Format) NewDecoder(req codecs.Request) (codecs.Decoder, error) {
 	if f.Records == "" {
 		deciding := cmp.Or(req.Deciding, req.Views)
 		d.deciding, d.viewsDecide, d.builder.Batch.HasWrappers = pathsOf(deciding), deciding == req.Views, d.hasWrappers
+	}
+	if f.Bare && f.path() == "" {
+		d.bare = &bareReader{reads: bareReadsOf(cmp.Or(req.Deciding, req.Views))}
+		d.builder.Batch.HasWrappers = func(deciding *arrow.Schema) bool {
+			return d.bare.held > bareReadsOf(deciding) || f.Records == "" && d.hasWrappers(deciding)
+		}
 	}
 	d.rows.fields = len(req.Keep)
 	d.init(&d.builder.Table)

@@ -10,11 +10,14 @@ type record struct {
 	place codecs.Place
 	// untidy and listsObjects are the scanner's.
 	untidy, listsObjects bool
+	// bare says that raw was made up around the record's message.
+	bare bool
 }
 
 // rows implements codecs.Rows.
 type rows struct {
-	records []record
+	records  []record
+	messages [][]byte
 	// spans has an entry for each of the kept fields of each record.
 	spans  []span
 	fields int
@@ -22,7 +25,13 @@ type rows struct {
 
 func (r *rows) Place(row int) codecs.Place { return r.records[row].place }
 
-func (r *rows) Raw(row int) []byte { return r.records[row].raw }
+func (r *rows) Raw(row int) []byte {
+	rec := &r.records[row]
+	if rec.bare {
+		return r.messages[rec.place.Message]
+	}
+	return rec.raw
+}
 
 func (r *rows) AppendJSON(dst []byte, row int) ([]byte, error) {
 	rec := &r.records[row]

@@ -78,7 +78,12 @@ func (c *catalog) messages(ctx context.Context, name string) (codecs.Format, err
 	if name == kafkaLogName {
 		return nil, c.errorf("kafka-log is a format of files, not of messages; {format} names what the messages hold")
 	}
-	return c.get(ctx, name)
+	format, err := c.get(ctx, name)
+	if plain, isJSON := format.(json.Format); isJSON {
+		plain.Bare = true
+		return plain, nil
+	}
+	return format, err
 }
 
 // get returns the format of that name. With none, the registry tells.

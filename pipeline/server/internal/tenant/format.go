@@ -66,6 +66,11 @@ func (set *streamSet) buildFormat(s *stream, files *uploads) (err error) {
 	if err != nil {
 		return refusal("format", err)
 	}
+	if lines, isJSON := format.(json.Format); isJSON && s.Source.Type == connect.File {
+		// These messages are the lines of a file, where a stray one is damage.
+		lines.Bare = false
+		format = lines
+	}
 	s.format, s.registry = format, g
 	return nil
 }

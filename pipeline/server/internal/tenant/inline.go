@@ -27,7 +27,7 @@ func (set *jobSet) Evaluate(ctx context.Context, job, records string, body []byt
 	if err := (&input.Options{Records: records, Spelling: spec.Spelling}).Check(); err != nil {
 		return nil, refusal("", err)
 	}
-	format := json.Format{Records: records, Spelling: spec.Spelling}
+	format := json.Format{Records: records, Bare: true, Spelling: spec.Spelling}
 	events := max(countEvents(format, splitJSON(body)), 1)
 	if err := set.admit(events); err != nil {
 		return nil, err

@@ -96,6 +96,12 @@ func splitJSON(body []byte) (messages [][]byte) {
 	if first := messages[0]; len(bytes.Trim(first, "[{"+space)) == 0 || json.Valid(body) {
 		return whole
 	}
+	for i, line := range messages {
+		// A stray line among others is damage, as in a file. A tab in front keeps it from being a bare payload.
+		if len(messages) > 1 && json.IsBare(line) {
+			messages[i] = append([]byte{'\t'}, line...)
+		}
+	}
 	return messages
 }
 
