@@ -181,7 +181,7 @@ const (
 )
 
 // Output is a sink's destination. It is safe for concurrent use. The job encodes
-// its batches, unless it has the Keep and NewEncoder of a [pipeline.Sink] itself.
+// its batches, unless it or its writer has the Keep and NewEncoder of a [pipeline.Sink] itself.
 type Output interface {
 	// Open connects, or fails if the destination cannot be reached or does not exist.
 	// ctx bounds only this call. While a job is updated, two writers are open at once.

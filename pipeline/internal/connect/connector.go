@@ -27,11 +27,11 @@ type Connector struct {
 	NewInput func(Env, SourceDefinition) (Input, error)
 	// OpenLogs opens the logs in Env.Dir, for a source that cannot send a message again.
 	OpenLogs func(env Env, shared bool) LoggedInput
-	// NewOutput checks a sink. It is nil for a type that is no sink.
+	// NewOutput checks a sink. It is nil for a type that is no sink. The output is a [VaryingOutput] too.
 	NewOutput func(Env, SinkDefinition) (Output, error)
 
-	// Matches reports whether a source's topic takes in a sink's. Without it the two must be equal.
-	Matches func(source, sink string) bool
+	// Filter is set if a source's topic may hold wildcards. It returns the part that a sink's topic has to match.
+	Filter func(source string) string
 	// Trial, if set, changes a source so that opening it takes nothing from any other reader.
 	Trial func(SourceDefinition) SourceDefinition
 	// Subscribes says that messages are kept only while a subscription lasts, which is the

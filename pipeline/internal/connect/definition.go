@@ -45,6 +45,9 @@ type SinkDefinition struct {
 	Topic      string `json:"topic,omitempty"`
 	Path       string `json:"path,omitempty" doc:"A file within the connection's folder, or a path below its URL."`
 	QoS        *int   `json:"qos,omitempty" doc:"0, 1 (the default) or 2."`
+	// The topic, the path, the key and Body are templates; see [Connector.Output].
+	Body        string `json:"body,omitempty" doc:"A template of what is sent for each decision, in which {field} stands for a value, as it may in topic, path and key."`
+	ContentType string `json:"content_type,omitempty" doc:"That of body: application/json (the default), application/x-www-form-urlencoded or text/plain."`
 	output.Options
 	DeadLetters bool `json:"dead_letters,omitempty" doc:"Sends dead letters in place of decisions. Without such a sink the server keeps them."`
 }

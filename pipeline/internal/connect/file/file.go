@@ -41,7 +41,7 @@ func (l *Ledger) NewOutput(env connect.Env, sink connect.SinkDefinition) (connec
 	if err != nil {
 		return nil, err
 	}
-	return output{place, filepath.Join(env.Connection.Address, place.Path), l}, nil
+	return output{place, filepath.Join(env.Connection.Address, place.Path), l, env, maxLedgerFiles}, nil
 }
 
 type output struct {
@@ -49,26 +49,32 @@ type output struct {
 	// path is the host's, which the tenant is not shown.
 	path   string
 	ledger *Ledger
+	env    connect.Env
+	// mostFiles is how many files the ledger may list for the output to add one.
+	mostFiles int
 }
 
 func (o output) Open(ctx context.Context) (connect.Writer, error) {
 	w := new(writer)
-	w.append = func(ctx context.Context, lines []byte) error {
-		if err := w.awaitRoom(ctx, o.ledger.disk, int64(len(lines))); err != nil {
-			return err
-		}
-		e, err := o.ledger.begin(o.path)
-		if err != nil {
-			o.ledger.disk.Add(-int64(len(lines)))
-			return o.place.Fault(err)
-		}
-		defer o.ledger.end(e, int64(len(lines)))
-		return o.append(ctx, lines)
-	}
+	w.append = func(ctx context.Context, lines []byte) error { return o.appendCharged(ctx, w, lines) }
 	if err := w.append(ctx, nil); err != nil {
 		return nil, err
 	}
 	return w, nil
+}
+
+// appendCharged appends within the disk quota, for which w waits.
+func (o output) appendCharged(ctx context.Context, w *writer, lines []byte) error {
+	if err := w.awaitRoom(ctx, o.ledger.disk, int64(len(lines))); err != nil {
+		return err
+	}
+	e, err := o.ledger.begin(o.path, o.mostFiles)
+	if err != nil {
+		o.ledger.disk.Add(-int64(len(lines)))
+		return o.place.Fault(err)
+	}
+	defer o.ledger.end(e, int64(len(lines)))
+	return o.append(ctx, lines)
 }
 
 // append opens the file by its name each time, which costs little beside the fsync

@@ -76,13 +76,13 @@ func (l *Ledger) Watch(ctx context.Context) {
 }
 
 // begin lists a file durably before it is written. The caller then calls end.
-func (l *Ledger) begin(path string) (*entry, error) {
+func (l *Ledger) begin(path string, mostFiles int) (*entry, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.files[path]
 	if e == nil {
-		if len(l.files) >= maxLedgerFiles {
-			return nil, fmt.Errorf("the tenant's sinks have made %d files; ask the admin to remove some", maxLedgerFiles)
+		if len(l.files) >= mostFiles {
+			return nil, fmt.Errorf("%w, %d; ask the admin to remove some", errTooManyFiles, mostFiles)
 		}
 		e = &entry{Path: path}
 		if err := appendFile(l.path, encode(e)); err != nil {

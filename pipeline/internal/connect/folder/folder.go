@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -108,6 +109,14 @@ func Cause(err error) error {
 
 // errIrregular is the refusal of a folder, a pipe or a device.
 var errIrregular = errors.New("it is not a regular file")
+
+// OfName reports whether an error of [Place.Root] or [Open] lies in the file's name, or in what
+// stands under that name, so that another name could do.
+func OfName(err error) bool {
+	causes := []error{errIrregular, syscall.ENAMETOOLONG, syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENOENT, syscall.EILSEQ}
+	// Package os does not export the error for a link that leads out of a root.
+	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) }) || strings.HasSuffix(err.Error(), "path escapes from parent")
+}
 
 // Open opens a regular file, and never waits for the other end of a pipe.
 func Open(root *os.Root, name string, flags int) (*os.File, fs.FileInfo, error) {

@@ -97,7 +97,10 @@ func (i *input) Ends(string) connect.Position { return *i.ends.Load() }
 func (*input) Close(bool) error { return nil }
 
 // topicOutput is a topic that a sink writes.
-type topicOutput struct{ config Config }
+type topicOutput struct {
+	config Config
+	env    connect.Env
+}
 
 func newOutput(env connect.Env, sink connect.SinkDefinition) (connect.Output, error) {
 	config := configOf(env, "")
@@ -105,11 +108,11 @@ func newOutput(env connect.Env, sink connect.SinkDefinition) (connect.Output, er
 	config.SkipBad = true // The job keeps the decisions that are refused.
 	if err := checkTopic(env, sink.Topic); err != nil || !sink.DeadLetters {
 		config.OutputTopic = sink.Topic
-		return topicOutput{config}, err
+		return topicOutput{config, env}, err
 	}
 	config.DLQTopic = sink.Topic
 	messages, err := output.NewMessages(output.Options{Mode: output.None}, output.WithDeadParts)
-	return deadLetterOutput{topicOutput{config}, messages}, err
+	return deadLetterOutput{topicOutput{config, env}, messages}, err
 }
 
 func (o topicOutput) Open(ctx context.Context) (connect.Writer, error) {

@@ -30,8 +30,7 @@ var Connector = &connect.Connector{
 	Descriptors:     3, // the socket, and the log for writing and for reading
 	SourceKeys:      []string{"topic", "qos", "max_bytes"}, Subscribes: true,
 	OpenLogs: func(env connect.Env, shared bool) connect.LoggedInput { return OpenInput(env, shared) },
-	SinkKeys: []string{"topic", "route", "qos"}, NewOutput: NewOutput,
-	Matches: func(source, sink string) bool { return connect.Matches(unshared(source), sink) },
+	SinkKeys: []string{"topic", "route", "qos", "body", "content_type"}, NewOutput: NewOutput, Filter: unshared,
 	Trial: func(source connect.SourceDefinition) connect.SourceDefinition {
 		// A member of a shared subscription would take messages from the others.
 		source.Topic, source.QoS = unshared(source.Topic), new(int)

@@ -16,6 +16,8 @@ type output struct {
 	broker *broker
 	topic  string
 	qos    byte
+	// varies says that each part's label is its topic.
+	varies bool
 	// patience is how long a writer goes on without a confirmation.
 	patience time.Duration
 }
@@ -28,10 +30,7 @@ func NewOutput(env connect.Env, sink connect.SinkDefinition) (connect.Output, er
 	if o.broker, err = newBroker(env.Connection); err != nil {
 		return nil, err
 	}
-	if err := checkTopic(sink.Topic, env.Prefix); err != nil {
-		return nil, err
-	}
-	if err := connect.CheckWildcards(sink.Topic, false); err != nil {
+	if err := o.CheckDestination(sink.Topic); err != nil {
 		return nil, err
 	}
 	if o.qos, err = checkQoS(sink.QoS); err != nil {

@@ -196,7 +196,7 @@ func (p *publisher) send(l *link, window int) error {
 			for ; b.sent < len(b.out.Parts) && len(p.answered) < window && len(p.buffer) < sendBytes; b.sent++ {
 				before := len(p.buffer)
 				line := bytes.TrimSuffix(b.out.PartData(b.sent), []byte("\n"))
-				p.buffer = appendPublish(p.buffer, p.broker.v5, p.topic, p.qos, uint16((p.safeParts+len(p.answered))%maxPacketID+1), line)
+				p.buffer = appendPublish(p.buffer, p.broker.v5, p.topicOf(b, b.sent), p.qos, uint16((p.safeParts+len(p.answered))%maxPacketID+1), line)
 				size := len(p.buffer) - before
 				if size > limit {
 					p.buffer = p.buffer[:before]
@@ -231,7 +231,7 @@ func (p *publisher) note(a answer) error {
 	case a.id == 0 || i >= len(p.answered):
 		return errors.New("the broker answered a message that was not sent")
 	case a.code >= 0x80:
-		return refuse("the broker refused a message for %q: %s", p.topic, reason(a.code))
+		return p.noteRefusal(i, a.code)
 	case p.qos == 2 && a.kind == v5.PUBREC:
 		p.buffer = appendAck(p.buffer, v5.PUBREL, a.id)
 	case p.qos == 2 && a.kind == v5.PUBCOMP, p.qos == 1 && a.kind == v5.PUBACK:

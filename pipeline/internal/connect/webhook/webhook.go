@@ -34,7 +34,7 @@ var (
 // Connector declares the type webhook.
 var Connector = &connect.Connector{
 	Type: connect.Webhook, Doc: "A URL, to which lines are posted. A sink's path lies below its connection's address.",
-	CheckConnection: CheckConnection, Descriptors: 1, SinkKeys: []string{"path"}, NewOutput: NewOutput,
+	CheckConnection: CheckConnection, Descriptors: 1, SinkKeys: []string{"path", "body", "content_type"}, NewOutput: NewOutput,
 }
 
 type output struct {
@@ -45,6 +45,12 @@ type output struct {
 	tls               *tls.Config
 	timeout, retryFor time.Duration
 	batchBytes        int
+
+	// address is the connection's, and prefix the grant's.
+	address url.URL
+	prefix  string
+	// templated says that each part is a request's body, and varies that its label is its path.
+	templated, varies bool
 }
 
 // CheckConnection checks the admin's definition of a webhook.
@@ -59,23 +65,34 @@ func NewOutput(env connect.Env, sink connect.SinkDefinition) (connect.Output, er
 	if err != nil {
 		return nil, err
 	}
-	if len(sink.Path) > maxPathBytes {
+	o.address, o.prefix = *o.url, env.Prefix
+	if sink.Body != "" {
+		o.header.Set("Content-Type", sink.BodyType())
+		o.templated, o.batchBytes = true, 0
+	}
+	o.url, err = o.urlOf(sink.Path)
+	return o, err
+}
+
+// urlOf checks a sink's path, and adds it to the connection's address.
+func (o *output) urlOf(written string) (*url.URL, error) {
+	if len(written) > maxPathBytes {
 		return nil, apierror.Errorf(apierror.Invalid, "a path may have at most %d bytes", maxPathBytes)
 	}
-	path := strings.TrimPrefix(sink.Path, "/")
+	u, path := o.address, strings.TrimPrefix(written, "/")
 	if path != "" {
 		for level := range strings.SplitSeq(strings.TrimSuffix(path, "/"), "/") {
 			if !pathLevel.MatchString(level) {
-				return nil, apierror.Errorf(apierror.Invalid, "path %q: each level must be letters, digits and _~:@=,+.- and more than dots", sink.Path)
+				return nil, apierror.Errorf(apierror.Invalid, "path %q: each level must be letters, digits and _~:@=,+.- and more than dots", written)
 			}
 		}
-		o.url.RawPath = strings.TrimSuffix(o.url.EscapedPath(), "/") + "/" + path
-		o.url.Path = strings.TrimSuffix(o.url.Path, "/") + "/" + path
+		u.RawPath = strings.TrimSuffix(u.EscapedPath(), "/") + "/" + path
+		u.Path = strings.TrimSuffix(u.Path, "/") + "/" + path
 	}
-	if prefix := strings.Trim(env.Prefix, "/"); prefix != "" && !strings.HasPrefix(path+"/", prefix+"/") {
-		return nil, apierror.Errorf(apierror.Forbidden, "path %q must start with the grant's prefix %q", sink.Path, prefix+"/")
+	if prefix := strings.Trim(o.prefix, "/"); prefix != "" && !strings.HasPrefix(path+"/", prefix+"/") {
+		return nil, apierror.Errorf(apierror.Forbidden, "path %q must start with the grant's prefix %q", written, prefix+"/")
 	}
-	return o, nil
+	return &u, nil
 }
 
 func configure(c connect.Connection) (*output, error) {

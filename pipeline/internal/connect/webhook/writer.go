@@ -77,7 +77,11 @@ func (w *writer) Write(ctx context.Context, out *pipeline.Output, confirm func(e
 func (w *writer) deliverParts(ctx context.Context, out *pipeline.Output, first, end int) error {
 	start := out.Parts[first].End - len(out.PartData(first))
 	// The transport may still read a body after its reply, when out is reused.
-	err := w.deliver(ctx, bytes.Clone(out.Data[start:out.Parts[end-1].End]))
+	body := bytes.Clone(out.Data[start:out.Parts[end-1].End])
+	if w.templated {
+		body = bytes.TrimSuffix(body, []byte("\n"))
+	}
+	err := w.deliver(ctx, body)
 	if f, ok := errors.AsType[*fault](err); !ok || !f.ofContent {
 		return err
 	}
@@ -152,6 +156,9 @@ func (w *writer) post(ctx context.Context, body []byte) *fault {
 		text:      fmt.Sprintf("it answered %d %s", status, http.StatusText(status)),
 		passing:   status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status/100 == 5,
 		ofContent: status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity,
+	}
+	if w.varies && (status == http.StatusNotFound || status == http.StatusGone || status == http.StatusRequestURITooLong) {
+		f.ofContent = true // One event's path must not hold up the others.
 	}
 	if status/100 == 3 {
 		f.text += ", and redirects are not followed"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/sluice-rules/sluice/codecs"
 	"github.com/sluice-rules/sluice/host"
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
@@ -81,6 +82,10 @@ type sink struct {
 type decided struct {
 	sink   *sink
 	source *Chunk
+	// logs, if the sink's topic has fields, has each row's topic, which is empty for a row that is not sent.
+	// filter is set once the rows are those that match it.
+	logs   []codecs.Log
+	filter string
 	// total counts the rows of the source. rows index them, and messages its messages.
 	total          int
 	rows, messages []int32

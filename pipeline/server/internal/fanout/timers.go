@@ -19,6 +19,9 @@ import (
 func Reaches(output connect.Output, input connect.Input) bool {
 	from, isSink := output.(*sink)
 	to, isSubscription := input.(*subscription)
+	if topic := connect.TemplateOf(output, connect.Memory); topic != nil {
+		return isSubscription && topic.MayMatch(to.filter, true)
+	}
 	return isSink && isSubscription && connect.Matches(to.filter, from.topic)
 }
 
@@ -33,6 +36,7 @@ func KeptByWaits(output connect.Output) []string {
 // deliver has the output publish the decisions on a batch's records, with its timers in their places.
 func (e *encoder) deliver(b *pipeline.Batch, records *decided, out *pipeline.Output) error {
 	if b.Timers == nil {
+		takeTopics(out.Parts, records)
 		if len(records.rows) > 0 {
 			out.Deliver = func(ctx context.Context, confirm func(error)) { e.topics.publish(ctx, records, confirm) }
 		}
@@ -42,6 +46,7 @@ func (e *encoder) deliver(b *pipeline.Batch, records *decided, out *pipeline.Out
 	if len(runs) == 0 {
 		return err
 	}
+	takeTopics(out.Parts, runs...)
 	out.Deliver = func(ctx context.Context, confirm func(error)) {
 		var waiting atomic.Int64
 		waiting.Store(int64(len(runs)))

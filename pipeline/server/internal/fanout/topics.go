@@ -18,7 +18,8 @@ const maxTopicBytes = 1024
 // Connector declares the type memory. Its state is the tenant's [Topics].
 var Connector = &connect.Connector{
 	Type: connect.Memory, Doc: "A topic within the tenant, or for a source a filter, which may hold + and #.",
-	SourceKeys: []string{"topic"}, SinkKeys: []string{"topic", "route"}, Matches: connect.Matches, Decoded: Decisions,
+	SourceKeys: []string{"topic"}, SinkKeys: []string{"topic", "route"}, Decoded: Decisions,
+	Filter:   func(source string) string { return source },
 	NewState: func(connect.Env) (any, func(context.Context)) { return new(Topics), nil },
 	NewInput: func(env connect.Env, source connect.SourceDefinition) (connect.Input, error) {
 		return env.State.(*Topics).Input(source.Topic)
@@ -75,6 +76,10 @@ func (p *sentBatch) void() bool { return p.settled || p.ctx.Err() != nil }
 
 // publish settles when every subscription has acknowledged the batch, or ctx ends.
 func (t *Topics) publish(ctx context.Context, d *decided, confirm func(error)) {
+	if d.logs != nil && d.filter == "" {
+		t.publishByFilter(ctx, d, confirm)
+		return
+	}
 	p := &sentBatch{decided: d, waiting: 1, ctx: ctx}
 	d.source.holders.Add(1)
 	t.update(func() []*sentBatch {
@@ -90,7 +95,7 @@ func (t *Topics) publish(ctx context.Context, d *decided, confirm func(error)) {
 		}
 		for _, s := range t.subscriptions {
 			switch {
-			case !connect.Matches(s.filter, d.sink.topic):
+			case !d.isFor(s.filter):
 			case s.wanted:
 				s.queue = append(s.queue, p)
 				p.waiting++
@@ -230,6 +235,9 @@ func (r *reader) take() *pipeline.Work {
 	for i, message := range p.messages {
 		original := &p.source.raw.Metadata[message]
 		chunk.Metadata[i] = codecs.Metadata{Offset: r.offset + int64(i), Time: original.Time, Key: original.Key}
+		if p.logs != nil {
+			chunk.Metadata[i].Log = &p.logs[i]
+		}
 	}
 	r.offset += int64(len(p.rows))
 	delivery := &pipeline.Work{Chunk: chunk, Origin: p.sink.topic, Position: r.offset}

@@ -94,6 +94,9 @@ func (o *openSink) open(ctx context.Context, rules *host.Ruleset) (err error) {
 	if err == nil {
 		o.writer, err = o.Output.Open(ctx)
 	}
+	if own, encodes := o.writer.(encoding); encodes {
+		o.encoding = own
+	}
 	return err
 }
 

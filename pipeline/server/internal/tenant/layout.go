@@ -54,13 +54,7 @@ func (set *streamSet) feedsStream(sink connect.SinkDefinition) bool {
 
 // reaches reports whether a source reads what a sink sends, as far as their definitions show.
 func reaches(sink connect.SinkDefinition, source connect.SourceDefinition) bool {
-	if sink.Type != source.Type || sink.Connection != source.Connection {
-		return false
-	}
-	if matches := connectors.Sinks.Of(sink.Type).Matches; matches != nil {
-		return matches(source.Topic, sink.Topic)
-	}
-	return sink.Topic == source.Topic && sink.Path == source.Path
+	return sink.Type == source.Type && sink.Connection == source.Connection && connectors.Sinks.Of(sink.Type).Reaches(sink, source)
 }
 
 // link is a sink that reaches a subscriber.
@@ -125,10 +119,10 @@ func (n node) links(streams []spec.Stream, subscribers map[string][]*node) (link
 
 func (l link) check(sender node) error {
 	fields := slices.Clone(l.to.reads)
-	for _, sink := range l.to.Sinks {
-		fields = append(fields, sink.Keep...)
-		if sink.OutputKey != "" {
-			fields = append(fields, sink.OutputKey)
+	for _, sink := range l.to.AllSinks() {
+		for _, paths := range sink.Reads(l.to.outputs) {
+			carried := slices.IndexFunc(paths, func(path string) bool { return fanout.Carries(l.sink, path) })
+			fields = append(fields, paths[max(carried, 0)])
 		}
 	}
 	for _, field := range fields {

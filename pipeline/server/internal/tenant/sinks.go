@@ -35,7 +35,7 @@ func (set *streamSet) checkJob(d spec.Job, rules *compiled, streams func(name st
 		}
 	}
 	for i, sink := range d.Sinks {
-		if err := checkSink(sink, rules.Labels()); err != nil {
+		if err := checkSink(sink, rules); err != nil {
 			return refusal("sink "+sinkName(i, sink), err)
 		}
 	}
@@ -46,7 +46,7 @@ func (set *streamSet) checkJob(d spec.Job, rules *compiled, streams func(name st
 	return err
 }
 
-func checkSink(s connect.SinkDefinition, labels []string) error {
+func checkSink(s connect.SinkDefinition, rules *compiled) error {
 	if err := connectors.Check(s); err != nil {
 		return err
 	}
@@ -56,7 +56,10 @@ func checkSink(s connect.SinkDefinition, labels []string) error {
 	case len(s.Keep) > maxKept || slices.Contains(s.Keep, ""):
 		return apierror.Errorf(apierror.Invalid, "keep takes up to %d names of fields, none of them empty", maxKept)
 	}
-	_, err := s.Resolve(labels, spec.Spelling)
+	_, err := s.Resolve(rules.Labels(), spec.Spelling)
+	for _, route := range s.Split() {
+		err = cmp.Or(err, route.CheckOutputs(rules.Outputs()))
+	}
 	return err
 }
 
@@ -94,7 +97,7 @@ func (set *streamSet) revisionOf(d spec.Job, models bool, terms *terms, streams 
 			}
 			err := terms.admit(&env, c, s.Connection)
 			if err == nil {
-				sink.Output, err = c.NewOutput(env, s)
+				sink.Output, err = c.Output(env, s)
 			}
 			if err != nil {
 				return nil, "", terms.refuse("sink "+sink.Name, err)
