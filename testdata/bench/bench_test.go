@@ -112,7 +112,7 @@ func TestTargetTable(t *testing.T) {
 
 // A case that is renamed must not drop out of the targets unnoticed.
 func TestEveryTargetHasACase(t *testing.T) {
-	names := []string{luhnFigure, pluginStartUp, manyStartUp}
+	names := []string{luhnFigure, pluginStartUp, manyStartUp, against(cookbookCase, duckDB), twelveWindows, tableLoad}
 	for _, c := range cases {
 		names = append(names, memoryOf(c.name))
 		for _, peer := range c.peers {
@@ -121,6 +121,9 @@ func TestEveryTargetHasACase(t *testing.T) {
 	}
 	for _, c := range kafkaCases {
 		names = append(names, cpuOf(c.name))
+	}
+	for _, p := range patterns {
+		names = append(names, rateOf(p.name), memoryOf(p.name))
 	}
 	for _, f := range scalingFormats {
 		names = append(names, scalingFigure(f))

@@ -83,6 +83,7 @@ var sections = []section{
 	{startUpCase, (*bench).measureStartUp},
 	{windowCase, (*bench).measureWindows},
 	{cookbookCase, (*bench).measureCookbook},
+	{patternCase, (*bench).measurePatterns},
 	{"Plugins", (*bench).measurePlugins},
 }
 

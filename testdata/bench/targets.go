@@ -61,6 +61,9 @@ func targets() []target {
 		{twelveWindows, "at most 4 times", "%.2f times", func(v float64) bool { return v > 0 && v <= 4 }},
 		under(tableLoad, 1000, "ms"),
 	}
+	for _, p := range patterns {
+		list = append(list, atLeast(rateOf(p.name), 0.4), under(memoryOf(p.name), 500, "MB"))
+	}
 	for _, f := range scalingFormats {
 		list = append(list, atLeast(scalingFigure(f), 1.7))
 	}
