@@ -41,7 +41,7 @@ func validateCommand(screen *screen) *cli.Command {
 }
 
 type initOptions struct {
-	Example string `flag:"example" default:"starter" offer:"@examples" help:"the example {NAME} to start from; fraud has the cookbook's recipes"`
+	Example string `flag:"example" default:"starter" offer:"@examples" help:"the example {NAME} to start from; fraud and devices have the cookbook's recipes"`
 }
 
 func initCommand() *cli.Command {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/cases"
@@ -72,13 +73,14 @@ func TestFraudRulesMatchWhatIsPlantedAndLittleElse(t *testing.T) {
 	for line := range bytes.Lines(out.Bytes()) {
 		var d struct {
 			Rules []string `json:"matched_rules"`
+			Timer bool
 			Event struct {
 				Fraud   bool
 				Planted string
 			}
 		}
 		must(t, json.Unmarshal(line, &d))
-		if d.Event.Planted != "" {
+		if d.Event.Planted != "" && d.Timer == (d.Event.Planted == "unconfirmed") {
 			planted[d.Event.Planted] = true
 			if !slices.Contains(d.Rules, d.Event.Planted) {
 				t.Errorf("missed: %s", line)
@@ -91,7 +93,27 @@ func TestFraudRulesMatchWhatIsPlantedAndLittleElse(t *testing.T) {
 			innocent++
 		}
 	}
-	if len(planted) != 13 || len(matched) != len(planted) || innocent > report.Records/500 {
+	if len(planted) != 15 || len(matched) != len(planted) || innocent > report.Records/500 {
 		t.Errorf("%d rules are planted and %d match, also %d of %d ordinary events", len(planted), len(matched), innocent, report.Records)
+	}
+}
+
+func TestDeviceRulesFindTheSilentAndTheHotSensors(t *testing.T) {
+	dir := t.TempDir()
+	_, err := starter.InitExample(dir, "devices")
+	must(t, err)
+	var options eval.Options
+	options.Rules, options.Paths = filepath.Join(dir, "rules.yaml"), []string{filepath.Join(dir, "events.ndjson")}
+	options.Only, options.Keep = []string{"FLAG", "REVIEW"}, []string{"__key", "__timestamp"}
+	var out bytes.Buffer
+	_, err = eval.Run(t.Context(), options, eval.Console{Stdout: &out})
+	must(t, err)
+	var got []string
+	for _, found := range regexp.MustCompile(`"winning_rule_id":"(\w+)".*sensors/(\w+)".*T(\d+:\d+)`).FindAllStringSubmatch(out.String(), -1) {
+		got = append(got, strings.Join(found[1:], " "))
+	}
+	slices.Sort(got)
+	if want := []string{"hot t8 09:40", "hot t8 10:41", "silent t3 10:30", "silent t5 09:00"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

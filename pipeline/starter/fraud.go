@@ -47,6 +47,7 @@ func fraudEvents() (ndjson []byte) {
 	for i := range 3 {
 		m.addSchemes(i)
 	}
+	m.addPatterns()
 	slices.SortStableFunc(m.events, func(a, b madeUp) int { return a.second - b.second })
 	second := -1
 	for i, e := range m.events {
@@ -142,4 +143,31 @@ func (m *month) addSchemes(i int) {
 	add(0, "decline_alarm", health(1+i, 30))
 	add(hour, "", health(1+i, 15))
 	add(2*hour, "", health(1+i, 25))
+}
+
+// addPatterns adds customers who log in, pay out and order. Every twentieth is a case of each pattern.
+func (m *month) addPatterns() {
+	for i := range 60 {
+		second, fraud := m.below(29*day), i%20 == 0
+		add := func(planted, format string) {
+			second += 20
+			if !fraud {
+				planted = ""
+			}
+			m.events = append(m.events, madeUp{second, fmt.Sprintf(format, i), fraud, planted})
+		}
+		failures := i % 5
+		if fraud {
+			failures = 6
+		}
+		for range failures {
+			add("", `"type":"login","customer":"c%d","success":false`)
+		}
+		add("", `"type":"login","customer":"c%d","success":true`)
+		add("takeover", `"type":"payout","customer":"c%d"`)
+		add("unconfirmed", `"type":"payment_started","order":"o%d"`)
+		if !fraud {
+			add("", `"type":"payment_confirmed","order":"o%d"`)
+		}
+	}
 }

@@ -30,7 +30,8 @@ var examples = map[string]example{
 		"sluice eval --rules rules.yaml events.ndjson --only BLOCK --keep id,card,amount",
 		"sluice backtest --rules-a rules.yaml --rules-b rules-next.yaml events.ndjson --label-column fraud --report report.html",
 	}},
-	"fraud": {fraudEvents, []string{"sluice eval --rules rules.yaml events.ndjson --only BLOCK,REVIEW --keep id,planted"}},
+	"devices": {deviceEvents, []string{"sluice eval --rules rules.yaml events.ndjson --only FLAG,REVIEW --keep __key,__timestamp,value"}},
+	"fraud":   {fraudEvents, []string{"sluice eval --rules rules.yaml events.ndjson --only BLOCK,REVIEW --keep id,planted"}},
 }
 
 var _ = settings.List("examples", Examples())

@@ -83,7 +83,10 @@ from (
 
 def prepare(rows: int) -> None:
     """Repeats each event for as many sets of entities as it takes."""
+    for pattern in ("takeover", "unconfirmed"):  # Patterns have cases of their own.
+        Path(f"recipes/{pattern}.yaml").unlink()
     events = [json.loads(line) for line in Path("events.ndjson").read_text().splitlines()]
+    events = [event for event in events if "customer" not in event and "order" not in event]
     copies = [f"x{i}" if i else "" for i in range(max(rows // len(events), 1))]
     with open("many.ndjson", "w") as out:
         for event in events:

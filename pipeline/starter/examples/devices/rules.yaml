@@ -1,0 +1,3 @@
+# yaml-language-server: $schema=rules.schema.json
+time: {field: __timestamp}
+include: [recipes/*.yaml]
