@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
@@ -80,9 +81,13 @@ func TestAPathStaysWithinThePrefixWhateverAFieldHolds(t *testing.T) {
 		events = append(events, `{"amount":9,"d":`+c[0]+`}`)
 	}
 	w.send(append(events, `{"amount":9,"d":"a"}`, `{"amount":9,"d":"%2e%2e"}`)...)
-	for i, l := range w.letters("j", len(bad)) {
-		if l.Code != "SINK_REFUSED" || !strings.Contains(l.Message, bad[i][1]) || i != 4 && l.Record != events[2+i] {
-			t.Errorf("%.20s: got %.200v", bad[i][0], l)
+	letters := w.letters("j", len(bad))
+	for i, c := range bad {
+		// A record that is no UTF-8 is kept in base64.
+		if !slices.ContainsFunc(letters, func(l letter) bool {
+			return l.Code == "SINK_REFUSED" && strings.Contains(l.Message, c[1]) && (l.Record == events[2+i] || !utf8.ValidString(c[0]))
+		}) {
+			t.Errorf("%.20s: no dead letter says %q: %.200v", c[0], c[1], letters)
 		}
 	}
 	w.decided("acme/a/BLOCK", block, block)
