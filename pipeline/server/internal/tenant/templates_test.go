@@ -227,3 +227,21 @@ func TestABarePayloadIsTheFieldValueOnlyForRulesThatReadIt(t *testing.T) {
 	}
 	w.equal(w.evaluate("21.5"), block)
 }
+
+func TestATimerFillsTemplatesFromTheRecordThatOpenedItsWait(t *testing.T) {
+	w := newWorld(t)
+	w.prepare(`time: {field: at}
+rules: [{id: silent, action: block, conditions: {absent: {entity_field: d, after: {where: at > 0}, expect: {where: at > 0}, within: 1s}}}]`, nil)
+	w.upload("timer.yaml", "rules: [{id: timer, action: block, conditions: timer}]")
+	w.ok(w.putStream("b", connect.SourceDefinition{Type: connect.Memory, Topic: "by/b"}))
+	subscriber := withSinks(fileSink("acme/b"))
+	subscriber.Name, subscriber.Streams, subscriber.Rules = "b", []string{"b"}, "timer.yaml"
+	w.ok(w.put(subscriber))
+	w.running("b", 1)
+	w.ok(w.put(withSinks(fileSink("acme/{site}/{decision}"), connect.SinkDefinition{Type: connect.Memory, Topic: "by/{d}"})))
+	w.send(`{"at":1767225600000,"d":"a","site":"north"}`, `{"at":1767225600000,"d":"b","site":"south"}`, `{"at":1767225600001,"d":"c"}`)
+	w.decided("acme/north/BLOCK", block)
+	w.decided("acme/south/BLOCK", block)
+	w.decided("acme/b", approve, block)
+	w.letters("j", 2)
+}
