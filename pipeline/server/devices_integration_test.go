@@ -29,7 +29,7 @@ func TestBareReadingsBecomeAlertsOnTopicsOfTheirOwn(t *testing.T) {
 		return fmt.Sprintf(`{"streams":["s"],"rules":"r.yaml","sinks":[{"type":"mqtt","connection":"m","topic":%q,"only":["BLOCK"],
 			"body":"{winning_rule_id}: {value}","content_type":"text/plain"}]}`, topic)
 	}
-	has(t, s.want(400, "PUT "+tenant+"/jobs/j", job("acme/{site}/x")).Body, "cycle")
+	has(t, s.want(400, "PUT "+tenant+"/jobs/j", job("acme/{site}/x")).text, "cycle")
 	s.want(403, "PUT "+tenant+"/jobs/j", job("acme{site}"))
 	s.want(202, "PUT "+tenant+"/jobs/j", job("acme/alerts/{__key}"))
 	s.await(tenant+"/jobs/j", running(1))
