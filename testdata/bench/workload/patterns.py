@@ -56,6 +56,8 @@ def main() -> None:
     once = json.loads(subprocess.run(peer, check=True, stdout=subprocess.PIPE).stdout)
     for name, pattern in patterns.items():
         document, counts = yaml.safe_load(rules.read_text()), {rule: ROUNDS * n for rule, n in once.items()}
+        for lookup in document["lookups"].values():
+            lookup["path"] = str(rules.parent / lookup["path"])
         if pattern:
             document["time"] = {"field": "at"}
             document["ruleset"]["rules"].append({"id": name, "action": "review", "conditions": {name: pattern[0]}})
