@@ -26,8 +26,8 @@ WINDOWS = {
     "ratio": (["card"], 45, False, None, "[coalesce(sum(b.amount), 0), sum(b.credit)]"),
     "distinct_count": (["shop"], 20, False, None, "count(distinct b.amount)"),
     "stddev": (["card"], 60, False, None, "{'n': count(b.amount), 'sum': sum(b.amount), 'squares': sum(b.amount * b.amount)}"),
-    "first": (["card"], 45, True, "shop <> 1", "first(b.amount order by b.second, b.n) filter (b.amount is not null)"),
-    "last": (["card"], 20, False, None, "last(b.amount order by b.second, b.n) filter (b.amount is not null)"),
+    "first": (["card"], 45, True, "shop <> 1", "first(b.amount order by b.ts, b.n) filter (b.amount is not null)"),
+    "last": (["card"], 20, False, None, "last(b.amount order by b.ts, b.n) filter (b.amount is not null)"),
 }
 
 

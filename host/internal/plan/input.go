@@ -200,7 +200,7 @@ func (m *Machine) fillPicked(out *window.Values, in *input, values *valueState) 
 	out.Text = values.Texts.Data
 	for row := range out.Rows.Rows() {
 		if !values.Texts.Rows.Has(row) || len(values.Texts.At(row)) <= window.MaxText {
-			out.Values[row] = picked(&values.Lanes, row)
+			out.Values[row] = picked(&values.Lanes, row).At(m.counted.Millis[row] - 1000*window.SecondOf(m.counted.Millis[row]))
 			continue
 		}
 		out.Rows.Clear(row)

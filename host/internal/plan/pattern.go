@@ -102,10 +102,10 @@ func (m *Machine) startPatterns(n int) {
 	}
 }
 
-// fillMillis keeps for the patterns the times that fillTimes is about to round.
+// fillMillis keeps, for patterns and for first and last, the times that fillTimes is about to round.
 func (m *Machine) fillMillis(n int) {
 	b := &m.counted
-	if len(b.Patterns) == 0 {
+	if len(b.Patterns) == 0 && !b.Layout.Picks() {
 		return
 	}
 	b.Millis = arena.Make[int64](&m.arena, n)

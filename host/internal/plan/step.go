@@ -59,6 +59,7 @@ func (m *Machine) enterTurn() bool {
 // the batch's turn is, since only one batch of a stream has that at a time.
 func (m *Machine) count(n int, last bool) {
 	m.startCount(n)
+	m.readTimes(n)
 	m.fillStage(0, n)
 	m.fillTimes(n)
 	if !m.enterTurn() {
@@ -149,14 +150,25 @@ func grown[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 func (m *Machine) fillTimes(n int) {
 	b := &m.counted
-	b.Timed, b.Seconds = m.arena.Copy(m.live, n), arena.Make[int64](&m.arena, n)
-	switch {
-	case m.plan.clock != nil:
-		times := m.views[m.plan.clock.id].Numbers.Ints
-		m.note(Untimed, m.arena.Copy(m.live, n).Remove(times.Rows))
-		b.Timed.Keep(m.arena.Copy(times.Rows, n))
-		copy(b.Seconds, times.Values)
-	default:
+	b.Timed = m.arena.Copy(m.live, n)
+	if m.plan.clock != nil {
+		dated := m.views[m.plan.clock.id].Numbers.Ints.Rows
+		m.note(Untimed, m.arena.Copy(m.live, n).Remove(dated))
+		b.Timed.Keep(m.arena.Copy(dated, n))
+	}
+	for row := range b.Timed.Rows() {
+		b.Seconds[row] = window.SecondOf(b.Seconds[row])
+		m.out.Latest = max(m.out.Latest, b.Seconds[row])
+	}
+}
+
+// readTimes puts each row's milliseconds where fillTimes will round them to seconds.
+func (m *Machine) readTimes(n int) {
+	b := &m.counted
+	b.Seconds = arena.Make[int64](&m.arena, n)
+	if m.plan.clock != nil {
+		copy(b.Seconds, m.views[m.plan.clock.id].Numbers.Ints.Values)
+	} else {
 		for row := range n {
 			b.Seconds[row] = m.now
 			if m.step.Times != nil && m.step.Times[m.start+row] != NoTime {
@@ -165,10 +177,6 @@ func (m *Machine) fillTimes(n int) {
 		}
 	}
 	m.fillMillis(n)
-	for row := range b.Timed.Rows() {
-		b.Seconds[row] = window.SecondOf(b.Seconds[row])
-		m.out.Latest = max(m.out.Latest, b.Seconds[row])
-	}
 }
 
 func (m *Machine) note(note Note, rows bitmap.Bits) {

@@ -94,11 +94,13 @@ func appendInput(dst []byte, fold Fold, v Value, appendText func([]byte, Value) 
 		return appendValue(dst, v)
 	case v.kind() == None:
 		return append(dst, byte(None))
-	case v.kind() != Text:
-		return appendInts(append(dst, byte(v.kind())), asWord(v.Lo))
+	}
+	dst = binary.AppendUvarint(dst, uint64(v.millisecond())<<kindBits|uint64(v.kind()))
+	if v.kind() != Text {
+		return appendInts(dst, asWord(v.Lo))
 	}
 	_, length := v.textPlace()
-	return appendText(appendInts(append(dst, byte(Text)), int64(length)), v)
+	return appendText(appendInts(dst, int64(length)), v)
 }
 
 // input returns the text of a value apart.
@@ -106,15 +108,18 @@ func (r *reader) input(fold Fold) (v Value, text []byte) {
 	if !fold.picks() {
 		return r.value(), nil
 	}
-	switch kind := Kind(r.byte()); {
+	head := r.word()
+	kind, millisecond := Kind(head&(1<<kindBits-1)), int64(head>>kindBits)
+	switch {
+	case kind > Text || millisecond >= 1000:
+		r.fail(errDamaged)
+		return Value{}, nil
 	case kind == None:
 		return Value{}, nil
 	case kind < Text:
-		return Pick(kind, uint64(r.int(math.MinInt64, math.MaxInt64))), nil
-	case kind > Text:
-		r.fail(errDamaged)
+		return Pick(kind, uint64(r.int(math.MinInt64, math.MaxInt64))).At(millisecond), nil
 	}
-	return Pick(Text, 0), r.take(int(r.int(0, MaxText)))
+	return Pick(Text, 0).At(millisecond), r.take(int(r.int(0, MaxText)))
 }
 
 // appendRows writes those of some rows that are timed, and then an entry for each.
@@ -197,7 +202,7 @@ func (r *reader) change(b *Block) {
 			default:
 				v, text := r.input(input.Fold)
 				if input.Fold.picks() && v.kind() == Text {
-					v, in.Text = PickText(len(in.Text), len(text)), append(in.Text, text...)
+					v, in.Text = PickText(len(in.Text), len(text)).At(v.millisecond()), append(in.Text, text...)
 				}
 				in.Values[row] = v
 			}

@@ -347,7 +347,7 @@ func (l *list) bucketOf(b *Block, row int) item {
 			case c.fold.picks():
 				v = in.Values[row]
 				if v.kind() == Text {
-					v = l.texts.keep(v.Bytes(in.Text))
+					v = l.texts.keep(v.Bytes(in.Text)).At(v.millisecond())
 				}
 				v = v.dated(b.Seconds[row])
 			case b.Layout.Inputs[input].Fold == Count:

@@ -105,12 +105,12 @@ func entityOf(e event, fields []string) (name string, ok bool) {
 	return name, true
 }
 
-func (s *scenario) secondOf(e event) (second int64, ok bool) {
-	millis, ok := e["ts"].(int64)
+func (s *scenario) millisOf(e event) (millis int64, ok bool) {
 	if s.clock == "arrival" {
-		return now.Unix(), true
+		return now.UnixMilli(), true
 	}
-	return time.UnixMilli(millis).Unix(), ok
+	millis, ok = e["ts"].(int64)
+	return millis, ok
 }
 
 func (s *scenario) rejection(e event) string {
@@ -127,7 +127,7 @@ func (s *scenario) rejection(e event) string {
 
 type record struct {
 	event
-	second int64
+	second, millis int64
 }
 
 // solve is the oracle: it keeps every record for ever, and looks at all of an entity's for
@@ -136,7 +136,8 @@ func (s *scenario) solve() {
 	history, firsts := map[string][]record{}, map[any][]int64{}
 	s.want = nil
 	for _, e := range s.events {
-		second, timed := s.secondOf(e)
+		millis, timed := s.millisOf(e)
+		second := time.UnixMilli(millis).Unix()
 		verdict := s.rejection(e)
 		if verdict == "" && timed && s.ttl > 0 && e["id"] != nil {
 			if slices.ContainsFunc(firsts[e["id"]], func(first int64) bool { return max(first-second, second-first) < s.ttl }) {
@@ -153,7 +154,7 @@ func (s *scenario) solve() {
 				continue
 			}
 			name = fmt.Sprint(i, " ", name)
-			own, earlier := record{e, second}, history[name]
+			own, earlier := record{e, second, millis}, history[name]
 			history[name] = append(earlier, own)
 			if w.current {
 				earlier = history[name]
@@ -164,7 +165,7 @@ func (s *scenario) solve() {
 					seen = append(seen, r)
 				}
 			}
-			slices.SortStableFunc(seen, func(a, b record) int { return cmp.Compare(a.second, b.second) })
+			slices.SortStableFunc(seen, func(a, b record) int { return cmp.Compare(a.millis, b.millis) })
 			if value := aggregate(w.function, seen, s.least); !math.IsNaN(value) && !math.IsInf(value, 0) {
 				e[fmt.Sprint("want", i)], answers[i] = value, '='
 			}

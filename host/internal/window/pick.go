@@ -1,5 +1,7 @@
 package window
 
+import "slices"
+
 // Kind is the type of a value that [First] or [Last] keeps.
 type Kind uint8
 
@@ -17,14 +19,16 @@ const (
 	Date
 	Text
 
-	kindBits = 4
+	kindBits, millisecondBits = 4, 10
+	// maxPickSeconds is the most that fits above those bits: some nine million years.
+	maxPickSeconds = 1 << 48
 )
 
 // MaxText is the most bytes that a text may have under [First] and [Last].
 const MaxText = 16 << 10
 
-// Pick returns a value for [First] or [Last]. Hi has the kind and, once the value is
-// counted, its second above that. Lo has the bits.
+// Pick returns a value for [First] or [Last]. Hi has the kind, above that the
+// millisecond and, once the value is counted, its second. Lo has the bits.
 func Pick(kind Kind, bits uint64) Value { return Value{asFloat(int64(kind)), asFloat(int64(bits))} }
 
 // PickText is [Pick] for some bytes of [Values.Text].
@@ -47,15 +51,24 @@ func (v Value) textPlace() (start, length int) {
 
 func (v Value) kind() Kind { return Kind(asWord(v.Hi) & (1<<kindBits - 1)) }
 
-func (v Value) second() int64 { return asWord(v.Hi) >> kindBits }
-
-func (v Value) dated(second int64) Value {
-	return Value{asFloat(second<<kindBits | int64(v.kind())), v.Lo}
+// At returns a value of [Pick] whose record lies some milliseconds into its second.
+func (v Value) At(millisecond int64) Value {
+	return Value{asFloat(millisecond<<kindBits | int64(v.kind())), v.Lo}
 }
 
-// prefers says whether First or Last takes w in the place of v. Within a second, w came after v.
+func (v Value) millisecond() int64 { return v.order() & (1<<millisecondBits - 1) }
+
+// order rises with the time of a value that is dated.
+func (v Value) order() int64 { return asWord(v.Hi) >> kindBits }
+
+func (v Value) dated(second int64) Value {
+	second = min(max(second, -maxPickSeconds), maxPickSeconds)
+	return v.At(second<<millisecondBits | v.millisecond())
+}
+
+// prefers says whether First or Last takes w in the place of v. At equal times, w came after v.
 func (f Fold) prefers(w, v Value) bool {
-	return w.kind() != None && (v.kind() == None || w.second() < v.second() == (f == First))
+	return w.kind() != None && (v.kind() == None || w.order() < v.order() == (f == First))
 }
 
 const (
@@ -113,4 +126,9 @@ func (t *texts) copyOut(out *Answers, v Value) Value {
 	start := len(out.Text)
 	out.Text = t.append(out.Text, v)
 	return PickText(start, len(out.Text)-start)
+}
+
+// Picks reports whether some input is folded by [First] or [Last].
+func (l *Layout) Picks() bool {
+	return slices.ContainsFunc(l.Inputs, func(in Input) bool { return in.Fold.picks() })
 }

@@ -141,7 +141,8 @@ func TestAReplayFromTheHorizonRebuildsTheState(t *testing.T) {
 		e, cut := s.start(t), 1100+r.IntN(200)
 		_, horizon := e.step(s.events[:cut], fresh()).Span()
 		first := slices.IndexFunc(s.events, func(event event) bool {
-			second, ok := s.secondOf(event)
+			millis, ok := s.millisOf(event)
+			second := time.UnixMilli(millis).Unix()
 			return ok && second > horizon
 		})
 		if horizon == host.NoTime {

@@ -325,7 +325,7 @@ func (l *list) readBucket(r *reader, second int64) {
 		v, text := r.input(c.fold)
 		if c.fold.picks() {
 			if v.kind() == Text {
-				v = l.texts.keep(text)
+				v = l.texts.keep(text).At(v.millisecond())
 			}
 			v = v.dated(second)
 		}

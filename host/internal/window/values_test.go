@@ -364,3 +364,25 @@ func TestAJournalOfVersion3Opens(t *testing.T) {
 	// The last window has the 28 counts from 1 on.
 	e.expect("restored", e.outputs(events[30:], 1, step), []string{fmt.Sprint(`29 "even a" 29 `, math.Sqrt(28*29/12.0))})
 }
+
+func TestFirstAndLastOrderByTheMillisecond(t *testing.T) {
+	var events []event
+	for _, millis := range []int{-1500, -1900, -1100, -1900, -1100, -1300, 0} {
+		events = append(events, event{"card": "a", "ts": millis, "v": fmt.Sprint("n", len(events))})
+	}
+	for function, want := range map[string]string{"first": `null "n0" "n1" "n1" "n1" "n1" "n1"`, "last": `null "n0" "n0" "n2" "n2" "n4" "n4"`} {
+		e := loadValues(t, overCard("function: "+function))
+		e.expect(function, e.outputs(events, len(events), fresh()), strings.Fields(want))
+
+		// The first batch is saved as a snapshot, and the second as a change.
+		for cut := 1; cut < 5; cut++ {
+			saving, restored := fresh(), fresh()
+			saving.Journal = true
+			for _, batch := range [][]event{events[:cut], events[cut:5]} {
+				journal, _ := e.step(batch, saving).Journal()
+				must(t, restored.State.Restore(journal))
+			}
+			e.expect(function+", restored", e.outputs(events[5:], 1, restored), strings.Fields(want)[5:])
+		}
+	}
+}
