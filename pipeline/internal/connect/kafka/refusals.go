@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +23,10 @@ import (
 // in smaller groups to find the invalid one, or that one message cannot be taken. The work is then
 // done again. Under exactly-once delivery the transaction is aborted and the input read
 // anew; otherwise resend gives a new producer what was not delivered.
+
+// timerRefusalLife is how long the refusal of a timer is kept. Its record's offset is long
+// committed, and after an abort other commits may come before the timer fires again.
+const timerRefusalLife = time.Hour
 
 var errRefused = errors.New("the broker refused a message, which the next attempt leaves out")
 
@@ -43,6 +46,8 @@ type itemID struct {
 	partition Partition
 	offset    int64
 	item
+	// timer is the decision of a timer, since one record can open the waits of several rules.
+	timer string
 }
 
 // refusal is a broker's last refusal of an item, and how often it is to be halved if it is a dead letter.
@@ -53,6 +58,7 @@ type refusal struct {
 	group int
 	// needsKey says that the topic takes no message without one.
 	needsKey bool
+	noted    time.Time
 }
 
 // idOf needs p.mu.
@@ -80,12 +86,12 @@ func (p *producer) idOf(w *pendingWrite, it item) itemID {
 		// A part that sums up a batch is known by the batch's first message.
 		message, ordinal = 0, -1-ordinal
 	}
+	var timer string
 	if opener, isTimer := work.Opener(message); isTimer {
-		// Its number lies far below those of the parts that sum up.
-		ordinal = math.MinInt32 + 1 + int(opener.Index)
+		ordinal, timer = int(opener.Index), parts[it.part].Label
 	}
 	_, metadata, _ := work.Message(message)
-	return itemID{Partition{log.Topic, log.Partition}, metadata.Offset, item{ordinal, it.dead}}
+	return itemID{Partition{log.Topic, log.Partition}, metadata.Offset, item{ordinal, it.dead}, timer}
 }
 
 // learnFrom reports whether a batch was too large as a whole, and then halves the size of batches.
@@ -122,10 +128,10 @@ func lacksKey(r native.Report) bool { return strings.Contains(r.Reason, "message
 func (p *producer) noteRefusal(w *pendingWrite, it item, r native.Report, suspects int) {
 	id := p.idOf(w, it)
 	if suspects > 1 && !it.dead {
-		w.refusals[id] = refusal{group: max(min(suspects, cmp.Or(w.refusals[id].group, suspects))/2, 1)}
+		w.refusals[id] = refusal{group: max(min(suspects, cmp.Or(w.refusals[id].group, suspects))/2, 1), noted: time.Now()}
 		return
 	}
-	v := refusal{err: r.Err, halvings: w.refusals[id].halvings, needsKey: lacksKey(r)}
+	v := refusal{err: r.Err, halvings: w.refusals[id].halvings, needsKey: lacksKey(r), noted: time.Now()}
 	if tooLarge(r.Err) || w.refusals[id].err != nil {
 		v.halvings++
 	}
@@ -145,7 +151,9 @@ func (p *producer) refusalOf(w *pendingWrite, it item) refusal {
 func (p *producer) forgetRefusals(done func(Partition, int64) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.refusals, func(id itemID, _ refusal) bool { return done(id.partition, id.offset) })
+	maps.DeleteFunc(p.refusals, func(id itemID, v refusal) bool {
+		return done(id.partition, id.offset) && (id.timer == "" || time.Since(v.noted) > timerRefusalLife)
+	})
 }
 
 // batchesTooLarge reports whether the producer must be replaced to make batches that fit.
