@@ -248,7 +248,10 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 		if !work.DryRun {
 			held, waits := work.Domain.clearState(i)
 			if held && i == deciding {
-				work.Effect.Whole, t.counts[deciding].DroppedWaits = r.config.Journal, waits
+				work.Effect.Whole = r.config.Journal
+			}
+			if i == deciding && !work.NoTimers {
+				t.counts[deciding].DroppedWaits = waits
 			}
 		}
 		turn.Leave()

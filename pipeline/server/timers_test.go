@@ -65,6 +65,22 @@ func TestAWaitOutlastsARestartAndAnUpdateAndFiresWhileIdle(t *testing.T) {
 	has(t, s.get(job+"/decisions"), `"timer":true`, `"id":"a"`, "offset 0")
 }
 
+func TestAShadowThatAddsTheFirstAbsenceCountsItsTimers(t *testing.T) {
+	t.Parallel()
+	const acme, job = "/v1/tenants/acme", "/v1/tenants/acme/jobs/j"
+	s := start(t)
+	s.want(200, "PUT "+acme, `{}`)
+	s.want(200, "PUT "+acme+"/streams/in", `{"source":{"type":"http"}}`)
+	s.want(200, "PUT "+acme+"/files/r.yaml", `rules: [{id: large, conditions: amount > 100}]`)
+	s.want(200, "PUT "+acme+"/files/s.yaml", waitingRules("1s"))
+	s.want(202, "PUT "+job, `{"streams":["in"],"rules":"r.yaml"}`)
+	s.await(job, running(1))
+	s.want(202, "PUT "+job+"?shadow=true", `{"streams":["in"],"rules":"s.yaml"}`)
+	s.await(job, func(s spec.JobStatus) bool { return s.Shadow != nil })
+	s.want(200, "POST "+acme+"/streams/in/events", `{"ts":1700000000000,"id":"a","amount":7}`)
+	s.await(job, func(s spec.JobStatus) bool { return s.Shadow.ShadowTimers == 1 })
+}
+
 func TestTimersOfAFollowedFileAndOfAShadow(t *testing.T) {
 	t.Parallel()
 	const acme, job = "/v1/tenants/acme", "/v1/tenants/acme/jobs/j"

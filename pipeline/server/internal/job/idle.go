@@ -13,6 +13,12 @@ import (
 // and as of its checkpoint. It outlasts a runner, so that no update or restart sets a timer back.
 type idleTime struct{ acknowledged, saved time.Duration }
 
+// hasTimers reports whether the revision in force or its shadow needs time to pass.
+func (r *run) hasTimers() bool {
+	shadow := r.job.candidate()
+	return r.revision.Rules.HasTimers() || shadow != nil && shadow.HasTimers()
+}
+
 // passage returns work that lets time pass, if that is due and the job has had all that its streams hold.
 func (r *run) passage() *pipeline.Work {
 	if time.Since(r.looked) < pipeline.IdlePace/2 || r.obstacle() != nil {

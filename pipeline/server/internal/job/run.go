@@ -110,7 +110,7 @@ func (r *run) Next(ctx context.Context) (*pipeline.Work, error) {
 			}
 		}
 		box.filled.add(r.wake)
-		if r.revision.Rules.HasTimers() {
+		if r.hasTimers() {
 			if work := r.passage(); work != nil {
 				return work, nil
 			}
