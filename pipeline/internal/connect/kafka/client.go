@@ -95,7 +95,7 @@ func (c *Client) Next(ctx context.Context) (*pipeline.Work, error) {
 
 // Ack lets the work's offsets be committed, unless its partition was revoked.
 func (c *Client) Ack(work *pipeline.Work) error {
-	windowed, timed := c.config.Windowed(), c.config.Timed != nil && c.config.Timed()
+	windowed, timed := c.config.Windowed(), c.config.Timed()
 	c.update(work.Domain, func(g *partitionGroup) {
 		g.acknowledge(work, windowed)
 		g.state.RememberTimers(work, timed)

@@ -184,10 +184,18 @@ func (d *dispatcher) messagesLeft() int {
 }
 
 // readToEnd reports whether this member's partitions have no more to read under UntilEnd. One
-// that starts past its end may be out of range, which only a fetch shows.
+// that starts past its end may be out of range, which only a fetch shows. Timers need the
+// restore even if no message follows it, since some may be due at the end.
 func (d *dispatcher) readToEnd() bool {
-	return d.config.UntilEnd && d.assigned && d.all(func(p *partition) bool {
-		return p.next == p.cursor.end || p.next > p.cursor.end && p.cursor.heard && !p.replaying
+	if !d.config.UntilEnd || !d.assigned {
+		return false
+	}
+	timed := d.config.Timed()
+	return d.all(func(p *partition) bool {
+		if p.replaying {
+			return p.next == p.cursor.end && !timed
+		}
+		return p.next == p.cursor.end || p.next > p.cursor.end && p.cursor.heard
 	})
 }
 

@@ -50,7 +50,7 @@ func newBed(t *testing.T, partitions int32, options ...kfake.Opt) *bed {
 		Brokers: b.cluster.ListenAddrs()[0], GroupID: "g", Topics: []string{"in"}, Format: json.Format{},
 		OutputTopic: "out", Commit: true, CommitInterval: 20 * time.Millisecond,
 		BatchSize: 2048, PollTimeout: time.Second, FlushTimeout: flushTimeout,
-		Windowed: func() bool { return false }, BeforeCommit: func() error { return nil },
+		Windowed: func() bool { return false }, Timed: func() bool { return false }, BeforeCommit: func() error { return nil },
 		ConsumerConf: map[string]string{"heartbeat.interval.ms": "50", "fetch.wait.max.ms": "10"},
 		ProducerConf: map[string]string{},
 		Logger:       slog.New(slog.NewTextHandler(&b.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),

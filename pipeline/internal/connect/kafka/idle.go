@@ -40,7 +40,7 @@ func (e *logEnds) reachedBy(cur *cursor) bool {
 
 // watchEnds keeps Client.ends fresh while the rules have timers.
 func (c *Client) watchEnds() {
-	for c.config.Timed != nil && !c.config.UntilEnd && c.sleep(pipeline.IdlePace) {
+	for !c.config.UntilEnd && c.sleep(pipeline.IdlePace) {
 		if !c.config.Timed() {
 			continue
 		}
@@ -75,7 +75,7 @@ func (d *dispatcher) passIdleTime() bool {
 // passEnd makes the last passage of each group under UntilEnd, and reports whether there was one.
 func (d *dispatcher) passEnd() bool {
 	for _, g := range d.groups {
-		if !g.ended && d.config.Timed != nil && d.config.Timed() {
+		if !g.ended && d.config.Timed() {
 			g.ended = true
 			d.pass(g, host.Passage{End: true})
 		}

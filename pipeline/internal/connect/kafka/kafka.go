@@ -79,7 +79,7 @@ type Config struct {
 
 	// Windowed reports whether the rules in force have windows. Any goroutine may call it.
 	Windowed func() bool
-	// Timed, if set, does the same for timers.
+	// Timed does the same for timers.
 	Timed func() bool
 	// Scope may be empty unless there are windows and several partitions. Budget limits their states together.
 	Scope  string

@@ -24,7 +24,7 @@ func (p *producer) produce(w *pendingWrite, only map[item]bool) error {
 	p.mu.Unlock()
 	out, work, end := w.out, w.out.Work, 0
 	label, to := "", p.route("")
-	// The timers of a work that is cut short fire again with the rest of it.
+	// A timer's Message lies past those of the chunk.
 	cut := w.messages < len(work.Chunk.Messages)
 	var refused []int
 	var suspects int // the decisions of an invalid batch that are in this one

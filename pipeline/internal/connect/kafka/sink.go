@@ -79,9 +79,10 @@ func (c *Client) stopAt(ctx context.Context, out *pipeline.Output, fault pipelin
 			return err
 		}
 	}
-	// A part that sums up the batch cannot be cut, so then all of it stays undone.
+	// A part that sums up the batch cannot be cut, so then all of it stays undone. The same goes
+	// for rules with timers, since the note of those that have fired fits only the end of a batch.
 	summary := func(p pipeline.Part) bool { return p.Message < 0 && c.producer.route(p.Label) != nil }
-	if !slices.ContainsFunc(out.Parts, summary) {
+	if !slices.ContainsFunc(out.Parts, summary) && !c.config.Timed() {
 		done := make(chan error, 1)
 		c.send(ctx, out, fault.Message, func(err error) { done <- err })
 		if err := <-done; err != nil || work.Domain.Revoked() {
