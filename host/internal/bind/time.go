@@ -79,8 +79,19 @@ func (t *timeReader) typed() Lane[int64] {
 func (t *timeReader) spelled(numbers bool) {
 	texts := &t.column.Texts
 	numbers = numbers && t.hint.Format == timestamp.Format{}
+	var (
+		parsed []byte
+		millis int64
+		form   timestamp.Form
+		ok     bool
+	)
 	for row := range texts.Rows.Rows() {
-		if millis, form, ok := t.hint.Parse(texts.At(row)); ok {
+		// In a busy stream, a run of records has the same time.
+		if text := texts.At(row); !ok || string(text) != string(parsed) {
+			parsed = text
+			millis, form, ok = t.hint.Parse(text)
+		}
+		if ok {
 			t.place(row, millis, form)
 		} else if n, ok := ParseNumber(texts.At(row)); ok && numbers {
 			millis, err := t.hint.Epoch(n)

@@ -76,7 +76,7 @@ func (m *Machine) fillKeys(place, n int) {
 			k.Keys[row].Set(m.entityName(e.parts, row))
 		}
 	}
-	for row := range k.Keys {
+	for row := range k.Rows.Rows() {
 		k.Hashes[row] = k.Keys[row].Hash()
 	}
 }

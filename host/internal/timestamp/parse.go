@@ -61,7 +61,7 @@ func Parse(text []byte) (millis int64, form Form, ok bool) {
 }
 
 // readUTC takes the commonest spelling, 2006-01-02T15:04:05Z, far faster than a scanner does.
-// It leaves c as it is for any other.
+// It leaves c empty for any other.
 func (c *civil) readUTC(t []byte) bool {
 	if len(t) != 20 || t[4] != '-' || t[7] != '-' || t[10] != 'T' || t[13] != ':' || t[16] != ':' || t[19] != 'Z' {
 		return false
@@ -72,12 +72,12 @@ func (c *civil) readUTC(t []byte) bool {
 		largest = max(largest, tens, ones)
 		return int64(tens)*10 + int64(ones)
 	}
-	read := civil{year: 100*pair(0) + pair(2), month: pair(5), day: pair(8), hour: pair(11), minute: pair(14), second: pair(17)}
+	c.year, c.month, c.day = 100*pair(0)+pair(2), pair(5), pair(8)
+	c.hour, c.minute, c.second = pair(11), pair(14), pair(17)
 	if largest > 9 {
-		return false
+		*c = civil{}
 	}
-	*c = read
-	return true
+	return largest <= 9
 }
 
 // scanner consumes text. Once it has failed, what it returns means nothing.

@@ -337,28 +337,28 @@ func (l *list) count(b *Block, s *slot, key *Key, row int) {
 
 // bucketOf returns a bucket that holds only a row.
 func (l *list) bucketOf(b *Block, row int) item {
-	l.added[0] = b.Seconds[row]
+	added, inputs := l.added, l.inputs[:len(l.columns)]
+	added[0] = b.Seconds[row]
 	for i, c := range l.columns {
-		v := c.fold.empty()
-		if input := l.inputs[i]; input != noInput && b.Values[input].Rows.Has(row) {
-			switch in := &b.Values[input]; {
-			case c.fold.counts():
-				v = Value{Hi: 1}
-			case c.fold.picks():
-				v = in.Values[row]
-				if v.kind() == Text {
-					v = l.texts.keep(v.Bytes(in.Text))
-				}
-				v = v.dated(b.Seconds[row])
-			case b.Layout.Inputs[input].Fold == Count:
-				v = Whole(1)
-			default:
-				v = in.Values[row]
+		input := inputs[i]
+		switch {
+		case input == noInput || !b.Values[input].Rows.Has(row):
+			c.set(added, c.fold.empty())
+		case c.fold.counts():
+			added[c.at] = asWord(1)
+		case c.fold.picks():
+			v := b.Values[input].Values[row]
+			if v.kind() == Text {
+				v = l.texts.keep(v.Bytes(b.Values[input].Text))
 			}
+			c.set(added, v.dated(added[0]))
+		case b.Layout.Inputs[input].Fold == Count:
+			c.set(added, Whole(1))
+		default:
+			c.set(added, b.Values[input].Values[row])
 		}
-		c.set(l.added, v)
 	}
-	return l.added
+	return added
 }
 
 // retention is what decides, for some rows, which history may be let go.

@@ -70,11 +70,21 @@ func (ps *pages) resize(p *page, size int) []int64 {
 
 // place puts an item into a page that is not full, after some words.
 func (ps *pages) place(p *page, at int, added item) {
-	items := ps.resize(p, p.size()+1)
+	var items []int64
+	if size := p.size(); size == 1 || size&(size-1) != 0 {
+		// Its room is a power of two, so it has some left.
+		*p++
+		items = ps.items(*p)
+	} else {
+		items = ps.resize(p, size+1)
+	}
 	if at+ps.stride < len(items) {
 		copy(items[at+ps.stride:], items[at:])
 	}
-	copy(items[at:], added)
+	// The words of added were written one by one just now, and a wider read would wait for them.
+	for i, word := range added {
+		items[at+i] = word
+	}
 }
 
 // remove takes the first items out of a page.

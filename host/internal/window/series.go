@@ -23,8 +23,16 @@ func (l *list) answer(b *Block, some []*series, s *slot, key *Key, row int) {
 	// For a record that is in order, a window that reaches into a busy slot's tree is a cursor and the whole tail.
 	var cursors []cursor
 	var t *tree
-	if s.detailed() && second >= s.newest && !l.trial {
+	// One that starts before a quiet slot's first second is the slot's own item.
+	first, inOrder := int64(beforeAll), second >= s.newest && !l.trial
+	switch {
+	case !inOrder:
+	case s.page == 0:
+		first = s.newest
+	case s.detailed():
 		cursors, t = l.cursorsOf(s), &l.detail(s).tree
+	case some[0].plain:
+		first = l.leaves.items(s.page)[0]
 	}
 	var h history
 	for _, series := range some {
@@ -34,6 +42,14 @@ func (l *list) answer(b *Block, some []*series, s *slot, key *Key, row int) {
 			out.Late.Set(row)
 		case series.plain && after >= s.newest:
 			out.Values[row] = c.fold.empty()
+		case series.plain && after < first:
+			out.Values[row] = c.get(own)
+		case c.fold == Last && inOrder && (after >= s.newest || c.get(own).kind() != None):
+			// A record that is in order sees the slot's last value, or none.
+			out.Values[row] = Value{}
+			if last := c.get(own); after < s.newest && after < last.second() {
+				out.Values[row] = l.texts.copyOut(out, last)
+			}
 		case t != nil && after < t.last && (series.plain || l.distinct):
 			k := &cursors[series.place]
 			if !k.serves(after) {

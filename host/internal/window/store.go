@@ -264,7 +264,7 @@ func (s *Store) admitRows(b *Block, start, end int) {
 // to the end of the round, and returns the next. Refused rows are among them, since a
 // full store gets room only by the passing of time.
 func (s *Store) admit(b *Block, once *series, row, end int) int {
-	var asked [prefetchRows]uint32
+	var asked guesses
 	if once != nil {
 		s.tables[0].retain(b, s.now)
 	}
@@ -279,7 +279,7 @@ func (s *Store) admit(b *Block, once *series, row, end int) int {
 				b.Duplicate.Set(row)
 				continue
 			}
-			t.apply(b, keys, row)
+			t.apply(b, keys, row, *asked.of(row))
 		}
 		b.admitted = append(b.admitted, int32(row))
 		s.round++

@@ -135,9 +135,14 @@ func (t *table) insert(key *Key, hash uint64) entry {
 
 const prefetchRows = 8
 
+// guesses has, by row, the entry that prefetch took to be that of each of the next rows.
+type guesses [4 * prefetchRows]uint32
+
+func (g *guesses) of(row int) *uint32 { return &g[uint(row)%uint(len(g))] }
+
 // prefetch asks for the index of a row some way ahead, the entry of a nearer one and
 // the pages of one nearer still, so that all are in the cache when their turn comes.
-func (t *table) prefetch(hashes []uint64, row int, asked *[prefetchRows]uint32) {
+func (t *table) prefetch(hashes []uint64, row int, asked *guesses) {
 	x := &t.byKey
 	if len(x.slots) < 1<<12 || row+3*prefetchRows >= len(hashes) {
 		return
@@ -148,10 +153,14 @@ func (t *table) prefetch(hashes []uint64, row int, asked *[prefetchRows]uint32) 
 	if len(e) > lineWords {
 		prefetchAll(e)
 	}
-	place := &asked[uint(row)%prefetchRows]
-	for i := 0; *place != 0 && i < len(t.lists); i++ {
-		l := t.lists[i]
-		switch s := l.slot(t.entry(*place)); {
+	*asked.of(row + 2*prefetchRows) = n
+	near := *asked.of(row + prefetchRows)
+	if near == 0 {
+		return
+	}
+	e = t.entry(near)
+	for _, l := range t.lists {
+		switch s := l.slot(e); {
 		case s.page.size() > 0:
 			// Short windows read the last buckets, and the next goes right after them.
 			items := l.leaves.items(s.page)
@@ -163,7 +172,6 @@ func (t *table) prefetch(hashes []uint64, row int, asked *[prefetchRows]uint32) 
 			kernel.Prefetch(address(&l.detail(s).tree.last), address(&l.cursorsOf(s)[0].from))
 		}
 	}
-	*place = n
 }
 
 func address(word *int64) *uint64 { return (*uint64)(unsafe.Pointer(word)) }
@@ -200,10 +208,16 @@ func (t *table) retain(b *Block, stream int64) {
 	}
 }
 
-// apply answers a row that has an entity, and counts it.
-func (t *table) apply(b *Block, keys *Keys, row int) {
+// apply answers a row that has an entity, and counts it. The guess at its entry may be wrong, or 0.
+func (t *table) apply(b *Block, keys *Keys, row int, guess uint32) {
 	key, hash := &keys.Keys[row], keys.Hashes[row]
-	e := t.find(key, hash)
+	var e entry
+	if guess != 0 && guess <= t.entries.end {
+		e = t.entry(guess)
+	}
+	if e == nil || !e.key().is(key) {
+		e = t.find(key, hash)
+	}
 	switch {
 	case e != nil:
 	case t.counted.Has(row):
@@ -218,13 +232,13 @@ func (t *table) apply(b *Block, keys *Keys, row int) {
 
 // follow takes the table through some parts of a block.
 func (t *table) follow(b *Block, keys *Keys, parts []part) {
-	var asked [prefetchRows]uint32
+	var asked guesses
 	for _, p := range parts {
 		t.retain(b, p.now)
 		for _, row := range p.rows {
 			if row := int(row); keys.Rows.Has(row) && !b.Refused.Has(row) {
 				t.prefetch(keys.Hashes, row, &asked)
-				t.apply(b, keys, row)
+				t.apply(b, keys, row, *asked.of(row))
 			}
 		}
 		t.sweep(p.swept - b.Lateness)
@@ -238,11 +252,13 @@ func (t *table) sweep(cutoff int64) {
 	}
 	// Passing an entity counts for more than removing one, so a backlog goes quickly.
 	const pass = 4
+	at, stale := t.lists[0].at, cutoff-t.lists[0].longest
 	for work := pass * int(min(4*roundRows, t.entries.end)); work > 0 && t.entries.end > 0; {
 		if t.swept >= t.entries.end {
 			t.swept = 0
 		}
-		if t.idle(t.entry(t.swept+1), cutoff) {
+		// The first list is the longest, and alone shows most entities to be active.
+		if e := t.entry(t.swept + 1); e.slot(at).newest <= stale && t.idle(e, cutoff) {
 			t.expire(t.swept + 1)
 			work--
 		} else {

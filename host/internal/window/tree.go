@@ -58,6 +58,10 @@ func (f *forest) merge(it, added item) {
 		switch c.fold {
 		case Count, Once:
 			it[c.at] = asWord(asFloat(it[c.at]) + asFloat(added[c.at]))
+		case First, Last:
+			if c.fold.prefers(c.get(added), c.get(it)) {
+				it[c.at], it[c.at+1] = added[c.at], added[c.at+1]
+			}
 		case Sum:
 			// Most sums are exact in one word.
 			if sum := twoSum(asFloat(it[c.at]), asFloat(added[c.at])); sum.Lo == 0 && added[c.at+1]|it[c.at+1] == 0 {
