@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/cases"
@@ -51,7 +52,7 @@ func TestEveryExamplePassesItsTests(t *testing.T) {
 		must(t, err)
 		report, err := cases.Run(t.Context(), cases.Options{Files: []string{dir}}, eval.Console{Stdout: io.Discard})
 		must(t, err)
-		if report.Failed() > 0 {
+		if report.Failed() > 0 || strings.Contains(report.String(), "note ") {
 			t.Errorf("%s:\n%s", name, report)
 		}
 	}
@@ -67,6 +68,10 @@ func TestFraudRulesMatchWhatIsPlantedAndLittleElse(t *testing.T) {
 	var out bytes.Buffer
 	report, err := eval.Run(t.Context(), options, eval.Console{Stdout: &out})
 	must(t, err)
+
+	if len(report.WindowNotes) > 0 {
+		t.Errorf("notes on windows: %v", report.WindowNotes)
+	}
 
 	planted, matched, innocent := map[string]bool{}, map[string]bool{}, int64(0)
 	for line := range bytes.Lines(out.Bytes()) {

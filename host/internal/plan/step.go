@@ -185,17 +185,36 @@ func (m *Machine) rejectUncounted() {
 
 func (m *Machine) reportCounted(n int) {
 	b := &m.counted
-	counted, keyed := m.arena.Copy(b.Timed, n).Keep(m.live), m.arena.Copy(m.live, n)
+	counted := m.arena.Copy(b.Timed, n).Keep(m.live)
 	for i, w := range m.plan.Windows {
 		keys, hashes := &b.Keys[w.entity], m.out.Entities(i)[m.start:][:n]
-		copy(hashes, keys.Hashes)
-		mark := m.stack.Mark()
-		for row := range m.stack.Bits(n).Fill(n).Remove(m.stack.Copy(counted, n).Keep(keys.Rows)).Rows() {
-			hashes[row] = 0
+		if i > 0 && m.plan.Windows[i-1].entity == w.entity {
+			copy(hashes, m.out.Entities(i - 1)[m.start:])
+			continue
 		}
-		keyed.Keep(m.stack.Copy(keys.Rows, n).Add(m.strays[w.entity]))
+		clear(hashes)
+		mark := m.stack.Mark()
+		for row := range m.stack.Copy(counted, n).Keep(keys.Rows).Rows() {
+			hashes[row] = keys.Hashes[row]
+		}
 		m.stack.Rewind(mark)
 	}
-	m.note(NoEntity, counted.Remove(keyed))
+	m.note(NoEntity, m.lackingEntity(counted, n))
 	m.note(Late, m.late)
+}
+
+// lackingEntity returns those of rows that some window would count if they had its entity.
+// No plugin or model is called only to tell that.
+func (m *Machine) lackingEntity(rows bitmap.Bits, n int) bitmap.Bits {
+	all := m.arena.None(n)
+	for i := range m.plan.counted {
+		in, mark := &m.plan.counted[i], m.stack.Mark()
+		lacking := m.stack.Copy(rows, n).Remove(m.counted.Keys[in.entity].Rows).Remove(m.strays[in.entity])
+		if in.where != nil && in.where.cost < costPlugin && lacking.Any() {
+			lacking.Keep(m.truth(in.where, lacking).yes)
+		}
+		all.Add(lacking)
+		m.stack.Rewind(mark)
+	}
+	return all
 }

@@ -9,6 +9,6 @@ rules:
 tests:
   - name: reviews more than three times the average
     events:
-      - {event: {created: 2026-03-01, type: payment, card: c, amount: 20}, repeat: 5}
-      - event: {created: 2026-03-02, type: payment, card: c, amount: 61}
+      - {event: {created: 2026-03-01, type: payment, card: c, merchant: m, device: d, amount: 20}, repeat: 5}
+      - event: {created: 2026-03-02, type: payment, card: c, merchant: m, device: d, amount: 61}
         expect: {matched_rules: [above_average], values: {usual: 20}}

@@ -9,7 +9,7 @@ rules:
 tests:
   - name: reviews the third chargeback in a hundred sales
     events:
-      - {event: {created: 2026-03-01, type: payment, merchant: m}, repeat: 100}
+      - {event: {created: 2026-03-01, type: payment, card: c, merchant: m, device: d}, repeat: 100}
       - {event: {created: 2026-03-09, type: chargeback, merchant: m}, repeat: 2, expect: {matched: false}}
       - event: {created: 2026-03-10, type: chargeback, merchant: m}
         expect: {matched_rules: [chargeback_rate], values: {chargeback_rate: 0.03}}

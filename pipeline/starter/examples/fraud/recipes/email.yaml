@@ -1,7 +1,7 @@
 lookups:
   disposable: {type: string_set, path: disposable.csv}
 values:
-  address: lower(trim(email))
+  address: nullif(lower(trim(email)), '')
   domain: split_part(address, '@', 2)
   user: split_part(split_part(address, '@', 1), '+', 1)
   mailbox: CASE WHEN domain = 'gmail.com' THEN replace(user, '.', '') ELSE user END || '@' || domain

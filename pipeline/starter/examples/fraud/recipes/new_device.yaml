@@ -8,6 +8,6 @@ rules:
 tests:
   - name: flags a known card on a new device, once
     events:
-      - {event: {created: 2026-03-01, type: payment, card: c, device: phone}, repeat: 5, expect: {matched: false}}
-      - {event: {created: 2026-03-02, type: payment, card: c, device: laptop}, expect: {matched_rules: [new_device]}}
-      - {event: {created: 2026-03-03, type: payment, card: c, device: laptop}, expect: {matched: false}}
+      - {event: {created: 2026-03-01, type: payment, card: c, merchant: m, device: phone}, repeat: 5, expect: {matched: false}}
+      - {event: {created: 2026-03-02, type: payment, card: c, merchant: m, device: laptop}, expect: {matched_rules: [new_device]}}
+      - {event: {created: 2026-03-03, type: payment, card: c, merchant: m, device: laptop}, expect: {matched: false}}

@@ -13,5 +13,5 @@ rules:
     conditions: type = 'payment' AND amount > cap
 tests:
   - name: takes the longest BIN, and the merchant's own cap
-    event: {created: 2026-03-01, type: payment, card: "400099123", country: SE, merchant: m1, amount: 301}
+    event: {created: 2026-03-01, type: payment, card: "400099123", country: SE, merchant: m1, device: d, amount: 301}
     expect: {matched_rules: [foreign_card, over_cap], values: {issued_in: US, cap: 300}}

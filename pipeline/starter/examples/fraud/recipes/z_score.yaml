@@ -10,7 +10,7 @@ rules:
 tests:
   - name: reviews five deviations above the mean
     events:
-      - {event: {created: 2026-03-01, type: payment, merchant: m, amount: 10}, repeat: 10}
-      - {event: {created: 2026-03-01, type: payment, merchant: m, amount: 30}, repeat: 10}
-      - event: {created: 2026-03-02, type: payment, merchant: m, amount: 80}
+      - {event: {created: 2026-03-01, type: payment, card: c, merchant: m, device: d, amount: 10}, repeat: 10}
+      - {event: {created: 2026-03-01, type: payment, card: c, merchant: m, device: d, amount: 30}, repeat: 10}
+      - event: {created: 2026-03-02, type: payment, card: c, merchant: m, device: d, amount: 80}
         expect: {matched_rules: [outlier], values: {mean: 20}}
