@@ -48,6 +48,12 @@ func (r *Result) ModelFailures() (failures []ModelFailure) {
 	return failures
 }
 
+// FunctionFailures counts the rows on which a function that mattered was past its limit, and describes the first.
+func (r *Result) FunctionFailures() (rows, firstRow int, firstReason string) {
+	t := r.outcome.Functions
+	return t.Rows, t.FirstRow, t.FirstReason
+}
+
 // ModelTime returns how long the batch spent in models.
 func (r *Result) ModelTime() time.Duration { return r.outcome.ModelTime }
 

@@ -105,6 +105,7 @@ func TestOutputs(t *testing.T) {
 		{`x > 1`, `{"x":2} {"x":1} {}`, `true false null`},
 		{`coalesce(x, y)`, `{"x":1,"y":"a"} {"y":"a"} {"y":false}`, `1 "a" false`},
 		{`isodow(coalesce(day, t))`, `{"day":"2026-01-01"} {"t":"2026-01-01T15:00:00Z"}`, `4 5`},
+		{`x || TRUE || 1e2 || 'TRUE1e2' || 1.50`, `{"x": "a"}`, `"atrue100TRUE1e21.50"`},
 		{`isodow('2026-01-01') || hour('2026-01-01')`, `{}`, `"40"`},
 		{`greatest(t, '2026-01-01T00:00:00Z')`, `{"t":0} {}`, `"2026-01-01T00:00:00Z" "2026-01-01T00:00:00Z"`},
 		{`CASE WHEN end > start THEN end ELSE case END`, `{"end":2,"start":1} {"case":7}`, `2 7`},

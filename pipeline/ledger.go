@@ -167,8 +167,10 @@ func (l *Ledger) Stats() Stats {
 		Mismatches:     maps.Clone(l.troubles[mismatch]),
 		PluginFailures: maps.Clone(l.troubles[pluginFailure]),
 		ModelFailures:  maps.Clone(l.troubles[modelFailure]),
-		AbsentFields:   falseKeys(l.present),
-		Unreadable:     falseKeys(l.readable),
+
+		FunctionFailures: l.troubles[functionFailure][""],
+		AbsentFields:     falseKeys(l.present),
+		Unreadable:       falseKeys(l.readable),
 	}
 	addByName(s.RuleMatches, l.newest.ruleIDs, l.newestMatches)
 	for code, t := range s.Rejections {

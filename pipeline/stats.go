@@ -76,6 +76,8 @@ type Stats struct {
 	PluginFailures map[string]Trouble
 	// ModelFailures counts, by model, the rows for which a needed score could not be had.
 	ModelFailures map[string]Trouble
+	// FunctionFailures counts the rows for which a needed function was past its limit.
+	FunctionFailures Trouble
 	// PluginTime is the workers' time in the calls of each plugin, summed.
 	PluginTime map[string]time.Duration
 	// Latency is the time from the source's handing over a batch that holds
@@ -111,6 +113,7 @@ const (
 	windowNote
 	pluginFailure
 	modelFailure
+	functionFailure
 	troubleKinds
 )
 
@@ -208,6 +211,8 @@ func (c *batchCounts) countTroubles(b *Batch, rules *host.Ruleset, result *host.
 	for _, f := range result.ModelFailures() {
 		note(modelFailure, f.Model, f.Rows, f.FirstRow, f.FirstReason)
 	}
+	failed, first, reason := result.FunctionFailures()
+	note(functionFailure, "", failed, first, reason)
 	for _, n := range result.WindowNotes() {
 		note(windowNote, n.Kind, n.Rows, n.FirstRow, "")
 	}

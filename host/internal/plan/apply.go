@@ -3,6 +3,8 @@ package plan
 import (
 	"cmp"
 	"encoding/binary"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sluice-rules/sluice/codecs/human"
@@ -43,10 +45,25 @@ func (c *compiler) apply(e *syntax.Apply) *value {
 		if isField(arg) && entry.Form == function.Cast && c.typeOf(arg) == function.Any {
 			operands[i] = c.valueOf(c.viewOf(arg, bind.Reading{As: bind.Held, Try: true}))
 		} else {
-			operands[i] = c.typed(arg, entry.Param(i).Type)
+			operands[i] = c.typed(respelled(arg), entry.Param(i).Type)
 		}
 	}
 	return c.applyTo(e, operands...)
+}
+
+// respelled gives a boolean literal, or a number with an exponent, the text that its value has when it is computed.
+func respelled(e syntax.Expr) syntax.Expr {
+	written, ok := e.(*syntax.Literal)
+	if !ok {
+		return e
+	}
+	l := *written
+	if l.IsBool {
+		l.Text = strconv.FormatBool(l.Bool)
+	} else if l.IsNumber && strings.ContainsAny(l.Text, "eE") {
+		l.Text = l.Number.String()
+	}
+	return &l
 }
 
 // applyTo plans e with operands in place of its arguments.

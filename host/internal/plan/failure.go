@@ -137,9 +137,6 @@ func (o *Outcome) Undecided(rule int) bool {
 }
 
 func (m *Machine) countFailure(culprit, row int, reason string) {
-	if culprit == m.plan.limitCulprit() {
-		return
-	}
 	if m.failed[culprit] == nil {
 		m.failed[culprit] = m.arena.None(m.len(m.plan.scopes[0]))
 	}
@@ -147,9 +144,12 @@ func (m *Machine) countFailure(culprit, row int, reason string) {
 		return
 	}
 	m.failed[culprit].Set(row)
-	if plugins := len(m.plan.Plugins); culprit >= plugins {
+	switch plugins := len(m.plan.Plugins); {
+	case culprit == m.plan.limitCulprit():
+		m.out.Functions.add(m.start+row, reason)
+	case culprit >= plugins:
 		m.out.Models[culprit-plugins].add(m.start+row, reason)
-	} else {
+	default:
 		m.out.Plugins[culprit].add(m.start+row, reason)
 	}
 }

@@ -70,7 +70,7 @@ type Machine struct {
 	// start is the block's first row in the batch.
 	start int
 	out   *Outcome
-	// The rows already counted, for each of the plan's Fields, and of its Plugins and Models.
+	// The rows already counted, for each of the plan's Fields, and for each culprit; see fallible.
 	mismatched, failed []bitmap.Bits
 	// live are the rows of the block that have not been rejected.
 	live bitmap.Bits
@@ -106,7 +106,7 @@ func (p *Plan) NewMachine() *Machine {
 func (m *Machine) init(p *Plan, callers []*sandbox.Caller) {
 	*m = Machine{
 		kernels: p.inputs.Kernels, callers: callers, reasons: map[[2]string]string{},
-		mismatched: make([]bitmap.Bits, len(p.Fields)), failed: make([]bitmap.Bits, len(p.Plugins)+len(p.Models)),
+		mismatched: make([]bitmap.Bits, len(p.Fields)), failed: make([]bitmap.Bits, p.limitCulprit()+1),
 	}
 	m.scratch.Scalar = m.kernels == kernel.Scalar
 	m.adopt(p)

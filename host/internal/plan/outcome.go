@@ -34,6 +34,8 @@ type Outcome struct {
 	Plugins   []PluginCount
 	Models    []RowCount
 	ModelTime time.Duration
+	// Functions counts the rows on which some function was past its limit.
+	Functions RowCount
 
 	// Cells has the Rows of each of the plan's Outputs in turn, and Text their text.
 	Cells []Cell

@@ -326,7 +326,7 @@ func (s *speaker) window(w *Window) string {
 	if w.Divisor != nil {
 		parts = append(parts, "/", Words(w.Divisor))
 	}
-	parts = append(parts, "by "+spoken(w.Entity, s.expr), fmt.Sprintf("over %ds", w.Seconds))
+	parts = append(parts, "by "+spoken(w.Entity, s.expr), "over "+spellSeconds(w.Seconds))
 	if w.Where != nil {
 		parts = append(parts, "where "+OutlineOf(w.Where).line())
 	}

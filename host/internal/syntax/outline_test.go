@@ -17,7 +17,7 @@ func TestOutlinesKeepTheAuthorsWords(t *testing.T) {
 		`{field: a, op: day_of_week_in, value: [6, 7]}`:                      `a day_of_week_in [Sun, Sat]`,
 		`{field: a, op: time_of_day_between, value: [9.5, 2]}`:               `a time_of_day_between 9.5 and 2`,
 		`{not: {wasm: {plugin: cards, function: f, args: [a, {value: x}]}}}`: `not (cards.f(a, "x"))`,
-		`{window: {entity_field: [a, b], function: sum, value_field: c, duration_seconds: 60, where: {sql: d > 1}, op: gt, value: 5}}`: `sum(c by a, b over 60s where d > 1) > 5`,
+		`{window: {entity_field: [a, b], function: sum, value_field: c, duration_seconds: 60, where: {sql: d > 1}, op: gt, value: 5}}`: `sum(c by a, b over 1m where d > 1) > 5`,
 		`{model_score: {model: m, features: [a], class: fraud, op: gt, value: 0.5}}`:                                                   `model_score(m, class fraud) > 0.5`,
 		sqlCondition(`(a + 1) * 2 <> b OR c IS NOT NULL AND d NOT BETWEEN 1 AND 2`):                                                    `(a + 1) * 2 != b or (c is_not_null and d not_between 1 and 2)`,
 		sqlCondition(`a > 1 AND a < 5`):                                     `a > 1 and a < 5`,

@@ -171,3 +171,13 @@ func canonical(n *yaml.Node) string {
 	}
 	return strconv.Quote(n.Value)
 }
+
+// spellSeconds writes a duration as a rule file may, in the largest unit that divides it.
+func spellSeconds(seconds int64) string {
+	for _, unit := range [...]string{"d", "h", "m"} {
+		if seconds%unitSeconds[unit] == 0 {
+			return fmt.Sprint(seconds/unitSeconds[unit], unit)
+		}
+	}
+	return fmt.Sprint(seconds, "s")
+}

@@ -28,12 +28,16 @@ var windowNotes = map[string]string{
 }
 
 // Findings lists the mismatches, what the windows could not count and the failures of
-// models and plugins, and with absent the fields that no record had.
+// functions, models and plugins, and with absent the fields that no record had.
 func Findings(stats *pipeline.Stats, absent bool, spelling *codecs.Spelling) []Finding {
 	findings := slices.Concat(
 		troubles("mismatch", "field %s: %s of the wrong type, first at %s: %s", "value", stats.Mismatches),
 		troubles("model_failure", "model %s: failed on %s, first at %s: %s", "row", stats.ModelFailures),
 		troubles("plugin_failure", "plugin %s: failed on %s, first at %s: %s", "row", stats.PluginFailures))
+	if t := stats.FunctionFailures; t.Count > 0 {
+		text := fmt.Sprintf("a function failed on %s, first at %s: %s", Plural(t.Count, "row"), t.First, t.Reason)
+		findings = append(findings, Finding{"function_failure", "", t.Count, text})
+	}
 	for _, kind := range slices.Sorted(maps.Keys(stats.WindowNotes)) {
 		t := stats.WindowNotes[kind]
 		findings = append(findings, Finding{"window", kind, t.Count, fmt.Sprintf(spelling.Text(windowNotes[kind]), Plural(t.Count, "record"), t.First)})
