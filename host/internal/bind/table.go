@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/arena"
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/kernel"
+	"github.com/sluice-rules/sluice/host/internal/number"
 )
 
 // Dictionaries, runs and views let a small batch stand for a huge one, so what
@@ -239,10 +240,15 @@ func (r Reading) keepsSpelling(text []byte) bool {
 	if r.As != Held {
 		return len(text) >= 2 && text[0] == '0' && text[1]-'0' <= 9
 	}
-	_, isNumber := parseDecimal(text)
+	_, isNumber := PlainNumber(text)
 	_, isBool := ParseBool(text)
-	plain := isNumber && text[0] != '+' || isBool && len(text) > 1
-	return !plain
+	return !isNumber && (!isBool || len(text) == 1)
+}
+
+// PlainNumber reads a cell that is passed on, if it is plainly a number.
+func PlainNumber(text []byte) (number.Number, bool) {
+	n, ok := parseDecimal(text)
+	return n, ok && text[0] != '+'
 }
 
 // below returns what is left of path under key.

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-rules/sluice/codecs/jsontext"
 	"github.com/sluice-rules/sluice/host/internal/bind"
 	"github.com/sluice-rules/sluice/host/internal/function"
+	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
@@ -156,6 +157,9 @@ func (m *Machine) scalar(s *source, row int) (Cell, []byte) {
 	}
 	switch {
 	case state.rows.Has(row):
+		if n, ok := s.value.plainNumber(state, row); ok {
+			return numberCell(n), nil
+		}
 		return cellOf(s.value.typ, &state.Lanes, row)
 	case s.field == nil:
 	case m.columns[s.field.id].Lists.Has(row) && s.elements != nil:
@@ -166,6 +170,17 @@ func (m *Machine) scalar(s *source, row int) (Cell, []byte) {
 		return Cell{Kind: Array}, nil
 	}
 	return Cell{}, nil
+}
+
+func numberCell(n number.Number) Cell {
+	bits, whole := n.Bits()
+	switch _, signed := n.Int64(); {
+	case !whole:
+		return Cell{Kind: Float, Bits: math.Float64bits(n.Float64())}
+	case signed:
+		return Cell{Kind: Int, Bits: bits}
+	}
+	return Cell{Kind: Uint, Bits: bits}
 }
 
 // cellOf returns a row that has a value, with its text apart. A value of the type time is an instant.

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-rules/sluice/host/internal/bitmap"
 	"github.com/sluice-rules/sluice/host/internal/function"
 	"github.com/sluice-rules/sluice/host/internal/lookup"
+	"github.com/sluice-rules/sluice/host/internal/number"
 	"github.com/sluice-rules/sluice/host/internal/syntax"
 )
 
@@ -137,6 +138,14 @@ func (c *compiler) checkDecimalMarks(f *field) {
 			})
 		}
 	}
+}
+
+// plainNumber returns a row that has a value, if v is a table's cell and that is plainly a number.
+func (v *value) plainNumber(s *valueState, row int) (number.Number, bool) {
+	if !v.untyped || v.origin == nil {
+		return number.Number{}, false
+	}
+	return bind.PlainNumber(s.Texts.At(row))
 }
 
 // tableCell plans a cell as text, which each use converts. Unless text is what is wanted, a

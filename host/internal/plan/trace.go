@@ -165,6 +165,9 @@ func (t *Tracer) Read(o *syntax.Outline, read, row int) Seen {
 	seen := Seen{Type: "unknown"}
 	if state.rows.Has(row) {
 		seen = seeValue(v.typ, &state.Lanes, row)
+		if n, ok := v.plainNumber(state, row); ok {
+			seen = Seen{Type: "number", Value: n.String()}
+		}
 	}
 	if v.origin != nil && !state.failed.Has(row) {
 		seen.Origin = v.origin(t.Machine, row)

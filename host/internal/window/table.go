@@ -250,15 +250,17 @@ func (t *table) sweep(cutoff int64) {
 	if !slices.ContainsFunc(t.lists, func(l *list) bool { return l.oldest+l.longest <= cutoff }) {
 		return
 	}
+	// Nor is any entity idle while a list has them all, and is younger than its span.
+	if slices.ContainsFunc(t.lists, func(l *list) bool { return l.entities == t.entries.len() && l.oldest+l.longest > cutoff }) {
+		return
+	}
 	// Passing an entity counts for more than removing one, so a backlog goes quickly.
 	const pass = 4
-	at, stale := t.lists[0].at, cutoff-t.lists[0].longest
 	for work := pass * int(min(4*roundRows, t.entries.end)); work > 0 && t.entries.end > 0; {
 		if t.swept >= t.entries.end {
 			t.swept = 0
 		}
-		// The first list is the longest, and alone shows most entities to be active.
-		if e := t.entry(t.swept + 1); e.slot(at).newest <= stale && t.idle(e, cutoff) {
+		if t.idle(t.entry(t.swept+1), cutoff) {
 			t.expire(t.swept + 1)
 			work--
 		} else {
