@@ -11,8 +11,9 @@ func windowRule(keys string) string {
 
 func TestDurations(t *testing.T) {
 	for keys, want := range map[string]string{
-		"duration: 90s": "90s", "duration: 15m": "900s", "duration: 12h": "43200s", "duration: 30d": "2592000s",
-		"duration: 45": "45s", "duration_seconds: 45": "45s", "duration_seconds: 2m": "120s",
+		"duration: 90s": "90s", "duration: 15m": "15m", "duration: 12h": "12h", "duration: 30d": "30d",
+		"duration: 900": "15m", "duration: 43200s": "12h", "duration: 2592000": "30d",
+		"duration: 45": "45s", "duration_seconds: 45": "45s", "duration_seconds: 2m": "2m",
 	} {
 		f, problems := Parse("", []byte("time: {disorder: 0s}\n"+windowRule(keys)), nil, nil)
 		if len(problems) > 0 || *f.Disorder != 0 || !strings.Contains(OutlineOf(f.Rules[0].Condition).Text, " over "+want) {
