@@ -242,7 +242,7 @@ func TestAnExplanationNamesTheRowOfACell(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for key, want := range map[int64]string{7: "[{v number 7  } {t[v].n text 5  t.csv:3}]", 8: "[{v number 8  } {t[v].n unknown   no row of t.csv}]"} {
+	for key, want := range map[int64]string{7: "[{v number 7  } {t[v].n number 5  t.csv:3}]", 8: "[{v number 8  } {t[v].n unknown   no row of t.csv}]"} {
 		x, err := rules.NewExplainer().Explain(t.Context(), intBatch(key), 0, host.Step{})
 		if err != nil || fmt.Sprint(x.Rules[0].Condition.Values) != want {
 			t.Errorf("got %+v, %v; want %s", x, err, want)

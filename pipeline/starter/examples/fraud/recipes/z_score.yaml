@@ -12,5 +12,5 @@ tests:
     events:
       - {event: {created: 2026-03-01, type: payment, card: c, merchant: m, device: d, amount: 10}, repeat: 10}
       - {event: {created: 2026-03-01, type: payment, card: c, merchant: m, device: d, amount: 30}, repeat: 10}
-      - event: {created: 2026-03-02, type: payment, card: c, merchant: m, device: d, amount: 80}
+      - event: {created: 2026-03-02, type: payment, card: new, merchant: m, device: d, amount: 80}
         expect: {matched_rules: [outlier], values: {mean: 20}}
