@@ -160,20 +160,21 @@ func (l *Ledger) Stats() Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := Stats{
-		Totals:         l.totals,
-		Faults:         map[string]int64{},
-		Rejections:     maps.Clone(l.troubles[rejection]),
-		Samples:        slices.Clone(l.samples),
-		RuleMatches:    maps.Clone(l.ruleMatches),
-		Decisions:      maps.Clone(l.decisions),
-		PluginTime:     maps.Clone(l.pluginTime),
-		Latency:        Histogram{Sum: l.latencySum, AtMost: make(map[time.Duration]int64, len(latencyBounds))},
-		WindowNotes:    maps.Clone(l.troubles[windowNote]),
-		Mismatches:     maps.Clone(l.troubles[mismatch]),
-		PluginFailures: maps.Clone(l.troubles[pluginFailure]),
-		ModelFailures:  maps.Clone(l.troubles[modelFailure]),
-		AbsentFields:   falseKeys(l.present),
-		Unreadable:     falseKeys(l.readable),
+		Totals:           l.totals,
+		Faults:           map[string]int64{},
+		Rejections:       maps.Clone(l.troubles[rejection]),
+		Samples:          slices.Clone(l.samples),
+		RuleMatches:      maps.Clone(l.ruleMatches),
+		Decisions:        maps.Clone(l.decisions),
+		PluginTime:       maps.Clone(l.pluginTime),
+		Latency:          Histogram{Sum: l.latencySum, AtMost: make(map[time.Duration]int64, len(latencyBounds))},
+		WindowNotes:      maps.Clone(l.troubles[windowNote]),
+		Mismatches:       maps.Clone(l.troubles[mismatch]),
+		PluginFailures:   maps.Clone(l.troubles[pluginFailure]),
+		ModelFailures:    maps.Clone(l.troubles[modelFailure]),
+		FunctionFailures: l.troubles[functionFailure][""],
+		AbsentFields:     falseKeys(l.present),
+		Unreadable:       falseKeys(l.readable),
 	}
 	addByName(s.RuleMatches, l.newest.ruleIDs, l.newestMatches)
 	for code, t := range s.Rejections {

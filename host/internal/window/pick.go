@@ -56,6 +56,8 @@ func (v Value) At(millisecond int64) Value {
 	return Value{asFloat(millisecond<<kindBits | int64(v.kind())), v.Lo}
 }
 
+func (v Value) second() int64 { return v.order() >> millisecondBits }
+
 func (v Value) millisecond() int64 { return v.order() & (1<<millisecondBits - 1) }
 
 // order rises with the time of a value that is dated.
