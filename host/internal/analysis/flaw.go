@@ -70,17 +70,19 @@ func Prove(f *syntax.File, contenders []int) (flaws []Flaw) {
 			return append(flaws, Flaw{Unchecked, i, -1, ""})
 		}
 		p := &prover{steps: stepsPerRule}
+		// A rule that has suppress alerts beside one that decides, which may have the same condition.
+		alerts := f.Rules[i].Suppress != nil
 		earlier, repeated := first[own]
-		if !repeated {
+		if !repeated && !alerts {
 			first[own] = i
 		}
 		// on_error: match makes a rule match where its condition does not.
 		exact := !settledBy(f.Rules[i], syntax.Match)
 		if defect, dead := p.dead(own); exact && dead {
 			flaws = append(flaws, Flaw{defect, i, -1, p.field()})
-		} else if repeated {
+		} else if repeated && !alerts {
 			flaws = append(flaws, Flaw{Duplicate, i, earlier, ""})
-		} else if other := p.beater(own, rivals[:places[i]], refused); exact && other >= 0 && !f.Rules[i].IsAbsent() {
+		} else if other := p.beater(own, rivals[:places[i]], refused); exact && other >= 0 && !alerts && !f.Rules[i].IsAbsent() {
 			flaws = append(flaws, Flaw{Beaten, i, other, ""})
 		}
 		left -= stepsPerRule - p.steps
