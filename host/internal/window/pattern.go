@@ -153,7 +153,7 @@ func (s *Store) heldPatterns(layout *Layout) []*pattern {
 
 // adoptPatterns is [Store.adopt] for the patterns.
 func (s *Store) adoptPatterns(layout *Layout) {
-	open := s.openWaits()
+	open, spans := s.openWaits(), s.spans()
 	s.patterns = s.heldPatterns(layout)
 	for i, spec := range layout.Patterns {
 		if s.patterns[i] == nil {
@@ -162,6 +162,9 @@ func (s *Store) adoptPatterns(layout *Layout) {
 		s.patterns[i].Pattern = spec
 	}
 	s.droppedWaits += open - s.openWaits()
+	if s.spans() != spans {
+		s.limitFirings()
+	}
 	if len(s.patterns) == 0 {
 		s.timing = newTiming()
 	}

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -108,7 +109,7 @@ type timing struct {
 	// previous is the time of the last record, and latest that of the latest which was at most
 	// a day past the one before it. Both are in milliseconds, or beforeAll.
 	previous, latest int64
-	// firings tell which timers have fired, the oldest first. Each is due earlier than the one before.
+	// firings tell which timers have fired, the oldest first. None is due later than the one before.
 	firings []firing
 }
 
@@ -177,8 +178,7 @@ func (s *Store) Advance(b *Block, passage Passage, journal *Journal) {
 	case passage.To != nil:
 		due = dueAt(b, *passage.To)
 	case !passage.End && due != beforeAll:
-		// A record from the future counts only as far as the last few agree.
-		due = dueAt(b, min(due, max(millisOf(s.lately())+999, passage.Now-passage.Idle))+passage.Idle)
+		due = dueAt(b, s.idleFrom(passage.Now-passage.Idle)+passage.Idle)
 	}
 	fired := s.fire(b.Timers, due)
 	switch {
@@ -190,6 +190,25 @@ func (s *Store) Advance(b *Block, passage Passage, journal *Journal) {
 		journal.Data = appendInts(appendHeader(journal.Data, firingEntry, b), due)
 		s.journaled += int64(len(journal.Data) - before)
 	}
+}
+
+// idleFrom returns the time from which an idle stream's runs on. Its last record was read when the clock said read.
+func (s *Store) idleFrom(read int64) int64 {
+	latest, last := s.timing.latest, s.timing.previous
+	if max(last-read, read-last) <= dayMillis {
+		// The clock vouches for the first record after a long pause.
+		latest = max(latest, last)
+	}
+	if latest <= read {
+		return latest
+	}
+	// A record from the future counts as one of the present, and only while it is among the last few.
+	limit := min(read, max(last, millisOf(slices.Max(s.recent[:]))))
+	if s.now == beforeAll || millisOf(s.now) > read {
+		// The whole stream may be ahead of the clock, if the last few agree.
+		limit = max(limit, millisOf(s.lately())+999)
+	}
+	return min(latest, limit)
 }
 
 // fire changes nothing unless some wait ended before a time, which it reports.
@@ -246,7 +265,23 @@ func (s *Store) Waits() Waits {
 type firedNote struct {
 	// round lets the rounds after the replay end where they would have.
 	round   int64
+	spans   spans
 	firings []firing
+}
+
+// spans describes the patterns that have waits, since a replay may run under others.
+type spans struct {
+	// digest is of their IDs, in any order, and longest is in seconds.
+	digest, longest int64
+}
+
+func (s *Store) spans() (all spans) {
+	for _, p := range s.patterns {
+		if p.Kind == Absent {
+			all = spans{all.digest ^ int64(binary.LittleEndian.Uint32(p.ID[:])), max(all.longest, p.Seconds)}
+		}
+	}
+	return all
 }
 
 const firedVersion = 1
@@ -255,7 +290,8 @@ const firedVersion = 1
 func (s *Store) AppendFired(dst []byte) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.timing.appendFirings(appendInts(append(dst, firedVersion), s.round))
+	spans := s.spans()
+	return s.timing.appendFirings(appendInts(append(dst, firedVersion), s.round, spans.digest, spans.longest))
 }
 
 func (t *timing) appendFirings(dst []byte) []byte {
@@ -280,7 +316,7 @@ func (s *Store) SkipFired(note []byte) error {
 		return nil
 	}
 	r := &reader{data: note}
-	version, skip := r.byte(), &firedNote{r.int(0, roundRows-1), r.firings(0)}
+	version, skip := r.byte(), &firedNote{r.int(0, roundRows-1), spans{r.int(0, math.MaxUint32), r.int(0, maxMillis/1000)}, r.firings(0)}
 	if version != firedVersion || r.err != nil || len(r.data) > 0 {
 		return errors.New("cannot read the note of the timers that have fired: it is damaged, or of a later version")
 	}
@@ -295,13 +331,19 @@ func (s *Store) skipFired() {
 	if s.skip == nil {
 		return
 	}
+	changed := s.spans() != s.skip.spans
 	for _, f := range s.skip.firings {
 		f.ordinal += s.timing.ordinal
 		s.timing.noteFiring(f)
 		for _, p := range s.patterns {
+			span := p.Seconds
+			if changed {
+				// A wait had surely fired only if it had ended under the longest former span.
+				span = s.skip.spans.longest
+			}
 			var fired []mark
 			p.queue.each(func(m mark) {
-				if m.ordinal < f.ordinal && m.millis+1000*p.Seconds < f.due {
+				if m.ordinal < f.ordinal && m.millis+1000*span < f.due {
 					fired = append(fired, m)
 				}
 			})
@@ -310,6 +352,19 @@ func (s *Store) skipFired() {
 			}
 		}
 	}
+	if changed {
+		s.limitFirings()
+	}
 	s.round, s.skip, s.journaled = s.skip.round, nil, -1
 	s.charge()
+}
+
+// limitFirings keeps them true of the open waits, which a shorter span has made end sooner.
+func (s *Store) limitFirings() {
+	for _, p := range s.patterns {
+		first, ok := p.queue.first()
+		for i := 0; ok && i < len(s.timing.firings); i++ {
+			s.timing.firings[i].due = min(s.timing.firings[i].due, first.millis+1000*p.Seconds)
+		}
+	}
 }
