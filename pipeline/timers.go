@@ -109,10 +109,14 @@ func (t *task) gatherTimers(s *scratch, rows int, countMatches bool) {
 	if fired == nil {
 		return
 	}
-	records := &openers{keep: s.nested.keep, starts: make([]int, 1, fired.Len()+1)}
+	bytes := 0
+	for i := range fired.Len() {
+		bytes += len(fired.Timer(i).Payload)
+	}
+	records := &openers{keep: s.nested.keep, data: make([]byte, 0, bytes), starts: make([]int, 1, fired.Len()+1)}
 	s.timing.timers = Batch{
 		Work: b.Work, Rules: b.Rules, Result: &fired.Result, Rows: records, Offsets: b.Offsets,
-		Spans: s.timing.timers.Spans[:0], passedOn: b.passedOn, fired: fired,
+		Spans: slices.Grow(s.timing.timers.Spans[:0], fired.Len()), passedOn: b.passedOn, fired: fired,
 	}
 	rules := b.Rules.Rules()
 	for i := 0; i < fired.Len() && fired.Timer(i).After < rows; i++ {

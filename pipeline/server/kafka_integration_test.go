@@ -41,6 +41,7 @@ func consume(t *testing.T, broker *testbed.Kafka, topic string) *text {
 // The jobs count and plain share a stream, and relay reads the topic that count writes.
 func TestJobsOnKafka(t *testing.T) {
 	binary, dir, broker := testbed.Build(t, "-ldflags=-w"), t.TempDir(), testbed.StartKafka(t)
+	t.Run("patterns", func(t *testing.T) { testPatternsUnderSIGKILL(t, binary, broker) })
 	producer := kafkaClient(t, broker)
 	admin := kadm.NewClient(producer)
 	for _, topic := range []string{"acme.events", "acme.count", "acme.plain", "acme.relay", "other.events"} {

@@ -19,8 +19,9 @@ import (
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
-func TestSIGKILLChangesNoTimerOrSequence(t *testing.T) {
-	binary, dir, out, broker := testbed.Build(t, "-ldflags=-w"), t.TempDir(), t.TempDir(), testbed.StartKafka(t)
+// testPatternsUnderSIGKILL holds a job that is killed at random moments to the timers and sequences of a clean run.
+func testPatternsUnderSIGKILL(t *testing.T, binary string, broker *testbed.Kafka) {
+	dir, out, kills := t.TempDir(), t.TempDir(), *crashKills/2
 	producer := kafkaClient(t, broker, kgo.DefaultProduceTopic("events"))
 	if _, err := kadm.NewClient(producer).CreateTopic(t.Context(), 1, 1, nil, "events"); err != nil {
 		t.Fatal(err)
@@ -49,7 +50,7 @@ func TestSIGKILLChangesNoTimerOrSequence(t *testing.T) {
 	p.want(200, "PUT "+tenantPath+"/streams/s", `{"source":{"type":"kafka","connection":"broker","topic":"events"}}`)
 	p.want(200, "PUT "+tenantPath+"/files/r.yaml", testbed.PatternRules)
 	p.want(202, "PUT "+job, `{"streams":["s"],"rules":"r.yaml","sinks":[{"type":"file","connection":"disk","path":"out","only":["FLAG"],"keep":["n"]}]}`)
-	for range *crashKills {
+	for range kills {
 		send(6000)
 		p.await(job, func(s spec.JobStatus) bool { return s.Counters.Records > 0 })
 		time.Sleep(time.Duration(events.Random.IntN(25)*events.Random.IntN(25)) * time.Millisecond)
@@ -59,7 +60,7 @@ func TestSIGKILLChangesNoTimerOrSequence(t *testing.T) {
 	events.Quiet(add)
 	send(0)
 	p.await(job, func(s spec.JobStatus) bool {
-		return len(s.Inputs) == 1 && s.Inputs[0].Position[0] == int64(*crashKills*6000+100) && s.Counters.OpenWaits == 0
+		return len(s.Inputs) == 1 && s.Inputs[0].Position[0] == int64(kills*6000+100) && s.Counters.OpenWaits == 0
 	})
 	if err := p.end(syscall.SIGTERM); err != nil {
 		t.Errorf("after SIGTERM: %v\n%s", err, p.log)

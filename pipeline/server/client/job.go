@@ -77,6 +77,9 @@ func (c *Client) JobStatus(ctx context.Context, name string) error {
 	p.row("Restarts", s.Restarts)
 	n := s.Counters
 	p.row("Records", fmt.Sprintf("%d: %d decided (%d matched), %d rejected, %d duplicates", n.Records, n.Decided, n.Matched, n.Rejected, n.Duplicates))
+	if n.Timers+n.OpenWaits+n.LateExpects+n.Suppressed > 0 {
+		p.row("Patterns", fmt.Sprintf("%d timers, %d open waits, %d late expects, %d suppressed", n.Timers, n.OpenWaits, n.LateExpects, n.Suppressed))
+	}
 	if n.Dropped > 0 {
 		p.row("Dropped", n.Dropped)
 	}

@@ -27,7 +27,7 @@ export function activity(context) {
     patch(tiles,
       tile("Events", rate(latest(perSecond)), "a second", sparkline(perSecond)),
       tile("Decided", compact(c.decided), "since the server started", `${count(c.inline)} inline · ${plural(c.duplicates, "duplicate")}`),
-      tile("Matched a rule", percent(c.matched, c.decided), null, plural(c.matched, "event")),
+      tile("Matched a rule", percent(c.matched, c.decided), null, plural(c.matched, "event") + (c.timers || c.open_waits ? ` · ${plural(c.timers ?? 0, "timer")} · ${plural(c.open_waits ?? 0, "open wait")}` : "")),
       tile("Dead letters", compact(c.rejected), percent(c.rejected, c.records), [h("span", { class: c.dropped > 0 && "error" }, `${count(c.dropped)} dropped`), `· ${count(c.skipped)} skipped`]));
     charts.draw(rates);
     patch(details,

@@ -34,9 +34,10 @@ export function decisions(context) {
       shown.length ? table("records", ["Time", "Decision", "Winning rule", ">Score", "Event", ""], pager.slice(shown).map((record) => [
         time(record),
         [badge(record.decision ?? "DUPLICATE"), record.candidate && h("span.tag", { title: "The shadow revision's decision" }, `shadow: ${record.candidate}`),
+          record.timer && h("span.tag", { title: "This event opened a wait that has run out" }, "timer"),
           caveats(record).map(([word, names]) => h("span.tag", { title: names }, word.toLowerCase()))],
         record.winning_rule_id ? h("code.clip", record.winning_rule_id) : h("span.soft", "none"), record.score, excerpt(record),
-        button("Why", () => why(context, record), { class: "small" }),
+        !record.timer && button("Why", () => why(context, record), { class: "small" }),
       ])) : empty("No decisions yet", "They appear here as events arrive."),
       pager.controls(shown),
       h("p.foot", "This is a sample, in which rare decisions are not crowded out by common ones.")));
