@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -252,11 +253,33 @@ func BenchmarkPatterns(b *testing.B) {
 	}
 }
 
+func TestSuppressIsPartOfARulesMeaning(t *testing.T) {
+	meanings := map[string]bool{}
+	for _, rule := range []string{
+		"x > 1", "x > 1, suppress: {entity_field: a, duration: 1m}", "x > 2, suppress: {entity_field: a, duration: 1m}",
+		"x > 1, suppress: {entity_field: b, duration: 1m}", "x > 1, suppress: {entity_field: a, duration: 2m}",
+	} {
+		meaning := loadText(t, "rules: [{id: r, conditions: "+rule+"}]").Meaning(0)
+		if meanings[meaning] {
+			t.Errorf("%s means what an earlier rule does", rule)
+		}
+		meanings[meaning] = true
+	}
+}
+
 func FuzzRestorePatterns(f *testing.F) {
 	rules := loadText(f, storedPatterns)
 	batch := decodeFor(f, rules, ndjson, patternEvents("1000 fail a", "2000 fail a", "3000 ok a", "4000 pay a", "20000 pay b"))
 	shard := rules.NewShard()
-	f.Add(orPanic(os.ReadFile("testdata/patterns.journal")), orPanic(rules.NewShard().Evaluate(f.Context(), batch)).Fired())
+	stored, note := orPanic(os.ReadFile("testdata/patterns.journal")), orPanic(rules.NewShard().Evaluate(f.Context(), batch)).Fired()
+	f.Add(stored, note)
+	for i := range stored {
+		for _, flipped := range []byte{1, 0x42} {
+			damaged := bytes.Clone(stored)
+			damaged[i] ^= flipped
+			f.Add(damaged, note)
+		}
+	}
 	f.Fuzz(func(t *testing.T, journal, fired []byte) {
 		budget := host.NewBudget(1 << 30)
 		step := host.Step{State: host.NewState(budget), Journal: true}
