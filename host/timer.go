@@ -77,6 +77,14 @@ func (r *Result) Waits() Waits { return Waits(r.outcome.Waits) }
 // OpenWaits returns how many waits are open. [State.Clear] drops them.
 func (s *State) OpenWaits() int64 { return s.store.OpenWaits() }
 
+// LastTime returns the time of the last record that the patterns have seen, however unlikely, or the zero time.
+func (s *State) LastTime() time.Time {
+	if millis, ok := s.store.LastMillis(); ok {
+		return time.UnixMilli(millis)
+	}
+	return time.Time{}
+}
+
 // AppendSuppressedCounts appends, for each of [Ruleset.Rules], how many of its matches in the
 // rows before end were suppressed.
 func (r *Result) AppendSuppressedCounts(dst []int64, end int) []int64 {

@@ -60,6 +60,8 @@ type timers struct {
 	shard *host.Shard // nil if the rules have no timers
 	state *host.State
 	seen  tracker
+	// latest is the latest time of an event. A case is taken at its word, where a stream would doubt a jump of days.
+	latest time.Time
 	// idle is the time since the last event.
 	idle time.Duration
 }
@@ -84,9 +86,12 @@ func (t *timers) pass(s step) (wrong []string, _ error) {
 		t.idle = 0
 	}
 	t.idle = min(t.idle, math.MaxInt64-maxWait) + s.wait
+	if last := t.state.LastTime(); last.After(t.latest) {
+		t.latest = last
+	}
 	var fired []string
-	if t.shard != nil {
-		result, err := t.shard.Advance(host.Step{State: t.state}, host.Passage{Idle: max(t.idle, 1)})
+	if t.shard != nil && !t.latest.IsZero() {
+		result, err := t.shard.Advance(host.Step{State: t.state}, host.Passage{To: t.latest.Add(t.idle)})
 		if err != nil {
 			return nil, err
 		}

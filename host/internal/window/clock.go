@@ -158,3 +158,10 @@ func (c *entityClock) vote(second, stream, slack int64) (sustained int64, record
 	*c = entityClock{candidate: second}
 	return sustained, records
 }
+
+// LastMillis returns the time of the last record that the patterns have seen, if there was one.
+func (s *Store) LastMillis() (millis int64, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.timing.previous, s.timing.previous != beforeAll
+}
