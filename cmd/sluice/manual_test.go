@@ -72,11 +72,11 @@ func _(ctx context.Context) {
 func _(ctx context.Context, file *os.File, size int64, payloads [][]byte) {
 	var format codecs.Format = json.Format{}
 	reader, err := format.Open(ctx, codecs.File{Stream: file, Random: file, Size: size}, codecs.ReadOptions{})
-	use(err, reader.Close, codecs.Reader(reader))
+	use(err, reader.Close, codecs.Reader.Next)
 	decoder, err := format.NewDecoder(codecs.Request{Views: arrow.NewSchema([]arrow.Field{
 		{Name: "card.country", Type: arrow.BinaryTypes.String},
 	}, nil)})
-	use(err, codecs.Decoder(decoder), codecs.Request{KeepAll: true}, codecs.Spelling{}, &codecs.Chunk{Messages: payloads})
+	use(err, codecs.Decoder.Decode, codecs.Request{KeepAll: true}, codecs.Spelling{}, &codecs.Chunk{Messages: payloads})
 	chunk, err := reader.Next(ctx)
 	use(err, chunk.Release)
 	batch, err := decoder.Decode(ctx, chunk)

@@ -39,7 +39,7 @@ type Setting struct {
 	APIKey string
 }
 
-// Like, as the type of a blank field, lends T's declarations to those fields of the same
+// Like is the type of a blank field that lends T's declarations to those fields of the same
 // names that declare no flag. Embedding T would keep Go literals from naming them.
 type Like[T any] [0]T
 

@@ -12,8 +12,11 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// Length and Capacity are the offsets within a slice.
-const Length, Capacity = 8, 16
+// The offsets within a slice.
+const (
+	Length   = 8
+	Capacity = 16
+)
 
 // Ones repeats the byte that it is multiplied by.
 const Ones = 0x0101010101010101

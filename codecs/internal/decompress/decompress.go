@@ -91,10 +91,10 @@ func (c Codec) Append(dst, src []byte, limit int) ([]byte, error) {
 		// Reading on to the end verifies any checksum there.
 		_, err = io.ReadFull(content, d.extra[:])
 	}
-	switch err { //nolint:errorlint // A wrapped EOF is a block that was cut short.
-	case nil:
+	if err == nil {
 		return dst, ErrLimit
-	case io.EOF:
+	}
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a block that was cut short.
 		return dst, nil
 	}
 	return dst, err

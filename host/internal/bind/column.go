@@ -46,26 +46,26 @@ func (b *Binder) add(c *Column, s source, typ arrow.DataType) {
 		c.Bools.True = b.union(c.Bools.True, b.bits(s, buffer[byte](s.data, 1), n), n)
 		c.Bools.Rows = b.union(c.Bools.Rows, s.rows, n)
 	case arrow.INT64:
-		c.Numbers.Ints.merge(b, s.rows, gather(b, s, buffer[int64](s.data, 1), n))
+		c.Ints.merge(b, s.rows, gather(b, s, buffer[int64](s.data, 1), n))
 	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.UINT8, arrow.UINT16, arrow.UINT32:
-		c.Numbers.Ints.merge(b, s.rows, b.ints(s, id, n))
+		c.Ints.merge(b, s.rows, b.ints(s, id, n))
 	case arrow.UINT64:
 		values, small := gather(b, s, buffer[int64](s.data, 1), n), b.Arena.Bits(n)
 		b.Kernels.CompareInt(small, values, kernel.GreaterEqual, 0)
-		c.Numbers.Ints.merge(b, small.Keep(s.rows), values)
-		c.Numbers.Uints.merge(b, b.Arena.Copy(s.rows, n).Remove(small), cast[uint64](values))
+		c.Ints.merge(b, small.Keep(s.rows), values)
+		c.Uints.merge(b, b.Arena.Copy(s.rows, n).Remove(small), cast[uint64](values))
 	case arrow.FLOAT64:
-		b.addFloats(&c.Numbers.Floats, s, gather(b, s, buffer[float64](s.data, 1), n))
+		b.addFloats(&c.Floats, s, gather(b, s, buffer[float64](s.data, 1), n))
 	case arrow.FLOAT32:
 		values := arena.Make[float64](b.Arena, n)
 		convert(values, s, buffer[float32](s.data, 1))
-		b.addFloats(&c.Numbers.Singles, s, values)
+		b.addFloats(&c.Singles, s, values)
 	case arrow.FLOAT16:
 		values := arena.Make[float64](b.Arena, n)
 		for row, half := range gather(b, s, buffer[uint16](s.data, 1), n) {
 			values[row] = float64(float16.FromBits(half).Float32())
 		}
-		b.addFloats(&c.Numbers.Singles, s, values)
+		b.addFloats(&c.Singles, s, values)
 	case arrow.DECIMAL32, arrow.DECIMAL64, arrow.DECIMAL128, arrow.DECIMAL256:
 		b.addDecimals(c, s, typ.(arrow.DecimalType))
 	case arrow.TIMESTAMP, arrow.DATE32, arrow.DATE64:

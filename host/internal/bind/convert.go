@@ -75,8 +75,8 @@ func (c *Column) BoolAt(row int, coerce bool) (value, ok bool) {
 	case !coerce:
 	case c.Texts.Rows.Has(row):
 		return ParseBool(c.Texts.At(row))
-	case c.Numbers.Has(row):
-		n := c.Numbers.At(row)
+	case c.Has(row):
+		n := c.At(row)
 		return n == number.Int(1), n == number.Int(1) || n == number.Int(0)
 	}
 	return false, false
@@ -85,8 +85,8 @@ func (c *Column) BoolAt(row int, coerce bool) (value, ok bool) {
 // NumberAt returns the number in a row or, with coerce, the one that its text spells.
 func (c *Column) NumberAt(row int, coerce bool) (number.Number, bool) {
 	switch {
-	case c.Numbers.Has(row):
-		return c.Numbers.At(row), true
+	case c.Has(row):
+		return c.At(row), true
 	case coerce && c.Texts.Rows.Has(row):
 		return ParseNumber(c.Texts.At(row))
 	}

@@ -178,13 +178,13 @@ func (b *Binder) spell(c *Column, numbers, bools bool) Texts {
 	if rows := b.Rows(&c.Numbers, c.Len); numbers && rows != nil {
 		extra = b.Arena.Copy(rows, c.Len)
 		// Past the integers that are exact, a number has lost digits.
-		for row := range c.Numbers.Floats.Rows.Rows() {
-			if v := c.Numbers.Floats.Values[row]; v >= 1<<64 || v < math.MinInt64 {
+		for row := range c.Floats.Rows.Rows() {
+			if v := c.Floats.Values[row]; v >= 1<<64 || v < math.MinInt64 {
 				extra.Clear(row)
 			}
 		}
-		for row := range c.Numbers.Singles.Rows.Rows() {
-			if v := c.Numbers.Singles.Values[row]; v >= 1<<64 || v < math.MinInt64 {
+		for row := range c.Singles.Rows.Rows() {
+			if v := c.Singles.Values[row]; v >= 1<<64 || v < math.MinInt64 {
 				extra.Clear(row)
 			}
 		}
@@ -202,8 +202,8 @@ func (b *Binder) spell(c *Column, numbers, bools bool) Texts {
 			return append(dst, c.Texts.At(row)...)
 		case c.Bools.Rows.Has(row):
 			return strconv.AppendBool(dst, c.Bools.True.Has(row))
-		case c.Numbers.Singles.Rows.Has(row) && c.Numbers.Singles.Values[row] != 0:
-			return strconv.AppendFloat(dst, c.Numbers.Singles.Values[row], 'f', -1, 32)
+		case c.Singles.Rows.Has(row) && c.Singles.Values[row] != 0:
+			return strconv.AppendFloat(dst, c.Singles.Values[row], 'f', -1, 32)
 		}
 		return c.Numbers.At(row).Append(dst)
 	})

@@ -74,11 +74,11 @@ func (b *Binder) Read(v *View, c *Column, r Reading) {
 	case Number:
 		v.Numbers = b.numbers(v, c, r)
 	case Single:
-		v.Numbers.Singles = b.singles(b.numbers(v, c, r), c.Len)
+		v.Singles = b.singles(b.numbers(v, c, r), c.Len)
 	case Time:
-		v.Numbers.Ints = b.times(v, c, r.Time, true, true)
+		v.Ints = b.times(v, c, r.Time, true, true)
 	case Integer, Flags:
-		v.Numbers.Ints = b.integers(b.numbers(v, c, r), r.As == Flags, c.Len)
+		v.Ints = b.integers(b.numbers(v, c, r), r.As == Flags, c.Len)
 	case Text:
 		v.Texts = b.spell(c, b.Coerce, b.Coerce)
 	case UTF8:
@@ -88,12 +88,12 @@ func (b *Binder) Read(v *View, c *Column, r Reading) {
 		v.Texts = b.spell(c, b.Coerce, b.Coerce)
 		v.Texts.Rows = b.union(v.Texts.Rows, c.Blobs, c.Len)
 	case Key:
-		v.Texts, v.Numbers.Ints = b.spell(c, true, true), c.Times
+		v.Texts, v.Ints = b.spell(c, true, true), c.Times
 		v.Texts.Rows = b.union(v.Texts.Rows, c.Blobs, c.Len)
 	case Bool:
 		v.Bools = b.bools(c)
 	case Address:
-		v.Texts, v.Numbers.Ints = c.Texts, b.addresses(c)
+		v.Texts, v.Ints = c.Texts, b.addresses(c)
 	case Scalar:
 		b.scalars(v, c, r)
 	case Held:
@@ -147,7 +147,7 @@ func (b *Binder) scalars(v *View, c *Column, r Reading) {
 	}
 	if r.Numbers || r.Times || none {
 		times := b.times(v, c, r.Time, r.Times, r.Times)
-		v.Numbers.Ints.merge(b, times.Rows, times.Values)
+		v.Ints.merge(b, times.Rows, times.Values)
 	}
 	if r.Bools {
 		v.Bools = b.bools(c)
@@ -246,7 +246,7 @@ func (c *Column) Found(row int) string {
 		return "nothing"
 	case c.Texts.Rows.Has(row):
 		return "text"
-	case c.Numbers.Has(row):
+	case c.Has(row):
 		return "a number"
 	case c.Times.Rows.Has(row):
 		return "a time"

@@ -10,25 +10,25 @@ import (
 )
 
 var (
-	_ = arithmetic("+", "The sum.")
-	_ = arithmetic("-", "The difference.")
-	_ = arithmetic("*", "The product.")
-	_ = arithmetic("/", "The quotient: `7 / 2` is 3.5. Unknown if `y` is 0.")
+	_ = add(arithmetic("+", "The sum."))
+	_ = add(arithmetic("-", "The difference."))
+	_ = add(arithmetic("*", "The product."))
+	_ = add(arithmetic("/", "The quotient: `7 / 2` is 3.5. Unknown if `y` is 0."))
 	_ = add(Entry{
 		Name: "%", Form: Operator, Params: []Param{numeric("x"), numeric("y")}, Result: Number, Cost: Simple, Row: remainder,
 		Doc: "The remainder, with the sign of `x`. Unknown if `y` is 0.",
 	})
 )
 
-// arithmetic adds an operator that gives what [number.Calculate] does.
-func arithmetic(op, doc string) *Entry {
-	return add(Entry{
+// arithmetic describes an operator that gives what [number.Calculate] does.
+func arithmetic(op, doc string) Entry {
+	return Entry{
 		Name: op, Form: Operator, Params: []Param{numeric("x"), numeric("y")}, Result: Number, Cost: Cheap, Doc: doc,
 		Column: func(c *Call) bool {
 			c.calculate(op[0])
 			return true
 		},
-	})
+	}
 }
 
 // chunkRows is how many rows a kernel takes at once, and so how often a literal is repeated for it.

@@ -21,8 +21,8 @@ var (
 			return ok && c.putFloat(row, n.Float64())
 		},
 	})
-	_ = castInteger("BIGINT", math.MaxInt64, "`x` rounded to a whole number of 64 bits. Text may be hexadecimal, as in `0x1F`.", "INT8", "LONG")
-	_ = castInteger("INTEGER", math.MaxInt32, "The same, of 32 bits.", "INT", "INT4")
+	_ = add(castInteger("BIGINT", math.MaxInt64, "`x` rounded to a whole number of 64 bits. Text may be hexadecimal, as in `0x1F`.", "INT8", "LONG"))
+	_ = add(castInteger("INTEGER", math.MaxInt32, "The same, of 32 bits.", "INT", "INT4"))
 	_ = add(Entry{
 		Name: "BOOLEAN", Aliases: []string{"BOOL"}, Form: Cast, Params: castParams, Result: Boolean, Cost: PerRow,
 		Doc: "Whether a number is not 0. Text may be `true`, `t`, `yes`, `y`, `1` or their opposites, in any case.",
@@ -77,8 +77,8 @@ func (c *Call) numeral(text []byte) string {
 	return unsafe.String(unsafe.SliceData(c.out), len(c.out))
 }
 
-func castInteger(name string, most int64, doc string, aliases ...string) *Entry {
-	return add(Entry{
+func castInteger(name string, most int64, doc string, aliases ...string) Entry {
+	return Entry{
 		Name: name, Aliases: aliases, Form: Cast, Params: castParams, Result: Number, Cost: PerRow, Doc: doc,
 		Row: func(c *Call, row int) bool {
 			n, ok := c.castNumber(row, c.parseInteger)
@@ -88,7 +88,7 @@ func castInteger(name string, most int64, doc string, aliases ...string) *Entry 
 			i, fits := n.Int64()
 			return ok && fits && i <= most && i >= -most-1 && c.putNumber(row, n)
 		},
-	})
+	}
 }
 
 // parseInteger rounds halves away from zero, as DuckDB does for text though not for numbers.

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	_ = changeCase("lower", 'A', unicode.ToLower, "The text in lower case.")
-	_ = changeCase("upper", 'a', toUpper, "The text in upper case.")
+	_ = add(changeCase("lower", 'A', unicode.ToLower, "The text in lower case."))
+	_ = add(changeCase("upper", 'a', toUpper, "The text in upper case."))
 	_ = add(Entry{
 		Name: "strip_accents", Params: []Param{text("text")}, Result: Text, Cost: PerRow, Row: stripAccents,
 		Doc: "The text without accents and other marks: `é` becomes `e`, but `ø` and `ł` stay.",
@@ -64,9 +64,9 @@ func flipCase(dst, src []byte, first byte) bool {
 	return seen&highBits == 0
 }
 
-// changeCase adds a function that maps each character. In ASCII it changes the letters from first.
-func changeCase(name string, first byte, change func(rune) rune, doc string) *Entry {
-	return add(Entry{
+// changeCase describes a function that maps each character. In ASCII it changes the letters from first.
+func changeCase(name string, first byte, change func(rune) rune, doc string) Entry {
+	return Entry{
 		Name: name, Params: []Param{text("text")}, Result: Text, Cost: Simple, Doc: doc,
 		// A letter of two bytes may have three in its other case.
 		Size:   func([]Arg) (factor, extra float64) { return 1.5, 0 },
@@ -88,7 +88,7 @@ func changeCase(name string, first byte, change func(rune) rune, doc string) *En
 			}
 			return true
 		},
-	})
+	}
 }
 
 // flipColumn changes the case of all rows in one pass, if many are wanted and all are ASCII.

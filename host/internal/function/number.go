@@ -49,7 +49,8 @@ var (
 	})
 
 	// Least and Greatest also take times, which they are given as milliseconds.
-	Least    = extreme("least", -1, "The least of the numbers or times. Unknown ones are left out.")
+	Least = extreme("least", -1, "The least of the numbers or times. Unknown ones are left out.")
+	// Greatest is the counterpart of Least.
 	Greatest = extreme("greatest", 1, "The greatest of the numbers or times. Unknown ones are left out.")
 )
 

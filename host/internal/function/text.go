@@ -72,11 +72,6 @@ var (
 		},
 	})
 
-	// With a literal, each of these becomes the YAML test of the same name.
-	Contains   = textTest("contains", bytes.Contains, "Whether `text` holds `part`, in the same case.")
-	StartsWith = textTest("starts_with", bytes.HasPrefix, "Whether `text` starts with `part`.")
-	EndsWith   = textTest("ends_with", bytes.HasSuffix, "Whether `text` ends with `part`.")
-
 	pattern = Param{Name: "pattern", Type: Text, Literal: true}
 	options = Param{Name: "options", Type: Text, Literal: true}
 
@@ -98,6 +93,13 @@ var (
 			return c.putText(c.Pattern.Find(c.Args[0].text(row), group, c.Scratch))
 		},
 	})
+)
+
+// With a literal, each of these becomes the YAML test of the same name.
+var (
+	Contains   = textTest("contains", bytes.Contains, "Whether `text` holds `part`, in the same case.")
+	StartsWith = textTest("starts_with", bytes.HasPrefix, "Whether `text` starts with `part`.")
+	EndsWith   = textTest("ends_with", bytes.HasSuffix, "Whether `text` ends with `part`.")
 )
 
 func textTest(name string, holds func(text, part []byte) bool, doc string) *Entry {

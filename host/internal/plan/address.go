@@ -39,7 +39,7 @@ func (m *Machine) addresses(v *view, need bitmap.Bits) *addresses {
 	a.done.Add(todo)
 	a.four.Add(todo)
 	for row := range m.temp(todo, need).Keep(state.Numbers.Ints.Rows).Rows() {
-		a.values[row] = uint64(uint32(state.Numbers.Ints.Values[row]))
+		a.values[row] = uint64(uint32(state.Ints.Values[row]))
 	}
 	for row := range todo.Keep(state.Texts.Rows).Rows() {
 		text := state.Texts.At(row)
@@ -74,7 +74,7 @@ func (c *compiler) address(e syntax.Expr) *view {
 
 func (c *compiler) isAddress(v *view) func() *node {
 	return func() *node {
-		return c.sparse("address", v, nil, costRow, func() sparse {
+		return c.sparse("address", v, nil, func() sparse {
 			return func(m *Machine, yes, need bitmap.Bits) {
 				a := m.addresses(v, need)
 				yes.Add(a.four).Add(a.six)
@@ -89,7 +89,7 @@ func (c *compiler) subnet(cond *syntax.Subnet, negated bool) *node {
 	}
 	v, first := c.address(cond.Value), fourBytes(cond.Prefix.Addr())
 	last := first + 1<<(32-cond.Prefix.Bits()) - 1
-	return c.negateIf(negated, c.sparse("subnet", v, cond.Prefix, costRow, func() sparse {
+	return c.negateIf(negated, c.sparse("subnet", v, cond.Prefix, func() sparse {
 		return func(m *Machine, yes, need bitmap.Bits) {
 			a, inside := m.addresses(v, need), m.stack.Bits(64*len(need))
 			m.kernels.InRange(inside, a.values, first, last)
@@ -100,7 +100,7 @@ func (c *compiler) subnet(cond *syntax.Subnet, negated bool) *node {
 
 func (c *compiler) inNetworks(e syntax.Expr, name any, set *lookup.Networks, negated bool) *node {
 	v := c.address(e)
-	return c.negateIf(negated, c.sparse("networks", v, name, costRow, func() sparse {
+	return c.negateIf(negated, c.sparse("networks", v, name, func() sparse {
 		return func(m *Machine, yes, need bitmap.Bits) {
 			a := m.addresses(v, need)
 			set.Match4(yes, m.temp(need, need).Keep(a.four), a.values)

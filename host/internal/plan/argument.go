@@ -118,7 +118,7 @@ func (m *Machine) scalarColumn(out *sandbox.Column, typ abi.Type, v *bind.View, 
 	case abi.Float64:
 		out.Floats = m.binder.Widen(&v.Numbers, n)
 	case abi.Int64, abi.Timestamp:
-		out.Ints = v.Numbers.Ints.Values
+		out.Ints = v.Ints.Values
 		if out.Ints == nil {
 			out.Ints = arena.Repeat[int64](&m.arena, 0, n)
 		}

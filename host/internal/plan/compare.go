@@ -85,7 +85,7 @@ func (c *compiler) checkBesideTime(v, other *view) {
 				if !state.Known.Has(row) || state.Timed.Has(row) {
 					continue
 				}
-				if _, err := new(timestamp.Hint).Epoch(state.Numbers.At(row)); timestamp.IsAmbiguous(err) {
+				if _, err := new(timestamp.Hint).Epoch(state.At(row)); timestamp.IsAmbiguous(err) {
 					m.ambiguous(v.field, row, err)
 				}
 			}

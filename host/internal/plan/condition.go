@@ -116,7 +116,7 @@ func (c *compiler) flags(cond *syntax.Flags, negated bool) *node {
 		want = cond.Mask
 	}
 	equal := c.dense(test{"masked", v, [2]uint64{cond.Mask, want}}, v.field, func(m *Machine) bitmap.Bits {
-		ints := m.views[v.id].Numbers.Ints
+		ints := m.views[v.id].Ints
 		if ints.Rows == nil {
 			return m.arena.None(m.len(v.field.scope))
 		}
@@ -135,7 +135,7 @@ func (c *compiler) inLookup(cond *syntax.InLookup, negated bool) *node {
 	case cond.Lookup.Kind == syntax.StringSet:
 		return c.negateIf(negated, c.inStrings(v, cond.Lookup, set.Strings), c.known(v))
 	case cond.Lookup.Kind == syntax.IntSet:
-		return c.negateIf(negated, c.sparse("ints", v, cond.Lookup, costRow, func() sparse {
+		return c.negateIf(negated, c.sparse("ints", v, cond.Lookup, func() sparse {
 			return func(m *Machine, yes, need bitmap.Bits) {
 				numbers := &m.views[v.id].Numbers
 				for row := range need.Rows() {

@@ -158,7 +158,7 @@ func (c *compiler) inNumbers(v *view, numbers []number.Number) *node {
 	for _, n := range numbers {
 		key = append(n.Append(key), ' ')
 	}
-	return c.sparse("numbers", v, string(key), costRow, func() sparse {
+	return c.sparse("numbers", v, string(key), func() sparse {
 		exact, singles := map[number.Number]bool{}, map[number.Number]bool{}
 		for _, n := range numbers {
 			exact[n], singles[n.Single()] = true, true

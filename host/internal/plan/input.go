@@ -84,7 +84,7 @@ func (m *Machine) fillKeys(place, n int) {
 
 // setKeys fills in some known rows of a view that is read as a key.
 func (m *Machine) setKeys(keys []window.Key, v *view, rows bitmap.Bits) {
-	if state := &m.views[v.id]; state.Numbers.Ints.Rows == nil {
+	if state := &m.views[v.id]; state.Ints.Rows == nil {
 		for row := range rows.Rows() {
 			keys[row].Set(state.Texts.At(row))
 		}
@@ -98,7 +98,7 @@ func (m *Machine) setKeys(keys []window.Key, v *view, rows bitmap.Bits) {
 // keyText returns a known row of a view that is read as a key. It is valid until the next call.
 func (m *Machine) keyText(v *view, row int) []byte {
 	state := &m.views[v.id]
-	if times := &state.Numbers.Ints; times.Rows.Has(row) {
+	if times := &state.Ints; times.Rows.Has(row) {
 		m.digits = strconv.AppendInt(m.digits[:0], times.Values[row], 10)
 		return m.digits
 	}

@@ -345,10 +345,10 @@ func (c *compiler) dense(key test, f *field, op dense) *node {
 }
 
 // sparse shares a test that runs on the rows of v that are needed and known. It may read other fields too.
-func (c *compiler) sparse(name string, v *view, operand any, cost int, build func() sparse, others ...*field) *node {
+func (c *compiler) sparse(name string, v *view, operand any, build func() sparse, others ...*field) *node {
 	return share(c, test{name, v, operand}, func() *node {
 		op := build()
-		return c.testNode(cost, true, sparse(func(m *Machine, yes, need bitmap.Bits) {
+		return c.testNode(costRow, true, sparse(func(m *Machine, yes, need bitmap.Bits) {
 			if rows := m.stack.Bits(64 * len(need)); m.kernels.And(rows, need, m.views[v.id].Known) {
 				op(m, yes, rows)
 			}

@@ -217,7 +217,7 @@ func (c *compiler) valueOf(v *view) *value {
 	typ := typeFor(v.reading)
 	if typ == function.Time {
 		return c.viewValue("times", v, typ, func(out *valueState, from *bind.View) {
-			out.Times, out.Dates = from.Numbers.Ints, from.Dates
+			out.Times, out.Dates = from.Ints, from.Dates
 		})
 	}
 	return c.viewValue("lanes", v, typ, func(out *valueState, from *bind.View) { out.Lanes = from.Lanes })

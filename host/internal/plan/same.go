@@ -54,7 +54,7 @@ func (c *compiler) either(f *field) {
 }
 
 func (c *compiler) sameText(left, right *view, negated bool) *node {
-	return c.sparse("same text", left, [2]any{right, negated}, costRow, func() sparse {
+	return c.sparse("same text", left, [2]any{right, negated}, func() sparse {
 		return func(m *Machine, yes, need bitmap.Bits) {
 			l, r := &m.views[left.id].Texts, &m.views[right.id].Texts
 			for row := range need.Keep(r.Rows).Rows() {
@@ -128,5 +128,5 @@ func sameValue(x, y *bind.Column, row int, coerce bool) (same, ok bool) {
 	}
 	a, okA := x.NumberAt(row, coerce)
 	b, okB := y.NumberAt(row, coerce)
-	return holds(kernel.Equal, a, b, x.Numbers.Singles.Rows.Has(row) || y.Numbers.Singles.Rows.Has(row)), okA && okB
+	return holds(kernel.Equal, a, b, x.Singles.Rows.Has(row) || y.Singles.Rows.Has(row)), okA && okB
 }

@@ -152,7 +152,7 @@ func (m *Machine) fillTimes(n int) {
 	b := &m.counted
 	b.Timed = m.arena.Copy(m.live, n)
 	if m.plan.clock != nil {
-		dated := m.views[m.plan.clock.id].Numbers.Ints.Rows
+		dated := m.views[m.plan.clock.id].Ints.Rows
 		m.note(Untimed, m.arena.Copy(m.live, n).Remove(dated))
 		b.Timed.Keep(m.arena.Copy(dated, n))
 	}
@@ -167,7 +167,7 @@ func (m *Machine) readTimes(n int) {
 	b := &m.counted
 	b.Seconds = arena.Make[int64](&m.arena, n)
 	if m.plan.clock != nil {
-		copy(b.Seconds, m.views[m.plan.clock.id].Numbers.Ints.Values)
+		copy(b.Seconds, m.views[m.plan.clock.id].Ints.Values)
 	} else {
 		for row := range n {
 			b.Seconds[row] = m.now

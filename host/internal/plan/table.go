@@ -45,7 +45,7 @@ func (c *compiler) tableRows(l *syntax.Lookup, key *view) *value {
 		if table.Expires() {
 			times = m.expiryTimes(clock, keys.Rows, n)
 		}
-		found := &out.Numbers.Ints
+		found := &out.Ints
 		if found.Rows == nil {
 			found.Rows, found.Values = m.arena.None(n), arena.Make[int64](&m.arena, n)
 		}
@@ -87,7 +87,7 @@ func (m *Machine) expiryTimes(clock *view, rows bitmap.Bits, n int) []int64 {
 		times[row] = m.now
 	}
 	if clock != nil {
-		own := &m.views[clock.id].Numbers.Ints
+		own := &m.views[clock.id].Ints
 		for row := range m.temp(own.Rows, rows).Keep(rows).Rows() {
 			times[row] = own.Values[row]
 		}
@@ -161,7 +161,7 @@ func (c *compiler) tableCell(e *syntax.Cell, as function.Type) *value {
 		n, found := m.len(s), m.value(rows, need)
 		filled := m.arena.Copy(found.rows, n).Keep(need)
 		texts := m.binder.Build(filled, n, func(dst []byte, row int) []byte {
-			text := set.Table.Cell(lookup.Row(found.Numbers.Ints.Values[row]), column)
+			text := set.Table.Cell(lookup.Row(found.Ints.Values[row]), column)
 			if len(text) == 0 {
 				filled.Clear(row)
 			}
@@ -175,7 +175,7 @@ func (c *compiler) tableCell(e *syntax.Cell, as function.Type) *value {
 	}
 	origin := func(m *Machine, row int) string {
 		if found := &m.values[rows.id]; found.rows.Has(row) {
-			return fmt.Sprintf("%s:%d", set.Path, set.Table.Line(lookup.Row(found.Numbers.Ints.Values[row])))
+			return fmt.Sprintf("%s:%d", set.Path, set.Table.Line(lookup.Row(found.Ints.Values[row])))
 		}
 		return "no row of " + set.Path
 	}

@@ -198,10 +198,6 @@ func spoken[T any](items []T, word func(T) string) string {
 	return strings.Join(words, ", ")
 }
 
-func (s *speaker) fields(fields ...Field) string {
-	return spoken(fields, func(f Field) string { return s.expr(&f) })
-}
-
 func (s *speaker) call(c *Call) string {
 	return fmt.Sprintf("%s.%s(%s)", c.Plugin.Name, c.Function, spoken(c.Args, s.expr))
 }
