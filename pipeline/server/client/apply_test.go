@@ -165,6 +165,16 @@ jobs:
 	u.says(u.Revisions(u.ctx, "second"), "^3 +active", "!failed")
 }
 
+func TestTheReaderOfATopicWithAFieldStartsBeforeItsSender(t *testing.T) {
+	_, u := newTenant(t)
+	u.write("app/rules.yaml", blocks("score > 0"))
+	u.says(u.apply(`
+streams: [{name: in, source: {type: http}}, {name: next, source: {type: memory, topic: by/north}}]
+jobs:
+  - {name: first, streams: [in], rules: rules.yaml, sinks: [{type: memory, topic: "by/{site}"}]}
+  - {name: second, streams: [next], rules: rules.yaml}`, ApplyOptions{}), "(?s)ted job acme/second.*ted job acme/first")
+}
+
 func TestStateShadowAndPrune(t *testing.T) {
 	admin, u := newTenant(t)
 	u.write("app/rules.yaml", blocks("n > 1"))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-rules/sluice/pipeline/internal/apierror"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
+	"github.com/sluice-rules/sluice/pipeline/internal/template"
 	"github.com/sluice-rules/sluice/pipeline/server/internal/spec"
 )
 
@@ -174,10 +175,12 @@ func (d *deployment) order() []int {
 			return
 		}
 		for _, sink := range d.jobs[i].AllSinks() {
-			reads := func(stream string) bool {
-				return d.filters[stream] != "" && connect.Matches(d.filters[stream], sink.Topic)
+			topic, err := template.Parse(sink.Topic, template.Text)
+			if sink.Type != connect.Memory || err != nil {
+				continue // The server refuses a template that does not parse.
 			}
-			for reader := 0; sink.Type == connect.Memory && reader < len(d.jobs); reader++ {
+			reads := func(stream string) bool { return d.filters[stream] != "" && topic.MayMatch(d.filters[stream], true) }
+			for reader := range d.jobs {
 				if slices.ContainsFunc(d.jobs[reader].Streams, reads) {
 					visit(reader)
 				}
