@@ -46,6 +46,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -146,6 +147,12 @@ type Metadata struct {
 	Headers []Header
 	// Log is set when the chunk's messages come from several logs.
 	Log *Log
+}
+
+// InMetadata reports whether a field's path names a part of a message's [Metadata], and not of its payload.
+func InMetadata(path string) bool {
+	root, _, _ := strings.Cut(path, ".")
+	return root == "__key" || root == "__timestamp" || root == "__headers"
 }
 
 // Log names a partition of a topic.

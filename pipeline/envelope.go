@@ -39,7 +39,7 @@ const (
 func parseEnvelopePath(path string) envelopePath {
 	root, rest, nested := strings.Cut(path, ".")
 	switch {
-	case root != "__key" && root != "__timestamp" && root != "__headers":
+	case !codecs.InMetadata(path):
 		return envelopePath{kind: inPayload}
 	case root == "__headers" && nested:
 		return envelopePath{oneHeader, rest}

@@ -3,6 +3,7 @@ package json
 import (
 	"bytes"
 	"regexp"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -62,6 +63,9 @@ func bareValue(message []byte) (value []byte, _ bareKind) {
 func bareReadsOf(views *arrow.Schema) bareKind {
 	if views == nil || views.NumFields() == 0 {
 		return bareWords
+	}
+	if !slices.ContainsFunc(views.Fields(), func(f arrow.Field) bool { return !codecs.InMetadata(f.Name) }) {
+		return bareScalar // They need nothing of the payload, but words may still be damage.
 	}
 	reads := notBare
 	for _, i := range views.FieldIndices(BareField) {

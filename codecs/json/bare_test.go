@@ -22,6 +22,7 @@ func bareDecoder(views *arrow.Schema) codecs.Decoder {
 
 func TestBareMessages(t *testing.T) {
 	text, number, other := viewOf("value", arrow.BinaryTypes.String), viewOf("value", arrow.PrimitiveTypes.Float64), viewOf("a", arrow.BinaryTypes.String)
+	key := viewOf("__key", arrow.BinaryTypes.String)
 	for message, want := range map[string]string{
 		"21.5": "21.5", " -3e2\r\n": "-3e2", "true": "true", `"o\"n"`: `"o\"n"`, "ON": `"ON"`, "21.5 °C": `"21.5 °C"`, "NaN": `"NaN"`,
 		"007": `"007"`, "2026-03-01T10:00:00Z": `"2026-03-01T10:00:00Z"`,
@@ -29,7 +30,7 @@ func TestBareMessages(t *testing.T) {
 		"a: 1": "", "<a/>": "", "\n\nHelloWorld": "", "\t5": "", "\x08\x01": "", "O\x00N": "", "\xffON": "", strings.Repeat("a", 65): "",
 	} {
 		words := want != "" && want != strings.TrimSpace(message)
-		for views, taken := range map[*arrow.Schema]bool{text: want != "", number: want != "" && !words, other: false} {
+		for views, taken := range map[*arrow.Schema]bool{text: want != "", number: want != "" && !words, key: want != "" && !words, other: false} {
 			b := decodeMessages(t, bareDecoder(views), message)
 			if (b.Columns.NumRows() == 1) != taken || (len(b.Bad) == 0) != taken {
 				t.Fatalf("%q under %v gives %d rows and %v", message, views, b.Columns.NumRows(), b.Bad)

@@ -57,7 +57,7 @@ func (t *Topics) Output(name string, definition connect.SinkDefinition) (connect
 		return nil, apierror.Errorf(apierror.Invalid, "a memory sink cannot take dead letters, since they may not be readable")
 	}
 	for _, path := range definition.Keep {
-		if root, _, _ := strings.Cut(path, "."); root == "__key" || root == "__timestamp" || root == "__headers" {
+		if codecs.InMetadata(path) {
 			return nil, apierror.Errorf(apierror.Invalid, "a memory sink cannot keep %s; its subscribers read __key and __timestamp as they are", path)
 		}
 	}
