@@ -3,9 +3,12 @@ package file
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/sluice-rules/sluice/pipeline"
 	"github.com/sluice-rules/sluice/pipeline/internal/connect"
@@ -15,10 +18,16 @@ import (
 // maxVaryingFiles leaves room in the ledger for the sinks with fixed paths, whatever events hold.
 const maxVaryingFiles = maxLedgerFiles * 9 / 10
 
+const maxNameBytes = 255
+
 var errTooManyFiles = errors.New("the tenant's sinks have made as many files as they may")
 
 // CheckDestination implements [connect.VaryingOutput].
 func (o output) CheckDestination(path string) error {
+	// The file system would refuse the name only once its folders are made, which no limit would then count.
+	if slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return len(name) > maxNameBytes }) {
+		return fmt.Errorf("the name of a file or a folder may have at most %d bytes", maxNameBytes)
+	}
 	_, err := folder.Find(o.env, path)
 	return err
 }

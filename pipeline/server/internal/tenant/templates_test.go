@@ -102,6 +102,16 @@ func TestAPathStaysWithinThePrefixWhateverAFieldHolds(t *testing.T) {
 	w.equal(files, []string{"acme/%2e%2e/BLOCK", "acme/7/APPROVE", "acme/a/BLOCK", "acme/file"})
 }
 
+func TestANameThatIsTooLongLeavesNoFolder(t *testing.T) {
+	w := newWorld(t)
+	w.prepare(doubling, nil)
+	w.ok(w.put(withSinks(fileSink("acme/{site}/{d}.ndjson"))))
+	w.send(`{"amount":9,"site":"north","d":"` + strings.Repeat("x", 250) + `"}`)
+	w.equal(strings.Contains(w.letters("j", 1)[0].Message, "at most 255 bytes"), true)
+	_, err := os.Stat(filepath.Join(w.out, "acme/north"))
+	w.equal(os.IsNotExist(err), true)
+}
+
 func TestTemplatesAreCheckedWhenAJobIsPut(t *testing.T) {
 	w := newWorld(t)
 	w.prepare(doubling, nil)
