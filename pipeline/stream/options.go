@@ -210,6 +210,9 @@ func (p *plan) planOutput() (err error) {
 	if mode := p.messages.Mode(); p.OutputKey != "" && mode != output.Rows && mode != output.Events {
 		return errors.New("--output-key needs --output-mode rows or events")
 	}
+	if strings.ContainsAny(p.OutputKey, "{}") {
+		return errors.New("--output-key takes the name of one field, without braces; only a server's sinks fill in {field}")
+	}
 	p.kafka.ExactlyOnce = p.Delivery == "exactly-once"
 	switch {
 	case p.kafka.ExactlyOnce && p.NoCommit:

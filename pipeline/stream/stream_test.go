@@ -272,6 +272,7 @@ func TestRefusals(t *testing.T) {
 		"standard output":           func(o *stream.Options) { o.Delivery, o.OutputTopic = "exactly-once", "" },
 		"nowhere to go":             func(o *stream.Options) { o.Stdout, o.OutputTopic = nil, "" },
 		"needs --dlq-topic":         func(o *stream.Options) { o.IngestErrorMode = "skip_to_dead_letter" },
+		"without braces":            func(o *stream.Options) { o.OutputKey = "{a}:{b}" },
 		"--from takes":              func(o *stream.Options) { o.From = "yesterday" },
 		"is the same file":          func(o *stream.Options) { o.DecisionLog = o.Rules },
 		"is not set":                func(o *stream.Options) { o.KafkaConf = map[string]string{"sasl.password": "${env:hunter2}"} },
