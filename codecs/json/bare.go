@@ -42,6 +42,7 @@ func IsBare(message []byte) bool {
 }
 
 func bareValue(message []byte) (value []byte, _ bareKind) {
+	message = bytes.TrimPrefix(message, []byte(byteOrderMark))
 	// A tab or a line break in front is how many Protobuf messages start.
 	value = bytes.TrimLeft(bytes.TrimRight(message, " \t\r\n"), " ")
 	switch {

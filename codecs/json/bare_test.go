@@ -25,11 +25,11 @@ func TestBareMessages(t *testing.T) {
 	key := viewOf("__key", arrow.BinaryTypes.String)
 	for message, want := range map[string]string{
 		"21.5": "21.5", " -3e2\r\n": "-3e2", "true": "true", `"o\"n"`: `"o\"n"`, "ON": `"ON"`, "21.5 °C": `"21.5 °C"`, "NaN": `"NaN"`,
-		"007": `"007"`, "2026-03-01T10:00:00Z": `"2026-03-01T10:00:00Z"`,
+		"007": `"007"`, "\ufeff22": "22", "2026-03-01T10:00:00Z": `"2026-03-01T10:00:00Z"`,
 		`{"a":`: "", `5}`: "", `"cut`: "", `"a":1`: "", `"a" "b"`: "", "null": "", "[1]": "", "1\n2": "", "21,5": "", "a,b": "", "a\tb": "", "a=1": "",
 		"a: 1": "", "<a/>": "", "\n\nHelloWorld": "", "\t5": "", "\x08\x01": "", "O\x00N": "", "\xffON": "", strings.Repeat("a", 65): "",
 	} {
-		words := want != "" && want != strings.TrimSpace(message)
+		words := want != "" && want != strings.Trim(message, " \r\n\ufeff")
 		for views, taken := range map[*arrow.Schema]bool{text: want != "", number: want != "" && !words, key: want != "" && !words, other: false} {
 			b := decodeMessages(t, bareDecoder(views), message)
 			if (b.Columns.NumRows() == 1) != taken || (len(b.Bad) == 0) != taken {
