@@ -100,7 +100,7 @@ func (r *Result) Fired() []byte { return r.outcome.Fired }
 // fired by then do not fire again, and the other waits stay open. Without it, all fire again.
 func (s *State) SkipFired(note []byte) error { return s.store.SkipFired(note) }
 
-// Passage says how time passes without records. Set one member.
+// Passage says how time passes without records. Set one of Idle, To and End.
 type Passage struct {
 	// Idle is how long a live stream has had nothing to read. Time is that much past its latest record.
 	Idle time.Duration
@@ -108,6 +108,9 @@ type Passage struct {
 	To time.Time
 	// End says that a finite input is over. The waits that ended before its latest record fire.
 	End bool
+	// Limit, unless 0, stops time at the millisecond in which so many timers have fired. After
+	// a result with that many or more, the same passage gives the next.
+	Limit int
 }
 
 // Advance lets time pass for timers alone. It takes a batch's place in the stream, so the step's

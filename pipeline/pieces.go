@@ -21,7 +21,8 @@ func (t *task) tooLarge() bool { return errors.Is(t.err, codecs.ErrTooLarge) }
 
 // inPieces evaluates the messages of a task that was too large, as many at a time as fit.
 // A message that does not fit alone is one bad record. Each piece goes to use or else to the
-// encoders, and then to deliver, which must have released it when it returns.
+// encoders, and then to deliver, which must have released it when it returns. The pieces of
+// a passage have some of its timers each.
 //
 // The task holds all its turns meanwhile, so to its domain the pieces are one unit of work.
 func (r *Runner) inPieces(ctx context.Context, t *task, use func(*Batch) error, deliver func(piece *task) error) error {
@@ -32,8 +33,8 @@ func (r *Runner) inPieces(ctx context.Context, t *task, use func(*Batch) error, 
 			return err
 		}
 	}
-	messages := len(t.work.Chunk.Messages)
-	for start, count := 0, max(messages/2, 1); start < messages; {
+	messages, more := len(t.work.Chunk.Messages), t.work.Passage != nil
+	for start, count := 0, max(messages/2, 1); start < messages || more; {
 		piece, err := r.evaluatePiece(ctx, t, start, min(start+count, messages), use)
 		if errors.Is(err, codecs.ErrTooLarge) {
 			count = max(min(count, messages-start)/2, 1)
@@ -42,8 +43,8 @@ func (r *Runner) inPieces(ctx context.Context, t *task, use func(*Batch) error, 
 		if err != nil {
 			return err
 		}
-		start += len(piece.work.Chunk.Messages)
-		if piece.decodedBytes < leastAllowance/4 {
+		start, more = start+len(piece.work.Chunk.Messages), piece.moreTimers
+		if piece.decodedBytes < leastAllowance/4 && count < messages {
 			count *= 2
 		}
 		t.work.Effect.extend(piece.work.Effect)
@@ -88,6 +89,10 @@ func (r *Runner) evaluatePiece(ctx context.Context, t *task, start, end int, use
 func (r *Runner) newPiece(t *task, start, end int) *task {
 	work, whole := *t.work, t.work.Chunk
 	work.Whole, work.Effect = t.work, Effect{Latest: host.NoTime, Horizon: host.NoTime}
+	if work.Passage != nil {
+		work.Passage = new(*work.Passage)
+		work.Passage.Limit = timersInPiece
+	}
 	if part, ok := whole.Part.(Divisible); ok {
 		work.Chunk = part.Divide(start, end)
 	} else {

@@ -14,6 +14,8 @@ const (
 	// busyRecords is how many records between two idle passages show that a stream is busy. The
 	// records then move time on by themselves, and so the timers' places do not depend on the clock.
 	busyRecords = 256
+	// timersInPiece is about how many timers of a passage are in memory at a time.
+	timersInPiece = 8192
 	// timerBytes is ample for a timer's decision, however its text is escaped.
 	timerBytes = 8 * host.MaxWaitBytes
 )
@@ -79,6 +81,16 @@ func (d *Domain) tooBusy(passage *host.Passage) bool {
 	return records >= busyRecords && passage.Idle > 0 && passage.Idle < IdlePace
 }
 
+// mayFireMany reports whether a passage is to be done in pieces. Earlier work may still be opening
+// waits, so the last one always is, and its batches then do not depend on the workers.
+func (w *Work) mayFireMany() bool {
+	d := w.Domain
+	d.mu.Lock()
+	states := d.states
+	d.mu.Unlock()
+	return w.Passage.End || slices.ContainsFunc(states[:], func(s *host.State) bool { return s != nil && s.OpenWaits() > timersInPiece })
+}
+
 // timerScratch is the part of a scratch that only rules with timers need.
 type timerScratch struct {
 	timers Batch
@@ -137,7 +149,7 @@ func (t *task) gatherTimers(s *scratch, rows int, countMatches bool) {
 	}
 }
 
-// timerRoom is what the outputs may take for the batch's timers. These cannot be divided as
+// timerRoom is what the outputs may take for the batch's timers. Those that records fire cannot be divided as
 // messages can, and the limit of the state that held them has bounded their number.
 func (b *Batch) timerRoom(sinks int) int {
 	if b.Timers == nil {

@@ -39,6 +39,8 @@ type task struct {
 	divided bool
 	// silent says that the sinks have no need to see it.
 	silent bool
+	// moreTimers says that a piece of a passage has reached its limit.
+	moreTimers bool
 	// settled tells a piece whether every sink has it.
 	settled chan bool
 	// oversized says that the piece is one message that fits no allowance, and so one bad record.
@@ -202,6 +204,9 @@ func (r *Runner) decode(ctx context.Context, t *task, s *scratch) (*codecs.Batch
 		return r.oversizedBatch(work.Chunk.Messages[0]), nil
 	}
 	if work.Passage != nil {
+		if work.Whole == nil && work.mayFireMany() {
+			return nil, codecs.ErrTooLarge
+		}
 		return noRecords(), nil
 	}
 	decoder := s.decoders[work.Format]
@@ -271,6 +276,10 @@ func (r *Runner) decide(ctx context.Context, t *task, s *scratch, decoded *codec
 			*result, err = s.shards[i].Advance(steps[i], *work.Passage)
 		} else {
 			*result, err = s.shards[i].EvaluateStep(ctx, columns, steps[i])
+		}
+		if err == nil && b.passes {
+			timers := (*result).Timers()
+			t.moreTimers = t.moreTimers || timers != nil && timers.Len() >= timersInPiece && work.Whole != nil
 		}
 		if s.timing != nil {
 			err = cmp.Or(err, s.timing.opener.err)

@@ -3,6 +3,7 @@ package eval_test
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -96,5 +97,36 @@ func TestATimerFiresWhileStandardInputIsEmpty(t *testing.T) {
 	_ = events.Close()
 	if err := <-ended; err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestABurstOfTimersComesInPiecesAndInOrder(t *testing.T) {
+	const waits = 20_000
+	const rules = `
+time: {field: ts}
+rules: [{id: u, conditions: {absent: {entity_field: id, after: {where: pay}, expect: {where: confirm}, within: 1h}}}]`
+	var text strings.Builder
+	var want []int
+	for n := range waits {
+		fmt.Fprintf(&text, `{"ts":%d,"id":%d,"pay":true}`+"\n", 1700000000000+n/3, n)
+		want = append(want, n)
+	}
+	text.WriteString(`{"ts":1700007200000}`)
+	var out strings.Builder
+	options := eval.Options{Engine: eval.Engine{Rules: fileOf(t, "r.yaml", rules)}, Paths: []string{fileOf(t, "e.ndjson", text.String())}, Output: "bitmasks"}
+	report, err := eval.Run(t.Context(), options, eval.Console{Stdout: &out})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []int
+	for line := range strings.Lines(out.String()) {
+		var batch struct{ Timers struct{ U []int } }
+		if err := json.Unmarshal([]byte(line), &batch); err != nil || len(batch.Timers.U) > waits/2 {
+			t.Fatalf("a batch has %d timers: %v", len(batch.Timers.U), err)
+		}
+		got = append(got, batch.Timers.U...)
+	}
+	if !slices.Equal(got, want) || report.Timers != waits || report.OpenWaits != 0 {
+		t.Errorf("got %d timers, or another order: %s", len(got), report)
 	}
 }

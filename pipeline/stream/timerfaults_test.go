@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/sluice-rules/sluice/pipeline/stream"
@@ -74,4 +75,32 @@ func TestARefusedTimerIsADeadLetterAndTheOtherOfItsRecordIsSent(t *testing.T) {
 	}
 	equal(t, b.pick("dlq", "decision", "timer", "offset"), "REVIEW true 0")
 	holds(t, b.pick("out", "decision", "timer"), "FLAG true")
+}
+
+func TestABurstOfTimersOnAnIdleTopicIsSentOnce(t *testing.T) {
+	const waits = 9000
+	b := newBed(t)
+	options := b.absences("review")
+	options.Delivery, options.OutputMode = "exactly-once", "grouped"
+	var payments []byte
+	for n := range waits {
+		payments = fmt.Appendf(payments, `{"ts":%d,"id":%d,"pay":true}`+"\n", 1700000000000+n/100, n)
+	}
+	b.send(string(payments))
+	b.run(options)
+	sent := func() (timers int) {
+		for _, r := range b.read("blocked") {
+			count, err := strconv.Atoi(pick(t, string(r.Value), "count"))
+			must(t, err)
+			timers += count
+		}
+		return timers
+	}
+	stop := b.start(options)
+	b.await("timers", func() bool { return sent() >= waits })
+	_, err := stop()
+	must(t, err)
+	if report := b.run(options); report.Timers != 0 || report.OpenWaits != 0 || sent() != waits {
+		t.Errorf("%d timers were sent, and the last run has %+v", sent(), report.Totals)
+	}
 }

@@ -182,9 +182,10 @@ func (m *Machine) noteWaits() {
 
 // Passage is how time passes without records; see host.Passage.
 type Passage struct {
-	Idle time.Duration
-	To   time.Time
-	End  bool
+	Idle  time.Duration
+	To    time.Time
+	End   bool
+	Limit int
 }
 
 // Advance fills out with the timers that are due after a passage, when the clock says now.
@@ -201,7 +202,7 @@ func (m *Machine) Advance(now int64, step Step, passage Passage, out *Outcome) e
 	if len(m.plan.Windows) == 0 {
 		return nil
 	}
-	inner := window.Passage{End: passage.End, Idle: passage.Idle.Milliseconds(), Now: now}
+	inner := window.Passage{End: passage.End, Idle: passage.Idle.Milliseconds(), Now: now, Limit: passage.Limit}
 	if !passage.To.IsZero() {
 		inner.To = new(window.ClampMillis(passage.To.UnixMilli()))
 	}

@@ -165,6 +165,8 @@ type Passage struct {
 	End       bool
 	To        *int64
 	Idle, Now int64
+	// Limit, unless 0, stops time once so many timers have fired.
+	Limit int
 }
 
 // Advance fires the timers that are due after a passage. b has no rows.
@@ -180,7 +182,19 @@ func (s *Store) Advance(b *Block, passage Passage, journal *Journal) {
 	case !passage.End && due != beforeAll:
 		due = dueAt(b, s.idleFrom(passage.Now-passage.Idle)+passage.Idle)
 	}
-	fired := s.fire(b.Timers, due)
+	fired := false
+	for passage.Limit > 0 {
+		next := s.nextDue()
+		if next >= due {
+			break
+		}
+		s.fire(b.Timers, next)
+		fired = true
+		if len(b.Timers.List) >= passage.Limit {
+			due = next
+		}
+	}
+	fired = s.fire(b.Timers, due) || fired
 	switch {
 	case journal == nil:
 	case s.journaled < 0:
@@ -190,6 +204,17 @@ func (s *Store) Advance(b *Block, passage Passage, journal *Journal) {
 		journal.Data = appendInts(appendHeader(journal.Data, firingEntry, b), due)
 		s.journaled += int64(len(journal.Data) - before)
 	}
+}
+
+// nextDue returns the earliest time at which a timer fires.
+func (s *Store) nextDue() int64 {
+	next := int64(math.MaxInt64)
+	for _, p := range s.patterns {
+		if m, ok := p.queue.first(); ok {
+			next = min(next, m.millis+1000*p.Seconds+1)
+		}
+	}
+	return next
 }
 
 // idleFrom returns the time from which an idle stream's runs on. Its last record was read when the clock said read.

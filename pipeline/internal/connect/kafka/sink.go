@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -32,7 +33,7 @@ func (c *Client) send(ctx context.Context, out *pipeline.Output, messages int, c
 	}
 	c.update(domain, func(g *partitionGroup) {
 		if out.Work.Passage != nil {
-			g.passage = out.Work
+			g.passage = cmp.Or(out.Work.Whole, out.Work)
 		}
 		g.reach(out.Work, messages, func(p *partition, offset int64) { p.written = offset })
 		g.divided = out.Work.Whole
