@@ -99,6 +99,13 @@ func (r *Runner) newPiece(t *task, start, end int) *task {
 		work.Chunk = whole.Slice(start, end)
 	}
 	piece := &task{work: &work, version: t.version, start: t.start, outputs: make([]Output, len(r.config.Sinks)), settled: make(chan bool, 1)}
+	if work.Passage != nil {
+		// The pieces of a passage are many and alike, so each uses the buffers of the one before.
+		piece.outputs = t.outputs
+		for i, out := range t.outputs {
+			t.outputs[i] = Output{Data: out.Data[:0], Parts: out.Parts[:0]}
+		}
+	}
 	piece.claim.granted = make(chan struct{}, 1)
 	// Its turns are in a domain of its own, so they are always due.
 	new(Domain).admit(&piece.turns)

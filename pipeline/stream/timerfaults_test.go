@@ -104,3 +104,12 @@ func TestABurstOfTimersOnAnIdleTopicIsSentOnce(t *testing.T) {
 		t.Errorf("%d timers were sent, and the last run has %+v", sent(), report.Totals)
 	}
 }
+
+func TestInEventsModeATimerIsItsRecordWithAMark(t *testing.T) {
+	b := newBed(t)
+	options := b.absences("review")
+	options.OutputMode = "events"
+	b.send(`{"ts":1700000000000,"id":"a","pay":true,"timer":3}`, `{"ts":1700000060000}`)
+	b.run(options)
+	equal(t, b.pick("blocked", "id", "timer", "_timer"), "a 3 true")
+}
