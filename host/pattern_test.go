@@ -91,7 +91,7 @@ func TestWaitsOutliveReloads(t *testing.T) {
 	loadPatterns(t, state, patternClock+values+"outputs: [seen, who]\nrules: [{id: r, conditions: "+unconfirmed+"}]").feed("1000 pay a", "2000 pay b", "3000 pay c")
 	reworded := strings.Replace(unconfirmed, `"type = 'pay'"`, "{field: type, op: eq, value: pay}", 1)
 	renamed := loadPatterns(t, state, patternClock+values+"outputs: [who, seen]\nrules: [{id: s, action: block, conditions: "+reworded+"}, {id: twin, shadow: true, conditions: "+unconfirmed+"}]")
-	checkLines(t, "renamed", renamed.pass(host.Passage{To: time.UnixMilli(11001)}), `s 1000 pay a BLOCK {"who":"A","seen":0}`, `twin 1000 pay a APPROVE {"who":"A","seen":0}`)
+	checkLines(t, "renamed", renamed.pass(host.Passage{To: time.UnixMilli(11001)}), `s 1000 pay a BLOCK {"who":"A","seen":0}`)
 	longer := loadPatterns(t, state, patternClock+"values: {seen: upper(id), who: upper(id)}\noutputs: [who, seen]\nrules: [{id: s, conditions: "+strings.Replace(unconfirmed, "10s", "20s", 1)+"}]")
 	checkLines(t, "longer", longer.pass(host.Passage{To: time.UnixMilli(22001)}), `s 2000 pay b FLAG {"who":"B","seen":null}`)
 	if got := loadPatterns(t, state, patternClock+"rules: [{id: s, conditions: "+takeover+"}]").feed("4000 ok c").Waits(); got != (host.Waits{Dropped: 1}) {

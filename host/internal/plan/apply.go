@@ -97,6 +97,7 @@ func (c *compiler) applyTo(e *syntax.Apply, operands ...*value) *value {
 		c.checkGrowth(e.Pos, v.size)
 	}
 	v.nesting, v.infallible = op.nesting, op.refusal == ""
+	c.limited = c.limited || op.refusal != ""
 	return c.built(key, v)
 }
 

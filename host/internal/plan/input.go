@@ -29,6 +29,7 @@ func (m *Machine) fillStage(stage, n int) {
 			b.Keys[i].Rows.Keep(m.live)
 		}
 	}
+	m.doubtSuppressions(stage)
 }
 
 // narrow keeps those of rows on which a node is true, and settles its failed calls for some

@@ -24,20 +24,12 @@ var patternKinds = map[*function.Entry]window.PatternKind{
 	function.Sequence: window.Sequence, function.Absent: window.Absent, function.Suppress: window.Suppress,
 }
 
-// ruleCondition returns the node that is true where a rule matches.
-func (c *compiler) ruleCondition(rule *syntax.Rule) *node {
-	root := c.cond(rule.Condition, false)
-	if rule.Suppress == nil {
-		return root
-	}
-	place := c.plannedWindow(rule.Suppress, c.file.IdentityOf(rule.Suppress)).pattern()
-	return c.junction(false, root, c.node(costKernel, false, dense(func(m *Machine) bitmap.Bits {
-		return m.arena.Copy(m.table(m.plan.scopes[0]).All, m.counted.Rows).Remove(m.counted.Patterns[place].Found)
-	})))
-}
-
-// leastStage returns the first stage at which all that a wait keeps is known, and 0 for any other window.
+// leastStage returns the first stage at which all that a wait keeps is known, or all that a suppression
+// must know of failures, and 0 for any other window.
 func (c *compiler) leastStage(w *syntax.Window) int {
+	if w.Function == function.Suppress {
+		return c.suppressStage
+	}
 	if w.Function != function.Absent {
 		return 0
 	}
@@ -50,6 +42,19 @@ func (c *compiler) stageAfter(windows []*syntax.Window) (stage int) {
 		stage = max(stage, 1+share(c, test{"stage", w, nil}, func() int { return c.stageAfter(c.file.IdentityOf(w).Windows) }))
 	}
 	return stage
+}
+
+// owner returns the rule that has an absent or a suppress to itself, so that a reload can edit one of two
+// that are alike. A Tracer's rule reads that of the first. Any other window has no owner.
+func (c *compiler) owner(w *syntax.Window, id syntax.Identity) string {
+	if w.Function != function.Absent && w.Function != function.Suppress {
+		return ""
+	}
+	first := share(c, test{"owner", id.State, nil}, func() string { return c.rule })
+	if c.probing {
+		return first
+	}
+	return c.rule
 }
 
 // pattern adds the window's pattern, and returns its place in the layout.

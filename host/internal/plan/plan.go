@@ -111,6 +111,8 @@ type Plan struct {
 	stages   int
 	// patterns runs parallel to the Patterns of Layout.
 	patterns []pattern
+	// rejecting are the conditions whose failure may reject a row after the suppressions have seen it.
+	rejecting []*node
 	// HasTimers says that some rule is an absent.
 	HasTimers bool
 	// windowsOf has the places in Windows that a rule reads.
@@ -146,6 +148,7 @@ func Compile(f *syntax.File, inputs Inputs) (*Plan, []syntax.Problem) {
 	for _, output := range f.Outputs {
 		c.addRule("values."+output.Name, false, func() *node { return c.output(output) })
 	}
+	c.planSuppressions()
 	c.probing = true
 	for _, probe := range f.Rules[p.RuleCount:] {
 		c.addRule(probe.ID, true, func() *node { return c.cond(probe.Condition, false) })
@@ -186,6 +189,11 @@ type compiler struct {
 	// planned belongs to compiler.once, and fallibles to compiler.noteFallible.
 	planned   map[plannedKey]*value
 	fallibles int
+	// limited says that some function can refuse a row.
+	limited bool
+	// suppressions wait for compiler.planSuppressions, which sets suppressStage.
+	suppressions  []*suppression
+	suppressStage int
 	// windowPlaces has the place in Windows of each value that is one.
 	windowPlaces map[*value]int
 	// leaves are the tests that index may serve in groups.

@@ -130,7 +130,7 @@ func (c *compiler) plannedWindow(w *syntax.Window, id syntax.Identity) *windowPl
 		stage = max(stage, c.Windows[c.windowPlaces[c.window(inner)]].stage+1)
 	}
 	p := &windowPlanner{compiler: c, syntax: w, id: id}
-	p.place = share(c, test{"window", id.State, nil}, func() int {
+	p.place = share(c, test{"window", id.State, c.owner(w, id)}, func() int {
 		if len(c.Windows) == maxWindows {
 			c.problem(w.Pos, "", "the rules have more than %d different windows", maxWindows)
 		}

@@ -66,7 +66,8 @@ type PatternRows struct {
 
 // StepRows are the rows that meet a step, of which those without its entity are left out.
 type StepRows struct {
-	// Doubts might meet it, but a late window keeps that or their entity from being told.
+	// Doubts might meet it, but a late window keeps that or their entity from being told. Those of a
+	// [Suppress] are instead the Rows that may yet be rejected: they can be held back, and hold back no other.
 	Rows, Doubts bitmap.Bits
 	// Met gains, under [Block.Trace], the records that the rows' answers rest on, the latest first.
 	Met []Record
@@ -138,10 +139,11 @@ func newPattern(spec Pattern, floor int64) *pattern {
 // heldPatterns returns the state that each of a layout's patterns goes on from, or nil.
 func (s *Store) heldPatterns(layout *Layout) []*pattern {
 	held := make([]*pattern, len(layout.Patterns))
-	for _, byName := range [...]bool{false, true} {
+	// Two rules may have patterns with one ID, so each first looks for its own.
+	for _, by := range [...]struct{ id, name bool }{{true, true}, {id: true}, {name: true}} {
 		for i, spec := range layout.Patterns {
 			for _, p := range s.patterns {
-				same := p.ID == spec.ID || byName && p.Name == spec.Name && p.Name != ID{}
+				same := (!by.id || p.ID == spec.ID) && (!by.name || p.Name == spec.Name && p.Name != ID{})
 				if same && held[i] == nil && p.Kind == spec.Kind && p.remembered() == spec.remembered() && !slices.Contains(held, p) {
 					held[i] = p
 				}
@@ -275,6 +277,7 @@ func (p *pattern) apply(b *Block, rows *PatternRows, v visit, stream int64) {
 		m.word = b.Records[row]
 	}
 	key, second, last, doubtful := &keys.Keys[row], b.Seconds[row], step == len(p.Steps)-1, rows.Steps[step].Doubts.Has(row)
+	doubtful = doubtful && p.Kind != Suppress
 	if doubtful && (last || p.Kind == Absent) {
 		rows.Late.Set(row)
 	}
@@ -387,7 +390,9 @@ func (p *pattern) suppress(b *Block, rows *PatternRows, row int, e entry, m mark
 	if p.lacks(e, e.key(), second-p.Seconds-1, second+p.Seconds) {
 		rows.Late.Set(row)
 	}
-	p.marks.add(passed, m)
+	if !rows.Steps[0].Doubts.Has(row) {
+		p.marks.add(passed, m)
+	}
 }
 
 // lacks says whether an entity may have lost records after one second, up to and including another.

@@ -231,7 +231,14 @@ func (s *Store) idleFrom(read int64) int64 {
 	limit := min(read, max(last, millisOf(slices.Max(s.recent[:]))))
 	if s.now == beforeAll || millisOf(s.now) > read {
 		// The whole stream may be ahead of the clock, if the last few agree.
-		limit = max(limit, millisOf(s.lately())+999)
+		ahead := millisOf(s.lately()) + 999
+		for _, p := range s.patterns {
+			if first, ok := p.queue.first(); ok && s.now == beforeAll {
+				// Nothing vouches for those few yet, so they take no time from an open wait.
+				ahead = min(ahead, first.millis)
+			}
+		}
+		limit = max(limit, ahead)
 	}
 	return min(latest, limit)
 }
@@ -303,7 +310,7 @@ type spans struct {
 func (s *Store) spans() (all spans) {
 	for _, p := range s.patterns {
 		if p.Kind == Absent {
-			all = spans{all.digest ^ int64(binary.LittleEndian.Uint32(p.ID[:])), max(all.longest, p.Seconds)}
+			all = spans{int64(uint32(all.digest) + binary.LittleEndian.Uint32(p.ID[:])), max(all.longest, p.Seconds)}
 		}
 	}
 	return all
