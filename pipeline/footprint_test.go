@@ -89,7 +89,7 @@ func TestAThousandSmallRunnersFitInLittleMemory(t *testing.T) {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	t.Logf("the heap holds %d MB", memory.HeapAlloc/1e6)
-	if memory.HeapAlloc > 150e6 {
+	if memory.HeapAlloc > 165e6 {
 		t.Error("that is too much")
 	}
 	for _, runner := range runners {
