@@ -84,7 +84,7 @@ func Run(ctx context.Context, options Options, console eval.Console) (_ *Result,
 		return nil, err
 	}
 	options.Logger = cmp.Or(options.Logger, console.Logger)
-	source, err := events.Open(ctx, options.Paths, console.Stdin, options.Engine.Options)
+	source, err := events.Open(ctx, options.Paths, console.Stdin, options.Options)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (o *Options) findWarmUp(ctx context.Context, sides [2]*side, stored bool) (
 	if !stored {
 		return nil, errors.New("with events from a pipe, --warm-up takes the time at which it ends, such as 2026-01-31T00:00:00Z")
 	}
-	source, err := events.Open(ctx, o.Paths, nil, o.Engine.Options)
+	source, err := events.Open(ctx, o.Paths, nil, o.Options)
 	if err != nil {
 		return nil, err
 	}

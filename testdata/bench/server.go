@@ -64,7 +64,8 @@ func (s *server) call(ctx context.Context, route string, body, reply any) {
 	method, path, _ := strings.Cut(route, " ")
 	request := must(http.NewRequestWithContext(ctx, method, s.url+path, bytes.NewReader(data)))
 	request.Header.Set("Authorization", "Bearer "+s.token)
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	check(err)
 	defer response.Body.Close()
 	data = must(io.ReadAll(response.Body))
 	if response.StatusCode >= 300 {
